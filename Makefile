@@ -1,0 +1,58 @@
+VERSION ?= $(shell git describe --tags --dirty --match 'v[0-9]*' 2>/dev/null || echo v0.0.0-dev)
+IMG ?= entrega:$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+PKGS ?= ./...
+SOAK ?= 10m
+DOCKER ?= docker
+KUBECTL ?= kubectl
+
+LDFLAGS := -X github.com/entrega-dev/entrega/internal/version.Version=$(VERSION)
+WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kubernetes)} && export KUBEBUILDER_ASSETS &&
+
+# Only the race detector needs cgo. Every other combination of flags compiles the dependencies again.
+export CGO_ENABLED := 0
+
+.PHONY: help build generate test lint run bench soak dist docker-build deploy undeploy
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/entrega and bin/kubectl-entrega
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/entrega ./cmd/kubectl-entrega
+
+generate: ## Rewrite the generated code and manifests
+	hack/generate.sh
+
+test: build ## Run every suite under the race detector (PKGS, ARGS)
+	CGO_ENABLED=1 hack/test-env.sh go test -race -vet=off -count=1 -timeout 20m $(PKGS) $(ARGS)
+
+lint: ## Check the code, the generated files and go.mod
+	go build ./...
+	go vet ./...
+	bin=$$(hack/tool.sh golangci-lint) && "$$bin/golangci-lint" run
+	hack/check-generated.sh
+	go mod tidy -diff
+	go -C hack/tools mod tidy -diff
+
+# Built and then executed, because "go run" turns every exit code into 1 and passes on no signal.
+run: build ## Run everything on this machine until Ctrl-C (ARGS=--once stops after one delivery)
+	go build -o bin/local ./hack/local
+	@$(WITH_KUBERNETES) exec bin/local $(ARGS)
+
+bench: build ## Measure throughput and latency (ARGS)
+	hack/test-env.sh go run ./hack/bench $(ARGS)
+
+soak: build ## Run the fault suite for longer (SOAK=10m)
+	ENTREGA_SOAK=$(SOAK) hack/test-env.sh go test -count=1 -timeout 0 -v ./test/faults -ginkgo.timeout=168h $(ARGS)
+
+dist: ## Build a release into dist/ (VERSION, IMG, PLATFORMS)
+	VERSION='$(VERSION)' IMG='$(IMG)' PLATFORMS='$(PLATFORMS)' LDFLAGS='$(LDFLAGS)' hack/dist.sh
+
+docker-build: ## Build the image IMG
+	$(DOCKER) build --build-arg VERSION='$(VERSION)' -t '$(IMG)' .
+
+deploy: ## Install into the current cluster, with the image IMG
+	manifests=$$(KUBECTL='$(KUBECTL)' hack/render.sh '$(IMG)') && printf '%s\n' "$$manifests" | $(KUBECTL) apply -f -
+
+undeploy: ## Remove the programs; keep the CRD, the endpoints and the data
+	KUBECTL='$(KUBECTL)' hack/undeploy.sh

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Rewrites every generated file. "make lint" fails if that changes anything.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export CGO_ENABLED=0
+
+module=github.com/entrega-dev/entrega
+controller_gen=$(hack/tool.sh controller-gen)/controller-gen
+openapi_gen=$(hack/tool.sh openapi-gen)/openapi-gen
+
+"$controller_gen" object paths=./api/...
+"$controller_gen" crd paths=./api/v1 output:crd:artifacts:config=config/crd/bases
+
+# go:embed cannot reach outside its package, and other modules get the CRD from this copy.
+mkdir -p internal/testenv/crds
+rm -f internal/testenv/crds/*.yaml
+cp config/crd/bases/*.yaml internal/testenv/crds/
+
+if [[ -d api/history/v1 ]]; then
+	"$openapi_gen" --report-filename /dev/null --output-file zz_generated.openapi.go \
+		--output-dir dispatcher/internal/history/openapi --output-pkg "$module/dispatcher/internal/history/openapi" \
+		"$module/api/history/v1" k8s.io/apimachinery/pkg/apis/meta/v1 k8s.io/apimachinery/pkg/runtime k8s.io/apimachinery/pkg/version
+fi

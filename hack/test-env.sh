@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs the programs that the tests run, then runs a command that is told where they are.
+#
+#   hack/test-env.sh                    install only; a plain "go test" then finds them
+#   hack/test-env.sh go test ./test/...
+#
+# A variable that is already set is kept, and that program is not installed.
+set -euo pipefail
+tool=$(dirname "$0")/tool.sh
+
+KUBEBUILDER_ASSETS=${KUBEBUILDER_ASSETS:-$("$tool" kubernetes)}
+ENTREGA_TEST_HELM_DIR=${ENTREGA_TEST_HELM_DIR:-$("$tool" helm)}
+ENTREGA_TEST_PROMTOOL_DIR=${ENTREGA_TEST_PROMTOOL_DIR:-$("$tool" promtool)}
+export KUBEBUILDER_ASSETS ENTREGA_TEST_HELM_DIR ENTREGA_TEST_PROMTOOL_DIR
+
+if [[ -z ${ENTREGA_TEST_POSTGRES:-} ]]; then
+	ENTREGA_TEST_POSTGRES_DIR=${ENTREGA_TEST_POSTGRES_DIR:-$("$tool" postgres)}
+	export ENTREGA_TEST_POSTGRES_DIR
+fi
+
+exec "$@"

@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# Prints the directory that holds a pinned tool, installing the tool first if need be.
+#
+#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres
+#
+# Tools are cached per user and by version, so every clone shares them. With micromamba on PATH
+# they are conda-forge's builds; otherwise they are compiled, which takes much longer.
+set -euo pipefail
+
+GOLANGCI_LINT=2.12.2
+HELM=4.2.0
+PROMETHEUS_CONDA=2.34.0
+PROMETHEUS_MODULE=v0.305.0
+KUBERNETES=1.34.3
+ETCD=3.4.16
+SETUP_ENVTEST=v0.25.3
+POSTGRES=18.6
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/entrega
+tool=${1:-}
+export CGO_ENABLED=0 GOWORK=off
+unset GOOS GOARCH
+
+have() { command -v "$1" >/dev/null; }
+
+# provide VERSION INSTALLER [ARG...] runs "INSTALLER PREFIX ARG..." unless the version is cached.
+# Each run installs into a prefix of its own and publishes it with a link, so nobody sees half an
+# installation. The lock, where there is flock, only saves doing the work twice.
+provide() {
+	local link=$cache/$tool-$1 installer=$2
+	shift 2
+	if [[ ! -d $link ]]; then
+		mkdir -p "$cache"
+		exec 9>"$link.lock"
+		if have flock; then flock 9; fi
+	fi
+	if [[ ! -d $link ]]; then
+		echo "Installing ${link##*/} into $cache" >&2
+		staging=$(mktemp -d "$link.XXXXXX")
+		trap 'rm -rf "$staging"' EXIT
+		chmod 755 "$staging"
+		"$installer" "$staging/prefix" "$@" >&2
+		trap - EXIT
+		ln -sfn "$staging/prefix" "$link"
+	fi
+	bin=$link/bin
+}
+
+from_conda() { micromamba create --quiet --yes --override-channels -c conda-forge -p "$@"; }
+
+from_tools_module() { go -C "$root/hack/tools" build -o "$1/bin/" "$2"; }
+
+# from_source PREFIX PACKAGE VERSION [EDIT...] builds in a scratch module, because "go install"
+# refuses a module that has replace directives.
+from_source() {
+	local prefix=$1 package=$2 version=$3
+	shift 3
+	mkdir -p "$prefix/src"
+	go -C "$prefix/src" mod init scratch
+	go -C "$prefix/src" mod edit -fmt "$@"
+	go -C "$prefix/src" get "$package@$version"
+	go -C "$prefix/src" build -o "$prefix/bin/" "$package"
+}
+
+# setup-envtest has no kube-controller-manager, so that one is compiled. Kubernetes requires its
+# own libraries at v0.0.0, which a build from outside its tree must map to their releases.
+from_envtest() {
+	local prefix=$1 assets gomod replaces=() library
+	from_source "$prefix/setup" sigs.k8s.io/controller-runtime/tools/setup-envtest "$SETUP_ENVTEST"
+	assets=$("$prefix/setup/bin/setup-envtest" use "${KUBERNETES%.*}.x" --bin-dir "$prefix/setup" -p path)
+	gomod=$(go -C "$prefix/setup/src" list -m -f '{{.GoMod}}' "k8s.io/kubernetes@v$KUBERNETES")
+	for library in $(awk '$3 ~ /^\.\/staging/ {print $1}' "$gomod"); do
+		replaces+=("-replace=$library=$library@v0.${KUBERNETES#*.}")
+	done
+	from_source "$prefix" k8s.io/kubernetes/cmd/kube-controller-manager "v$KUBERNETES" "${replaces[@]}"
+	cp "$assets"/* "$prefix/bin/"
+	chmod -R u+w "$prefix/setup"
+}
+
+pinned() { awk -v module="$1" '$1 == module {print $2}' "$root/hack/tools/go.mod"; }
+
+find_postgres() {
+	local candidate
+	for candidate in "$(command -v initdb || true)" /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb; do
+		if [[ -x $candidate ]]; then
+			bin=$(dirname "$candidate")
+			return
+		fi
+	done
+	if ! have micromamba; then
+		echo "The tests need PostgreSQL's server programs. Install them (apt-get install postgresql, brew install postgresql)," >&2
+		echo "or put micromamba on PATH." >&2
+		exit 1
+	fi
+	# PostgreSQL refuses to run as root, and the user it runs as instead cannot read root's home.
+	local cache=$cache
+	if [[ $EUID == 0 ]]; then cache=/var/cache/entrega; fi
+	provide "$POSTGRES" from_conda "postgresql=$POSTGRES"
+}
+
+source=go
+if have micromamba; then source=conda; fi
+
+case $tool/$source in
+controller-gen/*) provide "$(pinned sigs.k8s.io/controller-tools)" from_tools_module sigs.k8s.io/controller-tools/cmd/controller-gen ;;
+openapi-gen/*) provide "$(pinned k8s.io/kube-openapi)" from_tools_module k8s.io/kube-openapi/cmd/openapi-gen ;;
+golangci-lint/conda) provide "$GOLANGCI_LINT" from_conda "golangci-lint=$GOLANGCI_LINT" ;;
+golangci-lint/go) provide "$GOLANGCI_LINT" from_source github.com/golangci/golangci-lint/v2/cmd/golangci-lint "v$GOLANGCI_LINT" ;;
+helm/conda) provide "$HELM" from_conda "kubernetes-helm=$HELM" ;;
+helm/go) provide "$HELM" from_source helm.sh/helm/v4/cmd/helm "v$HELM" ;;
+promtool/conda) provide "$PROMETHEUS_CONDA" from_conda "prometheus=$PROMETHEUS_CONDA" ;;
+promtool/go) provide "$PROMETHEUS_MODULE" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS_MODULE" ;;
+kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
+kubernetes/go) provide "$KUBERNETES" from_envtest ;;
+postgres/*) find_postgres ;;
+*)
+	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres" >&2
+	exit 2
+	;;
+esac
+
+# A plain "go test" finds the tool through this link.
+if [[ $(readlink "$cache/current/$tool" || true) != "$bin" ]]; then
+	mkdir -p "$cache/current"
+	ln -sfn "$bin" "$cache/current/$tool"
+fi
+echo "$bin"
