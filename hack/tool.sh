@@ -3,14 +3,13 @@
 #
 #   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres
 #
-# Tools are cached per user and by version, so every clone shares them. With micromamba on PATH
-# they are conda-forge's builds; otherwise they are compiled, which takes much longer.
+# Tools are cached per user and by version, so every clone shares them. They are conda-forge's
+# builds when micromamba is on PATH (promtool is apt's); otherwise they are compiled, which is slow.
 set -euo pipefail
 
 GOLANGCI_LINT=2.12.2
 HELM=4.2.0
-PROMETHEUS_CONDA=2.34.0
-PROMETHEUS_MODULE=v0.305.0
+PROMETHEUS=v0.305.0
 KUBERNETES=1.34.3
 ETCD=3.4.16
 SETUP_ENVTEST=v0.25.3
@@ -78,6 +77,19 @@ from_envtest() {
 	chmod -R u+w "$prefix/setup"
 }
 
+# Unpacks the distribution's package with package lists of its own, which needs no root and starts
+# no service. Older releases have promtool inside the prometheus package.
+promtool_from_apt() (
+	mkdir -p "$1/bin" "$1/apt/lists/partial"
+	cd "$1/apt"
+	options=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
+	apt-get "${options[@]}" update
+	apt-get "${options[@]}" download promtool 2>/dev/null || apt-get "${options[@]}" download prometheus
+	dpkg-deb --extract ./*.deb files
+	mv files/usr/bin/promtool "$1/bin/"
+	rm -rf "$1/apt"
+)
+
 pinned() { awk -v module="$1" '$1 == module {print $2}' "$root/hack/tools/go.mod"; }
 
 find_postgres() {
@@ -100,7 +112,12 @@ find_postgres() {
 }
 
 source=go
-if have micromamba; then source=conda; fi
+if [[ $tool == promtool ]]; then
+	# conda-forge's prometheus package leaves promtool out.
+	if have apt-get; then source=apt; fi
+elif have micromamba; then
+	source=conda
+fi
 
 case $tool/$source in
 controller-gen/*) provide "$(pinned sigs.k8s.io/controller-tools)" from_tools_module sigs.k8s.io/controller-tools/cmd/controller-gen ;;
@@ -109,8 +126,8 @@ golangci-lint/conda) provide "$GOLANGCI_LINT" from_conda "golangci-lint=$GOLANGC
 golangci-lint/go) provide "$GOLANGCI_LINT" from_source github.com/golangci/golangci-lint/v2/cmd/golangci-lint "v$GOLANGCI_LINT" ;;
 helm/conda) provide "$HELM" from_conda "kubernetes-helm=$HELM" ;;
 helm/go) provide "$HELM" from_source helm.sh/helm/v4/cmd/helm "v$HELM" ;;
-promtool/conda) provide "$PROMETHEUS_CONDA" from_conda "prometheus=$PROMETHEUS_CONDA" ;;
-promtool/go) provide "$PROMETHEUS_MODULE" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS_MODULE" ;;
+promtool/apt) provide apt promtool_from_apt ;;
+promtool/go) provide "$PROMETHEUS" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS" ;;
 kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
 kubernetes/go) provide "$KUBERNETES" from_envtest ;;
 postgres/*) find_postgres ;;

@@ -1,0 +1,68 @@
+// Package programs finds the programs that tests run. hack/test-env.sh installs them.
+package programs
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Kubernetes returns the path of etcd, kube-apiserver, kube-controller-manager or kubectl.
+func Kubernetes(name string) (string, error) { return find("kubernetes", "KUBEBUILDER_ASSETS", name) }
+
+// Postgres returns the path of one of PostgreSQL's programs, such as initdb.
+func Postgres(name string) (string, error) {
+	return find("postgres", "ENTREGA_TEST_POSTGRES_DIR", name)
+}
+
+// Helm returns the path of helm.
+func Helm() (string, error) { return find("helm", "ENTREGA_TEST_HELM_DIR", "helm") }
+
+// Promtool returns the path of promtool.
+func Promtool() (string, error) { return find("promtool", "ENTREGA_TEST_PROMTOOL_DIR", "promtool") }
+
+// Built returns the path of entrega or kubectl-entrega as "make build" last wrote it.
+func Built(name string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	path, err := exec.LookPath(filepath.Join(root, "bin", name))
+	if err != nil {
+		return "", fmt.Errorf(`%s is not built: run "make build": %w`, name, err)
+	}
+	return path, nil
+}
+
+// Root returns the top of the checkout that holds the working directory.
+func Root() (string, error) {
+	start, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "hack", "tool.sh")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not inside a checkout of Entrega", start)
+}
+
+func find(tool, variable, name string) (string, error) {
+	// This is where hack/tool.sh leaves a link, on every system; os.UserCacheDir differs on macOS.
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
+	dir, err := filepath.Abs(cmp.Or(os.Getenv(variable), filepath.Join(cache, "entrega", "current", tool)))
+	if err != nil {
+		return "", err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err == nil {
+		var path string
+		if path, err = exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf(`cannot find %s: set %s to its directory, or run "hack/tool.sh %s" in a checkout of Entrega: %w`,
+		name, variable, tool, err)
+}
