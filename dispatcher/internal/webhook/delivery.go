@@ -1,0 +1,108 @@
+package webhook
+
+import (
+	"strings"
+	"time"
+)
+
+// Status is where a delivery stands.
+type Status string
+
+// A delivery is pending until it has succeeded or failed for good.
+const (
+	Pending   Status = "pending"
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+)
+
+// The errors of a delivery that fails without a request.
+const (
+	MessageInactive = "Endpoint is inactive."
+	MessageDeleted  = "Endpoint was deleted."
+	MessageExpired  = "Delivery expired."
+)
+
+// FilterFailure is the error of a delivery whose endpoint's filter could not be evaluated.
+func FilterFailure(err error) string { return "Filter evaluation failed: " + err.Error() }
+
+// Delivery is one event's cycle of attempts at one endpoint.
+type Delivery struct {
+	ID           string
+	Namespace    string
+	EndpointID   string
+	EndpointName string
+	EventID      string
+	Field        string
+	Tenant       string
+	Status       Status
+	// Last is the latest attempt. Its Number counts the attempts made, and is 0 before the first.
+	Last Attempt
+	// Error is why the delivery failed without a request, or else the latest attempt's error.
+	Error string
+	// NextRetryAt is zero unless a retry is scheduled.
+	NextRetryAt  time.Time
+	RedeliveryOf string
+	CreatedAt    time.Time
+}
+
+// Attempt is one request and what came of it.
+type Attempt struct {
+	Number    int
+	StartedAt time.Time
+	Duration  time.Duration
+	// ResponseStatus is 0 when no response came.
+	ResponseStatus int
+	ResponseBody   string
+	// Error describes a transport failure. A complete response leaves it empty, whatever its status.
+	Error string
+	// RetryAfter is the response's Retry-After header. It is not stored.
+	RetryAfter time.Duration
+	// TimedOut is true when the attempt ran into its deadline. It is not stored.
+	TimedOut bool
+}
+
+// Succeeded reports whether a complete 2xx response came.
+func (a Attempt) Succeeded() bool { return a.Error == "" && a.ResponseStatus/100 == 2 }
+
+// EndedAt is the moment from which the gap to the next attempt runs.
+func (a Attempt) EndedAt() time.Time { return a.StartedAt.Add(a.Duration) }
+
+// Job is a pending delivery with all that its next attempt needs.
+type Job struct {
+	// Position orders the deliveries of a namespace by commit.
+	Position   int64
+	DeliveryID string
+	EventID    string
+	Field      string
+	Tenant     string
+	Payload    []byte
+	Trace      string
+	CreatedAt  time.Time
+	// Attempt is the number of the attempt to make, from 1.
+	Attempt int
+	// Unfiltered means that the endpoint's filter has not judged the event yet.
+	Unfiltered bool
+	// Recovered deliveries yield to live traffic.
+	Recovered bool
+}
+
+// MaxResponseChars is how many code points of a response's body are kept.
+const MaxResponseChars = 2000
+
+// Excerpt returns the first MaxResponseChars code points of text, with U+FFFD for each bad byte and NUL.
+func Excerpt(text string) string {
+	chars := 0
+	for i := range text {
+		if chars == MaxResponseChars {
+			text = text[:i]
+			break
+		}
+		chars++
+	}
+	return strings.Map(func(r rune) rune {
+		if r == 0 {
+			return '\uFFFD'
+		}
+		return r
+	}, text)
+}

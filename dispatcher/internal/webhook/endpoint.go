@@ -1,0 +1,89 @@
+package webhook
+
+import (
+	"net/http"
+	"strings"
+	"time"
+)
+
+// View is an endpoint's identity and lifecycle as read from Kubernetes. It may be stale.
+type View struct {
+	ID        string
+	Namespace string
+	Name      string
+	// UID tells apart objects that had the same name at different times.
+	UID string
+	// Activation is status.activatedAt, or zero before the operator has seen the object.
+	Activation time.Time
+	// DisabledAt is set once this activation is known to have ended.
+	DisabledAt     time.Time
+	DisabledReason DisabledReason
+	Deleted        bool
+}
+
+// Endpoint is a snapshot of an endpoint with its Secrets resolved. It is never modified: a change
+// makes a new one.
+type Endpoint struct {
+	View
+
+	Tenant string
+	URL    string
+	Events []string
+	// Filter is nil when there is none, or when it does not compile and Blocked says so.
+	Filter Filter
+	// Blocked says why deliveries must wait without using attempts (paused, a missing Secret).
+	// It is empty when they may go.
+	Blocked     string
+	Policy      Policy
+	Credentials Credentials
+}
+
+// Filter decides whether an endpoint wants an event.
+type Filter interface {
+	Match(field, tenant string, payload []byte) (bool, error)
+}
+
+// Credentials is how an endpoint's requests are signed and authenticated.
+type Credentials struct {
+	// Secret is empty when the endpoint's Secrets could not be resolved.
+	Secret string
+	// Previous also signs until PreviousUntil, or without end if that is zero.
+	Previous      string
+	PreviousUntil time.Time
+	Headers       http.Header
+	TLS           TLS
+	// OAuth2 is nil unless the endpoint uses it.
+	OAuth2 *OAuth2
+}
+
+// TLS holds PEM text. The zero value trusts the system's roots and presents no certificate.
+type TLS struct {
+	CA, Certificate, Key string
+}
+
+// OAuth2 describes a client-credentials grant.
+type OAuth2 struct {
+	TokenURL     string
+	ClientID     string
+	ClientSecret string
+	Scopes       []string
+}
+
+// Subscribes reports whether one of the endpoint's patterns matches field.
+func (e *Endpoint) Subscribes(field string) bool {
+	for _, pattern := range e.Events {
+		switch {
+		case pattern == "*":
+			if !IsOperational(field) {
+				return true
+			}
+		case strings.HasSuffix(pattern, ".*"):
+			if strings.HasPrefix(field, pattern[:len(pattern)-1]) {
+				return true
+			}
+		case pattern == field:
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,24 @@
+package webhook
+
+import "strings"
+
+// The fields of the events that Entrega itself sends.
+const (
+	FieldDegraded    = "entrega.endpoint.degraded"
+	FieldDisabled    = "entrega.endpoint.disabled"
+	FieldReactivated = "entrega.endpoint.reactivated"
+	FieldExhausted   = "entrega.delivery.exhausted"
+	FieldTest        = "entrega.test"
+)
+
+// IsOperational reports whether field is reserved for Entrega's own events. Nobody else may publish it.
+func IsOperational(field string) bool { return strings.HasPrefix(field, "entrega.") }
+
+// Notice is the occasion for an operational event.
+type Notice struct {
+	Field    string
+	Endpoint EndpointState
+	// Job and Attempt are set for FieldExhausted only.
+	Job     Job
+	Attempt Attempt
+}

@@ -1,0 +1,130 @@
+package webhook
+
+import (
+	"net/http"
+	"time"
+)
+
+// DisabledReason is why an activation ended.
+type DisabledReason string
+
+// The values of status.disabledReason.
+const (
+	TooManyFailures DisabledReason = "TooManyFailures"
+	Manual          DisabledReason = "Manual"
+	ReceiverGone    DisabledReason = "Gone"
+)
+
+// Failure is the latest failed attempt that moved the counter.
+type Failure struct {
+	At             time.Time
+	ResponseStatus int
+	Error          string
+}
+
+// EndpointState is what the store knows of an endpoint: the exact counter, and whether its
+// activation has ended. Unlike a View it is never stale.
+type EndpointState struct {
+	View
+
+	FailureCount int
+	// FailingSince is when the current run of failures began.
+	FailingSince time.Time
+	LastFailure  Failure
+	// Nothing waiting at or below position Cutoff is ever sent; it fails with CutoffError.
+	Cutoff      int64
+	CutoffError string
+}
+
+// Refusal is the error of a delivery made now, or empty while the endpoint is active.
+func (v *View) Refusal() string {
+	switch {
+	case v.Deleted:
+		return MessageDeleted
+	case !v.DisabledAt.IsZero():
+		return MessageInactive
+	default:
+		return ""
+	}
+}
+
+// SameActivation reports whether both describe one activation of one object.
+func (v *View) SameActivation(other *View) bool {
+	return v.UID == other.UID && v.Activation.Equal(other.Activation)
+}
+
+// Observe takes from a view only what is true however stale the view is: that a later activation
+// exists, or that the current one has ended. head is the namespace's latest position.
+// It returns the fields of the operational events to raise.
+func (s *EndpointState) Observe(v *View, head int64) []string {
+	replaced := v.UID != s.UID && (s.UID == "" || s.Deleted)
+	if replaced || v.Activation.After(s.Activation) {
+		return s.Adopt(v, head)
+	}
+	if v.UID != s.UID || (!v.Deleted && !s.SameActivation(v)) {
+		return nil
+	}
+	return s.end(v, head)
+}
+
+// Adopt restarts the count under the view's activation, even an earlier one. Outside Observe it
+// needs a view from a live read.
+func (s *EndpointState) Adopt(v *View, head int64) []string {
+	var raised []string
+	if s.UID == v.UID && s.Refusal() == MessageInactive {
+		raised = append(raised, FieldReactivated)
+	}
+	s.UID, s.Activation = v.UID, v.Activation
+	s.DisabledAt, s.DisabledReason, s.Deleted = time.Time{}, "", false
+	s.FailureCount, s.FailingSince = 0, time.Time{}
+	return append(raised, s.end(v, head)...)
+}
+
+func (s *EndpointState) end(v *View, head int64) []string {
+	switch {
+	case v.Deleted && !s.Deleted:
+		s.Deleted, s.Cutoff, s.CutoffError = true, head, MessageDeleted
+	case !v.DisabledAt.IsZero() && s.Refusal() == "":
+		s.disable(v.DisabledAt, v.DisabledReason, head)
+		return []string{FieldDisabled}
+	}
+	return nil
+}
+
+func (s *EndpointState) disable(at time.Time, reason DisabledReason, head int64) {
+	s.DisabledAt, s.DisabledReason = at, reason
+	s.Cutoff, s.CutoffError = head, MessageInactive
+}
+
+// Count applies an attempt begun under the given activation to the counter, and disables the
+// endpoint if the policy says so. It returns the fields of the operational events to raise.
+func (s *EndpointState) Count(a Attempt, activation time.Time, p *Policy, head int64) []string {
+	if s.Refusal() != "" || !activation.Equal(s.Activation) {
+		return nil
+	}
+	if a.Succeeded() {
+		s.FailureCount, s.FailingSince = 0, time.Time{}
+		return nil
+	}
+	now := a.EndedAt()
+	if s.FailureCount++; s.FailureCount == 1 {
+		s.FailingSince = now
+	}
+	s.LastFailure = Failure{At: now, ResponseStatus: a.ResponseStatus, Error: a.Error}
+
+	var raised []string
+	if s.FailureCount == p.WarnAfter {
+		raised = append(raised, FieldDegraded)
+	}
+	// Concurrent attempts are counted in commit order, so now may precede FailingSince.
+	lasted := max(now.Sub(s.FailingSince), 0)
+	switch {
+	case p.OnGone && a.ResponseStatus == http.StatusGone:
+		s.disable(now, ReceiverGone, head)
+	case p.AfterFailures > 0 && s.FailureCount >= p.AfterFailures && lasted >= p.MinDuration:
+		s.disable(now, TooManyFailures, head)
+	default:
+		return raised
+	}
+	return append(raised, FieldDisabled)
+}
