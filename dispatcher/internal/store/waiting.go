@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// Line is one of the three lines in which an endpoint's pending deliveries wait.
+type Line int
+
+// The lines, in the order in which they are served.
+const (
+	Retries Line = iota
+	Live
+	Recovered
+	// RetriesInOrder is Retries by position, not by due time.
+	RetriesInOrder
+)
+
+// Ticket is a pending delivery's place in its line.
+type Ticket struct {
+	Position int64
+	// DueAt is zero for a first attempt.
+	DueAt time.Time
+	Size  int
+}
+
+var lineOrders = map[Line]string{
+	Retries:        `due_at > 0 AND position > $2 ORDER BY due_at, position`,
+	Live:           `due_at = 0 AND position > $2 ORDER BY due_at, position`,
+	Recovered:      `due_at = -1 AND position > $2 ORDER BY due_at, position`,
+	RetriesInOrder: `due_at > 0 AND position > $2 ORDER BY position + 0`,
+}
+
+// Waiting returns the front of a line, from the positions above after.
+func (s *Store) Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error) {
+	var tickets []Ticket
+	err := s.db.Query(ctx, func(row Scanner) error {
+		var ticket Ticket
+		var due int64
+		err := row.Scan(&ticket.Position, &due, &ticket.Size)
+		ticket.DueAt = moment(due)
+		tickets = append(tickets, ticket)
+		return err
+	}, `SELECT position, due_at, size FROM deliveries `+s.dialect.Using("deliveries_waiting")+`
+		WHERE endpoint = (SELECT number FROM endpoints WHERE id = $1) AND status = 'pending' AND `+lineOrders[line]+` LIMIT $3`,
+		endpointID, after, int64(limit))
+	return tickets, unavailable(err)
+}
+
+// Jobs returns, in no particular order, those of the deliveries that may still be sent.
+func (s *Store) Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error) {
+	jobs := make([]webhook.Job, 0, len(positions))
+	err := s.db.Query(ctx, func(row Scanner) error {
+		var job webhook.Job
+		var createdAt, unfiltered, due int64
+		err := row.Scan(&job.Position, &job.DeliveryID, &job.EventID, &job.Field, &job.Tenant, &job.Payload, &job.Trace,
+			&createdAt, &job.Attempt, &unfiltered, &due)
+		job.CreatedAt, job.Unfiltered, job.Recovered = moment(createdAt), unfiltered != 0 && job.Attempt == 1, due == dueRecovered
+		jobs = append(jobs, job)
+		return err
+	}, `SELECT d.position, d.id, v.id, d.field, d.tenant, v.payload, v.trace, d.created_at, d.attempt + 1, d.unfiltered, d.due_at
+		FROM deliveries AS d `+s.dialect.Using("")+`
+		CROSS JOIN events AS v CROSS JOIN endpoints AS e
+		WHERE d.position `+s.dialect.In("$1")+` AND d.status = 'pending'
+			AND v.position = d.event AND e.number = d.endpoint AND d.position > e.cutoff`, s.dialect.Ints(positions))
+	return jobs, unavailable(err)
+}
