@@ -103,7 +103,8 @@ func (s *Store) Release(ctx context.Context, lease Lease, v webhook.View, heir s
 			return nil
 		}
 		row.holder, row.token, row.dueAt = heir, row.account.next(), 0
-		if heir != "" {
+		// Deliveries that this transaction has made are not in the table yet.
+		if heir != "" || row.turn.backlog {
 			t.poke(row)
 			return nil
 		}

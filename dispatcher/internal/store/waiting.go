@@ -15,8 +15,8 @@ const (
 	Retries Line = iota
 	Live
 	Recovered
-	// RetriesInOrder is Retries by position, not by due time.
-	RetriesInOrder
+	// InOrder is all three merged by position, for an ordered endpoint.
+	InOrder
 )
 
 // Ticket is a pending delivery's place in its line.
@@ -27,11 +27,25 @@ type Ticket struct {
 	Size  int
 }
 
-var lineOrders = map[Line]string{
-	Retries:        `due_at > 0 AND position > $2 ORDER BY due_at, position`,
-	Live:           `due_at = 0 AND position > $2 ORDER BY due_at, position`,
-	Recovered:      `due_at = -1 AND position > $2 ORDER BY due_at, position`,
-	RetriesInOrder: `due_at > 0 AND position > $2 ORDER BY position + 0`,
+func (s *Store) lineQuery(line Line) string {
+	front := func(due, order string) string {
+		return `SELECT position, due_at, size FROM deliveries ` + s.dialect.Using("deliveries_waiting") + `
+			WHERE endpoint = (SELECT number FROM endpoints WHERE id = $1) AND status = 'pending'
+			AND due_at ` + due + ` AND position > $2 ORDER BY ` + order + ` LIMIT $3`
+	}
+	switch line {
+	case Retries:
+		return front(`> 0`, `due_at, position`)
+	case Live:
+		return front(`= 0`, `position`)
+	case Recovered:
+		return front(`= -1`, `position`)
+	default:
+		// One statement reads one snapshot, so no line can show a later commit than another.
+		return `SELECT * FROM (` + front(`> 0`, `position + 0`) + `) AS retries
+			UNION ALL SELECT * FROM (` + s.lineQuery(Live) + `) AS live
+			UNION ALL SELECT * FROM (` + s.lineQuery(Recovered) + `) AS recovered ORDER BY 1 LIMIT $3`
+	}
 }
 
 // Waiting returns the front of a line, from the positions above after.
@@ -44,9 +58,7 @@ func (s *Store) Waiting(ctx context.Context, endpointID string, line Line, after
 		ticket.DueAt = moment(due)
 		tickets = append(tickets, ticket)
 		return err
-	}, `SELECT position, due_at, size FROM deliveries `+s.dialect.Using("deliveries_waiting")+`
-		WHERE endpoint = (SELECT number FROM endpoints WHERE id = $1) AND status = 'pending' AND `+lineOrders[line]+` LIMIT $3`,
-		endpointID, after, int64(limit))
+	}, s.lineQuery(line), endpointID, after, int64(limit))
 	return tickets, unavailable(err)
 }
 
@@ -55,13 +67,13 @@ func (s *Store) Jobs(ctx context.Context, positions []int64) ([]webhook.Job, err
 	jobs := make([]webhook.Job, 0, len(positions))
 	err := s.db.Query(ctx, func(row Scanner) error {
 		var job webhook.Job
-		var createdAt, unfiltered, due int64
+		var createdAt, unfiltered int64
 		err := row.Scan(&job.Position, &job.DeliveryID, &job.EventID, &job.Field, &job.Tenant, &job.Payload, &job.Trace,
-			&createdAt, &job.Attempt, &unfiltered, &due)
-		job.CreatedAt, job.Unfiltered, job.Recovered = moment(createdAt), unfiltered != 0 && job.Attempt == 1, due == dueRecovered
+			&createdAt, &job.Attempt, &unfiltered)
+		job.CreatedAt, job.Unfiltered = moment(createdAt), unfiltered != 0 && job.Attempt == 1
 		jobs = append(jobs, job)
 		return err
-	}, `SELECT d.position, d.id, v.id, d.field, d.tenant, v.payload, v.trace, d.created_at, d.attempt + 1, d.unfiltered, d.due_at
+	}, `SELECT d.position, d.id, v.id, d.field, d.tenant, v.payload, v.trace, d.created_at, d.attempt + 1, d.unfiltered
 		FROM deliveries AS d `+s.dialect.Using("")+`
 		CROSS JOIN events AS v CROSS JOIN endpoints AS e
 		WHERE d.position `+s.dialect.In("$1")+` AND d.status = 'pending'

@@ -1,0 +1,188 @@
+// Package scheduler decides which delivery is attempted when. Each endpoint that this dispatcher
+// has leased gets a lane, which keeps a small window of the backlog in memory and applies the
+// endpoint's concurrency, rate and order. Lanes share a cap on requests and on bytes.
+//
+// One mutex guards all lanes. Nothing that waits (a query, a request, a commit) runs under it.
+package scheduler
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
+	"k8s.io/utils/clock"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// Options are all required.
+type Options struct {
+	Store *store.Store
+	// Endpoint returns the current snapshot, or false for an endpoint that the cache does not have.
+	Endpoint func(id string) (*webhook.Endpoint, bool)
+	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	Clock    clock.WithDelayedExecution
+	Logger   logr.Logger
+	// MaxRequests caps the requests in flight over all endpoints.
+	MaxRequests int
+	// Grace is how long requests in flight may take to finish at shutdown.
+	Grace time.Duration
+}
+
+// Scheduler runs the lanes. Give its Grant method to the store as a hook.
+type Scheduler struct {
+	opts Options
+	// ctx ends when the grace at shutdown has run out.
+	ctx   context.Context //nolint:containedctx // lanes outlive the call that opens them
+	abort context.CancelFunc
+	busy  sync.WaitGroup
+	poll  chan struct{}
+	// complaints keeps a store outage from flooding the log.
+	complaints rate.Sometimes
+
+	mu      sync.Mutex
+	lanes   map[string]*lane
+	slots   slots
+	memory  memory
+	stopped bool
+	// settling is true for one round of balancing after lanes have been passed on.
+	settling bool
+}
+
+// New returns a scheduler that opens lanes as soon as the store grants them.
+func New(opts Options) *Scheduler {
+	s := &Scheduler{
+		opts: opts, poll: make(chan struct{}, 1), lanes: map[string]*lane{},
+		slots: slots{limit: opts.MaxRequests}, complaints: rate.Sometimes{Interval: 10 * time.Second},
+	}
+	s.ctx, s.abort = context.WithCancel(context.Background())
+	return s
+}
+
+// Grant takes in what a commit has meant for an endpoint that this dispatcher holds.
+func (s *Scheduler) Grant(g store.Grant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lanes[g.State.ID]
+	if l == nil || l.lease != g.Lease {
+		if l != nil {
+			l.close()
+		}
+		if s.stopped {
+			return
+		}
+		l = s.open(g)
+	}
+	l.update(g)
+}
+
+// EndpointChanged makes an endpoint's lane read its snapshot again.
+func (s *Scheduler) EndpointChanged(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.lanes[id]; l != nil {
+		l.refresh()
+		l.advance()
+	}
+}
+
+// Load returns the number of requests in flight and of lanes.
+func (s *Scheduler) Load() (requests, lanes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots.total(), len(s.lanes)
+}
+
+// Run finds due work and shares it with the peers until ctx ends. It then lets requests in flight
+// finish, within the grace, and gives up every lease.
+func (s *Scheduler) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { s.claim(ctx) })
+	loops.Go(func() { s.balance(ctx) })
+	s.tend(ctx)
+	loops.Wait()
+	s.shutDown()
+}
+
+// tend passes on the peers' wake-ups, and looks at every lane now and then.
+func (s *Scheduler) tend(ctx context.Context) {
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case id := <-s.opts.Store.Cluster().Woken():
+			s.wake(id)
+		case <-ticker.C:
+			s.eachLane((*lane).tidy)
+		}
+	}
+}
+
+func (s *Scheduler) wake(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.lanes[id]; l != nil && !l.leaving {
+		l.window.markUnread()
+		l.advance()
+	} else {
+		s.pollSoon()
+	}
+}
+
+// eachLane lets go of the mutex between lanes, so that thousands of them delay no delivery.
+func (s *Scheduler) eachLane(fn func(*lane)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.lanes {
+		fn(l)
+		s.mu.Unlock()
+		s.mu.Lock() //nolint:gocritic,staticcheck // the gap is the point
+	}
+}
+
+func (s *Scheduler) shutDown() {
+	s.opts.Store.Drain()
+	s.opts.Store.Cluster().Advertise(departing)
+	deadline := time.AfterFunc(s.opts.Grace, s.abort)
+	defer deadline.Stop()
+
+	s.mu.Lock()
+	s.stopped = true
+	for _, l := range s.lanes {
+		l.leave("")
+	}
+	s.mu.Unlock()
+	s.busy.Wait()
+	s.abort()
+}
+
+func (s *Scheduler) complain(err error, doing string) {
+	s.complaints.Do(func() { s.opts.Logger.Error(err, "The store failed; trying again", "doing", doing) })
+}
+
+// persist repeats a write until the store commits or refuses it, or ctx ends.
+func (s *Scheduler) persist(ctx context.Context, doing string, write func() error) error {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := write()
+		if err == nil || webhook.KindOf(err) != webhook.Unavailable || ctx.Err() != nil {
+			return err
+		}
+		s.complain(err, doing)
+		sleep(ctx, pause)
+	}
+}
+
+// sleep paces work against the machine, so it does not use the injected clock.
+func sleep(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+}

@@ -1,0 +1,127 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	wakeChannel = "entrega_wake"
+	// idsPerNotification keeps a payload under PostgreSQL's limit of 8,000 bytes.
+	idsPerNotification = 200
+	// listenerCheck is how long the listener trusts a silent connection.
+	listenerCheck = 15 * time.Second
+)
+
+// wakeups tells a lease's holder of work that another replica has committed. It only saves time:
+// the mark on the endpoint's row, which the holder polls, is what guarantees that work is seen.
+// So every failure here is dropped.
+type wakeups struct {
+	db    *Database
+	woken chan string
+
+	mu      sync.Mutex
+	pending map[string]map[string]bool
+	queued  chan struct{}
+}
+
+func newWakeups(db *Database) *wakeups {
+	return &wakeups{db: db, woken: make(chan string, 1024), pending: map[string]map[string]bool{}, queued: make(chan struct{}, 1)}
+}
+
+func (w *wakeups) Woken() <-chan string { return w.woken }
+
+func (w *wakeups) Wake(session, endpointID string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.pending[session] == nil {
+		w.pending[session] = map[string]bool{}
+	}
+	w.pending[session][endpointID] = true
+	select {
+	case w.queued <- struct{}{}:
+	default:
+	}
+}
+
+// notify sends whatever has queued during the previous send. It runs after the commit, because
+// NOTIFY takes a lock on the whole server until its own transaction ends.
+func (w *wakeups) notify(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.queued:
+		}
+		w.mu.Lock()
+		pending := w.pending
+		w.pending = map[string]map[string]bool{}
+		w.mu.Unlock()
+
+		var payloads []string
+		for session, ids := range pending {
+			for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), idsPerNotification) {
+				payloads = append(payloads, session+" "+strings.Join(chunk, " "))
+			}
+		}
+		bounded, cancel := context.WithTimeout(ctx, connectTimeout)
+		_, _ = w.db.writes.Exec(bounded, `SELECT pg_notify($1, payload) FROM unnest($2::text[]) AS payload`, wakeChannel, payloads)
+		cancel()
+	}
+}
+
+func (w *wakeups) listen(ctx context.Context, session func() string) {
+	for {
+		_ = w.listenOnce(ctx, session)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (w *wakeups) listenOnce(ctx context.Context, session func() string) error {
+	conn, err := pgx.ConnectConfig(ctx, w.db.reads.Config().ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	// Listening again changes nothing, and shows that the connection still works.
+	for {
+		bounded, cancel := context.WithTimeout(ctx, listenerCheck)
+		_, err := conn.Exec(bounded, `LISTEN `+wakeChannel)
+		if err == nil {
+			w.receive(bounded, conn, session)
+		}
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (w *wakeups) receive(ctx context.Context, conn *pgx.Conn, session func() string) {
+	for {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return
+		}
+		ids, mine := strings.CutPrefix(notification.Payload, session()+" ")
+		if !mine {
+			continue
+		}
+		for id := range strings.FieldsSeq(ids) {
+			select {
+			case w.woken <- id:
+			default:
+			}
+		}
+	}
+}
