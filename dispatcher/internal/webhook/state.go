@@ -57,8 +57,12 @@ func (v *View) SameActivation(other *View) bool {
 // exists, or that the current one has ended. head is the namespace's latest position.
 // It returns the fields of the operational events to raise.
 func (s *EndpointState) Observe(v *View, head int64) []string {
-	replaced := v.UID != s.UID && (s.UID == "" || s.Deleted)
-	if replaced || v.Activation.After(s.Activation) {
+	later := v.Activation.After(s.Activation)
+	if v.UID != s.UID {
+		// An object that the operator has not seen yet has no activation to compare with.
+		later = s.UID == "" || s.Deleted || later && !s.Activation.IsZero()
+	}
+	if later {
 		return s.Adopt(v, head)
 	}
 	if v.UID != s.UID || (!v.Deleted && !s.SameActivation(v)) {

@@ -1,0 +1,154 @@
+package store_test
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var _ = backends.Describe("A lease", func(empty func() string) {
+	var address string
+	var r *replica
+	var crm *webhook.Endpoint
+	BeforeEach(func() {
+		address, crm = empty(), endpoint("crm")
+		r = open(address)
+	})
+
+	It("comes with the first delivery, and is released with the next due time", func() {
+		id := r.deliver(crm)
+		first := r.grant(crm)
+		Expect(first.Backlog).To(BeFalse())
+		r.answer(crm, id, 500)
+		Expect(r.Release(ctx, first.Lease, crm.View, "")).To(Succeed())
+		Expect(r.Due(ctx, start.Add(59*time.Second))).To(BeEmpty())
+		Expect(r.Due(ctx, start.Add(61*time.Second))).To(ConsistOf(crm.View))
+
+		stale := r.outcome(crm, id, 2, 200)
+		r.deliver(crm)
+		Expect(r.grant(crm)).To(And(HaveField("Backlog", true), HaveField("Lease.Token", BeNumerically(">", first.Lease.Token))))
+		Expect(r.Record(ctx, stale)).To(refusal(webhook.Conflict))
+	})
+
+	It("passes to the next process after a restart, with what was waiting", func() {
+		r.answer(crm, r.deliver(crm), 500)
+		r.deliver(crm)
+		Expect(r.Orphans(ctx)).To(BeEmpty())
+		Expect(r.close()).To(Succeed())
+
+		next := open(address)
+		Expect(next.Orphans(ctx)).To(ConsistOf(crm.View))
+		Expect(next.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(next.grant(crm)).To(And(HaveField("Backlog", true), HaveField("State.FailureCount", 1)))
+		Expect(next.Waiting(ctx, crm.ID, store.Retries, 0, 10)).To(HaveLen(1))
+		Expect(next.Waiting(ctx, crm.ID, store.InOrder, 0, 10)).To(HaveExactElements(HaveField("DueAt", Not(BeZero())), HaveField("DueAt", BeZero())))
+	})
+})
+
+var _ = Describe("Replicas on PostgreSQL", func() {
+	var a, b *replica
+	var crm *webhook.Endpoint
+	BeforeEach(func() {
+		address, replicas := backends.Postgres(), make([]*replica, 3)
+		// They migrate the empty database at the same time.
+		together(len(replicas), func(i int) { replicas[i] = open(address) })
+		a, b, crm = replicas[0], replicas[1], endpoint("crm")
+	})
+
+	It("leave work for the holder, and wake it", func() {
+		a.deliver(crm)
+		Eventually(func(g Gomega) {
+			b.deliver(crm)
+			g.Eventually(a.Cluster().Woken(), time.Second).Should(Receive(Equal(crm.ID)))
+		}).Should(Succeed())
+		Expect(b.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(b.grant(crm)).To(BeZero())
+		Expect(b.Due(ctx, start)).To(BeEmpty())
+		Expect(a.Due(ctx, start)).To(HaveLen(1))
+		a.deliver(crm)
+		Expect(a.grant(crm).Backlog).To(BeTrue())
+	})
+
+	It("hand a lease over, and refuse the old holder's write", func() {
+		stale := a.outcome(crm, a.deliver(crm), 1, 200)
+		Expect(a.Release(ctx, stale.Lease, crm.View, b.Cluster().Session().ID())).To(Succeed())
+		Expect(b.Due(ctx, start)).To(ConsistOf(crm.View))
+		Expect(a.Record(ctx, stale)).To(refusal(webhook.Conflict))
+	})
+
+	It("take over from a session that has lapsed, which its owner then notices", func() {
+		stale := a.outcome(crm, a.deliver(crm), 1, 200)
+		Expect(b.db.Write(ctx, func(tx store.Tx) error {
+			return tx.Exec(ctx, `UPDATE sessions SET expires_at = now() WHERE id = $1`, stale.Lease.Session.ID())
+		})).To(Succeed())
+		Expect(b.Orphans(ctx)).To(ConsistOf(crm.View))
+		Expect(b.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(b.grant(crm).Backlog).To(BeTrue())
+		Expect(a.Record(ctx, stale)).To(refusal(webhook.Conflict))
+		Eventually(stale.Lease.Session.Context().Done()).Should(BeClosed())
+		Eventually(func() bool { return a.Cluster().Session().Alive() }).Should(BeTrue())
+	})
+
+	It("share idempotency keys, and show a polling reader every event exactly once", func() {
+		var published sync.Map
+		var finished atomic.Bool
+		go func() {
+			defer finished.Store(true)
+			together(8, func(i int) {
+				for n := range 50 {
+					published.Store([]*replica{a, b}[i%2].publish(keyed(fmt.Sprint(i/2, "-", n), `1`, crm)).EventID, true)
+				}
+			})
+		}()
+		var seen, more []string
+		cursor := ""
+		for last := false; !last; seen = append(seen, more...) {
+			last = finished.Load()
+			more, cursor = a.feed(cursor, 7)
+		}
+		Expect(seen).To(HaveLen(200))
+		for _, id := range seen {
+			_, fresh := published.LoadAndDelete(id)
+			Expect(fresh).To(BeTrue())
+		}
+	})
+
+	It("expire 100,000 rows together while events arrive, and keep what is pending", func() {
+		gone := endpoint("gone")
+		a.disable(gone)
+		for range 25 {
+			a.publishMany(2000, event("old", gone))
+		}
+		needed := a.deliver(crm)
+		a.answer(crm, needed, 200)
+		a.clock.Step(time.Hour)
+		b.clock.Step(time.Hour)
+		pending, err := b.Redeliver(ctx, shop, needed, crm.View)
+		Expect(err).NotTo(HaveOccurred())
+
+		var retaining, arrived atomic.Int64
+		retaining.Store(2)
+		together(4, func(i int) {
+			r := []*replica{a, b}[i%2]
+			if i < 2 {
+				defer retaining.Add(-1)
+				r.retain(start.Add(time.Second))
+				return
+			}
+			for ; retaining.Load() > 0; arrived.Add(1) {
+				r.deliver(crm)
+			}
+		})
+		Expect(arrived.Load()).To(BeNumerically(">", 50), "publishes go between the batches")
+		Expect(a.count("events")).To(BeEquivalentTo(arrived.Load() + 1))
+		Expect(a.Event(ctx, shop, pending.EventID)).To(HaveField("Field", "messages"))
+		Expect(a.delivery(pending.ID).Status).To(Equal(webhook.Pending))
+	})
+})

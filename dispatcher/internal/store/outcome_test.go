@@ -1,0 +1,138 @@
+package store_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var _ = backends.Describe("Recording outcomes", func(empty func() string) {
+	var r *replica
+	var crm *webhook.Endpoint
+	BeforeEach(func() { r, crm = open(empty()), endpoint("crm") })
+	inactive := And(HaveField("Status", webhook.Failed), HaveField("Error", webhook.MessageInactive), HaveField("NextRetryAt", BeZero()))
+	failUntilDisabled := func() {
+		for range crm.Policy.AfterFailures {
+			r.answer(crm, r.deliver(crm), 500)
+		}
+	}
+
+	It("keeps every attempt, with the counter and the next due time", func() {
+		id := r.deliver(crm)
+		first := r.outcome(crm, id, 1, 0)
+		first.Attempt.Error, first.Attempt.ResponseBody = "DNS: no such host", ""
+		Expect(r.Record(ctx, first)).To(Succeed())
+		Expect(r.delivery(id)).To(And(
+			HaveField("Status", webhook.Pending), HaveField("Error", "DNS: no such host"),
+			HaveField("NextRetryAt", start.Add(time.Minute+12*time.Millisecond))))
+		Expect(r.state(crm)).To(And(HaveField("FailureCount", 1), HaveField("LastFailure.Error", "DNS: no such host")))
+
+		second := r.outcome(crm, id, 2, 204)
+		Expect(r.Record(ctx, second)).To(Succeed())
+		d, attempts, err := r.Delivery(ctx, shop, id)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(d).To(And(HaveField("Status", webhook.Succeeded), HaveField("Error", ""), HaveField("NextRetryAt", BeZero())))
+		Expect(attempts).To(Equal([]webhook.Attempt{first.Attempt, second.Attempt}))
+		Expect(r.state(crm).FailureCount).To(BeZero())
+	})
+
+	It("fails a delivery for good after its last attempt, and counts a repeated outcome once", func() {
+		id := r.deliver(crm)
+		r.answer(crm, id, 500, 500)
+		r.answer(crm, id, 500, 500)
+		Expect(r.delivery(id)).To(And(HaveField("Status", webhook.Failed), HaveField("Error", ""), HaveField("NextRetryAt", BeZero())))
+		Expect(r.state(crm).FailureCount).To(Equal(2))
+		Expect(r.count("attempts")).To(Equal(2))
+		Expect(r.notices).To(ConsistOf(webhook.FieldExhausted))
+	})
+
+	It("stops counting exactly at the threshold, and still records attempts in flight", func() {
+		receipts := r.publishMany(40, event("messages", crm))
+		together(len(receipts), func(i int) { r.answer(crm, receipts[i].DeliveryIDs[0], 500) })
+		Expect(r.state(crm)).To(And(HaveField("FailureCount", 5), HaveField("DisabledReason", webhook.TooManyFailures)))
+		Expect(r.notices).To(Equal([]string{webhook.FieldDegraded, webhook.FieldDisabled}))
+		Expect(r.Cutoffs()).To(Receive())
+		Expect(r.Sweep(ctx)).To(Succeed())
+		Expect(r.list(store.DeliveryQuery{})).To(And(HaveLen(40), HaveEach(And(inactive, HaveField("Last.Number", 1)))))
+	})
+
+	It("lets an attempt in flight succeed after its delivery was swept", func() {
+		id := r.deliver(crm)
+		failUntilDisabled()
+		Expect(r.Sweep(ctx)).To(Succeed())
+		r.answer(crm, id, 200)
+		Expect(r.delivery(id)).To(And(HaveField("Status", webhook.Succeeded), HaveField("Error", "")))
+		Expect(r.state(crm).FailureCount).To(Equal(5))
+	})
+
+	It("fails new deliveries while disabled, though the cache has not heard", func() {
+		failUntilDisabled()
+		Expect(r.delivery(r.deliver(crm))).To(And(inactive, HaveField("Last.Number", 0)))
+	})
+
+	It("never sends a backlog that was cut off, even if a reactivation outruns the sweep", func() {
+		r.publishMany(600, event("messages", crm))
+		old := r.grant(crm).Jobs[599].Position
+		r.disable(crm)
+		r.reactivate(crm)
+		fresh := r.deliver(crm)
+		Expect(r.Jobs(ctx, []int64{old})).To(BeEmpty())
+		Expect(r.Sweep(ctx)).To(Succeed())
+		Expect(ids(r.list(store.DeliveryQuery{Status: webhook.Pending}))).To(ConsistOf(fresh))
+		Expect(r.list(store.DeliveryQuery{Status: webhook.Failed})).To(And(HaveLen(600), HaveEach(inactive)))
+	})
+
+	It("does not count an attempt begun under an earlier activation", func() {
+		late := r.outcome(crm, r.deliver(crm), 1, 500)
+		failUntilDisabled()
+		r.reactivate(crm)
+		Expect(r.Record(ctx, late)).To(Succeed())
+		r.answer(crm, r.deliver(crm), 500)
+		Expect(r.state(crm)).To(And(HaveField("FailureCount", 1), HaveField("DisabledAt", BeZero())))
+	})
+
+	It("fails the waiting deliveries of a deleted endpoint, and keeps its history", func() {
+		done, waiting := r.deliver(crm), r.deliver(crm)
+		r.answer(crm, done, 200)
+		Expect(r.Overrule(ctx, r.state(crm), webhook.View{ID: crm.ID, Namespace: "shop", Deleted: true})).To(HaveField("Deleted", true))
+		Expect(r.Sweep(ctx)).To(Succeed())
+		Expect(r.delivery(waiting).Error).To(Equal(webhook.MessageDeleted))
+		Expect(r.delivery(done).Status).To(Equal(webhook.Succeeded))
+		Expect(r.EndpointStates(ctx)).To(BeEmpty())
+	})
+
+	It("goes back to an earlier activation only on a live read that nothing has overtaken", func() {
+		restored := crm.View
+		r.reactivate(crm)
+		found := r.state(crm)
+		Expect(r.Observe(ctx, restored)).To(HaveField("Activation", crm.Activation))
+		r.reactivate(crm)
+		Expect(r.Overrule(ctx, found, restored)).To(HaveField("Activation", crm.Activation))
+		Expect(r.Overrule(ctx, r.state(crm), restored)).To(HaveField("Activation", start))
+	})
+
+	It("commits operational events with their cause, and raises none for their own failures", func() {
+		ops := endpoint("ops")
+		ops.Policy = webhook.Policy{AfterFailures: 1, WarnAfter: 1}
+		r.subscriber = ops
+		r.answer(crm, r.deliver(crm), 500, 500)
+		told := r.list(store.DeliveryQuery{EndpointID: ops.ID})
+		Expect(told).To(ConsistOf(HaveField("Field", webhook.FieldExhausted)))
+		r.answer(ops, told[0].ID, 500)
+		Expect(r.state(ops).DisabledAt).NotTo(BeZero())
+		Expect(r.notices).To(HaveLen(1))
+	})
+
+	It("removes or fails a delivery that a postponed filter rejects", func() {
+		receipts := r.publishMany(2, event("messages", crm))
+		g := r.grant(crm)
+		Expect(r.Reject(ctx, g.Lease, crm.View, g.Jobs[0].Position, "")).To(Succeed())
+		Expect(r.Reject(ctx, g.Lease, crm.View, g.Jobs[1].Position, "no such key")).To(Succeed())
+		Expect(r.list(store.DeliveryQuery{})).To(ConsistOf(
+			And(HaveField("ID", receipts[1].DeliveryIDs[0]), HaveField("Status", webhook.Failed), HaveField("Error", "no such key"))))
+	})
+})

@@ -1,0 +1,98 @@
+package store_test
+
+import (
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var _ = backends.Describe("Removing history", func(empty func() string) {
+	var r *replica
+	var crm *webhook.Endpoint
+	BeforeEach(func() { r, crm = open(empty()), endpoint("crm") })
+	rows := func() []int { return []int{r.count("events"), r.count("deliveries"), r.count("attempts")} }
+
+	It("removes old events with their deliveries, attempts and keys, and no younger one", func() {
+		r.answer(crm, r.publish(keyed("k", `1`, crm)).DeliveryIDs[0], 500, 200)
+		r.publishMany(600, event("unmatched"))
+		r.clock.Step(time.Hour)
+		r.answer(crm, r.deliver(crm), 200)
+		r.retain(start)
+		Expect(rows()).To(Equal([]int{602, 2, 3}))
+		r.retain(r.clock.Now())
+		Expect(rows()).To(Equal([]int{1, 1, 1}))
+		Expect(r.publish(keyed("k", `2`)).Repeated).To(BeFalse())
+	})
+
+	It("expires a delivery that has waited the whole period, and shows that for another", func() {
+		id := r.deliver(crm)
+		epoch := r.grant(crm).Epoch
+		r.clock.Step(time.Hour)
+		r.retain(start.Add(time.Second))
+		Expect(r.delivery(id)).To(And(HaveField("Status", webhook.Failed), HaveField("Error", webhook.MessageExpired)))
+		Expect(r.grant(crm).Epoch).NotTo(Equal(epoch))
+		r.retain(r.clock.Now().Add(time.Second))
+		Expect(rows()).To(Equal([]int{0, 0, 0}))
+	})
+
+	It("keeps the event that a pending redelivery needs, and lets a new reader page past the gap", func() {
+		old := r.publishMany(2, event("messages", crm))
+		r.publish(event("goes"))
+		r.clock.Step(time.Hour)
+		for _, receipt := range old {
+			r.answer(crm, receipt.DeliveryIDs[0], 200)
+			Expect(r.Redeliver(ctx, shop, receipt.DeliveryIDs[0], crm.View)).Error().NotTo(HaveOccurred())
+		}
+		young := r.publish(event("young"))
+		behind, err := r.Events(ctx, store.EventQuery{Scope: shop, Ascending: true, Limit: 1})
+		Expect(err).NotTo(HaveOccurred())
+		_, caughtUp := r.feed("", 10)
+
+		r.retain(start.Add(time.Second))
+		seen, _ := r.feed("", 1)
+		Expect(seen).To(Equal([]string{old[0].EventID, old[1].EventID, young.EventID}))
+		seen, _ = r.feed(caughtUp, 1)
+		Expect(seen).To(BeEmpty())
+		Expect(r.Events(ctx, store.EventQuery{Scope: shop, Ascending: true, Limit: 1, Cursor: behind.NextCursor})).Error().To(refusal(webhook.Gone))
+	})
+
+	It("erases an event of any size, and makes the holder forget it", func() {
+		endpoints := []*webhook.Endpoint{crm}
+		for i := range 1100 {
+			endpoints = append(endpoints, endpoint(fmt.Sprint(i)))
+		}
+		receipt := r.publish(keyed("k", `1`, endpoints...))
+		inFlight := r.outcome(crm, receipt.DeliveryIDs[0], 1, 500)
+		r.answer(endpoints[1], receipt.DeliveryIDs[1], 500, 500)
+		epoch := r.grant(crm).Epoch
+		Expect(r.EraseEvent(ctx, "bank", receipt.EventID)).To(refusal(webhook.NotFound))
+		Expect(r.EraseEvent(ctx, "shop", receipt.EventID)).To(Succeed())
+		Expect(r.grant(crm).Epoch).NotTo(Equal(epoch))
+		Expect(r.Record(ctx, inFlight)).To(Succeed())
+		Expect(rows()).To(Equal([]int{0, 0, 0}))
+	})
+
+	It("erases a tenant, then a namespace, and nothing beside them", func() {
+		acme := endpoint("acme")
+		acme.Tenant = "acme"
+		r.publishMany(300, event("messages", acme))
+		r.answer(crm, r.deliver(crm), 500)
+		elsewhere := event("messages")
+		elsewhere.Tenant = "acme"
+		Expect(r.Publish(ctx, "bank", []webhook.Publication{elsewhere})).To(HaveLen(1))
+
+		Expect(r.EraseTenant(ctx, "shop", "")).To(BeZero())
+		Expect(r.EraseTenant(ctx, "shop", "acme")).To(Equal(300))
+		Expect(rows()).To(Equal([]int{2, 1, 1}))
+		Expect(r.EraseNamespace(ctx, "shpo")).Error().To(refusal(webhook.NotFound))
+		Expect(r.EraseNamespace(ctx, "shop")).To(Equal(1))
+		Expect(rows()).To(Equal([]int{1, 0, 0}))
+		Expect(r.EndpointStates(ctx)).To(BeEmpty())
+		Expect(r.delivery(r.deliver(crm)).Status).To(Equal(webhook.Pending))
+	})
+})
