@@ -1,0 +1,236 @@
+package scheduler
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"go.uber.org/goleak"
+	"k8s.io/utils/clock"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+func TestScheduler(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(5 * time.Millisecond)
+	RunSpecs(t, "Scheduler")
+}
+
+var (
+	backends storetest.Backends
+	ctx      = context.Background()
+	start    = time.Date(2026, 7, 27, 14, 0, 0, 0, time.UTC)
+	shop     = webhook.Scope{Namespace: "shop"}
+)
+
+var _ = BeforeSuite(backends.Start)
+
+var _ = BeforeEach(func() {
+	running := goleak.IgnoreCurrent()
+	DeferCleanup(func() {
+		Eventually(goleak.Find).WithArguments(running, goleak.IgnoreAnyFunction("github.com/onsi/ginkgo/v2/internal.(*Suite).runNode")).Should(Succeed())
+	})
+})
+
+// sent is a request that has reached the receiver.
+type sent struct {
+	webhook.Job
+
+	endpoint string
+	at       time.Time
+	by       *replica
+}
+
+// world is the cluster's endpoints and the receivers behind them.
+type world struct {
+	address string
+	clock   clock.WithDelayedExecution
+
+	mu        sync.Mutex
+	replicas  []*replica
+	endpoints map[string]*webhook.Endpoint
+	answers   map[string]func(context.Context, webhook.Job) int
+	log       []sent
+	published int
+}
+
+type replica struct {
+	*Scheduler
+
+	store *store.Store
+	stop  func()
+}
+
+func newWorld(address string, clk clock.WithDelayedExecution) *world {
+	return &world{
+		address: address, clock: clk,
+		endpoints: map[string]*webhook.Endpoint{}, answers: map[string]func(context.Context, webhook.Job) int{},
+	}
+}
+
+func (w *world) start(maxRequests int) *replica {
+	r := &replica{store: store.New(storetest.Open(w.address), w.clock)}
+	r.Scheduler = New(Options{
+		Store: r.store, Clock: w.clock, Logger: GinkgoLogr, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
+		Endpoint: func(id string) (*webhook.Endpoint, bool) { ep := w.endpoint(id); return ep, ep != nil },
+		Send: func(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
+			a := webhook.Attempt{Number: job.Attempt, StartedAt: w.clock.Now()}
+			w.mu.Lock()
+			w.log = append(w.log, sent{job, ep.ID, a.StartedAt, r})
+			answer := w.answers[ep.ID]
+			w.mu.Unlock()
+			a.ResponseStatus = answer(ctx, job)
+			a.Duration, a.TimedOut = w.clock.Since(a.StartedAt), a.ResponseStatus == 0
+			return a
+		},
+	})
+	Expect(r.store.Start(ctx, store.Hooks{Grant: r.Grant})).To(Succeed())
+	running, cancel := context.WithCancel(ctx)
+	var loops sync.WaitGroup
+	loops.Go(func() { r.Run(running) })
+	loops.Go(func() { r.Maintain(running, 720*time.Hour) })
+	r.stop = sync.OnceFunc(func() {
+		cancel()
+		loops.Wait()
+		Expect(r.store.Close()).To(Succeed())
+		Expect(r.slots.total()).To(BeZero())
+		Expect(r.memory.used).To(BeZero())
+	})
+	DeferCleanup(r.stop)
+	w.replicas = append(w.replicas, r)
+	return r
+}
+
+func (w *world) endpoint(id string) *webhook.Endpoint {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.endpoints[id]
+}
+
+// add makes an endpoint with the product's default numbers.
+func (w *world) add(id string, answer func(context.Context, webhook.Job) int, edits ...func(*webhook.Endpoint)) {
+	defaults := endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
+	ep := &webhook.Endpoint{
+		View: webhook.View{ID: id, Namespace: "shop", Name: id, UID: "uid", Activation: start}, Events: []string{"*"},
+		Policy: webhook.Policy{
+			Intervals: defaults.Intervals, AfterFailures: defaults.AfterFailures, WarnAfter: defaults.WarnAfter, MaxConcurrency: defaults.MaxConcurrency,
+		},
+	}
+	for _, edit := range edits {
+		edit(ep)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.endpoints[id], w.answers[id] = ep, answer
+}
+
+func (w *world) change(id string, edit func(*webhook.Endpoint)) {
+	changed := *w.endpoint(id)
+	edit(&changed)
+	w.mu.Lock()
+	w.endpoints[id] = &changed
+	w.mu.Unlock()
+	for _, r := range w.replicas {
+		r.EndpointChanged(id)
+	}
+	Expect(w.replicas[len(w.replicas)-1].store.Observe(ctx, changed.View)).Error().NotTo(HaveOccurred())
+}
+
+// publish sends n events whose payloads count up from 0 over the world's life.
+func (w *world) publish(r *replica, id string, n int, edits ...func(*webhook.Publication)) []webhook.Receipt {
+	GinkgoHelper()
+	events := make([]webhook.Publication, n)
+	for i := range events {
+		events[i] = webhook.Publication{
+			Field: "messages", Payload: strconv.AppendInt(nil, int64(w.published), 10),
+			Targets: []webhook.Target{{Endpoint: &w.endpoint(id).View}},
+		}
+		w.published++
+		for _, edit := range edits {
+			edit(&events[i])
+		}
+	}
+	receipts, err := r.store.Publish(ctx, "shop", events)
+	Expect(err).NotTo(HaveOccurred())
+	return receipts
+}
+
+func (w *world) requests(id string) (list []sent) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.log {
+		if s.endpoint == id {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+func (w *world) payloads(id string) (list []int) {
+	for _, s := range w.requests(id) {
+		n, err := strconv.Atoi(string(s.Payload))
+		Expect(err).NotTo(HaveOccurred())
+		list = append(list, n)
+	}
+	return list
+}
+
+func (r *replica) deliveries(status webhook.Status) ([]webhook.Delivery, error) {
+	page, err := r.store.Deliveries(ctx, store.DeliveryQuery{Scope: shop, Status: status, Limit: 10_000})
+	return page.Items, err
+}
+
+func (r *replica) drain() {
+	GinkgoHelper()
+	Eventually(r.store.Backlogs).WithArguments(ctx).Should(HaveEach(BeZero()))
+}
+
+// settle waits until no lane is loading, so that whatever can start has its slot.
+func (r *replica) settle() (requests int) {
+	GinkgoHelper()
+	Eventually(func() (loading bool) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, l := range r.lanes {
+			l.advance()
+			loading = loading || l.window.loading
+		}
+		requests = r.slots.total()
+		return loading
+	}).Should(BeFalse())
+	return requests
+}
+
+func always(status int) func(context.Context, webhook.Job) int {
+	return func(context.Context, webhook.Job) int { return status }
+}
+
+// gated answers with what the spec sends, or with the zero status of a timeout once the gate is closed.
+func gated(gate <-chan int) func(context.Context, webhook.Job) int {
+	return func(ctx context.Context, _ webhook.Job) int {
+		select {
+		case status := <-gate:
+			return status
+		case <-ctx.Done():
+			return 0
+		}
+	}
+}
+
+func upTo(n int) []int {
+	list := make([]int, n)
+	for i := range list {
+		list[i] = i
+	}
+	return list
+}
