@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -60,9 +61,12 @@ func (s *Store) eraseEvents(ctx context.Context, namespace, tenant, index string
 		if err != nil || len(events) == 0 {
 			return erased, unavailable(err)
 		}
+		began := time.Now()
 		if err := s.erase(ctx, namespace, events); err != nil {
 			return erased, err
 		}
+		// This may run in a process of its own, and SQLite's lock is not fair to one that waits for it.
+		time.Sleep(min(time.Since(began), time.Second))
 		sp.after, erased = events[len(events)-1], erased+len(events)
 	}
 }
