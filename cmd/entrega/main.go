@@ -1,0 +1,12 @@
+// Command entrega runs Entrega's operator and dispatcher.
+package main
+
+import (
+	"os"
+
+	"github.com/entrega-dev/entrega/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main())
+}

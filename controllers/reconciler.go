@@ -1,0 +1,148 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+const (
+	secretIndex = "secretNames"
+	workers     = 16
+	// maxBackoff is short because a Secret that blocks an endpoint may be one that no watch sees.
+	maxBackoff = 30 * time.Second
+)
+
+type reconciler struct {
+	// client reads from the cache, which holds only labelled Secrets; live reads from the API server.
+	client   client.Client
+	live     client.Reader
+	clock    clock.PassiveClock
+	defaults endpoint.Defaults
+	// replaced maps an endpoint's key to the resourceVersion that the last pass wrote over. While the
+	// cache still shows that version, another pass could only end in a conflict.
+	replaced sync.Map
+}
+
+func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
+	err := mgr.GetFieldIndexer().IndexField(ctx, &entregav1.WebhookEndpoint{}, secretIndex, func(obj client.Object) []string {
+		return endpoint.SecretNames(obj.(*entregav1.WebhookEndpoint))
+	})
+	if err != nil {
+		return err
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&entregav1.WebhookEndpoint{}).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usersOfSecret)).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, maxBackoff),
+		}).
+		Complete(r)
+}
+
+func (r *reconciler) usersOfSecret(ctx context.Context, secret client.Object) []reconcile.Request {
+	var users entregav1.WebhookEndpointList
+	err := r.client.List(ctx, &users, client.InNamespace(secret.GetNamespace()), client.MatchingFields{secretIndex: secret.GetName()})
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the endpoints that use a Secret", "secret", client.ObjectKeyFromObject(secret))
+		return nil
+	}
+	requests := make([]reconcile.Request, len(users.Items))
+	for i := range users.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&users.Items[i])
+	}
+	return requests
+}
+
+// Reconcile brings one endpoint's Secret, lifecycle and status up to date.
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	replaced, _ := r.replaced.LoadAndDelete(req)
+	obj := &entregav1.WebhookEndpoint{}
+	if err := r.client.Get(ctx, req.NamespacedName, obj); err != nil || obj.DeletionTimestamp != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	seen := obj.ResourceVersion
+	if seen == replaced {
+		return reconcile.Result{}, nil
+	}
+
+	recheck, err := r.sync(ctx, obj)
+	switch {
+	case isStale(err):
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	case obj.ResourceVersion != seen:
+		r.replaced.Store(req, seen)
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+// isStale reports whether a write lost to a change that the cache is about to show.
+func isStale(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
+// sync returns how soon the endpoint needs another pass if nothing changes, or zero for never.
+func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (time.Duration, error) {
+	// Trouble with the Secret goes into the Ready condition, and must not hold up a disable.
+	generated, secretErr := r.syncGeneratedSecret(ctx, obj)
+	if isStale(secretErr) {
+		return 0, secretErr
+	}
+	status, err := r.advanceLifecycle(ctx, obj)
+	if err != nil {
+		return 0, err
+	}
+	problem, err := r.findProblem(ctx, obj, generated)
+	if err != nil {
+		return 0, err
+	}
+	if secretErr != nil && generated == nil {
+		problem = &endpoint.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
+	}
+	r.describe(status, obj, generated, problem)
+
+	before := obj.Status.DeepCopy()
+	if err := r.writeStatus(ctx, obj, status); err != nil {
+		return 0, err
+	}
+	return r.untilPreviousExpires(generated), errors.Join(secretErr, r.announce(ctx, obj, before))
+}
+
+// writeStatus skips a write that would change nothing. It leaves the stored object in obj.
+func (r *reconciler) writeStatus(ctx context.Context, obj *entregav1.WebhookEndpoint, status *entregav1.WebhookEndpointStatus) error {
+	if equality.Semantic.DeepEqual(&obj.Status, status) {
+		return nil
+	}
+	base := obj.DeepCopy()
+	status.DeepCopyInto(&obj.Status)
+	if err := r.client.Status().Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
+		return fmt.Errorf("writing the status: %w", err)
+	}
+	return nil
+}
+
+// lockedMergeFrom makes a patch fail if anyone, such as the dispatcher, has written since base was read.
+func lockedMergeFrom(base client.Object) client.Patch {
+	return client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})
+}

@@ -1,0 +1,140 @@
+// Package controllers is Entrega's operator. It gives each WebhookEndpoint its identity, signing Secret
+// and conditions, and carries out disabling and reactivation. It never opens the database.
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/historycert"
+)
+
+// component names the operator in its Lease, its Kubernetes Events and managed fields.
+const component = "entrega-operator"
+
+// Options configure Run. The zero value serves every namespace, with no listener and no log.
+type Options struct {
+	// Namespaces limits the operator to these namespaces.
+	Namespaces []string
+	// Namespace is the operator's own, which holds its Lease. Empty means "default".
+	Namespace string
+	// MetricsBindAddress and HealthProbeBindAddress are off when empty or "0".
+	MetricsBindAddress     string
+	HealthProbeBindAddress string
+	// LeaderElect makes the operator act only while it holds its Lease.
+	LeaderElect bool
+	// HistoryCertSecret is the Secret, as name or namespace/name, that gets the history API's certificate.
+	HistoryCertSecret string
+	// EndpointDefaultsFile is the path of the installation's defaults, which the dispatcher must share.
+	EndpointDefaultsFile string
+	Logger               logr.Logger
+}
+
+// Run runs the operator until ctx ends or it loses its Lease. A process may call it more than once.
+func Run(ctx context.Context, cfg *rest.Config, options Options) error {
+	return run(ctx, cfg, options, clock.RealClock{})
+}
+
+func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock) error {
+	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
+	if options.Logger.IsZero() {
+		// The manager takes the zero logger to mean the process's global one.
+		options.Logger = logr.FromSlogHandler(slog.DiscardHandler)
+	}
+	defaults, err := endpoint.LoadDefaults(options.EndpointDefaultsFile)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(cfg, options)
+	if err != nil {
+		return fmt.Errorf("starting the operator: %w", err)
+	}
+	if options.HistoryCertSecret != "" {
+		issuer, err := historycert.NewIssuer(options.HistoryCertSecret, options.Namespace, mgr.GetAPIReader(), mgr.GetClient(), clk)
+		if err != nil {
+			return fmt.Errorf("--history-cert-secret: %w", err)
+		}
+		if err := mgr.Add(issuer); err != nil {
+			return err
+		}
+	}
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, defaults: defaults}
+	if err := r.register(ctx, mgr); meta.IsNoMatchError(err) {
+		return errors.New("the WebhookEndpoint CRD is not installed: apply config/crd")
+	} else if err != nil {
+		return fmt.Errorf("starting the operator: %w", err)
+	}
+	if err := addProbes(mgr); err != nil {
+		return err
+	}
+	return mgr.Start(logr.NewContext(ctx, options.Logger))
+}
+
+func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	cacheOptions := cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpoint.UseLabel: endpoint.UseEndpoint})},
+		},
+	}
+	if len(options.Namespaces) > 0 {
+		cacheOptions.DefaultNamespaces = map[string]cache.Config{}
+		for _, name := range options.Namespaces {
+			cacheOptions.DefaultNamespaces[name] = cache.Config{}
+		}
+	}
+	cfg = rest.CopyConfig(cfg)
+	cfg.QPS, cfg.RateLimiter = -1, nil
+	return manager.New(cfg, manager.Options{
+		Scheme:                        scheme,
+		Logger:                        options.Logger,
+		Cache:                         cacheOptions,
+		Client:                        client.Options{FieldOwner: component},
+		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(options.MetricsBindAddress, "0")},
+		HealthProbeBindAddress:        options.HealthProbeBindAddress,
+		LeaderElection:                options.LeaderElect,
+		LeaderElectionID:              component,
+		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		Controller:                    config.Controller{SkipNameValidation: new(true)},
+	})
+}
+
+// addProbes makes readiness independent of leadership, or a rolling update could never finish.
+func addProbes(mgr manager.Manager) error {
+	synced := func(req *http.Request) error {
+		ctx, cancel := context.WithTimeout(req.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the endpoints have not been listed yet")
+		}
+		return nil
+	}
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("informers", synced))
+}
