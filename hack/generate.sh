@@ -21,3 +21,10 @@ if [[ -d api/history/v1 ]]; then
 		--output-dir dispatcher/internal/history/openapi --output-pkg "$module/dispatcher/internal/history/openapi" \
 		"$module/api/history/v1" k8s.io/apimachinery/pkg/apis/meta/v1 k8s.io/apimachinery/pkg/runtime k8s.io/apimachinery/pkg/version
 fi
+
+# A chart cannot read files outside itself, so it gets copies of the manifests that it shares.
+rm -f config/helm/files/*.yaml
+cp config/crd/bases/*_webhookendpoints.yaml config/helm/files/crd.yaml
+for manifest in rbac/{operator,dispatcher,bindings,users} dispatcher/service history/{rbac,service} postgres/disruption-budget; do
+	{ echo "# Generated from config/$manifest.yaml by \"make generate\"."; cat "config/$manifest.yaml"; } >"config/helm/files/${manifest/\//-}.yaml"
+done

@@ -1,0 +1,494 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: webhookendpoints.entrega.dev
+spec:
+  group: entrega.dev
+  names:
+    kind: WebhookEndpoint
+    listKind: WebhookEndpointList
+    plural: webhookendpoints
+    shortNames:
+    - whe
+    singular: webhookendpoint
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.host
+      name: Host
+      type: string
+    - jsonPath: .status.active
+      name: Active
+      type: boolean
+    - jsonPath: .status.failureCount
+      name: Failures
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.tenant
+      name: Tenant
+      priority: 1
+      type: string
+    - jsonPath: .status.id
+      name: ID
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: WebhookEndpoint is a URL that receives a namespace's events as
+          signed HTTP requests.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says where events go and how they are delivered.
+            properties:
+              active:
+                default: true
+                description: |-
+                  Active is false while the endpoint is disabled, and setting it to true reactivates the endpoint. The
+                  operator sets it to false on auto-disable, so leave it out of manifests kept in Git.
+                type: boolean
+              autoDisable:
+                description: AutoDisable sets when failures disable the endpoint.
+                properties:
+                  afterFailures:
+                    description: |-
+                      AfterFailures is the number of failed attempts in a row that disables the endpoint; at 60% of it the
+                      endpoint is Degraded. 0 means never. The default is 50.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  minDuration:
+                    description: |-
+                      MinDuration disables the endpoint only if the run of failures has also lasted this long, up to 720h.
+                      The default is 0s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0s to 720h in the units ms,
+                        s, m or h, such as 30m or 48h
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s') && duration(self) <= duration('720h')
+                  onGone:
+                    description: OnGone disables the endpoint at once when it answers
+                      410.
+                    type: boolean
+                type: object
+              displayName:
+                description: DisplayName is the endpoint's name in the REST API.
+                maxLength: 200
+                type: string
+              events:
+                default:
+                - '*'
+                description: 'Events lists the event names to deliver: an exact name,
+                  "prefix.*" or "*".'
+                items:
+                  maxLength: 200
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an exact event name, 'prefix.*' or '*'
+                    rule: self.matches('^([*]|[^*[:cntrl:]]+([.][*])?)$')
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: must name at least one event; leave it out to receive all
+                  rule: size(self) > 0
+              filter:
+                description: |-
+                  Filter is a CEL expression over payload, field and tenant. False makes no delivery, and an
+                  evaluation error makes a failed one.
+                maxLength: 4096
+                type: string
+              headers:
+                additionalProperties:
+                  description: HeaderValue is the value of an extra request header.
+                  maxLength: 4096
+                  type: string
+                  x-kubernetes-validations:
+                  - message: a header value must not contain line breaks or other
+                      control characters
+                    rule: '!self.matches(''[[:cntrl:]]'')'
+                description: |-
+                  Headers are added to every request. Entrega's own headers cannot be replaced. Credentials belong in
+                  headersSecretName.
+                maxProperties: 32
+                type: object
+                x-kubernetes-validations:
+                - message: a header name must be 1 to 128 letters, digits or characters
+                    of -!#$%&*+.^_|~
+                  rule: self.all(name, name.matches('^[-!#$%&*+.^_|~0-9A-Za-z]{1,128}$'))
+                - message: 'must not set a reserved header: Entrega''s own (webhook-*,
+                    X-Joinotify-*), Content-Type, Content-Length, Content-Encoding,
+                    Host, Expect or a hop-by-hop header'
+                  rule: self.all(name, !name.matches('(?i)^(content-(type|length|encoding)|host|connection|keep-alive|proxy-(authorization|connection)|te|trailer|transfer-encoding|upgrade|expect|webhook-(id|timestamp|signature)|x-joinotify-(delivery|timestamp|event|attempt|signature-256(-previous)?))$'))
+              headersSecretName:
+                description: |-
+                  HeadersSecretName names a Secret whose entries are added as headers. They win over headers of the same
+                  name in the spec.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a Secret in the same namespace: lower-case
+                    letters, digits, ''-'' and ''.'''
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+              maxConcurrency:
+                description: MaxConcurrency is the most requests in flight, across
+                  all replicas. The default is 32.
+                format: int32
+                maximum: 10000
+                minimum: 1
+                type: integer
+              oauth2:
+                description: OAuth2 sends a bearer token from the client-credentials
+                  grant.
+                properties:
+                  scopes:
+                    description: Scopes are requested with each token.
+                    items:
+                      maxLength: 512
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be one scope without spaces; list each scope
+                          separately
+                        rule: self.matches('^[!-~]+$')
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  secretName:
+                    description: SecretName names a Secret with the entries "clientID"
+                      and "clientSecret".
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the name of a Secret in the same namespace:
+                        lower-case letters, digits, ''-'' and ''.'''
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  tokenURL:
+                    description: TokenURL is where tokens are fetched, through the
+                      egress guard.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http or https URL with a host, such as https://example.com/path
+                      rule: isURL(self) && url(self).getScheme() in ['http', 'https']
+                        && url(self).getHostname() != ''
+                    - message: must not contain spaces or control characters
+                      rule: '!self.matches(''[[:space:][:cntrl:]]'')'
+                    - message: must not contain user:password@; put clientID and clientSecret
+                        in the Secret named by secretName
+                      rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+                    - message: must have a port from 1 to 65535
+                      rule: '!isURL(self) || url(self).getPort() == '''' || (double(url(self).getPort())
+                        >= 1.0 && double(url(self).getPort()) <= 65535.0)'
+                required:
+                - secretName
+                - tokenURL
+                type: object
+              ordered:
+                description: |-
+                  Ordered sends one delivery at a time in commit order. The next waits until this one has succeeded or
+                  failed for good.
+                type: boolean
+              paused:
+                description: Paused makes deliveries wait, using no attempts, until
+                  it is lifted.
+                type: boolean
+              rateLimit:
+                description: RateLimit caps how fast attempts start, across all replicas.
+                  Waiting uses no attempt.
+                properties:
+                  perSecond:
+                    description: PerSecond is the most attempts that start in a second.
+                    format: int32
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                required:
+                - perSecond
+                type: object
+              retry:
+                description: Retry sets when a failed attempt is repeated.
+                properties:
+                  honorRetryAfter:
+                    description: HonorRetryAfter lets Retry-After on a 429 or 503
+                      lengthen a gap, up to the longest interval.
+                    type: boolean
+                  intervals:
+                    description: |-
+                      Intervals are the gaps between attempts, each from 10ms to 720h and counted from the end of the attempt
+                      before. An empty list means no retries. The default is [60s, 5m, 30m, 2h, 6h].
+                    items:
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration from 10ms to 720h in the units
+                          ms, s, m or h, such as 90s or 48h
+                        rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                          duration(self) >= duration('10ms') && duration(self) <=
+                          duration('720h')
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  jitterPercent:
+                    description: JitterPercent spreads each gap at random by up to
+                      this share of it. The default is 0.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
+              signingSecretName:
+                description: |-
+                  SigningSecretName names a Secret with the entry "secret" and, during a rotation, "previous". Like
+                  every Secret that an endpoint names, it must be labelled entrega.dev/use=endpoint. By default the
+                  operator generates one.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a Secret in the same namespace: lower-case
+                    letters, digits, ''-'' and ''.'''
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+              tenant:
+                description: |-
+                  Tenant limits the endpoint to events published for this tenant. Without it, the endpoint gets only
+                  events that have no tenant. It is immutable.
+                maxLength: 200
+                type: string
+                x-kubernetes-validations:
+                - message: must not be empty or contain control characters; leave
+                    it out for no tenant
+                  rule: self.matches('^[^[:cntrl:]]+$')
+              timeout:
+                description: Timeout is the deadline of a whole attempt, from 10ms
+                  to 5m. The default is 20s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 10ms to 5m in the units ms, s,
+                    m or h, such as 20s
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('10ms') && duration(self) <= duration('5m')
+              tls:
+                description: TLS sets a private certificate authority, a client certificate,
+                  or both.
+                properties:
+                  secretName:
+                    description: SecretName names a Secret with "ca.crt" to trust,
+                      "tls.crt" and "tls.key" for mutual TLS, or all three.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the name of a Secret in the same namespace:
+                        lower-case letters, digits, ''-'' and ''.'''
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                required:
+                - secretName
+                type: object
+              url:
+                description: |-
+                  URL receives each event as a signed POST. Only https and public addresses are called unless the
+                  dispatcher allows more.
+                maxLength: 2048
+                type: string
+                x-kubernetes-validations:
+                - message: must be an http or https URL with a host, such as https://example.com/path
+                  rule: isURL(self) && url(self).getScheme() in ['http', 'https']
+                    && url(self).getHostname() != ''
+                - message: must not contain spaces or control characters
+                  rule: '!self.matches(''[[:space:][:cntrl:]]'')'
+                - message: must not contain user:password@; put an Authorization header
+                    in a Secret and name it in headersSecretName
+                  rule: '!self.matches(''^[^/]*//[^/?#]*@'')'
+                - message: must have a port from 1 to 65535
+                  rule: '!isURL(self) || url(self).getPort() == '''' || (double(url(self).getPort())
+                    >= 1.0 && double(url(self).getPort()) <= 65535.0)'
+            required:
+            - url
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .tenant
+              message: tenant is immutable and cannot be added or removed; create
+                another endpoint
+              rule: has(self.tenant) == has(oldSelf.tenant) && (!has(self.tenant)
+                || self.tenant == oldSelf.tenant)
+          status:
+            default:
+              active: true
+              failureCount: 0
+            description: Status is the endpoint's identity and health.
+            properties:
+              activatedAt:
+                description: |-
+                  ActivatedAt is when the endpoint was created or last reactivated. Only attempts begun since then count
+                  as failures.
+                format: date-time
+                pattern: ^[-0-9]{10}T[0-9:]{8}\.[0-9]{6}(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              active:
+                default: true
+                description: Active is false while the endpoint is disabled. Setting
+                  it to true reactivates the endpoint.
+                type: boolean
+              conditions:
+                description: Conditions are Ready and Degraded.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              disabledAt:
+                description: DisabledAt is when the endpoint was disabled. It is set
+                  only while the endpoint is inactive.
+                format: date-time
+                pattern: ^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              disabledReason:
+                description: DisabledReason says why the endpoint is inactive.
+                enum:
+                - TooManyFailures
+                - Manual
+                - Gone
+                type: string
+              failureCount:
+                default: 0
+                description: FailureCount is the number of failed attempts since the
+                  last success or reactivation.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              host:
+                description: Host is the URL's host and port, without the path, which
+                  may be secret.
+                type: string
+              id:
+                description: ID identifies the endpoint in the REST API and the history.
+                  It is derived from namespace, tenant and name.
+                type: string
+              lastFailure:
+                description: LastFailure is the most recent failed attempt.
+                properties:
+                  at:
+                    description: At is when the attempt ended.
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  error:
+                    description: Error describes a DNS, TLS, timeout or connection
+                      failure.
+                    type: string
+                  responseStatus:
+                    description: ResponseStatus is the HTTP status. It is absent when
+                      no response came.
+                    format: int32
+                    maximum: 999
+                    minimum: 0
+                    type: integer
+                required:
+                - at
+                type: object
+              lastRotation:
+                description: LastRotation is the last value of the annotation entrega.dev/rotate-secret
+                  that the operator carried out.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  the conditions describe.
+                format: int64
+                type: integer
+              signingSecretName:
+                description: SigningSecretName names the Secret whose entry "secret"
+                  signs requests.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,27 @@
+# Generated from config/rbac/dispatcher.yaml by "make generate".
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: entrega-dispatcher
+  namespace: entrega-system
+  labels:
+    app.kubernetes.io/name: entrega
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: entrega-dispatcher
+  labels:
+    app.kubernetes.io/name: entrega
+rules:
+  # REST creates, patches and deletes endpoints.
+  - apiGroups: [entrega.dev]
+    resources: [webhookendpoints]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [entrega.dev]
+    resources: [webhookendpoints/status]
+    verbs: [patch]
+  # Signing secrets and API keys. The dispatcher lists only Secrets labelled entrega.dev/use.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]

@@ -1,0 +1,140 @@
+{{- $sqlite := eq .Values.database.type "sqlite" }}
+{{- if and $sqlite (gt (int .Values.replicas) 1) }}
+{{- fail "SQLite serves one replica: set replicas to 1, or database.type to postgres" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: entrega-dispatcher
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "entrega.labels" "dispatcher" | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- if $sqlite }}
+  strategy: {type: Recreate}
+  {{- else }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "entrega.labels" "dispatcher" | nindent 6 }}
+  template:
+    metadata:
+      {{- include "entrega.podMetadata" (dict "root" . "component" "dispatcher") | nindent 6 }}
+    spec:
+      serviceAccountName: entrega-dispatcher
+      {{- include "entrega.pod" . | nindent 6 }}
+      terminationGracePeriodSeconds: 40
+      {{- if not $sqlite }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: entrega
+              app.kubernetes.io/component: dispatcher
+      {{- end }}
+      volumes:
+        {{- if $sqlite }}
+        - name: data
+          persistentVolumeClaim: {claimName: entrega-data}
+        {{- end }}
+        {{- if .Values.history.enabled }}
+        - name: history-cert
+          secret: {secretName: entrega-history-cert, optional: true}
+        {{- end }}
+        {{- if .Values.endpointDefaults }}
+        - name: defaults
+          configMap: {name: entrega-endpoint-defaults}
+        {{- end }}
+      containers:
+        - name: dispatcher
+          {{- include "entrega.container" . | nindent 10 }}
+          args:
+            - dispatcher
+            {{- if $sqlite }}
+            - --database=/var/lib/entrega/entrega.db
+            {{- end }}
+            {{- if .Values.history.enabled }}
+            - --history-cert-dir=/etc/entrega/history
+            {{- end }}
+            {{- if ne .Values.retention "720h" }}
+            - --retention={{ .Values.retention }}
+            {{- end }}
+            {{- if .Values.egress.allowHTTP }}
+            - --allow-http
+            {{- end }}
+            {{- range .Values.egress.allowCIDRs }}
+            - {{ printf "--allow-cidr=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.egress.allowForTenants }}
+            - --allow-for-tenants
+            {{- end }}
+            {{- with .Values.egress.proxy }}
+            - {{ printf "--egress-proxy=%s" . | quote }}
+            {{- end }}
+            {{- include "entrega.commonArgs" . | indent 12 }}
+            {{- range .Values.dispatcher.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          resources: {{ toJson .Values.dispatcher.resources }}
+          env:
+            {{- if not $sqlite }}
+            - name: ENTREGA_DATABASE
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote .Values.database.postgres.secretName }}
+                  key: {{ quote .Values.database.postgres.secretKey }}
+            {{- end }}
+            {{- range .Values.dispatcher.env }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- if not $sqlite }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
+          ports:
+            - {name: rest, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: 8082}
+            {{- if .Values.history.enabled }}
+            - {name: history, containerPort: 10250}
+            {{- end }}
+          volumeMounts:
+            {{- if $sqlite }}
+            - {name: data, mountPath: /var/lib/entrega}
+            {{- end }}
+            {{- if .Values.history.enabled }}
+            - {name: history-cert, mountPath: /etc/entrega/history, readOnly: true}
+            {{- end }}
+            {{- if .Values.endpointDefaults }}
+            - {name: defaults, mountPath: /etc/entrega/defaults, readOnly: true}
+            {{- end }}
+{{- if $sqlite }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: entrega-data
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "entrega.labels" "dispatcher" | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with .Values.database.sqlite.storageClassName }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  resources:
+    requests:
+      storage: {{ quote .Values.database.sqlite.size }}
+{{- else if gt (int .Values.replicas) 1 }}
+---
+{{ include "entrega.file" (dict "root" $ "name" "postgres-disruption-budget.yaml") }}
+{{- end }}

@@ -1,0 +1,24 @@
+{{ include "entrega.file" (dict "root" $ "name" "rbac-operator.yaml") }}
+---
+{{ include "entrega.file" (dict "root" $ "name" "rbac-dispatcher.yaml") }}
+---
+{{ include "entrega.file" (dict "root" $ "name" "rbac-users.yaml") }}
+{{- if not .Values.namespaces }}
+---
+{{ include "entrega.file" (dict "root" $ "name" "rbac-bindings.yaml") }}
+{{- end }}
+{{- range $namespace := .Values.namespaces }}
+{{- range $name := list "entrega-operator" "entrega-dispatcher" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote $namespace }}
+  labels:
+    app.kubernetes.io/name: entrega
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }} }
+{{- end }}
+{{- end }}

@@ -1,0 +1,1 @@
+{{ include "entrega.file" (dict "root" $ "name" "dispatcher-service.yaml") }}

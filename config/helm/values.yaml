@@ -1,0 +1,73 @@
+image:
+  # No image is published yet: build and push one, and name it here.
+  repository: entrega
+  tag: "v0.0.0-dev"
+  pullSecrets: []
+
+database:
+  # sqlite (one replica) or postgres (any number).
+  type: sqlite
+  sqlite:
+    size: 10Gi
+    # Empty for the cluster's default.
+    storageClassName: ""
+  postgres:
+    # A Secret in the release's namespace, and its entry that holds the postgres:// URL.
+    secretName: entrega-database
+    secretKey: url
+
+replicas: 1
+
+# Serve only these namespaces, and get permissions only in them. Empty means all.
+namespaces: []
+
+retention: 720h
+
+egress:
+  allowHTTP: false
+  allowCIDRs: []
+  # Extend both exceptions to endpoints that have a tenant.
+  allowForTenants: false
+  # An HTTP proxy's URL.
+  proxy: ""
+
+# timeout, retry, autoDisable, maxConcurrency and rateLimit, written as in a WebhookEndpoint's spec.
+endpointDefaults: {}
+
+history:
+  # Delivery records in kubectl, and the kubectl plugin. Delivery and REST work without them.
+  enabled: true
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecretName: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # The peers that may reach REST and the metrics. Empty means everyone.
+  restFrom: []
+  metricsFrom: []
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+dispatcher:
+  extraArgs: []
+  # For example OTEL_EXPORTER_OTLP_ENDPOINT.
+  env: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+operator:
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+nodeSelector: {}
+tolerations: []
