@@ -16,11 +16,10 @@ mkdir -p internal/testenv/crds
 rm -f internal/testenv/crds/*.yaml
 cp config/crd/bases/*.yaml internal/testenv/crds/
 
-if [[ -d api/history/v1 ]]; then
-	"$openapi_gen" --report-filename /dev/null --output-file zz_generated.openapi.go \
-		--output-dir dispatcher/internal/history/openapi --output-pkg "$module/dispatcher/internal/history/openapi" \
-		"$module/api/history/v1" k8s.io/apimachinery/pkg/apis/meta/v1 k8s.io/apimachinery/pkg/runtime k8s.io/apimachinery/pkg/version
-fi
+meta=(k8s.io/apimachinery/pkg/{apis/meta/v1,runtime,version})
+"$openapi_gen" --report-filename /dev/null --output-file zz_generated.openapi.go --output-model-name-file zz_generated.model_name.go \
+	--output-dir dispatcher/internal/history/openapi --output-pkg "$module/dispatcher/internal/history/openapi" \
+	"${meta[@]/#/--readonly-pkg=}" "$module/api/history/v1" "${meta[@]}"
 
 # A chart cannot read files outside itself, so it gets copies of the manifests that it shares.
 rm -f config/helm/files/*.yaml
