@@ -28,7 +28,7 @@ type Hooks struct {
 	// Without it the store takes no leases.
 	Grant func(Grant)
 	// Changed receives, after each commit, the endpoints whose counter or lifecycle it changed.
-	Changed func(endpointID string)
+	Changed func(webhook.EndpointState)
 	// Announce turns a notice into an operational event, which commits with its cause. It returns
 	// false if nobody subscribes.
 	Announce func(webhook.Notice) (webhook.Publication, bool)

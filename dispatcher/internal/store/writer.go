@@ -148,7 +148,7 @@ func (t *txn) announce() {
 		turn := row.turn
 		row.turn = nil
 		if row.EndpointState != turn.before.EndpointState && t.hooks.Changed != nil {
-			t.hooks.Changed(row.ID)
+			t.hooks.Changed(row.EndpointState)
 		}
 		if row.Cutoff != turn.before.Cutoff {
 			select {

@@ -1,0 +1,182 @@
+// Package registry is the dispatcher's view of Kubernetes: endpoints and API keys from watches, kept
+// in step with the store, and status reported back. While the API server is down it goes on
+// answering from what it last saw.
+package registry
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/singleflight"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+// Options configure a Registry.
+type Options struct {
+	Config *rest.Config
+	// Namespaces is empty for all.
+	Namespaces []string
+	Defaults   endpoint.Defaults
+	Store      *store.Store
+	// OnChange is told of each endpoint whose snapshot has been replaced or removed.
+	OnChange func(endpointID string)
+	Clock    clock.PassiveClock
+	Logger   logr.Logger
+}
+
+// Registry is safe for concurrent use.
+type Registry struct {
+	opts   Options
+	client client.WithWatch
+	// unlisted counts the watches that have not had their first list yet.
+	unlisted atomic.Int32
+	synced   chan struct{}
+	reads    singleflight.Group
+	syncer   *syncer
+	reporter *reporter
+
+	mu      sync.RWMutex
+	byName  map[client.ObjectKey]*Entry
+	byID    map[string]*Entry
+	routes  map[route][]*Entry
+	arrived int64
+	secrets map[client.ObjectKey]*corev1.Secret
+	// users has the names of the endpoints that depend on each Secret.
+	users map[client.ObjectKey][]string
+	keys  keyring
+}
+
+// New does not contact the API server.
+func New(opts Options) (*Registry, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	// A fixed mapping needs no discovery, which would wait on this very process's history API.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(entregav1.GroupVersion.WithKind("WebhookEndpoint"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	config := rest.CopyConfig(opts.Config)
+	config.QPS, config.RateLimiter = -1, nil
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger})
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{
+		opts: opts, client: c, synced: make(chan struct{}),
+		byName: map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
+		secrets: map[client.ObjectKey]*corev1.Secret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
+	}
+	r.syncer, r.reporter = newSyncer(r), newReporter(r)
+	return r, nil
+}
+
+// Run watches, and keeps the store and the statuses in step, until ctx ends.
+func (r *Registry) Run(ctx context.Context) {
+	ctx = logr.NewContext(ctx, r.opts.Logger)
+	var loops sync.WaitGroup
+	for _, reflector := range r.reflectors() {
+		loops.Go(func() { reflector.RunWithContext(ctx) })
+	}
+	select {
+	case <-ctx.Done():
+	case <-r.synced:
+	}
+	loops.Go(func() { r.reporter.run(ctx) })
+	r.syncer.run(ctx)
+	loops.Wait()
+}
+
+// Synced is closed once every endpoint and Secret has been listed.
+func (r *Registry) Synced() <-chan struct{} { return r.synced }
+
+// Client reaches the API server directly.
+func (r *Registry) Client() client.Client { return r.client }
+
+// Serves reports whether a namespace is one of this dispatcher's.
+func (r *Registry) Serves(namespace string) bool {
+	return len(r.opts.Namespaces) == 0 || slices.Contains(r.opts.Namespaces, namespace)
+}
+
+// Changed is the store's hook of that name.
+func (r *Registry) Changed(state webhook.EndpointState) { r.reporter.consider(&state) }
+
+// ByID returns an endpoint from the cache, or nil.
+func (r *Registry) ByID(id string) *Entry {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byID[id]
+}
+
+// ByName returns an endpoint from the cache, or nil.
+func (r *Registry) ByName(namespace, name string) *Entry {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byName[client.ObjectKey{Namespace: namespace, Name: name}]
+}
+
+// Endpoint returns an endpoint's snapshot.
+func (r *Registry) Endpoint(id string) (*webhook.Endpoint, bool) {
+	if e := r.ByID(id); e != nil {
+		return &e.Endpoint, true
+	}
+	return nil, false
+}
+
+// Select returns the endpoints that keep accepts, in no order.
+func (r *Registry) Select(keep func(*Entry) bool) []*Entry {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	var entries []*Entry
+	for _, e := range r.byID {
+		if keep(e) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// Endpoints returns every snapshot.
+func (r *Registry) Endpoints() []*webhook.Endpoint {
+	var endpoints []*webhook.Endpoint
+	for _, e := range r.Select(func(*Entry) bool { return true }) {
+		endpoints = append(endpoints, &e.Endpoint)
+	}
+	return endpoints
+}
+
+// Live reads an endpoint from the API server, sharing a read that is under way. It returns nil for
+// one that does not exist.
+func (r *Registry) Live(ctx context.Context, namespace, name string) (*Entry, error) {
+	result, err, _ := r.reads.Do(namespace+"/"+name, func() (any, error) {
+		return r.read(context.WithoutCancel(ctx), namespace, name)
+	})
+	entry, _ := result.(*Entry)
+	return entry, err
+}
+
+func (r *Registry) read(ctx context.Context, namespace, name string) (*Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	key, obj := client.ObjectKey{Namespace: namespace, Name: name}, &entregav1.WebhookEndpoint{}
+	if err := r.client.Get(ctx, key, obj); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.newEntry(obj, r.byName[key]), nil
+}

@@ -1,0 +1,113 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+// reflectors feed the registry directly. An informer would keep a second, whole copy of every object.
+func (r *Registry) reflectors() []*toolscache.Reflector {
+	namespaces := r.opts.Namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	usable := fmt.Sprintf("%s in (%s,%s)", endpoint.UseLabel, endpoint.UseEndpoint, endpoint.UseAPIKey)
+	var all []*toolscache.Reflector
+	for _, namespace := range namespaces {
+		all = append(all,
+			newReflector(r, namespace, "", &entregav1.WebhookEndpoint{}, &entregav1.WebhookEndpointList{}, r.putEndpoint, r.removeEndpoint),
+			newReflector(r, namespace, usable, &corev1.Secret{}, &corev1.SecretList{}, r.putSecret, r.removeSecret))
+	}
+	r.unlisted.Store(int32(len(all)))
+	return all
+}
+
+func newReflector[T client.Object](
+	r *Registry, namespace, selector string, example T, emptyList client.ObjectList, put func(T), remove func(client.ObjectKey),
+) *toolscache.Reflector {
+	request := func(raw metav1.ListOptions) (client.ObjectList, *client.ListOptions) {
+		raw.LabelSelector = selector
+		return emptyList.DeepCopyObject().(client.ObjectList),
+			&client.ListOptions{Namespace: namespace, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
+	}
+	source := &toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
+			list, options := request(raw)
+			return list, r.client.List(ctx, list, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+			list, options := request(raw)
+			return r.client.Watch(ctx, list, options)
+		},
+	}
+	listed := sync.OnceFunc(func() {
+		if r.unlisted.Add(-1) == 0 {
+			close(r.synced)
+		}
+	})
+	target := &feed[T]{put: put, remove: remove, listed: listed, known: sets.New[client.ObjectKey]()}
+	return toolscache.NewReflectorWithOptions(source, example, target, toolscache.ReflectorOptions{Name: fmt.Sprintf("%T %s", example, namespace)})
+}
+
+// feed is the store of one reflector, which calls it from one goroutine and only with a T.
+type feed[T client.Object] struct {
+	put    func(T)
+	remove func(client.ObjectKey)
+	listed func()
+	known  sets.Set[client.ObjectKey]
+}
+
+func (f *feed[T]) Add(obj any) error {
+	f.known.Insert(client.ObjectKeyFromObject(obj.(T)))
+	f.put(obj.(T))
+	return nil
+}
+
+func (f *feed[T]) Update(obj any) error { return f.Add(obj) }
+
+func (f *feed[T]) Delete(obj any) error {
+	key := client.ObjectKeyFromObject(obj.(T))
+	f.known.Delete(key)
+	f.remove(key)
+	return nil
+}
+
+// Replace takes a whole list. What it lacks was deleted while the watch was broken.
+func (f *feed[T]) Replace(objects []any, _ string) error {
+	before := f.known
+	f.known = sets.New[client.ObjectKey]()
+	for _, obj := range objects {
+		if err := f.Add(obj); err != nil {
+			return err
+		}
+	}
+	for key := range before.Difference(f.known) {
+		f.remove(key)
+	}
+	f.listed()
+	return nil
+}
+
+func (*feed[T]) Resync() error { return nil }
+
+// Transformer trims each object as it arrives, before the reflector has collected a whole list.
+func (*feed[T]) Transformer() toolscache.TransformFunc {
+	return func(obj any) (any, error) {
+		if object, ok := obj.(T); ok {
+			object.SetManagedFields(nil)
+		}
+		return obj, nil
+	}
+}

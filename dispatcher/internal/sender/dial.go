@@ -1,0 +1,153 @@
+package sender
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"syscall"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// timeoutKey carries an attempt's timeout to its dial, which net/http detaches from the request's deadline.
+type timeoutKey struct{}
+
+// dialer opens connections through the guard, for endpoints with a tenant or for those without.
+type dialer struct {
+	*Options
+
+	tenant bool
+	tls    *tls.Config
+}
+
+// newTransport returns a pool of connections that keeps at most idle of them open.
+func newTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.Transport, error) {
+	d := &dialer{Options: opts, tenant: tenant, tls: &tls.Config{NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}}
+	if pem.CA != "" {
+		d.tls.RootCAs = x509.NewCertPool()
+		d.tls.RootCAs.AppendCertsFromPEM([]byte(pem.CA))
+	}
+	if pem.Certificate != "" {
+		pair, err := tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key))
+		if err != nil {
+			return nil, failure("TLS client certificate cannot be loaded")
+		}
+		d.tls.Certificates = []tls.Certificate{pair}
+	}
+	return &http.Transport{
+		DialContext:            bounded(d.dial),
+		DialTLSContext:         bounded(d.dialTLS),
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second, MaxReceiveBufferPerStream: 64 << 10},
+		DisableCompression:     true,
+		MaxIdleConns:           idle,
+		MaxIdleConnsPerHost:    idle,
+		IdleConnTimeout:        50 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}, nil
+}
+
+func bounded(dial func(context.Context, string) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		timeout, _ := ctx.Value(timeoutKey{}).(time.Duration)
+		// A little longer, so that it is the attempt's own deadline that ends the attempt.
+		ctx, cancel := context.WithTimeout(ctx, timeout+time.Second)
+		defer cancel()
+		return dial(ctx, address)
+	}
+}
+
+func (d *dialer) dial(ctx context.Context, address string) (net.Conn, error) {
+	if d.Proxy != nil {
+		return d.tunnel(ctx, address)
+	}
+	direct := net.Dialer{Resolver: d.Resolver, Control: func(_, resolved string, _ syscall.RawConn) error {
+		target, err := netip.ParseAddrPort(resolved)
+		if err != nil {
+			return err
+		}
+		return d.Guard.checkAddress(target.Addr(), d.tenant)
+	}}
+	return direct.DialContext(ctx, "tcp", address)
+}
+
+func (d *dialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
+	config := d.tls.Clone()
+	var err error
+	if config.ServerName, _, err = net.SplitHostPort(address); err != nil {
+		return nil, err
+	}
+	conn, err := d.dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	secure := tls.Client(conn, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, handshakeFailure(err)
+	}
+	return secure, nil
+}
+
+// tunnel resolves the name itself and asks the proxy for an address that the guard has passed, so
+// that the proxy cannot resolve the name to another.
+func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := d.Resolver.LookupNetIP(ctx, "ip", host)
+	for _, candidate := range candidates {
+		refusal := d.Guard.checkAddress(candidate, d.tenant)
+		if refusal != nil {
+			err = cmp.Or(err, refusal)
+			continue
+		}
+		var conn net.Conn
+		if conn, err = d.connect(ctx, net.JoinHostPort(candidate.Unmap().String(), port)); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+func (d *dialer) connect(ctx context.Context, target string) (net.Conn, error) {
+	direct := &net.Dialer{Resolver: d.Resolver}
+	dial, port := direct.DialContext, "80"
+	if d.Proxy.Scheme == "https" {
+		dial, port = (&tls.Dialer{NetDialer: direct}).DialContext, "443"
+	}
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(d.Proxy.Hostname(), cmp.Or(d.Proxy.Port(), port)))
+	if err != nil {
+		return nil, failure("connection to the egress proxy failed: " + describe(err))
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
+	if user := d.Proxy.User; user != nil {
+		password, _ := user.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	if err := req.Write(conn); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	// The client speaks first in both HTTP and TLS, so the reader can hold nothing of the receiver's.
+	resp, err := http.ReadResponse(bufio.NewReader(conn), req) //nolint:bodyclose // the body is the tunnel
+	if err == nil && resp.StatusCode/100 != 2 {
+		err = failure(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}

@@ -1,0 +1,55 @@
+package sender
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"golang.org/x/net/http2"
+)
+
+// failure is an error whose text is fit for an attempt's record.
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+// describe words a transport error afresh, because its own text may quote the URL, or a malformed
+// response that echoes it. The first word gives the kind.
+func describe(err error) string {
+	if f, ok := errors.AsType[failure](err); ok {
+		return string(f)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		if dns.IsNotFound {
+			return "DNS lookup of " + dns.Name + " failed: no such host"
+		}
+		return "DNS lookup of " + dns.Name + " failed: the name server gave no usable answer"
+	}
+	// In TLS 1.3 a server's verdict on the client's certificate arrives after the handshake.
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return "TLS refused by the receiver: " + strings.TrimPrefix(op.Err.Error(), "tls: ")
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return "connection failed: " + errno.Error()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "connection closed before the response ended"
+	}
+	if stream := (http2.StreamError{}); errors.As(err, &stream) {
+		return "connection failed: the receiver reset the HTTP/2 stream with " + stream.Code.String()
+	}
+	return "connection failed: it was lost, or the response was not valid HTTP"
+}
+
+func handshakeFailure(err error) error {
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return failure("TLS handshake failed: the receiver does not speak TLS on this port")
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return failure("TLS handshake failed: " + strings.TrimPrefix(err.Error(), "tls: "))
+}

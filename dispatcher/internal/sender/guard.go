@@ -1,0 +1,75 @@
+package sender
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"code.dny.dev/ssrf"
+)
+
+// Guard decides where requests may go: by default only to https URLs at public addresses.
+type Guard struct {
+	AllowHTTP  bool
+	AllowCIDRs []netip.Prefix
+	// AllowForTenants extends both exceptions to endpoints that have a tenant.
+	AllowForTenants bool
+}
+
+var public = ssrf.New()
+
+// CheckURL refuses a URL for what its text shows, without a lookup. The error names the flags that
+// would allow it, and never the URL's path.
+func (g Guard) CheckURL(rawURL, tenant string) error {
+	u, err := url.Parse(rawURL)
+	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return failure("must be an http or https URL with a host")
+	}
+	if err := g.checkScheme(u, tenant != ""); err != nil {
+		return err
+	}
+	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		if g.checkAddress(netip.IPv6Loopback(), tenant != "") == nil {
+			return nil
+		}
+		host = "127.0.0.1"
+	}
+	if address, err := netip.ParseAddr(host); err == nil {
+		return g.checkAddress(address, tenant != "")
+	}
+	return nil
+}
+
+func (g Guard) checkScheme(u *url.URL, tenant bool) error {
+	if u.Scheme == "https" {
+		return nil
+	}
+	return g.except("the URL is not https", "--allow-http", g.AllowHTTP, tenant)
+}
+
+func (g Guard) checkAddress(address netip.Addr, tenant bool) error {
+	address = address.Unmap().WithZone("")
+	if public.SafeAddr(address) == nil {
+		return nil
+	}
+	listed := slices.ContainsFunc(g.AllowCIDRs, func(p netip.Prefix) bool { return p.Contains(address) })
+	return g.except(address.String()+" is not a public address", "--allow-cidr", listed, tenant)
+}
+
+// except refuses unless flag has opened an exception that applies to this kind of endpoint.
+func (g Guard) except(cause, flag string, opened, tenant bool) error {
+	var missing []string
+	if !opened {
+		missing = append(missing, flag)
+	}
+	if tenant && !g.AllowForTenants {
+		missing = append(missing, "--allow-for-tenants")
+	}
+	if missing == nil {
+		return nil
+	}
+	return failure(fmt.Sprintf("egress refused: %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
+}

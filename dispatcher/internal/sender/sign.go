@@ -1,0 +1,83 @@
+package sender
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// signingKey is a secret as each of the two schemes reads it.
+type signingKey struct {
+	whole, standard []byte
+}
+
+func newSigningKey(secret string) signingKey {
+	key := signingKey{whole: []byte(secret), standard: []byte(secret)}
+	if encoded, prefixed := strings.CutPrefix(secret, "whsec_"); prefixed {
+		// An endpoint whose secret does not decode is not ready, so it is never sent to.
+		key.standard, _ = base64.StdEncoding.DecodeString(encoded)
+	}
+	return key
+}
+
+func mac(key []byte, prefix string, body []byte) []byte {
+	h := hmac.New(sha256.New, key)
+	h.Write([]byte(prefix))
+	h.Write(body)
+	return h.Sum(nil)
+}
+
+func (k signingKey) sign(job *webhook.Job, timestamp string) (prefixed, standard string) {
+	return "sha256=" + hex.EncodeToString(mac(k.whole, timestamp+".", job.Payload)),
+		"v1," + base64.StdEncoding.EncodeToString(mac(k.standard, job.EventID+"."+timestamp+".", job.Payload))
+}
+
+// headerNames are the canonical names of the headers that carry the configurable prefix.
+type headerNames struct {
+	delivery, timestamp, signature, previous, event, attempt string
+}
+
+func newHeaderNames(prefix string) headerNames {
+	name := func(suffix string) string { return http.CanonicalHeaderKey(prefix + "-" + suffix) }
+	return headerNames{
+		name("Delivery"), name("Timestamp"), name("Signature-256"), name("Signature-256-Previous"), name("Event"), name("Attempt"),
+	}
+}
+
+var jsonContent = []string{"application/json"}
+
+// header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them.
+func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now time.Time) http.Header {
+	h := make(http.Header, 14+len(c.Headers))
+	h["User-Agent"] = s.userAgent
+	// With no value this is not sent, but it tells net/http that the request may be sent again.
+	h["X-Idempotency-Key"] = nil
+	for name, values := range c.Headers {
+		h[name] = values
+	}
+
+	timestamp := strconv.FormatInt(now.Unix(), 10)
+	prefixed, standard := r.keys[0].sign(job, timestamp)
+	delete(h, s.names.previous)
+	if c.Previous != "" && (c.PreviousUntil.IsZero() || now.Before(c.PreviousUntil)) {
+		oldPrefixed, oldStandard := r.keys[1].sign(job, timestamp)
+		h[s.names.previous], standard = []string{oldPrefixed}, standard+" "+oldStandard
+	}
+	// One allocation holds every value.
+	values := []string{job.DeliveryID, timestamp, prefixed, job.Field, strconv.Itoa(job.Attempt), job.EventID, timestamp, standard}
+	for i, name := range [...]string{
+		s.names.delivery, s.names.timestamp, s.names.signature, s.names.event, s.names.attempt,
+		"Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
+	} {
+		h[name] = values[i : i+1 : i+1]
+	}
+	h["Content-Type"] = jsonContent
+	return h
+}
