@@ -1,12 +1,15 @@
 package endpoint
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
+	goyaml "go.yaml.in/yaml/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
@@ -29,7 +32,7 @@ func LoadDefaults(path string) (Defaults, error) {
 	if path == "" {
 		return Defaults{}, nil
 	}
-	text, err := os.ReadFile(path) //nolint:gosec // The path is the administrator's own flag.
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return Defaults{}, fmt.Errorf("reading endpoint defaults: %w", err)
 	}
@@ -45,6 +48,9 @@ func parseDefaults(text []byte) (Defaults, error) {
 	if err != nil {
 		return Defaults{}, err
 	}
+	if hasSecondDocument(text) {
+		return Defaults{}, errors.New("must be one YAML document: remove the \"---\" between its fields")
+	}
 	if err := checkDurations(doc); err != nil {
 		return Defaults{}, err
 	}
@@ -58,6 +64,20 @@ func parseDefaults(text []byte) (Defaults, error) {
 			"written as in a WebhookEndpoint's spec", errors.Join(unknown...))
 	}
 	return d, d.checkNumbers()
+}
+
+// hasSecondDocument finds settings that the YAML library would silently ignore.
+func hasSecondDocument(text []byte) bool {
+	decoder := goyaml.NewDecoder(bytes.NewReader(text))
+	for i := 0; ; i++ {
+		var content any
+		if err := decoder.Decode(&content); err != nil {
+			return !errors.Is(err, io.EOF)
+		}
+		if i > 0 && content != nil {
+			return true
+		}
+	}
 }
 
 // checkDurations runs before decoding, because metav1.Duration's own errors do not name the field.

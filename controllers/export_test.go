@@ -1,0 +1,4 @@
+package controllers
+
+// RunWithClock is Run with an injected clock.
+var RunWithClock = run

@@ -1,0 +1,147 @@
+package controllers_test
+
+import (
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/controllers"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+func signingSecret() *corev1.Secret {
+	secret := &corev1.Secret{}
+	key := client.ObjectKey{Namespace: namespace, Name: endpoint.SigningSecretName(crm())}
+	Expect(client.IgnoreNotFound(plane.Client.Get(ctx, key, secret))).To(Succeed())
+	return secret
+}
+
+func entry(key string) string { return string(signingSecret().Data[key]) }
+
+func newSecret(name, value string, labelled bool) *corev1.Secret {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, StringData: map[string]string{"secret": value}}
+	if labelled {
+		secret.Labels = map[string]string{"entrega.dev/use": "endpoint"}
+	}
+	return secret
+}
+
+func rotate(value string) {
+	patch(`{"metadata":{"annotations":{"entrega.dev/rotate-secret":"` + value + `"}}}`)
+}
+
+var _ = Describe("an endpoint's Secrets", func() {
+	const generatedValue = `^whsec_[A-Za-z0-9+/]{43}=$`
+	BeforeEach(func() { startOperator(controllers.Options{}) })
+
+	It("are generated, labelled and owned", func() {
+		createReady()
+		Expect(entry("secret")).To(MatchRegexp(generatedValue))
+		Expect(signingSecret().Name).To(Equal(crm().Status.SigningSecretName))
+		Expect(signingSecret().Labels).To(HaveKeyWithValue("entrega.dev/use", "endpoint"))
+		Expect(metav1.IsControlledBy(signingSecret(), crm())).To(BeTrue())
+	})
+
+	It("work, with Events, for the longest name", func() {
+		obj := newEndpoint(entregav1.WebhookEndpointSpec{Active: new(false)})
+		obj.Name = strings.Repeat("a.", 126) + "a"
+		create(obj)
+		Eventually(events).Should(ConsistOf("Disabled"))
+		Expect(plane.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)).To(Succeed())
+		Expect(obj.Status.SigningSecretName).To(Equal(endpoint.GeneratedSecretName(obj)))
+	})
+
+	It("are adopted when restored, with no rotation for an old request", func() {
+		obj := newEndpoint(entregav1.WebhookEndpointSpec{})
+		obj.Annotations = map[string]string{endpoint.RotateAnnotation: "last-year"}
+		restored := newSecret(endpoint.GeneratedSecretName(obj), "from-the-backup", true)
+		restored.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "entrega.dev/v1", Kind: "WebhookEndpoint", Name: "crm", UID: "gone", Controller: new(true)},
+		}
+		create(restored)
+		create(obj)
+		settle()
+		Expect(crm()).To(beReady())
+		Expect(entry("secret")).To(Equal("from-the-backup"))
+		Expect(signingSecret().OwnerReferences).To(ConsistOf(HaveField("UID", obj.UID)))
+		Expect(events()).To(BeEmpty())
+	})
+
+	DescribeTable("are replaced with a warning",
+		func(lose func(*corev1.Secret) error) {
+			createReady()
+			lost := entry("secret")
+			Expect(lose(signingSecret())).To(Succeed())
+			Eventually(entry).WithArguments("secret").Should(And(MatchRegexp(generatedValue), Not(Equal(lost))))
+			settle()
+			Expect(events()).To(ConsistOf("SigningSecretReplaced"))
+		},
+		Entry("when deleted", func(secret *corev1.Secret) error { return plane.Client.Delete(ctx, secret) }),
+		Entry("when emptied", func(secret *corev1.Secret) error {
+			secret.Data = nil
+			return plane.Client.Update(ctx, secret)
+		}),
+	)
+
+	It("never take over an unlabelled Secret, which does not hold up a disable", func() {
+		obj := newEndpoint(entregav1.WebhookEndpointSpec{})
+		foreign := newSecret(endpoint.GeneratedSecretName(obj), "not-yours", false)
+		create(foreign)
+		create(obj)
+		Eventually(crm).Should(beUnready("SecretNotGenerated", "exists without the label"))
+		autoDisable()
+		Eventually(crm).Should(beDisabled(entregav1.DisabledTooManyFailures))
+		Expect(signingSecret().ResourceVersion).To(Equal(foreign.ResourceVersion))
+	})
+
+	It("rotate once for each new value, and drop the previous secret after 24 h", func() {
+		createReady()
+		for _, request := range []string{"1", "2"} {
+			old := entry("secret")
+			rotate(request)
+			Eventually(crm).Should(HaveField("Status.LastRotation", request))
+			settle()
+			Expect(entry("secret")).To(And(MatchRegexp(generatedValue), Not(Equal(old))))
+			Expect(entry("previous")).To(Equal(old))
+		}
+		current := entry("secret")
+		patch(`{"metadata":{"annotations":null}}`)
+
+		clock.Step(24*time.Hour - time.Second)
+		settle()
+		Expect(entry("previous")).NotTo(BeEmpty())
+		clock.Step(time.Second)
+		Eventually(entry).WithArguments("previous").Should(BeEmpty())
+		Expect(entry("secret")).To(Equal(current))
+		Expect(events()).To(ConsistOf("SigningSecretRotated", "SigningSecretRotated"))
+	})
+
+	It("are followed when they are the user's own, and never written", func() {
+		create(newEndpoint(entregav1.WebhookEndpointSpec{SigningSecretName: "own"}))
+		Eventually(crm).Should(beUnready("SecretNotFound", `Secret "own" (signingSecretName)`))
+
+		own := newSecret("own", "mine", false)
+		create(own)
+		settle()
+		Expect(crm()).To(beUnready("SecretNotFound", "entrega.dev/use=endpoint"))
+
+		own.Labels = map[string]string{"entrega.dev/use": "endpoint"}
+		Expect(plane.Client.Update(ctx, own)).To(Succeed())
+		Eventually(crm).Should(beReady())
+
+		rotate("1")
+		Eventually(crm).Should(haveCondition("Ready", "True", "Ready", "no effect on your own Secret"))
+		Expect(crm().Status.LastRotation).To(BeEmpty())
+		Expect(signingSecret().ResourceVersion).To(Equal(own.ResourceVersion))
+
+		own.Labels["entrega.dev/use"] = "api-key"
+		Expect(plane.Client.Update(ctx, own)).To(Succeed())
+		Eventually(crm).Should(beUnready("SecretNotFound", ""))
+	})
+})
