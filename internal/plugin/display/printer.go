@@ -1,0 +1,118 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+const (
+	defaultWidth = 80
+	minWidth     = 60
+	labelWidth   = 10
+	columnGap    = "  "
+)
+
+// Printer writes clean lines that fit its stream.
+type Printer struct {
+	// Width is the terminal's, or 80 for any other stream.
+	Width int
+
+	stream    io.Writer
+	terminal  bool
+	drawing   bool
+	documents int
+	err       error
+}
+
+// NewPrinter returns a Printer for a stream.
+func NewPrinter(stream io.Writer) *Printer {
+	p := &Printer{Width: defaultWidth, stream: stream}
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.terminal = true
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			p.Width = max(columns, minWidth)
+		}
+	}
+	return p
+}
+
+// Err returns the first error that a write met.
+func (p *Printer) Err() error { return p.err }
+
+func (p *Printer) write(text string) {
+	if p.err == nil {
+		_, p.err = io.WriteString(p.stream, text)
+	}
+}
+
+// Line prints a line that the caller has laid out.
+func (p *Printer) Line(text string) { p.write(strings.TrimRight(Clean(text), " ") + "\n") }
+
+// Textf prints a paragraph.
+func (p *Printer) Textf(format string, args ...any) { p.Hanging("", fmt.Sprintf(format, args...)) }
+
+// Hanging prints a paragraph whose first line begins with a short lead, and indents the rest to match.
+func (p *Printer) Hanging(lead, text string) {
+	indent := Columns(lead)
+	for _, line := range wrap(text, p.Width-indent) {
+		p.Line(lead + line)
+		lead = strings.Repeat(" ", indent)
+	}
+}
+
+// Field prints a labelled paragraph.
+func (p *Printer) Field(label, text string) { p.Hanging(Cell(label, labelWidth), text) }
+
+var plainWord = regexp.MustCompile(`^([-\w./:=@,]+|\|)$`)
+
+// Command prints a command that can be pasted into a shell, so it never breaks a word.
+func (p *Printer) Command(words ...string) {
+	const continuation = ` \`
+	line := " "
+	for i, word := range words {
+		if word = Clean(word); !plainWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		if i > 0 && Columns(line+" "+word+continuation) > p.Width {
+			p.Line(line + continuation)
+			line = "   "
+		}
+		line += " " + word
+	}
+	p.Line(line)
+}
+
+// Table prints rows of equal length in columns, and narrows the widest columns until they fit.
+func (p *Printer) Table(rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, text := range row {
+			widths[i] = max(widths[i], Columns(Clip(text, p.Width)))
+		}
+	}
+	excess := len(columnGap)*(len(widths)-1) - p.Width
+	for _, columns := range widths {
+		excess += columns
+	}
+	for range excess {
+		widths[slices.Index(widths, slices.Max(widths))]--
+	}
+	for _, row := range rows {
+		p.Row(widths, row...)
+	}
+}
+
+// Row prints one row of a table whose widths are fixed, as they are for rows yet to come.
+func (p *Printer) Row(widths []int, row ...string) {
+	cells := make([]string, len(row))
+	for i, text := range row {
+		cells[i] = Cell(text, widths[i])
+	}
+	p.Line(strings.Join(cells, columnGap))
+}

@@ -1,0 +1,46 @@
+package plugin
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+// moment is a flag that takes a point in time, or how long ago it was.
+type moment struct{ time.Time }
+
+func (*moment) Type() string { return "time" }
+
+func (m *moment) String() string {
+	if m.IsZero() {
+		return ""
+	}
+	return m.Format(time.RFC3339)
+}
+
+func (m *moment) Set(text string) (err error) {
+	m.Time, err = parseMoment(text, time.Now())
+	return err
+}
+
+var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
+
+// parseMoment reads a time without a zone in now's.
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	for _, layout := range []string{
+		time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04",
+	} {
+		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+			return at, nil
+		}
+	}
+	if match := leadingDays.FindStringSubmatch(text); match != nil {
+		days, _ := strconv.Atoi(match[1]) // The pattern allows only digits.
+		text = strconv.Itoa(24*days) + "h" + match[2]
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	return time.Time{}, errors.New("use a duration (90m, 24h, 7d), a date (2026-07-27) or a time (2026-07-27T14:00:00Z)")
+}
