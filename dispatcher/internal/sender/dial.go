@@ -13,14 +13,23 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// timeoutKey carries an attempt's timeout to its dial, which net/http detaches from the request's deadline.
-type timeoutKey struct{}
+// dialing is what an attempt shares with its dial, which net/http detaches from the request's deadline.
+type dialing struct {
+	timeout time.Duration
+	// challenged is set when an HTTP/2 server has asked for a client certificate.
+	challenged atomic.Bool
+}
+
+type dialingKey struct{}
+
+func dialingOf(ctx context.Context) *dialing { return ctx.Value(dialingKey{}).(*dialing) }
 
 // dialer opens connections through the guard, for endpoints with a tenant or for those without.
 type dialer struct {
@@ -28,6 +37,8 @@ type dialer struct {
 
 	tenant bool
 	tls    *tls.Config
+	// identity is empty without mutual TLS.
+	identity tls.Certificate
 }
 
 // newTransport returns a pool of connections that keeps at most idle of them open.
@@ -38,11 +49,10 @@ func newTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.
 		d.tls.RootCAs.AppendCertsFromPEM([]byte(pem.CA))
 	}
 	if pem.Certificate != "" {
-		pair, err := tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key))
-		if err != nil {
+		var err error
+		if d.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
 			return nil, failure("TLS client certificate cannot be loaded")
 		}
-		d.tls.Certificates = []tls.Certificate{pair}
 	}
 	return &http.Transport{
 		DialContext:            bounded(d.dial),
@@ -59,9 +69,8 @@ func newTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.
 
 func bounded(dial func(context.Context, string) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
-		timeout, _ := ctx.Value(timeoutKey{}).(time.Duration)
 		// A little longer, so that it is the attempt's own deadline that ends the attempt.
-		ctx, cancel := context.WithTimeout(ctx, timeout+time.Second)
+		ctx, cancel := context.WithTimeout(ctx, dialingOf(ctx).timeout+time.Second)
 		defer cancel()
 		return dial(ctx, address)
 	}
@@ -78,11 +87,32 @@ func (d *dialer) dial(ctx context.Context, address string) (net.Conn, error) {
 		}
 		return d.Guard.checkAddress(target.Addr(), d.tenant)
 	}}
-	return direct.DialContext(ctx, "tcp", address)
+	conn, err := direct.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return readerDecides{conn}, nil
+}
+
+// readerDecides hides the failure of a write to a peer that has hung up. The reader is about to
+// fail too, and knows more: it may hold a response or a TLS alert, and net/http redials an idle
+// connection only after a failed read.
+type readerDecides struct{ net.Conn }
+
+func (c readerDecides) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
+		return len(p), nil
+	}
+	return n, err
 }
 
 func (d *dialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
-	config := d.tls.Clone()
+	config, asked := d.tls.Clone(), false
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked = true
+		return &d.identity, nil
+	}
 	var err error
 	if config.ServerName, _, err = net.SplitHostPort(address); err != nil {
 		return nil, err
@@ -95,6 +125,9 @@ func (d *dialer) dialTLS(ctx context.Context, address string) (net.Conn, error) 
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, handshakeFailure(err)
+	}
+	if asked && secure.ConnectionState().NegotiatedProtocol == "h2" {
+		dialingOf(ctx).challenged.Store(true)
 	}
 	return secure, nil
 }
@@ -115,7 +148,7 @@ func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
 		}
 		var conn net.Conn
 		if conn, err = d.connect(ctx, net.JoinHostPort(candidate.Unmap().String(), port)); err == nil {
-			return conn, nil
+			return readerDecides{conn}, nil
 		}
 	}
 	return nil, err

@@ -16,6 +16,8 @@ type failure string
 
 func (f failure) Error() string { return string(f) }
 
+const unexplained = "connection failed: it was lost, or the response was not valid HTTP"
+
 // describe words a transport error afresh, because its own text may quote the URL, or a malformed
 // response that echoes it. The first word gives the kind.
 func describe(err error) string {
@@ -32,6 +34,9 @@ func describe(err error) string {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
 		return "TLS refused by the receiver: " + strings.TrimPrefix(op.Err.Error(), "tls: ")
 	}
+	if invalid, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return handshakeFailure(invalid).Error()
+	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return "connection failed: " + errno.Error()
 	}
@@ -41,7 +46,7 @@ func describe(err error) string {
 	if stream := (http2.StreamError{}); errors.As(err, &stream) {
 		return "connection failed: the receiver reset the HTTP/2 stream with " + stream.Code.String()
 	}
-	return "connection failed: it was lost, or the response was not valid HTTP"
+	return unexplained
 }
 
 func handshakeFailure(err error) error {

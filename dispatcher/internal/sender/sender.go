@@ -78,7 +78,8 @@ var errTimeout = errors.New("the attempt's deadline passed")
 // Send makes one attempt under one deadline. If ctx is cancelled, the result says nothing of the receiver.
 func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now()}
-	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, timeoutKey{}, ep.Policy.Timeout))
+	dial := &dialing{timeout: ep.Policy.Timeout}
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, dialingKey{}, dial))
 	defer cancel(nil)
 	defer s.opts.Clock.AfterFunc(ep.Policy.Timeout, func() { cancel(errTimeout) }).Stop()
 
@@ -96,6 +97,10 @@ func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job
 		a.Error = fmt.Sprintf("timeout: no complete response within %s", ep.Policy.Timeout)
 	case err != nil:
 		a.Error = describe(err)
+		// net/http drops a TLS alert that arrives before a connection's first HTTP/2 request.
+		if a.Error == unexplained && a.ResponseStatus == 0 && dial.challenged.Load() {
+			a.Error = "TLS refused by the receiver: it asked for a client certificate and then hung up"
+		}
 	}
 	a.Duration = s.opts.Clock.Since(a.StartedAt)
 	return a
@@ -119,7 +124,7 @@ func (s *Sender) exchange(ctx context.Context, r *route, pool *http.Transport, e
 	defer resp.Body.Close()
 
 	a.ResponseStatus = resp.StatusCode
-	a.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), a.StartedAt)
+	a.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), s.opts.Clock)
 	if token != nil && resp.StatusCode == http.StatusUnauthorized {
 		r.tokens.reject(token)
 	}
@@ -158,7 +163,7 @@ func post(ctx context.Context, pool *http.Transport, target *url.URL, header htt
 }
 
 // retryAfter reads seconds or a date, and is 0 for anything else.
-func retryAfter(value string, now time.Time) time.Duration {
+func retryAfter(value string, clk clock.PassiveClock) time.Duration {
 	if value == "" {
 		return 0
 	}
@@ -166,7 +171,7 @@ func retryAfter(value string, now time.Time) time.Duration {
 		return time.Duration(seconds) * time.Second
 	}
 	if at, err := http.ParseTime(value); err == nil {
-		return max(at.Sub(now), 0)
+		return max(at.Sub(clk.Now()), 0)
 	}
 	return 0
 }
