@@ -36,6 +36,8 @@ func NewCommand() *cobra.Command {
 	root.SetVersionTemplate("entrega {{.Version}}\n")
 	root.AddCommand(
 		newOperatorCommand(),
+		newDispatcherCommand(),
+		newStoreCommand(),
 		newVersionCommand(),
 	)
 	return root

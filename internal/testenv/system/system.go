@@ -16,6 +16,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
@@ -29,13 +30,13 @@ const (
 type Options struct {
 	// Database is a SQLite path or a postgres:// URL.
 	Database string
-	// APIAddress is where the first dispatcher serves REST. The default is a free loopback port.
-	APIAddress string
 	// Logger receives the logs of StartInProcess. Real programs write to files; see System.Logs.
 	Logger logr.Logger
 
 	// The rest apply to StartPrograms only.
 
+	// APIAddress is where the first dispatcher serves REST. The default is a free loopback port.
+	APIAddress string
 	// Replicas is the number of dispatchers. More than one needs PostgreSQL.
 	Replicas int
 	// OperatorArgs and DispatcherArgs follow the shipped arguments, so they override them.
@@ -64,7 +65,7 @@ type System struct {
 }
 
 func start(ctx context.Context, opts Options, run func(*System, context.Context, Options) error) (*System, error) {
-	cluster, err := testenv.Start(entregav1.AddToScheme)
+	cluster, err := testenv.Start(entregav1.AddToScheme, historyv1.AddToScheme)
 	if err != nil {
 		return nil, err
 	}

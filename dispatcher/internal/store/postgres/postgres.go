@@ -6,11 +6,15 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -162,3 +166,13 @@ func (dialect) Ints(values []int64) any      { return values }
 func (dialect) Texts(values []string) any    { return values }
 func (dialect) ForUpdate() string            { return `FOR UPDATE` }
 func (dialect) Using(string) string          { return "" }
+
+// Unreachable reports whether an error of Open may pass by itself, unlike a wrong password or a newer schema.
+func Unreachable(err error) bool {
+	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered {
+		// Connection exceptions, insufficient resources, and a server that is starting or stopping.
+		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:min(2, len(refusal.Code))])
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+}

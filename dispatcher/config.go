@@ -1,0 +1,88 @@
+// Package dispatcher is the program that accepts events, sends them, and serves the REST API and the
+// history API. It holds configuration and wiring only.
+package dispatcher
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
+	"github.com/entrega-dev/entrega/internal/version"
+)
+
+// What a zero field of Config stands for.
+const (
+	DefaultHeaderPrefix    = "X-Joinotify"
+	DefaultRetention       = 720 * time.Hour
+	DefaultMaxPayloadBytes = 1 << 20
+	DefaultMaxRequests     = 2048
+)
+
+// payloadCeiling keeps the largest payload well inside the memory that queues and lanes share.
+const payloadCeiling = 16 << 20
+
+// Config has a field for each flag of "entrega dispatcher". Only Database is required.
+type Config struct {
+	// Database is a SQLite path or a postgres:// URL.
+	Database string
+	// Namespaces limits the dispatcher to these. Replicas that share a database need the same list.
+	Namespaces []string
+	// A listener is off when its address is empty or "0".
+	APIBindAddress, HistoryBindAddress, MetricsBindAddress, HealthProbeBindAddress, PprofBindAddress string
+	// HistoryCertDir holds tls.crt and tls.key, which may appear later. Without it the history API is off.
+	HistoryCertDir string
+
+	AllowHTTP       bool
+	AllowCIDRs      []netip.Prefix
+	AllowForTenants bool
+	// EgressProxy is the URL of an HTTP proxy.
+	EgressProxy string
+
+	HeaderPrefix    string
+	Retention       time.Duration
+	MaxPayloadBytes int
+	// MaxRequests caps this replica's requests in flight.
+	MaxRequests int
+	// EndpointDefaultsFile is the path of the installation's defaults, which the operator must share.
+	EndpointDefaultsFile string
+	Logger               logr.Logger
+}
+
+// complete applies the defaults. Its errors name flags.
+func (c *Config) complete() error {
+	c.HeaderPrefix = cmp.Or(c.HeaderPrefix, DefaultHeaderPrefix)
+	c.Retention = cmp.Or(c.Retention, DefaultRetention)
+	c.MaxPayloadBytes = cmp.Or(c.MaxPayloadBytes, DefaultMaxPayloadBytes)
+	c.MaxRequests = cmp.Or(c.MaxRequests, DefaultMaxRequests)
+	switch {
+	case c.Retention < time.Second:
+		return fmt.Errorf("--retention: must be at least 1s, not %s", c.Retention)
+	case c.MaxPayloadBytes < 0 || c.MaxPayloadBytes > payloadCeiling:
+		return fmt.Errorf("--max-payload-bytes: must be from 1 to %d, not %d", payloadCeiling, c.MaxPayloadBytes)
+	case c.MaxRequests < 2:
+		return fmt.Errorf("--max-requests: must be at least 2, not %d", c.MaxRequests)
+	}
+	return nil
+}
+
+func (c *Config) senderOptions() (sender.Options, error) {
+	opts := sender.Options{
+		Guard:        sender.Guard{AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants},
+		HeaderPrefix: c.HeaderPrefix, UserAgent: "Entrega/" + version.String(),
+	}
+	if c.EgressProxy == "" {
+		return opts, nil
+	}
+	// The error does not quote the URL, which may hold a password.
+	var err error
+	if opts.Proxy, err = url.Parse(c.EgressProxy); err != nil || opts.Proxy.Hostname() == "" || opts.Proxy.Scheme != "http" && opts.Proxy.Scheme != "https" {
+		return opts, errors.New("--egress-proxy: must be a URL such as http://proxy.internal:3128")
+	}
+	return opts, nil
+}

@@ -1,0 +1,119 @@
+package rest
+
+import (
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// Delivery is exported only so that encoders see it where it is embedded.
+type Delivery struct {
+	ID             string  `json:"id"`
+	EndpointID     string  `json:"endpointId"`
+	EventID        string  `json:"eventId"`
+	Field          string  `json:"field"`
+	Tenant         *string `json:"tenant"`
+	Status         string  `json:"status" enum:"pending,succeeded,failed"`
+	Attempt        int     `json:"attempt" doc:"The number of attempts made."`
+	ResponseStatus *int    `json:"responseStatus" doc:"Null when no response came."`
+	ResponseBody   *string `json:"responseBody" doc:"The first 2,000 characters."`
+	Error          *string `json:"error" doc:"A transport failure, or why the delivery failed without a request."`
+	DurationMs     *int64  `json:"durationMs"`
+	NextRetryAt    *string `json:"nextRetryAt" format:"date-time"`
+	RedeliveryOf   *string `json:"redeliveryOf"`
+	CreatedAt      string  `json:"createdAt" format:"date-time"`
+}
+
+type deliveryWithAttempts struct {
+	Delivery
+
+	Attempts []attempt `json:"attempts" nullable:"false"`
+}
+
+type attempt struct {
+	Attempt        int     `json:"attempt" doc:"Counts from 1."`
+	StartedAt      string  `json:"startedAt" format:"date-time"`
+	DurationMs     int64   `json:"durationMs"`
+	ResponseStatus *int    `json:"responseStatus"`
+	ResponseBody   *string `json:"responseBody"`
+	Error          *string `json:"error"`
+}
+
+func attemptOf(a *webhook.Attempt) attempt {
+	out := attempt{
+		Attempt: a.Number, StartedAt: stamp(a.StartedAt), DurationMs: a.Duration.Milliseconds(),
+		ResponseStatus: orNull(a.ResponseStatus), Error: orNull(a.Error),
+	}
+	if a.ResponseStatus != 0 {
+		out.ResponseBody = &a.ResponseBody
+	}
+	return out
+}
+
+func deliveryOf(d *webhook.Delivery) Delivery {
+	last := attemptOf(&d.Last)
+	out := Delivery{
+		ID: d.ID, EndpointID: d.EndpointID, EventID: d.EventID, Field: d.Field, Tenant: orNull(d.Tenant), Status: string(d.Status),
+		Attempt: last.Attempt, ResponseStatus: last.ResponseStatus, ResponseBody: last.ResponseBody, Error: orNull(d.Error),
+		NextRetryAt: orNull(stamp(d.NextRetryAt)), RedeliveryOf: orNull(d.RedeliveryOf), CreatedAt: stamp(d.CreatedAt),
+	}
+	if last.Attempt > 0 {
+		out.DurationMs = &last.DurationMs
+	}
+	return out
+}
+
+type deliveryQuery struct {
+	Status     string  `query:"status" enum:"pending,succeeded,failed"`
+	EndpointID string  `query:"endpointId"`
+	EventID    string  `query:"eventId"`
+	Field      string  `query:"field"`
+	Tenant     string  `query:"tenant"`
+	Since      instant `query:"since" doc:"Inclusive."`
+	Until      instant `query:"until" doc:"Exclusive."`
+	Unresolved bool    `query:"unresolved" doc:"Only failed deliveries that have no pending or succeeded copy."`
+	Limit      limit   `query:"limit"`
+	Cursor     string  `query:"cursor"`
+}
+
+func listDeliveries(c *call, q *deliveryQuery, _ *none) (list[Delivery], error) {
+	query := store.DeliveryQuery{
+		Scope: c.scope, Period: store.Period{Since: q.Since.Time, Until: q.Until.Time}, Status: webhook.Status(q.Status),
+		Field: q.Field, Tenant: q.Tenant, Unresolved: q.Unresolved, Limit: q.Limit.orDefault(), Cursor: q.Cursor,
+	}
+	var err error
+	if query.EndpointID, err = idFilter("endpointId", webhook.EndpointPrefix, q.EndpointID); err != nil {
+		return list[Delivery]{}, err
+	}
+	if query.EventID, err = idFilter("eventId", webhook.EventPrefix, q.EventID); err != nil {
+		return list[Delivery]{}, err
+	}
+	if err := service.CheckPeriod(query.Period); err != nil {
+		return list[Delivery]{}, err
+	}
+	page, err := c.Store.Deliveries(c.ctx, query)
+	return listOf(page, deliveryOf), err
+}
+
+// idFilter refuses a name or another kind of id, whose empty list would read as "nothing failed".
+func idFilter(name, prefix, text string) (string, error) {
+	id, ok := webhook.ParseID(prefix, text)
+	if !ok && text != "" {
+		return "", webhook.Errorf(webhook.Invalid, "%s: must be %s and 26 more characters", name, prefix)
+	}
+	return id, nil
+}
+
+func getDelivery(c *call, _, _ *none) (one[deliveryWithAttempts], error) {
+	d, attempts, err := c.Store.Delivery(c.ctx, c.scope, c.id)
+	out := deliveryWithAttempts{Delivery: deliveryOf(&d), Attempts: make([]attempt, len(attempts))}
+	for i := range attempts {
+		out.Attempts[i] = attemptOf(&attempts[i])
+	}
+	return one[deliveryWithAttempts]{out}, err
+}
+
+func redeliver(c *call, _, _ *none) (one[Delivery], error) {
+	d, err := c.Redeliver(c.ctx, c.scope, c.id)
+	return one[Delivery]{deliveryOf(&d)}, err
+}

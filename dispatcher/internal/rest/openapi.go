@@ -1,0 +1,83 @@
+package rest
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/entrega-dev/entrega/internal/version"
+)
+
+// Schema implements huma.SchemaProvider.
+func (instant) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Examples: []any{"2026-07-27T14:02:11Z", "2026-07-27"}}
+}
+
+// Schema implements huma.SchemaProvider.
+func (limit) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeInteger, Minimum: new(1.0), Maximum: new(float64(maxLimit)), Default: defaultLimit}
+}
+
+var pathVariable = regexp.MustCompile(`\{(\w+)\}`)
+
+var document = sync.OnceValue(func() *huma.OpenAPI {
+	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	doc := &huma.OpenAPI{
+		OpenAPI:  "3.1.0",
+		Info:     &huma.Info{Title: "Entrega", Version: version.String(), License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"}},
+		Security: []map[string][]string{{"key": {}}},
+		Components: &huma.Components{
+			Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
+		},
+	}
+	for i := range routes {
+		doc.AddOperation(routes[i].describe(schemas))
+	}
+	// Replies may gain keys in a later release, and a generated client must not choke on them.
+	for _, schema := range schemas.Map() {
+		schema.AdditionalProperties = nil
+	}
+	return doc
+})
+
+func (r *route) describe(schemas huma.Registry) *huma.Operation {
+	content := func(t reflect.Type) map[string]*huma.MediaType {
+		if t == reflect.TypeFor[none]() {
+			return nil
+		}
+		// Envelopes are written in place; what they hold gets a name.
+		return map[string]*huma.MediaType{"application/json": {Schema: huma.SchemaFromType(schemas, t)}}
+	}
+	method, path, _ := strings.Cut(r.pattern, " ")
+	op := &huma.Operation{
+		Method: method, Path: path, OperationID: r.id, Summary: r.summary, Description: fmt.Sprintf("Needs the scope %s.", r.needs),
+		Responses: map[string]*huma.Response{
+			strconv.Itoa(r.status): {Description: "Success", Content: content(r.reply)},
+			"default":              {Description: "Refusal", Content: content(reflect.TypeFor[errorReply]())},
+		},
+	}
+	if answer := op.Responses[strconv.Itoa(r.status)].Content; answer != nil {
+		answer["application/json"].Schema.AdditionalProperties = nil
+	}
+	if body := content(r.body); body != nil {
+		op.RequestBody = &huma.RequestBody{Required: true, Content: body}
+	}
+	text := &huma.Schema{Type: huma.TypeString}
+	for _, variable := range pathVariable.FindAllStringSubmatch(path, -1) {
+		op.Parameters = append(op.Parameters, &huma.Param{Name: variable[1], In: "path", Required: true, Schema: text})
+	}
+	for field := range r.query.Fields() {
+		op.Parameters = append(op.Parameters, &huma.Param{Name: field.Tag.Get("query"), In: "query", Schema: huma.SchemaFromField(schemas, field, "")})
+	}
+	if r.body == reflect.TypeFor[newEvent]() {
+		op.Parameters = append(op.Parameters, &huma.Param{
+			Name: idempotencyHeader, In: "header", Schema: text, Description: "A repeat returns the first event; other content under the same key is 409.",
+		})
+	}
+	return op
+}

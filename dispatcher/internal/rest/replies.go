@@ -1,0 +1,50 @@
+package rest
+
+import (
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+)
+
+type one[T any] struct {
+	Data T `json:"data"`
+}
+
+type list[T any] struct {
+	Data       []T     `json:"data" nullable:"false"`
+	NextCursor *string `json:"nextCursor" doc:"Pass it as cursor to go on. Null at the end, except with order=asc."`
+	HasMore    bool    `json:"hasMore"`
+}
+
+type errorReply struct {
+	Error problem `json:"error"`
+}
+
+type problem struct {
+	Type    string `json:"type" doc:"One word for the status code, such as invalid or not_found."`
+	Message string `json:"message" doc:"Names the field and the cause."`
+}
+
+func listOf[From, To any](page store.Page[From], convert func(*From) To) list[To] {
+	l := list[To]{Data: make([]To, len(page.Items)), NextCursor: orNull(page.NextCursor), HasMore: page.HasMore}
+	for i := range page.Items {
+		l.Data[i] = convert(&page.Items[i])
+	}
+	return l
+}
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+// stamp always writes milliseconds, so that times sort as text. It is empty for the zero time.
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02T15:04:05.000Z")
+}

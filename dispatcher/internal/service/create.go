@@ -1,0 +1,111 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+const (
+	// createdByLabel marks the endpoints that REST may change and delete.
+	createdByLabel, createdByREST = "entrega.dev/created-by", "rest"
+	maxPerTenant                  = 100
+)
+
+func madeByREST(e *registry.Entry) bool { return e.Object.Labels[createdByLabel] == createdByREST }
+
+// NewEndpoint is all that REST may set.
+type NewEndpoint struct {
+	Name, URL, Tenant string
+	// Events is nil for all.
+	Events []string
+}
+
+// CreateEndpoint returns once the endpoint gets deliveries. If it fails, it leaves nothing behind.
+func (s *Service) CreateEndpoint(ctx context.Context, scope webhook.Scope, n NewEndpoint) (Endpoint, error) {
+	if n.Tenant == "" {
+		n.Tenant = scope.Tenant
+	}
+	if !scope.Sees(scope.Namespace, n.Tenant) {
+		return Endpoint{}, webhook.Errorf(webhook.Forbidden, "tenant: this key creates endpoints only for its own tenant")
+	}
+	if fault := textFault(n.Tenant, maxNameChars); fault != "" {
+		return Endpoint{}, webhook.Errorf(webhook.Invalid, "tenant: %s", fault)
+	}
+	// The name is chosen here, so that a create whose answer is lost can still be undone.
+	obj := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{
+		Namespace: scope.Namespace, Name: "rest-" + strings.ToLower(rand.Text()[:12]),
+		Labels: map[string]string{createdByLabel: createdByREST},
+	}}
+	obj.Spec.Tenant = n.Tenant
+	if err := s.setSpec(&obj.Spec, Change{Name: &n.Name, URL: &n.URL, Events: n.Events}); err != nil {
+		return Endpoint{}, err
+	}
+	if err := s.checkQuota(scope.Namespace, n.Tenant, nil); err != nil {
+		return Endpoint{}, err
+	}
+	created, err := s.create(ctx, obj)
+	if err != nil {
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiPatience)
+		defer cancel()
+		return Endpoint{}, errors.Join(err, client.IgnoreNotFound(s.Registry.Client().Delete(undo, obj)))
+	}
+	return created, nil
+}
+
+func (s *Service) create(ctx context.Context, obj *entregav1.WebhookEndpoint) (Endpoint, error) {
+	if err := s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Create(ctx, obj) }); err != nil {
+		return Endpoint{}, err
+	}
+	e, err := s.await(ctx, obj.Namespace, obj.Name, func(e *registry.Entry) bool { return e != nil && e.Blocked == "" })
+	if err != nil {
+		return Endpoint{}, err
+	}
+	if err := s.checkQuota(e.Namespace, e.Tenant, e); err != nil {
+		return Endpoint{}, err
+	}
+	return s.inEffect(ctx, e)
+}
+
+// checkQuota counts the endpoints that came before own, which is nil until it exists. Every replica's
+// watch shows them in one order, so racing creates agree on which of them were too late.
+func (s *Service) checkQuota(namespace, tenant string, own *registry.Entry) error {
+	earlier := s.Registry.Select(func(e *registry.Entry) bool {
+		return e.Namespace == namespace && e.Tenant == tenant && madeByREST(e) && (own == nil || e.Arrival < own.Arrival)
+	})
+	if tenant != "" && len(earlier) >= maxPerTenant {
+		return webhook.Errorf(webhook.Invalid, "tenant: it has %d endpoints already, which is the limit; delete one first", maxPerTenant)
+	}
+	return nil
+}
+
+// DeleteEndpoint returns once no new attempt starts.
+func (s *Service) DeleteEndpoint(ctx context.Context, e *registry.Entry) error {
+	if !madeByREST(e) {
+		return webhook.Errorf(webhook.Forbidden, "endpoint %s is managed in Kubernetes; delete it there", e.ID)
+	}
+	err := s.write(ctx, func(ctx context.Context, c client.Client) error {
+		return c.Delete(ctx, e.Object, client.Preconditions{UID: &e.Object.UID})
+	})
+	if err != nil {
+		return err
+	}
+	left, err := s.await(ctx, e.Namespace, e.Name, func(now *registry.Entry) bool {
+		return now == nil || now.UID != e.UID || now.Object.DeletionTimestamp != nil
+	})
+	if err != nil || left != nil {
+		return err
+	}
+	gone := e.View
+	gone.Deleted = true
+	_, err = s.Store.Observe(ctx, gone)
+	return err
+}

@@ -1,0 +1,111 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+const (
+	maxRecovered = 10_000
+	// maxTests bounds the test requests in flight, which no lane holds back.
+	maxTests = 64
+	// maxTestTimeout fits a test into the time that the Kubernetes API gives a create.
+	maxTestTimeout = 30 * time.Second
+)
+
+// Redeliver makes a new delivery from an old one. The error is a Conflict if the endpoint is inactive or gone.
+func (s *Service) Redeliver(ctx context.Context, scope webhook.Scope, id string) (webhook.Delivery, error) {
+	original, _, err := s.Store.Delivery(ctx, scope, id)
+	if err != nil {
+		return webhook.Delivery{}, err
+	}
+	e, err := s.active(ctx, original.Namespace, original.EndpointName, original.EndpointID)
+	if err != nil {
+		return webhook.Delivery{}, err
+	}
+	return s.Store.Redeliver(ctx, scope, id, e.View)
+}
+
+// Recovery selects the events to send again. Since is required.
+type Recovery struct {
+	store.Period
+	IncludeMissed, DryRun bool
+}
+
+// Recover makes one delivery for each event that the endpoint has not received, up to a limit.
+func (s *Service) Recover(ctx context.Context, e *registry.Entry, r Recovery) (created int, hasMore bool, err error) {
+	if r.Since.IsZero() {
+		return 0, false, webhook.Errorf(webhook.Invalid, "since: is required; give the time at which the outage began")
+	}
+	if err := CheckPeriod(r.Period); err != nil {
+		return 0, false, err
+	}
+	if e, err = s.active(ctx, e.Namespace, e.Name, e.ID); err != nil {
+		return 0, false, err
+	}
+	return s.Store.Recover(ctx, store.Recovery{
+		Endpoint: &e.Endpoint, Period: r.Period, IncludeMissed: r.IncludeMissed, DryRun: r.DryRun, Limit: maxRecovered,
+	})
+}
+
+// CheckPeriod refuses bounds that are the wrong way round.
+func CheckPeriod(p store.Period) error {
+	if !p.Until.IsZero() && p.Until.Before(p.Since) {
+		return webhook.Errorf(webhook.Invalid, "until: is before since")
+	}
+	return nil
+}
+
+// active returns an endpoint that may be sent to. The store has the last word on one that the cache
+// shows as active; a refusal rests on a live read, since the caller may just have reactivated it.
+func (s *Service) active(ctx context.Context, namespace, name, id string) (*registry.Entry, error) {
+	usable := func(e *registry.Entry) bool { return e != nil && e.Refusal() == "" && !endpoint.Held(e.Object) }
+	cached := s.Registry.ByID(id)
+	if usable(cached) {
+		return cached, nil
+	}
+	e, err := s.settled(ctx, namespace, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case e == nil || e.ID != id:
+		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s was deleted", id)
+	case !usable(e):
+		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s is inactive; reactivate it first", id)
+	}
+	return e, nil
+}
+
+// settled reads an endpoint live, and waits for a reactivation that has been asked for. It returns
+// nil for one that does not exist.
+func (s *Service) settled(ctx context.Context, namespace, name string) (*registry.Entry, error) {
+	live, err := s.Registry.Live(ctx, namespace, name)
+	if err != nil || live == nil || !endpoint.ReactivationRequested(live.Object) {
+		return live, fromKubernetes(err)
+	}
+	return s.await(ctx, namespace, name, func(e *registry.Entry) bool { return e == nil || e.Activation.After(live.Activation) })
+}
+
+// Test sends one request now, whatever the endpoint's state. Nothing is stored or counted.
+func (s *Service) Test(ctx context.Context, e *registry.Entry) (webhook.Attempt, error) {
+	if e.Credentials.Secret == "" {
+		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, e.Blocked)
+	}
+	if !s.tests.TryAcquire(1) {
+		return webhook.Attempt{}, webhook.Errorf(webhook.Unavailable, "%d test requests are in flight already", maxTests)
+	}
+	defer s.tests.Release(1)
+	now, target := s.Clock.Now(), e.Endpoint
+	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
+	return s.Send(ctx, &target, webhook.Job{
+		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
+		Field: webhook.FieldTest, Tenant: e.Tenant, CreatedAt: now, Attempt: 1,
+		Payload: fmt.Appendf(nil, `{"type":%q,"endpointId":%q}`, webhook.FieldTest, e.ID),
+	}), nil
+}

@@ -1,0 +1,174 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+)
+
+const (
+	// maxNamed bounds the series that name an endpoint, for each state, and those that name a namespace.
+	maxNamed = 100
+	// backlogRest is how many times its own duration a count of the backlog is reused.
+	backlogRest    = 20
+	backlogTimeout = 5 * time.Second
+)
+
+// The labels that name a namespace are not called "namespace", which Prometheus gives to the pod's.
+var (
+	endpointsDesc = prometheus.NewDesc("entrega_endpoints", "Endpoints by state.", []string{"state"}, nil)
+	unhealthyDesc = prometheus.NewDesc("entrega_endpoint_unhealthy",
+		"1 for each endpoint that is degraded, disabled or not ready, up to 100 of each.", []string{"endpoint_namespace", "endpoint", "state"}, nil)
+	backlogDesc = prometheus.NewDesc("entrega_backlog_deliveries",
+		"Pending deliveries. Beyond the 100 largest, namespaces are summed under an empty name.", []string{"endpoint_namespace"}, nil)
+	backlogAgeDesc = prometheus.NewDesc("entrega_backlog_age_seconds", "Age of the oldest pending delivery.", []string{"endpoint_namespace"}, nil)
+	storeUpDesc    = prometheus.NewDesc("entrega_store_up", "1 if the store answers a query.", nil, nil)
+	inFlightDesc   = prometheus.NewDesc("entrega_requests_in_flight", "Attempts under way in this replica.", nil, nil)
+	lanesDesc      = prometheus.NewDesc("entrega_leased_endpoints", "Endpoints that this replica sends for.", nil, nil)
+)
+
+// Sources are what the gauges are read from at each scrape.
+type Sources struct {
+	Store    *store.Store
+	Registry *registry.Registry
+	Load     func() (requests, lanes int)
+	Clock    clock.PassiveClock
+}
+
+// Gauges reports the store as down until it is given its sources.
+type Gauges struct {
+	mu         sync.Mutex
+	sources    *Sources
+	backlogs   map[string]store.Backlog
+	freshUntil time.Time
+}
+
+// NewGauges registers the gauges. Call it once.
+func (t *Telemetry) NewGauges() *Gauges {
+	g := &Gauges{}
+	t.registry.MustRegister(g)
+	return g
+}
+
+// Watch starts reading from sources.
+func (g *Gauges) Watch(sources Sources) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.sources = &sources
+}
+
+// Describe implements prometheus.Collector.
+func (*Gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, storeUpDesc, inFlightDesc, lanesDesc} {
+		out <- desc
+	}
+}
+
+type emitter func(desc *prometheus.Desc, value float64, labels ...string)
+
+// Collect implements prometheus.Collector.
+func (g *Gauges) Collect(out chan<- prometheus.Metric) {
+	emit := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.sources == nil {
+		emit(storeUpDesc, 0)
+		return
+	}
+	requests, lanes := g.sources.Load()
+	emit(inFlightDesc, float64(requests))
+	emit(lanesDesc, float64(lanes))
+	emitEndpoints(emit, g.sources.Registry.Select(func(*registry.Entry) bool { return true }))
+	if err := g.countBacklogs(); err != nil {
+		emit(storeUpDesc, 0)
+		return
+	}
+	emit(storeUpDesc, 1)
+	emitBacklogs(emit, g.backlogs, g.sources.Clock.Now())
+}
+
+func (g *Gauges) countBacklogs() (err error) {
+	began := time.Now()
+	if began.Before(g.freshUntil) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), backlogTimeout)
+	defer cancel()
+	if g.backlogs, err = g.sources.Store.Backlogs(ctx); err == nil {
+		g.freshUntil = began.Add(backlogRest * time.Since(began))
+	}
+	return err
+}
+
+func emitBacklogs(emit emitter, backlogs map[string]store.Backlog, now time.Time) {
+	var names []string
+	for name, backlog := range backlogs {
+		if backlog.Count > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int {
+		return cmp.Or(cmp.Compare(backlogs[b].Count, backlogs[a].Count), cmp.Compare(a, b))
+	})
+	var restCount, restAge float64
+	for i, name := range names {
+		count, age := float64(backlogs[name].Count), max(now.Sub(backlogs[name].Oldest), 0).Seconds()
+		if i < maxNamed {
+			emit(backlogDesc, count, name)
+			emit(backlogAgeDesc, age, name)
+		} else {
+			restCount, restAge = restCount+count, max(restAge, age)
+		}
+	}
+	emit(backlogDesc, restCount, "")
+	emit(backlogAgeDesc, restAge, "")
+}
+
+func emitEndpoints(emit emitter, entries []*registry.Entry) {
+	byState := map[string][]*registry.Entry{"healthy": nil, "paused": nil, "degraded": nil, "disabled": nil, "not_ready": nil}
+	for _, e := range entries {
+		state := stateOf(e)
+		byState[state] = append(byState[state], e)
+	}
+	for state, members := range byState {
+		emit(endpointsDesc, float64(len(members)), state)
+		if state == "healthy" || state == "paused" {
+			continue
+		}
+		// The latest disables come first, so that old ones which nobody clears cannot hide a new one.
+		slices.SortFunc(members, func(a, b *registry.Entry) int {
+			return cmp.Or(b.DisabledAt.Compare(a.DisabledAt), cmp.Compare(a.ID, b.ID))
+		})
+		for _, e := range members[:min(len(members), maxNamed)] {
+			emit(unhealthyDesc, 1, e.Namespace, e.Name, state)
+		}
+	}
+}
+
+// stateOf counts an endpoint that was switched off by hand as paused: nobody needs an alert for it.
+func stateOf(e *registry.Entry) string {
+	switch disabled := endpoint.Disabled(e.Object); {
+	case disabled && e.DisabledReason != webhook.Manual:
+		return "disabled"
+	case disabled || e.Object.Spec.Paused:
+		return "paused"
+	case e.Blocked != "":
+		return "not_ready"
+	case e.Policy.WarnAfter > 0 && int(e.Object.Status.FailureCount) >= e.Policy.WarnAfter:
+		return "degraded"
+	default:
+		return "healthy"
+	}
+}

@@ -1,0 +1,32 @@
+package webhook
+
+import (
+	"strconv"
+	"strings"
+)
+
+// causes maps how an error begins to what users are told went wrong.
+var causes = [...]struct{ prefix, cause string }{
+	{"DNS", "DNS"},
+	{"TLS", "TLS"},
+	{"timeout", "slow handler"},
+	{"egress", "egress guard"},
+	{"OAuth2", "OAuth2"},
+	{"Filter", "filter"},
+	{MessageInactive, "inactive"},
+	{MessageDeleted, "deleted"},
+	{MessageExpired, "expired"},
+}
+
+// Cause names the kind of a failure, from its error or else its response's status.
+func Cause(message string, responseStatus int) string {
+	if message == "" {
+		return "HTTP " + strconv.Itoa(responseStatus)
+	}
+	for _, c := range causes {
+		if strings.HasPrefix(message, c.prefix) {
+			return c.cause
+		}
+	}
+	return "connection"
+}

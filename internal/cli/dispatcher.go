@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/entrega-dev/entrega/dispatcher"
+)
+
+const (
+	databaseVariable = "ENTREGA_DATABASE"
+	databaseUsage    = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
+)
+
+// database keeps the variable, which may hold a password, out of the flag's default and so out of --help.
+func database(flag string) string { return cmp.Or(flag, os.Getenv(databaseVariable)) }
+
+func newDispatcherCommand() *cobra.Command {
+	var (
+		common commonFlags
+		config dispatcher.Config
+		cidrs  []string
+	)
+	cmd := &cobra.Command{
+		Use:   "dispatcher",
+		Short: "Accept events, deliver them, and serve the REST API and the history API",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Retention == 0 || config.MaxPayloadBytes == 0 || config.MaxRequests == 0 {
+				return errors.New("--retention, --max-payload-bytes and --max-requests cannot be 0")
+			}
+			if config.AllowCIDRs, err = parseRanges(cidrs); err != nil {
+				return err
+			}
+			cluster, err := common.cluster()
+			if err != nil {
+				return err
+			}
+			config.Database = cmp.Or(database(config.Database), "entrega.db")
+			config.Namespaces = cluster.namespaces
+			config.MetricsBindAddress = common.metricsAddress
+			config.HealthProbeBindAddress = common.probeAddress
+			config.EndpointDefaultsFile = common.endpointDefaults
+			config.Logger = common.logger()
+			return dispatcher.Run(cmd.Context(), cluster.config, config)
+		},
+	}
+	common.register(cmd, dispatcherMetricsAddress, dispatcherProbeAddress)
+	flags := cmd.Flags()
+	flags.StringVar(&config.Database, "database", "", strings.TrimSuffix(databaseUsage, ")")+", then entrega.db)")
+	flags.StringVar(&config.APIBindAddress, "api-bind-address", ":8080", "`address` of the REST API; 0 turns it off")
+	flags.StringVar(&config.HistoryBindAddress, "history-bind-address", ":10250", "`address` of the history API; 0 turns it off")
+	flags.StringVar(&config.HistoryCertDir, "history-cert-dir", "", "`directory` of the history API's tls.crt and tls.key; without it that API is off")
+	flags.StringVar(&config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
+	flags.BoolVar(&config.AllowHTTP, "allow-http", false, "deliver to http:// URLs too")
+	flags.StringSliceVar(&cidrs, "allow-cidr", nil, "deliver to this private `range` or address too; repeatable")
+	flags.BoolVar(&config.AllowForTenants, "allow-for-tenants", false, "extend --allow-http and --allow-cidr to endpoints that have a tenant")
+	flags.StringVar(&config.EgressProxy, "egress-proxy", "", "deliver through the HTTP proxy at this `URL`")
+	flags.StringVar(&config.HeaderPrefix, "header-prefix", dispatcher.DefaultHeaderPrefix, "`prefix` of the delivery headers")
+	flags.DurationVar(&config.Retention, "retention", dispatcher.DefaultRetention, "how long history is kept, in hours or smaller units")
+	flags.IntVar(&config.MaxPayloadBytes, "max-payload-bytes", dispatcher.DefaultMaxPayloadBytes, "largest payload that is accepted")
+	flags.IntVar(&config.MaxRequests, "max-requests", dispatcher.DefaultMaxRequests, "most requests that this replica has in flight")
+	return cmd
+}
+
+func parseRanges(texts []string) (ranges []netip.Prefix, err error) {
+	for _, text := range texts {
+		text = strings.TrimSpace(text)
+		prefix, err := netip.ParsePrefix(text)
+		if address, notAddress := netip.ParseAddr(text); notAddress == nil {
+			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--allow-cidr: %q is neither a range such as 10.0.0.0/8 nor an address", text)
+		}
+		ranges = append(ranges, prefix.Masked())
+	}
+	return ranges, nil
+}
