@@ -70,14 +70,14 @@ var _ = Describe("The deadline", func() {
 		r := newReceiver(hang)
 		done := f.begin(endpointAt(r.URL))
 		Eventually(r.requests).Should(HaveLen(1))
-		Expect(f.expire(done, timeout)).To(And(HaveField("Duration", timeout), HaveField("ResponseStatus", 0)))
+		Expect(f.expire(done)).To(And(HaveField("Duration", timeout), HaveField("ResponseStatus", 0)))
 		Eventually(r.last().Context().Done()).Should(BeClosed())
 	})
 
 	It("ends a lookup", func() {
 		done := f.begin(endpointAt("http://" + silentName))
 		Eventually(f.dns.queries.Load).Should(BeNumerically(">", 0))
-		f.expire(done, timeout)
+		f.expire(done)
 	})
 
 	It("ends a TLS handshake", func() {
@@ -87,7 +87,7 @@ var _ = Describe("The deadline", func() {
 			_, _ = io.Copy(io.Discard, conn)
 		})))
 		Eventually(greeted).Should(BeClosed())
-		f.expire(done, timeout)
+		f.expire(done)
 	})
 
 	It("ends a body that comes a byte a second, and keeps the status", func() {

@@ -13,8 +13,9 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-// The name server fails for the first of these names, and never answers for the second.
+// The name server resolves the first of these names, fails for the second and never answers for the third.
 const (
+	knownName  = "crm.test"
 	brokenName = "broken.test"
 	silentName = "silent.test"
 )
@@ -24,8 +25,8 @@ type nameServer struct {
 	conn    net.PacketConn
 	queries atomic.Int64
 
-	mu    sync.Mutex
-	hosts map[string][]string
+	mu        sync.Mutex
+	addresses []string
 }
 
 func newNameServer() *nameServer {
@@ -33,7 +34,7 @@ func newNameServer() *nameServer {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(conn.Close)
-	n := &nameServer{conn: conn, hosts: map[string][]string{}}
+	n := &nameServer{conn: conn}
 	go n.serve()
 	return n
 }
@@ -51,10 +52,11 @@ func (n *nameServer) resolver() *net.Resolver {
 	}}
 }
 
-func (n *nameServer) set(host string, addresses ...string) {
+// point gives knownName its addresses.
+func (n *nameServer) point(addresses ...string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.hosts[host] = addresses
+	n.addresses = addresses
 }
 
 func (n *nameServer) serve() {
@@ -86,14 +88,14 @@ func (n *nameServer) answer(query dnsmessage.Message) *dnsmessage.Message {
 		Header:    dnsmessage.Header{ID: query.ID, Response: true, Authoritative: true, RecursionAvailable: true},
 		Questions: query.Questions,
 	}
-	question, addresses := query.Questions[0], n.hosts[hostOf(query)]
+	question := query.Questions[0]
 	switch {
 	case strings.HasPrefix(hostOf(query), brokenName):
 		reply.RCode = dnsmessage.RCodeServerFailure
-	case addresses == nil:
+	case hostOf(query) != knownName:
 		reply.RCode = dnsmessage.RCodeNameError
 	case question.Type == dnsmessage.TypeA:
-		for _, address := range addresses {
+		for _, address := range n.addresses {
 			reply.Answers = append(reply.Answers, dnsmessage.Resource{
 				Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class},
 				Body:   &dnsmessage.AResource{A: netip.MustParseAddr(address).As4()},

@@ -39,7 +39,7 @@ var _ = Describe("The egress proxy", func() {
 		r := newReceiver(accept, serving(ca.issue("crm.test")), overHTTP2)
 		proxy := newReceiver(tunnelTo(r))
 		f := newFixture(narrow, through("http://entrega:p%40ss@"+proxy.address()))
-		f.dns.set("crm.test", "127.0.0.6", "127.0.0.7")
+		f.dns.point("127.0.0.6", "127.0.0.7")
 
 		Expect(f.send(ca.trustedAt("https://crm.test"))).To(beDelivered())
 		Expect(proxy.requests()).To(ConsistOf(And(HaveField("Method", http.MethodConnect), HaveField("RequestURI", "127.0.0.7:443"))))
@@ -59,7 +59,7 @@ var _ = Describe("The egress proxy", func() {
 	It("hears nothing of a target that is refused or does not resolve", func() {
 		proxy := newReceiver(accept)
 		f := newFixture(narrow, through(proxy.URL))
-		f.dns.set("crm.test", "127.0.0.6")
+		f.dns.point("127.0.0.6")
 		Expect(f.send(endpointAt("https://crm.test"))).To(failWith("egress refused: 127.0.0.6 is not a public address"))
 		Expect(f.send(endpointAt("https://missing.test"))).To(failWith("DNS lookup of missing.test failed"))
 		Expect(proxy.requests()).To(BeEmpty())
@@ -88,6 +88,6 @@ var _ = Describe("The egress proxy", func() {
 		f := newFixture(through(proxy.URL))
 		done := f.begin(endpointAt("https://127.0.0.7"))
 		Eventually(proxy.requests).Should(HaveLen(1))
-		f.expire(done, timeout)
+		f.expire(done)
 	})
 })

@@ -114,9 +114,9 @@ func (f *fixture) begin(ep *webhook.Endpoint) <-chan webhook.Attempt {
 }
 
 // expire moves the clock past an attempt's deadline and expects that to end it.
-func (f *fixture) expire(done <-chan webhook.Attempt, step time.Duration) webhook.Attempt {
+func (f *fixture) expire(done <-chan webhook.Attempt) webhook.Attempt {
 	GinkgoHelper()
-	f.clock.Step(step)
+	f.clock.Step(timeout)
 	var attempt webhook.Attempt
 	Eventually(done).Should(Receive(&attempt))
 	Expect(attempt.TimedOut).To(BeTrue())

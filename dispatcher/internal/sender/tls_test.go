@@ -88,7 +88,7 @@ var _ = Describe("TLS", func() {
 	BeforeEach(func() { f, ca = newFixture(), newAuthority() })
 
 	It("trusts a private CA only for the endpoint that names it", func() {
-		f.dns.set("crm.test", "127.0.0.1")
+		f.dns.point("127.0.0.1")
 		r := newReceiver(accept, serving(ca.issue("crm.test")))
 		base := r.named("https", "crm.test")
 		Expect(f.send(ca.trustedAt(base))).To(beDelivered())
