@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -91,8 +89,7 @@ func (s *session) printExcerpt(lead, text string) {
 func summarize(attempt historyv1.Attempt) string {
 	took := display.Latency(attempt.DurationMs)
 	if attempt.ResponseStatus == 0 {
-		return "no response after " + took
+		return "failed after " + took
 	}
-	status := strings.TrimSpace(fmt.Sprint(attempt.ResponseStatus, " ", http.StatusText(int(attempt.ResponseStatus))))
-	return status + " in " + took
+	return fmt.Sprintf("HTTP %d in %s", attempt.ResponseStatus, took)
 }

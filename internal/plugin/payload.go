@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +36,23 @@ func readPayload(source io.Reader) (string, error) {
 		return "", fmt.Errorf("the payload is not JSON: %w (%s)", err, position(data, max(int(syntax.Offset)-1, 0)))
 	}
 	return string(value), err
+}
+
+// awaitPayload is readPayload for a stream that may never end, so that Ctrl-C still works.
+func awaitPayload(ctx context.Context, source io.Reader) (string, error) {
+	var payload string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		payload, err = readPayload(source)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return payload, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
 }
 
 // checkEncoding refuses what is not UTF-8, since encoding the request would replace it silently.

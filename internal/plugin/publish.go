@@ -65,7 +65,7 @@ Receivers get it as written, less a byte-order mark and surrounding white space.
 }
 
 func (s *session) publish(ctx context.Context, field string, opts publishOptions) error {
-	payload, err := s.payload(opts)
+	payload, err := s.payload(ctx, opts)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (s *session) printPublication(p publication) {
 	s.out.Textf("Published %s to %s.", p.ID, display.Count(int64(len(p.DeliveryIDs)), "endpoint", "endpoints"))
 }
 
-func (s *session) payload(opts publishOptions) (string, error) {
+func (s *session) payload(ctx context.Context, opts publishOptions) (string, error) {
 	switch {
 	case opts.data != "" && opts.file != "":
 		return "", errors.New("give the payload with -d or with -f, not both")
@@ -112,7 +112,7 @@ func (s *session) payload(opts publishOptions) (string, error) {
 	case opts.file == "" && term.IsTerminal(int(s.in.Fd())):
 		return "", errors.New("there is no payload; give it with -d, with -f or on standard input")
 	case opts.file == "" || opts.file == "-":
-		return readPayload(s.in)
+		return awaitPayload(ctx, s.in)
 	}
 	file, err := os.Open(string(opts.file))
 	if err != nil {

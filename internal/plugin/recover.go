@@ -83,7 +83,7 @@ func (s *session) recover(ctx context.Context, name string, opts recoverOptions)
 	}
 	plan, err := planRecovery(ctx, s.client.Recover, spec, time.Now())
 	if apierrors.IsConflict(err) {
-		return display.Advise("To turn it back on, run:", s.entrega("reactivate", name)).For(err)
+		return display.Advise("To turn it back on, run:", s.entrega("reactivate", name)).For(fmt.Errorf("%s: %w", name, err))
 	} else if err != nil {
 		return err
 	}

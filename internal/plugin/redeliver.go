@@ -13,6 +13,7 @@ import (
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/internal/plugin/cluster"
+	"github.com/entrega-dev/entrega/internal/plugin/display"
 )
 
 func newRedeliverCommand(s *session) *cobra.Command {
@@ -65,7 +66,7 @@ func (s *session) copyDeliveries(ctx context.Context, args []string) (copies []*
 				s.out.Textf("Redelivered %s as %s.", id, delivery.Name)
 			}
 		case apierrors.IsConflict(err):
-			errs = append(errs, fmt.Errorf("%s: %w", id, err))
+			errs = append(errs, s.explainConflict(ctx, id, err))
 		case cluster.Missing(err):
 			errs = append(errs, err)
 		default:
@@ -73,6 +74,16 @@ func (s *session) copyDeliveries(ctx context.Context, args []string) (copies []*
 		}
 	}
 	return copies, errs
+}
+
+// explainConflict adds the endpoint's name, for the refusal gives only its id.
+func (s *session) explainConflict(ctx context.Context, id string, refusal error) error {
+	refusal = fmt.Errorf("%s: %w", id, refusal)
+	original, err := s.client.Delivery(ctx, id)
+	if err != nil {
+		return refusal
+	}
+	return display.Advise("For the endpoint's state and the next step, run:", s.entrega("status", original.Spec.Endpoint)).For(refusal)
 }
 
 // deliveryIDs also takes the form that "kubectl get -o name" prints, and drops repeats.

@@ -69,7 +69,7 @@ func (s *session) statusOfAll(ctx context.Context, selector string) error {
 			report, err := s.client.In(obj.Namespace).Report(ctx, obj.Name)
 			all[i] = assess(obj, report)
 			// The endpoint may have been deleted since the list, or be in a namespace that Entrega does not serve.
-			if cluster.Missing(err) {
+			if cluster.Missing(err) || s.allNamespaces && cluster.OutOfReach(err) {
 				return nil
 			}
 			return err

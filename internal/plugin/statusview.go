@@ -68,7 +68,7 @@ func (s *session) printHealth(h health) {
 
 func describeState(h health) string {
 	text := string(h.State)
-	run := display.Count(int64(h.Status.FailureCount), "failed attempt", "failed attempts") + " in a row"
+	run := display.Count(int64(h.Status.FailureCount), "failed attempt", "failed attempts in a row")
 	if h.Status.DisabledAt != nil {
 		text += " " + display.Age(h.Status.DisabledAt.Time) + " ago"
 	}
@@ -87,7 +87,7 @@ func describeState(h health) string {
 func (s *session) printDay(report *historyv1.EndpointReportStatus) {
 	backlog := "none"
 	if report.OldestPendingAt != nil {
-		backlog = display.Count(report.Backlog, "delivery", "deliveries") + ", waiting for up to " + display.Age(report.OldestPendingAt.Time)
+		backlog = display.Count(report.Backlog, "delivery", "deliveries") + ", the oldest from " + display.Age(report.OldestPendingAt.Time) + " ago"
 	}
 	s.out.Field("Backlog", backlog)
 	day := tallyOf(report.Hours)

@@ -111,7 +111,7 @@ func (f *follower) read(ctx context.Context) (more bool, err error) {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(f.cursors)) {
 		report, err := f.client.In(namespace).Attempts(ctx, historyv1.AttemptReportSpec{Endpoint: f.endpoint, Cursor: f.cursors[namespace]})
-		if f.allNamespaces && cluster.Missing(err) {
+		if f.allNamespaces && cluster.OutOfReach(err) {
 			delete(f.cursors, namespace)
 			continue
 		} else if err != nil {

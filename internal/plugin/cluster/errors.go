@@ -11,6 +11,9 @@ import (
 	"github.com/entrega-dev/entrega/internal/plugin/display"
 )
 
+// rbacRefusal is in the message of a 403 that comes from authorization, rather than from the server behind it.
+const rbacRefusal = "is forbidden: User "
+
 // resource is what explaining a failed request takes.
 type resource struct {
 	name string
@@ -35,7 +38,7 @@ func (r resource) explain(err error, namespace string) error {
 	}
 	// A path that nothing serves is answered in plain text, and a missing object with a Status.
 	unserved := apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
-	_, refusal, denied := strings.Cut(err.Error(), "is forbidden: User ")
+	_, refusal, denied := strings.Cut(err.Error(), rbacRefusal)
 	dial, unreachable := errors.AsType[*net.OpError](err)
 
 	switch {
@@ -79,4 +82,10 @@ func Transient(err error) bool {
 // Missing reports whether an object does not exist, as opposed to its whole API.
 func Missing(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// OutOfReach reports whether the history API refused a namespace that the dispatcher does not serve.
+func OutOfReach(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsForbidden(status) && !strings.Contains(status.Error(), rbacRefusal)
 }

@@ -32,10 +32,14 @@ func Percent(part, whole int64) string {
 
 // Latency writes milliseconds in at most six columns.
 func Latency(ms int64) string {
-	if ms < 1000 {
+	switch {
+	case ms == 0:
+		return "<1ms"
+	case ms < 1000:
 		return fmt.Sprintf("%dms", ms)
+	default:
+		return fmt.Sprintf("%.1fs", float64(ms)/1000)
 	}
-	return fmt.Sprintf("%.1fs", float64(ms)/1000)
 }
 
 // Span writes a duration as kubectl writes ages. Clocks differ, so a negative one counts as none.
