@@ -1,0 +1,34 @@
+package faults_test
+
+import (
+	. "github.com/onsi/gomega"
+)
+
+var _ = define("kube-apiserver going down", func(t *trial) {
+	t.startLoad(gentle)
+	Expect(t.StopAPIServer()).To(Succeed())
+	t.proceed()
+	t.awaitDeliveries(t.receivers...)
+	t.load.halt()
+	Expect(t.StartAPIServer()).To(Succeed())
+	t.audit()
+	t.expectOperatorAtWork()
+}, sqlite)
+
+var _ = define("the operator being killed", func(t *trial) {
+	t.startLoad(gentle)
+	t.Operator.Kill()
+	t.proceed()
+	t.awaitDeliveries(t.receivers...)
+	t.audit()
+	startAgain(t.Operator)
+	t.expectOperatorAtWork()
+}, sqlite)
+
+// expectOperatorAtWork changes an endpoint and waits for the operator to notice.
+func (t *trial) expectOperatorAtWork() {
+	r := t.receivers[0]
+	endpoint := r.endpoint.DeepCopy()
+	Expect(t.Client.Patch(t.ctx, endpoint, mergePatch(`{"spec":{"displayName":"Renamed"}}`))).To(Succeed())
+	Eventually(t.current).WithArguments(r).Should(HaveField("Status.ObservedGeneration", endpoint.Generation))
+}

@@ -1,0 +1,139 @@
+package faults_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+const (
+	publishers = 4
+	// gentle is each publisher's pause between events, which makes about 100 a second in all.
+	gentle = 30 * time.Millisecond
+)
+
+type receipt struct {
+	ID          string   `json:"id"`
+	DeliveryIDs []string `json:"deliveryIds"`
+}
+
+// publisher numbers its events and keeps its own list of those that were acknowledged.
+type publisher struct {
+	ctx     context.Context
+	client  *restClient
+	last    atomic.Int64
+	halted  atomic.Bool
+	working sync.WaitGroup
+	// heard is signalled at each acknowledgement, if anybody is listening.
+	heard chan struct{}
+
+	mu       sync.Mutex
+	receipts map[int]receipt
+}
+
+func newPublisher(ctx context.Context, client *restClient) *publisher {
+	return &publisher{ctx: ctx, client: client, heard: make(chan struct{}), receipts: map[int]receipt{}}
+}
+
+func payload(number, padding int) string {
+	return fmt.Sprintf(`{"number":%d, "padding":"%s"}`, number, strings.Repeat("x", padding))
+}
+
+func publication(number int, payload string) restRequest {
+	return restRequest{http.MethodPost, "/events", `{"field":"tick","payload":` + payload + `}`, strconv.Itoa(number)}
+}
+
+// publishOne sends every fourth event twice at once, to different replicas if there are two.
+func (p *publisher) publishOne(padding int) {
+	number := int(p.last.Add(1))
+	request := publication(number, payload(number, padding))
+	send := func(replica int) {
+		if answer, err := callFrom[receipt](p.ctx, p.client, replica, request); err == nil {
+			p.note(number, answer.Data)
+		}
+	}
+	var twin sync.WaitGroup
+	if number%4 == 0 {
+		twin.Go(func() { send(number + 1) })
+	}
+	send(number)
+	twin.Wait()
+}
+
+func (p *publisher) note(number int, r receipt) {
+	select {
+	case p.heard <- struct{}{}:
+	default:
+	}
+	slices.Sort(r.DeliveryIDs)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if first, repeated := p.receipts[number]; !repeated {
+		p.receipts[number] = r
+	} else if first.ID != r.ID || !slices.Equal(first.DeliveryIDs, r.DeliveryIDs) {
+		_ = p.client.surprise(fmt.Errorf("one idempotency key was answered with both %v and %v", first, r))
+	}
+}
+
+func (p *publisher) acknowledged() map[int]receipt {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Clone(p.receipts)
+}
+
+// start publishes in the background until halt.
+func (p *publisher) start(pause time.Duration) {
+	p.halted.Store(false)
+	for range publishers {
+		p.working.Go(func() {
+			for !p.halted.Load() && p.ctx.Err() == nil {
+				p.publishOne(200)
+				time.Sleep(pause)
+			}
+		})
+	}
+}
+
+// burst sets out to publish count events at the same moment.
+func (p *publisher) burst(count, padding int) {
+	for range count {
+		p.working.Go(func() { p.publishOne(padding) })
+	}
+}
+
+// halt returns when every event that was begun has been acknowledged.
+func (p *publisher) halt() {
+	p.halted.Store(true)
+	p.working.Wait()
+}
+
+// publish returns when exactly count more events have been acknowledged.
+func (p *publisher) publish(count int) {
+	p.burst(count, 200)
+	p.working.Wait()
+}
+
+// advance returns the instant that the last of count more acknowledgements arrives, which is when
+// a premature one is most exposed. Pacing by progress keeps a slow machine from emptying a trial.
+func (p *publisher) advance(count int) {
+	GinkgoHelper()
+	timeout := time.After(patience)
+	for range count {
+		select {
+		case <-p.heard:
+		case <-timeout:
+			Expect(p.client.surprised()).To(Succeed())
+			Fail("publishing has stopped")
+		}
+	}
+}
