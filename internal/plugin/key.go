@@ -101,7 +101,7 @@ func (s *session) createKey(ctx context.Context, name, scopes, tenant string) er
 	key := describeKey(secret)
 	key.Key = entries[keyEntry]
 	return s.show(key, func() {
-		s.log.Textf("Created the key %s. It is shown only this once:", key.Name)
+		s.log.Textf("Created the key %s. It is shown only this once.", key.Name)
 		s.out.Line(key.Key)
 	})
 }

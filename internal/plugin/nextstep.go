@@ -56,7 +56,7 @@ func (s *session) nextStep(h health) display.Advice {
 var remedies = []struct{ cause, text string }{
 	{"DNS", "The host name does not resolve. Check spec.url and the name's DNS record."},
 	{"TLS", "TLS fails. Check the receiver's certificate; a private authority or a client certificate goes in spec.tls."},
-	{"slow handler", "The receiver is too slow. Have it answer before it does the work, or raise spec.timeout."},
+	{"slow handler", "No answer comes in time. Have the receiver answer before it does the work, or raise spec.timeout."},
 	{"connection", "The connection fails. Check that the receiver is up and that no firewall is in the way."},
 	{"egress guard", "The egress guard refuses the URL. Use a public https URL, or give the dispatcher the flag that the error names."},
 	{"OAuth2", "No token can be fetched. Check spec.oauth2 and its Secret."},
