@@ -138,7 +138,7 @@ var _ = Describe("A connection", func() {
 			silenced.Store(round + 1)
 			done := f.begin(ep)
 			Eventually(f.clock.HasWaiters).Should(BeTrue())
-			f.expire(done)
+			f.expire(done, "complete response")
 
 			Expect(f.send(ep)).To(beDelivered())
 			Expect(r.last().ProtoMajor).To(Equal(2))

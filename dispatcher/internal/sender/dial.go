@@ -23,8 +23,22 @@ import (
 // dialing is what an attempt shares with its dial, which net/http detaches from the request's deadline.
 type dialing struct {
 	timeout time.Duration
+	// phase is an index into awaited.
+	phase atomic.Int32
 	// challenged is set when an HTTP/2 server has asked for a client certificate.
 	challenged atomic.Bool
+}
+
+const (
+	exchanging = iota
+	resolving
+	connecting
+	handshaking
+)
+
+// awaited tells a firewall that drops packets from a handler that is slow.
+var awaited = [...]string{
+	exchanging: "complete response", resolving: "DNS answer", connecting: "connection", handshaking: "TLS handshake",
 }
 
 type dialingKey struct{}
@@ -72,6 +86,8 @@ func bounded(dial func(context.Context, string) (net.Conn, error)) func(context.
 		// A little longer, so that it is the attempt's own deadline that ends the attempt.
 		ctx, cancel := context.WithTimeout(ctx, dialingOf(ctx).timeout+time.Second)
 		defer cancel()
+		dialingOf(ctx).phase.Store(resolving)
+		defer dialingOf(ctx).phase.Store(exchanging)
 		return dial(ctx, address)
 	}
 }
@@ -81,6 +97,7 @@ func (d *dialer) dial(ctx context.Context, address string) (net.Conn, error) {
 		return d.tunnel(ctx, address)
 	}
 	direct := net.Dialer{Resolver: d.Resolver, Control: func(_, resolved string, _ syscall.RawConn) error {
+		dialingOf(ctx).phase.Store(connecting)
 		target, err := netip.ParseAddrPort(resolved)
 		if err != nil {
 			return err
@@ -121,6 +138,7 @@ func (d *dialer) dialTLS(ctx context.Context, address string) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
+	dialingOf(ctx).phase.Store(handshaking)
 	secure := tls.Client(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
@@ -155,6 +173,7 @@ func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (d *dialer) connect(ctx context.Context, target string) (net.Conn, error) {
+	dialingOf(ctx).phase.Store(connecting)
 	direct := &net.Dialer{Resolver: d.Resolver}
 	dial, port := direct.DialContext, "80"
 	if d.Proxy.Scheme == "https" {

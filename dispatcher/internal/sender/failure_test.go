@@ -70,24 +70,25 @@ var _ = Describe("The deadline", func() {
 		r := newReceiver(hang)
 		done := f.begin(endpointAt(r.URL))
 		Eventually(r.requests).Should(HaveLen(1))
-		Expect(f.expire(done)).To(And(HaveField("Duration", timeout), HaveField("ResponseStatus", 0)))
+		Expect(f.expire(done, "complete response")).To(And(HaveField("Duration", timeout), HaveField("ResponseStatus", 0)))
 		Eventually(r.last().Context().Done()).Should(BeClosed())
 	})
 
 	It("ends a lookup", func() {
 		done := f.begin(endpointAt("http://" + silentName))
 		Eventually(f.dns.queries.Load).Should(BeNumerically(">", 0))
-		f.expire(done)
+		f.expire(done, "DNS answer")
 	})
 
 	It("ends a TLS handshake", func() {
 		greeted := make(chan struct{})
 		done := f.begin(endpointAt("https://" + listen(func(conn *net.TCPConn) {
+			_, _ = conn.Read(make([]byte, 1))
 			close(greeted)
 			_, _ = io.Copy(io.Discard, conn)
 		})))
 		Eventually(greeted).Should(BeClosed())
-		f.expire(done)
+		f.expire(done, "TLS handshake")
 	})
 
 	It("ends a body that comes a byte a second, and keeps the status", func() {

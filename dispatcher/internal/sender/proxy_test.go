@@ -88,6 +88,6 @@ var _ = Describe("The egress proxy", func() {
 		f := newFixture(through(proxy.URL))
 		done := f.begin(endpointAt("https://127.0.0.7"))
 		Eventually(proxy.requests).Should(HaveLen(1))
-		f.expire(done)
+		f.expire(done, "connection")
 	})
 })

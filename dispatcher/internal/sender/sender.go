@@ -94,7 +94,12 @@ func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job
 	}
 	switch {
 	case a.TimedOut:
-		a.Error = fmt.Sprintf("timeout: no complete response within %s", ep.Policy.Timeout)
+		phase := dial.phase.Load()
+		// An attempt may be given an idle connection while its own dial goes on.
+		if a.ResponseStatus != 0 {
+			phase = exchanging
+		}
+		a.Error = fmt.Sprintf("timeout: no %s within %s", awaited[phase], ep.Policy.Timeout)
 	case err != nil:
 		a.Error = describe(err)
 		// net/http drops a TLS alert that arrives before a connection's first HTTP/2 request.

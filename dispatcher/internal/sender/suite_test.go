@@ -114,13 +114,13 @@ func (f *fixture) begin(ep *webhook.Endpoint) <-chan webhook.Attempt {
 }
 
 // expire moves the clock past an attempt's deadline and expects that to end it.
-func (f *fixture) expire(done <-chan webhook.Attempt) webhook.Attempt {
+func (f *fixture) expire(done <-chan webhook.Attempt, awaited string) webhook.Attempt {
 	GinkgoHelper()
 	f.clock.Step(timeout)
 	var attempt webhook.Attempt
 	Eventually(done).Should(Receive(&attempt))
 	Expect(attempt.TimedOut).To(BeTrue())
-	Expect(attempt.Error).To(Equal("timeout: no complete response within 20s"))
+	Expect(attempt.Error).To(Equal("timeout: no " + awaited + " within 20s"))
 	return attempt
 }
 

@@ -125,7 +125,7 @@ var _ = Describe("An OAuth2 token", func() {
 		issuer := newReceiver(hang)
 		done := f.begin(endpoint(issuer.URL))
 		Eventually(issuer.requests).Should(HaveLen(1))
-		f.expire(done)
+		f.expire(done, "complete response")
 	})
 
 	DescribeTable("that cannot be had fails the attempt without a request", func(answer http.HandlerFunc, cause string) {
