@@ -32,6 +32,7 @@ var _ = define("the database cut off for longer than a lease", func(t *trial) {
 	}
 
 	t.link.mend()
+	defer t.link.sweep()
 	t.proceed()
 	t.audit()
 }, postgres)

@@ -12,14 +12,11 @@ var _ = define("SIGKILL at random moments", func(t *trial) {
 	for range 5 {
 		victim := t.Dispatchers[t.random.IntN(len(t.Dispatchers))]
 		t.kill(victim)
-		// The peer would otherwise pile up thousands of events while the victim starts.
-		if len(t.Dispatchers) > 1 {
-			t.load.halt()
-			startAgain(victim)
-			t.load.start(0)
-		} else {
-			startAgain(victim)
-		}
+		// A peer would otherwise take thousands of events while the victim starts.
+		t.load.windDown()
+		startAgain(victim)
+		t.load.halt()
+		t.load.start(0)
 		t.proceed()
 	}
 	t.audit()
@@ -48,7 +45,6 @@ var _ = define("a replica frozen past its lease, then resumed", func(t *trial) {
 	t.interruptions++
 	end := time.Now()
 	// The answers wait in its sockets, so it wakes up with outcomes that it may no longer record.
-	t.load.advance(1)
 	release(t.receivers...)
 	awaitTakeover(end, t.receivers...)
 
@@ -67,9 +63,13 @@ var _ = define("a rolling restart, which repeats nothing", func(t *trial) {
 	for range 2 {
 		for _, dispatcher := range t.Dispatchers {
 			hold(theLoad, t.receivers...)
+			Expect(dispatcher.Signal(syscall.SIGTERM)).To(Succeed())
 			// Slow answers come while the dispatcher is already shutting down.
-			time.AfterFunc(300*time.Millisecond, func() { release(t.receivers...) })
-			Expect(dispatcher.Restart(t.ctx)).To(Succeed())
+			time.Sleep(300 * time.Millisecond)
+			release(t.receivers...)
+			Eventually(dispatcher.Done()).Should(BeClosed())
+			Expect(dispatcher.Wait()).To(Succeed())
+			startAgain(dispatcher)
 			t.awaitDeliveries(t.receivers...)
 		}
 	}

@@ -83,6 +83,15 @@ func (in *installation) restartDeposedOperator() error {
 	return in.Operator.Launch()
 }
 
+// forgetBackoff restarts the programs once an outage of the API server has been judged. client-go
+// remembers one for minutes, and would wait longer to reconnect after each of a run of them.
+func (in *installation) forgetBackoff() {
+	GinkgoHelper()
+	for _, p := range append([]*system.Program{in.Operator}, in.Dispatchers...) {
+		Expect(p.Restart(context.Background())).To(Succeed())
+	}
+}
+
 func startAgain(p *system.Program) {
 	GinkgoHelper()
 	Expect(p.Start(context.Background())).To(Succeed())

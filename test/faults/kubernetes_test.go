@@ -4,15 +4,17 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-var _ = define("kube-apiserver going down", func(t *trial) {
+var _ = define("kube-apiserver going down for longer than the operator's Lease", func(t *trial) {
 	t.startLoad(gentle)
 	Expect(t.StopAPIServer()).To(Succeed())
+	Eventually(t.Operator.Done()).Should(BeClosed(), "an operator that cannot renew its Lease should exit")
 	t.proceed()
 	t.awaitDeliveries(t.receivers...)
 	t.load.halt()
 	Expect(t.StartAPIServer()).To(Succeed())
 	t.audit()
 	t.expectOperatorAtWork()
+	t.forgetBackoff()
 }, sqlite)
 
 var _ = define("the operator being killed", func(t *trial) {

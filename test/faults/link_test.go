@@ -19,8 +19,16 @@ type link struct {
 	traffic gate
 	// slow limits each connection to about 500 kB a second toward the server.
 	slow atomic.Bool
-	// Every second connection numbered up to forgotten never carries another byte.
-	accepted, forgotten atomic.Int64
+
+	mu    sync.Mutex
+	wires map[*wire]bool
+}
+
+// wire is one connection over the link.
+type wire struct {
+	client, server net.Conn
+	// A lost wire never carries another byte, and its client is not told.
+	lost atomic.Bool
 }
 
 func newLink(server string) (*link, error) {
@@ -29,15 +37,14 @@ func newLink(server string) (*link, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	l := &link{listener: listener, stop: stop}
+	l := &link{listener: listener, stop: stop, wires: map[*wire]bool{}}
 	l.running.Go(func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			number := l.accepted.Add(1)
-			l.running.Go(func() { l.carry(ctx, client, server, number) })
+			l.running.Go(func() { l.carry(ctx, client, server) })
 		}
 	})
 	return l, nil
@@ -48,8 +55,27 @@ func (l *link) cut() { l.traffic.shut() }
 // mend brings both outcomes of a partition: half of the connections deliver what they held back,
 // however stale, and half stay silent toward the dispatcher, as after a failover.
 func (l *link) mend() {
-	l.forgotten.Store(l.accepted.Load())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lose := false
+	for w := range l.wires {
+		if lose = !lose; lose {
+			w.lost.Store(true)
+			_ = w.server.Close()
+		}
+	}
 	l.traffic.open()
+}
+
+// sweep keeps the silent connections that still lie idle in a pool from slowing the next fault.
+func (l *link) sweep() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for w := range l.wires {
+		if w.lost.Load() {
+			_ = w.client.Close()
+		}
+	}
 }
 
 func (l *link) close() error {
@@ -58,36 +84,42 @@ func (l *link) close() error {
 	return l.listener.Close()
 }
 
-func (l *link) carry(ctx context.Context, client net.Conn, address string, number int64) {
+func (l *link) carry(ctx context.Context, client net.Conn, address string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", address)
 	if err != nil {
 		return
 	}
 	defer context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })()
-	lost := func() bool { return number%2 == 0 && number <= l.forgotten.Load() }
+	w := &wire{client: client, server: server}
+	l.mu.Lock()
+	l.wires[w] = true
+	l.mu.Unlock()
 
 	l.running.Go(func() {
-		l.forward(ctx, client, server, lost, func() bool { return false })
-		_ = server.Close()
-		if !lost() {
+		l.forward(ctx, w, client, server)
+		if !w.lost.Load() {
 			_ = client.Close()
 		}
 	})
-	l.forward(ctx, server, client, lost, l.slow.Load)
+	l.forward(ctx, w, server, client)
 	_ = server.Close()
 	_, _ = io.Copy(io.Discard, client)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.wires, w)
 }
 
-func (l *link) forward(ctx context.Context, to, from net.Conn, lost, slow func() bool) {
+func (l *link) forward(ctx context.Context, w *wire, to, from net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
 		l.traffic.pass(ctx, func() {})
-		if err != nil || lost() {
+		if err != nil || w.lost.Load() {
 			return
 		}
-		if slow() {
+		if to == w.server && l.slow.Load() {
 			time.Sleep(time.Duration(n) * 2 * time.Microsecond)
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

@@ -111,9 +111,12 @@ func (p *publisher) burst(count, padding int) {
 	}
 }
 
+// windDown begins no more events.
+func (p *publisher) windDown() { p.halted.Store(true) }
+
 // halt returns when every event that was begun has been acknowledged.
 func (p *publisher) halt() {
-	p.halted.Store(true)
+	p.windDown()
 	p.working.Wait()
 }
 

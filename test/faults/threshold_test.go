@@ -43,6 +43,7 @@ var _ = define("the dispatcher dying with the 50th failure stored but not report
 	Expect(t.StartAPIServer()).To(Succeed())
 	startAgain(t.Dispatchers[0])
 	t.expectDisabledThenReactivate()
+	t.forgetBackoff()
 }, sqlite)
 
 // approachThreshold leaves two endpoints, one for each way of reactivating, with their 50th failure
