@@ -1,0 +1,117 @@
+// Package e2e_test uses Entrega as its users do: through kubectl, REST and real receivers. The shared
+// specs run three times: on the exported harness, which puts both programs under the race detector,
+// and on the real programs with their shipped identities and arguments, on SQLite and on PostgreSQL.
+package e2e_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/internal/testenv"
+	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
+	"github.com/entrega-dev/entrega/internal/testenv/system"
+	"github.com/entrega-dev/entrega/test/entregatest"
+)
+
+func TestEndToEnd(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
+	SetDefaultConsistentlyDuration(300 * time.Millisecond)
+	RunSpecs(t, "End to end")
+}
+
+var (
+	ctx = context.Background()
+	// sys is the system under test, urls its replicas' REST addresses, and shop a new account for each spec.
+	sys  *system.System
+	urls []string
+	shop *account
+)
+
+func sharedSpecs() {
+	BeforeEach(func() { shop = newAccount() })
+	AfterEach(func() {
+		if CurrentSpecReport().Failed() {
+			GinkgoWriter.Print(sys.Logs())
+		}
+	})
+	Describe("Delivery", deliverySpecs)
+	Describe("Disabling and reactivating", lifecycleSpecs)
+	Describe("Publishing", publishingSpecs)
+	Describe("Lists", listSpecs)
+	Describe("Endpoints over REST", endpointSpecs)
+	Describe("Keys and isolation", isolationSpecs)
+	Describe("Records in kubectl", historySpecs)
+	Describe("Delivery controls", controlSpecs)
+	Describe("Credentials", credentialSpecs)
+	Describe("Getting over an outage", recoverySpecs)
+}
+
+var _ = Describe("The exported harness", Ordered, ContinueOnFailure, Label("harness"), func() {
+	BeforeAll(func() {
+		env, err := entregatest.Start(ctx, entregatest.Options{Logger: GinkgoLogr})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(env.Stop)
+		urls = []string{env.URL}
+		sys = &system.System{URL: env.URL, ControlPlane: &testenv.ControlPlane{Config: env.Config, Client: env.Client, Kubeconfig: env.Kubeconfig}}
+	})
+	sharedSpecs()
+})
+
+var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sqlite"), func() {
+	BeforeAll(func() { startPrograms(system.Options{}) })
+	sharedSpecs()
+	Describe("Flags", flagSpecs)
+	Describe("Limits", limitSpecs)
+	Describe("Telemetry", telemetrySpecs)
+	Describe("Stored data", storeSpecs)
+})
+
+var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {
+	BeforeAll(func() { startPrograms(system.Options{Database: newPostgresDatabase(), Replicas: 2}) })
+	sharedSpecs()
+	Describe("Flags", flagSpecs)
+})
+
+func startPrograms(opts system.Options) {
+	var err error
+	sys, err = system.StartPrograms(ctx, opts)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(sys.Stop)
+	urls = nil
+	for _, dispatcher := range sys.Dispatchers {
+		urls = append(urls, dispatcher.URL)
+	}
+}
+
+func newPostgresDatabase() string {
+	server := must(pgtest.New(ctx))
+	DeferCleanup(server.Close)
+	return must(server.NewDatabase(ctx))
+}
+
+// restartWith gives the dispatchers more variables and flags until the spec ends.
+func restartWith(env []string, flags ...string) {
+	GinkgoHelper()
+	restart := func(d *system.Program, env, args []string) {
+		Expect(d.Stop()).To(Succeed())
+		d.Env, d.Args = env, args
+		Expect(d.Start(ctx)).To(Succeed())
+	}
+	for _, d := range sys.Dispatchers {
+		DeferCleanup(restart, d, d.Env, d.Args)
+		restart(d, slices.Concat(d.Env, env), slices.Concat(d.Args, flags))
+	}
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
