@@ -14,6 +14,5 @@ spec:
     matchLabels:
       {{- include "entrega.labels" "metrics" | nindent 6 }}
   endpoints:
-    # The namespace label of Entrega's metrics is the account's, not the pod's.
-    - {port: metrics, honorLabels: true}
+    - port: metrics
 {{- end }}

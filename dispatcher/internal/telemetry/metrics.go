@@ -65,7 +65,10 @@ func New(ctx context.Context) (*Telemetry, error) {
 	metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "entrega_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.String()},
 	}).Set(1)
-	return t, t.startTracing(ctx)
+	if err := t.startTracing(ctx); err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
 // Handler serves the metrics.

@@ -1,0 +1,57 @@
+# Every replica reports the same endpoints and backlog, so the rules take the maximum over replicas.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: entrega
+  namespace: entrega-system
+  labels:
+    app.kubernetes.io/name: entrega
+spec:
+  groups:
+    - name: entrega
+      rules:
+        - alert: EntregaEndpointDegraded
+          expr: max by (endpoint_namespace, endpoint) (entrega_endpoint_unhealthy{state="degraded"}) == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} keeps failing, and will be disabled."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-is-degraded
+        - alert: EntregaEndpointDisabled
+          expr: max by (endpoint_namespace, endpoint) (entrega_endpoint_unhealthy{state="disabled"}) == 1
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} was disabled, and gets no events."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-was-disabled
+        - alert: EntregaEndpointNotReady
+          expr: max by (endpoint_namespace, endpoint) (entrega_endpoint_unhealthy{state="not_ready"}) == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} is not ready, and its deliveries wait."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-is-not-ready
+        - alert: EntregaBacklogGrowing
+          expr: >-
+            max by (endpoint_namespace) (entrega_backlog_deliveries) > 1000
+            and max by (endpoint_namespace) (deriv(entrega_backlog_deliveries[10m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The backlog of {{ or $labels.endpoint_namespace \"the smaller namespaces\" }} has grown for 15 minutes."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-backlog-is-growing
+        - alert: EntregaStoreFailing
+          expr: >-
+            min(entrega_store_up) == 0
+            or sum(rate(entrega_store_commits_total{outcome="failed"}[2m])) > 0
+          for: 3m
+          labels: {severity: critical}
+          annotations:
+            summary: The store is down or refuses writes, so publishing gets 503.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-failing
+        - alert: EntregaDispatcherAbsent
+          expr: absent(entrega_store_up)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No dispatcher is being scraped.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#no-dispatcher-is-running

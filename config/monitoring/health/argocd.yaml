@@ -1,0 +1,22 @@
+# A merge patch for the ConfigMap argocd-cm.
+data:
+  resource.customizations.health.entrega.dev_WebhookEndpoint: |
+    local status = obj.status or {}
+    if status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Waiting for the operator."}
+    end
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    local ready, degraded = conditions.Ready or {}, conditions.Degraded or {}
+    if status.disabledReason == "Manual" or ready.reason == "Paused" then
+      return {status = "Suspended", message = ready.message}
+    end
+    if ready.status ~= "True" then
+      return {status = "Degraded", message = ready.message}
+    end
+    if degraded.status == "True" then
+      return {status = "Degraded", message = degraded.message}
+    end
+    return {status = "Healthy", message = ready.message}

@@ -1,0 +1,72 @@
+package telemetry
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+func TestTelemetry(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Telemetry")
+}
+
+type series map[*prometheus.Desc]map[string]float64
+
+func (s series) emit(desc *prometheus.Desc, value float64, labels ...string) {
+	if s[desc] == nil {
+		s[desc] = map[string]float64{}
+	}
+	s[desc][fmt.Sprint(labels)] = value
+}
+
+var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the latest disables first, and counts all", func() {
+	var entries []*registry.Entry
+	for i := range 10_000 {
+		e := &registry.Entry{Object: &entregav1.WebhookEndpoint{}}
+		e.Namespace, e.Name, e.ID, e.Policy.WarnAfter = "shop", fmt.Sprint(i), fmt.Sprint(i), 30
+		switch i % 5 {
+		case 0:
+			e.Object.Status.FailureCount = 29
+		case 1:
+			e.Object.Status.FailureCount = 30
+		case 2:
+			e.Blocked = "A Secret is missing."
+		case 3:
+			e.Object.Status.DisabledAt, e.DisabledReason = &metav1.Time{}, webhook.Manual
+		case 4:
+			e.Object.Status.DisabledAt, e.DisabledReason, e.DisabledAt = &metav1.Time{}, webhook.TooManyFailures, time.Unix(int64(i), 0)
+		}
+		entries = append(entries, e)
+	}
+	got := series{}
+	emitEndpoints(got.emit, entries)
+	Expect(got[endpointsDesc]).To(Equal(map[string]float64{"[healthy]": 2000, "[degraded]": 2000, "[not_ready]": 2000, "[paused]": 2000, "[disabled]": 2000}))
+	Expect(got[unhealthyDesc]).To(And(HaveLen(300), HaveKey("[shop 9999 disabled]")))
+})
+
+var _ = It("names the 100 largest backlogs, and sums the rest", func() {
+	now, backlogs := time.Now(), map[string]store.Backlog{}
+	for i := range 104 {
+		backlogs[fmt.Sprint(i)] = store.Backlog{Count: int64(i), Oldest: now.Add(-time.Duration(i) * time.Second)}
+	}
+	got := series{}
+	emitBacklogs(got.emit, backlogs, now)
+	Expect(got[backlogDesc]).To(And(HaveLen(101), HaveKeyWithValue("[]", 6.0), HaveKeyWithValue("[103]", 103.0)))
+	Expect(got[backlogAgeDesc]).To(HaveKeyWithValue("[]", 3.0))
+})
+
+var _ = It("refuses an exporter that it does not have", func(ctx SpecContext) {
+	GinkgoT().Setenv("OTEL_TRACES_EXPORTER", "zipkin")
+	Expect(New(ctx)).Error().To(MatchError(ContainSubstring("OTEL_TRACES_EXPORTER")))
+})
