@@ -27,3 +27,5 @@ cp config/crd/bases/*_webhookendpoints.yaml config/helm/files/crd.yaml
 for manifest in rbac/{operator,dispatcher,bindings,users} dispatcher/service history/{rbac,service} postgres/disruption-budget; do
 	{ echo "# Generated from config/$manifest.yaml by \"make generate\"."; cat "config/$manifest.yaml"; } >"config/helm/files/${manifest/\//-}.yaml"
 done
+
+go run ./hack/reference config/crd/bases/*_webhookendpoints.yaml >docs/reference.md
