@@ -104,8 +104,8 @@ func (*deliveries) ConvertToTable(_ context.Context, object, _ runtime.Object) (
 			response = strconv.Itoa(int(d.Status.ResponseStatus))
 		}
 		table.Rows = append(table.Rows, metav1.TableRow{Object: runtime.RawExtension{Object: d}, Cells: []any{
-			d.Name, d.Spec.Endpoint, d.Spec.Field, string(d.Status.Phase), strconv.Itoa(int(d.Status.Attempt)), orNone(response), age(d.CreationTimestamp),
-			orNone(d.Spec.Tenant), d.Spec.EventID, orNone(d.Status.Error),
+			d.Name, d.Spec.Endpoint, cell(d.Spec.Field), string(d.Status.Phase), strconv.Itoa(int(d.Status.Attempt)), cell(response), age(d.CreationTimestamp),
+			cell(d.Spec.Tenant), d.Spec.EventID, cell(d.Status.Error),
 		}})
 	}
 	return table, nil

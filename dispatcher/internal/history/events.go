@@ -92,7 +92,7 @@ func (*events) ConvertToTable(_ context.Context, object, _ runtime.Object) (*met
 	for i := range list.Items {
 		e := &list.Items[i]
 		table.Rows = append(table.Rows, metav1.TableRow{Object: runtime.RawExtension{Object: e}, Cells: []any{
-			e.Name, e.Spec.Field, orNone(e.Spec.Tenant), strconv.Itoa(len(e.Spec.Payload)), age(e.CreationTimestamp),
+			e.Name, cell(e.Spec.Field), cell(e.Spec.Tenant), strconv.Itoa(len(e.Spec.Payload)), age(e.CreationTimestamp),
 		}})
 	}
 	return table, nil

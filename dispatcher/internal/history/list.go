@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -110,9 +111,14 @@ func columns(always, wide []string) []metav1.TableColumnDefinition {
 	return definitions
 }
 
-func orNone(text string) string {
-	if text == "" {
+// cell quotes users' text if it holds anything, such as a bidi control, that a terminal would act on.
+func cell(text string) string {
+	switch {
+	case text == "":
 		return "<none>"
+	case strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }):
+		return strconv.QuoteToGraphic(text)
+	default:
+		return text
 	}
-	return text
 }

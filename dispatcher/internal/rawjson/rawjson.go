@@ -29,7 +29,14 @@ func Value(text []byte) (value []byte, err error) {
 		value = r.text
 		return r.SkipValue()
 	})
-	return value, err
+	return unless(value, err)
+}
+
+func unless[T any](items []T, err error) ([]T, error) {
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 // Members checks that text is one JSON object, and returns its members in order.
@@ -47,7 +54,7 @@ func Members(text []byte) (members []Member, err error) {
 			return err
 		})
 	})
-	return members, err
+	return unless(members, err)
 }
 
 // Elements checks that text is one JSON array, and returns the text of its elements.
@@ -59,7 +66,7 @@ func Elements(text []byte) (elements [][]byte, err error) {
 			return err
 		})
 	})
-	return elements, err
+	return unless(elements, err)
 }
 
 // maxItems is far above what any request may hold. It keeps a long array of small values from

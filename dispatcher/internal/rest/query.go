@@ -98,7 +98,10 @@ func (i *instant) parse(text string) bool {
 	text = spaced.ReplaceAllString(strings.ToUpper(strings.TrimSpace(text)), "${1}T$2+$3")
 	for _, layout := range []string{time.RFC3339, time.DateOnly, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
 		if t, err := time.Parse(layout, text); err == nil {
-			i.Time = t
+			// Nothing is older, and the zero time would read as no bound at all.
+			if i.Time = t; t.Unix() < 0 {
+				i.Time = time.Unix(0, 0)
+			}
 			return true
 		}
 	}

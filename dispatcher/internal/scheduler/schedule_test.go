@@ -3,12 +3,15 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -58,6 +61,25 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		Expect(r.settle()).To(BeZero())
 		Expect(requests()).To(And(HaveLen(6), HaveEach(HaveField("DeliveryID", id))))
 		Expect(r.deliveries(webhook.Failed)).To(ConsistOf(And(HaveField("Last.Number", 6), HaveField("NextRetryAt", BeZero()))))
+	})
+
+	It("records exactly six attempts for a name that does not resolve", func() {
+		resolver := &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no server") }}
+		wire, err := sender.New(sender.Options{HeaderPrefix: "X-Test", Resolver: resolver, Clock: clock.RealClock{}})
+		Expect(err).NotTo(HaveOccurred())
+		defer wire.Close()
+		w.sender = wire
+		clk.SetTime(time.Now())
+		w.add("crm", nil, func(ep *webhook.Endpoint) {
+			ep.URL, ep.Policy.Timeout, ep.Credentials.Secret = "https://receiver.invalid", time.Minute, "secret"
+		})
+		id := w.publish(r, "crm", 1)[0].DeliveryIDs[0]
+		Eventually(func() ([]webhook.Delivery, error) {
+			clk.Step(10 * time.Minute)
+			return r.deliveries(webhook.Failed)
+		}).Should(HaveLen(1))
+		_, attempts, err := r.store.Delivery(ctx, webhook.Scope{Namespace: "shop"}, id)
+		Expect(attempts, err).To(And(HaveLen(6), HaveEach(HaveField("Error", HavePrefix("DNS")))))
 	})
 
 	It("lets an idle lease go, and takes it again for the retry", func() {

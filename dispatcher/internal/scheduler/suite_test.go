@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -61,6 +62,8 @@ type world struct {
 	endpoints map[string]*webhook.Endpoint
 	answers   map[string]func(context.Context, webhook.Job) int
 	log       []sent
+	// sender, if set, makes real attempts in place of answers.
+	sender    *sender.Sender
 	published int
 }
 
@@ -87,8 +90,11 @@ func (w *world) start(maxRequests int) *replica {
 			a := webhook.Attempt{Number: job.Attempt, StartedAt: w.clock.Now()}
 			w.mu.Lock()
 			w.log = append(w.log, sent{job, ep.ID, a.StartedAt, r})
-			answer := w.answers[ep.ID]
+			answer, wire := w.answers[ep.ID], w.sender
 			w.mu.Unlock()
+			if wire != nil {
+				return wire.Send(ctx, ep, job)
+			}
 			a.ResponseStatus = answer(ctx, job)
 			a.Duration, a.TimedOut = w.clock.Since(a.StartedAt), a.ResponseStatus == 0
 			return a

@@ -5,10 +5,13 @@ import (
 	"strings"
 )
 
-// causes maps how an error begins to what users are told went wrong.
+// causes maps how an error begins to what users are told went wrong. The first match wins.
 var causes = [...]struct{ prefix, cause string }{
 	{"DNS", "DNS"},
 	{"TLS", "TLS"},
+	{"timeout: no DNS", "DNS"},
+	{"timeout: no TLS", "TLS"},
+	{"timeout: no connection", "connection"},
 	{"timeout", "slow handler"},
 	{"egress", "egress guard"},
 	{"OAuth2", "OAuth2"},

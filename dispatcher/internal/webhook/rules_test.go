@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"io"
 	"strings"
 	"time"
 
@@ -79,4 +80,16 @@ var _ = DescribeTable("The gap before the next attempt", func(p webhook.Policy, 
 		webhook.Attempt{Number: 1, ResponseStatus: 503, RetryAfter: 48 * time.Hour}, 0.0, time.Hour),
 	Entry("heeds it only on 429 and 503", webhook.Policy{HonorRetryAfter: true},
 		webhook.Attempt{Number: 1, ResponseStatus: 500, RetryAfter: 5 * time.Minute}, 0.0, time.Minute),
+)
+
+var _ = DescribeTable("A failure's cause", func(message string, want string) {
+	Expect(webhook.Cause(message, 503)).To(Equal(want))
+},
+	Entry(nil, "", "HTTP 503"),
+	Entry(nil, "timeout: no complete response within 20s", "slow handler"),
+	Entry(nil, "timeout: no connection within 20s", "connection"),
+	Entry(nil, "timeout: no DNS answer within 20s", "DNS"),
+	Entry(nil, "timeout: no TLS handshake within 20s", "TLS"),
+	Entry(nil, webhook.FilterFailure(io.EOF), "filter"),
+	Entry(nil, webhook.MessageExpired, "expired"),
 )

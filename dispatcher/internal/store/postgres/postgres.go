@@ -171,7 +171,8 @@ func (dialect) Using(string) string          { return "" }
 func Unreachable(err error) bool {
 	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered {
 		// Connection exceptions, insufficient resources, and a server that is starting or stopping.
-		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:min(2, len(refusal.Code))])
+		// PgBouncer has one code for all of its own errors, its unusable statement mode among them.
+		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:min(2, len(refusal.Code))]) && !strings.Contains(refusal.Message, "pooling mode")
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)

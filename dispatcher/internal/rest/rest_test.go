@@ -1,0 +1,111 @@
+package rest
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+func TestREST(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "REST")
+}
+
+func beforeTheGateOpens(path string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	NewHandler(&service.Gate{}, logr.Discard()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+	return w
+}
+
+var _ = It("answers 503, not 401, until it has listed the keys", func() {
+	Expect(beforeTheGateOpens("/events")).To(And(HaveHTTPStatus(503), HaveHTTPHeaderWithValue("Retry-After", "1")))
+})
+
+var _ = Describe("The OpenAPI document", func() {
+	It("needs no key, and defines every schema that it names", func() {
+		text := beforeTheGateOpens("/openapi.json").Body.Bytes()
+		var doc struct {
+			Components struct{ Schemas map[string]json.RawMessage }
+		}
+		Expect(json.Unmarshal(text, &doc)).To(Succeed())
+		references := regexp.MustCompile(`"#/components/schemas/(\w+)"`).FindAllSubmatch(text, -1)
+		Expect(references).NotTo(BeEmpty())
+		for _, reference := range references {
+			Expect(doc.Components.Schemas).To(HaveKey(string(reference[1])))
+		}
+	})
+
+	DescribeTable("judges JSON as the API does", func(schema func() *huma.Schema, text string, valid bool) {
+		var value any
+		Expect(json.Unmarshal([]byte(text), &value)).To(Succeed())
+		var result huma.ValidateResult
+		huma.Validate(document().Components.Schemas, schema(), huma.NewPathBuffer(nil, 0), huma.ModeReadFromServer, value, &result)
+		Expect(len(result.Errors) == 0).To(Equal(valid), "%v", result.Errors)
+	},
+		Entry("any payload", publishing, `{"field":"e","payload":[1,"a"]}`, true),
+		Entry("no payload", publishing, `{"field":"e"}`, false),
+		Entry("an unknown field", publishing, `{"field":"e","payload":1,"x":1}`, false),
+		Entry("a delivery with its nulls", func() *huma.Schema {
+			return document().Paths["/webhook-endpoints/deliveries/{id}/redeliver"].Post.Responses["201"].Content["application/json"].Schema
+		}, encoded(one[Delivery]{deliveryOf(&webhook.Delivery{Status: webhook.Pending, CreatedAt: time.Now()})}), true),
+	)
+})
+
+func publishing() *huma.Schema {
+	return document().Paths["/events"].Post.RequestBody.Content["application/json"].Schema
+}
+
+func encoded[T any](value T) string {
+	w := httptest.NewRecorder()
+	reply(w, http.StatusOK, value)
+	return w.Body.String()
+}
+
+var _ = DescribeTable("A time as people type it", func(text, want string) {
+	var i instant
+	if Expect(i.parse(text)).To(Equal(want != "")); want != "" {
+		Expect(stamp(i.Time)).To(Equal(want))
+	}
+},
+	Entry(nil, "2026-07-27", "2026-07-27T00:00:00.000Z"),
+	Entry(nil, "2026-07-27t14:02:11.482z", "2026-07-27T14:02:11.482Z"),
+	Entry(nil, "2026-07-27 14:02:11-03:00", "2026-07-27T17:02:11.000Z"),
+	Entry(nil, "2026-07-27T14:02:11 02:00", "2026-07-27T12:02:11.000Z"),
+	Entry(nil, "2026-07-27T14:02:11+0200", "2026-07-27T12:02:11.000Z"),
+	Entry(nil, "2026-07-27T14:02Z", "2026-07-27T14:02:00.000Z"),
+	Entry(nil, "0001-01-01", "1970-01-01T00:00:00.000Z"),
+	Entry(nil, "2026-07-27 14:02", ""),
+	Entry(nil, "2026-07-27T14:02:11", ""),
+	Entry(nil, "07/08/2026", ""),
+	Entry(nil, "1785160931", ""),
+)
+
+// FuzzRequest checks that whatever a caller sends is either read or refused with a kind, never a 500.
+func FuzzRequest(f *testing.F) {
+	f.Add("status=FAILED&since=2026-07-27&limit=5", `{"events":[{"field":"e","payload":1}]}`, "")
+	f.Add("limit=%zz", `{"since":null,"until":7,"dryRun":"yes"}`, "")
+	f.Add("a;b", `{"specversion":"1.0","id":"1","source":"s","type":"t","data_base64":"e30="}`, "application/cloudevents+json")
+	f.Add("", `{"field":"e","payload":1}`, "application/cloudevents-batch+json")
+	f.Fuzz(func(t *testing.T, query, body, contentType string) {
+		for _, r := range routes {
+			c := &call{ctx: t.Context(), header: http.Header{"Content-Type": {contentType}}}
+			for _, err := range []error{decodeQuery(query, reflect.New(r.query).Elem()), decodeBody(c, []byte(body), reflect.New(r.body).Elem())} {
+				if err != nil {
+					NewWithT(t).Expect(webhook.KindOf(err)).To(BeElementOf(webhook.Malformed, webhook.Invalid), "%s: %v", r.pattern, err)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,194 @@
+package store_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/sqlite"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// contents is everything that a store shows.
+type contents struct {
+	Events     []webhook.Event
+	Deliveries []webhook.Delivery
+	Attempts   map[string][]webhook.Attempt
+	Endpoints  map[string]webhook.EndpointState
+	Waiting    map[string][]store.Ticket
+	// Cursor is the end of the shop's feed.
+	Cursor string
+}
+
+func (r *replica) contents() contents {
+	GinkgoHelper()
+	events, err := r.Events(ctx, store.EventQuery{Limit: 10_000})
+	Expect(err).NotTo(HaveOccurred())
+	deliveries, err := r.Deliveries(ctx, store.DeliveryQuery{Limit: 10_000})
+	Expect(err).NotTo(HaveOccurred())
+	c := contents{
+		Events: events.Items, Deliveries: deliveries.Items, Attempts: map[string][]webhook.Attempt{},
+		Endpoints: map[string]webhook.EndpointState{}, Waiting: map[string][]store.Ticket{},
+	}
+	for _, d := range c.Deliveries {
+		_, c.Attempts[d.ID], err = r.Delivery(ctx, webhook.Scope{Namespace: d.Namespace}, d.ID)
+		Expect(err).NotTo(HaveOccurred())
+		c.Endpoints[d.EndpointID] = r.state(&webhook.Endpoint{View: webhook.View{ID: d.EndpointID}})
+		c.Waiting[d.EndpointID], err = r.Waiting(ctx, d.EndpointID, store.InOrder, 0, 10_000)
+		Expect(err).NotTo(HaveOccurred())
+	}
+	_, c.Cursor = r.feed("", 100)
+	return c
+}
+
+// populate gives a store one of everything.
+func (r *replica) populate() {
+	GinkgoHelper()
+	crm, acme := endpoint("crm"), endpoint("acme")
+	acme.Tenant = "açme"
+	r.answer(crm, r.publish(keyed("first", "{\"z\":1,\r\n \"s\":\"€\\u0000\"}", crm)).DeliveryIDs[0], 500, 200)
+	exhausted := r.deliver(crm)
+	r.answer(crm, exhausted, 503, 500)
+	r.clock.Step(time.Minute)
+	Expect(r.Redeliver(ctx, shop, exhausted, crm.View)).Error().NotTo(HaveOccurred())
+	r.answer(crm, r.deliver(crm), 429)
+	r.deliver(acme)
+	r.disable(acme)
+	Expect(r.Sweep(ctx)).To(Succeed())
+	r.reactivate(acme)
+	created, _, err := r.Recover(ctx, store.Recovery{Endpoint: acme, Limit: 1})
+	Expect(created, err).To(Equal(1))
+	Expect(r.Publish(ctx, "bank", []webhook.Publication{event("unmatched")})).To(HaveLen(1))
+}
+
+// execute runs SQL on a database, without the store.
+func execute(address, script string) {
+	GinkgoHelper()
+	driver := "sqlite"
+	if strings.Contains(address, "://") {
+		driver = "pgx"
+	}
+	db, err := sql.Open(driver, address)
+	Expect(err).NotTo(HaveOccurred())
+	defer db.Close()
+	Expect(db.ExecContext(ctx, script)).Error().NotTo(HaveOccurred())
+}
+
+func read(path string) []byte {
+	GinkgoHelper()
+	text, err := os.ReadFile(path)
+	Expect(err).NotTo(HaveOccurred())
+	return text
+}
+
+// Each directory of testdata/formats has a dump of both databases in one released format, and what
+// they showed when that release wrote them. None is ever rewritten.
+var _ = backends.Describe("Every released format", func(empty func() string) {
+	It("opens whole, and goes on from where it was", func() {
+		migrations, err := filepath.Glob("sqlite/migrations/*.sql")
+		Expect(err).NotTo(HaveOccurred())
+		formats, err := filepath.Glob("testdata/formats/*")
+		Expect(formats, err).To(HaveLen(len(migrations)))
+		for _, dir := range formats {
+			address, dump := empty(), "sqlite.sql"
+			if strings.Contains(address, "://") {
+				dump = "postgres.sql"
+			}
+			execute(address, string(read(filepath.Join(dir, dump))))
+			var want contents
+			Expect(json.Unmarshal(read(filepath.Join(dir, "contents.json")), &want)).To(Succeed())
+
+			r := open(address)
+			Expect(r.contents()).To(Equal(want))
+			Expect(r.publish(keyed("first", "{\"z\":1,\r\n \"s\":\"€\\u0000\"}")).Repeated).To(BeTrue())
+			Expect(r.Orphans(ctx)).To(HaveLen(2))
+			next := r.publish(event("next"))
+			seen, _ := r.feed(want.Cursor, 10)
+			Expect(seen).To(ConsistOf(next.EventID))
+		}
+	})
+})
+
+var _ = Describe("A store that cannot be used", func() {
+	const newer = `INSERT INTO entrega_migrations (version_id, is_applied) VALUES (999, true)`
+
+	It("is refused if a newer release wrote it, and a file is left untouched", func() {
+		path, url := backends.SQLite(), backends.Postgres()
+		for _, address := range []string{path, url} {
+			Expect(storetest.Open(address).Close()).To(Succeed())
+			execute(address, newer)
+		}
+		before := read(path)
+		Expect(sqlite.Open(ctx, path)).Error().To(MatchError(ContainSubstring("format 999, written by a newer Entrega")))
+		Expect(read(path)).To(Equal(before))
+		Expect(postgres.Open(ctx, url)).Error().To(MatchError(ContainSubstring("format 999, written by a newer Entrega")))
+	})
+
+	It("is refused with the cause if the file is no database, a directory or nowhere", func() {
+		path := backends.SQLite()
+		Expect(os.WriteFile(path, []byte(strings.Repeat("my notes\n", 100)), 0o600)).To(Succeed())
+		Expect(sqlite.Open(ctx, path)).Error().To(MatchError(And(ContainSubstring(path), ContainSubstring("not a database"))))
+		Expect(string(read(path))).To(Equal(strings.Repeat("my notes\n", 100)))
+		Expect(sqlite.Open(ctx, filepath.Dir(path))).Error().To(MatchError(ContainSubstring("is a directory")))
+		Expect(sqlite.Open(ctx, path+".d/entrega.db")).Error().To(MatchError(os.ErrNotExist))
+	})
+
+	It("is refused without the password if the URL is bad", func() {
+		for _, url := range []string{"postgres://u:hunter2%zz@127.0.0.1/db", "postgres://u:hunter2/x@127.0.0.1/db", "postgres://u:hunter2@127.0.0.1/db?sslmode=no"} {
+			Expect(postgres.Open(ctx, url)).Error().To(MatchError(Not(ContainSubstring("hunter2"))))
+		}
+	})
+
+	It("is refused to a second dispatcher on one file, by any name", func() {
+		path := filepath.Join(filepath.Dir(backends.SQLite()), "a b?c#%20.db")
+		open(path)
+		Expect(os.Symlink(path, path+".link")).To(Succeed())
+		second := storetest.Open(path + ".link")
+		defer second.Close()
+		Expect(second.Join(ctx)).Error().To(MatchError(ContainSubstring("another dispatcher is using " + path)))
+	})
+})
+
+var _ = Describe("Moving a store", func() {
+	var path string
+	var r *replica
+	BeforeEach(func() {
+		path = backends.SQLite()
+		r = open(path)
+		r.populate()
+	})
+
+	It("backs up a live file, and never over another", func() {
+		Expect(sqlite.Backup(ctx, path, path+".backup")).To(Succeed())
+		Expect(open(path + ".backup").contents()).To(Equal(r.contents()))
+		Expect(sqlite.Backup(ctx, path, path+".backup")).To(MatchError(os.ErrExist))
+	})
+
+	It("copies everything to an empty PostgreSQL database, or nothing", func() {
+		r.publishMany(4500, event("filler"))
+		target, copied := storetest.Open(backends.Postgres()), map[string]int64{}
+		interrupted, interrupt := context.WithCancel(ctx)
+		Expect(store.Copy(interrupted, r.db, target, func(table string, _, _ int64) {
+			if table == "events" {
+				interrupt()
+			}
+		})).To(MatchError(context.Canceled))
+
+		progress := func(table string, n, _ int64) { copied[table] = n }
+		Expect(store.Copy(ctx, r.db, target, progress)).To(Succeed())
+		Expect(copied).To(Equal(map[string]int64{"namespaces": 2, "endpoints": 2, "events": 4505, "deliveries": 6, "attempts": 5}))
+		Expect(store.Copy(ctx, r.db, target, progress)).To(MatchError(ContainSubstring("already holds data")))
+		Expect(over(target).contents()).To(Equal(r.contents()))
+	})
+})
