@@ -1,8 +1,13 @@
 package cli
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,6 +36,9 @@ func newBackupCommand() *cobra.Command {
 			if target == "" {
 				return errors.New("--to is required: name the file to write")
 			}
+			if target == "-" {
+				return streamBackup(cmd.Context(), database(source), cmd.OutOrStdout())
+			}
 			if err := dispatcher.BackupStore(cmd.Context(), database(source), target); err != nil {
 				return err
 			}
@@ -39,8 +47,24 @@ func newBackupCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&source, "database", "", "SQLite `path` (default $"+databaseVariable+")")
-	cmd.Flags().StringVar(&target, "to", "", "`file` to write, which must not exist")
+	cmd.Flags().StringVar(&target, "to", "", "`file` to write, which must not exist, or - for standard output")
 	return cmd
+}
+
+// streamBackup makes its copy beside the store, since a pod can write nowhere else.
+func streamBackup(ctx context.Context, source string, out io.Writer) error {
+	path := filepath.Join(filepath.Dir(source), "backup-"+rand.Text()+".tmp")
+	if err := dispatcher.BackupStore(ctx, source, path); err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	// Removed while open, so that a broken pipe leaves nothing on the volume.
+	if err := errors.Join(err, os.Remove(path)); err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(out, file)
+	return err
 }
 
 func newCopyCommand() *cobra.Command {

@@ -68,6 +68,13 @@ func storeSpecs() {
 		Expect(entrega("store", "erase", "--database", postgres, "--namespace", shop.Namespace)).To(ContainSubstring("Erased 10 events"))
 	})
 
+	It("streams a backup, and leaves no file behind", func() {
+		shop.publishMany("e", 3)
+		backup := writeFile("streamed.db", must(entrega("store", "backup", "--database", sys.Database, "--to", "-")))
+		Expect(entrega("store", "erase", "--database", backup, "--namespace", shop.Namespace)).To(ContainSubstring("Erased 3 events"))
+		Expect(filepath.Glob(filepath.Join(filepath.Dir(sys.Database), "backup-*"))).To(BeEmpty())
+	})
+
 	It("erases one namespace from a live store", func() {
 		other := newAccount()
 		other.publish("e", "1")
