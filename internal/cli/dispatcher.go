@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,10 @@ const (
 	databaseVariable = "ENTREGA_DATABASE"
 	databaseUsage    = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
 )
+
+// ballastBytes is never touched, so it takes no memory itself. It lets a small heap grow by that much
+// more between collections, which would otherwise take a sixth of a busy dispatcher's time.
+const ballastBytes = 24 << 20
 
 // database keeps the variable, which may hold a password, out of the flag's default and so out of --help.
 func database(flag string) string { return cmp.Or(flag, os.Getenv(databaseVariable)) }
@@ -48,6 +53,7 @@ func newDispatcherCommand() *cobra.Command {
 			config.HealthProbeBindAddress = common.probeAddress
 			config.EndpointDefaultsFile = common.endpointDefaults
 			config.Logger = common.logger()
+			defer runtime.KeepAlive(make([]byte, ballastBytes))
 			return dispatcher.Run(cmd.Context(), cluster.config, config)
 		},
 	}

@@ -55,7 +55,7 @@ var jsonContent = []string{"application/json"}
 
 // header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them.
 func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now time.Time) http.Header {
-	h := make(http.Header, 14+len(c.Headers))
+	h := make(http.Header, 13+len(c.Headers))
 	h["User-Agent"] = s.userAgent
 	// With no value this is not sent, but it tells net/http that the request may be sent again.
 	h["X-Idempotency-Key"] = nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -20,6 +21,8 @@ type account struct {
 	// endpoints for as long as it finds the revision that it left.
 	revision  int64
 	endpoints map[string]*endpointRow
+	// undisturbed counts the transactions in a row that have found the row as the writer left it.
+	undisturbed int
 }
 
 // span is the positions above after, up to and including last.
@@ -89,6 +92,28 @@ func (s *Store) openAccounts(ctx context.Context, namespaces []string) error {
 	return nil
 }
 
+// guessAfter is how many undisturbed transactions earn a guess. A wrong one puts an error in the server's log.
+const guessAfter = 200
+
+// predictable reports whether a batch may be written on the guess that no other process has written
+// to its namespaces. A wrong guess repeats the batch, which a request's own code may not allow.
+func (s *Store) predictable(batch []*request) bool {
+	return !slices.ContainsFunc(batch, func(r *request) bool {
+		return r.run != nil || s.accounts[r.namespace].undisturbed < guessAfter
+	})
+}
+
+func (t *txn) lockOnGuess(namespaces []string) error {
+	for _, name := range namespaces {
+		a := t.accounts[name]
+		t.locked = append(t.locked, a)
+		if _, err := t.tx.Update(t.ctx, accountGuard, []Row{{a.number, a.head, a.trimmed, a.revision, a.headAt}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *txn) lock(namespaces []string) error {
 	rows, err := readAccounts(t.ctx, t.tx,
 		`WHERE name `+t.dialect.In("$1")+` ORDER BY name `+t.dialect.ForUpdate(), t.dialect.Texts(namespaces))
@@ -103,6 +128,9 @@ func (t *txn) lock(namespaces []string) error {
 		a := t.accounts[row.name]
 		if a.revision != row.revision || a.head > row.head {
 			clear(a.endpoints)
+		}
+		if a.revision == row.revision && a.head == row.head && a.trimmed == row.trimmed {
+			row.undisturbed = a.undisturbed + 1
 		}
 		row.endpoints = a.endpoints
 		*a = row

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -18,6 +19,16 @@ type Database interface {
 	Join(ctx context.Context) (Cluster, error)
 	Close() error
 }
+
+// Remote is a Database to which a round trip costs more than a statement.
+type Remote interface {
+	// WriteOnGuess is Write, except that Update reports a match for every row without waiting. If one
+	// does not match, nothing commits and the error is ErrWrongGuess.
+	WriteOnGuess(ctx context.Context, fn func(Tx) error) error
+}
+
+// ErrWrongGuess is the error of a WriteOnGuess that may be repeated as a Write.
+var ErrWrongGuess = errors.New("a row was not as expected")
 
 // Scanner copies the columns of the current row.
 type Scanner interface {

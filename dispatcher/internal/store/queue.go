@@ -45,6 +45,8 @@ type queue struct {
 	waiting []*request
 	bytes   int
 	closed  bool
+	// publishes counts the publish requests ever added. The writer is not woken before awaited have been.
+	publishes, awaited int
 }
 
 func newQueue() *queue {
@@ -64,8 +66,37 @@ func (q *queue) add(r *request) error {
 	}
 	q.waiting = append(q.waiting, r)
 	q.bytes += r.bytes
-	q.arrived.Signal()
+	if r.publish != nil {
+		q.publishes++
+	}
+	if q.publishes >= q.awaited {
+		q.arrived.Signal()
+	}
 	return nil
+}
+
+func (q *queue) published() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.publishes
+}
+
+// gather waits, for limit at most, until the count of publish requests has reached n.
+func (q *queue) gather(n int, limit time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.awaited = n
+	expired := false
+	defer time.AfterFunc(limit, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		expired = true
+		q.arrived.Signal()
+	}).Stop()
+	for q.publishes < q.awaited && !expired && !q.closed {
+		q.arrived.Wait()
+	}
+	q.awaited = 0
 }
 
 // take waits for requests and returns the next transaction's share. It returns false once the

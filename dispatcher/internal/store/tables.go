@@ -51,6 +51,11 @@ var (
 		{"status", Text}, {"error", Text}, {"due_at", Int}, {"attempt", Int}, {"last_attempt", Int}, {"updated_at", Int},
 	}}
 
+	// accountGuard locks a namespace's row if that is as the writer left it.
+	accountGuard = &Table{Name: "namespaces", Keys: 4, Columns: []Column{
+		{"number", Int}, {"head", Int}, {"trimmed", Int}, {"revision", Int}, {"head_at", Int},
+	}}
+
 	allTables = []*Table{namespacesTable, endpointsTable, eventsTable, deliveriesTable, attemptsTable}
 )
 

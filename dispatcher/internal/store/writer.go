@@ -2,31 +2,19 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
-
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// commitTimeout bounds a transaction, so that a connection gone silent cannot stall the writer.
-const commitTimeout = 10 * time.Second
-
-// txn is one transaction in progress. Rows to insert collect in it and are written in bulk.
-type txn struct {
-	*Store
-
-	ctx context.Context //nolint:containedctx // a txn lives for one call
-	tx  Tx
-	now time.Time
-	// session is nil in a store that takes no leases.
-	session Session
-	peers   []Peer
-
-	locked                       []*account
-	touched                      []*endpointRow
-	notices                      []webhook.Notice
-	events, deliveries, attempts []Row
-}
+const (
+	// commitTimeout bounds a transaction, so that a connection gone silent cannot stall the writer.
+	commitTimeout = 10 * time.Second
+	// crowd is the number of publishers in one commit from which the writer waits for them to come
+	// back. It waits no longer than that commit took, or than maxGather.
+	crowd     = 8
+	maxGather = 5 * time.Millisecond
+)
 
 // write is the writer's loop: whatever queues during one commit forms the next.
 func (s *Store) write() {
@@ -54,24 +42,17 @@ func (s *Store) commit(batch []*request) {
 	defer cancel()
 
 	began := time.Now()
-	t := &txn{Store: s, ctx: ctx}
-	if s.cluster != nil {
-		t.session = s.cluster.Session()
+	t, err := s.transact(ctx, namespaces, batch)
+	if errors.Is(err, ErrWrongGuess) {
+		t, err = s.transact(ctx, namespaces, batch)
 	}
-	err := s.openAccounts(ctx, namespaces)
-	if err == nil {
-		err = s.db.Write(ctx, func(tx Tx) error {
-			t.tx = tx
-			return t.apply(namespaces, batch)
-		})
-	}
-	if err == nil {
-		t.announce()
-	} else {
-		t.forget()
-	}
+	took := time.Since(began)
 	if s.hooks.Committed != nil {
-		s.hooks.Committed(len(batch), time.Since(began), err)
+		s.hooks.Committed(len(batch), took, err)
+	}
+	if err == nil {
+		batch = s.answerCrowd(batch, min(took, maxGather))
+		t.announce()
 	}
 	for _, r := range batch {
 		if err != nil {
@@ -81,105 +62,21 @@ func (s *Store) commit(batch []*request) {
 	}
 }
 
-// apply runs a batch. A refusal fails only its own request; any other error fails them all.
-func (t *txn) apply(namespaces []string, batch []*request) error {
-	if err := t.lock(namespaces); err != nil {
-		return err
+// answerCrowd answers a crowd of publishers before the lanes get their deliveries, and waits for most
+// of them to come back. The next commit is then a large one, and runs while those deliveries are
+// sent. It returns the requests that it has not answered.
+func (s *Store) answerCrowd(batch []*request, limit time.Duration) []*request {
+	others := slices.DeleteFunc(slices.Clone(batch), func(r *request) bool { return r.publish != nil })
+	publishers := len(batch) - len(others)
+	if publishers < crowd {
+		return batch
 	}
-	t.now = t.clock.Now()
-	if err := t.prefetch(batch); err != nil {
-		return err
-	}
-	var outcomes, publishes []*request
+	awaited := s.queue.published() + publishers*3/4
 	for _, r := range batch {
-		switch {
-		case r.outcome != nil:
-			outcomes = append(outcomes, r)
-		case r.publish != nil:
-			publishes = append(publishes, r)
+		if r.publish != nil {
+			close(r.done)
 		}
 	}
-	if err := t.record(outcomes); err != nil {
-		return err
-	}
-	// Edits precede this batch's deliveries, so a release that finds no work has not missed any.
-	for _, r := range batch {
-		if r.run == nil {
-			continue
-		}
-		if r.err = r.run(t); r.err != nil && webhook.KindOf(r.err) == webhook.Internal {
-			return r.err
-		}
-	}
-	if err := t.publish(publishes); err != nil {
-		return err
-	}
-	if err := t.raise(); err != nil {
-		return err
-	}
-	return t.flush()
-}
-
-func (t *txn) flush() error {
-	if err := t.saveEndpoints(); err != nil {
-		return err
-	}
-	for _, bulk := range []struct {
-		table *Table
-		rows  []Row
-	}{{eventsTable, t.events}, {deliveriesTable, t.deliveries}, {attemptsTable, t.attempts}} {
-		if err := t.tx.Insert(t.ctx, bulk.table, bulk.rows); err != nil {
-			return err
-		}
-	}
-	for _, a := range t.locked {
-		err := t.tx.Exec(t.ctx, `UPDATE namespaces SET head = $1, head_at = $2, trimmed = $3, revision = $4 WHERE number = $5`,
-			a.head, a.headAt, a.trimmed, a.revision, a.number)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// announce tells the hooks and the peers what has committed.
-func (t *txn) announce() {
-	for _, row := range t.touched {
-		turn := row.turn
-		row.turn = nil
-		if row.EndpointState != turn.before.EndpointState && t.hooks.Changed != nil {
-			t.hooks.Changed(row.EndpointState)
-		}
-		if row.Cutoff != turn.before.Cutoff {
-			select {
-			case t.cutoffs <- struct{}{}:
-			default:
-			}
-		}
-		if turn.acquired {
-			t.doubts.settle(row.ID)
-		}
-		switch {
-		case t.holds(row):
-			t.hooks.Grant(Grant{
-				Lease: Lease{Session: t.session, Token: row.token}, State: row.EndpointState,
-				Epoch: row.epoch, Backlog: turn.backlog, Jobs: turn.jobs,
-			})
-		case turn.poked && row.holder != "" && t.cluster != nil:
-			t.cluster.Wake(row.holder, row.ID)
-		}
-	}
-}
-
-// forget drops the rows that a failed transaction changed in memory. It may have committed all the
-// same, leaving work or a lease that no lane knows of, so its endpoints are in doubt.
-func (t *txn) forget() {
-	for _, a := range t.locked {
-		clear(a.endpoints)
-	}
-	if t.cluster != nil {
-		for _, row := range t.touched {
-			t.doubts.add(row.View)
-		}
-	}
+	s.queue.gather(awaited, limit)
+	return others
 }

@@ -3,8 +3,8 @@
 package webhook
 
 import (
-	"encoding/binary"
-	"math/rand/v2"
+	"crypto/rand"
+	"errors"
 	"strings"
 	"time"
 
@@ -18,12 +18,17 @@ const (
 	EventPrefix    = "evt_"
 )
 
-// NewID returns prefix followed by a ULID. An id grants no access, so its random part need only be unique.
+// entropy rises within a millisecond, so new ids go to the end of their index.
+var entropy = &ulid.LockedMonotonicReader{MonotonicReader: ulid.Monotonic(rand.Reader, 0)}
+
+// NewID returns prefix followed by a ULID.
 func NewID(prefix string, at time.Time) string {
-	var id ulid.ULID
-	binary.BigEndian.PutUint64(id[:8], ulid.Timestamp(at)<<16|rand.Uint64()>>48)
-	binary.BigEndian.PutUint64(id[8:], rand.Uint64())
-	return prefix + id.String()
+	for {
+		// The entropy overflows once in some 2^48 ids, and has then wrapped around.
+		if id, err := ulid.New(ulid.Timestamp(at), entropy); !errors.Is(err, ulid.ErrMonotonicOverflow) {
+			return prefix + id.String()
+		}
+	}
 }
 
 // ParseID returns the canonical spelling of an id of the given kind. Crockford base32 ignores case.

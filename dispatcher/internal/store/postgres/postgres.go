@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ var migrations embed.FS
 const (
 	// migrationLock is the key of the advisory lock under which replicas migrate in turn.
 	migrationLock = 0x656e7472656761
+
+	// replanEvery is how many transactions a plan lasts, on average.
+	replanEvery = 100
 
 	connectTimeout = 5 * time.Second
 	// readTimeout bounds a query on a connection that has gone silent.
@@ -53,14 +57,24 @@ func Open(ctx context.Context, url string) (*Database, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "entrega"
 	}
-	// Unnamed statements pass through any pooler, and are planned for the tables' present size.
-	if conn.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+	config.PingTimeout = connectTimeout
+	// Reads use unnamed statements, which are planned for their arguments and the tables' present size.
+	wanted := conn.DefaultQueryExecMode
+	if wanted == pgx.QueryExecModeCacheStatement {
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	config.PingTimeout = connectTimeout
 	db := &Database{}
 	if db.reads, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
 		return nil, err
+	}
+	direct, err := isDirect(ctx, db.reads)
+	if err != nil {
+		db.reads.Close()
+		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
+	}
+	// Writes keep their plans, which saves a fifth of a commit, unless a pooler might lose them.
+	if direct {
+		conn.DefaultQueryExecMode = wanted
 	}
 	config.MaxConns, config.MinConns, config.MinIdleConns = 3, 0, 0
 	if db.writes, err = pgxpool.NewWithConfig(ctx, config); err != nil {
@@ -71,6 +85,14 @@ func Open(ctx context.Context, url string) (*Database, error) {
 		return nil, errors.Join(fmt.Errorf("opening the PostgreSQL store: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// isDirect reports whether there is no pooler in the way. One makes up the process id that it announces.
+func isDirect(ctx context.Context, pool *pgxpool.Pool) (direct bool, err error) {
+	err = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		return conn.QueryRow(ctx, `SELECT pg_backend_pid() = $1::bigint`, int64(conn.Conn().PgConn().PID())).Scan(&direct)
+	})
+	return direct, err
 }
 
 // withoutURL keeps only the cause of a parse error. pgx quotes the URL, and can mask the password
@@ -133,6 +155,15 @@ const writeSettings = `SELECT set_config('idle_in_transaction_session_timeout', 
 
 // Write implements store.Database.
 func (d *Database) Write(ctx context.Context, fn func(store.Tx) error) error {
+	return d.write(ctx, false, fn)
+}
+
+// WriteOnGuess implements store.Remote.
+func (d *Database) WriteOnGuess(ctx context.Context, fn func(store.Tx) error) error {
+	return d.write(ctx, true, fn)
+}
+
+func (d *Database) write(ctx context.Context, guessing bool, fn func(store.Tx) error) error {
 	// The writer's transactions have a deadline. A copy has none, and may pause to read its source.
 	idle := "0"
 	if _, bounded := ctx.Deadline(); bounded {
@@ -140,6 +171,11 @@ func (d *Database) Write(ctx context.Context, fn func(store.Tx) error) error {
 	}
 	return transact(ctx, d.writes, `BEGIN ISOLATION LEVEL READ COMMITTED`, func(t *transaction) error {
 		t.held.Queue(writeSettings, idle)
+		// A plan made for an empty table would otherwise last until the table is next analysed.
+		if rand.N(replanEvery) == 0 {
+			t.held.Queue(`DISCARD PLANS`)
+		}
+		t.guessing = guessing
 		return fn(t)
 	})
 }

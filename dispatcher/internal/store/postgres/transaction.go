@@ -2,10 +2,14 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -14,12 +18,16 @@ import (
 // maxHeldInserts bounds the memory of a long transaction. One group commit stays below it.
 const maxHeldInserts = 5
 
+// wrongGuessCode is the SQLSTATE that the function entrega_wrong_guess raises.
+const wrongGuessCode = "40E01"
+
 // transaction implements store.Tx. It holds back the statements that return nothing and sends them
-// with the next query or the commit, so a group commit takes three round trips.
+// with the next query or the commit, so a group commit takes three round trips, or one on a guess.
 type transaction struct {
-	conn    *pgx.Conn
-	held    *pgx.Batch
-	inserts int
+	conn     *pgx.Conn
+	held     *pgx.Batch
+	inserts  int
+	guessing bool
 }
 
 func transact(ctx context.Context, pool *pgxpool.Pool, begin string, fn func(*transaction) error) error {
@@ -38,7 +46,12 @@ func transact(ctx context.Context, pool *pgxpool.Pool, begin string, fn func(*tr
 func (t *transaction) send(ctx context.Context) error {
 	batch := t.held
 	t.held, t.inserts = &pgx.Batch{}, 0
-	return t.conn.SendBatch(ctx, batch).Close()
+	err := t.conn.SendBatch(ctx, batch).Close()
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == wrongGuessCode {
+		_, err = t.conn.Exec(ctx, `ROLLBACK`)
+		return errors.Join(store.ErrWrongGuess, err)
+	}
+	return err
 }
 
 func (t *transaction) Query(ctx context.Context, each func(store.Scanner) error, sql string, args ...any) error {
@@ -73,6 +86,13 @@ func (t *transaction) Update(ctx context.Context, table *store.Table, rows []sto
 	for i, c := range table.Columns {
 		terms[i] = fmt.Sprintf("%s = c%d", c.Name, i)
 	}
+	update := `UPDATE ` + table.Name + ` SET ` + strings.Join(terms[table.Keys:], ", ") +
+		` FROM (SELECT ` + source + `, generate_subscripts($1, 1) AS ordinal) AS given
+		WHERE ` + strings.Join(terms[:table.Keys], " AND ") + ` RETURNING ordinal`
+	if t.guessing {
+		return slices.Repeat([]bool{true}, len(rows)), t.Exec(ctx, `WITH matched AS (`+update+`)
+			SELECT entrega_wrong_guess() FROM matched HAVING count(*) <> cardinality($1)`, args...)
+	}
 	return matched, t.Query(ctx, func(row store.Scanner) error {
 		var ordinal int
 		if err := row.Scan(&ordinal); err != nil {
@@ -80,9 +100,7 @@ func (t *transaction) Update(ctx context.Context, table *store.Table, rows []sto
 		}
 		matched[ordinal-1] = true
 		return nil
-	}, `UPDATE `+table.Name+` SET `+strings.Join(terms[table.Keys:], ", ")+
-		` FROM (SELECT `+source+`, generate_subscripts($1, 1) AS ordinal) AS given
-		WHERE `+table.Columns[0].Name+` = ANY($1) AND `+strings.Join(terms[:table.Keys], " AND ")+` RETURNING ordinal`, args...)
+	}, update, args...)
 }
 
 // unnest turns rows into one array for each column, and returns the select list, c0 to cN, that turns them back.
@@ -103,10 +121,10 @@ func unnest(table *store.Table, rows []store.Row) (string, []any) {
 	return strings.Join(list, ", "), arrays
 }
 
-func array[T int64 | string | []byte](rows []store.Row, column int) []T {
-	values := make([]T, len(rows))
+func array[T int64 | string | []byte](rows []store.Row, column int) pgtype.FlatArray[T] {
+	values := make(pgtype.FlatArray[T], len(rows))
 	for i, row := range rows {
-		values[i] = row[column].(T) //nolint:errcheck,forcetypeassert // a store.Row has its table's types
+		values[i] = row[column].(T)
 	}
 	return values
 }

@@ -100,9 +100,9 @@ func (d *Database) prepare(ctx context.Context) error {
 	if d.conn, err = d.pool.Conn(ctx); err != nil {
 		return err
 	}
-	d.writer = &writer{statements: statements{on: d.conn}}
+	d.writer = newWriter(d.conn)
 	// Fewer, larger checkpoints write each hot index page once instead of many times.
-	_, err = d.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA cache_size = -16384;
+	_, err = d.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA cache_size = -4096;
 		PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864`)
 	return err
 }

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -82,63 +80,6 @@ func (s *statements) close() error {
 	return err
 }
 
-// writer implements store.Tx on the connection that writes. It detaches each context, because the
-// driver starts a goroutine for every statement that can be cancelled.
-type writer struct {
-	statements
-}
-
-func (w *writer) Query(ctx context.Context, each func(store.Scanner) error, query string, args ...any) error {
-	return w.statements.Query(context.WithoutCancel(ctx), each, query, args...)
-}
-
-func (w *writer) Exec(ctx context.Context, query string, args ...any) error {
-	_, err := w.each(ctx, query, []store.Row{args})
-	return err
-}
-
-func (w *writer) Insert(ctx context.Context, table *store.Table, rows []store.Row) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	// OR FAIL spares SQLite a statement journal; any error rolls the whole transaction back anyway.
-	_, err := w.each(ctx, `INSERT OR FAIL INTO `+table.Name+` (`+table.ColumnList()+`) VALUES (?`+
-		strings.Repeat(", ?", len(table.Columns)-1)+`)`, rows)
-	return err
-}
-
-func (w *writer) Update(ctx context.Context, table *store.Table, rows []store.Row) ([]bool, error) {
-	if len(rows) == 0 {
-		return nil, nil
-	}
-	terms := make([]string, len(table.Columns))
-	for i, c := range table.Columns {
-		terms[i] = fmt.Sprintf("%s = ?%d", c.Name, i+1)
-	}
-	return w.each(ctx, `UPDATE OR FAIL `+table.Name+` SET `+strings.Join(terms[table.Keys:], ", ")+
-		` WHERE `+strings.Join(terms[:table.Keys], " AND "), rows)
-}
-
-// each runs a statement once for every row, and reports which runs changed something.
-func (w *writer) each(ctx context.Context, query string, rows []store.Row) ([]bool, error) {
-	ctx = context.WithoutCancel(ctx)
-	changed := make([]bool, len(rows))
-	return changed, w.use(ctx, query, func(stmt *sql.Stmt) error {
-		for i, row := range rows {
-			result, err := stmt.ExecContext(ctx, row...)
-			if err != nil {
-				return err
-			}
-			n, err := result.RowsAffected()
-			if err != nil {
-				return err
-			}
-			changed[i] = n > 0
-		}
-		return nil
-	})
-}
-
 type dialect struct{}
 
 func (dialect) In(placeholder string) string {
@@ -161,6 +102,6 @@ func jsonList[T int64 | string](values []T) string {
 	if len(values) == 0 {
 		return "[]"
 	}
-	list, _ := json.Marshal(values) //nolint:errchkjson // numbers and strings always encode
+	list, _ := json.Marshal(values) // Numbers and strings always encode.
 	return string(list)
 }

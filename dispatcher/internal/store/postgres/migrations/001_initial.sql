@@ -100,3 +100,11 @@ CREATE TABLE sessions (
     busy       bigint NOT NULL,
     expires_at timestamptz NOT NULL
 );
+
+-- +goose StatementBegin
+CREATE FUNCTION entrega_wrong_guess() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'another Entrega process wrote first; the transaction will be repeated, and nothing is lost' USING ERRCODE = '40E01';
+END
+$$;
+-- +goose StatementEnd
