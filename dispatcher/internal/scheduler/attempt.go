@@ -65,7 +65,7 @@ func (l *lane) try(r *request) (*store.Outcome, error) {
 	}
 	outcome := &store.Outcome{
 		Lease: l.lease, Endpoint: r.endpoint, Activation: r.activation, Job: r.job, Attempt: attempt,
-		RetryAt: r.endpoint.Policy.NextRetry(attempt, 2*rand.Float64()-1), //nolint:gosec // jitter
+		RetryAt: r.endpoint.Policy.NextRetry(attempt, 2*rand.Float64()-1),
 	}
 	return outcome, s.persist(l.ctx, "recording an attempt", func() error { return s.opts.Store.Record(l.ctx, outcome) })
 }

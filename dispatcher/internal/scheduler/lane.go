@@ -21,7 +21,7 @@ const linger = 30 * time.Second
 type lane struct {
 	s      *Scheduler
 	lease  store.Lease
-	ctx    context.Context //nolint:containedctx // it is the lease's lifetime
+	ctx    context.Context
 	cancel context.CancelFunc
 
 	state webhook.EndpointState

@@ -36,7 +36,7 @@ type Options struct {
 type Scheduler struct {
 	opts Options
 	// ctx ends when the grace at shutdown has run out.
-	ctx   context.Context //nolint:containedctx // lanes outlive the call that opens them
+	ctx   context.Context
 	abort context.CancelFunc
 	busy  sync.WaitGroup
 	poll  chan struct{}

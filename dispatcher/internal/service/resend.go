@@ -75,9 +75,9 @@ func (s *Service) active(ctx context.Context, namespace, name, id string) (*regi
 	case err != nil:
 		return nil, err
 	case e == nil || e.ID != id:
-		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s was deleted", id)
+		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s (%s) was deleted", name, id)
 	case !usable(e):
-		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s is inactive; reactivate it first", id)
+		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s (%s) is inactive; reactivate it first", name, id)
 	}
 	return e, nil
 }

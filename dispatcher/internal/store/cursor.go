@@ -30,7 +30,7 @@ type cursor struct {
 func (c cursor) String() string {
 	raw := []byte{byte(c.Listing)}
 	for _, n := range []int64{c.Position, c.At, c.Trimmed} {
-		raw = binary.BigEndian.AppendUint64(raw, uint64(n)) //nolint:gosec // parseCursor converts it back
+		raw = binary.BigEndian.AppendUint64(raw, uint64(n))
 	}
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
 }

@@ -51,9 +51,9 @@ func (t *txn) admit(row *endpointRow, v *webhook.View) error {
 	t.observe(row, v)
 	switch {
 	case v.Deleted || row.refusalFor(v) == webhook.MessageDeleted:
-		return webhook.Errorf(webhook.Conflict, "endpoint %s was deleted", row.ID)
+		return webhook.Errorf(webhook.Conflict, "endpoint %s (%s) was deleted", row.Name, row.ID)
 	case row.refusalFor(v) != "":
-		return webhook.Errorf(webhook.Conflict, "endpoint %s is inactive; reactivate it first", row.ID)
+		return webhook.Errorf(webhook.Conflict, "endpoint %s (%s) is inactive; reactivate it first", row.Name, row.ID)
 	default:
 		return nil
 	}

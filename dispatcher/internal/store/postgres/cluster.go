@@ -21,7 +21,7 @@ const (
 // session implements store.Session. Once lapsed it never revives.
 type session struct {
 	id     string
-	ctx    context.Context //nolint:containedctx // it is the session's lifetime
+	ctx    context.Context
 	cancel context.CancelFunc
 	timer  *time.Timer
 	until  atomic.Pointer[time.Time]

@@ -25,7 +25,7 @@ func (d *Database) Join(context.Context) (store.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) //nolint:gosec // a descriptor fits an int
+	err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = fmt.Errorf("another dispatcher is using %s; SQLite serves one replica, so stop that one or move to PostgreSQL", d.path)
 	}
