@@ -70,6 +70,9 @@ linters:
   exclusions:
     # Errors from Close, Flush, Remove and printing.
     presets: [std-error-handling]
+    rules:
+      # A test names its endpoint at each call, even when every test picks the same name.
+      - {path: _test\.go, linters: [unparam], text: always receives}
 
 formatters:
   enable: [gofmt, goimports]

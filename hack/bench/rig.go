@@ -98,7 +98,9 @@ func (r *rig) startRelay(ctx context.Context) error {
 	r.relayURL = "http://" + address
 	relay := &proc.Process{
 		Name: "relay", Path: self, Args: []string{"-relay", address, r.sinkURL}, LogFile: filepath.Join(r.Dir, "relay.log"),
-		Ready: func(context.Context) error { return exchange(r.http, http.MethodGet, r.relayURL, nil, nil, &bytes.Buffer{}) },
+		Ready: func(context.Context) error {
+			return exchange(r.http, http.MethodGet, r.relayURL, nil, nil, &bytes.Buffer{})
+		},
 	}
 	r.cleanups = append(r.cleanups, relay.Stop)
 	return relay.Start(ctx)

@@ -31,7 +31,7 @@ func controlSpecs() {
 		id := shop.endpoint("crm", crm.URL, "ordered: true", "retry: {intervals: [50ms]}")
 		crm.handle(func(w http.ResponseWriter, a arrival) {
 			if a.Body == "1" && a.Header.Get("X-Joinotify-Attempt") == "1" || a.Body == "2" || a.Body == "3" {
-				w.WriteHeader(500)
+				w.WriteHeader(http.StatusInternalServerError)
 			}
 		})
 		events := shop.publishMany("e", 5)
@@ -96,7 +96,10 @@ func controlSpecs() {
 	})
 
 	It("lets Retry-After lengthen a gap, up to the longest interval", func() {
-		crm.handle(func(w http.ResponseWriter, a arrival) { w.Header().Set("Retry-After", a.Body); w.WriteHeader(429) })
+		crm.handle(func(w http.ResponseWriter, a arrival) {
+			w.Header().Set("Retry-After", a.Body)
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
 		shop.endpoint("crm", crm.URL, "retry: {intervals: [5m, 1h], honorRetryAfter: true}")
 		for seconds, want := range map[string]time.Duration{"1": 5 * time.Minute, "600": 10 * time.Minute, "86400": time.Hour} {
 			Expect(firstGap(shop.publish("e", seconds).DeliveryIDs[0])).To(BeNumerically("~", want, 3*time.Millisecond))

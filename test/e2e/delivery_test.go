@@ -86,7 +86,10 @@ func deliverySpecs() {
 
 	It("does not follow a redirect", func() {
 		page, crm := newReceiver(200), newReceiver(0)
-		crm.handle(func(w http.ResponseWriter, _ arrival) { w.Header().Set("Location", page.URL); w.WriteHeader(302) })
+		crm.handle(func(w http.ResponseWriter, _ arrival) {
+			w.Header().Set("Location", page.URL)
+			w.WriteHeader(http.StatusFound)
+		})
 		shop.endpoint("crm", crm.URL, noRetries)
 		Expect(shop.deliver("e", "1")).To(And(HaveField("Status", "failed"), HaveField("ResponseStatus", 302)))
 		Expect(page.got()).To(BeEmpty())
@@ -96,7 +99,10 @@ func deliverySpecs() {
 		crm := newReceiver(0)
 		shop.endpoint("crm", crm.URL, noRetries)
 		for body, want := range map[string]string{"\x00\xff": "\uFFFD\uFFFD", strings.Repeat("€", 3000): strings.Repeat("€", 2000)} {
-			crm.handle(func(w http.ResponseWriter, _ arrival) { w.WriteHeader(500); _, _ = io.WriteString(w, body) })
+			crm.handle(func(w http.ResponseWriter, _ arrival) {
+				w.WriteHeader(http.StatusInternalServerError)
+				_, _ = io.WriteString(w, body)
+			})
 			Expect(shop.deliver("e", "1").ResponseBody).To(Equal(want))
 		}
 	})

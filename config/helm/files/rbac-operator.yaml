@@ -21,9 +21,10 @@ rules:
     resources: [webhookendpoints/status]
     verbs: [patch]
   # RBAC cannot select by label. The operator lists only Secrets labelled entrega.dev/use: endpoint.
+  # It never deletes one, but some clusters demand that verb of whoever changes an owner reference.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

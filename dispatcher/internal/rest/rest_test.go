@@ -52,7 +52,8 @@ var _ = Describe("The OpenAPI document", func() {
 		Expect(json.Unmarshal([]byte(text), &value)).To(Succeed())
 		var result huma.ValidateResult
 		huma.Validate(document().Components.Schemas, schema(), huma.NewPathBuffer(nil, 0), huma.ModeReadFromServer, value, &result)
-		Expect(len(result.Errors) == 0).To(Equal(valid), "%v", result.Errors)
+		accepted := len(result.Errors) == 0
+		Expect(accepted).To(Equal(valid), "%v", result.Errors)
 	},
 		Entry("any payload", publishing, `{"field":"e","payload":[1,"a"]}`, true),
 		Entry("no payload", publishing, `{"field":"e"}`, false),

@@ -112,7 +112,8 @@ var _ = Describe("An endpoint's state", func() {
 				},
 				"": func(*rapid.T) {
 					g.Expect(state.FailureCount).To(Equal(count))
-					g.Expect(state.Refusal() == "").To(Equal(active))
+					sends := state.Refusal() == ""
+					g.Expect(sends).To(Equal(active))
 					g.Expect(state.Cutoff).To(Equal(cutoff))
 				},
 			})
