@@ -103,7 +103,7 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	case current == "":
 		secret.Data[endpoint.SecretKey] = newSigningSecret()
 		notices = append(notices, replacedNotice(secret))
-	case request != "" && request != answered && !restored:
+	case request != "" && !endpoint.HasRotatedFor(secret, request) && !restored:
 		secret.Data[endpoint.SecretKey], secret.Data[endpoint.PreviousKey] = newSigningSecret(), []byte(current)
 		until := r.clock.Now().Add(rotationOverlap).UTC().Format(time.RFC3339)
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpoint.PreviousExpiresAnnotation, until)
@@ -159,7 +159,7 @@ func owns(obj *entregav1.WebhookEndpoint, secret *corev1.Secret) bool {
 // recordRotation goes into the same write as the new secret, so that no request is carried out twice.
 func recordRotation(secret *corev1.Secret, obj *entregav1.WebhookEndpoint) {
 	if request := obj.Annotations[endpoint.RotateAnnotation]; request != "" {
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpoint.RotatedForAnnotation, request)
+		endpoint.RecordRotation(secret, request)
 	}
 }
 

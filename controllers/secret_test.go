@@ -111,6 +111,8 @@ var _ = Describe("an endpoint's Secrets", func() {
 			Expect(entry("previous")).To(Equal(old))
 		}
 		current := entry("secret")
+		rotate("1")
+		Eventually(crm).Should(HaveField("Status.LastRotation", "1"))
 		patch(`{"metadata":{"annotations":null}}`)
 
 		clock.Step(24*time.Hour - time.Second)

@@ -23,6 +23,7 @@ type WebhookEndpointSpec struct {
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must name at least one event; leave it out to receive all"
 	// +kubebuilder:validation:items:MaxLength=200
 	// +kubebuilder:validation:items:XValidation:rule="self.matches('^([*]|[^*[:cntrl:]]+([.][*])?)$')",message="must be an exact event name, 'prefix.*' or '*'"
+	// +kubebuilder:validation:items:XValidation:rule="self == self.trim()",message="must not begin or end with white space"
 	// +listType=atomic
 	// +optional
 	Events []string `json:"events,omitempty"`
@@ -36,6 +37,7 @@ type WebhookEndpointSpec struct {
 	// events that have no tenant. It is immutable.
 	// +kubebuilder:validation:MaxLength=200
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[^[:cntrl:]]+$')",message="must not be empty or contain control characters; leave it out for no tenant"
+	// +kubebuilder:validation:XValidation:rule="self == self.trim()",message="must not begin or end with white space"
 	// +optional
 	Tenant string `json:"tenant,omitempty"`
 

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"net/http"
+	"strings"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
@@ -28,6 +30,33 @@ func latency(ctx context.Context, r *rig) error {
 	}
 	r.report.add("Median latency at 100 events a second", r.database, "%.2f ms (relay %.2f ms)", own.p50, relay.p50)
 	return nil
+}
+
+// costlyFilter times the healthy endpoints while another's filter is cut off again and again.
+func costlyFilter(ctx context.Context, r *rig) error {
+	const triple = "payload.all(a, payload.all(b, payload.all(c, a + b + c >= 0)))"
+	if err := r.endpoints(ctx, "costly", 1, func(spec *entregav1.WebhookEndpointSpec) { spec.Filter = triple }); err != nil {
+		return err
+	}
+	calm, err := r.paced(ctx, r.URL)
+	if err != nil {
+		return err
+	}
+	event := `{"field":"costly0","payload":[` + strings.Repeat("1,", 999) + `1]}`
+	for range 20 {
+		if _, err := call[[]record](r, http.MethodPost, "/events/batch", `{"events":[`+strings.Repeat(event+",", 499)+event+`]}`); err != nil {
+			return err
+		}
+	}
+	beside, err := r.paced(ctx, r.URL)
+	if err != nil {
+		return err
+	}
+	if waiting, err := call[[]record](r, http.MethodGet, "/webhook-endpoints/deliveries?field=costly0&status=pending", ""); err != nil || len(waiting) == 0 {
+		return errors.Join(err, errors.New("the costly filter ran out of work"))
+	}
+	r.report.add("Median and p99 beside a costly filter", r.database, "%.1f, %.1f ms (calm %.1f, %.1f ms)", beside.p50, beside.p99, calm.p50, calm.p99)
+	return r.useEmpty(ctx, r.database)
 }
 
 func hanging(ctx context.Context, r *rig) error {

@@ -24,7 +24,7 @@ var (
 	// withFewEndpoints run on each database before withManyEndpoints have filled the cluster.
 	withFewEndpoints = []scenario{
 		{"plain", plain}, {"latency", latency}, {"filter", filtered}, {"batch", batched},
-		{"retention", duringRetention}, {"history", largeHistory}, {"recover", recovery}, {"replicas", replicas},
+		{"retention", duringRetention}, {"costly", costlyFilter}, {"history", largeHistory}, {"recover", recovery}, {"replicas", replicas},
 	}
 	withManyEndpoints = []scenario{{"hanging", hanging}, {"endpoints", manyEndpoints}}
 )

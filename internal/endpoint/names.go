@@ -26,6 +26,8 @@ const (
 	DisabledActivationAnnotation = "entrega.dev/disabled-activation"
 	// RotatedForAnnotation on a generated Secret holds the RotateAnnotation value that it answers.
 	RotatedForAnnotation = "entrega.dev/rotated-for"
+	// rotationsAnnotation on a generated Secret holds digests of the latest RotateAnnotation values that it has answered.
+	rotationsAnnotation = "entrega.dev/rotations"
 	// PreviousExpiresAnnotation on a generated Secret holds the RFC 3339 time at which PreviousKey stops signing.
 	PreviousExpiresAnnotation = "entrega.dev/previous-expires-at"
 )

@@ -54,6 +54,13 @@ func credentialSpecs() {
 		Expect(crm.last().verify(shop.signingSecret("crm"))).To(Succeed())
 	})
 
+	It("returns a rotated secret also while another Secret is missing", func() {
+		id := shop.endpoint("crm", unusedURL, "headersSecretName: absent")
+		old := shop.signingSecret("crm")
+		rotated := open[endpoint](shop.call("POST", "/webhook-endpoints/"+id+"/rotate-secret", ""), 200).Data.Secret
+		Expect(rotated).To(And(Equal(shop.signingSecret("crm")), Not(Equal(old))))
+	})
+
 	It("overlaps a user's own secrets by the entry previous", func() {
 		crm := newReceiver(200)
 		whsec := func(text string) string { return "whsec_" + base64.StdEncoding.EncodeToString([]byte(text)) }

@@ -42,6 +42,41 @@ func limitSpecs() {
 		Expect(statusOf(dialREST(head("/events", 2<<20)))).To(Equal(413))
 	})
 
+	It("reads chunked bodies of any size up to the limit", func() {
+		for size, status := range map[int]int{10: 202, 64 << 10: 202, 1 << 19: 202, 1<<20 + 64<<10: 413} {
+			body := `{"field":"e","payload":"` + strings.Repeat("x", size) + `"}`
+			chunked := strings.Replace(head("/events", 0), "Content-Length: 0", "Transfer-Encoding: chunked", 1)
+			Expect(statusOf(dialREST(fmt.Sprintf("%s%x\r\n%s\r\n0\r\n\r\n", chunked, len(body), body)))).To(Equal(status))
+		}
+		Expect(get[[]event](shop, "/events")).To(HaveLen(3))
+	})
+
+	It("takes large events from one namespace while another's uploads stall", func() {
+		for range 4 {
+			dialREST(head("/events/batch", 8<<20) + "{")
+		}
+		large := `{"field":"e","payload":"` + strings.Repeat("x", 100_000) + `"}`
+		Eventually(shop.call).WithArguments("POST", "/events", large).Should(beRefusal(503, "large requests"))
+		shop.publish("e", "1")
+		newAccount().post(large)
+	})
+
+	It("keeps one tenant's test requests from blocking another's", func() {
+		stuck := newReceiver(0)
+		release := stuck.hold(200)
+		test := func(id string) reply { return shop.call("POST", "/webhook-endpoints/"+id+"/test", "") }
+		acme, other := shop.endpoint("acme", stuck.URL, "tenant: acme"), shop.endpoint("crm", newReceiver(200).URL)
+		var tests sync.WaitGroup
+		defer tests.Wait()
+		defer release()
+		for range 8 {
+			tests.Go(func() { defer GinkgoRecover(); test(acme) })
+		}
+		Eventually(stuck.got).Should(HaveLen(8))
+		Expect(test(acme)).To(beRefusal(503, "test requests"))
+		Expect(test(other).Status).To(Equal(200))
+	})
+
 	// The deadlines run while the rest of the spec waits for the operator's absence.
 	It("drops slow clients, and leaves no endpoint or rotation half made while the operator is down", func() {
 		slowHeader, slowBody := dialREST("POST /events HTTP/1.1\r\n"), dialREST(head("/events", 100)+"{")

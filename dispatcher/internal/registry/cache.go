@@ -164,12 +164,13 @@ func ownAnnotations(all map[string]string) map[string]string {
 	return all
 }
 
-// SecretAnnotation returns an annotation of one of the Secrets that endpoints may use.
-func (r *Registry) SecretAnnotation(namespace, name, annotation string) string {
+// Rotated returns an endpoint's generated signing secret once that answers the request, and "" until then.
+func (r *Registry) Rotated(e *Entry, request string) string {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if secret := r.secrets[client.ObjectKey{Namespace: namespace, Name: name}]; secret != nil {
-		return secret.Annotations[annotation]
+	secret := r.secrets[client.ObjectKey{Namespace: e.Namespace, Name: endpoint.GeneratedSecretName(e.Object)}]
+	if secret != nil && endpoint.HasRotatedFor(secret, request) {
+		return endpoint.Entry(secret, endpoint.SecretKey)
 	}
 	return ""
 }

@@ -159,12 +159,15 @@ func (r *Registry) Endpoints() []*webhook.Endpoint {
 	return endpoints
 }
 
-// Live reads an endpoint from the API server, sharing a read that is under way. It returns nil for
-// one that does not exist.
+// Live reads an endpoint from the API server, in a read that concurrent callers share. It returns
+// nil for one that does not exist.
 func (r *Registry) Live(ctx context.Context, namespace, name string) (*Entry, error) {
-	result, err, _ := r.reads.Do(namespace+"/"+name, func() (any, error) {
-		return r.read(context.WithoutCancel(ctx), namespace, name)
-	})
+	key, read := namespace+"/"+name, func() (any, error) { return r.read(context.WithoutCancel(ctx), namespace, name) }
+	result, err, shared := r.reads.Do(key, read)
+	if shared && err == nil {
+		// That read may have begun before the caller's own write. The next one cannot have.
+		result, err, _ = r.reads.Do(key, read)
+	}
 	entry, _ := result.(*Entry)
 	return entry, err
 }

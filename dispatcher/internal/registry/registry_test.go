@@ -106,7 +106,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, func() {
 	})
 
 	ginkgo.It("gives an endpoint whose deletion nobody saw an hour to come back", func() {
-		lost := webhook.View{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now()}
+		lost := webhook.View{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
 		Expect(st.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
 		for _, step := range []time.Duration{0, time.Hour - time.Second} {
 			clk.Step(step)

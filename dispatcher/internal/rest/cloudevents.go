@@ -3,12 +3,15 @@ package rest
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
+	ce "github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/cloudevents/sdk-go/v2/types"
 
@@ -26,19 +29,16 @@ func isCloudEvent(header http.Header) bool {
 
 // readCloudEvent also sets the request's Idempotency-Key, to a digest of the event's source and id.
 func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
+	if encoding := cehttp.NewMessage(c.header, nil).ReadEncoding(); encoding != binding.EncodingBinary && encoding != binding.EncodingStructured {
+		return webhook.Errorf(webhook.Invalid, "send one CloudEvent, with ce-specversion: 1.0 or as application/cloudevents+json")
+	}
+	var data []byte
 	if isStructured(c.header) {
-		if text, err = rawjson.Value(text); err != nil {
+		if text, data, err = cutData(text); err != nil {
 			return prefixed("the body ", err)
 		}
 	}
-	message := cehttp.NewMessage(c.header, io.NopCloser(bytes.NewReader(text)))
-	if encoding := message.ReadEncoding(); encoding != binding.EncodingBinary && encoding != binding.EncodingStructured {
-		return webhook.Errorf(webhook.Invalid, "send one CloudEvent, with ce-specversion: 1.0 or as application/cloudevents+json")
-	}
-	event, err := binding.ToEvent(c.ctx, message)
-	if err == nil {
-		err = event.Validate()
-	}
+	event, err := parseCloudEvent(c, text)
 	if err != nil {
 		return webhook.Errorf(webhook.Invalid, "the CloudEvent is not valid: %.300s", strings.Join(strings.Fields(err.Error()), " "))
 	}
@@ -46,10 +46,10 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 	if media := strings.ToLower(event.DataMediaType()); media != "" && !strings.HasSuffix(media, "json") && media != "application/x-www-form-urlencoded" {
 		return webhook.Errorf(webhook.Invalid, "datacontenttype: must be JSON, not %q", shorten(media))
 	}
-	data := event.Data()
-	if isStructured(c.header) && !event.DataBase64 {
-		// The SDK leaves in the white space after the colon.
-		data = bytes.TrimSpace(data)
+	if data == nil {
+		data = event.Data()
+	} else if event.DataBase64 {
+		return webhook.Errorf(webhook.Invalid, "data: cannot be given together with data_base64")
 	}
 	if e.Payload, err = rawjson.Value(data); err != nil {
 		return prefixed("data: ", err)
@@ -62,4 +62,37 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 	}
 	c.header.Set(idempotencyHeader, fmt.Sprintf("cloudevent:%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", event.Source(), event.ID()))))
 	return nil
+}
+
+// cutData takes the member data out of a structured event. The SDK would refuse it for a type such as
+// application/vnd.shop+json.
+func cutData(text []byte) (attributes, data []byte, err error) {
+	members, err := rawjson.Members(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	byName := map[string]json.RawMessage{}
+	for _, member := range members {
+		if byName[member.Name] != nil {
+			return nil, nil, webhook.Errorf(webhook.Invalid, "has %q twice", shorten(member.Name))
+		}
+		byName[member.Name] = member.Value
+	}
+	data = byName["data"]
+	delete(byName, "data")
+	attributes, err = json.Marshal(byName)
+	return attributes, data, err
+}
+
+func parseCloudEvent(c *call, text []byte) (parsed *ce.Event, err error) {
+	defer func() {
+		// The SDK panics at a data_base64 that is not a string, and at a header named "Ce-".
+		if recover() != nil {
+			err = errors.New("an attribute has no name, or data_base64 is not a string")
+		}
+	}()
+	if parsed, err = binding.ToEvent(c.ctx, cehttp.NewMessage(c.header, io.NopCloser(bytes.NewReader(text)))); err != nil {
+		return nil, err
+	}
+	return parsed, parsed.Validate()
 }

@@ -93,6 +93,8 @@ func decodeBatch(name string, text []byte, events *[]newBatchEvent) error {
 		if err := decodeMembers(path+".", members, reflect.ValueOf(&(*events)[i]).Elem()); err != nil {
 			return err
 		}
+		// A lane that holds this one payload must not keep the whole batch in memory.
+		(*events)[i].Payload = bytes.Clone((*events)[i].Payload)
 	}
 	return nil
 }

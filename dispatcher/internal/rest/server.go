@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
@@ -21,11 +20,10 @@ import (
 )
 
 type server struct {
-	gate *service.Gate
-	log  logr.Logger
-	mux  *http.ServeMux
-	// bodies bounds the memory that large requests hold.
-	bodies     *semaphore.Weighted
+	gate       *service.Gate
+	log        logr.Logger
+	mux        *http.ServeMux
+	bodies     *budget
 	complaints rate.Sometimes
 }
 
@@ -33,7 +31,7 @@ type server struct {
 func NewHandler(gate *service.Gate, log logr.Logger) http.Handler {
 	s := &server{
 		gate: gate, log: log, mux: http.NewServeMux(),
-		bodies: semaphore.NewWeighted(bodyBudget), complaints: rate.Sometimes{Interval: 10 * time.Second},
+		bodies: newBudget(), complaints: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	for _, r := range routes {
 		s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
@@ -121,7 +119,7 @@ func (s *server) serve(r *route, w http.ResponseWriter, req *http.Request) error
 	if r.bodyLimit != nil {
 		limit, limitName = r.bodyLimit(svc)
 	}
-	body, release, err := s.readBody(w, req, limit, limitName)
+	body, release, err := s.readBody(w, req, key.Scope.Namespace, limit, limitName)
 	defer release()
 	if err != nil {
 		return err

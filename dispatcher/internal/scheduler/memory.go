@@ -16,15 +16,16 @@ type memory struct {
 	hungry fifo[*lane]
 }
 
-// admits reports whether a lane that holds held bytes may take size more. Lanes that are not known
-// to answer share half of the cap. A lane's first job may exceed it by half, and is always admitted
-// when nothing is held at all, however large the payload limit has been set.
+// admits reports whether a lane that holds held bytes may take size more. A lane that answers may hold
+// as much as it leaves free, so a few slow ones cannot fill the cap; the others share half of it. A lane's
+// first job may exceed the cap by half, and is always admitted when nothing is held at all, however
+// large the payload limit has been set.
 func (m *memory) admits(sh *share, held, size int) bool {
 	if held == 0 {
 		return size <= smallJob || m.used == 0 || m.used+size <= memoryLimit*3/2
 	}
 	if sh.standing == answering {
-		return m.used+size <= memoryLimit && held+size <= memoryLimit/2
+		return held+size <= memoryLimit-m.used-size
 	}
 	return m.used+size <= memoryLimit/2 && held+size <= memoryLimit/8
 }

@@ -171,3 +171,18 @@ var _ = DescribeTable("Passing lanes on", func(own int, busy []int, want []strin
 	Entry("ignores a small surplus", 105, []int{95}, nil),
 	Entry("fills the emptiest peers first", 7, []int{2, 0}, []string{"peer1", "peer1", "peer0", "peer1"}),
 )
+
+var _ = It("leaves memory for other lanes beside slow ones that take all they can", func() {
+	var m memory
+	fill := func(size int) (jobs int) {
+		for ; m.admits(&share{standing: answering}, jobs*size, size); jobs++ {
+			m.used += size
+		}
+		return jobs
+	}
+	for range 4 {
+		fill(128 << 10)
+	}
+	Expect(fill(2 << 10)).To(BeNumerically(">=", 512))
+	Expect(m.used).To(BeNumerically("<=", memoryLimit))
+})

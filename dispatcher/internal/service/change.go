@@ -140,21 +140,16 @@ func (s *Service) RotateSecret(ctx context.Context, e *registry.Entry) (string, 
 	if err := s.annotateRotation(ctx, e, request); err != nil {
 		return "", err
 	}
+	var secret string
 	answered := func(*registry.Entry) bool {
-		return s.Registry.SecretAnnotation(e.Namespace, endpoint.GeneratedSecretName(e.Object), endpoint.RotatedForAnnotation) == request
+		secret = s.Registry.Rotated(e, request)
+		return secret != ""
 	}
 	if _, err := s.await(ctx, e.Namespace, e.Name, answered); err != nil {
 		// Left standing, the request would later replace the secret with one that nobody was given.
 		return "", errors.Join(err, s.annotateRotation(context.WithoutCancel(ctx), e, ""))
 	}
-	rotated := s.Registry.ByID(e.ID)
-	if rotated == nil {
-		return "", endpointNotFound(e.ID)
-	}
-	if rotated.Credentials.Secret == "" {
-		return "", webhook.Errorf(webhook.Conflict, "the secret was rotated, but endpoint %s is not ready: %s", e.ID, rotated.Blocked)
-	}
-	return rotated.Credentials.Secret, nil
+	return secret, nil
 }
 
 func (s *Service) annotateRotation(ctx context.Context, e *registry.Entry, request string) error {

@@ -2,8 +2,6 @@ package service
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -11,13 +9,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-const (
-	maxRecovered = 10_000
-	// maxTests bounds the test requests in flight, which no lane holds back.
-	maxTests = 64
-	// maxTestTimeout fits a test into the time that the Kubernetes API gives a create.
-	maxTestTimeout = 30 * time.Second
-)
+const maxRecovered = 10_000
 
 // Redeliver makes a new delivery from an old one. The error is a Conflict if the endpoint is inactive or gone.
 func (s *Service) Redeliver(ctx context.Context, scope webhook.Scope, id string) (webhook.Delivery, error) {
@@ -90,22 +82,4 @@ func (s *Service) settled(ctx context.Context, namespace, name string) (*registr
 		return live, fromKubernetes(err)
 	}
 	return s.await(ctx, namespace, name, func(e *registry.Entry) bool { return e == nil || e.Activation.After(live.Activation) })
-}
-
-// Test sends one request now, whatever the endpoint's state. Nothing is stored or counted.
-func (s *Service) Test(ctx context.Context, e *registry.Entry) (webhook.Attempt, error) {
-	if e.Credentials.Secret == "" {
-		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, e.Blocked)
-	}
-	if !s.tests.TryAcquire(1) {
-		return webhook.Attempt{}, webhook.Errorf(webhook.Unavailable, "%d test requests are in flight already", maxTests)
-	}
-	defer s.tests.Release(1)
-	now, target := s.Clock.Now(), e.Endpoint
-	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
-	return s.Send(ctx, &target, webhook.Job{
-		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
-		Field: webhook.FieldTest, Tenant: e.Tenant, CreatedAt: now, Attempt: 1,
-		Payload: fmt.Appendf(nil, `{"type":%q,"endpointId":%q}`, webhook.FieldTest, e.ID),
-	}), nil
 }

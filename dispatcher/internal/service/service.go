@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
@@ -34,12 +33,12 @@ type Options struct {
 type Service struct {
 	Options
 
-	tests *semaphore.Weighted
+	tests testSlots
 }
 
 // New returns a service, which must not be used before the registry has synced.
 func New(opts Options) *Service {
-	return &Service{Options: opts, tests: semaphore.NewWeighted(maxTests)}
+	return &Service{Options: opts, tests: testSlots{byOwner: map[webhook.Scope]int{}}}
 }
 
 // Gate lets the APIs listen before there is a service to call.

@@ -63,7 +63,24 @@ func (s *Store) Retain(ctx context.Context, horizon time.Time, rest func(worked 
 			}
 		}
 	}
-	return nil
+	return unavailable(s.dropDeleted(ctx))
+}
+
+// dropDeleted removes the rows of deleted endpoints once retention has passed their deletion and all
+// of their deliveries. Until then such a row overrules a stale cache.
+func (s *Store) dropDeleted(ctx context.Context) error {
+	const spent = `deleted = 1 AND holder = '' AND cutoff <= (SELECT trimmed FROM namespaces WHERE name = endpoints.namespace)
+		AND NOT EXISTS (SELECT 1 FROM deliveries WHERE endpoint = endpoints.number)`
+	namespaces, err := column[string](ctx, s.db, `SELECT DISTINCT namespace FROM endpoints WHERE `+spent)
+	for i := 0; i < len(namespaces) && err == nil; i++ {
+		err = s.task(ctx, namespaces[i], maxRemovedRows, func(t *txn, a *account) error {
+			clear(a.endpoints)
+			a.revision++
+			return t.tx.Exec(t.ctx, `DELETE FROM endpoints WHERE number IN (SELECT number FROM endpoints
+				WHERE number > $1 AND number <= $2 AND `+spent+` LIMIT $3)`, a.span().after, a.head, int64(maxRemovedRows))
+		})
+	}
+	return err
 }
 
 // expire fails the first pending deliveries of a span, and returns the position that it has reached.

@@ -113,7 +113,8 @@ func (t *txn) endpoint(v *webhook.View) (*endpointRow, error) {
 		a.endpoints[v.ID] = row
 	}
 	if row.turn == nil {
-		row.turn = &turn{before: row.storedEndpoint, created: created}
+		// A failed commit may have stored deliveries, which the lane must read before it takes later ones.
+		row.turn = &turn{before: row.storedEndpoint, created: created, backlog: t.doubts.has(v.ID)}
 		t.touched = append(t.touched, row)
 		t.hear(row)
 	}

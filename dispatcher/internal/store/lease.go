@@ -75,6 +75,10 @@ func (t *txn) offer(row *endpointRow) bool {
 func (s *Store) Acquire(ctx context.Context, v webhook.View) error {
 	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
 		row.turn.acquired, row.turn.backlog = true, true
+		if t.doubts.has(row.ID) {
+			// A write on a guess may still be on its way to the server. Moving the head makes it wrong.
+			row.account.next()
+		}
 		if row.holder != "" && !t.holds(row) {
 			if t.peers == nil {
 				peers, err := t.cluster.Peers(t.ctx, t.tx)
@@ -171,6 +175,13 @@ func (d *doubts) add(v webhook.View) {
 		d.views = map[string]webhook.View{}
 	}
 	d.views[v.ID] = v
+}
+
+func (d *doubts) has(id string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, doubted := d.views[id]
+	return doubted
 }
 
 func (d *doubts) settle(id string) {

@@ -123,6 +123,19 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		Expect(r.Due(ctx, start)).To(BeEmpty())
 	})
 
+	It("sends the holder to the store before it offers anything that follows such a commit", func() {
+		r.deliver(crm)
+		db.around.Store(new(func(commit func() error) error { return errors.Join(commit(), errors.New("connection reset")) }))
+		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
+		db.around.Store(nil)
+
+		r.deliver(crm)
+		Expect(r.grant(crm).Backlog).To(BeTrue())
+		Expect(r.Acquire(ctx, crm.View)).To(Succeed())
+		r.deliver(crm)
+		Expect(r.grant(crm).Backlog).To(BeFalse())
+	})
+
 	It("refuses at once what would queue beyond its memory", func() {
 		r.publish(event("opens the account"))
 		stuck := make(chan struct{})

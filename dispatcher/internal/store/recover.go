@@ -120,6 +120,7 @@ func (s *Store) missed(ctx context.Context, ep *webhook.Endpoint, endpoint int64
 // copyEvents makes a delivery for each of the events that still has none pending or succeeded.
 func (s *Store) copyEvents(ctx context.Context, ep *webhook.Endpoint, events []int64) (int, error) {
 	var sources []deliverySource
+	unjudged := map[int64]bool{}
 	err := s.task(ctx, ep.Namespace, len(events), func(t *txn, a *account) error {
 		row, err := t.endpoint(&ep.View)
 		if err != nil {
@@ -131,15 +132,17 @@ func (s *Store) copyEvents(ctx context.Context, ep *webhook.Endpoint, events []i
 		siblings := `FROM deliveries AS d ` + t.dialect.Using("deliveries_by_event") + ` WHERE d.event = v.position AND d.endpoint = $1`
 		err = t.tx.Query(t.ctx, func(row Scanner) error {
 			src := deliverySource{origin: originRecovered}
-			err := row.Scan(&src.event, &src.field, &src.tenant, &src.size, &src.redeliveryOf)
-			sources = append(sources, src)
+			var unfiltered int64
+			err := row.Scan(&src.event, &src.field, &src.tenant, &src.size, &src.redeliveryOf, &unfiltered)
+			sources, unjudged[src.event] = append(sources, src), unfiltered != 0
 			return err
-		}, `SELECT position, field, tenant, length(payload), coalesce((SELECT d.id `+siblings+` ORDER BY d.position + 0 DESC LIMIT 1), '')
+		}, `SELECT position, field, tenant, length(payload), coalesce((SELECT d.id `+siblings+` ORDER BY d.position + 0 DESC LIMIT 1), ''),
+				coalesce((SELECT min(CASE WHEN d.attempt = 0 THEN d.unfiltered ELSE 0 END) `+siblings+`), 0)
 			FROM events AS v WHERE position `+t.dialect.In("$2")+` AND NOT EXISTS (SELECT 1 `+siblings+` AND d.status <> 'failed')
 			ORDER BY position`, row.number, t.dialect.Ints(events))
 		for _, src := range sources {
 			// A blocked endpoint's filter may not have compiled, so it has yet to judge a missed event.
-			target := webhook.Target{Unfiltered: src.redeliveryOf == "" && ep.Blocked != ""}
+			target := webhook.Target{Unfiltered: unjudged[src.event] || src.redeliveryOf == "" && ep.Blocked != ""}
 			t.addDelivery(row, src, target, a.stamp(t.now))
 			t.offerStored(row)
 		}

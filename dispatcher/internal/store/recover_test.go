@@ -59,6 +59,20 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 		Expect(r.Recover(ctx, store.Recovery{Endpoint: &stale, Limit: 1, DryRun: true})).Error().To(refusal(webhook.Conflict))
 	})
 
+	It("leaves to the filter the copies of deliveries that it has never judged", func() {
+		r.disable(crm)
+		postponed := event("postponed", crm)
+		postponed.Targets[0].Unfiltered = true
+		r.publish(postponed)
+		r.publish(event("passed", crm))
+		r.reactivate(crm)
+		recoverAll(store.Recovery{Limit: 10})
+		tickets, err := r.Waiting(ctx, crm.ID, store.Recovered, 0, 10)
+		Expect(tickets, err).To(HaveLen(2))
+		Expect(r.Jobs(ctx, []int64{tickets[0].Position, tickets[1].Position})).To(ConsistOf(
+			And(HaveField("Field", "postponed"), HaveField("Unfiltered", true)), And(HaveField("Field", "passed"), HaveField("Unfiltered", false))))
+	})
+
 	It("recovers oldest first, up to the limit, after a preview that makes nothing", func() {
 		var want []string
 		for _, receipt := range outage(600) {

@@ -29,6 +29,20 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		Expect(r.publish(keyed("k", `2`)).Repeated).To(BeFalse())
 	})
 
+	It("forgets a deleted endpoint once retention has passed its deletion", func() {
+		for _, name := range []string{"early", "late"} {
+			gone := endpoint(name)
+			gone.Deleted = true
+			Expect(r.Observe(ctx, gone.View)).Error().NotTo(HaveOccurred())
+			r.publish(event("after " + name))
+			r.clock.Step(time.Hour)
+		}
+		r.retain(start.Add(time.Second))
+		Expect(r.count("endpoints")).To(Equal(1))
+		Expect(r.state(endpoint("late")).Deleted).To(BeTrue())
+		Expect(r.delivery(r.deliver(endpoint("early"))).EndpointName).To(Equal("early"))
+	})
+
 	It("expires a delivery that has waited the whole period, and shows that for another", func() {
 		id := r.deliver(crm)
 		epoch := r.grant(crm).Epoch

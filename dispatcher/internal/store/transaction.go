@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -45,7 +46,7 @@ func (s *Store) transact(ctx context.Context, namespaces []string, batch []*requ
 		return t.apply(batch)
 	})
 	if err != nil {
-		t.forget()
+		t.forget(err)
 	}
 	return t, err
 }
@@ -139,12 +140,12 @@ func (t *txn) announce() {
 
 // forget drops the rows that a failed transaction changed in memory. It may have committed all the
 // same, leaving work or a lease that no lane knows of, so its endpoints are in doubt.
-func (t *txn) forget() {
+func (t *txn) forget(cause error) {
 	for _, a := range t.locked {
 		clear(a.endpoints)
 		a.undisturbed = 0
 	}
-	if t.cluster != nil {
+	if t.cluster != nil && !errors.Is(cause, ErrWrongGuess) {
 		for _, row := range t.touched {
 			t.doubts.add(row.View)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -18,10 +19,27 @@ type guesser struct {
 	store.Database
 
 	right, wrong atomic.Int64
+	// stalled, if set, gets the next transaction instead of the server, to deliver when it likes.
+	stalled chan func() error
 }
 
 func (g *guesser) WriteOnGuess(ctx context.Context, fn func(store.Tx) error) error {
-	err := g.Database.(store.Remote).WriteOnGuess(ctx, fn)
+	remote := g.Database.(store.Remote)
+	if g.stalled != nil {
+		built, deliver, result := make(chan struct{}), make(chan struct{}), make(chan error)
+		go func() {
+			result <- remote.WriteOnGuess(context.WithoutCancel(ctx), func(tx store.Tx) error {
+				err := fn(tx)
+				close(built)
+				<-deliver
+				return err
+			})
+		}()
+		<-built
+		g.stalled <- func() error { close(deliver); return <-result }
+		return context.DeadlineExceeded
+	}
+	err := remote.WriteOnGuess(ctx, fn)
 	if errors.Is(err, store.ErrWrongGuess) {
 		g.wrong.Add(1)
 	} else if err == nil {
@@ -69,6 +87,34 @@ var _ = Describe("A writer that has had PostgreSQL to itself", func() {
 		open(url).disable(endpoint("crm"))
 		Expect(r.delivery(r.deliver(crm)).Error).To(Equal(webhook.MessageInactive))
 		Expect(db.wrong.Load()).To(BeEquivalentTo(1))
+	})
+
+	It("keeps a write that it has given up on from committing after it has looked for its work", func() {
+		db.stalled = make(chan func() error, 1)
+		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.Acquire(ctx, crm.View)).To(Succeed())
+		deliverLate := <-db.stalled
+		Expect(deliverLate()).To(MatchError(store.ErrWrongGuess))
+		Expect(r.count("deliveries")).To(Equal(before))
+	})
+
+	It("gets the lock from a replica that fell silent in the middle of its statements", func() {
+		silent, err := pgconn.Connect(ctx, url+"&application_name=entrega")
+		Expect(err).NotTo(HaveOccurred())
+		defer silent.Close(ctx)
+		unfinished := silent.StartPipeline(ctx)
+		for _, statement := range []string{`BEGIN`, `SET idle_in_transaction_session_timeout = 100`, `SELECT FROM namespaces FOR UPDATE`} {
+			unfinished.SendQueryParams(statement, nil, nil, nil, nil)
+		}
+		Expect(unfinished.Flush()).To(Succeed())
+		Eventually(r.count).WithArguments(`pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL`).Should(Equal(1))
+
+		publish := func() error {
+			_, err := r.Publish(ctx, "shop", []webhook.Publication{event("messages")})
+			return err
+		}
+		Expect(publish()).To(refusal(webhook.Unavailable))
+		Eventually(publish).Should(Succeed())
 	})
 
 	It("counts an outcome once that is recorded twice", func() {

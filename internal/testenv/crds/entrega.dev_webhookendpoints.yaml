@@ -118,6 +118,8 @@ spec:
                   x-kubernetes-validations:
                   - message: must be an exact event name, 'prefix.*' or '*'
                     rule: self.matches('^([*]|[^*[:cntrl:]]+([.][*])?)$')
+                  - message: must not begin or end with white space
+                    rule: self == self.trim()
                 maxItems: 200
                 type: array
                 x-kubernetes-list-type: atomic
@@ -289,6 +291,8 @@ spec:
                 - message: must not be empty or contain control characters; leave
                     it out for no tenant
                   rule: self.matches('^[^[:cntrl:]]+$')
+                - message: must not begin or end with white space
+                  rule: self == self.trim()
               timeout:
                 description: Timeout is the deadline of a whole attempt, from 10ms
                   to 5m. The default is 20s.

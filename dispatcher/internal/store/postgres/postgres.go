@@ -169,7 +169,7 @@ func (d *Database) write(ctx context.Context, guessing bool, fn func(store.Tx) e
 	if _, bounded := ctx.Deadline(); bounded {
 		idle = "5s"
 	}
-	return transact(ctx, d.writes, `BEGIN ISOLATION LEVEL READ COMMITTED`, func(t *transaction) error {
+	err := transact(ctx, d.writes, `BEGIN ISOLATION LEVEL READ COMMITTED`, func(t *transaction) error {
 		t.held.Queue(writeSettings, idle)
 		// A plan made for an empty table would otherwise last until the table is next analysed.
 		if rand.N(replanEvery) == 0 {
@@ -178,6 +178,22 @@ func (d *Database) write(ctx context.Context, guessing bool, fn func(store.Tx) e
 		t.guessing = guessing
 		return fn(t)
 	})
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		d.evictStalled(ctx)
+	}
+	return err
+}
+
+// evictStalled ends the connections that hold a namespace's lock while their client has fallen silent.
+// idle_in_transaction_session_timeout does not, if that happened in the middle of a batch of statements.
+func (d *Database) evictStalled(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	// If the server is out of reach instead, the write's own error says so.
+	_, _ = d.reads.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE datname = current_database() AND usename = current_user AND application_name = current_setting('application_name')
+			AND wait_event = 'ClientRead' AND query_start < now() - interval '8 seconds' AND backend_xid IS NOT NULL
+			AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'namespaces'::regclass)`)
 }
 
 // Snapshot implements store.Database.
