@@ -61,19 +61,19 @@ func limitSpecs() {
 		newAccount().post(large)
 	})
 
-	It("keeps one tenant's test requests from blocking another's", func() {
+	It("keeps one owner's test requests from blocking a tenant's", func() {
 		stuck := newReceiver(0)
 		release := stuck.hold(200)
 		test := func(id string) reply { return shop.call("POST", "/webhook-endpoints/"+id+"/test", "") }
-		acme, other := shop.endpoint("acme", stuck.URL, "tenant: acme"), shop.endpoint("crm", newReceiver(200).URL)
+		crm, other := shop.endpoint("crm", stuck.URL), shop.endpoint("acme", unusedURL, "tenant: acme")
 		var tests sync.WaitGroup
 		defer tests.Wait()
 		defer release()
 		for range 8 {
-			tests.Go(func() { defer GinkgoRecover(); test(acme) })
+			tests.Go(func() { defer GinkgoRecover(); test(crm) })
 		}
 		Eventually(stuck.got).Should(HaveLen(8))
-		Expect(test(acme)).To(beRefusal(503, "test requests"))
+		Expect(test(crm)).To(beRefusal(503, "test requests"))
 		Expect(test(other).Status).To(Equal(200))
 	})
 
