@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,9 +20,16 @@ const (
 	databaseUsage    = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
 )
 
-// ballastBytes is never touched, so it takes no memory itself. It lets a small heap grow by that much
-// more between collections, which would otherwise take a sixth of a busy dispatcher's time.
-const ballastBytes = 24 << 20
+// paceCollector lets the heap grow by 28 MiB plus half of itself between collections. Go's default, by
+// all of itself, spends a sixth of a busy dispatcher's time on a small heap, and doubles a large one.
+// The ballast that it returns is never touched, so it takes no memory.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	debug.SetGCPercent(50)
+	return make([]byte, 56<<20)
+}
 
 // database keeps the variable, which may hold a password, out of the flag's default and so out of --help.
 func database(flag string) string { return cmp.Or(flag, os.Getenv(databaseVariable)) }
@@ -53,7 +61,7 @@ func newDispatcherCommand() *cobra.Command {
 			config.HealthProbeBindAddress = common.probeAddress
 			config.EndpointDefaultsFile = common.endpointDefaults
 			config.Logger = common.logger()
-			defer runtime.KeepAlive(make([]byte, ballastBytes))
+			defer runtime.KeepAlive(paceCollector())
 			return dispatcher.Run(cmd.Context(), cluster.config, config)
 		},
 	}

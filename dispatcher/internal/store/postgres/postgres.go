@@ -147,10 +147,11 @@ func scan(rows pgx.Rows, each func(store.Scanner) error) error {
 
 // writeSettings are local to the transaction, so they pass through a pooler.
 //   - A replica frozen in mid-transaction would keep a namespace's lock from all the others.
-//   - Every statement here has an index, but the planner may believe that a new table is still empty.
+//   - Every statement here looks up a few keys, but the planner would rather read a table that it believes small.
 //   - A server that does not wait for its log would acknowledge events that a crash loses.
 const writeSettings = `SELECT set_config('idle_in_transaction_session_timeout', $1, true),
 	set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
 	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
 // Write implements store.Database.
