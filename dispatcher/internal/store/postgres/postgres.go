@@ -72,7 +72,7 @@ func Open(ctx context.Context, url string) (*Database, error) {
 		db.reads.Close()
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
 	}
-	// Writes keep their plans, which saves a fifth of a commit, unless a pooler might lose them.
+	// Writes keep their statements and plans, unless a pooler might lose them.
 	if direct {
 		conn.DefaultQueryExecMode = wanted
 	}
