@@ -141,7 +141,7 @@ func (s *Scheduler) eachLane(fn func(*lane)) {
 	for _, l := range s.lanes {
 		fn(l)
 		s.mu.Unlock()
-		s.mu.Lock() //nolint:staticcheck // the gap is the point
+		s.mu.Lock()
 	}
 }
 
