@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpoint"
-	"github.com/entrega-dev/entrega/internal/endpoint/filter"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/expr"
 )
 
-// Reasons of the conditions, besides those of an endpoint.Problem.
+// Reasons of the conditions, besides those of an endpointspec.Problem.
 const (
 	reasonReady              = "Ready"
 	reasonPaused             = "Paused"
@@ -28,9 +28,9 @@ const (
 
 // findProblem applies the checks that the dispatcher applies before it sends. The generated Secret is
 // passed in because the cache may not have it yet.
-func (r *reconciler) findProblem(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) (*endpoint.Problem, error) {
+func (r *reconciler) findProblem(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) (*endpointspec.Problem, error) {
 	var readErr error
-	_, problem := endpoint.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+	_, problem := endpointspec.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
 		if generated != nil && name == generated.Name {
 			return generated, true
 		}
@@ -40,8 +40,8 @@ func (r *reconciler) findProblem(ctx context.Context, obj *entregav1.WebhookEndp
 		return secret, err == nil
 	})
 	if problem == nil && obj.Spec.Filter != "" {
-		if _, err := filter.Compile(obj.Spec.Filter); err != nil {
-			problem = &endpoint.Problem{Reason: endpoint.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
+		if _, err := expr.Compile(obj.Spec.Filter); err != nil {
+			problem = &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
 		}
 	}
 	return problem, readErr
@@ -49,9 +49,9 @@ func (r *reconciler) findProblem(ctx context.Context, obj *entregav1.WebhookEndp
 
 // describe fills in the part of status that follows from the spec, the Secrets and the rest of status.
 func (r *reconciler) describe(
-	status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, generated *corev1.Secret, problem *endpoint.Problem,
+	status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, generated *corev1.Secret, problem *endpointspec.Problem,
 ) {
-	status.ID = endpoint.IDOf(obj)
+	status.ID = endpointspec.IDOf(obj)
 	status.ObservedGeneration = obj.Generation
 	if target, err := url.Parse(obj.Spec.URL); err == nil {
 		status.Host = target.Host
@@ -61,7 +61,7 @@ func (r *reconciler) describe(
 		status.SigningSecretName = obj.Spec.SigningSecretName
 	} else if generated != nil {
 		status.SigningSecretName = generated.Name
-		status.LastRotation = generated.Annotations[endpoint.RotatedForAnnotation]
+		status.LastRotation = generated.Annotations[endpointspec.RotatedForAnnotation]
 	}
 	for _, condition := range []metav1.Condition{
 		readyCondition(status, obj, problem),
@@ -73,7 +73,7 @@ func (r *reconciler) describe(
 	}
 }
 
-func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, problem *endpoint.Problem) metav1.Condition {
+func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, problem *endpointspec.Problem) metav1.Condition {
 	c := metav1.Condition{Type: entregav1.ConditionReady, Status: metav1.ConditionFalse}
 	switch {
 	case !status.Active:
@@ -88,9 +88,9 @@ func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.Webh
 	default:
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasonReady, "Events are delivered."
 	}
-	if request := obj.Annotations[endpoint.RotateAnnotation]; obj.Spec.SigningSecretName != "" && request != "" && request != status.LastRotation {
+	if request := obj.Annotations[endpointspec.RotateAnnotation]; obj.Spec.SigningSecretName != "" && request != "" && request != status.LastRotation {
 		c.Message += fmt.Sprintf(" The annotation %s has no effect on your own Secret: move its %q entry to %q and write a new one.",
-			endpoint.RotateAnnotation, endpoint.SecretKey, endpoint.PreviousKey)
+			endpointspec.RotateAnnotation, endpointspec.SecretKey, endpointspec.PreviousKey)
 	}
 	return c
 }
@@ -107,7 +107,7 @@ func disabledMessage(status *entregav1.WebhookEndpointStatus) string {
 }
 
 // degradedCondition leaves the count out of its message, so that a failure costs no second write.
-func degradedCondition(status *entregav1.WebhookEndpointStatus, policy endpoint.Policy) metav1.Condition {
+func degradedCondition(status *entregav1.WebhookEndpointStatus, policy endpointspec.Policy) metav1.Condition {
 	c := metav1.Condition{Type: entregav1.ConditionDegraded, Status: metav1.ConditionFalse, Reason: reasonBelowThreshold}
 	switch {
 	case policy.AfterFailures == 0:

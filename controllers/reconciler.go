@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 const (
@@ -36,7 +36,7 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	clock    clock.PassiveClock
-	defaults endpoint.Defaults
+	defaults endpointspec.Defaults
 	// replaced maps an endpoint's key to the resourceVersion that the last pass wrote over. While the
 	// cache still shows that version, another pass could only end in a conflict.
 	replaced sync.Map
@@ -44,7 +44,7 @@ type reconciler struct {
 
 func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &entregav1.WebhookEndpoint{}, secretIndex, func(obj client.Object) []string {
-		return endpoint.SecretNames(obj.(*entregav1.WebhookEndpoint))
+		return endpointspec.SecretNames(obj.(*entregav1.WebhookEndpoint))
 	})
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 		return 0, err
 	}
 	if secretErr != nil && generated == nil {
-		problem = &endpoint.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
+		problem = &endpointspec.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
 	}
 	r.describe(status, obj, generated, problem)
 

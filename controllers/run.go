@@ -27,8 +27,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpoint"
-	"github.com/entrega-dev/entrega/internal/historycert"
+	"github.com/entrega-dev/entrega/controllers/internal/historycert"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // component names the operator in its Lease, its Kubernetes Events and managed fields.
@@ -63,7 +63,7 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 		// The manager takes the zero logger to mean the process's global one.
 		options.Logger = logr.FromSlogHandler(slog.DiscardHandler)
 	}
-	defaults, err := endpoint.LoadDefaults(options.EndpointDefaultsFile)
+	defaults, err := endpointspec.LoadDefaults(options.EndpointDefaultsFile)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 	cacheOptions := cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpoint.UseLabel: endpoint.UseEndpoint})},
+			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpointspec.UseLabel: endpointspec.UseEndpoint})},
 		},
 	}
 	if len(options.Namespaces) > 0 {

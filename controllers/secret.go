@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 const (
@@ -30,7 +30,7 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	if obj.Spec.SigningSecretName != "" {
 		return nil, nil
 	}
-	key := client.ObjectKey{Namespace: obj.Namespace, Name: endpoint.GeneratedSecretName(obj)}
+	key := client.ObjectKey{Namespace: obj.Namespace, Name: endpointspec.GeneratedSecretName(obj)}
 	secret := &corev1.Secret{}
 	err := r.client.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
@@ -47,9 +47,9 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	if err != nil {
 		return nil, err
 	}
-	if secret.Labels[endpoint.UseLabel] != endpoint.UseEndpoint {
+	if secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
 		return nil, fmt.Errorf("%q exists without the label %s=%s; add the label to use it, or delete it",
-			key.Name, endpoint.UseLabel, endpoint.UseEndpoint)
+			key.Name, endpointspec.UseLabel, endpointspec.UseEndpoint)
 	}
 	return r.updateSecret(ctx, obj, secret)
 }
@@ -59,9 +59,9 @@ func (r *reconciler) createSecret(ctx context.Context, obj *entregav1.WebhookEnd
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace,
 			Name:      key.Name,
-			Labels:    map[string]string{endpoint.UseLabel: endpoint.UseEndpoint},
+			Labels:    map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint},
 		},
-		Data: map[string][]byte{endpoint.SecretKey: newSigningSecret()},
+		Data: map[string][]byte{endpointspec.SecretKey: newSigningSecret()},
 	}
 	setOwner(secret, obj)
 	recordRotation(secret, obj)
@@ -92,26 +92,26 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
-	current, request := endpoint.Entry(secret, endpoint.SecretKey), obj.Annotations[endpoint.RotateAnnotation]
-	answered := secret.Annotations[endpoint.RotatedForAnnotation]
+	current, request := endpointspec.Entry(secret, endpointspec.SecretKey), obj.Annotations[endpointspec.RotateAnnotation]
+	answered := secret.Annotations[endpointspec.RotatedForAnnotation]
 	// A Secret restored from its data alone says nothing of past requests, and its value must survive.
 	restored := answered == "" && !owns(obj, secret)
-	expiry := endpoint.PreviousExpiry(secret)
+	expiry := endpointspec.PreviousExpiry(secret)
 
 	var notices []notice
 	switch {
 	case current == "":
-		secret.Data[endpoint.SecretKey] = newSigningSecret()
+		secret.Data[endpointspec.SecretKey] = newSigningSecret()
 		notices = append(notices, replacedNotice(secret))
-	case request != "" && !endpoint.HasRotatedFor(secret, request) && !restored:
-		secret.Data[endpoint.SecretKey], secret.Data[endpoint.PreviousKey] = newSigningSecret(), []byte(current)
+	case request != "" && !endpointspec.HasRotatedFor(secret, request) && !restored:
+		secret.Data[endpointspec.SecretKey], secret.Data[endpointspec.PreviousKey] = newSigningSecret(), []byte(current)
 		until := r.clock.Now().Add(rotationOverlap).UTC().Format(time.RFC3339)
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpoint.PreviousExpiresAnnotation, until)
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpointspec.PreviousExpiresAnnotation, until)
 		notices = append(notices, notice{corev1.EventTypeNormal, "SigningSecretRotated",
 			fmt.Sprintf("Secret %q has a new signing secret. The previous one also signs until %s.", secret.Name, until)})
 	case !expiry.IsZero() && !r.clock.Now().Before(expiry):
-		delete(secret.Data, endpoint.PreviousKey)
-		delete(secret.Annotations, endpoint.PreviousExpiresAnnotation)
+		delete(secret.Data, endpointspec.PreviousKey)
+		delete(secret.Annotations, endpointspec.PreviousExpiresAnnotation)
 	}
 	setOwner(secret, obj)
 	recordRotation(secret, obj)
@@ -127,10 +127,10 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 
 // untilPreviousExpires returns zero if no previous secret is due to be removed.
 func (r *reconciler) untilPreviousExpires(generated *corev1.Secret) time.Duration {
-	if generated == nil || endpoint.PreviousExpiry(generated).IsZero() {
+	if generated == nil || endpointspec.PreviousExpiry(generated).IsZero() {
 		return 0
 	}
-	return max(endpoint.PreviousExpiry(generated).Sub(r.clock.Now()), time.Second)
+	return max(endpointspec.PreviousExpiry(generated).Sub(r.clock.Now()), time.Second)
 }
 
 // setOwner replaces the reference to an earlier endpoint of the same name, which would get the Secret
@@ -158,15 +158,15 @@ func owns(obj *entregav1.WebhookEndpoint, secret *corev1.Secret) bool {
 
 // recordRotation goes into the same write as the new secret, so that no request is carried out twice.
 func recordRotation(secret *corev1.Secret, obj *entregav1.WebhookEndpoint) {
-	if request := obj.Annotations[endpoint.RotateAnnotation]; request != "" {
-		endpoint.RecordRotation(secret, request)
+	if request := obj.Annotations[endpointspec.RotateAnnotation]; request != "" {
+		endpointspec.RecordRotation(secret, request)
 	}
 }
 
 func newSigningSecret() []byte {
 	key := make([]byte, 32)
 	_, _ = rand.Read(key) // It is documented never to fail.
-	return base64.StdEncoding.AppendEncode([]byte(endpoint.SecretPrefix), key)
+	return base64.StdEncoding.AppendEncode([]byte(endpointspec.SecretPrefix), key)
 }
 
 func replacedNotice(secret *corev1.Secret) notice {

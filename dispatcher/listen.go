@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/historyapi"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
 )
 
@@ -48,16 +48,16 @@ func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (
 		return s, err
 	}
 	if d.HistoryCertDir != "" && isOn(d.HistoryBindAddress) {
-		access, err := history.NewAccess(d.cluster)
+		access, err := historyapi.NewAccess(d.cluster)
 		if err != nil {
 			return s, fmt.Errorf("connecting to Kubernetes: %w", err)
 		}
 		s.running.Go(func() { access.Run(ctx) })
-		handler, err := history.NewHandler(&d.gate, access)
+		handler, err := historyapi.NewHandler(&d.gate, access)
 		if err != nil {
 			return s, err
 		}
-		if err := s.serve("--history-bind-address", d.HistoryBindAddress, handler, history.TLSConfig(d.HistoryCertDir, d.Logger)); err != nil {
+		if err := s.serve("--history-bind-address", d.HistoryBindAddress, handler, historyapi.TLSConfig(d.HistoryCertDir, d.Logger)); err != nil {
 			return s, err
 		}
 	}

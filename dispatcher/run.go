@@ -19,7 +19,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // grace is how long requests in flight, incoming and outgoing, get at shutdown. The Deployment's
@@ -32,7 +32,7 @@ type dispatcher struct {
 
 	cluster   *clientrest.Config
 	database  location
-	defaults  endpoint.Defaults
+	defaults  endpointspec.Defaults
 	guard     sender.Guard
 	sender    *sender.Sender
 	telemetry *telemetry.Telemetry
@@ -74,7 +74,7 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 	if d.database, err = locate(config.Database); err != nil {
 		return nil, fmt.Errorf("--database: %w", err)
 	}
-	if d.defaults, err = endpoint.LoadDefaults(config.EndpointDefaultsFile); err != nil {
+	if d.defaults, err = endpointspec.LoadDefaults(config.EndpointDefaultsFile); err != nil {
 		return nil, err
 	}
 	sending, err := config.senderOptions()

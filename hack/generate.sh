@@ -18,7 +18,7 @@ cp config/crd/bases/*.yaml internal/testenv/crds/
 
 meta=(k8s.io/apimachinery/pkg/{apis/meta/v1,runtime,version})
 "$openapi_gen" --report-filename /dev/null --output-file zz_generated.openapi.go --output-model-name-file zz_generated.model_name.go \
-	--output-dir dispatcher/internal/history/openapi --output-pkg "$module/dispatcher/internal/history/openapi" \
+	--output-dir dispatcher/internal/historyapi/openapi --output-pkg "$module/dispatcher/internal/historyapi/openapi" \
 	"${meta[@]/#/--readonly-pkg=}" "$module/api/history/v1" "${meta[@]}"
 
 # A chart cannot read files outside itself, so it gets copies of the manifests that it shares.
@@ -28,4 +28,4 @@ for manifest in rbac/{operator,dispatcher,bindings,users} dispatcher/service his
 	{ echo "# Generated from config/$manifest.yaml by \"make generate\"."; cat "config/$manifest.yaml"; } >"config/helm/files/${manifest/\//-}.yaml"
 done
 
-go run ./hack/reference config/crd/bases/*_webhookendpoints.yaml >docs/reference.md
+go run ./cmd/entrega/internal/reference config/crd/bases/*_webhookendpoints.yaml >docs/reference.md

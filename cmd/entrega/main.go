@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/entrega-dev/entrega/internal/cli"
+	"github.com/entrega-dev/entrega/cmd/entrega/internal/cli"
 )
 
 func main() {

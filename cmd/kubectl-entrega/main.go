@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/entrega-dev/entrega/internal/plugin"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/plugin"
 )
 
 func main() {

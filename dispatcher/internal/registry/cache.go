@@ -14,7 +14,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // route is a pattern that some of a tenant's endpoints subscribe to.
@@ -95,7 +95,7 @@ func (r *Registry) index(obj *entregav1.WebhookEndpoint) string {
 		at := route{e.Namespace, e.Tenant, pattern}
 		r.routes[at] = append(r.routes[at], e)
 	}
-	for _, name := range endpoint.SecretNames(obj) {
+	for _, name := range endpointspec.SecretNames(obj) {
 		at := client.ObjectKey{Namespace: e.Namespace, Name: name}
 		r.users[at] = append(r.users[at], e.Name)
 	}
@@ -108,7 +108,7 @@ func (r *Registry) unindex(e *Entry) {
 	for _, pattern := range e.Events {
 		unlist(r.routes, route{e.Namespace, e.Tenant, pattern}, e)
 	}
-	for _, name := range endpoint.SecretNames(e.Object) {
+	for _, name := range endpointspec.SecretNames(e.Object) {
 		unlist(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e.Name)
 	}
 }
@@ -119,14 +119,14 @@ func unlist[K, V comparable](lists map[K][]V, key K, value V) {
 	}
 }
 
-var endpointUse = map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}
+var endpointUse = map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint}
 
 func (r *Registry) putSecret(secret *corev1.Secret) {
 	key := client.ObjectKeyFromObject(secret)
 	r.change(func() []string {
 		r.keys.remove(key)
 		delete(r.secrets, key)
-		if secret.Labels[endpoint.UseLabel] == endpoint.UseAPIKey {
+		if secret.Labels[endpointspec.UseLabel] == endpointspec.UseAPIKey {
 			if err := r.keys.add(secret); err != nil {
 				r.opts.Logger.Error(err, "An API key is refused", "namespace", key.Namespace, "secret", key.Name)
 			}
@@ -168,9 +168,9 @@ func ownAnnotations(all map[string]string) map[string]string {
 func (r *Registry) Rotated(e *Entry, request string) string {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	secret := r.secrets[client.ObjectKey{Namespace: e.Namespace, Name: endpoint.GeneratedSecretName(e.Object)}]
-	if secret != nil && endpoint.HasRotatedFor(secret, request) {
-		return endpoint.Entry(secret, endpoint.SecretKey)
+	secret := r.secrets[client.ObjectKey{Namespace: e.Namespace, Name: endpointspec.GeneratedSecretName(e.Object)}]
+	if secret != nil && endpointspec.HasRotatedFor(secret, request) {
+		return endpointspec.Entry(secret, endpointspec.SecretKey)
 	}
 	return ""
 }

@@ -11,8 +11,8 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
-	"github.com/entrega-dev/entrega/internal/endpoint/filter"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/expr"
 )
 
 // Entry is an endpoint's snapshot with the object that it was made from. Neither may be modified.
@@ -31,7 +31,7 @@ type Entry struct {
 }
 
 type compiledFilter struct {
-	program *filter.Filter
+	program *expr.Filter
 	err     error
 	// costly is set once an evaluation has been cut off.
 	costly atomic.Bool
@@ -48,7 +48,7 @@ func (e *Entry) Target(field string, payload []byte) (webhook.Target, bool) {
 	match, err := e.filter.program.Match(field, e.Tenant, payload)
 	if err != nil {
 		target.Error = webhook.FilterFailure(err)
-		if errors.Is(err, filter.ErrCostLimit) {
+		if errors.Is(err, expr.ErrCostLimit) {
 			e.filter.costly.Store(true)
 		}
 	}
@@ -75,13 +75,13 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 		e.filter = previous.filter
 	} else if obj.Spec.Filter != "" {
 		e.filter = &compiledFilter{}
-		e.filter.program, e.filter.err = filter.Compile(obj.Spec.Filter)
+		e.filter.program, e.filter.err = expr.Compile(obj.Spec.Filter)
 	}
 	if e.filter != nil && e.filter.err == nil {
 		e.Filter = e.filter.program
 	}
 
-	credentials, problem := endpoint.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+	credentials, problem := endpointspec.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
 		secret, ok := r.secrets[client.ObjectKey{Namespace: obj.Namespace, Name: name}]
 		return secret, ok
 	})
@@ -95,7 +95,7 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 		e.Blocked = problem.Message
 	case e.filter != nil && e.filter.err != nil:
 		e.Blocked = "The filter does not compile."
-	case e.Activation.IsZero() || endpoint.Held(obj):
+	case e.Activation.IsZero() || endpointspec.Held(obj):
 		e.Blocked = "The operator has yet to act on the endpoint."
 	case obj.Spec.Paused:
 		e.Blocked = "The endpoint is paused."
@@ -104,14 +104,14 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 }
 
 func viewOf(obj *entregav1.WebhookEndpoint) webhook.View {
-	v := webhook.View{ID: endpoint.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
+	v := webhook.View{ID: endpointspec.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
 	if at := obj.Status.ActivatedAt; at != nil {
 		v.Activation = at.UTC()
 	}
 	// Between the operator's two writes of a disable, only its mark shows, and no time yet.
 	if at := obj.Status.DisabledAt; at != nil {
 		v.DisabledAt = at.UTC()
-	} else if endpoint.Marked(obj) {
+	} else if endpointspec.Marked(obj) {
 		v.DisabledAt = v.Activation
 	}
 	if !v.DisabledAt.IsZero() {

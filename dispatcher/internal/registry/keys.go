@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 const minKeyLength = 24
@@ -48,7 +48,7 @@ func newKeyring() keyring {
 
 // add returns why the Secret's key is refused, if it is.
 func (k keyring) add(secret *corev1.Secret) error {
-	token := strings.TrimSpace(endpoint.Entry(secret, "key"))
+	token := strings.TrimSpace(endpointspec.Entry(secret, "key"))
 	if utf8.RuneCountInString(token) < minKeyLength {
 		return fmt.Errorf(`the entry "key" needs at least %d characters`, minKeyLength)
 	}
@@ -76,7 +76,7 @@ func (k keyring) remove(name client.ObjectKey) {
 // parseKey refuses an entry that it cannot read, since ignoring one would widen the key.
 func parseKey(secret *corev1.Secret) (*Key, error) {
 	key := &Key{
-		Scope:  webhook.Scope{Namespace: secret.Namespace, Tenant: strings.TrimSpace(endpoint.Entry(secret, "tenant"))},
+		Scope:  webhook.Scope{Namespace: secret.Namespace, Tenant: strings.TrimSpace(endpointspec.Entry(secret, "tenant"))},
 		Grants: map[Permission]bool{Publish: true, Read: true, Manage: true},
 	}
 	if _, narrowed := secret.Data["tenant"]; narrowed && key.Scope.Tenant == "" {
@@ -85,7 +85,7 @@ func parseKey(secret *corev1.Secret) (*Key, error) {
 	if _, narrowed := secret.Data["scopes"]; narrowed {
 		known := key.Grants
 		key.Grants = map[Permission]bool{}
-		for word := range strings.FieldsFuncSeq(strings.ToLower(endpoint.Entry(secret, "scopes")), isSeparator) {
+		for word := range strings.FieldsFuncSeq(strings.ToLower(endpointspec.Entry(secret, "scopes")), isSeparator) {
 			if !known[Permission(word)] {
 				return nil, errors.New(`the entry "scopes" may list only publish, read and manage`)
 			}

@@ -22,7 +22,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // Options configure a Registry.
@@ -30,7 +30,7 @@ type Options struct {
 	Config *rest.Config
 	// Namespaces is empty for all.
 	Namespaces []string
-	Defaults   endpoint.Defaults
+	Defaults   endpointspec.Defaults
 	Store      *store.Store
 	// OnChange is told of each endpoint whose snapshot has been replaced or removed.
 	OnChange func(endpointID string)

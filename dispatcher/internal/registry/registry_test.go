@@ -19,7 +19,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
@@ -86,7 +86,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, func() {
 		obj.Spec.URL = "https://receiver.invalid"
 		Expect(plane.Client.Create(ctx, obj)).To(Succeed())
 		patchStatus(obj, `{"activatedAt":"2026-07-01T09:00:00.000000Z"}`)
-		Eventually(state).WithArguments(endpoint.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
+		Eventually(state).WithArguments(endpointspec.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
 		return obj
 	}
 
@@ -102,11 +102,11 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, func() {
 	ginkgo.It("lets a live read take the store back to an earlier activation, as after a restore of the cluster", func() {
 		obj := create("restored")
 		patchStatus(obj, `{"activatedAt":"2026-06-01T09:00:00.000000Z"}`)
-		Eventually(state).WithArguments(endpoint.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
+		Eventually(state).WithArguments(endpointspec.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
 	})
 
 	ginkgo.It("gives an endpoint whose deletion nobody saw an hour to come back", func() {
-		lost := webhook.View{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
+		lost := webhook.View{ID: endpointspec.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
 		Expect(st.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
 		for _, step := range []time.Duration{0, time.Hour - time.Second} {
 			clk.Step(step)

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // reflectors feed the registry directly. An informer would keep a second, whole copy of every object.
@@ -23,7 +23,7 @@ func (r *Registry) reflectors() []*toolscache.Reflector {
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
-	usable := fmt.Sprintf("%s in (%s,%s)", endpoint.UseLabel, endpoint.UseEndpoint, endpoint.UseAPIKey)
+	usable := fmt.Sprintf("%s in (%s,%s)", endpointspec.UseLabel, endpointspec.UseEndpoint, endpointspec.UseAPIKey)
 	var all []*toolscache.Reflector
 	for _, namespace := range namespaces {
 		all = append(all,

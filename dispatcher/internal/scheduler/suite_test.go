@@ -17,7 +17,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 func TestScheduler(t *testing.T) {
@@ -125,7 +125,7 @@ func (w *world) endpoint(id string) *webhook.Endpoint {
 
 // add makes an endpoint with the product's default numbers.
 func (w *world) add(id string, answer func(context.Context, webhook.Job) int, edits ...func(*webhook.Endpoint)) {
-	defaults := endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
+	defaults := endpointspec.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
 	ep := &webhook.Endpoint{
 		View: webhook.View{ID: id, Namespace: "shop", Name: id, UID: "uid", Activation: start}, Events: []string{"*"},
 		Policy: webhook.Policy{

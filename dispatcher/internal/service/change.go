@@ -15,7 +15,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // Change is a patch of an endpoint. Nil fields stay as they are.
@@ -83,7 +83,7 @@ func (s *Service) tryChange(ctx context.Context, cached *registry.Entry, change 
 		return c.Status().Patch(ctx, obj, lockedMergeFrom(base))
 	})
 	return func(now *registry.Entry) bool {
-		return now.Object.Status.ObservedGeneration >= obj.Generation && !endpoint.Held(now.Object) &&
+		return now.Object.Status.ObservedGeneration >= obj.Generation && !endpointspec.Held(now.Object) &&
 			(!reactivate || now.Activation.After(e.Activation))
 	}, err
 }
@@ -156,6 +156,6 @@ func (s *Service) annotateRotation(ctx context.Context, e *registry.Entry, reque
 	base := e.Object.DeepCopy()
 	base.Annotations = nil
 	obj := base.DeepCopy()
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpoint.RotateAnnotation, request)
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.RotateAnnotation, request)
 	return s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, obj, client.MergeFrom(base)) })
 }

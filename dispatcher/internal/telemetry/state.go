@@ -13,7 +13,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 const (
@@ -159,7 +159,7 @@ func emitEndpoints(emit emitter, entries []*registry.Entry) {
 
 // stateOf counts an endpoint that was switched off by hand as paused: nobody needs an alert for it.
 func stateOf(e *registry.Entry) string {
-	switch disabled := endpoint.Disabled(e.Object); {
+	switch disabled := endpointspec.Disabled(e.Object); {
 	case disabled && e.DisabledReason != webhook.Manual:
 		return "disabled"
 	case disabled || e.Object.Spec.Paused:

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+)
+
+var (
+	readEndpoints  = resource{name: "webhookendpoints", role: "view"}
+	writeEndpoints = resource{name: "webhookendpoints", role: "edit"}
+)
+
+// Endpoint gets a WebhookEndpoint.
+func (c Client) Endpoint(ctx context.Context, name string) (*entregav1.WebhookEndpoint, error) {
+	return send[entregav1.WebhookEndpoint](ctx, c, readEndpoints, c.entrega.Get().Name(name))
+}
+
+// Endpoints lists the WebhookEndpoints that match a label selector, which may be empty.
+func (c Client) Endpoints(ctx context.Context, selector string) ([]entregav1.WebhookEndpoint, error) {
+	var all []entregav1.WebhookEndpoint
+	err := eachPage(ctx, c, c.entrega, readEndpoints, selector, func(page *entregav1.WebhookEndpointList) {
+		all = append(all, page.Items...)
+	})
+	return all, err
+}
+
+type endpointPatch struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations,omitempty"`
+	} `json:"metadata,omitzero"`
+	Spec struct {
+		Active bool `json:"active"`
+	} `json:"spec,omitzero"`
+}
+
+// Activate sets spec.active to true.
+func (c Client) Activate(ctx context.Context, name string) error {
+	var patch endpointPatch
+	patch.Spec.Active = true
+	return c.patchEndpoint(ctx, name, patch)
+}
+
+// RequestRotation sets the annotation that asks for a new signing secret.
+func (c Client) RequestRotation(ctx context.Context, name, value string) error {
+	var patch endpointPatch
+	patch.Metadata.Annotations = map[string]string{endpointspec.RotateAnnotation: value}
+	return c.patchEndpoint(ctx, name, patch)
+}
+
+func (c Client) patchEndpoint(ctx context.Context, name string, patch endpointPatch) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = send[entregav1.WebhookEndpoint](ctx, c, writeEndpoints, c.entrega.Patch(types.MergePatchType).Name(name).Body(body))
+	return err
+}

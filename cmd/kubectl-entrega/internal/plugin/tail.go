@@ -1,0 +1,175 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+)
+
+const (
+	tailInterval = 500 * time.Millisecond
+	// discoveryInterval is how often tail -A looks for new namespaces, which takes a list of all endpoints.
+	discoveryInterval = 15 * time.Second
+)
+
+// tailedAttempt is what -o prints for each attempt.
+type tailedAttempt struct {
+	Namespace string `json:"namespace"`
+	historyv1.ReportedAttempt
+}
+
+// follower reads the attempts of one or more namespaces.
+type follower struct {
+	*session
+	endpoint     string
+	failuresOnly bool
+	// cursors has an entry for each namespace that is followed.
+	cursors    map[string]string
+	discovered time.Time
+}
+
+func newTailCommand(s *session) *cobra.Command {
+	f := &follower{session: s, cursors: map[string]string{}}
+	cmd := &cobra.Command{
+		Use:   "tail [NAME]",
+		Short: "Follow attempts as they happen",
+		Long: `Follow the attempts of one endpoint or of a whole namespace, from now until
+Ctrl-C. If the connection is lost, it goes on where it left off.`,
+		Example: `  # Watch one endpoint
+  kubectl entrega tail crm
+
+  # Collect the ids of failing deliveries from every namespace
+  kubectl entrega tail -A --failures -o json | jq -r .delivery`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: s.completeOne(s.endpointNames),
+		RunE: s.online(func(ctx context.Context, args []string) error {
+			if len(args) > 0 {
+				f.endpoint = args[0]
+			}
+			// Ctrl-C is how this command ends.
+			if err := f.follow(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		}),
+	}
+	s.addAllNamespacesFlag(cmd)
+	cmd.Flags().BoolVar(&f.failuresOnly, "failures", false, "Show only failed attempts")
+	return cmd
+}
+
+func (f *follower) follow(ctx context.Context) error {
+	subject := "in " + f.where()
+	if f.endpoint != "" {
+		// A misspelt name would otherwise look like a quiet endpoint.
+		if _, err := f.client.Endpoint(ctx, f.endpoint); err != nil {
+			return err
+		}
+		subject = "to " + f.endpoint
+	}
+	if _, err := f.read(ctx); err != nil {
+		return err
+	}
+	f.log.Textf("Following attempts %s. Ctrl-C stops.", subject)
+	if f.format == "" {
+		f.out.Row(f.widths(), "TIME", "RESULT", "TOOK", "TRY", "ENDPOINT", "FIELD")
+	}
+
+	for lost := false; f.out.Err() == nil; {
+		more, err := f.read(ctx)
+		switch {
+		case err != nil && (ctx.Err() != nil || !cluster.Transient(err)):
+			return err
+		case err != nil && !lost:
+			f.log.Hanging("Warning: ", err.Error()+"; trying again")
+		case err == nil && lost:
+			f.log.Textf("Connected again.")
+		}
+		if lost = err != nil; !more {
+			if err := pause(ctx, tailInterval); err != nil {
+				return err
+			}
+		}
+	}
+	return f.out.Err()
+}
+
+// read prints what is new, and reports whether more is waiting.
+func (f *follower) read(ctx context.Context) (more bool, err error) {
+	if err := f.discover(ctx); err != nil {
+		return false, err
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(f.cursors)) {
+		report, err := f.client.In(namespace).Attempts(ctx, historyv1.AttemptReportSpec{Endpoint: f.endpoint, Cursor: f.cursors[namespace]})
+		if f.allNamespaces && cluster.OutOfReach(err) {
+			delete(f.cursors, namespace)
+			continue
+		} else if err != nil {
+			return false, err
+		}
+		f.cursors[namespace], more = report.Cursor, more || report.HasMore
+		for _, attempt := range report.Attempts {
+			if attempt.Succeeded && f.failuresOnly {
+				continue
+			}
+			tailed := tailedAttempt{namespace, attempt}
+			if err := f.show(tailed, func() { f.print(tailed) }); err != nil {
+				return false, err
+			}
+		}
+	}
+	return more, nil
+}
+
+// discover makes cursors hold the namespaces to follow. An empty cursor starts from now.
+func (f *follower) discover(ctx context.Context) (err error) {
+	if time.Since(f.discovered) < discoveryInterval {
+		return nil
+	}
+	namespaces := []string{f.client.Namespace}
+	if f.allNamespaces {
+		if namespaces, err = f.endpointNamespaces(ctx); err != nil {
+			return err
+		}
+	}
+	cursors := make(map[string]string, len(namespaces))
+	for _, namespace := range namespaces {
+		cursors[namespace] = f.cursors[namespace]
+	}
+	f.cursors, f.discovered = cursors, time.Now()
+	return nil
+}
+
+func (f *follower) widths() []int {
+	const fixed = 8 + 6 + 6 + 3 + 5*2
+	rest := min(f.out.Width-fixed, 80)
+	return []int{8, 6, 6, 3, rest / 2, rest - rest/2}
+}
+
+func (f *follower) print(a tailedAttempt) {
+	mark, status, name := "✓ ", "---", a.Endpoint
+	if !a.Succeeded {
+		mark = "✗ "
+	}
+	if a.Attempt.ResponseStatus != 0 {
+		status = fmt.Sprint(a.Attempt.ResponseStatus)
+	}
+	if f.allNamespaces {
+		name = a.Namespace + "/" + name
+	}
+	f.out.Row(f.widths(), a.Attempt.StartedAt.Local().Format(time.TimeOnly), mark+status,
+		display.Latency(a.Attempt.DurationMs), fmt.Sprint(a.Attempt.Number), name, a.Field)
+	if !a.Succeeded {
+		f.printExcerpt(strings.Repeat(" ", 10), a.Delivery+" "+cmp.Or(a.Attempt.Error, a.Attempt.ResponseBody))
+	}
+}

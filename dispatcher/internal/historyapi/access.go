@@ -1,0 +1,66 @@
+package historyapi
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/group"
+	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// proxySettings is where kube-apiserver publishes how it identifies itself and its users.
+	proxySettings = "extension-apiserver-authentication"
+	verdictTTL    = 10 * time.Second
+)
+
+// Access admits only requests that kube-apiserver has proxied, and leaves the verdict to its RBAC.
+type Access struct {
+	authenticator authenticator.Request
+	authorizer    authorizer.Authorizer
+
+	proxyCA *dynamiccertificates.ConfigMapCAController
+	headers *headerrequest.RequestHeaderAuthRequestController
+}
+
+// NewAccess does not contact the API server. It admits nobody until Run has read the settings.
+func NewAccess(config *rest.Config) (*Access, error) {
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	a := &Access{headers: headerrequest.NewRequestHeaderAuthRequestController(proxySettings, metav1.NamespaceSystem, client,
+		"requestheader-username-headers", "requestheader-uid-headers", "requestheader-group-headers",
+		"requestheader-extra-headers-prefix", "requestheader-allowed-names")}
+	a.proxyCA, err = dynamiccertificates.NewDynamicCAFromConfigMapController(
+		"proxy-ca", metav1.NamespaceSystem, proxySettings, "requestheader-client-ca-file", client)
+	if err != nil {
+		return nil, err
+	}
+	type names = headerrequest.StringSliceProviderFunc
+	a.authenticator = group.NewAuthenticatedGroupAdder(headerrequest.NewDynamicVerifyOptionsSecure(a.proxyCA.VerifyOptions,
+		names(a.headers.AllowedClientNames), names(a.headers.UsernameHeaders), names(a.headers.UIDHeaders),
+		names(a.headers.GroupHeaders), names(a.headers.ExtraHeaderPrefixes)))
+	a.authorizer, err = authorizerfactory.DelegatingAuthorizerConfig{
+		SubjectAccessReviewClient: client.AuthorizationV1(), AllowCacheTTL: verdictTTL, DenyCacheTTL: time.Second,
+		WebhookRetryBackoff: &wait.Backoff{Duration: 500 * time.Millisecond, Factor: 1.5, Jitter: 0.2, Steps: 3},
+	}.New()
+	return a, err
+}
+
+// Run follows kube-apiserver's settings until ctx ends.
+func (a *Access) Run(ctx context.Context) {
+	var followers sync.WaitGroup
+	followers.Go(func() { a.proxyCA.Run(ctx, 1) })
+	a.headers.Run(ctx, 1)
+	followers.Wait()
+}

@@ -1,0 +1,99 @@
+package historyapi
+
+import (
+	"context"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+func eventFields(e *historyv1.WebhookEvent) fields.Set {
+	return fields.Set{nameField: e.Name, namespaceField: e.Namespace, "spec.field": e.Spec.Field, "spec.tenant": e.Spec.Tenant}
+}
+
+func eventOf(e *webhook.Event) *historyv1.WebhookEvent {
+	return &historyv1.WebhookEvent{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.ID, CreationTimestamp: metav1.NewTime(e.CreatedAt)},
+		Spec:       historyv1.WebhookEventSpec{Field: e.Field, Tenant: e.Tenant, Payload: string(e.Payload), IdempotencyKey: e.IdempotencyKey},
+	}
+}
+
+type events struct {
+	resource[*historyv1.WebhookEvent]
+}
+
+func (*events) NewList() runtime.Object { return &historyv1.WebhookEventList{} }
+
+func (r *events) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
+		e, err := s.Store.Event(ctx, scope, name)
+		return eventOf(&e), err
+	})
+}
+
+func (r *events) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
+		var page store.Page[webhook.Event]
+		var err error
+		sel, possible := newSelection(scope, options)
+		if name := sel.exact(nameField); possible && name != "" && sel.scope.Namespace != "" {
+			page, err = named(s.Store.Event(ctx, sel.scope, name))
+		} else if possible {
+			page, err = s.Store.Events(ctx, store.EventQuery{
+				Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
+			})
+		}
+		list := &historyv1.WebhookEventList{}
+		list.ListMeta, list.Items = collect(ctx, &sel, page, eventOf, eventFields)
+		return list, err
+	})
+}
+
+func (r *events) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
+	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
+		if err := checkServed(s, scope); err != nil {
+			return nil, err
+		}
+		spec := object.(*historyv1.WebhookEvent).Spec
+		payload, err := rawjson.Value([]byte(spec.Payload))
+		if err != nil {
+			return nil, webhook.Errorf(webhook.Invalid, "spec.payload: %s", err)
+		}
+		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey}
+		if isDryRun(options) {
+			return object, s.Check(p)
+		}
+		receipt, err := s.Publish(ctx, scope.Namespace, p)
+		return &historyv1.WebhookEvent{
+			ObjectMeta: metav1.ObjectMeta{Namespace: scope.Namespace, Name: receipt.EventID, CreationTimestamp: metav1.NewTime(receipt.CreatedAt)},
+			Spec:       spec, Status: historyv1.WebhookEventStatus{DeliveryIDs: receipt.DeliveryIDs},
+		}, err
+	})
+}
+
+var eventColumns = columns([]string{"Field", "Tenant", "Bytes", "Age"}, nil)
+
+func (*events) ConvertToTable(_ context.Context, object, _ runtime.Object) (*metav1.Table, error) {
+	list, isList := object.(*historyv1.WebhookEventList)
+	if !isList {
+		list = &historyv1.WebhookEventList{Items: []historyv1.WebhookEvent{*object.(*historyv1.WebhookEvent)}}
+	}
+	table := &metav1.Table{ListMeta: list.ListMeta, ColumnDefinitions: eventColumns}
+	for i := range list.Items {
+		e := &list.Items[i]
+		table.Rows = append(table.Rows, metav1.TableRow{Object: runtime.RawExtension{Object: e}, Cells: []any{
+			e.Name, cell(e.Spec.Field), cell(e.Spec.Tenant), strconv.Itoa(len(e.Spec.Payload)), age(e.CreationTimestamp),
+		}})
+	}
+	return table, nil
+}

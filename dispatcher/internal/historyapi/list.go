@@ -1,0 +1,124 @@
+package historyapi
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apiserver/pkg/warning"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+const (
+	maxPage        = 500
+	nameField      = "metadata.name"
+	namespaceField = "metadata.namespace"
+)
+
+// selectable refuses a selector's field unless it is among known.
+func selectable(known fields.Set) runtime.FieldLabelConversionFunc {
+	return func(field, value string) (string, string, error) {
+		if !known.Has(field) {
+			return "", "", fmt.Errorf("%q is not a field selector here; use %s", field, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		}
+		if field != phaseField {
+			return field, value, nil
+		}
+		phase, ok := phases[webhook.Status(strings.ToLower(value))]
+		if !ok {
+			return "", "", fmt.Errorf("%s must be Pending, Succeeded or Failed, not %q", phaseField, value)
+		}
+		return field, string(phase), nil
+	}
+}
+
+// selection is a list request. Its exact matches go to the store, and the whole selector then judges
+// each page, which may come out short.
+type selection struct {
+	selector fields.Selector
+	scope    webhook.Scope
+	limit    int
+	cursor   string
+	// unpaged is true if the caller asked for everything, and so may not look for a continue token.
+	unpaged bool
+}
+
+// newSelection returns false if nothing can match: records have no labels.
+func newSelection(scope webhook.Scope, options *internalversion.ListOptions) (selection, bool) {
+	s := selection{selector: options.FieldSelector, scope: scope, limit: maxPage, cursor: options.Continue, unpaged: options.Limit <= 0}
+	if s.selector == nil {
+		s.selector = fields.Everything()
+	}
+	if !s.unpaged {
+		s.limit = int(min(options.Limit, maxPage))
+	}
+	if scope.Namespace == "" {
+		s.scope.Namespace = s.exact(namespaceField)
+	}
+	return s, options.LabelSelector == nil || options.LabelSelector.Matches(labels.Set{})
+}
+
+func (s *selection) exact(field string) string {
+	value, _ := s.selector.RequiresExactMatch(field)
+	return value
+}
+
+// named returns the one record that a selector on the name allows, as a page.
+func named[T any](item T, err error) (store.Page[T], error) {
+	if webhook.KindOf(err) == webhook.NotFound {
+		return store.Page[T]{}, nil
+	}
+	return store.Page[T]{Items: []T{item}}, err
+}
+
+func collect[From, To any](
+	ctx context.Context, s *selection, page store.Page[From], convert func(*From) *To, fieldsOf func(*To) fields.Set,
+) (metav1.ListMeta, []To) {
+	items := make([]To, 0, len(page.Items))
+	for i := range page.Items {
+		if item := convert(&page.Items[i]); s.selector.Matches(fieldsOf(item)) {
+			items = append(items, *item)
+		}
+	}
+	if page.HasMore && s.unpaged {
+		warning.AddWarning(ctx, "", "the list is cut short; set limit, and follow metadata.continue for the rest")
+	}
+	return metav1.ListMeta{Continue: page.NextCursor}, items
+}
+
+func age(created metav1.Time) string { return duration.HumanDuration(time.Since(created.Time)) }
+
+// columns makes text columns. Those in wide show only with -o wide.
+func columns(always, wide []string) []metav1.TableColumnDefinition {
+	definitions := []metav1.TableColumnDefinition{{Name: "Name", Type: "string", Format: "name"}}
+	for priority, names := range [][]string{always, wide} {
+		for _, name := range names {
+			definitions = append(definitions, metav1.TableColumnDefinition{Name: name, Type: "string", Priority: int32(priority)})
+		}
+	}
+	return definitions
+}
+
+// cell quotes users' text if it holds anything, such as a bidi control, that a terminal would act on.
+func cell(text string) string {
+	switch {
+	case text == "":
+		return "<none>"
+	case strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }):
+		return strconv.QuoteToGraphic(text)
+	default:
+		return text
+	}
+}

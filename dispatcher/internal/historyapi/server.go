@@ -1,0 +1,93 @@
+// Package historyapi is the aggregated API history.entrega.dev. Kube-apiserver proxies to it and says
+// who is calling; it asks kube-apiserver what they may do.
+//
+// No resource has watch or delete, because those verbs make the garbage collector, the quota
+// controller, Argo CD and Velero load every record.
+package historyapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/registry/rest"
+	genericserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/compatibility"
+	clientrest "k8s.io/client-go/rest"
+
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/historyapi/openapi"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+)
+
+// NewHandler returns the API. Discovery works at once; the resources answer 503 until the gate opens.
+func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
+	public, scheme := runtime.NewScheme(), runtime.NewScheme()
+	if err := errors.Join(historyv1.AddToScheme(public), addToServerScheme(scheme)); err != nil {
+		return nil, err
+	}
+	codecs := serializer.NewCodecFactory(scheme)
+	config := genericserver.NewConfig(codecs)
+	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	// The library insists on both, although nothing here calls the server itself.
+	config.ExternalAddress, config.LoopbackClientConfig = "localhost:443", &clientrest.Config{}
+	config.EnableIndex, config.EnableProfiling, config.EnableMetrics = false, false, false
+	config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = 64, 64
+	config.Authentication.Authenticator, config.Authorization.Authorizer = access.authenticator, access.authorizer
+	namer := openapinamer.NewDefinitionNamer(public)
+	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Entrega", "Entrega"
+	server, err := config.Complete(nil).New("entrega-history", genericserver.NewEmptyDelegate())
+	if err != nil {
+		return nil, fmt.Errorf("building the history API: %w", err)
+	}
+
+	group := genericserver.NewDefaultAPIGroupInfo(historyv1.GroupVersion.Group, scheme, runtime.NewParameterCodec(scheme), codecs)
+	group.NegotiatedSerializer = withoutProtobuf{codecs}
+	group.VersionedResourcesStorageMap[historyv1.GroupVersion.Version] = map[string]rest.Storage{
+		"deliveries":           &deliveries{resource[*historyv1.Delivery]{gate, "delivery"}},
+		"deliveries/redeliver": &redeliveries{resource[*historyv1.Delivery]{gate, "delivery"}},
+		"webhookevents":        &events{resource[*historyv1.WebhookEvent]{gate, "webhookevent"}},
+		"endpointtests":        newOperation(gate, "endpointtest", test),
+		"endpointrecoveries":   newOperation(gate, "endpointrecovery", recoverEvents),
+		"endpointreports":      newOperation(gate, "endpointreport", reportEndpoint),
+		"attemptreports":       newOperation(gate, "attemptreport", reportAttempts),
+	}
+	if err := server.InstallAPIGroup(&group); err != nil {
+		return nil, fmt.Errorf("building the history API: %w", err)
+	}
+	return server.PrepareRun().Handler, nil
+}
+
+// addToServerScheme lets the one version stand in for the internal one, which the library converts through.
+func addToServerScheme(scheme *runtime.Scheme) error {
+	if err := historyv1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	scheme.AddKnownTypes(schema.GroupVersion{Group: historyv1.GroupVersion.Group, Version: runtime.APIVersionInternal},
+		&historyv1.Delivery{}, &historyv1.DeliveryList{}, &historyv1.WebhookEvent{}, &historyv1.WebhookEventList{},
+		&historyv1.EndpointTest{}, &historyv1.EndpointRecovery{}, &historyv1.EndpointReport{}, &historyv1.AttemptReport{})
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	return errors.Join(
+		scheme.SetVersionPriority(historyv1.GroupVersion),
+		scheme.AddFieldLabelConversionFunc(historyv1.GroupVersion.WithKind("Delivery"), selectable(deliveryFields(&historyv1.Delivery{}))),
+		scheme.AddFieldLabelConversionFunc(historyv1.GroupVersion.WithKind("WebhookEvent"), selectable(eventFields(&historyv1.WebhookEvent{}))))
+}
+
+// withoutProtobuf keeps a client that prefers protobuf from being promised what the types cannot give.
+type withoutProtobuf struct{ runtime.NegotiatedSerializer }
+
+func (w withoutProtobuf) SupportedMediaTypes() (supported []runtime.SerializerInfo) {
+	for _, info := range w.NegotiatedSerializer.SupportedMediaTypes() {
+		if info.MediaType != runtime.ContentTypeProtobuf {
+			supported = append(supported, info)
+		}
+	}
+	return supported
+}

@@ -1,0 +1,192 @@
+package endpointspec
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+)
+
+// Reasons for which an endpoint is not ready.
+const (
+	ReasonSecretNotFound = "SecretNotFound"
+	ReasonInvalidSecret  = "InvalidSecret"
+	ReasonInvalidHeaders = "InvalidHeaders"
+	ReasonInvalidFilter  = "InvalidFilter"
+)
+
+// Problem is something that the endpoint's owner must fix. Message says what, and never holds a secret value.
+type Problem struct {
+	Reason  string
+	Message string
+}
+
+func problemf(reason, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Credentials are what an endpoint's requests need from its spec and Secrets.
+type Credentials struct {
+	// Secret signs every request.
+	Secret string
+	// Previous signs too during a rotation, until PreviousExpiresAt. A zero time means no expiry.
+	Previous          string
+	PreviousExpiresAt time.Time
+	// Headers are the extra request headers, or nil. Only the default prefix of Entrega's own is refused
+	// here, so the sender sets its own after these.
+	Headers http.Header
+	// CAPEM, CertPEM and KeyPEM are known to parse. The last two are both set or both empty.
+	CAPEM, CertPEM, KeyPEM []byte
+	// OAuth2 is nil unless the endpoint uses it.
+	OAuth2 *OAuth2
+}
+
+// OAuth2 holds the settings of the client-credentials grant.
+type OAuth2 struct {
+	TokenURL     string
+	ClientID     string
+	ClientSecret string
+	Scopes       []string
+}
+
+// SecretLookup finds a Secret by name in the endpoint's namespace.
+type SecretLookup = func(name string) (*corev1.Secret, bool)
+
+// ResolveCredentials reads and checks everything that obj takes from Secrets, and returns the first
+// problem that it finds. The result shares memory with obj and the Secrets.
+func ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
+	var c Credentials
+	for _, resolve := range []func(*entregav1.WebhookEndpoint, SecretLookup) *Problem{
+		c.resolveSigning, c.resolveHeaders, c.resolveTLS, c.resolveOAuth2,
+	} {
+		if problem := resolve(obj, lookup); problem != nil {
+			return Credentials{}, problem
+		}
+	}
+	return c, nil
+}
+
+// usableSecret gives one answer for a missing Secret and an unlabelled one, so that an endpoint
+// cannot be used to probe for Secrets.
+func usableSecret(lookup SecretLookup, field, name string) (*corev1.Secret, *Problem) {
+	secret, ok := lookup(name)
+	if !ok || secret.Labels[UseLabel] != UseEndpoint {
+		return nil, problemf(ReasonSecretNotFound,
+			"Secret %q (%s) is missing or not labelled %s=%s. Create it in this namespace with that label.",
+			name, field, UseLabel, UseEndpoint)
+	}
+	return secret, nil
+}
+
+// Entry returns a Secret's entry as text, without the trailing whitespace or the byte-order mark that
+// shells and editors add to a file.
+func Entry(secret *corev1.Secret, key string) string {
+	return strings.TrimRight(string(withoutBOM(secret.Data[key])), " \t\r\n")
+}
+
+func withoutBOM(data []byte) []byte {
+	return bytes.TrimPrefix(data, []byte("\uFEFF"))
+}
+
+// PreviousExpiry returns when a Secret's previous entry stops signing, or the zero time if it does not.
+func PreviousExpiry(secret *corev1.Secret) time.Time {
+	at, err := time.Parse(time.RFC3339, secret.Annotations[PreviousExpiresAnnotation])
+	if err != nil {
+		return time.Time{}
+	}
+	return at
+}
+
+func (c *Credentials) resolveSigning(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
+	secret, problem := usableSecret(lookup, "signingSecretName", SigningSecretName(obj))
+	if problem != nil {
+		return problem
+	}
+	c.Secret, c.Previous = Entry(secret, SecretKey), Entry(secret, PreviousKey)
+	if c.Secret == "" {
+		return missingEntry(secret, SecretKey)
+	}
+	if c.Previous != "" {
+		c.PreviousExpiresAt = PreviousExpiry(secret)
+	}
+	for _, key := range []string{SecretKey, PreviousKey} {
+		encoded, prefixed := strings.CutPrefix(Entry(secret, key), SecretPrefix)
+		if !prefixed {
+			continue
+		}
+		if raw, err := base64.StdEncoding.DecodeString(encoded); err != nil || len(raw) == 0 {
+			return problemf(ReasonInvalidSecret,
+				"Entry %q of Secret %q starts with %s, but the rest is not padded base64. Correct it, or use a secret without that prefix.",
+				key, secret.Name, SecretPrefix)
+		}
+	}
+	return nil
+}
+
+func (c *Credentials) resolveTLS(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
+	if obj.Spec.TLS == nil {
+		return nil
+	}
+	secret, problem := usableSecret(lookup, "tls.secretName", obj.Spec.TLS.SecretName)
+	if problem != nil {
+		return problem
+	}
+	c.CAPEM = withoutBOM(secret.Data[corev1.ServiceAccountRootCAKey])
+	c.CertPEM = withoutBOM(secret.Data[corev1.TLSCertKey])
+	c.KeyPEM = withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])
+	switch hasCA, hasCert, hasKey := len(c.CAPEM) > 0, len(c.CertPEM) > 0, len(c.KeyPEM) > 0; {
+	case !hasCA && !hasCert && !hasKey:
+		return problemf(ReasonInvalidSecret, "Secret %q needs the entry \"ca.crt\", or \"tls.crt\" and \"tls.key\".", secret.Name)
+	case hasCA && !x509.NewCertPool().AppendCertsFromPEM(c.CAPEM):
+		return problemf(ReasonInvalidSecret, "Entry \"ca.crt\" of Secret %q holds no certificate. Store one in PEM form.", secret.Name)
+	case hasCert && !hasKey:
+		return missingEntry(secret, corev1.TLSPrivateKeyKey)
+	case hasKey && !hasCert:
+		return missingEntry(secret, corev1.TLSCertKey)
+	case hasCert:
+		// The parser's error is left out because it can quote the entry.
+		if _, err := tls.X509KeyPair(c.CertPEM, c.KeyPEM); err != nil {
+			return problemf(ReasonInvalidSecret,
+				"Entries \"tls.crt\" and \"tls.key\" of Secret %q must be a PEM certificate and its own unencrypted PEM key.", secret.Name)
+		}
+	}
+	return nil
+}
+
+func (c *Credentials) resolveOAuth2(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
+	spec := obj.Spec.OAuth2
+	if spec == nil {
+		return nil
+	}
+	secret, problem := usableSecret(lookup, "oauth2.secretName", spec.SecretName)
+	if problem != nil {
+		return problem
+	}
+	c.OAuth2 = &OAuth2{
+		TokenURL:     spec.TokenURL,
+		ClientID:     Entry(secret, "clientID"),
+		ClientSecret: Entry(secret, "clientSecret"),
+		Scopes:       spec.Scopes,
+	}
+	switch {
+	case c.OAuth2.ClientID == "":
+		return missingEntry(secret, "clientID")
+	case c.OAuth2.ClientSecret == "":
+		return missingEntry(secret, "clientSecret")
+	case c.Headers["Authorization"] != nil:
+		return problemf(ReasonInvalidHeaders, "Both oauth2 and an extra header set Authorization. Remove one of them.")
+	}
+	return nil
+}
+
+func missingEntry(secret *corev1.Secret, key string) *Problem {
+	return problemf(ReasonInvalidSecret, "Entry %q of Secret %q is missing or empty. Add it.", key, secret.Name)
+}

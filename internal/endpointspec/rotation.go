@@ -1,0 +1,37 @@
+package endpointspec
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const rememberedRotations = 100
+
+// HasRotatedFor reports whether a generated Secret has answered a value of RotateAnnotation. Earlier
+// values count, because applying a manifest again brings its value back after REST has set another.
+func HasRotatedFor(secret *corev1.Secret, request string) bool {
+	return secret.Annotations[RotatedForAnnotation] == request || slices.Contains(rotations(secret), digest(request))
+}
+
+// RecordRotation notes that a generated Secret answers a value of RotateAnnotation.
+func RecordRotation(secret *corev1.Secret, request string) {
+	latest := digest(request)
+	others := slices.DeleteFunc(rotations(secret), func(d string) bool { return d == latest })
+	all := append([]string{latest}, others[:min(len(others), rememberedRotations-1)]...)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, RotatedForAnnotation, request)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, rotationsAnnotation, strings.Join(all, " "))
+}
+
+func rotations(secret *corev1.Secret) []string {
+	return strings.Fields(secret.Annotations[rotationsAnnotation])
+}
+
+func digest(request string) string {
+	sum := sha256.Sum256([]byte(request))
+	return hex.EncodeToString(sum[:6])
+}

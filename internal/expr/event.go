@@ -1,0 +1,72 @@
+package expr
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/interpreter"
+)
+
+const notJSON = "the payload is not JSON"
+
+// event supplies an evaluation's variables. It decodes the payload only if the expression reads it.
+type event struct {
+	field, tenant string
+	raw           []byte
+	payload       any
+	decoded       bool
+}
+
+func (e *event) Parent() interpreter.Activation { return nil }
+
+func (e *event) ResolveName(name string) (any, bool) {
+	switch name {
+	case "field":
+		return types.String(e.field), true
+	case "tenant":
+		return types.String(e.tenant), true
+	case "payload":
+		if !e.decoded {
+			e.payload, e.decoded = decode(e.raw), true
+		}
+		return e.payload, true
+	}
+	return nil, false
+}
+
+func decode(raw []byte) any {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return types.NewErr(notJSON)
+	}
+	return exactNumbers(value)
+}
+
+// exactNumbers keeps whole numbers as integers, since a double cannot tell large ids apart.
+func exactNumbers(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for key, item := range v {
+			v[key] = exactNumbers(item)
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = exactNumbers(item)
+		}
+	case json.Number:
+		if n, err := v.Int64(); err == nil {
+			return n
+		}
+		if n, err := strconv.ParseUint(v.String(), 10, 64); err == nil {
+			return n
+		}
+		// The only possible error is a range error, which comes with the right infinity.
+		n, _ := v.Float64()
+		return n
+	}
+	return value
+}

@@ -1,0 +1,127 @@
+package expr_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/internal/expr"
+)
+
+func TestFilter(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Filter")
+}
+
+const order = `{"amount": 150, "rate": 1.5, "id": 9007199254740993, "big": 18446744073709551615, "note": null,
+	"card": "hidden-4242", "items": [{"sku": "a", "n": 2}, {"sku": "b", "n": 0}], "tags": {"vip": true}}`
+
+func match(source, payload string) (bool, error) {
+	GinkgoHelper()
+	f, err := expr.Compile(source)
+	Expect(err).NotTo(HaveOccurred())
+	return f.Match("order.created", "acme", []byte(payload))
+}
+
+var _ = DescribeTable("a verdict",
+	func(source string, want bool) { Expect(match(source, order)).To(Equal(want)) },
+	Entry(nil, `payload.amount > 100`, true),
+	Entry(nil, `payload.amount > 150`, false),
+	Entry(nil, `payload.amount > 149.5 && payload.amount == 150.0 && payload.rate > 1`, true),
+	Entry(nil, `double(payload.amount) * payload.rate == 225.0`, true),
+	Entry(nil, `payload.id == 9007199254740993 && payload.big == 18446744073709551615u`, true),
+	Entry(nil, `payload.id == 9007199254740992`, false),
+	Entry(nil, `field.startsWith("order.") && tenant in ["acme", "other"]`, true),
+	Entry(nil, `payload.note == null && !has(payload.missing) && "vip" in payload.tags`, true),
+	Entry(nil, `payload.tags.vip`, true),
+	Entry(nil, `payload["items"][1].sku + "!" == "b!"`, true),
+	Entry(nil, `payload.items.filter(i, i.n > 0).map(i, i.sku) == ["a"]`, true),
+	Entry(nil, `payload.tags.exists_one(k, k == "vip") && size(payload.items) == 2`, true),
+	Entry(nil, `payload.card.matches("(?i)^HIDDEN-[0-9]{4}$") && !matches(field, "^x")`, true),
+)
+
+var _ = DescribeTable("an expression that does not compile",
+	func(source, message string) {
+		_, err := expr.Compile(source)
+		Expect(err).To(MatchError(And(ContainSubstring(message), Not(ContainSubstring("\n")))))
+	},
+	Entry(nil, "true &&\n amount > 1", "line 2, column 2: undeclared reference to 'amount'"),
+	Entry(nil, `payload.amount = 1`, "Syntax error"),
+	Entry(nil, `field > 1`, "no matching overload"),
+	Entry(nil, `field + "x"`, "must be true or false"),
+	Entry(nil, `field.matches("(")`, "missing closing )"),
+	Entry(nil, `field.matches(payload.pattern)`, "must be a quoted string"),
+	Entry(nil, `field.matches("`+strings.Repeat("a{1000}", 11)+`")`, "too large"),
+)
+
+var _ = DescribeTable("an evaluation error holds no value of the payload",
+	func(source, message string) {
+		matched, err := match(source, order)
+		Expect(matched).To(BeFalse())
+		Expect(err).To(MatchError(And(ContainSubstring(message), Not(MatchRegexp("hidden|150")))))
+		Expect(err).NotTo(MatchError(expr.ErrCostLimit))
+	},
+	Entry(nil, `payload.total > 1`, "no such key: total"),
+	Entry(nil, `payload.tags[payload.card]`, "no such key"),
+	Entry(nil, `payload.items[payload.amount] == 1`, "index out of bounds"),
+	Entry(nil, `payload.card > 1`, "wrong type"),
+	Entry(nil, `int(payload.card) > 1`, "type conversion error"),
+	Entry(nil, `timestamp(payload.card) > timestamp(0)`, "type conversion error"),
+	Entry(nil, `timestamp(0).getHours(payload.card) > 1`, "not valid"),
+	Entry(nil, `payload.amount / payload.items[1].n > 1`, "division by zero"),
+	Entry(nil, `payload.card`, "must be true or false, not of type string"),
+)
+
+var (
+	longText = `{"text": "` + strings.Repeat("a", 1_000_000) + `"}`
+	longList = `{"list": [` + strings.Repeat("1,", 20_000) + `1]}`
+	list500  = `{"list": [` + strings.Repeat("1,", 499) + `1]}`
+
+	costly = []struct{ name, source, payload string }{
+		{"nested loops", `payload.list.all(a, payload.list.all(b, a == b))`, list500},
+		{"a loop that builds lists", `size(payload.list.map(a, payload.list.map(b, b))) > 0`, list500},
+		{"one long loop", `payload.list.all(a, true)`, longList},
+		{"one regular expression", `payload.text.matches("(a?){900}b")`, longText},
+		{"one comparison", `[` + strings.Repeat("payload,", 200) + `1] == [` + strings.Repeat("payload,", 200) + `2]`, longList},
+		{"a sum of strings", `payload.text` + strings.Repeat(" + payload.text", 20) + ` == ""`, longText},
+		{"time zones", `payload.list.all(a, timestamp(a).getHours("Europe/Lisbon") >= 0)`, list500},
+		{"a loop beside true", `payload.list.all(a, true) || true`, longList},
+	}
+)
+
+var _ = Describe("the cost limit", func() {
+	for _, c := range costly {
+		It("cuts off "+c.name, func() {
+			_, err := match(c.source, c.payload)
+			Expect(err).To(MatchError(expr.ErrCostLimit))
+		})
+	}
+
+	It("leaves room for ordinary work on a large payload", func() {
+		Expect(match(`payload.text.contains("b")`, longText)).To(BeFalse())
+		Expect(match(`size(payload.list) > 100 && payload.list[7] == 1`, longList)).To(BeTrue())
+		Expect(match(`payload.list.all(n, n > 0)`, list500)).To(BeTrue())
+	})
+})
+
+func BenchmarkMatch(b *testing.B) {
+	run := func(name, source, payload string) {
+		b.Run(name, func(b *testing.B) {
+			f, err := expr.Compile(source)
+			if err != nil {
+				b.Fatal(err)
+			}
+			raw := []byte(payload)
+			for b.Loop() {
+				_, _ = f.Match("order.created", "", raw)
+			}
+		})
+	}
+	run("1 KiB", `payload.amount > 100`, fmt.Sprintf(`{"text": %q, %s`, strings.Repeat("a", 820), order[1:]))
+	for _, c := range costly {
+		run(c.name, c.source, c.payload)
+	}
+}
