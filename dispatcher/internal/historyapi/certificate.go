@@ -13,7 +13,7 @@ import (
 // TLSConfig reads tls.crt and tls.key for each handshake. Kube-apiserver keeps its connections, so
 // handshakes are rare, and a certificate that arrives late or is renewed needs no restart.
 func TLSConfig(dir string, log logr.Logger) *tls.Config {
-	complaints := rate.Sometimes{Interval: time.Minute}
+	logThrottle := rate.Sometimes{Interval: time.Minute}
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		// Access verifies the client's certificate.
@@ -21,7 +21,7 @@ func TLSConfig(dir string, log logr.Logger) *tls.Config {
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
 			if err != nil {
-				complaints.Do(func() { log.Error(err, "The history API is waiting for a usable certificate in --history-cert-dir") })
+				logThrottle.Do(func() { log.Error(err, "The history API is waiting for a usable certificate in --history-cert-dir") })
 				return nil, fmt.Errorf("no certificate yet: %w", err)
 			}
 			return &pair, nil

@@ -70,7 +70,7 @@ func (r *Registry) deleted(key client.ObjectKey) []string {
 		return nil
 	}
 	r.unindex(e)
-	r.syncer.bury(e.View)
+	r.syncer.queueDeletion(e.View)
 	return []string{e.ID}
 }
 

@@ -57,7 +57,7 @@ func (e *Entry) Target(field string, payload []byte) (webhook.Target, bool) {
 
 // PostponedTarget makes a delivery that the endpoint's filter, if any, judges later.
 func (e *Entry) PostponedTarget() webhook.Target {
-	return webhook.Target{Endpoint: &e.View, Unfiltered: e.filter != nil}
+	return webhook.Target{Endpoint: &e.View, FilterPending: e.filter != nil}
 }
 
 // newEntry takes obj over. previous may be nil. The caller holds the mutex.

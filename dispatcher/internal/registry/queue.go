@@ -25,7 +25,7 @@ func newIDQueue() idQueue {
 // work calls handle for each endpoint, again after an error, until ctx ends.
 func (q idQueue) work(ctx context.Context, workers int, failed string, handle func(context.Context, string) error) {
 	context.AfterFunc(ctx, q.ShutDown)
-	complaints := rate.Sometimes{Interval: 10 * time.Second}
+	logThrottle := rate.Sometimes{Interval: 10 * time.Second}
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
@@ -33,7 +33,7 @@ func (q idQueue) work(ctx context.Context, workers int, failed string, handle fu
 				if err := handle(ctx, id); err == nil {
 					q.Forget(id)
 				} else if ctx.Err() == nil {
-					complaints.Do(func() { logr.FromContextOrDiscard(ctx).Error(err, failed, "endpoint", id) })
+					logThrottle.Do(func() { logr.FromContextOrDiscard(ctx).Error(err, failed, "endpoint", id) })
 					q.AddRateLimited(id)
 				}
 				q.Done(id)

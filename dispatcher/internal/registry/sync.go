@@ -22,14 +22,14 @@ type syncer struct {
 	queue idQueue
 
 	pendingMu sync.Mutex
-	// buried has the deletions that the watch has shown and the store has yet to commit.
-	buried map[string]webhook.View
+	// deletions has the deletions that the watch has shown and the store has yet to commit.
+	deletions map[string]webhook.View
 	// absentSince has the store's endpoints that the cache lacks.
 	absentSince map[string]time.Time
 }
 
 func newSyncer(r *Registry) *syncer {
-	return &syncer{Registry: r, queue: newIDQueue(), buried: map[string]webhook.View{}}
+	return &syncer{Registry: r, queue: newIDQueue(), deletions: map[string]webhook.View{}}
 }
 
 // enqueue does nothing during the first list, which the first comparison covers in one query.
@@ -39,11 +39,11 @@ func (s *syncer) enqueue(id string) {
 	}
 }
 
-func (s *syncer) bury(v webhook.View) {
+func (s *syncer) queueDeletion(v webhook.View) {
 	v.Deleted = true
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
-	s.buried[v.ID] = v
+	s.deletions[v.ID] = v
 	s.queue.Add(v.ID)
 }
 
@@ -141,7 +141,7 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 
 func (s *syncer) commitDeletion(ctx context.Context, id string) error {
 	s.pendingMu.Lock()
-	v, deleted := s.buried[id]
+	v, deleted := s.deletions[id]
 	s.pendingMu.Unlock()
 	if !deleted {
 		return nil
@@ -151,8 +151,8 @@ func (s *syncer) commitDeletion(ctx context.Context, id string) error {
 	}
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
-	if s.buried[id] == v {
-		delete(s.buried, id)
+	if s.deletions[id] == v {
+		delete(s.deletions, id)
 	}
 	return nil
 }

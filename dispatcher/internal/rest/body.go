@@ -20,10 +20,10 @@ const (
 	// smallBody is the limit of every route but publishing, and the room for what surrounds a payload.
 	smallBody = 64 << 10
 	batchBody = 8 << 20
-	// bodyBudget is shared by the bodies over smallBody, which wait for it for up to budgetPatience.
-	bodyBudget      = 24 << 20
-	namespaceBudget = 16 << 20
-	budgetPatience  = time.Second
+	// bodyBudget is shared by the bodies over smallBody, which wait for it for up to budgetWaitTimeout.
+	bodyBudget        = 24 << 20
+	namespaceBudget   = 16 << 20
+	budgetWaitTimeout = time.Second
 )
 
 func eventLimit(s *service.Service) (int, string) {
@@ -53,7 +53,7 @@ func (b *budget) reserve(ctx context.Context, namespace string, size int64) (rel
 	}
 	b.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, budgetPatience)
+	ctx, cancel := context.WithTimeout(ctx, budgetWaitTimeout)
 	defer cancel()
 	if size = min(size, namespaceBudget); own.Acquire(ctx, size) != nil {
 		return nil, false

@@ -20,18 +20,18 @@ import (
 )
 
 type server struct {
-	gate       *service.Gate
-	log        logr.Logger
-	mux        *http.ServeMux
-	bodies     *budget
-	complaints rate.Sometimes
+	gate        *service.Gate
+	log         logr.Logger
+	mux         *http.ServeMux
+	bodies      *budget
+	logThrottle rate.Sometimes
 }
 
 // NewHandler returns the API, which answers 503 until the gate opens.
 func NewHandler(gate *service.Gate, log logr.Logger) http.Handler {
 	s := &server{
 		gate: gate, log: log, mux: http.NewServeMux(),
-		bodies: newBudget(), complaints: rate.Sometimes{Interval: 10 * time.Second},
+		bodies: newBudget(), logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	for _, r := range routes {
 		s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
@@ -169,7 +169,7 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, err error) {
 		refusal = &webhook.Error{Message: "the dispatcher's log has the cause", Cause: err}
 	}
 	if refusal.Cause != nil && req.Context().Err() == nil {
-		s.complaints.Do(func() { s.log.Error(err, "A request failed", "route", req.Pattern) })
+		s.logThrottle.Do(func() { s.log.Error(err, "A request failed", "route", req.Pattern) })
 	}
 	if refusal.Kind == webhook.Unavailable {
 		w.Header().Set("Retry-After", "1")

@@ -17,7 +17,7 @@ type request struct {
 	job        webhook.Job
 	endpoint   *webhook.Endpoint
 	activation time.Time
-	slot       standing
+	slot       receiverHealth
 }
 
 // attempt runs outside the mutex. It keeps its slot until the outcome has committed, so a crash
@@ -48,7 +48,7 @@ func (l *lane) attempt(r *request) {
 // try returns no outcome for a job that its filter rejects, and an error if the lease is lost.
 func (l *lane) try(r *request) (*store.Outcome, error) {
 	s := l.s
-	if r.job.Unfiltered && r.endpoint.Filter != nil {
+	if r.job.FilterPending && r.endpoint.Filter != nil {
 		if pass, reason := l.filter(r); !pass {
 			return nil, s.persist(l.ctx, "recording a filter's verdict", func() error {
 				return s.opts.Store.Reject(l.ctx, l.lease, r.endpoint.View, r.job.Position, reason)

@@ -43,10 +43,10 @@ type lane struct {
 	timerAt  time.Time
 	lastUsed time.Time
 
-	// A lane that is leaving starts nothing, and releases its lease, to heir if there is one, when
+	// A lane that is leaving starts nothing, and releases its lease, to successor if there is one, when
 	// its requests are done.
 	leaving, releasing, closed bool
-	heir                       string
+	successor                  string
 }
 
 func (s *Scheduler) open(g store.Grant) *lane {
@@ -120,7 +120,7 @@ func (l *lane) advance() {
 	switch {
 	case l.closed:
 	case !l.lease.Session.Alive():
-		l.s.complaints.Do(func() {
+		l.s.logThrottle.Do(func() {
 			l.s.opts.Logger.Info("The store could not be reached in time to renew the leases; their requests are cancelled and will be repeated")
 		})
 		l.close()
@@ -204,8 +204,8 @@ func (l *lane) tidy() {
 	l.advance()
 }
 
-func (l *lane) leave(heir string) {
-	l.leaving, l.heir = true, heir
+func (l *lane) leave(successor string) {
+	l.leaving, l.successor = true, successor
 	l.window.reset()
 	l.advance()
 }
@@ -214,10 +214,10 @@ func (l *lane) leave(heir string) {
 // what is granted meanwhile.
 func (l *lane) release() {
 	l.releasing = true
-	view, heir := l.state.View, l.heir
+	view, successor := l.state.View, l.successor
 	l.s.busy.Go(func() {
 		// Only the end of the session, which frees the lease as well, can make this fail.
-		_ = l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, view, heir) })
+		_ = l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, view, successor) })
 		l.s.mu.Lock()
 		defer l.s.mu.Unlock()
 		l.close()

@@ -40,7 +40,7 @@ func (s *Scheduler) claim(ctx context.Context) {
 	for ctx.Err() == nil {
 		orphans := time.Since(orphansAt) >= orphansEvery
 		if err := s.claimOnce(ctx, orphans); err != nil && ctx.Err() == nil {
-			s.complain(err, "looking for due deliveries")
+			s.logThrottled(err, "looking for due deliveries")
 		} else if orphans {
 			orphansAt = time.Now()
 		}
@@ -80,16 +80,16 @@ func (s *Scheduler) balance(ctx context.Context) {
 		peers, err := s.opts.Store.Peers(ctx)
 		if err != nil {
 			if ctx.Err() == nil {
-				s.complain(err, "listing the other replicas")
+				s.logThrottled(err, "listing the other replicas")
 			}
 			continue
 		}
-		s.opts.Store.Cluster().Advertise(s.shed(peers))
+		s.opts.Store.Cluster().Advertise(s.rebalance(peers))
 	}
 }
 
-// shed returns how many busy lanes it has kept.
-func (s *Scheduler) shed(peers []store.Peer) int {
+// rebalance returns how many busy lanes it has kept.
+func (s *Scheduler) rebalance(peers []store.Peer) int {
 	self := s.opts.Store.Cluster().Session().ID()
 	peers = slices.DeleteFunc(peers, func(p store.Peer) bool { return p.Session == self || p.Busy == departing })
 
@@ -107,21 +107,21 @@ func (s *Scheduler) shed(peers []store.Peer) int {
 		s.settling = false
 		return len(busy)
 	}
-	heirs := heirs(len(busy), peers)
-	if s.settling = len(heirs) > 0; s.settling {
+	successors := successors(len(busy), peers)
+	if s.settling = len(successors) > 0; s.settling {
 		// A lane stands still until its requests are done, so the quickest to drain go first.
 		slices.SortFunc(busy, func(a, b *lane) int {
 			return cmp.Or(cmp.Compare(a.share.active-a.share.trusted, b.share.active-b.share.trusted), cmp.Compare(a.share.active, b.share.active))
 		})
 	}
-	for i, heir := range heirs {
-		busy[i].leave(heir)
+	for i, successor := range successors {
+		busy[i].leave(successor)
 	}
-	return len(busy) - len(heirs)
+	return len(busy) - len(successors)
 }
 
-// heirs names a peer for each lane to pass on. A surplus of up to a tenth is not worth moving.
-func heirs(own int, peers []store.Peer) []string {
+// successors names a peer for each lane to pass on. A surplus of up to a tenth is not worth moving.
+func successors(own int, peers []store.Peer) []string {
 	total := own
 	for _, p := range peers {
 		total += p.Busy

@@ -13,7 +13,7 @@ const loadRetry = 500 * time.Millisecond
 func (l *lane) load(p *plan, state *webhook.EndpointState) {
 	positions, jobs, err := l.fetch(p, state)
 	if err != nil && l.ctx.Err() == nil {
-		l.s.complain(err, "reading waiting deliveries")
+		l.s.logThrottled(err, "reading waiting deliveries")
 		sleep(l.ctx, loadRetry)
 	}
 
@@ -29,9 +29,9 @@ func (l *lane) load(p *plan, state *webhook.EndpointState) {
 		}
 		w.reset()
 	}
-	if w.full && w.bytes == 0 && !w.hungry {
-		w.hungry = true
-		l.s.memory.hungry.push(l)
+	if w.full && w.bytes == 0 && !w.waitingForMemory {
+		w.waitingForMemory = true
+		l.s.memory.waitingForMemory.push(l)
 	}
 	if l.ctx.Err() != nil {
 		l.close()

@@ -12,8 +12,8 @@ const (
 // memory shares the cap on bytes.
 type memory struct {
 	used int
-	// hungry has the lanes that hold nothing and were refused, which nothing else would wake soon.
-	hungry fifo[*lane]
+	// waitingForMemory has the lanes that hold nothing and were refused, which nothing else would wake soon.
+	waitingForMemory fifo[*lane]
 }
 
 // admits reports whether a lane that holds held bytes may take size more. A lane that answers may hold
@@ -24,17 +24,17 @@ func (m *memory) admits(sh *share, held, size int) bool {
 	if held == 0 {
 		return size <= smallJob || m.used == 0 || m.used+size <= memoryLimit*3/2
 	}
-	if sh.standing == answering {
+	if sh.receiverHealth == answering {
 		return held+size <= memoryLimit-m.used-size
 	}
 	return m.used+size <= memoryLimit/2 && held+size <= memoryLimit/8
 }
 
-// serve lets one hungry lane try again, for the job that has just ended.
+// serve lets one waitingForMemory lane try again, for the job that has just ended.
 func (m *memory) serve() {
-	if len(m.hungry) > 0 {
-		l := m.hungry.pop()
-		l.window.hungry, l.window.full = false, false
+	if len(m.waitingForMemory) > 0 {
+		l := m.waitingForMemory.pop()
+		l.window.waitingForMemory, l.window.full = false, false
 		l.advance()
 	}
 }

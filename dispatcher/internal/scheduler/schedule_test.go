@@ -192,7 +192,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 
 	It("judges a postponed filter before the first attempt", func() {
 		w.add("crm", always(200), func(ep *webhook.Endpoint) { ep.Filter = byPayload{} })
-		w.publish(r, "crm", 3, func(p *webhook.Publication) { p.Targets[0].Unfiltered = true })
+		w.publish(r, "crm", 3, func(p *webhook.Publication) { p.Targets[0].FilterPending = true })
 		r.drain()
 		Expect(w.payloads("crm")).To(Equal([]int{0}))
 		Expect(r.deliveries("")).To(HaveExactElements(HaveField("Error", ContainSubstring("no such key")), HaveField("Status", webhook.Succeeded)))

@@ -40,8 +40,8 @@ type Scheduler struct {
 	abort context.CancelFunc
 	busy  sync.WaitGroup
 	poll  chan struct{}
-	// complaints keeps a store outage from flooding the log.
-	complaints rate.Sometimes
+	// logThrottle keeps a store outage from flooding the log.
+	logThrottle rate.Sometimes
 
 	mu      sync.Mutex
 	lanes   map[string]*lane
@@ -56,7 +56,7 @@ type Scheduler struct {
 func New(opts Options) *Scheduler {
 	s := &Scheduler{
 		opts: opts, poll: make(chan struct{}, 1), lanes: map[string]*lane{},
-		slots: slots{limit: opts.MaxRequests}, complaints: rate.Sometimes{Interval: 10 * time.Second},
+		slots: slots{limit: opts.MaxRequests}, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	return s
@@ -161,8 +161,8 @@ func (s *Scheduler) shutDown() {
 	s.abort()
 }
 
-func (s *Scheduler) complain(err error, doing string) {
-	s.complaints.Do(func() { s.opts.Logger.Error(err, "The store failed; trying again", "doing", doing) })
+func (s *Scheduler) logThrottled(err error, doing string) {
+	s.logThrottle.Do(func() { s.opts.Logger.Error(err, "The store failed; trying again", "doing", doing) })
 }
 
 // persist repeats a write until the store commits or refuses it, or ctx ends.
@@ -172,7 +172,7 @@ func (s *Scheduler) persist(ctx context.Context, doing string, write func() erro
 		if err == nil || webhook.KindOf(err) != webhook.Unavailable || ctx.Err() != nil {
 			return err
 		}
-		s.complain(err, doing)
+		s.logThrottled(err, doing)
 		sleep(ctx, pause)
 	}
 }

@@ -164,7 +164,7 @@ var _ = DescribeTable("Passing lanes on", func(own int, busy []int, want []strin
 	for i, n := range busy {
 		peers = append(peers, store.Peer{Session: fmt.Sprint("peer", i), Busy: n})
 	}
-	Expect(heirs(own, peers)).To(Equal(want))
+	Expect(successors(own, peers)).To(Equal(want))
 },
 	Entry("does not happen alone", 9, nil, nil),
 	Entry("leaves a single endpoint where it is", 1, []int{0}, nil),
@@ -175,7 +175,7 @@ var _ = DescribeTable("Passing lanes on", func(own int, busy []int, want []strin
 var _ = It("leaves memory for other lanes beside slow ones that take all they can", func() {
 	var m memory
 	fill := func(size int) (jobs int) {
-		for ; m.admits(&share{standing: answering}, jobs*size, size); jobs++ {
+		for ; m.admits(&share{receiverHealth: answering}, jobs*size, size); jobs++ {
 			m.used += size
 		}
 		return jobs

@@ -2,19 +2,19 @@ package scheduler
 
 import "github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 
-// standing is what a lane's latest attempt has shown of its receiver.
-type standing int
+// receiverHealth is what a lane's latest attempt has shown of its receiver.
+type receiverHealth int
 
 const (
-	unproven standing = iota
+	unproven receiverHealth = iota
 	answering
 	timingOut
-	standings
+	receiverHealths
 )
 
 // share is one lane's claim on the slots.
 type share struct {
-	standing standing
+	receiverHealth receiverHealth
 	// earned is how many slots the lane may have when they are scarce, besides its first.
 	earned int
 	// active counts its requests in flight, and trusted those of them begun while it was answering.
@@ -24,20 +24,20 @@ type share struct {
 
 func (sh *share) learn(a webhook.Attempt, concurrency int) {
 	if a.TimedOut {
-		sh.standing, sh.earned = timingOut, 0
+		sh.receiverHealth, sh.earned = timingOut, 0
 	} else {
-		sh.standing, sh.earned = answering, min(sh.earned+1, concurrency)
+		sh.receiverHealth, sh.earned = answering, min(sh.earned+1, concurrency)
 	}
 }
 
 // slots shares the cap on requests so that receivers which hang cannot starve those which answer.
 type slots struct {
 	limit int
-	taken [standings]int
+	taken [receiverHealths]int
 	// answeringLanes counts the lanes that have a trusted request in flight.
 	answeringLanes int
 	// waiting has the lanes with work but no request in flight, which nothing else would wake.
-	waiting [standings]fifo[*lane]
+	waiting [receiverHealths]fifo[*lane]
 }
 
 func (s *slots) total() int { return s.taken[unproven] + s.taken[answering] + s.taken[timingOut] }
@@ -50,10 +50,10 @@ func (s *slots) free(sh *share) bool {
 	total := s.total()
 	below := func(sixteenths int) bool { return total*16 < s.limit*sixteenths }
 	switch {
-	case !below(16), sh.standing == timingOut && s.taken[timingOut]*2 >= s.limit:
+	case !below(16), sh.receiverHealth == timingOut && s.taken[timingOut]*2 >= s.limit:
 		return false
 	case sh.active == 0:
-		return sh.standing == answering || below(15)
+		return sh.receiverHealth == answering || below(15)
 	case below(2):
 		return true
 	case sh.active > sh.earned || !below(14):
@@ -63,18 +63,18 @@ func (s *slots) free(sh *share) bool {
 	}
 }
 
-func (s *slots) take(sh *share) standing {
-	s.taken[sh.standing]++
+func (s *slots) take(sh *share) receiverHealth {
+	s.taken[sh.receiverHealth]++
 	sh.active++
-	if sh.standing == answering {
+	if sh.receiverHealth == answering {
 		if sh.trusted++; sh.trusted == 1 {
 			s.answeringLanes++
 		}
 	}
-	return sh.standing
+	return sh.receiverHealth
 }
 
-func (s *slots) give(sh *share, takenAs standing) {
+func (s *slots) give(sh *share, takenAs receiverHealth) {
 	s.taken[takenAs]--
 	sh.active--
 	if takenAs == answering {
@@ -87,14 +87,14 @@ func (s *slots) give(sh *share, takenAs standing) {
 func (s *slots) wait(l *lane) {
 	if l.share.active == 0 && !l.share.waiting {
 		l.share.waiting = true
-		s.waiting[l.share.standing].push(l)
+		s.waiting[l.share.receiverHealth].push(l)
 	}
 }
 
 // serve offers free slots to the waiting lanes, in turn.
 func (s *slots) serve() {
-	for _, class := range []standing{answering, unproven, timingOut} {
-		for queue := &s.waiting[class]; len(*queue) > 0 && s.free(&share{standing: class}); {
+	for _, class := range []receiverHealth{answering, unproven, timingOut} {
+		for queue := &s.waiting[class]; len(*queue) > 0 && s.free(&share{receiverHealth: class}); {
 			l := queue.pop()
 			l.share.waiting = false
 			l.advance()

@@ -36,8 +36,8 @@ type window struct {
 	arrivals []webhook.Job
 	// generation changes with each reset, so that a load begun before it is dropped.
 	generation int
-	// full stops loads until memory has been freed. hungry means that the lane is in memory.hungry.
-	full, hungry bool
+	// full stops loads until memory has been freed. waitingForMemory means that the lane is in memory.waitingForMemory.
+	full, waitingForMemory bool
 }
 
 // capacity is how many jobs each queue may have. It grows as the receiver proves quick.

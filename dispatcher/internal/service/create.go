@@ -54,7 +54,7 @@ func (s *Service) CreateEndpoint(ctx context.Context, scope webhook.Scope, n New
 	}
 	created, err := s.create(ctx, obj)
 	if err != nil {
-		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiPatience)
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiWriteTimeout)
 		defer cancel()
 		return Endpoint{}, errors.Join(err, client.IgnoreNotFound(s.Registry.Client().Delete(undo, obj)))
 	}

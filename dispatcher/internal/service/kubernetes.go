@@ -14,11 +14,11 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// apiPatience bounds a write to the API server.
-const apiPatience = 5 * time.Second
+// apiWriteTimeout bounds a write to the API server.
+const apiWriteTimeout = 5 * time.Second
 
 func (s *Service) write(ctx context.Context, fn func(context.Context, client.Client) error) error {
-	ctx, cancel := context.WithTimeout(ctx, apiPatience)
+	ctx, cancel := context.WithTimeout(ctx, apiWriteTimeout)
 	defer cancel()
 	return fromKubernetes(fn(ctx, s.Registry.Client()))
 }

@@ -57,12 +57,12 @@ func (g *Gate) Service() (*Service, error) {
 	return nil, webhook.Errorf(webhook.Unavailable, "the dispatcher is starting: it has yet to reach its store and list the endpoints")
 }
 
-// operatorPatience is how long a caller waits for the operator to act.
-const operatorPatience = 10 * time.Second
+// operatorTimeout is how long a caller waits for the operator to act.
+const operatorTimeout = 10 * time.Second
 
 // await watches the cache until done accepts an endpoint's entry, which is nil while there is none.
 func (s *Service) await(ctx context.Context, namespace, name string, done func(*registry.Entry) bool) (*registry.Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, operatorPatience)
+	ctx, cancel := context.WithTimeout(ctx, operatorTimeout)
 	defer cancel()
 	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
@@ -72,7 +72,7 @@ func (s *Service) await(ctx context.Context, namespace, name string, done func(*
 		}
 		select {
 		case <-ctx.Done():
-			return nil, webhook.Errorf(webhook.Unavailable, "the operator did not respond within %s; check that it is running", operatorPatience)
+			return nil, webhook.Errorf(webhook.Unavailable, "the operator did not respond within %s; check that it is running", operatorTimeout)
 		case <-ticker.C:
 		}
 	}

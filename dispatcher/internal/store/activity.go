@@ -103,6 +103,6 @@ func (s *Store) backlog(ctx context.Context, index, where string, args ...any) (
 	_, err := one(ctx, s.db, Row{&b.Count, &oldest}, `SELECT n, coalesce((SELECT created_at FROM deliveries WHERE position = front), 0)
 		FROM (SELECT count(*) AS n, min(position + 0) AS front FROM deliveries `+s.dialect.Using(index)+`
 			WHERE status = 'pending' AND `+where+`) AS pending`, args...)
-	b.Oldest = moment(oldest)
+	b.Oldest = fromMicros(oldest)
 	return b, unavailable(err)
 }

@@ -22,12 +22,12 @@ type Database interface {
 
 // Remote is a Database to which a round trip costs more than a statement.
 type Remote interface {
-	// WriteOnGuess is Write, except that Update reports a match for every row without waiting. If one
+	// WriteOptimistic is Write, except that Update reports a match for every row without waiting. If one
 	// does not match, nothing commits and the error is ErrWrongGuess.
-	WriteOnGuess(ctx context.Context, fn func(Tx) error) error
+	WriteOptimistic(ctx context.Context, fn func(Tx) error) error
 }
 
-// ErrWrongGuess is the error of a WriteOnGuess that may be repeated as a Write.
+// ErrWrongGuess is the error of a WriteOptimistic that may be repeated as a Write.
 var ErrWrongGuess = errors.New("a row was not as expected")
 
 // Scanner copies the columns of the current row.
@@ -121,7 +121,7 @@ type Peer struct {
 	Busy    int
 }
 
-// micros and moment convert between a time and its stored form, in which the zero time is 0.
+// micros and fromMicros convert between a time and its stored form, in which the zero time is 0.
 func micros(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -129,7 +129,7 @@ func micros(t time.Time) int64 {
 	return t.UnixMicro()
 }
 
-func moment(micros int64) time.Time {
+func fromMicros(micros int64) time.Time {
 	if micros <= 0 {
 		return time.Time{}
 	}

@@ -45,8 +45,8 @@ func (s *Store) readDeliveries(ctx context.Context, subquery string, args ...any
 		err := row.Scan(&d.position, &d.event, &d.lastAttempt, &d.size, &d.ID, &d.Field, &d.Tenant, &d.Status, &d.Error, &due,
 			&d.RedeliveryOf, &createdAt, &d.EventID, &d.Namespace, &d.EndpointID, &d.EndpointName,
 			&d.Last.Number, &startedAt, &millis, &d.Last.ResponseStatus, &d.Last.ResponseBody, &d.Last.Error)
-		d.NextRetryAt, d.CreatedAt = moment(due), moment(createdAt)
-		d.Last.StartedAt, d.Last.Duration = moment(startedAt), time.Duration(millis)*time.Millisecond
+		d.NextRetryAt, d.CreatedAt = fromMicros(due), fromMicros(createdAt)
+		d.Last.StartedAt, d.Last.Duration = fromMicros(startedAt), time.Duration(millis)*time.Millisecond
 		d.Error = cmp.Or(d.Error, d.Last.Error)
 		deliveries = append(deliveries, d)
 		return err
@@ -73,7 +73,7 @@ func (s *Store) Delivery(ctx context.Context, scope webhook.Scope, id string) (w
 		var a webhook.Attempt
 		var startedAt, millis int64
 		err := row.Scan(&a.Number, &startedAt, &millis, &a.ResponseStatus, &a.ResponseBody, &a.Error)
-		a.StartedAt, a.Duration = moment(startedAt), time.Duration(millis)*time.Millisecond
+		a.StartedAt, a.Duration = fromMicros(startedAt), time.Duration(millis)*time.Millisecond
 		attempts = append(attempts, a)
 		return err
 	}, `SELECT number, started_at, duration_ms, response_status, response_body, error FROM attempts

@@ -30,16 +30,16 @@ type storedEndpoint struct {
 type endpointRow struct {
 	storedEndpoint
 
-	account *account
+	namespaceRow *namespaceRow
 	// turn is set while a transaction has the row in hand.
 	turn *turn
 }
 
 // turn is what one transaction has done to an endpoint.
 type turn struct {
-	before                            storedEndpoint
-	created, acquired, poked, backlog bool
-	jobs                              []webhook.Job
+	before                                storedEndpoint
+	created, acquired, markedDue, backlog bool
+	jobs                                  []webhook.Job
 }
 
 func (e *storedEndpoint) row() Row {
@@ -61,8 +61,8 @@ func readEndpoints(ctx context.Context, q Querier, rest string, args ...any) ([]
 			&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
 			&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
 			&e.Cutoff, &e.CutoffError, &e.swept, &e.holder, &e.token, &e.epoch, &e.dueAt)
-		e.Activation, e.DisabledAt, e.Deleted = moment(activation), moment(disabledAt), deleted != 0
-		e.FailingSince, e.LastFailure.At = moment(failingSince), moment(failedAt)
+		e.Activation, e.DisabledAt, e.Deleted = fromMicros(activation), fromMicros(disabledAt), deleted != 0
+		e.FailingSince, e.LastFailure.At = fromMicros(failingSince), fromMicros(failedAt)
 		endpoints = append(endpoints, e)
 		return err
 	}, `SELECT `+endpointsTable.ColumnList()+` FROM endpoints `+rest, args...)
@@ -91,7 +91,7 @@ func (t *txn) fetch(ids []string) error {
 	stored, err := readEndpoints(t.ctx, t.tx, `WHERE id `+t.dialect.In("$1"), t.dialect.Texts(ids))
 	for _, e := range stored {
 		a := t.accounts[e.Namespace]
-		a.endpoints[e.ID] = &endpointRow{storedEndpoint: e, account: a}
+		a.endpoints[e.ID] = &endpointRow{storedEndpoint: e, namespaceRow: a}
 	}
 	return err
 }
@@ -108,22 +108,22 @@ func (t *txn) endpoint(v *webhook.View) (*endpointRow, error) {
 	}
 	created := row == nil
 	if created {
-		row = &endpointRow{account: a}
+		row = &endpointRow{namespaceRow: a}
 		row.number, row.ID, row.Namespace, row.Name = a.next(), v.ID, v.Namespace, v.Name
 		a.endpoints[v.ID] = row
 	}
 	if row.turn == nil {
 		// A failed commit may have stored deliveries, which the lane must read before it takes later ones.
-		row.turn = &turn{before: row.storedEndpoint, created: created, backlog: t.doubts.has(v.ID)}
+		row.turn = &turn{before: row.storedEndpoint, created: created, backlog: t.inDoubtEndpoints.has(v.ID)}
 		t.touched = append(t.touched, row)
-		t.hear(row)
+		t.consumeDueMark(row)
 	}
 	return row, nil
 }
 
 // observe applies a view to a row.
 func (t *txn) observe(row *endpointRow, v *webhook.View) {
-	t.note(row, row.Observe(v, row.account.head))
+	t.note(row, row.Observe(v, row.namespaceRow.head))
 }
 
 func (t *txn) note(row *endpointRow, fields []string) {
@@ -137,7 +137,7 @@ func (t *txn) saveEndpoints() error {
 	for _, row := range t.touched {
 		before := &row.turn.before
 		if row.holder != "" && !t.holds(row) && (row.View != before.View || row.epoch != before.epoch) {
-			t.poke(row)
+			t.markDue(row)
 		}
 		switch {
 		case row.turn.created:
@@ -148,7 +148,7 @@ func (t *txn) saveEndpoints() error {
 			continue
 		}
 		// Random, because a failed commit may or may not have stored the revision it chose.
-		row.account.revision = rand.Int64()
+		row.namespaceRow.revision = rand.Int64()
 	}
 	if err := t.tx.Insert(t.ctx, endpointsTable, created); err != nil {
 		return err
@@ -173,7 +173,7 @@ func (s *Store) Overrule(ctx context.Context, found webhook.EndpointState, live 
 			gone.Deleted = true
 			t.observe(row, &gone)
 		case unchanged && (row.Deleted || !row.SameActivation(&live)):
-			t.note(row, row.Adopt(&live, row.account.head))
+			t.note(row, row.Adopt(&live, row.namespaceRow.head))
 		default:
 			t.observe(row, &live)
 		}

@@ -39,7 +39,7 @@ func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, erro
 	if err != nil {
 		return erased, err
 	}
-	return erased, s.task(ctx, namespace, choreRows, func(t *txn, a *account) error {
+	return erased, s.task(ctx, namespace, maintenanceBatchSize, func(t *txn, a *namespaceRow) error {
 		clear(a.endpoints)
 		a.revision++
 		return t.tx.Exec(t.ctx, `DELETE FROM endpoints WHERE number > $1 AND number <= $2
@@ -57,7 +57,7 @@ func (s *Store) eraseEvents(ctx context.Context, namespace, tenant, index string
 		where.within("position", sp)
 		where.equal("tenant", tenant)
 		events, err := column[int64](ctx, s.db, fmt.Sprintf(`SELECT position FROM events %s %s ORDER BY position LIMIT %d`,
-			s.dialect.Using(index), &where, choreRows), where.args...)
+			s.dialect.Using(index), &where, maintenanceBatchSize), where.args...)
 		if err != nil || len(events) == 0 {
 			return erased, unavailable(err)
 		}
@@ -74,7 +74,7 @@ func (s *Store) eraseEvents(ctx context.Context, namespace, tenant, index string
 // erase removes events whatever their deliveries' state.
 func (s *Store) erase(ctx context.Context, namespace string, events []int64) error {
 	for done := false; !done; {
-		err := s.task(ctx, namespace, maxRemovedRows, func(t *txn, _ *account) error {
+		err := s.task(ctx, namespace, maxRemovedRows, func(t *txn, _ *namespaceRow) error {
 			err := t.unsettle(`d.event `+t.dialect.In("$1"), "deliveries_by_event", events)
 			if err == nil {
 				done, err = t.remove(events)
@@ -89,7 +89,7 @@ func (s *Store) erase(ctx context.Context, namespace string, events []int64) err
 }
 
 // maxRemovedRows bounds one transaction's share of events that had very many deliveries.
-const maxRemovedRows = 4 * choreRows
+const maxRemovedRows = 4 * maintenanceBatchSize
 
 // remove deletes some of the events' deliveries, and the events once none is left. It reports whether it got that far.
 func (t *txn) remove(events []int64) (bool, error) {

@@ -35,7 +35,7 @@ func (s *Store) readEvents(ctx context.Context, rest string, args ...any) ([]sto
 		var e storedEvent
 		var createdAt int64
 		err := row.Scan(&e.position, &e.ID, &e.Namespace, &e.Field, &e.Tenant, &e.IdempotencyKey, &createdAt, &e.Payload)
-		e.CreatedAt = moment(createdAt)
+		e.CreatedAt = fromMicros(createdAt)
 		events = append(events, e)
 		return err
 	}, fmt.Sprintf(`SELECT position, id, (SELECT name FROM namespaces WHERE number = position / %d),
@@ -139,7 +139,7 @@ func (s *Store) checkNotAhead(ctx context.Context, sp span, from cursor) error {
 		`SELECT created_at FROM events WHERE position > $1 AND position <= $2 ORDER BY position DESC LIMIT 1`, sp.after, from.Position)
 	if err == nil && (from.Position < sp.after || from.Position > sp.last || createdAt > from.At) {
 		return webhook.Errorf(webhook.Gone,
-			"cursor: it is ahead of this store, which may have been restored, or is another account's; start again without a cursor")
+			"cursor: it is ahead of this store, which may have been restored, or is another namespaceRow's; start again without a cursor")
 	}
 	return err
 }

@@ -44,19 +44,19 @@ func (t *txn) take(row *endpointRow) {
 	if t.session == nil || t.draining.Load() || !t.session.Alive() {
 		return
 	}
-	row.holder, row.token = t.session.ID(), row.account.next()
-	t.hear(row)
+	row.holder, row.token = t.session.ID(), row.namespaceRow.next()
+	t.consumeDueMark(row)
 }
 
-// hear passes on to this dispatcher, if it is the holder, the mark that others have left.
-func (t *txn) hear(row *endpointRow) {
+// consumeDueMark passes on to this dispatcher, if it is the holder, the mark that others have left.
+func (t *txn) consumeDueMark(row *endpointRow) {
 	if t.holds(row) && row.dueAt != 0 {
 		row.dueAt, row.turn.backlog = 0, true
 	}
 }
 
-// poke leaves a mark for the holder, or for whoever polls next.
-func (t *txn) poke(row *endpointRow) { row.dueAt, row.turn.poked = dueNow, true }
+// markDue leaves a mark for the holder, or for whoever polls next.
+func (t *txn) markDue(row *endpointRow) { row.dueAt, row.turn.markedDue = dueNow, true }
 
 // offer finds a holder for a new delivery, and reports whether it is this dispatcher.
 func (t *txn) offer(row *endpointRow) bool {
@@ -64,7 +64,7 @@ func (t *txn) offer(row *endpointRow) bool {
 		t.take(row)
 	}
 	if !t.holds(row) {
-		t.poke(row)
+		t.markDue(row)
 		return false
 	}
 	return true
@@ -75,9 +75,9 @@ func (t *txn) offer(row *endpointRow) bool {
 func (s *Store) Acquire(ctx context.Context, v webhook.View) error {
 	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
 		row.turn.acquired, row.turn.backlog = true, true
-		if t.doubts.has(row.ID) {
+		if t.inDoubtEndpoints.has(row.ID) {
 			// A write on a guess may still be on its way to the server. Moving the head makes it wrong.
-			row.account.next()
+			row.namespaceRow.next()
 		}
 		if row.holder != "" && !t.holds(row) {
 			if t.peers == nil {
@@ -99,17 +99,17 @@ func (s *Store) Acquire(ctx context.Context, v webhook.View) error {
 	})
 }
 
-// Release gives a lease up, noting when the endpoint next has work. With an heir, the lease passes
+// Release gives a lease up, noting when the endpoint next has work. With an successor, the lease passes
 // straight to that session. Releasing a lease that is no longer held does nothing.
-func (s *Store) Release(ctx context.Context, lease Lease, v webhook.View, heir string) error {
+func (s *Store) Release(ctx context.Context, lease Lease, v webhook.View, successor string) error {
 	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
 		if row.holder != lease.Session.ID() || row.token != lease.Token {
 			return nil
 		}
-		row.holder, row.token, row.dueAt = heir, row.account.next(), 0
+		row.holder, row.token, row.dueAt = successor, row.namespaceRow.next(), 0
 		// Deliveries that this transaction has made are not in the table yet.
-		if heir != "" || row.turn.backlog {
-			t.poke(row)
+		if successor != "" || row.turn.backlog {
+			t.markDue(row)
 			return nil
 		}
 		due, err := column[int64](t.ctx, t.tx, `SELECT due_at FROM deliveries `+t.dialect.Using("deliveries_waiting")+`
@@ -137,7 +137,7 @@ func (s *Store) Peers(ctx context.Context) ([]Peer, error) {
 // those that a failed commit has left in doubt.
 func (s *Store) Due(ctx context.Context, by time.Time) ([]webhook.View, error) {
 	views, err := s.views(ctx, `WHERE due_at > 0 AND due_at <= $1 AND holder IN ('', $2)`, micros(by), s.cluster.Session().ID())
-	return append(views, s.doubts.list()...), err
+	return append(views, s.inDoubtEndpoints.list()...), err
 }
 
 // Orphans lists the endpoints whose holder's session has lapsed.
@@ -162,13 +162,13 @@ func (s *Store) views(ctx context.Context, where string, args ...any) ([]webhook
 	return views, unavailable(err)
 }
 
-// doubts holds the endpoints of failed commits until an Acquire has looked at them again.
-type doubts struct {
+// inDoubtEndpoints holds the endpoints of failed commits until an Acquire has looked at them again.
+type inDoubtEndpoints struct {
 	mu    sync.Mutex
 	views map[string]webhook.View
 }
 
-func (d *doubts) add(v webhook.View) {
+func (d *inDoubtEndpoints) add(v webhook.View) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.views == nil {
@@ -177,20 +177,20 @@ func (d *doubts) add(v webhook.View) {
 	d.views[v.ID] = v
 }
 
-func (d *doubts) has(id string) bool {
+func (d *inDoubtEndpoints) has(id string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	_, doubted := d.views[id]
 	return doubted
 }
 
-func (d *doubts) settle(id string) {
+func (d *inDoubtEndpoints) settle(id string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.views, id)
 }
 
-func (d *doubts) list() []webhook.View {
+func (d *inDoubtEndpoints) list() []webhook.View {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Collect(maps.Values(d.views))

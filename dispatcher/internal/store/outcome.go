@@ -44,7 +44,7 @@ func (t *txn) record(requests []*request) error {
 		if r.err = row.check(o.Lease); r.err != nil {
 			continue
 		}
-		e := entry{Outcome: o, row: row, position: row.account.next()}
+		e := entry{Outcome: o, row: row, position: row.namespaceRow.next()}
 		status, reason, due := webhook.Failed, "", dueLive
 		switch {
 		case o.Attempt.Succeeded():
@@ -74,7 +74,7 @@ func (t *txn) record(requests []*request) error {
 			e.position, e.Job.Position, int64(a.Number), flag(!a.Succeeded()), micros(a.StartedAt),
 			a.Duration.Milliseconds(), int64(a.ResponseStatus), a.ResponseBody, a.Error,
 		})
-		raised := e.row.Count(a, e.Activation, &e.Endpoint.Policy, e.row.account.head)
+		raised := e.row.Count(a, e.Activation, &e.Endpoint.Policy, e.row.namespaceRow.head)
 		if webhook.IsOperational(e.Job.Field) {
 			continue
 		}

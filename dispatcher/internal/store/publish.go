@@ -35,8 +35,8 @@ const rowOverhead = 256
 
 // idempotencyKey is a key in its scope.
 type idempotencyKey struct {
-	account     int64
-	tenant, key string
+	namespaceRow int64
+	tenant, key  string
 }
 
 // firstUse is the event that a key stands for.
@@ -77,7 +77,7 @@ func (t *txn) publish(requests []*request) error {
 }
 
 // checkKeys refuses events whose key stands for other content, in the store or among themselves.
-func checkKeys(a *account, events []webhook.Publication, used map[idempotencyKey]*firstUse) error {
+func checkKeys(a *namespaceRow, events []webhook.Publication, used map[idempotencyKey]*firstUse) error {
 	own := map[idempotencyKey]*firstUse{}
 	for i := range events {
 		p := &events[i]
@@ -102,8 +102,8 @@ func checkKeys(a *account, events []webhook.Publication, used map[idempotencyKey
 // usedKeys finds the stored events that have one of the requests' idempotency keys.
 func (t *txn) usedKeys(requests []*request) (map[idempotencyKey]*firstUse, error) {
 	type scope struct {
-		account *account
-		tenant  string
+		namespaceRow *namespaceRow
+		tenant       string
 	}
 	keys := map[scope][]string{}
 	for _, r := range requests {
@@ -120,14 +120,14 @@ func (t *txn) usedKeys(requests []*request) (map[idempotencyKey]*firstUse, error
 	for in, list := range keys {
 		err := t.tx.Query(t.ctx, func(row Scanner) error {
 			var position, createdAt int64
-			key, first := idempotencyKey{account: in.account.number, tenant: in.tenant}, &firstUse{}
+			key, first := idempotencyKey{namespaceRow: in.namespaceRow.number, tenant: in.tenant}, &firstUse{}
 			err := row.Scan(&position, &key.key, &first.field, &first.payload, &first.receipt.EventID, &createdAt)
-			first.receipt.CreatedAt, first.receipt.DeliveryIDs = moment(createdAt), []string{}
+			first.receipt.CreatedAt, first.receipt.DeliveryIDs = fromMicros(createdAt), []string{}
 			used[key], byPosition[position], positions = first, first, append(positions, position)
 			return err
 		}, `SELECT position, idempotency_key, field, payload, id, created_at FROM events `+t.dialect.Using("events_by_key")+`
 			WHERE idempotency_key `+t.dialect.In("$1")+` AND idempotency_key <> '' AND tenant = $2 AND position / $3 = $4`,
-			t.dialect.Texts(list), in.tenant, int64(1)<<positionBits, in.account.number)
+			t.dialect.Texts(list), in.tenant, int64(1)<<positionBits, in.namespaceRow.number)
 		if err != nil {
 			return nil, err
 		}
@@ -148,7 +148,7 @@ func (t *txn) usedKeys(requests []*request) (map[idempotencyKey]*firstUse, error
 		WHERE event `+t.dialect.In("$1")+` AND origin = $2 ORDER BY position`, t.dialect.Ints(positions), originPublished)
 }
 
-func (t *txn) addEvent(a *account, p *webhook.Publication) (webhook.Receipt, error) {
+func (t *txn) addEvent(a *namespaceRow, p *webhook.Publication) (webhook.Receipt, error) {
 	createdAt := a.stamp(t.now)
 	position := a.next()
 	receipt := webhook.Receipt{
@@ -172,7 +172,7 @@ func (t *txn) addEvent(a *account, p *webhook.Publication) (webhook.Receipt, err
 		if target.Error == "" && t.offer(row) {
 			row.turn.jobs = append(row.turn.jobs, webhook.Job{
 				Position: at, DeliveryID: id, EventID: receipt.EventID, Field: p.Field, Tenant: p.Tenant,
-				Payload: p.Payload, Trace: p.Trace, CreatedAt: createdAt, Attempt: 1, Unfiltered: target.Unfiltered,
+				Payload: p.Payload, Trace: p.Trace, CreatedAt: createdAt, Attempt: 1, FilterPending: target.FilterPending,
 			})
 		}
 	}
@@ -198,7 +198,7 @@ type deliverySource struct {
 }
 
 func (t *txn) addDelivery(row *endpointRow, src deliverySource, target webhook.Target, createdAt time.Time) (position int64, id string) {
-	position, id = row.account.next(), webhook.NewID(webhook.DeliveryPrefix, createdAt)
+	position, id = row.namespaceRow.next(), webhook.NewID(webhook.DeliveryPrefix, createdAt)
 	status, due := webhook.Pending, dueLive
 	if target.Error != "" {
 		status = webhook.Failed
@@ -207,7 +207,7 @@ func (t *txn) addDelivery(row *endpointRow, src deliverySource, target webhook.T
 	}
 	t.deliveries = append(t.deliveries, Row{
 		position, id, src.event, row.number, src.field, src.tenant, int64(src.size), src.origin, src.redeliveryOf,
-		micros(createdAt), flag(target.Unfiltered), string(status), webhook.Excerpt(target.Error), due,
+		micros(createdAt), flag(target.FilterPending), string(status), webhook.Excerpt(target.Error), due,
 		int64(0), int64(0), micros(createdAt),
 	})
 	return position, id

@@ -111,7 +111,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	})
 
 	It("finds the work of a commit whose answer was lost", func() {
-		r.publish(event("opens the account"))
+		r.publish(event("opens the namespaceRow"))
 		db.around.Store(new(func(commit func() error) error { return errors.Join(commit(), errors.New("connection reset")) }))
 		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
 		db.around.Store(nil)
@@ -137,7 +137,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	})
 
 	It("refuses at once what would queue beyond its memory", func() {
-		r.publish(event("opens the account"))
+		r.publish(event("opens the namespaceRow"))
 		stuck := make(chan struct{})
 		db.around.Store(new(func(commit func() error) error { <-stuck; return commit() }))
 		big := event("big")

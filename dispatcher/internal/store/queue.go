@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// patience is how long a caller waits for a commit, so that a publisher hears 503 within 5 s.
-	patience = 4 * time.Second
-	// patiencePerRow gives a very large request the time that it needs.
-	patiencePerRow = 200 * time.Microsecond
+	// commitWaitTimeout is how long a caller waits for a commit, so that a publisher hears 503 within 5 s.
+	commitWaitTimeout = 4 * time.Second
+	// commitWaitPerRow gives a very large request the time that it needs.
+	commitWaitPerRow = 200 * time.Microsecond
 
 	maxBatchRows   = 2000
 	maxBatchBytes  = 4 << 20
@@ -145,7 +145,7 @@ func (s *Store) submit(ctx context.Context, r *request) error {
 	if err := s.queue.add(r); err != nil {
 		return err
 	}
-	timeout := time.NewTimer(patience + time.Duration(r.rows)*patiencePerRow)
+	timeout := time.NewTimer(commitWaitTimeout + time.Duration(r.rows)*commitWaitPerRow)
 	defer timeout.Stop()
 	select {
 	case <-r.done:
@@ -172,7 +172,7 @@ func (s *Store) edit(ctx context.Context, v *webhook.View, fn func(*txn, *endpoi
 
 // task runs fn in a transaction of its own, under the namespace's lock. Chores that may wait set
 // rows to the most that they touch.
-func (s *Store) task(ctx context.Context, namespace string, rows int, fn func(*txn, *account) error) error {
+func (s *Store) task(ctx context.Context, namespace string, rows int, fn func(*txn, *namespaceRow) error) error {
 	return s.submit(ctx, &request{namespace: namespace, rows: rows, alone: true, run: func(t *txn) error {
 		return fn(t, s.accounts[namespace])
 	}})

@@ -19,8 +19,8 @@ type Recovery struct {
 	Limit  int
 }
 
-// choreRows is how many rows one transaction of a chore touches, so that publishing never waits long.
-const choreRows = 250
+// maintenanceBatchSize is how many rows one transaction of a chore touches, so that publishing never waits long.
+const maintenanceBatchSize = 250
 
 // Recover makes up to Limit deliveries, oldest event first, and reports whether more remain. Each
 // batch is checked again under the namespace's lock, so racing calls double nothing. The error is a
@@ -67,9 +67,9 @@ func (s *Store) unreceived(ctx context.Context, r Recovery, endpoint int64, sp s
 	events, err = column[int64](ctx, s.db, `SELECT DISTINCT d.event FROM deliveries AS d `+s.dialect.Using("deliveries_failed_events")+`
 		WHERE d.endpoint = $1 AND d.status = 'failed' AND d.event > $2 AND d.event <= $3 AND `+
 		fmt.Sprintf(unresolved, s.dialect.Using("deliveries_by_event"))+` ORDER BY d.event LIMIT $4`,
-		endpoint, sp.after, sp.last, int64(choreRows))
-	if len(events) == choreRows {
-		return events, events[choreRows-1], err
+		endpoint, sp.after, sp.last, int64(maintenanceBatchSize))
+	if len(events) == maintenanceBatchSize {
+		return events, events[maintenanceBatchSize-1], err
 	}
 	return events, sp.last, err
 }
@@ -97,8 +97,8 @@ func (s *Store) missed(ctx context.Context, ep *webhook.Endpoint, endpoint int64
 	}, // "failed" sorts before the other statuses, so it is the greatest only when all have failed.
 		fmt.Sprintf(`SELECT position, field, tenant, coalesce((SELECT max(d.status || '') FROM deliveries AS d %s
 			WHERE d.event = v.position AND d.endpoint = $1), '') FROM events AS v %s %s ORDER BY position LIMIT %d`,
-			s.dialect.Using("deliveries_by_event"), s.dialect.Using(index), &where, choreRows), where.args...)
-	if seen < choreRows {
+			s.dialect.Using("deliveries_by_event"), s.dialect.Using(index), &where, maintenanceBatchSize), where.args...)
+	if seen < maintenanceBatchSize {
 		reached = sp.last
 	}
 	if err != nil || ep.Filter == nil || len(unsent) == 0 {
@@ -121,7 +121,7 @@ func (s *Store) missed(ctx context.Context, ep *webhook.Endpoint, endpoint int64
 func (s *Store) copyEvents(ctx context.Context, ep *webhook.Endpoint, events []int64) (int, error) {
 	var sources []deliverySource
 	unjudged := map[int64]bool{}
-	err := s.task(ctx, ep.Namespace, len(events), func(t *txn, a *account) error {
+	err := s.task(ctx, ep.Namespace, len(events), func(t *txn, a *namespaceRow) error {
 		row, err := t.endpoint(&ep.View)
 		if err != nil {
 			return err
@@ -142,7 +142,7 @@ func (s *Store) copyEvents(ctx context.Context, ep *webhook.Endpoint, events []i
 			ORDER BY position`, row.number, t.dialect.Ints(events))
 		for _, src := range sources {
 			// A blocked endpoint's filter may not have compiled, so it has yet to judge a missed event.
-			target := webhook.Target{Unfiltered: unjudged[src.event] || src.redeliveryOf == "" && ep.Blocked != ""}
+			target := webhook.Target{FilterPending: unjudged[src.event] || src.redeliveryOf == "" && ep.Blocked != ""}
 			t.addDelivery(row, src, target, a.stamp(t.now))
 			t.offerStored(row)
 		}

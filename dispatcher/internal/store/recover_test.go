@@ -62,7 +62,7 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 	It("leaves to the filter the copies of deliveries that it has never judged", func() {
 		r.disable(crm)
 		postponed := event("postponed", crm)
-		postponed.Targets[0].Unfiltered = true
+		postponed.Targets[0].FilterPending = true
 		r.publish(postponed)
 		r.publish(event("passed", crm))
 		r.reactivate(crm)
@@ -70,7 +70,7 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 		tickets, err := r.Waiting(ctx, crm.ID, store.Recovered, 0, 10)
 		Expect(tickets, err).To(HaveLen(2))
 		Expect(r.Jobs(ctx, []int64{tickets[0].Position, tickets[1].Position})).To(ConsistOf(
-			And(HaveField("Field", "postponed"), HaveField("Unfiltered", true)), And(HaveField("Field", "passed"), HaveField("Unfiltered", false))))
+			And(HaveField("Field", "postponed"), HaveField("FilterPending", true)), And(HaveField("Field", "passed"), HaveField("FilterPending", false))))
 	})
 
 	It("recovers oldest first, up to the limit, after a preview that makes nothing", func() {

@@ -32,11 +32,11 @@ func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v
 		if !kept {
 			return webhook.Errorf(webhook.NotFound, "delivery %q not found", id)
 		}
-		copied.CreatedAt = row.account.stamp(t.now)
+		copied.CreatedAt = row.namespaceRow.stamp(t.now)
 		_, copied.ID = t.addDelivery(row, deliverySource{
 			event: original.event, field: original.Field, tenant: original.Tenant, size: original.size,
 			origin: originRedelivered, redeliveryOf: original.ID,
-		}, webhook.Target{Unfiltered: unjudged != 0}, copied.CreatedAt)
+		}, webhook.Target{FilterPending: unjudged != 0}, copied.CreatedAt)
 		t.offerStored(row)
 		return nil
 	})

@@ -77,7 +77,7 @@ func (s *Store) lastBefore(ctx context.Context, table *Table, sp span, at time.T
 		if err != nil {
 			return 0, err
 		}
-		if found && moment(createdAt).Before(at) {
+		if found && fromMicros(createdAt).Before(at) {
 			sp.after = position
 		} else {
 			sp.last = middle - 1
@@ -86,10 +86,10 @@ func (s *Store) lastBefore(ctx context.Context, table *Table, sp span, at time.T
 	return sp.after, nil
 }
 
-// scopeSpan returns a namespace's account and positions, or all positions for the empty namespace.
-func (s *Store) scopeSpan(ctx context.Context, namespace string) (account, span, error) {
+// scopeSpan returns a namespace's namespaceRow and positions, or all positions for the empty namespace.
+func (s *Store) scopeSpan(ctx context.Context, namespace string) (namespaceRow, span, error) {
 	if namespace == "" {
-		return account{}, everything, nil
+		return namespaceRow{}, everything, nil
 	}
 	a, err := s.readAccount(ctx, namespace)
 	return a, a.span(), err

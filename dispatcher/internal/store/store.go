@@ -50,16 +50,16 @@ type Store struct {
 	queue   *queue
 	stopped sync.WaitGroup
 	// accounts belongs to the writer's goroutine.
-	accounts map[string]*account
-	doubts   doubts
-	cutoffs  chan struct{}
+	accounts         map[string]*namespaceRow
+	inDoubtEndpoints inDoubtEndpoints
+	cutoffs          chan struct{}
 }
 
 // New returns a store on a migrated database, which it then owns.
 func New(db Database, clk clock.PassiveClock) *Store {
 	return &Store{
 		db: db, dialect: db.Dialect(), clock: clk,
-		queue: newQueue(), accounts: map[string]*account{}, cutoffs: make(chan struct{}, 1),
+		queue: newQueue(), accounts: map[string]*namespaceRow{}, cutoffs: make(chan struct{}, 1),
 	}
 }
 
@@ -83,7 +83,7 @@ func (s *Store) Close() error {
 	s.stopped.Wait()
 	var left error
 	if s.cluster != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), commitWaitTimeout)
 		defer cancel()
 		left = s.cluster.Leave(ctx)
 	}

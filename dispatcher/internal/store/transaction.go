@@ -19,7 +19,7 @@ type txn struct {
 	session Session
 	peers   []Peer
 
-	locked                       []*account
+	locked                       []*namespaceRow
 	touched                      []*endpointRow
 	notices                      []webhook.Notice
 	events, deliveries, attempts []Row
@@ -35,8 +35,8 @@ func (s *Store) transact(ctx context.Context, namespaces []string, batch []*requ
 		t.session = s.cluster.Session()
 	}
 	write, lock := s.db.Write, t.lock
-	if remote, ok := s.db.(Remote); ok && s.predictable(batch) {
-		write, lock = remote.WriteOnGuess, t.lockOnGuess
+	if remote, ok := s.db.(Remote); ok && s.canWriteOptimistically(batch) {
+		write, lock = remote.WriteOptimistic, t.lockOnGuess
 	}
 	err := write(ctx, func(tx Tx) error {
 		t.tx = tx
@@ -124,7 +124,7 @@ func (t *txn) announce() {
 			}
 		}
 		if turn.acquired {
-			t.doubts.settle(row.ID)
+			t.inDoubtEndpoints.settle(row.ID)
 		}
 		switch {
 		case t.holds(row):
@@ -132,7 +132,7 @@ func (t *txn) announce() {
 				Lease: Lease{Session: t.session, Token: row.token}, State: row.EndpointState,
 				Epoch: row.epoch, Backlog: turn.backlog, Jobs: turn.jobs,
 			})
-		case turn.poked && row.holder != "" && t.cluster != nil:
+		case turn.markedDue && row.holder != "" && t.cluster != nil:
 			t.cluster.Wake(row.holder, row.ID)
 		}
 	}
@@ -147,7 +147,7 @@ func (t *txn) forget(cause error) {
 	}
 	if t.cluster != nil && !errors.Is(cause, ErrWrongGuess) {
 		for _, row := range t.touched {
-			t.doubts.add(row.View)
+			t.inDoubtEndpoints.add(row.View)
 		}
 	}
 }

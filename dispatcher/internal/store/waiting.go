@@ -55,7 +55,7 @@ func (s *Store) Waiting(ctx context.Context, endpointID string, line Line, after
 		var ticket Ticket
 		var due int64
 		err := row.Scan(&ticket.Position, &due, &ticket.Size)
-		ticket.DueAt = moment(due)
+		ticket.DueAt = fromMicros(due)
 		tickets = append(tickets, ticket)
 		return err
 	}, s.lineQuery(line), endpointID, after, int64(limit))
@@ -70,7 +70,7 @@ func (s *Store) Jobs(ctx context.Context, positions []int64) ([]webhook.Job, err
 		var createdAt, unfiltered int64
 		err := row.Scan(&job.Position, &job.DeliveryID, &job.EventID, &job.Field, &job.Tenant, &job.Payload, &job.Trace,
 			&createdAt, &job.Attempt, &unfiltered)
-		job.CreatedAt, job.Unfiltered = moment(createdAt), unfiltered != 0 && job.Attempt == 1
+		job.CreatedAt, job.FilterPending = fromMicros(createdAt), unfiltered != 0 && job.Attempt == 1
 		jobs = append(jobs, job)
 		return err
 	}, `SELECT d.position, d.id, v.id, d.field, d.tenant, v.payload, v.trace, d.created_at, d.attempt + 1, d.unfiltered

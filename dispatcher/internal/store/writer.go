@@ -10,10 +10,10 @@ import (
 const (
 	// commitTimeout bounds a transaction, so that a connection gone silent cannot stall the writer.
 	commitTimeout = 10 * time.Second
-	// crowd is the number of publishers in one commit from which the writer waits for them to come
+	// minPublishersToLinger is the number of publishers in one commit from which the writer waits for them to come
 	// back. It waits no longer than that commit took, or than maxGather.
-	crowd     = 8
-	maxGather = 5 * time.Millisecond
+	minPublishersToLinger = 8
+	maxGather             = 5 * time.Millisecond
 )
 
 // write is the writer's loop: whatever queues during one commit forms the next.
@@ -33,7 +33,7 @@ func (s *Store) commit(batch []*request) {
 	timeout := commitTimeout
 	var namespaces []string
 	for _, r := range batch {
-		timeout += time.Duration(r.rows) * patiencePerRow
+		timeout += time.Duration(r.rows) * commitWaitPerRow
 		namespaces = append(namespaces, r.namespace)
 	}
 	slices.Sort(namespaces)
@@ -51,7 +51,7 @@ func (s *Store) commit(batch []*request) {
 		s.hooks.Committed(len(batch), took, err)
 	}
 	if err == nil {
-		batch = s.answerCrowd(batch, min(took, maxGather))
+		batch = s.ackAndLinger(batch, min(took, maxGather))
 		t.announce()
 	}
 	for _, r := range batch {
@@ -62,13 +62,13 @@ func (s *Store) commit(batch []*request) {
 	}
 }
 
-// answerCrowd answers a crowd of publishers before the lanes get their deliveries, and waits for most
+// ackAndLinger answers a crowd of publishers before the lanes get their deliveries, and waits for most
 // of them to come back. The next commit is then a large one, and runs while those deliveries are
 // sent. It returns the requests that it has not answered.
-func (s *Store) answerCrowd(batch []*request, limit time.Duration) []*request {
+func (s *Store) ackAndLinger(batch []*request, limit time.Duration) []*request {
 	others := slices.DeleteFunc(slices.Clone(batch), func(r *request) bool { return r.publish != nil })
 	publishers := len(batch) - len(others)
-	if publishers < crowd {
+	if publishers < minPublishersToLinger {
 		return batch
 	}
 	awaited := s.queue.published() + publishers*3/4

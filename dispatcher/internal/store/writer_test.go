@@ -23,12 +23,12 @@ type guesser struct {
 	stalled chan func() error
 }
 
-func (g *guesser) WriteOnGuess(ctx context.Context, fn func(store.Tx) error) error {
+func (g *guesser) WriteOptimistic(ctx context.Context, fn func(store.Tx) error) error {
 	remote := g.Database.(store.Remote)
 	if g.stalled != nil {
 		built, deliver, result := make(chan struct{}), make(chan struct{}), make(chan error)
 		go func() {
-			result <- remote.WriteOnGuess(context.WithoutCancel(ctx), func(tx store.Tx) error {
+			result <- remote.WriteOptimistic(context.WithoutCancel(ctx), func(tx store.Tx) error {
 				err := fn(tx)
 				close(built)
 				<-deliver
@@ -39,7 +39,7 @@ func (g *guesser) WriteOnGuess(ctx context.Context, fn func(store.Tx) error) err
 		g.stalled <- func() error { close(deliver); return <-result }
 		return context.DeadlineExceeded
 	}
-	err := remote.WriteOnGuess(ctx, fn)
+	err := remote.WriteOptimistic(ctx, fn)
 	if errors.Is(err, store.ErrWrongGuess) {
 		g.wrong.Add(1)
 	} else if err == nil {
@@ -131,7 +131,7 @@ var _ = backends.Describe("A crowd of publishers", func(empty func() string) {
 	It("has its deliveries granted although nobody comes back", func() {
 		db := &hooked{Database: storetest.Open(empty())}
 		r, crm := over(db), endpoint("crm")
-		r.publish(event("opens the account"))
+		r.publish(event("opens the namespaceRow"))
 		const publishers = 64
 		var begun atomic.Int64
 		// The first commit lasts until the others are under way, so they share the next.

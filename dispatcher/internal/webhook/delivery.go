@@ -80,8 +80,8 @@ type Job struct {
 	CreatedAt  time.Time
 	// Attempt is the number of the attempt to make, from 1.
 	Attempt int
-	// Unfiltered means that the endpoint's filter has not judged the event yet.
-	Unfiltered bool
+	// FilterPending means that the endpoint's filter has not judged the event yet.
+	FilterPending bool
 	// Recovered deliveries yield to live traffic.
 	Recovered bool
 }

@@ -40,8 +40,8 @@ type Publication struct {
 // Target is an endpoint that gets a delivery.
 type Target struct {
 	Endpoint *View
-	// Unfiltered postpones the endpoint's filter until just before the first attempt.
-	Unfiltered bool
+	// FilterPending postpones the endpoint's filter until just before the first attempt.
+	FilterPending bool
 	// Error, if set, fails the delivery at once.
 	Error string
 }

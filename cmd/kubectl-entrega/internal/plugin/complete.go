@@ -12,8 +12,8 @@ import (
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 )
 
-// completionPatience keeps a shell from hanging on a cluster that does not answer.
-const completionPatience = 5 * time.Second
+// completionTimeout keeps a shell from hanging on a cluster that does not answer.
+const completionTimeout = 5 * time.Second
 
 // source lists the candidates for an argument.
 type source func(context.Context) ([]string, error)
@@ -24,7 +24,7 @@ func (s *session) completeEach(candidates source) cobra.CompletionFunc {
 		if s.connect() != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		names, _ := candidates(ctx)
 		names = slices.DeleteFunc(names, func(name string) bool {

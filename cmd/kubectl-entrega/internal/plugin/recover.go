@@ -16,7 +16,7 @@ import (
 )
 
 type recoverOptions struct {
-	since, until          moment
+	since, until          timeFlag
 	includeMissed, dryRun bool
 }
 

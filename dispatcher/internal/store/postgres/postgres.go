@@ -159,8 +159,8 @@ func (d *Database) Write(ctx context.Context, fn func(store.Tx) error) error {
 	return d.write(ctx, false, fn)
 }
 
-// WriteOnGuess implements store.Remote.
-func (d *Database) WriteOnGuess(ctx context.Context, fn func(store.Tx) error) error {
+// WriteOptimistic implements store.Remote.
+func (d *Database) WriteOptimistic(ctx context.Context, fn func(store.Tx) error) error {
 	return d.write(ctx, true, fn)
 }
 

@@ -7,27 +7,27 @@ import (
 	"time"
 )
 
-// moment is a flag that takes a point in time, or how long ago it was.
-type moment struct{ time.Time }
+// timeFlag is a flag that takes a point in time, or how long ago it was.
+type timeFlag struct{ time.Time }
 
-func (*moment) Type() string { return "time" }
+func (*timeFlag) Type() string { return "time" }
 
-func (m *moment) String() string {
+func (m *timeFlag) String() string {
 	if m.IsZero() {
 		return ""
 	}
 	return m.Format(time.RFC3339)
 }
 
-func (m *moment) Set(text string) (err error) {
-	m.Time, err = parseMoment(text, time.Now())
+func (m *timeFlag) Set(text string) (err error) {
+	m.Time, err = parseTime(text, time.Now())
 	return err
 }
 
 var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
 
-// parseMoment reads a time without a zone in now's.
-func parseMoment(text string, now time.Time) (time.Time, error) {
+// parseTime reads a time without a zone in now's.
+func parseTime(text string, now time.Time) (time.Time, error) {
 	for _, layout := range []string{
 		time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04",
 	} {

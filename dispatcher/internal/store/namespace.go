@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// account is a namespace's counter row.
-type account struct {
+// namespaceRow is a namespace's counter row.
+type namespaceRow struct {
 	number int64
 	name   string
 	// head is the latest position, and headAt the latest creation time. Creation times never go
@@ -30,25 +30,25 @@ type span struct{ after, last int64 }
 
 var everything = span{0, math.MaxInt64}
 
-func (a *account) span() span { return span{a.number << positionBits, a.head} }
+func (a *namespaceRow) span() span { return span{a.number << positionBits, a.head} }
 
-func (a *account) next() int64 {
+func (a *namespaceRow) next() int64 {
 	a.head++
 	return a.head
 }
 
 // stamp returns the creation time of something made now, in the milliseconds that users see.
-func (a *account) stamp(now time.Time) time.Time {
+func (a *namespaceRow) stamp(now time.Time) time.Time {
 	a.headAt = max(a.headAt, now.Truncate(time.Millisecond).UnixMicro())
-	return moment(a.headAt)
+	return fromMicros(a.headAt)
 }
 
 const selectAccounts = `SELECT number, name, head, head_at, trimmed, revision FROM namespaces `
 
-func readAccounts(ctx context.Context, q Querier, rest string, args ...any) ([]account, error) {
-	var accounts []account
+func readAccounts(ctx context.Context, q Querier, rest string, args ...any) ([]namespaceRow, error) {
+	var accounts []namespaceRow
 	err := q.Query(ctx, func(row Scanner) error {
-		var a account
+		var a namespaceRow
 		err := row.Scan(&a.number, &a.name, &a.head, &a.headAt, &a.trimmed, &a.revision)
 		accounts = append(accounts, a)
 		return err
@@ -56,11 +56,11 @@ func readAccounts(ctx context.Context, q Querier, rest string, args ...any) ([]a
 	return accounts, err
 }
 
-// readAccount returns an empty account, whose span holds nothing, for a namespace with no history.
-func (s *Store) readAccount(ctx context.Context, namespace string) (account, error) {
+// readAccount returns an empty namespaceRow, whose span holds nothing, for a namespace with no history.
+func (s *Store) readAccount(ctx context.Context, namespace string) (namespaceRow, error) {
 	accounts, err := readAccounts(ctx, s.db, `WHERE name = $1`, namespace)
 	if err != nil || len(accounts) == 0 {
-		return account{name: namespace}, err
+		return namespaceRow{name: namespace}, err
 	}
 	return accounts[0], nil
 }
@@ -95,9 +95,9 @@ func (s *Store) openAccounts(ctx context.Context, namespaces []string) error {
 // guessAfter is how many undisturbed transactions earn a guess. A wrong one puts an error in the server's log.
 const guessAfter = 200
 
-// predictable reports whether a batch may be written on the guess that no other process has written
+// canWriteOptimistically reports whether a batch may be written on the guess that no other process has written
 // to its namespaces. A wrong guess repeats the batch, which a request's own code may not allow.
-func (s *Store) predictable(batch []*request) bool {
+func (s *Store) canWriteOptimistically(batch []*request) bool {
 	return !slices.ContainsFunc(batch, func(r *request) bool {
 		return r.run != nil || s.accounts[r.namespace].undisturbed < guessAfter
 	})

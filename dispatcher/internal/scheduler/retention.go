@@ -30,7 +30,7 @@ func (s *Scheduler) Maintain(ctx context.Context, retention time.Duration) {
 func (s *Scheduler) repeat(ctx context.Context, doing string, every time.Duration, signal <-chan struct{}, pass func(context.Context) error) {
 	for ctx.Err() == nil {
 		if err := pass(ctx); err != nil && ctx.Err() == nil {
-			s.complain(err, doing)
+			s.logThrottled(err, doing)
 		}
 		select {
 		case <-ctx.Done():

@@ -11,7 +11,7 @@ var _ = Describe("A time on the command line", func() {
 	now := time.Date(2026, time.July, 27, 12, 0, 0, 0, time.FixedZone("BRT", -3*60*60))
 
 	DescribeTable("is read", func(text, want string) {
-		at, err := parseMoment(text, now)
+		at, err := parseTime(text, now)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(at.UTC().Format(time.RFC3339)).To(Equal(want))
 	},
@@ -24,7 +24,7 @@ var _ = Describe("A time on the command line", func() {
 	)
 
 	DescribeTable("is refused", func(text string) {
-		Expect(parseMoment(text, now)).Error().To(MatchError(ContainSubstring("use a duration")))
+		Expect(parseTime(text, now)).Error().To(MatchError(ContainSubstring("use a duration")))
 	},
 		Entry("when empty", ""),
 		Entry("without a unit", "24"),

@@ -16,18 +16,18 @@ func (s *Store) Sweep(ctx context.Context) error {
 	views, err := s.views(ctx, `WHERE swept < cutoff`)
 	for i := 0; i < len(views) && err == nil; {
 		done := false
-		err = s.task(ctx, views[i].Namespace, choreRows, func(t *txn, _ *account) error {
+		err = s.task(ctx, views[i].Namespace, maintenanceBatchSize, func(t *txn, _ *namespaceRow) error {
 			row, err := t.endpoint(&views[i])
 			if err != nil {
 				return err
 			}
 			waiting, err := column[int64](t.ctx, t.tx, `SELECT position FROM deliveries `+t.dialect.Using("deliveries_waiting")+`
 				WHERE endpoint = $1 AND status = 'pending' AND position <= $2 ORDER BY due_at, position LIMIT $3`,
-				row.number, row.Cutoff, int64(choreRows))
+				row.number, row.Cutoff, int64(maintenanceBatchSize))
 			if err != nil {
 				return err
 			}
-			if done = len(waiting) < choreRows; done {
+			if done = len(waiting) < maintenanceBatchSize; done {
 				row.swept = row.Cutoff
 			}
 			return t.fail(waiting, row.CutoffError)
@@ -73,7 +73,7 @@ func (s *Store) dropDeleted(ctx context.Context) error {
 		AND NOT EXISTS (SELECT 1 FROM deliveries WHERE endpoint = endpoints.number)`
 	namespaces, err := column[string](ctx, s.db, `SELECT DISTINCT namespace FROM endpoints WHERE `+spent)
 	for i := 0; i < len(namespaces) && err == nil; i++ {
-		err = s.task(ctx, namespaces[i], maxRemovedRows, func(t *txn, a *account) error {
+		err = s.task(ctx, namespaces[i], maxRemovedRows, func(t *txn, a *namespaceRow) error {
 			clear(a.endpoints)
 			a.revision++
 			return t.tx.Exec(t.ctx, `DELETE FROM endpoints WHERE number IN (SELECT number FROM endpoints
@@ -86,11 +86,11 @@ func (s *Store) dropDeleted(ctx context.Context) error {
 // expire fails the first pending deliveries of a span, and returns the position that it has reached.
 func (s *Store) expire(ctx context.Context, namespace string, sp span, _ time.Time) (int64, error) {
 	waiting, err := column[int64](ctx, s.db, `SELECT position FROM deliveries `+s.dialect.Using("deliveries_by_status")+`
-		WHERE status = 'pending' AND position > $1 AND position <= $2 ORDER BY position LIMIT $3`, sp.after, sp.last, int64(choreRows))
+		WHERE status = 'pending' AND position > $1 AND position <= $2 ORDER BY position LIMIT $3`, sp.after, sp.last, int64(maintenanceBatchSize))
 	if err != nil || len(waiting) == 0 {
 		return sp.last, err
 	}
-	return waiting[len(waiting)-1], s.task(ctx, namespace, choreRows, func(t *txn, _ *account) error {
+	return waiting[len(waiting)-1], s.task(ctx, namespace, maintenanceBatchSize, func(t *txn, _ *namespaceRow) error {
 		if err := t.unsettle(`d.position `+t.dialect.In("$1"), "", waiting); err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (s *Store) expire(ctx context.Context, namespace string, sp span, _ time.Ti
 // trim removes what it can of the first events of a span, and returns the position that it has reached.
 func (s *Store) trim(ctx context.Context, namespace string, sp span, horizon time.Time) (int64, error) {
 	front, err := column[int64](ctx, s.db, `SELECT position FROM events WHERE position > $1 AND position <= $2
-		ORDER BY position LIMIT $3`, sp.after, sp.last, int64(choreRows))
+		ORDER BY position LIMIT $3`, sp.after, sp.last, int64(maintenanceBatchSize))
 	if err != nil || len(front) == 0 {
 		return sp.last, err
 	}
@@ -114,7 +114,7 @@ func (s *Store) trim(ctx context.Context, namespace string, sp span, horizon tim
 		return sp.last, err
 	}
 	done := true
-	err = s.task(ctx, namespace, maxRemovedRows, func(t *txn, a *account) error {
+	err = s.task(ctx, namespace, maxRemovedRows, func(t *txn, a *namespaceRow) error {
 		events, err := column[int64](t.ctx, t.tx, spent, sp.after, sp.last, micros(horizon))
 		if err != nil || len(events) == 0 {
 			return err
