@@ -211,3 +211,13 @@ func (s *Store) EndpointStates(ctx context.Context) ([]webhook.EndpointState, er
 	}
 	return states, unavailable(err)
 }
+
+// EndpointStatesByID reads many endpoints in one query. It leaves out those that the store has never been told of.
+func (s *Store) EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error) {
+	stored, err := readEndpoints(ctx, s.db, `WHERE id `+s.dialect.In("$1"), s.dialect.Texts(ids))
+	states := make(map[string]webhook.EndpointState, len(stored))
+	for i := range stored {
+		states[stored[i].ID] = stored[i].EndpointState
+	}
+	return states, unavailable(err)
+}

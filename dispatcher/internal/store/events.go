@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -19,8 +20,10 @@ type EventQuery struct {
 	// Ascending reads the reconciliation feed, whose cursor stays valid at the end.
 	Ascending bool
 	// Limit is at least 1. A page of large payloads may be shorter and still have more.
-	Limit  int
-	Cursor string
+	Limit int
+	// MaxBytes ends a page once its payloads have reached it. Zero stands for 8 MiB.
+	MaxBytes int
+	Cursor   string
 }
 
 type storedEvent struct {
@@ -172,7 +175,7 @@ func (s *Store) pageOfEvents(ctx context.Context, q EventQuery, sp span) (page P
 		var position int64
 		var size int
 		err := row.Scan(&position, &size)
-		if page.HasMore = len(positions) == q.Limit || bytes >= maxPageBytes; !page.HasMore {
+		if page.HasMore = len(positions) == q.Limit || bytes >= cmp.Or(q.MaxBytes, maxPageBytes); !page.HasMore {
 			positions, bytes = append(positions, position), bytes+size
 		}
 		return err

@@ -18,6 +18,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -34,6 +35,8 @@ type Hooks struct {
 	Announce func(webhook.Notice) (webhook.Publication, bool)
 	// Committed reports each transaction: the requests it carried, how long it took, and its error.
 	Committed func(requests int, took time.Duration, err error)
+	// Waited is told of waits for the store's shared resources. It runs on the goroutine that waited.
+	Waited fair.Observer
 }
 
 // Store is safe for concurrent use. Reads work at once; writes need Start.

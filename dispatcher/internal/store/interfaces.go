@@ -1,0 +1,43 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// Queue is what sending needs of the store: leases, waiting deliveries and outcomes.
+type Queue interface {
+	Due(ctx context.Context, by time.Time) ([]webhook.View, error)
+	Orphans(ctx context.Context) ([]webhook.View, error)
+	Acquire(ctx context.Context, v webhook.View) error
+	Release(ctx context.Context, lease Lease, v webhook.View, successor string) error
+	Drain()
+	Cluster() Cluster
+	Peers(ctx context.Context) ([]Peer, error)
+
+	Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error)
+	Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error)
+	Record(ctx context.Context, o *Outcome) error
+	Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error
+}
+
+// History is what the use cases need of the store: adding to its records, reading them and erasing them.
+type History interface {
+	Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error)
+	Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.View) (webhook.Delivery, error)
+	Recover(ctx context.Context, r Recovery) (created int, hasMore bool, err error)
+	Observe(ctx context.Context, v webhook.View) (webhook.EndpointState, error)
+
+	Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error)
+	Events(ctx context.Context, q EventQuery) (Page[webhook.Event], error)
+	Delivery(ctx context.Context, scope webhook.Scope, id string) (webhook.Delivery, []webhook.Attempt, error)
+	Deliveries(ctx context.Context, q DeliveryQuery) (Page[webhook.Delivery], error)
+	Attempts(ctx context.Context, q AttemptQuery) (Page[webhook.Delivery], error)
+	EndpointBacklog(ctx context.Context, endpointID string) (Backlog, error)
+	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
+
+	EraseEvent(ctx context.Context, namespace, id string) error
+	EraseTenant(ctx context.Context, namespace, tenant string) (int, error)
+}
