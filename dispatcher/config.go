@@ -4,16 +4,11 @@ package dispatcher
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/go-logr/logr"
-
-	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
-	"github.com/entrega-dev/entrega/internal/version"
 )
 
 // What a zero field of Config stands for.
@@ -69,20 +64,4 @@ func (c *Config) complete() error {
 		return fmt.Errorf("--max-requests: must be at least 2, not %d", c.MaxRequests)
 	}
 	return nil
-}
-
-func (c *Config) senderOptions() (sender.Options, error) {
-	opts := sender.Options{
-		Guard:        sender.Guard{AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants},
-		HeaderPrefix: c.HeaderPrefix, UserAgent: "Entrega/" + version.String(),
-	}
-	if c.EgressProxy == "" {
-		return opts, nil
-	}
-	// The error does not quote the URL, which may hold a password.
-	var err error
-	if opts.Proxy, err = url.Parse(c.EgressProxy); err != nil || opts.Proxy.Hostname() == "" || opts.Proxy.Scheme != "http" && opts.Proxy.Scheme != "https" {
-		return opts, errors.New("--egress-proxy: must be a URL such as http://proxy.internal:3128")
-	}
-	return opts, nil
 }

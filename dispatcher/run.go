@@ -13,11 +13,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
-	"github.com/entrega-dev/entrega/dispatcher/internal/scheduler"
-	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
@@ -33,8 +30,7 @@ type dispatcher struct {
 	cluster   *clientrest.Config
 	database  location
 	defaults  endpointspec.Defaults
-	guard     sender.Guard
-	sender    *sender.Sender
+	sending   *sending
 	telemetry *telemetry.Telemetry
 	gauges    *telemetry.Gauges
 	gate      service.Gate
@@ -77,43 +73,20 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 	if d.defaults, err = endpointspec.LoadDefaults(config.EndpointDefaultsFile); err != nil {
 		return nil, err
 	}
-	sending, err := config.senderOptions()
-	if err != nil {
-		return nil, err
-	}
-	d.guard, sending.Clock = sending.Guard, clock.RealClock{}
-	if d.sender, err = sender.New(sending); err != nil {
-		return nil, fmt.Errorf("--header-prefix: %w", err)
-	}
 	if d.telemetry, err = telemetry.New(ctx); err != nil {
 		return nil, err
 	}
 	d.gauges = d.telemetry.NewGauges()
-	return d, nil
+	d.sending, err = newSending(&config, d.telemetry)
+	return d, err
 }
 
 func (d *dispatcher) close(ctx context.Context) {
-	d.sender.Close()
+	d.sending.close()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	if err := d.telemetry.Close(ctx); err != nil {
 		d.Logger.Error(err, "The last spans were not sent")
-	}
-}
-
-// open waits for a PostgreSQL server that cannot be reached. Any other failure is final.
-func (d *dispatcher) open(ctx context.Context) (store.Database, error) {
-	for {
-		db, err := d.database.open(ctx)
-		if err == nil || !d.database.postgres || !postgres.Unreachable(err) || ctx.Err() != nil {
-			return db, err
-		}
-		d.Logger.Error(err, "The database cannot be reached; answering 503 until it can")
-		d.ready.Store(true)
-		select {
-		case <-ctx.Done():
-		case <-time.After(2 * time.Second):
-		}
 	}
 }
 
@@ -127,29 +100,18 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	st := store.New(db, clk)
 	defer func() { err = errors.Join(err, st.Close()) }()
 
-	var lanes *scheduler.Scheduler
-	var endpoints *registry.Registry
-	endpoints, err = registry.New(registry.Options{
+	endpoints, err := registry.New(registry.Options{
 		Config: d.cluster, Namespaces: d.Namespaces, Defaults: d.defaults, Store: st, Clock: clk, Logger: d.Logger,
-		OnChange: func(id string) {
-			if endpoints.ByID(id) == nil {
-				d.sender.Forget(id)
-			}
-			lanes.EndpointChanged(id)
-		},
+		OnChange: d.sending.endpointChanged,
 	})
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	lanes = scheduler.New(scheduler.Options{
-		Store: st, Endpoint: endpoints.Endpoint, Send: d.telemetry.Attempts(d.sender.Send),
-		Clock: clk, Logger: d.Logger, MaxRequests: d.MaxRequests, Grace: grace,
+	d.sending.connect(st, endpoints)
+	svc := d.newService(st, endpoints)
+	err = st.Start(ctx, store.Hooks{
+		Grant: d.sending.grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
 	})
-	svc := service.New(service.Options{
-		Store: st, Registry: endpoints, Send: d.sender.Send, CheckURL: d.guard.CheckURL,
-		Telemetry: d.telemetry, Clock: clk, MaxPayloadBytes: d.MaxPayloadBytes,
-	})
-	err = st.Start(ctx, store.Hooks{Grant: lanes.Grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed})
 	if err != nil {
 		return err
 	}
@@ -165,13 +127,13 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		return nil
 	case <-endpoints.Synced():
 	}
-	d.gauges.Watch(telemetry.Sources{Store: st, Registry: endpoints, Load: lanes.Load, Clock: clk})
+	d.gauges.Watch(telemetry.Sources{Store: st, Registry: endpoints, Load: d.sending.load, Clock: clk})
 	d.gate.Open(svc)
 	d.ready.Store(true)
 	d.Logger.Info("The dispatcher is ready")
 
-	workers.Go(func() { lanes.Run(ctx) })
-	workers.Go(func() { lanes.Maintain(ctx, d.Retention) })
+	workers.Go(func() { d.sending.run(ctx) })
+	workers.Go(func() { d.maintain(ctx, st) })
 	<-ctx.Done()
 	d.Logger.Info("Shutting down")
 	d.ready.Store(false)

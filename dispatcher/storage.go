@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/sqlite"
@@ -44,6 +46,27 @@ func (l location) open(ctx context.Context) (store.Database, error) {
 		return postgres.Open(ctx, l.address)
 	}
 	return sqlite.Open(ctx, l.address)
+}
+
+// open waits for a PostgreSQL server that cannot be reached. Any other failure is final.
+func (d *dispatcher) open(ctx context.Context) (store.Database, error) {
+	for {
+		db, err := d.database.open(ctx)
+		if err == nil || !d.database.postgres || !postgres.Unreachable(err) || ctx.Err() != nil {
+			return db, err
+		}
+		d.Logger.Error(err, "The database cannot be reached; answering 503 until it can")
+		d.ready.Store(true)
+		select {
+		case <-ctx.Done():
+		case <-time.After(2 * time.Second):
+		}
+	}
+}
+
+// maintain returns when ctx ends.
+func (d *dispatcher) maintain(ctx context.Context, st *store.Store) {
+	maintenance.Run(ctx, maintenance.Options{Store: st, Retention: d.Retention, Clock: clock.RealClock{}, Logger: d.Logger})
 }
 
 // openExisting does not create a SQLite file whose name is misspelt.

@@ -55,6 +55,7 @@ type OAuth2 struct {
 	ClientID     string
 	ClientSecret string
 	Scopes       []string
+	Params       map[string]string
 }
 
 // SecretLookup finds a Secret by name in the endpoint's namespace.

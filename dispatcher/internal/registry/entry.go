@@ -55,6 +55,25 @@ func (e *Entry) Target(field string, payload []byte) (webhook.Target, bool) {
 	return target, match || err != nil
 }
 
+// Targets returns the endpoints that get a delivery of an event.
+func (r *Registry) Targets(namespace, tenant, field string, payload []byte) []webhook.Target {
+	var targets []webhook.Target
+	for _, e := range r.Subscribers(namespace, tenant, field) {
+		if target, wanted := e.Target(field, payload); wanted {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// FilterError says why the endpoint's filter does not compile, or is nil.
+func (e *Entry) FilterError() error {
+	if e.filter == nil {
+		return nil
+	}
+	return e.filter.err
+}
+
 // PostponedTarget makes a delivery that the endpoint's filter, if any, judges later.
 func (e *Entry) PostponedTarget() webhook.Target {
 	return webhook.Target{Endpoint: &e.View, FilterPending: e.filter != nil}

@@ -14,6 +14,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
+	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -104,7 +105,7 @@ func (w *world) start(maxRequests int) *replica {
 	running, cancel := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { r.Run(running) })
-	loops.Go(func() { r.Maintain(running, 720*time.Hour) })
+	loops.Go(func() { maintenance.Run(running, maintenance.Options{Store: st, Retention: 720 * time.Hour, Clock: clk}) })
 	r.stop = sync.OnceFunc(func() {
 		cancel()
 		loops.Wait()

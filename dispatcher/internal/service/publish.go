@@ -51,11 +51,7 @@ func (s *Service) publish(ctx context.Context, namespace string, events []webhoo
 			return nil, refusal
 		}
 		p.Trace = trace
-		for _, e := range s.Registry.Subscribers(namespace, p.Tenant, p.Field) {
-			if target, wanted := e.Target(p.Field, p.Payload); wanted {
-				p.Targets = append(p.Targets, target)
-			}
-		}
+		p.Targets = s.Registry.Targets(namespace, p.Tenant, p.Field, p.Payload)
 		if deliveries += len(p.Targets); deliveries > maxDeliveries {
 			return nil, webhook.Errorf(webhook.Invalid, "one request may make %d deliveries at most; publish fewer events at a time", maxDeliveries)
 		}

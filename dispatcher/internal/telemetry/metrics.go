@@ -28,6 +28,8 @@ type Telemetry struct {
 	events, attempts, commits                         map[string]prometheus.Counter
 	publishSeconds, attemptSeconds, firstAttemptDelay prometheus.Histogram
 	commitSeconds                                     prometheus.Histogram
+	shareWaitSeconds                                  *prometheus.HistogramVec
+	throttled                                         *prometheus.CounterVec
 }
 
 // attemptOutcomes maps webhook.Cause to a label's value.
@@ -62,6 +64,12 @@ func New(ctx context.Context) (*Telemetry, error) {
 	t.attemptSeconds = seconds("entrega_attempt_duration_seconds", "Time that an attempt took.")
 	t.firstAttemptDelay = seconds("entrega_first_attempt_delay_seconds", "Time from a delivery's creation to the start of its first attempt.")
 	t.commitSeconds = seconds("entrega_store_commit_duration_seconds", "Time that a transaction of the store's writer took.")
+	t.shareWaitSeconds = metrics.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "entrega_share_wait_seconds", Help: "Time spent waiting for a turn at a shared resource.",
+	}, []string{"resource"})
+	t.throttled = metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "entrega_throttled_total", Help: "Requests refused for want of a share.",
+	}, []string{"resource"})
 	metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "entrega_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.String()},
 	}).Set(1)

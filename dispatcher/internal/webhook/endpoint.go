@@ -59,6 +59,8 @@ type Credentials struct {
 // TLS holds PEM text. The zero value trusts the system's roots and presents no certificate.
 type TLS struct {
 	CA, Certificate, Key string
+	// SystemRoots trusts the system's roots as well as CA.
+	SystemRoots bool
 }
 
 // OAuth2 describes a client-credentials grant.
@@ -67,6 +69,8 @@ type OAuth2 struct {
 	ClientID     string
 	ClientSecret string
 	Scopes       []string
+	// Params are extra form values of the token request.
+	Params map[string]string
 }
 
 // Subscribes reports whether one of the endpoint's patterns matches field.

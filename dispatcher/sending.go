@@ -1,0 +1,87 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"k8s.io/utils/clock"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/scheduler"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/version"
+)
+
+// sending wires the parts that make attempts.
+type sending struct {
+	config    *Config
+	telemetry *telemetry.Telemetry
+	guard     sender.Guard
+	sender    *sender.Sender
+	// These are nil until connect.
+	endpoints *registry.Registry
+	lanes     *scheduler.Scheduler
+}
+
+func newSending(config *Config, t *telemetry.Telemetry) (*sending, error) {
+	opts, err := config.senderOptions()
+	if err != nil {
+		return nil, err
+	}
+	opts.Clock = clock.RealClock{}
+	s := &sending{config: config, telemetry: t, guard: opts.Guard}
+	if s.sender, err = sender.New(opts); err != nil {
+		return nil, fmt.Errorf("--header-prefix: %w", err)
+	}
+	return s, nil
+}
+
+// connect must precede the registry's and the store's start.
+func (s *sending) connect(st *store.Store, endpoints *registry.Registry) {
+	s.endpoints = endpoints
+	s.lanes = scheduler.New(scheduler.Options{
+		Store: st, Endpoint: endpoints.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
+		Clock: clock.RealClock{}, Logger: s.config.Logger, MaxRequests: s.config.MaxRequests, Grace: grace,
+	})
+}
+
+func (s *sending) endpointChanged(id string) {
+	if s.endpoints.ByID(id) == nil {
+		s.sender.Forget(id)
+	}
+	s.lanes.EndpointChanged(id)
+}
+
+// run sends until ctx ends, and returns once the attempts in flight are recorded or out of time.
+func (s *sending) run(ctx context.Context) { s.lanes.Run(ctx) }
+
+func (s *sending) grant(g store.Grant)               { s.lanes.Grant(g) }
+func (s *sending) load() (requests, lanes int)       { return s.lanes.Load() }
+func (s *sending) checkURL(url, tenant string) error { return s.guard.CheckURL(url, tenant) }
+func (s *sending) close()                            { s.sender.Close() }
+
+// sendNow makes an attempt that no lane holds back and no metric counts.
+func (s *sending) sendNow(ctx context.Context, e *webhook.Endpoint, job webhook.Job) webhook.Attempt {
+	return s.sender.Send(ctx, e, job)
+}
+
+func (c *Config) senderOptions() (sender.Options, error) {
+	opts := sender.Options{
+		Guard:        sender.Guard{AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants},
+		HeaderPrefix: c.HeaderPrefix, UserAgent: "Entrega/" + version.String(),
+	}
+	if c.EgressProxy == "" {
+		return opts, nil
+	}
+	// The error does not quote the URL, which may hold a password.
+	var err error
+	if opts.Proxy, err = url.Parse(c.EgressProxy); err != nil || opts.Proxy.Hostname() == "" || opts.Proxy.Scheme != "http" && opts.Proxy.Scheme != "https" {
+		return opts, errors.New("--egress-proxy: must be a URL such as http://proxy.internal:3128")
+	}
+	return opts, nil
+}

@@ -1,0 +1,16 @@
+package dispatcher
+
+import (
+	"k8s.io/utils/clock"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+)
+
+func (d *dispatcher) newService(st *store.Store, endpoints *registry.Registry) *service.Service {
+	return service.New(service.Options{
+		Store: st, Registry: endpoints, Send: d.sending.sendNow, CheckURL: d.sending.checkURL,
+		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes,
+	})
+}
