@@ -31,7 +31,7 @@ func (r *reconciler) advanceLifecycle(ctx context.Context, obj *entregav1.Webhoo
 }
 
 func (r *reconciler) reactivate(ctx context.Context, obj *entregav1.WebhookEndpoint, status *entregav1.WebhookEndpointStatus) error {
-	status.Active, status.FailureCount = true, 0
+	status.Active, status.FailureCount, status.FailingSince = true, 0, nil
 	status.DisabledAt, status.DisabledReason = nil, ""
 	status.ActivatedAt = r.nextActivation(obj)
 	if endpointspec.SpecActive(obj) {

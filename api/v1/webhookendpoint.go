@@ -72,6 +72,12 @@ type WebhookEndpointStatus struct {
 	// +optional
 	FailureCount int32 `json:"failureCount"`
 
+	// FailingSince is when the first of those attempts ended. It is kept while the endpoint is disabled.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	// +optional
+	FailingSince *metav1.Time `json:"failingSince,omitempty"`
+
 	// DisabledAt is when the endpoint was disabled. It is set only while the endpoint is inactive.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
@@ -100,6 +106,11 @@ type WebhookEndpointStatus struct {
 	// LastRotation is the last value of the annotation entrega.dev/rotate-secret that the operator carried out.
 	// +optional
 	LastRotation string `json:"lastRotation,omitempty"`
+
+	// Warnings are sentences about what is legal but probably a mistake. They do not stop deliveries.
+	// +listType=atomic
+	// +optional
+	Warnings []string `json:"warnings,omitempty"`
 
 	// ObservedGeneration is the generation of the spec that the conditions describe.
 	// +optional

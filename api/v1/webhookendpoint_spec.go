@@ -186,6 +186,11 @@ type TLS struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a Secret in the same namespace: lower-case letters, digits, '-' and '.'"
 	// +required
 	SecretName string `json:"secretName"`
+
+	// SystemRoots trusts the system's certificate authorities as well as "ca.crt". The token URL of oauth2
+	// always trusts both.
+	// +optional
+	SystemRoots bool `json:"systemRoots,omitempty"`
 }
 
 // OAuth2 holds the settings of the client-credentials grant.
@@ -212,4 +217,12 @@ type OAuth2 struct {
 	// +listType=atomic
 	// +optional
 	Scopes []string `json:"scopes,omitempty"`
+
+	// Params are extra form values of the token request, such as audience. Each has at most 2048 characters.
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="self.all(name, name.matches('^[!-~]{1,128}$'))",message="a parameter's name must be 1 to 128 ASCII characters without spaces"
+	// +kubebuilder:validation:XValidation:rule="self.all(name, !(name in ['grant_type', 'scope', 'client_id', 'client_secret']))",message="must not set grant_type, scope, client_id or client_secret; use scopes, and the Secret named by secretName"
+	// +kubebuilder:validation:XValidation:rule="self.all(name, size(self[name]) <= 2048)",message="a parameter's value must have at most 2048 characters"
+	// +optional
+	Params map[string]string `json:"params,omitempty"`
 }

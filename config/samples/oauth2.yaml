@@ -10,6 +10,7 @@ spec:
     tokenURL: https://login.example.com/oauth/token
     secretName: erp-client
     scopes: [webhooks.write]
+    params: {audience: "https://erp.example.com"}
 ---
 apiVersion: v1
 kind: Secret

@@ -11,3 +11,4 @@ spec:
   events: ["payment.*"]
   tls:
     secretName: bank-tls
+    systemRoots: true # also trust public authorities

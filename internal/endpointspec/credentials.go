@@ -45,6 +45,8 @@ type Credentials struct {
 	Headers http.Header
 	// CAPEM, CertPEM and KeyPEM are known to parse. The last two are both set or both empty.
 	CAPEM, CertPEM, KeyPEM []byte
+	// SystemRoots trusts the system's roots as well as CAPEM.
+	SystemRoots bool
 	// OAuth2 is nil unless the endpoint uses it.
 	OAuth2 *OAuth2
 }
@@ -140,6 +142,7 @@ func (c *Credentials) resolveTLS(obj *entregav1.WebhookEndpoint, lookup SecretLo
 	if problem != nil {
 		return problem
 	}
+	c.SystemRoots = obj.Spec.TLS.SystemRoots
 	c.CAPEM = withoutBOM(secret.Data[corev1.ServiceAccountRootCAKey])
 	c.CertPEM = withoutBOM(secret.Data[corev1.TLSCertKey])
 	c.KeyPEM = withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])
@@ -176,6 +179,7 @@ func (c *Credentials) resolveOAuth2(obj *entregav1.WebhookEndpoint, lookup Secre
 		ClientID:     Entry(secret, "clientID"),
 		ClientSecret: Entry(secret, "clientSecret"),
 		Scopes:       spec.Scopes,
+		Params:       spec.Params,
 	}
 	switch {
 	case c.OAuth2.ClientID == "":

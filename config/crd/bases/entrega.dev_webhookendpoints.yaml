@@ -175,6 +175,23 @@ spec:
                 description: OAuth2 sends a bearer token from the client-credentials
                   grant.
                 properties:
+                  params:
+                    additionalProperties:
+                      type: string
+                    description: Params are extra form values of the token request,
+                      such as audience. Each has at most 2048 characters.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a parameter's name must be 1 to 128 ASCII characters
+                        without spaces
+                      rule: self.all(name, name.matches('^[!-~]{1,128}$'))
+                    - message: must not set grant_type, scope, client_id or client_secret;
+                        use scopes, and the Secret named by secretName
+                      rule: self.all(name, !(name in ['grant_type', 'scope', 'client_id',
+                        'client_secret']))
+                    - message: a parameter's value must have at most 2048 characters
+                      rule: self.all(name, size(self[name]) <= 2048)
                   scopes:
                     description: Scopes are requested with each token.
                     items:
@@ -316,6 +333,11 @@ spec:
                     - message: 'must be the name of a Secret in the same namespace:
                         lower-case letters, digits, ''-'' and ''.'''
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  systemRoots:
+                    description: |-
+                      SystemRoots trusts the system's certificate authorities as well as "ca.crt". The token URL of oauth2
+                      always trusts both.
+                    type: boolean
                 required:
                 - secretName
                 type: object
@@ -437,6 +459,12 @@ spec:
                 - Manual
                 - Gone
                 type: string
+              failingSince:
+                description: FailingSince is when the first of those attempts ended.
+                  It is kept while the endpoint is disabled.
+                format: date-time
+                pattern: ^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               failureCount:
                 default: 0
                 description: FailureCount is the number of failed attempts since the
@@ -488,6 +516,13 @@ spec:
                 description: SigningSecretName names the Secret whose entry "secret"
                   signs requests.
                 type: string
+              warnings:
+                description: Warnings are sentences about what is legal but probably
+                  a mistake. They do not stop deliveries.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

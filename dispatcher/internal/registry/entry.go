@@ -106,7 +106,10 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 	})
 	e.Credentials = webhook.Credentials{
 		Secret: credentials.Secret, Previous: credentials.Previous, PreviousUntil: credentials.PreviousExpiresAt, Headers: credentials.Headers,
-		TLS:    webhook.TLS{CA: string(credentials.CAPEM), Certificate: string(credentials.CertPEM), Key: string(credentials.KeyPEM)},
+		TLS: webhook.TLS{
+			CA: string(credentials.CAPEM), Certificate: string(credentials.CertPEM), Key: string(credentials.KeyPEM),
+			SystemRoots: credentials.SystemRoots,
+		},
 		OAuth2: (*webhook.OAuth2)(credentials.OAuth2),
 	}
 	switch {

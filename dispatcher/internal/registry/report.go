@@ -103,6 +103,10 @@ func reported(e *Entry, state *webhook.EndpointState) (*entregav1.WebhookEndpoin
 	}
 	status := e.Object.Status
 	status.FailureCount = int32(min(state.FailureCount, math.MaxInt32))
+	status.FailingSince = nil
+	if !state.FailingSince.IsZero() {
+		status.FailingSince = new(metav1.NewTime(state.FailingSince.Truncate(time.Second)))
+	}
 	if last := state.LastFailure; !last.At.IsZero() {
 		status.LastFailure = &entregav1.Failure{
 			At: metav1.NewTime(last.At.Truncate(time.Second)), ResponseStatus: int32(last.ResponseStatus), Error: last.Error,
