@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/scheduler"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
@@ -21,7 +22,7 @@ import (
 type sending struct {
 	config    *Config
 	telemetry *telemetry.Telemetry
-	guard     sender.Guard
+	guard     egress.Guard
 	sender    *sender.Sender
 	// These are nil until connect.
 	endpoints *registry.Registry
@@ -34,7 +35,7 @@ func newSending(config *Config, t *telemetry.Telemetry) (*sending, error) {
 		return nil, err
 	}
 	opts.Clock = clock.RealClock{}
-	s := &sending{config: config, telemetry: t, guard: opts.Guard}
+	s := &sending{config: config, telemetry: t, guard: opts.Egress.Guard}
 	if s.sender, err = sender.New(opts); err != nil {
 		return nil, fmt.Errorf("--header-prefix: %w", err)
 	}
@@ -72,7 +73,7 @@ func (s *sending) sendNow(ctx context.Context, e *webhook.Endpoint, job webhook.
 
 func (c *Config) senderOptions() (sender.Options, error) {
 	opts := sender.Options{
-		Guard:        sender.Guard{AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants},
+		Egress:       egress.Options{Guard: egress.Guard{AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants}},
 		HeaderPrefix: c.HeaderPrefix, UserAgent: "Entrega/" + version.String(),
 	}
 	if c.EgressProxy == "" {
@@ -80,7 +81,7 @@ func (c *Config) senderOptions() (sender.Options, error) {
 	}
 	// The error does not quote the URL, which may hold a password.
 	var err error
-	if opts.Proxy, err = url.Parse(c.EgressProxy); err != nil || opts.Proxy.Hostname() == "" || opts.Proxy.Scheme != "http" && opts.Proxy.Scheme != "https" {
+	if opts.Egress.Proxy, err = url.Parse(c.EgressProxy); err != nil || opts.Egress.Proxy.Hostname() == "" || opts.Egress.Proxy.Scheme != "http" && opts.Egress.Proxy.Scheme != "https" {
 		return opts, errors.New("--egress-proxy: must be a URL such as http://proxy.internal:3128")
 	}
 	return opts, nil

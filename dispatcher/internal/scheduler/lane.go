@@ -221,7 +221,7 @@ func (l *lane) release() {
 		l.s.mu.Lock()
 		defer l.s.mu.Unlock()
 		l.close()
-		l.s.pollSoon()
+		l.s.leases.PollSoon()
 	})
 }
 

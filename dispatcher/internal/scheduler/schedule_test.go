@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -65,7 +66,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 
 	It("records exactly six attempts for a name that does not resolve", func() {
 		resolver := &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no server") }}
-		wire, err := sender.New(sender.Options{HeaderPrefix: "X-Test", Resolver: resolver, Clock: clock.RealClock{}})
+		wire, err := sender.New(sender.Options{HeaderPrefix: "X-Test", Egress: egress.Options{Resolver: resolver}, Clock: clock.RealClock{}})
 		Expect(err).NotTo(HaveOccurred())
 		defer wire.Close()
 		w.sender = wire

@@ -6,7 +6,9 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,13 +16,16 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/leasing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
+const tidyEvery = time.Second
+
 // Options are all required.
 type Options struct {
-	Store *store.Store
+	Store store.Queue
 	// Endpoint returns the current snapshot, or false for an endpoint that the cache does not have.
 	Endpoint func(id string) (*webhook.Endpoint, bool)
 	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
@@ -36,10 +41,10 @@ type Options struct {
 type Scheduler struct {
 	opts Options
 	// ctx ends when the grace at shutdown has run out.
-	ctx   context.Context
-	abort context.CancelFunc
-	busy  sync.WaitGroup
-	poll  chan struct{}
+	ctx    context.Context
+	abort  context.CancelFunc
+	busy   sync.WaitGroup
+	leases *leasing.Manager
 	// logThrottle keeps a store outage from flooding the log.
 	logThrottle rate.Sometimes
 
@@ -48,16 +53,15 @@ type Scheduler struct {
 	slots   slots
 	memory  memory
 	stopped bool
-	// settling is true for one round of balancing after lanes have been passed on.
-	settling bool
 }
 
 // New returns a scheduler that opens lanes as soon as the store grants them.
 func New(opts Options) *Scheduler {
 	s := &Scheduler{
-		opts: opts, poll: make(chan struct{}, 1), lanes: map[string]*lane{},
+		opts: opts, lanes: map[string]*lane{},
 		slots: slots{limit: opts.MaxRequests}, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
+	s.leases = leasing.New(leasing.Options{Store: opts.Store, Lanes: s, Clock: opts.Clock, Logger: opts.Logger})
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	return s
 }
@@ -100,38 +104,49 @@ func (s *Scheduler) Load() (requests, lanes int) {
 // finish, within the grace, and gives up every lease.
 func (s *Scheduler) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { s.claim(ctx) })
-	loops.Go(func() { s.balance(ctx) })
-	s.tend(ctx)
+	loops.Go(func() { s.leases.Run(ctx) })
+	for sleep(ctx, tidyEvery); ctx.Err() == nil; sleep(ctx, tidyEvery) {
+		s.eachLane((*lane).tidy)
+	}
 	loops.Wait()
 	s.shutDown()
 }
 
-// tend passes on the peers' wake-ups, and looks at every lane now and then.
-func (s *Scheduler) tend(ctx context.Context) {
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case id := <-s.opts.Store.Cluster().Woken():
-			s.wake(id)
-		case <-ticker.C:
-			s.eachLane((*lane).tidy)
-		}
-	}
-}
-
-func (s *Scheduler) wake(id string) {
+// Wake implements leasing.Lanes.
+func (s *Scheduler) Wake(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.lanes[id]; l != nil && !l.leaving {
-		l.window.markUnread()
-		l.advance()
-	} else {
-		s.pollSoon()
+	l := s.lanes[id]
+	if l == nil || l.leaving {
+		return false
 	}
+	l.window.markUnread()
+	l.advance()
+	return true
+}
+
+// HandOver implements leasing.Lanes.
+func (s *Scheduler) HandOver(period time.Duration, choose func(busy int) []string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var busy []*lane
+	now := s.opts.Clock.Now()
+	for _, l := range s.lanes {
+		if !l.leaving && (l.share.active > 0 || now.Sub(l.lastUsed) < period) {
+			busy = append(busy, l)
+		}
+	}
+	successors := choose(len(busy))
+	if len(successors) > 0 {
+		// A lane stands still until its requests are done, so the quickest to drain go first.
+		slices.SortFunc(busy, func(a, b *lane) int {
+			return cmp.Or(cmp.Compare(a.share.active-a.share.trusted, b.share.active-b.share.trusted), cmp.Compare(a.share.active, b.share.active))
+		})
+	}
+	for i, successor := range successors {
+		busy[i].leave(successor)
+	}
+	return len(busy) - len(successors)
 }
 
 // eachLane lets go of the mutex between lanes, so that thousands of them delay no delivery.
@@ -146,8 +161,6 @@ func (s *Scheduler) eachLane(fn func(*lane)) {
 }
 
 func (s *Scheduler) shutDown() {
-	s.opts.Store.Drain()
-	s.opts.Store.Cluster().Advertise(departing)
 	deadline := time.AfterFunc(s.opts.Grace, s.abort)
 	defer deadline.Stop()
 

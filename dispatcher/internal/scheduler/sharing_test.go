@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/utils/clock"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -158,19 +156,6 @@ var _ = Describe("Two replicas", func() {
 		Expect(w.log).To(HaveLen(w.published))
 	})
 })
-
-var _ = DescribeTable("Passing lanes on", func(own int, busy []int, want []string) {
-	var peers []store.Peer
-	for i, n := range busy {
-		peers = append(peers, store.Peer{Session: fmt.Sprint("peer", i), Busy: n})
-	}
-	Expect(successors(own, peers)).To(Equal(want))
-},
-	Entry("does not happen alone", 9, nil, nil),
-	Entry("leaves a single endpoint where it is", 1, []int{0}, nil),
-	Entry("ignores a small surplus", 105, []int{95}, nil),
-	Entry("fills the emptiest peers first", 7, []int{2, 0}, []string{"peer1", "peer1", "peer0", "peer1"}),
-)
 
 var _ = It("leaves memory for other lanes beside slow ones that take all they can", func() {
 	var m memory

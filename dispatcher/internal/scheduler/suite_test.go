@@ -13,8 +13,8 @@ import (
 	"k8s.io/utils/clock"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -105,7 +105,9 @@ func (w *world) start(maxRequests int) *replica {
 	running, cancel := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { r.Run(running) })
-	loops.Go(func() { maintenance.Run(running, maintenance.Options{Store: st, Retention: 720 * time.Hour, Clock: clk}) })
+	loops.Go(func() {
+		maintenance.Run(running, maintenance.Options{Store: r.store, Retention: 720 * time.Hour, Clock: w.clock, Logger: GinkgoLogr})
+	})
 	r.stop = sync.OnceFunc(func() {
 		cancel()
 		loops.Wait()

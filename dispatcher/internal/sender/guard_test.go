@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -19,7 +19,7 @@ var _ = Describe("The guard", func() {
 	// CheckURL opens no socket, so only these specs name addresses beyond loopback.
 	Describe("judging a URL's text", func() {
 		DescribeTable("refuses by default", func(host string) {
-			err := sender.Guard{}.CheckURL("https://"+host+hiddenPath, "")
+			err := egress.Guard{}.CheckURL("https://"+host+hiddenPath, "")
 			Expect(err).To(MatchError(MatchRegexp(`^egress refused: [0-9a-f.:]+ is not a public address; the dispatcher allows that with --allow-cidr$`)))
 		},
 			Entry(nil, "127.0.0.1"), Entry(nil, "[::1]"), Entry(nil, "0.0.0.0"), Entry(nil, "[::]"),
@@ -31,15 +31,15 @@ var _ = Describe("The guard", func() {
 		)
 
 		DescribeTable("passes public addresses, and names until they are dialled", func(host string) {
-			Expect(sender.Guard{}.CheckURL("https://"+host, "acme")).To(Succeed())
+			Expect(egress.Guard{}.CheckURL("https://"+host, "acme")).To(Succeed())
 		}, Entry(nil, "93.184.216.34:8443"), Entry(nil, "[2606:2800:220:1::1]"), Entry(nil, "[::ffff:93.184.216.34]"), Entry(nil, "crm.example.com"))
 
 		DescribeTable("refuses what is not a web address", func(url string) {
-			Expect(sender.Guard{AllowHTTP: true}.CheckURL(url, "")).To(MatchError("must be an http or https URL with a host"))
+			Expect(egress.Guard{AllowHTTP: true}.CheckURL(url, "")).To(MatchError("must be an http or https URL with a host"))
 		}, Entry(nil, "ftp://crm.example.com"), Entry(nil, "crm.example.com/hooks"), Entry(nil, "https:///hooks"), Entry(nil, "https://a b"))
 
 		It("opens only the listed ranges", func() {
-			guard := sender.Guard{AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("::1/128")}}
+			guard := egress.Guard{AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("::1/128")}}
 			for _, host := range []string{"10.0.0.7", "[::ffff:10.0.0.7]", "localhost"} {
 				Expect(guard.CheckURL("https://"+host, "")).To(Succeed())
 			}
@@ -49,7 +49,7 @@ var _ = Describe("The guard", func() {
 		})
 	})
 
-	DescribeTable("names the flags that are missing, up front and in the attempt", func(guard sender.Guard, tenant, refusal string) {
+	DescribeTable("names the flags that are missing, up front and in the attempt", func(guard egress.Guard, tenant, refusal string) {
 		r := newReceiver(accept)
 		ep := endpointAt(r.URL)
 		ep.Tenant = tenant
@@ -57,16 +57,16 @@ var _ = Describe("The guard", func() {
 		Expect(newFixture(guardedBy(guard)).send(ep).Error).To(Equal(refusal))
 		Expect(r.requests()).To(BeEmpty())
 	},
-		Entry("no flag", sender.Guard{}, "", notHTTPS+"--allow-http"),
-		Entry("only http", sender.Guard{AllowHTTP: true}, "", notPublic+"--allow-cidr"),
-		Entry("only the range", sender.Guard{AllowCIDRs: loopback}, "", notHTTPS+"--allow-http"),
-		Entry("a tenant, no flag", sender.Guard{}, "acme", notHTTPS+"--allow-http and --allow-for-tenants"),
-		Entry("a tenant, both exceptions", sender.Guard{AllowHTTP: true, AllowCIDRs: loopback}, "acme", notHTTPS+"--allow-for-tenants"),
-		Entry("a tenant, no range", sender.Guard{AllowHTTP: true, AllowForTenants: true}, "acme", notPublic+"--allow-cidr"),
+		Entry("no flag", egress.Guard{}, "", notHTTPS+"--allow-http"),
+		Entry("only http", egress.Guard{AllowHTTP: true}, "", notPublic+"--allow-cidr"),
+		Entry("only the range", egress.Guard{AllowCIDRs: loopback}, "", notHTTPS+"--allow-http"),
+		Entry("a tenant, no flag", egress.Guard{}, "acme", notHTTPS+"--allow-http and --allow-for-tenants"),
+		Entry("a tenant, both exceptions", egress.Guard{AllowHTTP: true, AllowCIDRs: loopback}, "acme", notHTTPS+"--allow-for-tenants"),
+		Entry("a tenant, no range", egress.Guard{AllowHTTP: true, AllowForTenants: true}, "acme", notPublic+"--allow-cidr"),
 	)
 
 	It("extends the exceptions to tenants on request", func() {
-		f := newFixture(guardedBy(sender.Guard{AllowHTTP: true, AllowCIDRs: loopback, AllowForTenants: true}))
+		f := newFixture(guardedBy(egress.Guard{AllowHTTP: true, AllowCIDRs: loopback, AllowForTenants: true}))
 		r := newReceiver(accept)
 		Expect(f.send(endpointAt(r.URL))).To(beDelivered())
 		Expect(f.send(changed(endpointAt(r.URL), func(ep *webhook.Endpoint) { ep.Tenant = "acme" }))).To(beDelivered())
@@ -83,7 +83,7 @@ var _ = Describe("The guard", func() {
 
 	It("judges the address that a name has at each dial", func() {
 		r := newReceiver(raw("HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n"))
-		f := newFixture(guardedBy(sender.Guard{AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}))
+		f := newFixture(guardedBy(egress.Guard{AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}))
 		ep := endpointAt(r.named("http", "crm.test"))
 		f.dns.point("127.0.0.2", "127.0.0.1")
 		Expect(f.send(ep)).To(beDelivered())

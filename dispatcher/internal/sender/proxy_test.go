@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 )
 
@@ -27,12 +28,12 @@ func through(proxy string) func(*sender.Options) {
 	GinkgoHelper()
 	parsed, err := url.Parse(proxy)
 	Expect(err).NotTo(HaveOccurred())
-	return func(opts *sender.Options) { opts.Proxy = parsed }
+	return func(opts *sender.Options) { opts.Egress.Proxy = parsed }
 }
 
 var _ = Describe("The egress proxy", func() {
 	// The proxy is at 127.0.0.1, which this guard refuses: it judges only the target.
-	narrow := guardedBy(sender.Guard{AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.7/32")}})
+	narrow := guardedBy(egress.Guard{AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.7/32")}})
 
 	It("is asked for the address that the guard passed, while TLS checks the name", func() {
 		ca := newAuthority()

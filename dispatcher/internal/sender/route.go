@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/signing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -20,7 +22,7 @@ const (
 type route struct {
 	endpoint atomic.Pointer[webhook.Endpoint]
 	url      *url.URL
-	keys     [2]signingKey
+	keys     [2]signing.Key
 	pool     atomic.Pointer[http.Transport]
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
@@ -65,12 +67,12 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 		return nil, err
 	}
 	c := &ep.Credentials
-	r := &route{url: target, keys: [2]signingKey{newSigningKey(c.Secret), newSigningKey(c.Previous)}}
+	r := &route{url: target, keys: [2]signing.Key{signing.NewKey(c.Secret), signing.NewKey(c.Previous)}}
 	r.endpoint.Store(ep)
 	// A connection that an exception let through must not serve a tenant, so the shared pools are two.
 	pool := s.shared[ep.Tenant != ""]
 	if c.TLS != (webhook.TLS{}) || c.OAuth2 != nil || len(c.Headers) > 0 {
-		if pool, err = newTransport(&s.opts, ep.Tenant != "", c.TLS, ownIdle); err != nil {
+		if pool, err = egress.NewTransport(&s.opts.Egress, ep.Tenant != "", c.TLS, ownIdle); err != nil {
 			return nil, err
 		}
 	}
@@ -87,9 +89,9 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 func (s *Sender) parse(rawURL string, ep *webhook.Endpoint) (*url.URL, error) {
 	u, err := url.Parse(rawURL)
 	if err != nil {
-		return nil, failure("connection failed: the URL cannot be parsed")
+		return nil, egress.Failure("connection failed: the URL cannot be parsed")
 	}
-	return u, s.opts.Guard.checkScheme(u, ep.Tenant != "")
+	return u, s.opts.Egress.Guard.CheckScheme(u, ep.Tenant != "")
 }
 
 // retire moves a route off a pool in which an attempt has timed out. HTTP/2 would put the next attempt

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -22,6 +21,7 @@ import (
 	"golang.org/x/oauth2"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -30,15 +30,11 @@ const maxResponseBytes = 1 << 20
 
 // Options configure a Sender.
 type Options struct {
-	Guard Guard
+	Egress egress.Options
 	// HeaderPrefix begins the names of the headers that are not Standard Webhooks'.
 	HeaderPrefix string
 	UserAgent    string
-	// Proxy is nil for direct connections.
-	Proxy *url.URL
-	// Resolver is nil for the system's.
-	Resolver *net.Resolver
-	Clock    clock.WithDelayedExecution
+	Clock        clock.WithDelayedExecution
 }
 
 // Sender is safe for concurrent use.
@@ -64,7 +60,7 @@ func New(opts Options) (*Sender, error) {
 		shared: map[bool]*http.Transport{}, routes: map[string]*route{},
 	}
 	for _, tenant := range []bool{false, true} {
-		pool, err := newTransport(&s.opts, tenant, webhook.TLS{}, sharedIdle)
+		pool, err := egress.NewTransport(&s.opts.Egress, tenant, webhook.TLS{}, sharedIdle)
 		if err != nil {
 			return nil, err
 		}
@@ -78,8 +74,8 @@ var errTimeout = errors.New("the attempt's deadline passed")
 // Send makes one attempt under one deadline. If ctx is cancelled, the result says nothing of the receiver.
 func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now()}
-	dial := &dialing{timeout: ep.Policy.Timeout}
-	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, dialingKey{}, dial))
+	ctx, dial := egress.WithDialing(ctx, ep.Policy.Timeout)
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer s.opts.Clock.AfterFunc(ep.Policy.Timeout, func() { cancel(errTimeout) }).Stop()
 
@@ -94,16 +90,11 @@ func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job
 	}
 	switch {
 	case a.TimedOut:
-		phase := dial.phase.Load()
-		// An attempt may be given an idle connection while its own dial goes on.
-		if a.ResponseStatus != 0 {
-			phase = exchanging
-		}
-		a.Error = fmt.Sprintf("timeout: no %s within %s", awaited[phase], ep.Policy.Timeout)
+		a.Error = fmt.Sprintf("timeout: no %s within %s", dial.Awaited(a.ResponseStatus != 0), ep.Policy.Timeout)
 	case err != nil:
-		a.Error = describe(err)
+		a.Error = egress.Describe(err)
 		// net/http drops a TLS alert that arrives before a connection's first HTTP/2 request.
-		if a.Error == unexplained && a.ResponseStatus == 0 && dial.challenged.Load() {
+		if a.Error == egress.Unexplained && a.ResponseStatus == 0 && dial.Challenged() {
 			a.Error = "TLS refused by the receiver: it asked for a client certificate and then hung up"
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -58,8 +59,8 @@ func newFixture(changes ...func(*sender.Options)) *fixture {
 	// The verifier compares timestamps with the real time.
 	f := &fixture{clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), dns: newNameServer()}
 	opts := sender.Options{
-		Guard:        sender.Guard{AllowHTTP: true, AllowCIDRs: loopback},
-		HeaderPrefix: "X-Joinotify", UserAgent: "Entrega/test", Resolver: f.dns.resolver(), Clock: f.clock,
+		Egress:       egress.Options{Guard: egress.Guard{AllowHTTP: true, AllowCIDRs: loopback}, Resolver: f.dns.resolver()},
+		HeaderPrefix: "X-Joinotify", UserAgent: "Entrega/test", Clock: f.clock,
 	}
 	for _, change := range changes {
 		change(&opts)
@@ -73,8 +74,8 @@ func newFixture(changes ...func(*sender.Options)) *fixture {
 
 func realClock(opts *sender.Options) { opts.Clock = clock.RealClock{} }
 
-func guardedBy(guard sender.Guard) func(*sender.Options) {
-	return func(opts *sender.Options) { opts.Guard = guard }
+func guardedBy(guard egress.Guard) func(*sender.Options) {
+	return func(opts *sender.Options) { opts.Egress.Guard = guard }
 }
 
 func endpointAt(base string) *webhook.Endpoint {

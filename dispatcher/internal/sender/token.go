@@ -13,6 +13,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -66,14 +67,14 @@ func tokenFailure(err error) error {
 	cause := "the reply holds no usable access_token"
 	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 	_, unreachable := errors.AsType[*url.Error](err)
-	_, guarded := errors.AsType[failure](err)
+	_, guarded := errors.AsType[egress.Failure](err)
 	switch {
 	case refused && errorCode.MatchString(refusal.ErrorCode):
 		cause = fmt.Sprintf("status %d, %s", refusal.Response.StatusCode, refusal.ErrorCode)
 	case refused:
 		cause = fmt.Sprintf("status %d", refusal.Response.StatusCode)
 	case unreachable || guarded:
-		cause = describe(err)
+		cause = egress.Describe(err)
 	}
-	return failure("OAuth2 token request failed: " + cause)
+	return egress.Failure("OAuth2 token request failed: " + cause)
 }

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -100,14 +100,14 @@ var _ = Describe("An OAuth2 token", func() {
 	})
 
 	It("is not fetched from an address that the guard refuses", func() {
-		f = newFixture(guardedBy(sender.Guard{AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.2/32")}}))
+		f = newFixture(guardedBy(egress.Guard{AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.2/32")}}))
 		issuer := newReceiver(grant(3600))
 		Expect(f.send(endpoint(issuer.URL))).To(failWith(failed + "egress refused: 127.0.0.1 is not a public address"))
 		Expect(issuer.requests()).To(BeEmpty())
 	})
 
 	It("is not fetched over plain HTTP without the flag", func() {
-		f = newFixture(guardedBy(sender.Guard{AllowCIDRs: loopback}))
+		f = newFixture(guardedBy(egress.Guard{AllowCIDRs: loopback}))
 		issuer := newReceiver(grant(3600))
 		ep := changed(endpointAt("https://"+r.address()), authorizedBy(issuer.URL, "shop"))
 		Expect(f.send(ep)).To(failWith(failed + "egress refused: the URL is not https"))

@@ -1,4 +1,4 @@
-package sender
+package egress
 
 import (
 	"crypto/tls"
@@ -11,17 +11,18 @@ import (
 	"golang.org/x/net/http2"
 )
 
-// failure is an error whose text is fit for an attempt's record.
-type failure string
+// Failure is an error whose text is fit for an attempt's record.
+type Failure string
 
-func (f failure) Error() string { return string(f) }
+func (f Failure) Error() string { return string(f) }
 
-const unexplained = "connection failed: it was lost, or the response was not valid HTTP"
+// Unexplained describes an error of no known kind.
+const Unexplained = "connection failed: it was lost, or the response was not valid HTTP"
 
-// describe words a transport error afresh, because its own text may quote the URL, or a malformed
+// Describe words a transport error afresh, because its own text may quote the URL, or a malformed
 // response that echoes it. The first word gives the kind.
-func describe(err error) string {
-	if f, ok := errors.AsType[failure](err); ok {
+func Describe(err error) string {
+	if f, ok := errors.AsType[Failure](err); ok {
 		return string(f)
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
@@ -46,15 +47,15 @@ func describe(err error) string {
 	if stream := (http2.StreamError{}); errors.As(err, &stream) {
 		return "connection failed: the receiver reset the HTTP/2 stream with " + stream.Code.String()
 	}
-	return unexplained
+	return Unexplained
 }
 
 func handshakeFailure(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return failure("TLS handshake failed: the receiver does not speak TLS on this port")
+		return Failure("TLS handshake failed: the receiver does not speak TLS on this port")
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return failure("TLS handshake failed: " + strings.TrimPrefix(err.Error(), "tls: "))
+	return Failure("TLS handshake failed: " + strings.TrimPrefix(err.Error(), "tls: "))
 }

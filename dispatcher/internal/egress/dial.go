@@ -1,4 +1,4 @@
-package sender
+package egress
 
 import (
 	"bufio"
@@ -20,8 +20,8 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// dialing is what an attempt shares with its dial, which net/http detaches from the request's deadline.
-type dialing struct {
+// Dialing is what an attempt shares with its dial, which net/http detaches from the request's deadline.
+type Dialing struct {
 	timeout time.Duration
 	// phase is an index into awaited.
 	phase atomic.Int32
@@ -43,7 +43,34 @@ var awaited = [...]string{
 
 type dialingKey struct{}
 
-func dialingOf(ctx context.Context) *dialing { return ctx.Value(dialingKey{}).(*dialing) }
+func dialingOf(ctx context.Context) *Dialing { return ctx.Value(dialingKey{}).(*Dialing) }
+
+// WithDialing returns the context for requests whose dials may take timeout.
+func WithDialing(ctx context.Context, timeout time.Duration) (context.Context, *Dialing) {
+	d := &Dialing{timeout: timeout}
+	return context.WithValue(ctx, dialingKey{}, d), d
+}
+
+// Awaited names what the attempt is waiting for.
+func (d *Dialing) Awaited(responded bool) string {
+	// An attempt may be given an idle connection while its own dial goes on.
+	if responded {
+		return awaited[exchanging]
+	}
+	return awaited[d.phase.Load()]
+}
+
+// Challenged reports whether an HTTP/2 server has asked for a client certificate.
+func (d *Dialing) Challenged() bool { return d.challenged.Load() }
+
+// Options say where connections may go, and how they get there.
+type Options struct {
+	Guard Guard
+	// Proxy is nil for direct connections.
+	Proxy *url.URL
+	// Resolver is nil for the system's.
+	Resolver *net.Resolver
+}
 
 // dialer opens connections through the guard, for endpoints with a tenant or for those without.
 type dialer struct {
@@ -55,8 +82,8 @@ type dialer struct {
 	identity tls.Certificate
 }
 
-// newTransport returns a pool of connections that keeps at most idle of them open.
-func newTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.Transport, error) {
+// NewTransport returns a pool of connections that keeps at most idle of them open.
+func NewTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.Transport, error) {
 	d := &dialer{Options: opts, tenant: tenant, tls: &tls.Config{NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}}
 	if pem.CA != "" {
 		d.tls.RootCAs = x509.NewCertPool()
@@ -65,7 +92,7 @@ func newTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.
 	if pem.Certificate != "" {
 		var err error
 		if d.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
-			return nil, failure("TLS client certificate cannot be loaded")
+			return nil, Failure("TLS client certificate cannot be loaded")
 		}
 	}
 	return &http.Transport{
@@ -181,7 +208,7 @@ func (d *dialer) connect(ctx context.Context, target string) (net.Conn, error) {
 	}
 	conn, err := dial(ctx, "tcp", net.JoinHostPort(d.Proxy.Hostname(), cmp.Or(d.Proxy.Port(), port)))
 	if err != nil {
-		return nil, failure("connection to the egress proxy failed: " + describe(err))
+		return nil, Failure("connection to the egress proxy failed: " + Describe(err))
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
@@ -196,7 +223,7 @@ func (d *dialer) connect(ctx context.Context, target string) (net.Conn, error) {
 	// The client speaks first in both HTTP and TLS, so the reader can hold nothing of the receiver's.
 	resp, err := http.ReadResponse(bufio.NewReader(conn), req) //nolint:bodyclose // the body is the tunnel
 	if err == nil && resp.StatusCode/100 != 2 {
-		err = failure(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
+		err = Failure(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

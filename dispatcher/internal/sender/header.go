@@ -1,43 +1,12 @@
 package sender
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/hex"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
-
-// signingKey is a secret as each of the two schemes reads it.
-type signingKey struct {
-	whole, standard []byte
-}
-
-func newSigningKey(secret string) signingKey {
-	key := signingKey{whole: []byte(secret), standard: []byte(secret)}
-	if encoded, prefixed := strings.CutPrefix(secret, "whsec_"); prefixed {
-		// An endpoint whose secret does not decode is not ready, so it is never sent to.
-		key.standard, _ = base64.StdEncoding.DecodeString(encoded)
-	}
-	return key
-}
-
-func mac(key []byte, prefix string, body []byte) []byte {
-	h := hmac.New(sha256.New, key)
-	h.Write([]byte(prefix))
-	h.Write(body)
-	return h.Sum(nil)
-}
-
-func (k signingKey) sign(job *webhook.Job, timestamp string) (prefixed, standard string) {
-	return "sha256=" + hex.EncodeToString(mac(k.whole, timestamp+".", job.Payload)),
-		"v1," + base64.StdEncoding.EncodeToString(mac(k.standard, job.EventID+"."+timestamp+".", job.Payload))
-}
 
 // headerNames are the canonical names of the headers that carry the configurable prefix.
 type headerNames struct {
@@ -64,10 +33,10 @@ func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now 
 	}
 
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	prefixed, standard := r.keys[0].sign(job, timestamp)
+	prefixed, standard := r.keys[0].Sign(job, timestamp)
 	delete(h, s.names.previous)
 	if c.Previous != "" && (c.PreviousUntil.IsZero() || now.Before(c.PreviousUntil)) {
-		oldPrefixed, oldStandard := r.keys[1].sign(job, timestamp)
+		oldPrefixed, oldStandard := r.keys[1].Sign(job, timestamp)
 		h[s.names.previous], standard = []string{oldPrefixed}, standard+" "+oldStandard
 	}
 	// One allocation holds every value.

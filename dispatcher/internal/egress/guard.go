@@ -1,4 +1,5 @@
-package sender
+// Package egress opens every outbound connection, through the guard that judges its address.
+package egress
 
 import (
 	"fmt"
@@ -25,9 +26,9 @@ var public = ssrf.New()
 func (g Guard) CheckURL(rawURL, tenant string) error {
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return failure("must be an http or https URL with a host")
+		return Failure("must be an http or https URL with a host")
 	}
-	if err := g.checkScheme(u, tenant != ""); err != nil {
+	if err := g.CheckScheme(u, tenant != ""); err != nil {
 		return err
 	}
 	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
@@ -43,7 +44,8 @@ func (g Guard) CheckURL(rawURL, tenant string) error {
 	return nil
 }
 
-func (g Guard) checkScheme(u *url.URL, tenant bool) error {
+// CheckScheme refuses plain HTTP unless an exception applies.
+func (g Guard) CheckScheme(u *url.URL, tenant bool) error {
 	if u.Scheme == "https" {
 		return nil
 	}
@@ -71,5 +73,5 @@ func (g Guard) except(cause, flag string, opened, tenant bool) error {
 	if missing == nil {
 		return nil
 	}
-	return failure(fmt.Sprintf("egress refused: %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
+	return Failure(fmt.Sprintf("egress refused: %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
 }
