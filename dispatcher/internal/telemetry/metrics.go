@@ -28,8 +28,8 @@ type Telemetry struct {
 	events, attempts, commits                         map[string]prometheus.Counter
 	publishSeconds, attemptSeconds, firstAttemptDelay prometheus.Histogram
 	commitSeconds                                     prometheus.Histogram
-	shareWaitSeconds                                  *prometheus.HistogramVec
-	throttled                                         *prometheus.CounterVec
+
+	shares *shares
 }
 
 // attemptOutcomes maps webhook.Cause to a label's value.
@@ -37,7 +37,7 @@ var attemptOutcomes = map[string]string{
 	"DNS": "dns", "TLS": "tls", "slow handler": "timeout", "connection": "connection", "egress guard": "egress", "OAuth2": "oauth2",
 }
 
-// New reads the OTEL_* variables, and starts tracing if they ask for it.
+// New reads the OTEL_* variables, and starts tracing if they ask for it. It logs to ctx's logger until ctx ends.
 func New(ctx context.Context) (*Telemetry, error) {
 	t := &Telemetry{registry: prometheus.NewRegistry()}
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -64,12 +64,7 @@ func New(ctx context.Context) (*Telemetry, error) {
 	t.attemptSeconds = seconds("entrega_attempt_duration_seconds", "Time that an attempt took.")
 	t.firstAttemptDelay = seconds("entrega_first_attempt_delay_seconds", "Time from a delivery's creation to the start of its first attempt.")
 	t.commitSeconds = seconds("entrega_store_commit_duration_seconds", "Time that a transaction of the store's writer took.")
-	t.shareWaitSeconds = metrics.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "entrega_share_wait_seconds", Help: "Time spent waiting for a turn at a shared resource.",
-	}, []string{"resource"})
-	t.throttled = metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "entrega_throttled_total", Help: "Requests refused for want of a share.",
-	}, []string{"resource"})
+	t.shares = newShares(ctx, metrics)
 	metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "entrega_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.String()},
 	}).Set(1)
