@@ -1,4 +1,6 @@
 # Every replica reports the same endpoints and backlog, so the rules take the maximum over replicas.
+# The Prometheus Operator puts the port's name in the label "endpoint", and Prometheus then moves
+# Entrega's own to "exported_endpoint". label_replace moves it back, and otherwise changes nothing.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -11,20 +13,26 @@ spec:
     - name: entrega
       rules:
         - alert: EntregaEndpointDegraded
-          expr: max by (endpoint_namespace, endpoint) (entrega_endpoint_unhealthy{state="degraded"}) == 1
+          expr: >-
+            max by (endpoint_namespace, endpoint) (label_replace(
+            entrega_endpoint_unhealthy{state="degraded"}, "endpoint", "$1", "exported_endpoint", "(.+)")) == 1
           for: 1m
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} keeps failing, and will be disabled."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-is-degraded
         - alert: EntregaEndpointDisabled
-          expr: max by (endpoint_namespace, endpoint) (entrega_endpoint_unhealthy{state="disabled"}) == 1
+          expr: >-
+            max by (endpoint_namespace, endpoint) (label_replace(
+            entrega_endpoint_unhealthy{state="disabled"}, "endpoint", "$1", "exported_endpoint", "(.+)")) == 1
           labels: {severity: critical}
           annotations:
             summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} was disabled, and gets no events."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-was-disabled
         - alert: EntregaEndpointNotReady
-          expr: max by (endpoint_namespace, endpoint) (entrega_endpoint_unhealthy{state="not_ready"}) == 1
+          expr: >-
+            max by (endpoint_namespace, endpoint) (label_replace(
+            entrega_endpoint_unhealthy{state="not_ready"}, "endpoint", "$1", "exported_endpoint", "(.+)")) == 1
           for: 10m
           labels: {severity: warning}
           annotations:
@@ -39,6 +47,23 @@ spec:
           annotations:
             summary: "The backlog of {{ or $labels.endpoint_namespace \"the smaller namespaces\" }} has grown for 15 minutes."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-backlog-is-growing
+        # A key that reaches its own rateLimit is no fault of the installation.
+        - alert: EntregaThrottling
+          expr: sum by (resource) (rate(entrega_throttled_total{resource!="rate_limit"}[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Requests have been refused for 15 minutes, for want of {{ $labels.resource }}."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-user-exceeds-its-share
+        - alert: EntregaLongWaits
+          expr: >-
+            sum by (resource) (rate(entrega_share_wait_seconds_sum[5m]))
+            / sum by (resource) (rate(entrega_share_wait_seconds_count[5m])) > 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "Waits for {{ $labels.resource }} have averaged more than a second for 30 minutes."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-user-exceeds-its-share
         - alert: EntregaStoreFailing
           expr: >-
             min(entrega_store_up) == 0

@@ -19,6 +19,50 @@ tests:
         exp_samples:
           - {labels: '{alertname="EntregaEndpointDisabled",endpoint="crm"}', value: 1}
           - {labels: '{alertname="EntregaEndpointNotReady",endpoint="erp"}', value: 1}
+  - name: each alert names its endpoint when the Prometheus Operator has put the port's name in that label
+    interval: 1m
+    input_series:
+      - {series: 'entrega_store_up{endpoint="metrics"}', values: 1x30}
+      - {series: 'entrega_endpoint_unhealthy{endpoint="metrics",endpoint_namespace="shop",exported_endpoint="crm",state="degraded"}', values: 1x20}
+      - {series: 'entrega_endpoint_unhealthy{endpoint="metrics",endpoint_namespace="shop",exported_endpoint="erp",state="disabled"}', values: 1x20}
+      - {series: 'entrega_endpoint_unhealthy{endpoint="metrics",endpoint_namespace="shop",exported_endpoint="mail",state="disabled"}', values: 1x20}
+      - {series: 'entrega_endpoint_unhealthy{endpoint="metrics",endpoint_namespace="shop",exported_endpoint="chat",state="not_ready"}', values: 1x20}
+    promql_expr_test:
+      - eval_time: 11m
+        expr: count by (alertname, endpoint) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="EntregaEndpointDegraded",endpoint="crm"}', value: 1}
+          - {labels: '{alertname="EntregaEndpointDisabled",endpoint="erp"}', value: 1}
+          - {labels: '{alertname="EntregaEndpointDisabled",endpoint="mail"}', value: 1}
+          - {labels: '{alertname="EntregaEndpointNotReady",endpoint="chat"}', value: 1}
+  - name: refusals that last alert, unlike a burst of them or a key at its own rate limit
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x30}
+      - {series: 'entrega_throttled_total{instance="a",resource="commit_queue"}', values: 0+60x30}
+      - {series: 'entrega_throttled_total{instance="b",resource="commit_queue"}', values: 0+60x30}
+      - {series: 'entrega_throttled_total{instance="a",resource="request_memory"}', values: 0x9 5000x20}
+      - {series: 'entrega_throttled_total{instance="a",resource="rate_limit"}', values: 0+60x30}
+    promql_expr_test:
+      - {eval_time: 12m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 20m
+        expr: count by (alertname, resource) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="EntregaThrottling",resource="commit_queue"}', value: 1}]
+  - name: long waits alert, and short ones or none do not
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x40}
+      - {series: 'entrega_share_wait_seconds_sum{resource="request_slots"}', values: 0+500x40}
+      - {series: 'entrega_share_wait_seconds_count{resource="request_slots"}', values: 0+100x40}
+      - {series: 'entrega_share_wait_seconds_sum{resource="commit_queue"}', values: 0+500x40}
+      - {series: 'entrega_share_wait_seconds_count{resource="commit_queue"}', values: 0+100000x40}
+      - {series: 'entrega_share_wait_seconds_sum{resource="fan_out"}', values: 0x40}
+      - {series: 'entrega_share_wait_seconds_count{resource="fan_out"}', values: 0x40}
+    promql_expr_test:
+      - {eval_time: 25m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 35m
+        expr: count by (alertname, resource) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="EntregaLongWaits",resource="request_slots"}', value: 1}]
   - name: only a large backlog that keeps growing alerts
     interval: 1m
     input_series:
