@@ -6,10 +6,12 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -76,13 +78,24 @@ type object[T any] interface {
 
 // send completes a request for a resource, and decodes the reply with its kind, which -o prints.
 func send[T any, P object[T]](ctx context.Context, c Client, resource resource, request *rest.Request) (*T, error) {
-	result := request.NamespaceIfScoped(c.Namespace, c.Namespace != "").Resource(resource.name).Do(ctx)
+	request = request.NamespaceIfScoped(c.Namespace, c.Namespace != "").Resource(resource.name)
+	if err := request.Error(); err != nil {
+		return nil, err
+	}
+	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
+		if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
+			err = incompleteError{err}
+		}
 		return nil, resource.explain(err, c.Namespace)
 	}
 	data, _ := result.Raw() // Its error is the one above.
 	reply := P(new(T))
 	if err := json.Unmarshal(data, reply); err != nil {
+		// A proxy whose server goes away may end the reply as if it were whole.
+		if _, cut := errors.AsType[*json.SyntaxError](err); cut {
+			err = incompleteError{err}
+		}
 		return nil, fmt.Errorf("read the reply about %s: %w", resource.name, err)
 	}
 	return reply, nil

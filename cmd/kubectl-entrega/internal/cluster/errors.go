@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +31,11 @@ type rewordedError struct {
 
 func (e rewordedError) Error() string { return e.text }
 func (e rewordedError) Unwrap() error { return e.error }
+
+// incompleteError is a request that got no reply, or only part of one.
+type incompleteError struct{ error }
+
+func (e incompleteError) Unwrap() error { return e.error }
 
 func (r resource) explain(err error, namespace string) error {
 	checkHistory := [][]string{
@@ -74,9 +80,11 @@ func (r resource) explain(err error, namespace string) error {
 
 // Transient reports whether the same request may succeed later.
 func Transient(err error) bool {
-	_, network := errors.AsType[net.Error](err)
-	return network || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
-		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return status.ErrStatus.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(status)
+	}
+	_, incomplete := errors.AsType[incompleteError](err)
+	return incomplete
 }
 
 // Missing reports whether an object does not exist, as opposed to its whole API.
