@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Prints the directory that holds a pinned tool, installing the tool first if need be.
 #
-#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres
+#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer
 #
 # Tools are cached per user and by version, so every clone shares them. They are conda-forge's
-# builds when micromamba is on PATH (promtool is apt's); otherwise they are compiled, which is slow.
+# builds when micromamba is on PATH (promtool and PgBouncer are apt's); otherwise they are compiled,
+# which is slow.
 set -euo pipefail
 
 GOLANGCI_LINT=2.12.2
@@ -46,6 +47,13 @@ provide() {
 	bin=$link/bin
 }
 
+# For a server that refuses to run as root: the user it runs as instead cannot read root's home.
+provide_unprivileged() {
+	local cache=$cache
+	if [[ $EUID == 0 ]]; then cache=/var/cache/entrega; fi
+	provide "$@"
+}
+
 from_conda() { micromamba create --quiet --yes --override-channels -c conda-forge -p "$@"; }
 
 from_tools_module() { go -C "$root/hack/tools" build -o "$1/bin/" "$2"; }
@@ -77,16 +85,36 @@ from_envtest() {
 	chmod -R u+w "$prefix/setup"
 }
 
-# Unpacks the distribution's package with package lists of its own, which needs no root and starts
-# no service. Older releases have promtool inside the prometheus package.
-promtool_from_apt() (
+# Packages are unpacked, with package lists of their own, which needs no root and starts no service.
+# enter_apt PREFIX changes to a scratch directory, and sets the options that keep apt inside it.
+enter_apt() {
 	mkdir -p "$1/bin" "$1/apt/lists/partial"
 	cd "$1/apt"
-	options=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
-	apt-get "${options[@]}" update
-	apt-get "${options[@]}" download promtool 2>/dev/null || apt-get "${options[@]}" download prometheus
+	options=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
+	apt-get -qq "${options[@]}" update
+}
+
+# Older releases have promtool inside the prometheus package.
+promtool_from_apt() (
+	enter_apt "$1"
+	apt-get -qq "${options[@]}" download promtool 2>/dev/null || apt-get -qq "${options[@]}" download prometheus
 	dpkg-deb --extract ./*.deb files
 	mv files/usr/bin/promtool "$1/bin/"
+	rm -rf "$1/apt"
+)
+
+# It comes with the two libraries that a base system lacks, whose packages' names vary by release.
+pgbouncer_from_apt() (
+	umask 022
+	enter_apt "$1"
+	apt-cache "${options[@]}" depends pgbouncer | awk '$1 == "Depends:" && $2 ~ /^lib(c-?ares|event)/ {print $2}' |
+		xargs apt-get -qq "${options[@]}" download pgbouncer
+	for package in ./*.deb; do dpkg-deb --extract "$package" files; done
+	mkdir "$1/lib"
+	find files -name 'lib*.so.*' -exec mv {} "$1/lib/" \;
+	mv files/usr/sbin/pgbouncer "$1/lib/"
+	printf '#!/bin/sh\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$1/lib" "$1/lib/pgbouncer" >"$1/bin/pgbouncer"
+	chmod 755 "$1" "$1/bin/pgbouncer"
 	rm -rf "$1/apt"
 )
 
@@ -105,10 +133,18 @@ find_postgres() {
 		echo "or put micromamba on PATH." >&2
 		exit 1
 	fi
-	# PostgreSQL refuses to run as root, and the user it runs as instead cannot read root's home.
-	local cache=$cache
-	if [[ $EUID == 0 ]]; then cache=/var/cache/entrega; fi
-	provide "$POSTGRES" from_conda "postgresql=$POSTGRES"
+	provide_unprivileged "$POSTGRES" from_conda "postgresql=$POSTGRES"
+}
+
+find_pgbouncer() {
+	if have pgbouncer; then
+		bin=$(dirname "$(command -v pgbouncer)")
+	elif have apt-get; then
+		provide_unprivileged apt pgbouncer_from_apt
+	else
+		echo "The tests need PgBouncer. Install it (brew install pgbouncer, dnf install pgbouncer)." >&2
+		exit 1
+	fi
 }
 
 source=go
@@ -131,8 +167,9 @@ promtool/go) provide "$PROMETHEUS" from_source github.com/prometheus/prometheus/
 kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
 kubernetes/go) provide "$KUBERNETES" from_envtest ;;
 postgres/*) find_postgres ;;
+pgbouncer/*) find_pgbouncer ;;
 *)
-	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres" >&2
+	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer" >&2
 	exit 2
 	;;
 esac

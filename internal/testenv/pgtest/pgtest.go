@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/jackc/pgx/v5"
 
@@ -24,6 +25,7 @@ var errNotPrivate = errors.New("the server in " + urlVariable + " cannot be stop
 type Server struct {
 	admin   url.URL
 	dir     string
+	user    *syscall.Credential
 	process *proc.Process // nil unless the server is private
 
 	mu        sync.Mutex

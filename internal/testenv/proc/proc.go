@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -49,6 +50,8 @@ type run struct {
 	process *os.Process
 	done    chan struct{}
 	err     error // valid once done is closed
+	// logStart is where this run's output begins in the log.
+	logStart int64
 }
 
 // Start launches the process and waits until it is ready. One that does not get ready is killed.
@@ -73,6 +76,10 @@ func (p *Process) Launch() error {
 		return err
 	}
 	defer log.Close()
+	logStart, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
 
 	cmd := exec.Command(p.Path, p.Args...)
 	cmd.Env = append(os.Environ(), p.Env...)
@@ -81,7 +88,7 @@ func (p *Process) Launch() error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: p.Credential}
 	signalOrphan(cmd.SysProcAttr, cmp.Or(p.OrphanSignal, syscall.SIGKILL))
 
-	r := &run{done: make(chan struct{})}
+	r := &run{done: make(chan struct{}), logStart: logStart}
 	started := make(chan error)
 	go func() {
 		// Linux sends the orphan signal when the starting thread ends, so that thread is held for the whole run.
@@ -206,6 +213,13 @@ func (p *Process) Logs() string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// LatestLogs returns the output of the latest run alone. Whoever judges that run must not read an earlier one's.
+func (p *Process) LatestLogs() string {
+	start := p.current().logStart
+	logs := p.Logs()
+	return logs[min(start, int64(len(logs))):]
 }
 
 // Tail returns the last lines of Logs.

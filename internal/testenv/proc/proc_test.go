@@ -23,7 +23,7 @@ func TestProc(t *testing.T) {
 func shell(script string) *proc.Process {
 	p := &proc.Process{Name: "child", Path: "sh", Args: []string{"-c", script}, LogFile: filepath.Join(GinkgoT().TempDir(), "log")}
 	p.Ready = func(context.Context) error {
-		if !strings.Contains(p.Logs(), "up") {
+		if !strings.Contains(p.LatestLogs(), "up") {
 			return errors.New("silent so far")
 		}
 		return nil
@@ -45,6 +45,8 @@ var _ = Describe("a process", func() {
 		Expect(p.Wait()).To(MatchError("signal: killed"))
 		Expect(p.Start(ctx)).To(Succeed())
 		Expect(p.PID()).NotTo(Equal(first))
+		Expect(p.Logs()).To(Equal("up\nup\n"))
+		Expect(p.LatestLogs()).To(Equal("up\n"))
 	})
 
 	It("stops even when frozen", func(ctx context.Context) {

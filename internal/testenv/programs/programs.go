@@ -17,6 +17,11 @@ func Postgres(name string) (string, error) {
 	return find("postgres", "ENTREGA_TEST_POSTGRES_DIR", name)
 }
 
+// PgBouncer returns the path of pgbouncer.
+func PgBouncer() (string, error) {
+	return find("pgbouncer", "ENTREGA_TEST_PGBOUNCER_DIR", "pgbouncer")
+}
+
 // Helm returns the path of helm.
 func Helm() (string, error) { return find("helm", "ENTREGA_TEST_HELM_DIR", "helm") }
 

@@ -62,8 +62,13 @@ func (s *System) runPrograms(ctx context.Context, opts Options) error {
 		return fmt.Errorf("%w\n%s", err, s.Logs())
 	}
 	s.Database = cmp.Or(opts.Database, dispatcherPod.flag("database"))
-	for i := range max(1, opts.Replicas) {
-		dispatcher, err := s.dispatcher(i, dispatcherPod, opts)
+	made := 0
+	s.newDispatcher = func() (*Program, error) {
+		made++
+		return s.dispatcher(made-1, dispatcherPod, opts)
+	}
+	for range max(1, opts.Replicas) {
+		dispatcher, err := s.newDispatcher()
 		if err != nil {
 			return err
 		}
@@ -86,6 +91,15 @@ func (s *System) runPrograms(ctx context.Context, opts Options) error {
 		return fmt.Errorf("%w\n%s", err, s.Logs())
 	}
 	return nil
+}
+
+// NewDispatcher returns one more pod of StartPrograms' dispatcher, with the same volumes and addresses
+// of its own. It is not started, and is not one of Dispatchers.
+func (s *System) NewDispatcher() (*Program, error) { return s.newDispatcher() }
+
+// Alive is the liveness probe.
+func (p *Program) Alive(ctx context.Context) error {
+	return proc.HTTPReady(p.HealthURL + "/healthz")(ctx)
 }
 
 func (s *System) dispatcher(index int, pod *pod, opts Options) (*Program, error) {

@@ -62,6 +62,8 @@ type System struct {
 
 	dir      string
 	cleanups []func() error
+	// newDispatcher is set by StartPrograms only.
+	newDispatcher func() (*Program, error)
 }
 
 func start(ctx context.Context, opts Options, run func(*System, context.Context, Options) error) (*System, error) {
