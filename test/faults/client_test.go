@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,6 +53,8 @@ type restClient struct {
 	turn     atomic.Int64
 	// unready is a replica that is running but would fail its probe.
 	unready atomic.Pointer[system.Program]
+	// successor, while it is set, gets every request.
+	successor atomic.Pointer[system.Program]
 	// refusals counts the publishes that got 503.
 	refusals atomic.Int64
 
@@ -88,7 +91,7 @@ func call[T any](ctx context.Context, c *restClient, r restRequest) (reply[T], e
 func callFrom[T any](ctx context.Context, c *restClient, first int, r restRequest) (reply[T], error) {
 	var decoded reply[T]
 	for i, deadline := first, time.Now().Add(patience); ctx.Err() == nil; i++ {
-		replica := c.replicas[i%len(c.replicas)]
+		replica := cmp.Or(c.successor.Load(), c.replicas[i%len(c.replicas)])
 		if replica == c.unready.Load() {
 			continue
 		}

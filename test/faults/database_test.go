@@ -8,14 +8,14 @@ var _ = define("the database restarting, cleanly and after a crash", func(t *tri
 	t.startLoad(gentle)
 	for _, end := range []func() error{t.database.Stop, t.database.Crash} {
 		Expect(end()).To(Succeed())
-		// A slow restart outlasts the sessions.
+		// A restart ends every replica's session.
 		t.interruptions++
 		t.awaitRefusal()
 		Expect(t.database.Start(t.ctx)).To(Succeed())
 		t.proceed()
 	}
 	t.audit()
-}, postgres)
+}, failover)
 
 var _ = define("the database cut off for longer than a lease", func(t *trial) {
 	t.startLoad(gentle)

@@ -14,13 +14,18 @@ func cursorParameter(cursor string) string { return "&cursor=" + url.QueryEscape
 
 // follower reads the event feed throughout a trial, as a reconciling consumer would.
 type follower struct {
+	// reading is held for each page, so whoever takes it pauses the follower.
+	reading sync.Mutex
+
 	mu  sync.Mutex
 	ids []string
 }
 
 func (f *follower) follow(ctx context.Context, c *restClient) {
 	for cursor := ""; ; {
+		f.reading.Lock()
 		page, err := call[[]event](ctx, c, get(feedPath+cursor))
+		f.reading.Unlock()
 		if err != nil {
 			return
 		}
@@ -34,6 +39,13 @@ func (f *follower) follow(ctx context.Context, c *restClient) {
 			time.Sleep(25 * time.Millisecond)
 		}
 	}
+}
+
+// pausedFor runs a function between two pages.
+func (f *follower) pausedFor(run func()) {
+	f.reading.Lock()
+	defer f.reading.Unlock()
+	run()
 }
 
 func (f *follower) seen() []string {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
+	"github.com/entrega-dev/entrega/internal/testenv/proc"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
@@ -17,6 +19,8 @@ import (
 type installation struct {
 	*system.System
 
+	// key names it to the process that runs its faults.
+	key      string
 	name     string
 	replicas int
 	// database and link, the dispatchers' only way to it, are nil on SQLite.
@@ -25,8 +29,12 @@ type installation struct {
 }
 
 var (
-	sqlite   = &installation{name: "SQLite", replicas: 1}
-	postgres = &installation{name: "PostgreSQL with two replicas", replicas: 2}
+	sqlite   = &installation{key: "sqlite", name: "SQLite", replicas: 1}
+	postgres = &installation{key: "postgres", name: "PostgreSQL with two replicas", replicas: 2}
+	// failover is a second postgres, so that their faults take half as long.
+	failover = &installation{key: "failover", name: postgres.name, replicas: postgres.replicas}
+
+	installations = []*installation{sqlite, postgres, failover}
 )
 
 func (in *installation) start() {
@@ -51,12 +59,17 @@ func (in *installation) startDatabase() string {
 	Expect(err).NotTo(HaveOccurred())
 	direct, err := in.database.NewDatabase(context.Background())
 	Expect(err).NotTo(HaveOccurred())
-	in.link, err = newLink(in.database.Address())
+	in.link, err = newLink("127.0.0.1:0", in.database.Address())
 	Expect(err).NotTo(HaveOccurred())
-	linked, err := url.Parse(direct)
+	return withHost(direct, in.link.listener.Addr().String())
+}
+
+func withHost(database, host string) string {
+	GinkgoHelper()
+	u, err := url.Parse(database)
 	Expect(err).NotTo(HaveOccurred())
-	linked.Host = in.link.listener.Addr().String()
-	return linked.String()
+	u.Host = host
+	return u.String()
 }
 
 func (in *installation) stop() error {
@@ -77,10 +90,15 @@ func (in *installation) stop() error {
 // restartDeposedOperator does the kubelet's job. An operator exits by design if the API server is
 // away for so long that it cannot renew its Lease; any other exit is left to fail the spec.
 func (in *installation) restartDeposedOperator() error {
-	if in.Operator.Running() || in.Operator.Wait() == nil || !strings.Contains(in.Operator.Tail(), "leader election lost") {
+	if !deposed(in.Operator.Process) {
 		return nil
 	}
 	return in.Operator.Launch()
+}
+
+// deposed judges the latest run alone: the log still holds the last words of the earlier ones.
+func deposed(operator *proc.Process) bool {
+	return !operator.Running() && operator.Wait() != nil && strings.Contains(operator.LatestLogs(), "leader election lost")
 }
 
 // forgetBackoff restarts the programs once an outage of the API server has been judged. client-go
@@ -89,6 +107,23 @@ func (in *installation) forgetBackoff() {
 	GinkgoHelper()
 	for _, p := range append([]*system.Program{in.Operator}, in.Dispatchers...) {
 		Expect(p.Restart(context.Background())).To(Succeed())
+	}
+}
+
+// relaunch replaces a dispatcher, as a rollout does, by one with more arguments, and returns once that
+// is alive. undo brings the usual one back.
+func relaunch(p *system.Program, args ...string) (undo func()) {
+	GinkgoHelper()
+	usual := p.Args
+	Expect(p.Stop()).To(Succeed())
+	p.Args = slices.Concat(usual, args)
+	Expect(p.Launch()).To(Succeed())
+	Eventually(p.Alive).WithArguments(context.Background()).Should(Succeed())
+	return func() {
+		GinkgoHelper()
+		Expect(p.Stop()).To(Succeed())
+		p.Args = usual
+		startAgain(p)
 	}
 }
 

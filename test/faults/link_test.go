@@ -20,6 +20,9 @@ type link struct {
 	// slow limits each connection to about 500 kB a second toward the server.
 	slow atomic.Bool
 
+	// server is where new connections lead.
+	server atomic.Pointer[string]
+
 	mu    sync.Mutex
 	wires map[*wire]bool
 }
@@ -31,23 +34,36 @@ type wire struct {
 	lost atomic.Bool
 }
 
-func newLink(server string) (*link, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func newLink(address, server string) (*link, error) {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	l := &link{listener: listener, stop: stop, wires: map[*wire]bool{}}
+	l.leadTo(server)
 	l.running.Go(func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			l.running.Go(func() { l.carry(ctx, client, server) })
+			l.running.Go(func() { l.carry(ctx, client, *l.server.Load()) })
 		}
 	})
 	return l, nil
+}
+
+// leadTo leaves the open connections where they are, as a change in DNS or in a Service does.
+func (l *link) leadTo(server string) { l.server.Store(&server) }
+
+// reset ends every open connection, and tells both sides.
+func (l *link) reset() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for w := range l.wires {
+		_, _ = w.client.Close(), w.server.Close()
+	}
 }
 
 func (l *link) cut() { l.traffic.shut() }

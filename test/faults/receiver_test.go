@@ -26,6 +26,9 @@ type arrival struct {
 	accepted bool
 }
 
+// lostNumber marks the events that a failover is about to lose. No record will be left to compare their requests with.
+const lostNumber = -1
+
 type attempt struct {
 	deliveryID string
 	ordinal    int
@@ -66,7 +69,9 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	a.accepted = r.accepts(a)
 
 	r.mu.Lock()
-	r.log = append(r.log, a)
+	if a.number != lostNumber {
+		r.log = append(r.log, a)
+	}
 	r.inFlight++
 	r.peak = max(r.peak, r.inFlight)
 	r.mu.Unlock()

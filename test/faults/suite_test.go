@@ -4,6 +4,7 @@ package faults_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -30,6 +31,10 @@ var (
 )
 
 func TestFaults(t *testing.T) {
+	if soak == "" && ownInstallation == "" {
+		runSideBySide(t)
+		return
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(patience)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
@@ -49,8 +54,11 @@ var _ = BeforeSuite(func() {
 })
 
 var _ = AfterSuite(func() {
-	Expect(sqlite.stop()).To(Succeed())
-	Expect(postgres.stop()).To(Succeed())
+	var errs []error
+	for _, in := range installations {
+		errs = append(errs, in.stop())
+	}
+	Expect(errors.Join(errs...)).To(Succeed())
 })
 
 // fault is one way of breaking one installation. It must leave every program running.
@@ -63,8 +71,8 @@ type fault struct {
 var faults []fault
 
 //nolint:unparam // the result lets it be called at the top level, like Describe
-func define(name string, inject func(*trial), installations ...*installation) bool {
-	for _, on := range installations {
+func define(name string, inject func(*trial), where ...*installation) bool {
+	for _, on := range where {
 		faults = append(faults, fault{fmt.Sprintf("%s, on %s", name, on.name), on, inject})
 	}
 	return true
@@ -91,7 +99,9 @@ func (f fault) run(random *rand.Rand) {
 var _ = Describe("Entrega", func() {
 	if soak == "" {
 		for i, f := range faults {
-			It("survives "+f.name, func() { f.run(rand.New(rand.NewPCG(seed, uint64(i)))) })
+			if f.on.key == ownInstallation {
+				It("survives "+f.name, func() { f.run(rand.New(rand.NewPCG(seed, uint64(i)))) })
+			}
 		}
 		return
 	}
