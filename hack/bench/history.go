@@ -1,170 +1,236 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
-	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
-// bulkEndpoints all take the same field, so each event makes that many deliveries.
-const bulkEndpoints = 5
+const (
+	historyEvents  = 1_000_000
+	deliveriesPath = "/webhook-endpoints/deliveries?"
+	// The large tenant's one endpoint is inactive, so each of its deliveries fails without a request.
+	largeTenant = "large"
+)
 
-// largeHistory buries a few deliveries under 100,000 and then 1,000,000 that wait, so that no
-// filter can find them by reading from the newest.
-func largeHistory(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx, r.database); err != nil {
-		return err
-	}
-	queries, err := r.buryNeedles(ctx)
-	if err != nil {
-		return err
-	}
-	err = r.endpoints(ctx, "bulk", bulkEndpoints, func(spec *entregav1.WebhookEndpointSpec) { spec.Events, spec.Paused = []string{"bulk0"}, true })
-	if err != nil {
-		return err
-	}
-	var timings []map[string]float64
-	for _, deliveries := range []int{100_000, 900_000} {
-		if _, err := r.publish(ctx, r.URL, load{events: deliveries / bulkEndpoints, prefix: "bulk", fields: 1, batch: 500}); err != nil {
-			return err
-		}
-		millis, err := timeQueries(queries)
-		if err != nil {
-			return err
-		}
-		timings = append(timings, millis)
-	}
-	names := slices.Sorted(maps.Keys(queries))
-	worst := names[0]
-	growth := func(name string) float64 { return timings[1][name] / timings[0][name] }
-	for _, name := range names {
-		log.Printf("  %s: %.2f ms, then %.2f ms", name, timings[0][name], timings[1][name])
-		if growth(name) > growth(worst) {
-			worst = name
-		}
-	}
-	r.report.add(fmt.Sprintf("The worst of %d lists at ten times the rows", len(names)), r.database,
-		"%.2f times, %.1f ms (%s)", growth(worst), timings[1][worst], worst)
-
-	if err := r.variant(ctx, "1,000,000 stored deliveries", r.standard()); err != nil {
-		return err
-	}
-	answered := r.sink.answered.Load()
-	if err := r.patch(ctx, "bulk", bulkEndpoints, `{"paused":false}`); err != nil {
-		return err
-	}
-	if err := reach(ctx, r.sink.answered.Load, answered+50_000); err != nil {
-		return err
-	}
-	return errors.Join(r.notePeakMemory("Peak memory with 1,000,000 waiting and draining"), r.patch(ctx, "bulk", bulkEndpoints, `{"paused":true}`))
+// history describes the large store: a small tenant's few records, and after them the large tenant's many.
+type history struct {
+	database string
+	// err is why the store could not be made. It is kept so that later parts fail at once.
+	err   error
+	large *tally
+	// between is a time after the small tenant's records and before the large one's.
+	between time.Time
 }
 
-// buryNeedles makes 50 succeeded and 50 failed deliveries, and returns the lists that find them.
-func (r *rig) buryNeedles(ctx context.Context) (map[string]func() (int, error), error) {
-	err := r.endpoints(ctx, "needle", 2, func(spec *entregav1.WebhookEndpointSpec) {
-		// A filter that cannot be evaluated fails each delivery at once.
-		if spec.Events[0] == "needle1" {
-			spec.Tenant, spec.Filter = "acme", "payload.absent > 0"
-		}
-	})
-	if err != nil {
-		return nil, err
+// useHistory starts one dispatcher on the large store, which it fills unless that has been done.
+func (r *rig) useHistory(ctx context.Context) (*history, error) {
+	h := r.store.history
+	if h == nil || h.database != r.database {
+		h = r.writeHistory(ctx, r.program)
 	}
-	if _, err := r.measure(ctx, r.URL, load{events: 50, prefix: "needle", fields: 1}); err != nil {
-		return nil, err
+	if h.err != nil {
+		return nil, h.err
 	}
-	if _, err := r.publish(ctx, r.URL, load{events: 100, prefix: "needle", fields: 2, tenant: "acme"}); err != nil {
-		return nil, err
-	}
-	const deliveries = "/webhook-endpoints/deliveries?"
-	failed, err := call[[]record](r, http.MethodGet, deliveries+"status=failed", "")
-	if err != nil || len(failed) != 50 {
-		return nil, errors.Join(err, fmt.Errorf("%d deliveries failed, not 50", len(failed)))
-	}
-	time.Sleep(10 * time.Millisecond)
-	now := time.Now().UTC().Format(time.RFC3339Nano)
-
-	queries := map[string]func() (int, error){}
-	rest := func(name, path string) {
-		queries[name] = func() (int, error) {
-			items, err := call[[]record](r, http.MethodGet, path, "")
-			return len(items), err
-		}
-	}
-	for _, status := range []string{"pending", "succeeded", "failed"} {
-		rest("status="+status, deliveries+"status="+status)
-	}
-	for name, value := range map[string]string{"field": "needle1", "tenant": "acme", "since": now, "until": now} {
-		rest(name, deliveries+name+"="+value)
-		rest("events by "+name, "/events?"+name+"="+value)
-	}
-	rest("endpointId", deliveries+"endpointId="+failed[0].EndpointID)
-	rest("eventId", deliveries+"eventId="+failed[0].EventID)
-	rest("unresolved", deliveries+"unresolved=true")
-	for name, selector := range map[string]client.MatchingFields{"kubectl": {}, "kubectl with selectors": {"status.phase": "Failed", "spec.endpoint": "needle1"}} {
-		queries[name] = func() (int, error) {
-			var list historyv1.DeliveryList
-			err := r.Client.List(ctx, &list, client.InNamespace(r.account.Namespace), client.Limit(50), selector)
-			return len(list.Items), err
-		}
-	}
-	return queries, nil
+	return h, r.restart(ctx, 1)
 }
 
-func timeQueries(queries map[string]func() (int, error)) (map[string]float64, error) {
+func (r *rig) writeHistory(ctx context.Context, program string) *history {
+	h := &history{database: r.database}
+	h.err = r.fillHistory(ctx, h, program)
+	r.store.history = h
+	return h
+}
+
+func (r *rig) fillHistory(ctx context.Context, h *history, program string) error {
+	err := errors.Join(
+		r.endpoints(ctx, largeTenant, 1, func(_ int, s *spec) { s.Tenant, s.Events, s.Active = largeTenant, []string{orderField}, new(false) }),
+		// One endpoint for each status: succeeded, failed and pending.
+		r.endpoints(ctx, smallTenant, 3, func(i int, s *spec) {
+			s.Tenant, s.Events, s.Active, s.Paused = smallTenant, []string{orderField, "rare"}, new(i != 1), i == 2
+		}),
+		r.newStore(ctx),
+	)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(r.launch(program, 1), r.awaitIdle(ctx, 1)); err != nil {
+		return err
+	}
+	// Fewer than a page match any filter, so that no list can stop early.
+	for _, field := range []string{orderField, "rare"} {
+		if _, err := r.measure(ctx, load{events: 8, route: to(field, smallTenant), orders: true}, r.api); err != nil {
+			return err
+		}
+	}
+	h.between = time.Now()
+	l := load{events: r.scaled(historyEvents), route: to(orderField, largeTenant), orders: true, key: randomKey, batch: 500, clients: 4}
+	h.large, err = r.fill(ctx, l)
+	log.Printf("  stored %d events in %.0f s", h.large.accepted.Load(), time.Since(h.between).Seconds())
+	return err
+}
+
+// migration replaces the earlier release's dispatcher while a client publishes.
+func migration(ctx context.Context, r *rig) error {
+	if r.opts.release == "" {
+		log.Print("  not measured: it needs -release")
+		return nil
+	}
+	h := r.writeHistory(ctx, filepath.Join(r.opts.release, "entrega"))
+	if h.err != nil {
+		return h.err
+	}
+	probing, stop := context.WithCancel(ctx)
+	defer stop()
+	longestGap := make(chan time.Duration, 1)
+	go func() { longestGap <- r.probePublishing(probing) }()
+
+	if h.err = r.launch(r.program, 1); h.err != nil {
+		return h.err
+	}
+	began, row := time.Now(), fmt.Sprintf("Migrating %s events: ", grouped(len(h.large.sent)))
+	waiting, exited := context.WithCancel(ctx)
+	defer exited()
+	go func(done <-chan struct{}) { <-done; exited() }(r.Dispatchers[0].Done())
+	// A list that reaches what is not converted yet gets 503.
+	if h.err = poll(waiting, 100*time.Millisecond, 15*time.Minute, func() error { return r.api.get(ctx, "/events?order=asc&limit=1") }); h.err != nil {
+		return h.err
+	}
+	took := time.Since(began)
+	// The gap that is still open ends with the next accepted publish.
+	pause(ctx, 250*time.Millisecond)
+	stop()
+	r.note(row+"publishing is down for", "%.2f s", (<-longestGap).Seconds())
+	r.note(row+"the whole takes", "%.1f s", took.Seconds())
+	return r.notePeakMemory("migrating")
+}
+
+// probePublishing returns the longest time without an accepted publish.
+func (r *rig) probePublishing(ctx context.Context) time.Duration {
+	l := load{events: 1, route: to(unwantedField, ""), key: randomKey}
+	var longest time.Duration
+	last := time.Now()
+	for ; ctx.Err() == nil; pause(ctx, 20*time.Millisecond) {
+		if l.send(ctx, r.api, nil, 0) == nil {
+			longest, last = max(longest, time.Since(last)), time.Now()
+		}
+	}
+	return max(longest, time.Since(last))
+}
+
+// lists times every filter and every pair of filters with the small tenant's key.
+func lists(ctx context.Context, r *rig) error {
+	h, err := r.useHistory(ctx)
+	if err != nil {
+		return err
+	}
+	failed, listErr := call[[]struct{ EndpointID, EventID string }](ctx, r.small, http.MethodGet, deliveriesPath+"status=failed", nil)
+	large, err := r.endpoint(ctx, largeTenant+"0")
+	if err := errors.Join(listErr, err); err != nil {
+		return err
+	}
+	if len(failed) != 16 {
+		return fmt.Errorf("the small tenant lists %d failed deliveries, not its 16", len(failed))
+	}
+	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+	common := []string{"field=" + orderField, "field=rare", "tenant=" + smallTenant, "since=" + stamp(h.between), "since=2000-01-01", "until=" + stamp(time.Now())}
+	paths := slices.Concat(
+		pairs("/events?", append([]string{"order=asc"}, common...)),
+		pairs(deliveriesPath, append([]string{
+			"status=pending", "status=succeeded", "status=failed", "unresolved=true",
+			"endpointId=" + failed[0].EndpointID, "endpointId=" + large.Status.ID, "eventId=" + failed[0].EventID,
+		}, common...)),
+	)
 	millis := map[string]float64{}
-	for name, query := range queries {
+	for _, path := range paths {
 		var samples []float64
-		for range 21 {
-			began := time.Now()
-			if found, err := query(); err != nil || found == 0 {
-				return nil, errors.Join(err, fmt.Errorf("the list %q found nothing", name))
+		for began := time.Now(); len(samples) < 5 && time.Since(began) < 300*time.Millisecond; {
+			asked := time.Now()
+			if err := r.small.get(ctx, path); err != nil {
+				return fmt.Errorf("%s: %w", path, err)
 			}
-			samples = append(samples, time.Since(began).Seconds()*1000)
+			samples = append(samples, millisSince(asked))
 		}
-		millis[name] = median(samples)
+		millis[path] = median(samples)
 	}
-	return millis, nil
+	slices.SortFunc(paths, func(a, b string) int { return cmp.Compare(millis[b], millis[a]) })
+	for _, path := range paths[:5] {
+		log.Printf("    %.1f ms: %s", millis[path], path)
+	}
+	r.note(fmt.Sprintf("The slowest of a tenant's %d lists, beside %s events of another", len(paths), grouped(len(h.large.sent))), "%.1f ms", millis[paths[0]])
+	return nil
 }
 
-// recovery disables an endpoint, publishes to it, and recovers everything.
-func recovery(ctx context.Context, r *rig) error {
-	l := load{events: 100_000, prefix: "outage", fields: 1, batch: 500}
-	err := errors.Join(r.useEmpty(ctx, r.database), r.endpoints(ctx, l.prefix, 1, nil), r.patch(ctx, l.prefix, 1, `{"active":false}`))
+// pairs returns the path with each filter, and with each two that differ in name.
+func pairs(path string, filters []string) []string {
+	var paths []string
+	for i, first := range filters {
+		paths = append(paths, path+first)
+		name, _, _ := strings.Cut(first, "=")
+		for _, second := range filters[i+1:] {
+			if !strings.HasPrefix(second, name+"=") {
+				paths = append(paths, path+first+"&"+second)
+			}
+		}
+	}
+	return paths
+}
+
+func stored(ctx context.Context, r *rig) error {
+	h, err := r.useHistory(ctx)
 	if err != nil {
 		return err
 	}
-	t, err := r.publish(ctx, r.URL, l)
+	l := r.everydayLoad(shortRun)
+	return r.besideRelay(ctx, r.tlsRelay, l, r.own(fmt.Sprintf("Everyday, %s stored", grouped(len(h.large.sent))), l))
+}
+
+// retention restarts the dispatcher with a period that the whole history is past, and watches the oldest event.
+func retention(ctx context.Context, r *rig) error {
+	h, err := r.useHistory(ctx)
 	if err != nil {
 		return err
 	}
-	failed, err := call[[]record](r, http.MethodGet, "/webhook-endpoints/deliveries?status=failed&limit=1", "")
-	if err != nil || len(failed) == 0 || t.unique.Load() > 0 {
-		return errors.Join(err, errors.New("the endpoint was not inactive"))
-	}
-	if err := r.patch(ctx, l.prefix, 1, `{"active":true}`); err != nil {
-		return err
-	}
-	began := time.Now()
-	for reply := (struct{ HasMore bool }{true}); reply.HasMore; {
-		reply, err = call[struct{ HasMore bool }](r, http.MethodPost, "/webhook-endpoints/"+failed[0].EndpointID+"/recover", `{"since":"2000-01-01"}`)
+	if r.topRate[r.database] == 0 {
+		res, err := r.measure(ctx, r.plainLoad(shortRun), r.api)
 		if err != nil {
 			return err
 		}
+		r.topRate[r.database] = res.perSecond
 	}
-	if err := reach(ctx, t.unique.Load, int64(l.events)); err != nil {
+	pause(ctx, time.Second)
+	if err := r.launch(r.program, 1, "--retention=1s"); err != nil {
 		return err
 	}
-	r.report.add("Recovering 100,000 deliveries to one endpoint", r.database, "%.0f s", time.Since(began).Seconds())
-	return r.notePeakMemory("Peak memory in that recovery")
+	began, removed, total := time.Now(), 0, len(h.large.sent)
+	if err := r.Dispatchers[0].WaitReady(ctx); err != nil {
+		return err
+	}
+	for removed < total && time.Since(began) < max(3*r.opts.window, 5*time.Second) {
+		pause(ctx, 100*time.Millisecond)
+		oldest, err := call[[]struct{ Payload json.RawMessage }](ctx, r.api, http.MethodGet, "/events?order=asc&limit=1&tenant="+largeTenant, nil)
+		switch {
+		case isRefusal(err):
+		case err != nil:
+			return err
+		case len(oldest) == 0:
+			removed = total
+		default:
+			// Batches commit nearly in order, so an event's number is how many came before it.
+			removed, _ = h.large.sequence(oldest[0].Payload)
+		}
+	}
+	perSecond := float64(removed) / time.Since(began).Seconds()
+	log.Printf("    removed %d of %d; the top rate was %.0f/s", removed, total, r.topRate[r.database])
+	r.note("Retention: events removed a second", "%.0f", perSecond)
+	r.note("Retention: against the top rate of publishing", "%.1f", perSecond/r.topRate[r.database])
+	return r.discardStore(ctx)
 }

@@ -6,8 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,108 +19,154 @@ import (
 const (
 	clients     = 64
 	payloadSize = 1024
-	slowAnswer  = 250 * time.Millisecond
+	// largestPayload is just within the default limit of 1 MiB, and eight of them fit one batch.
+	largestPayload = 1<<20 - 1024
 	// stall is how long a run waits for an arrival before it calls the rest lost.
 	stall = 30 * time.Second
 )
 
-// sink is every endpoint's receiver. /hang never answers, and /slow takes slowAnswer.
-type sink struct {
-	current  atomic.Pointer[tally]
-	answered atomic.Int64
-	hanging  atomic.Int64
+// route gives event i its field and its tenant, which may be empty.
+type route func(i int) (field, tenant string)
+
+func to(field, tenant string) route { return func(int) (string, string) { return field, tenant } }
+
+// acrossFields cycles through the fields of the first n endpoints that have a prefix.
+func acrossFields(prefix string, n int, tenant string) route {
+	return func(i int) (string, string) { return prefix + strconv.Itoa(i%n), tenant }
 }
 
-// tally times the events of one run, whose payloads begin with its mark.
-type tally struct {
-	mark          []byte
-	began         time.Time
-	sent, arrived []atomic.Int64
-	unique        atomic.Int64
+func acrossTenants(field string, n int) route {
+	return func(i int) (string, string) { return field, tenantName(i % n) }
 }
 
-func (s *sink) ServeHTTP(_ http.ResponseWriter, req *http.Request) {
-	body, err := io.ReadAll(req.Body)
-	if err != nil {
-		return
-	}
-	switch req.URL.Path {
-	case "/hang":
-		s.hanging.Add(1)
-		<-req.Context().Done()
-		s.hanging.Add(-1)
-		return
-	case "/slow":
-		time.Sleep(slowAnswer)
-	}
-	s.answered.Add(1)
-	t := s.current.Load()
-	if t == nil {
-		return
-	}
-	if _, rest, ours := bytes.Cut(body, t.mark); ours {
-		digits, _, _ := bytes.Cut(rest, []byte(`"`))
-		if i, err := strconv.Atoi(string(digits)); err == nil && t.arrived[i].CompareAndSwap(0, int64(time.Since(t.began))) {
-			t.unique.Add(1)
-		}
-	}
-}
+func tenantName(i int) string { return "customer-" + strconv.Itoa(i) }
 
 // load describes what to publish.
 type load struct {
 	events int
-	// Event i has the field prefix followed by i modulo fields.
-	prefix string
-	fields int
-	// perSecond is 0 for as fast as they are acknowledged, and batch is 0 for one event a request.
-	perSecond, batch int
-	tenant           string
+	route  route
+	// size is the payload's, 1 KiB by default. It is an order with varied values, or else one letter repeated.
+	size   int
+	orders bool
+	// key makes the idempotency key of event i.
+	key func(i int) string
+	// batch is 0 for one event a request. clients is 64 by default, or 2 for batches.
+	batch, clients int
+	// perSecond is 0 for as fast as they are acknowledged.
+	perSecond int
+	// lasts, if set, ends the run before all of its events are published.
+	lasts time.Duration
 }
 
-var padding = strings.Repeat("x", payloadSize-64)
+func randomKey(int) string { return fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()) }
 
-func (l load) appendEvent(body, mark []byte, i int) []byte {
-	body = fmt.Appendf(body, `{"field":"%s%d",`, l.prefix, i%l.fields)
-	if l.tenant != "" {
-		body = fmt.Appendf(body, `"tenant":%q,`, l.tenant)
+var (
+	padding   = strings.Repeat("x", largestPayload)
+	materials = strings.Fields("oak steel cotton marble wool brass leather glass rattan velvet pewter cork slate denim maple enamel")
+	products  = strings.Fields("table vase rug teapot bench clock pillow tray easel candle bowl desk frame apron crate hammock")
+)
+
+func pick(words []string) string { return words[rand.IntN(len(words))] }
+
+func (l *load) appendPayload(b, mark []byte, i int) []byte {
+	end := len(b) + cmp.Or(l.size, payloadSize)
+	b = fmt.Appendf(b, `{"seq":"%s%07d",`, mark, i)
+	if !l.orders {
+		b = append(b, `"total":250,"pad":"`...)
+		return append(append(b, padding[:max(0, end-len(b)-2)]...), `"}`...)
 	}
-	return fmt.Appendf(body, `"payload":{"seq":"%s%07d","amount":250,"pad":"%s"}}`, mark, i, padding)
+	b = fmt.Appendf(b, `"id":"ord_%016x","createdAt":"%s","status":"paid","currency":"BRL","total":%d,`,
+		rand.Uint64(), time.Now().UTC().Format(time.RFC3339Nano), rand.IntN(1_000_000))
+	b = fmt.Appendf(b, `"customer":{"id":"cus_%012x","email":"%s.%d@example.com"},"lines":[`, rand.Int64N(1<<48), pick(materials), rand.IntN(10_000))
+	for comma := ""; len(b) < end-64; comma = "," {
+		b = fmt.Appendf(b, `%s{"id":"li_%010x","sku":"SKU-%05d","name":"%s %s","quantity":%d,"unitPrice":%d,"taxable":true}`,
+			comma, rand.Int64N(1<<40), rand.IntN(100_000), pick(materials), pick(products), 1+rand.IntN(9), rand.IntN(100_000))
+	}
+	return append(b, "]}"...)
 }
 
-// publish returns when every event has been acknowledged. Any refusal is an error.
-func (r *rig) publish(ctx context.Context, url string, l load) (*tally, error) {
-	t := &tally{
-		mark: fmt.Appendf(nil, "%x-", time.Now().UnixNano()), began: time.Now(),
-		sent: make([]atomic.Int64, l.events), arrived: make([]atomic.Int64, l.events),
-	}
-	r.sink.current.Store(t)
-	url, step, workers := url+"/events", cmp.Or(l.batch, 1), clients
+// body is the request that begins with event first.
+func (l *load) body(mark []byte, first int) []byte {
+	n := min(cmp.Or(l.batch, 1), l.events-first)
+	b := make([]byte, 0, n*(cmp.Or(l.size, payloadSize)+192))
 	if l.batch > 0 {
-		url, workers = url+"/batch", 2
+		b = append(b, `{"events":[`...)
+	}
+	for i := first; i < first+n; i++ {
+		if i > first {
+			b = append(b, ',')
+		}
+		field, tenant := l.route(i)
+		b = fmt.Appendf(b, `{"field":"%s",`, field)
+		if tenant != "" {
+			b = fmt.Appendf(b, `"tenant":"%s",`, tenant)
+		}
+		if l.key != nil && l.batch > 0 {
+			b = fmt.Appendf(b, `"idempotencyKey":"%s",`, l.key(i))
+		}
+		b = append(l.appendPayload(append(b, `"payload":`...), mark, i), '}')
+	}
+	if l.batch > 0 {
+		b = append(b, "]}"...)
+	}
+	return b
+}
+
+// send makes the request that begins with event first.
+func (l *load) send(ctx context.Context, c caller, mark []byte, first int) error {
+	if l.batch > 0 {
+		return c.post(ctx, "/events/batch", l.body(mark, first))
+	}
+	req, err := c.request(ctx, http.MethodPost, "/events", bytes.NewReader(l.body(mark, first)))
+	if err != nil {
+		return err
+	}
+	if l.key != nil {
+		req.Header["Idempotency-Key"] = []string{l.key(first)}
+	}
+	return exchange(req, io.Discard)
+}
+
+// publish returns when every event has been acknowledged. Any refusal is an error. Each client keeps to one of the targets.
+func (r *rig) publish(ctx context.Context, l load, targets ...caller) (*tally, error) {
+	return r.publishWith(ctx, l, func(ctx context.Context, t *tally, client, first int) error {
+		return l.send(ctx, targets[client%len(targets)], t.mark, first)
+	})
+}
+
+// fill publishes what a part needs before it measures, so it repeats a request that is told to come back.
+func (r *rig) fill(ctx context.Context, l load) (*tally, error) {
+	return r.publishWith(ctx, l, func(ctx context.Context, t *tally, _, first int) (err error) {
+		for began := time.Now(); ; pause(ctx, retryPause) {
+			if err = l.send(ctx, r.api, t.mark, first); !isRefusal(err) || time.Since(began) > stall {
+				return err
+			}
+		}
+	})
+}
+
+func (r *rig) publishWith(ctx context.Context, l load, send func(ctx context.Context, t *tally, client, first int) error) (*tally, error) {
+	t, step, workers := r.sink.expect(l.events), cmp.Or(l.batch, 1), cmp.Or(l.clients, clients)
+	if l.batch > 0 {
+		workers = cmp.Or(l.clients, 2)
 	}
 	var next atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
-	for range workers {
+	for client := range workers {
 		group.Go(func() error {
-			for ctx.Err() == nil {
+			for ctx.Err() == nil && (l.lasts == 0 || time.Since(t.began) < l.lasts) {
 				first := int(next.Add(int64(step))) - step
 				if first >= l.events {
 					return nil
 				}
-				if l.perSecond > 0 {
-					time.Sleep(time.Duration(first)*time.Second/time.Duration(l.perSecond) - time.Since(t.began))
+				at, last := l.await(t, first), min(first+step, l.events)
+				for i := first; i < last; i++ {
+					t.sent[i].Store(at)
 				}
-				body := make([]byte, 0, step*(payloadSize+64))
-				for i := first; i < min(first+step, l.events); i++ {
-					body = append(l.appendEvent(body, t.mark, i), ',')
-					t.sent[i].Store(int64(time.Since(t.began)))
-				}
-				if body = body[:len(body)-1]; l.batch > 0 {
-					body = fmt.Appendf(nil, `{"events":[%s]}`, body)
-				}
-				if err := exchange(r.http, http.MethodPost, url, r.header, body, io.Discard); err != nil {
+				if err := send(ctx, t, client, first); err != nil {
 					return err
 				}
+				t.accepted.Add(int64(last - first))
 			}
 			return ctx.Err()
 		})
@@ -128,30 +174,29 @@ func (r *rig) publish(ctx context.Context, url string, l load) (*tally, error) {
 	return t, group.Wait()
 }
 
-// result is one run, from the first publish to the last arrival.
-type result struct {
-	perSecond float64
-	// p50 and p99 are milliseconds from publish to arrival.
-	p50, p99 float64
+// await returns the time from which event i's latency counts. In a paced run, an event that had to
+// wait for a free client counts from when it was due, so that a stall cannot hide by slowing the load.
+func (l *load) await(t *tally, i int) int64 {
+	if l.perSecond > 0 {
+		due := int64(i)*int64(time.Second)/int64(l.perSecond) + 1
+		if due < t.now() {
+			return due
+		}
+		time.Sleep(time.Duration(due - t.now()))
+	}
+	return t.now()
 }
 
 // measure publishes and waits for the arrivals. A lost event is an error.
-func (r *rig) measure(ctx context.Context, url string, l load) (result, error) {
-	t, err := r.publish(ctx, url, l)
+func (r *rig) measure(ctx context.Context, l load, targets ...caller) (result, error) {
+	t, err := r.publish(ctx, l, targets...)
 	if err != nil {
 		return result{}, err
 	}
-	if err := reach(ctx, t.unique.Load, int64(l.events)); err != nil {
+	if err := reach(ctx, t.unique.Load, t.accepted.Load()); err != nil {
 		return result{}, fmt.Errorf("events were lost: %w", err)
 	}
-	millis := make([]float64, l.events)
-	var last int64
-	for i := range millis {
-		last = max(last, t.arrived[i].Load())
-		millis[i] = float64(t.arrived[i].Load()-t.sent[i].Load()) / 1e6
-	}
-	slices.Sort(millis)
-	return result{float64(l.events) / time.Duration(last).Seconds(), millis[(l.events-1)/2], millis[(l.events-1)*99/100]}, nil
+	return t.result(), nil
 }
 
 // reach waits for a counter, for as long as it keeps growing.

@@ -1,5 +1,5 @@
 // Command bench measures bin/entrega on a real API server and real databases, beside a relay that
-// stores nothing. It dials loopback only. docs/performance.md explains each row.
+// stores nothing. It uses only what a user can, and dials loopback only. docs/performance.md explains each row.
 package main
 
 import (
@@ -12,48 +12,85 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 )
 
-// scenario adds its rows to the report. Each leaves its endpoints and history behind, so the order matters.
-type scenario struct {
+// part adds its rows to the report, for the rig's current database.
+type part struct {
 	name string
 	run  func(context.Context, *rig) error
 }
 
-var (
-	// withFewEndpoints run on each database before withManyEndpoints have filled the cluster.
-	withFewEndpoints = []scenario{
-		{"plain", plain}, {"latency", latency}, {"filter", filtered}, {"batch", batched},
-		{"retention", duringRetention}, {"costly", costlyFilter}, {"history", largeHistory}, {"recover", recovery}, {"replicas", replicas},
-	}
-	withManyEndpoints = []scenario{{"hanging", hanging}, {"endpoints", manyEndpoints}}
-)
+// neighbours selects every part whose name begins with it.
+const neighbours = "neighbours"
+
+// stages run in order, each on one database and then on the other. Endpoints stay once they are
+// made, so the parts that need thousands come last.
+var stages = [][]part{
+	{{"everyday", everyday}},
+	{{"plain", plain}, {"latency", latency}, {"variants", variants}, {"distance", distance}, {"replicas", replicas}, {"recover", recovery}},
+	{
+		{"neighbours/readers", slowReaders(24)}, {"neighbours/readers-x10", slowReaders(240)},
+		{"neighbours/uploads", slowUploads(3)}, {"neighbours/uploads-x10", slowUploads(30)},
+		{"neighbours/reused-keys", reusedKeys}, {"neighbours/keyed-batch", keyedBatch},
+		{"neighbours/filters", manyFilters}, {"neighbours/costly", costlyFilter},
+		{"neighbours/flood", flood}, {"neighbours/large-hanging", largeHanging},
+	},
+	// These share one store, which the last of them empties.
+	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
+	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}},
+	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
+	{{"neighbours/failures", failures}},
+	{{"endpoints", manyEndpoints}},
+}
 
 type options struct {
-	databases, only []string
-	events, runs    int
-	chart, flags    string
+	databases, only, skip []string
+	runs, rate            int
+	scale                 float64
+	window, idle          time.Duration
+	programs, release     string
+	chart, profile, flags string
 }
 
 func main() {
+	log.SetFlags(log.Ltime)
 	opts := options{databases: []string{onSQLite, onPostgres}}
-	relayAt := flag.String("relay", "", "serve as the relay on this `address`, forwarding to the first argument")
-	flag.IntVar(&opts.events, "events", 60_000, "events in each throughput run")
-	flag.IntVar(&opts.runs, "runs", 3, "runs to take each median of")
-	flag.StringVar(&opts.chart, "chart", "docs/performance.svg", "`file` for the chart of a complete run")
-	flag.StringVar(&opts.flags, "dispatcher-flags", "", "extra `flags` for the dispatcher, such as --pprof-bind-address")
-	flag.Func("databases", "comma-separated `list` of sqlite and postgres (default both)", listOf(&opts.databases, opts.databases))
-	var names []string
-	for _, s := range slices.Concat(withFewEndpoints, withManyEndpoints) {
-		names = append(names, s.name)
+	names := []string{neighbours}
+	for _, p := range slices.Concat(stages...) {
+		names = append(names, p.name)
 	}
 	flag.Func("only", "comma-separated `list` of "+strings.Join(names, ", ")+" (default all)", listOf(&opts.only, names))
+	flag.Func("skip", "comma-separated `list` of parts to leave out", listOf(&opts.skip, names))
+	flag.Func("databases", "comma-separated `list` of sqlite and postgres (default both)", listOf(&opts.databases, opts.databases))
+	flag.IntVar(&opts.runs, "runs", 3, "runs to take each median of")
+	flag.IntVar(&opts.rate, "rate", 1000, "events a second in the open-loop run")
+	flag.Float64Var(&opts.scale, "scale", 1, "`factor` for the numbers of events, endpoints and clients")
+	flag.DurationVar(&opts.window, "window", 4*time.Second, "length of a neighbours run; the other timed runs follow it")
+	flag.DurationVar(&opts.idle, "idle", 0, "how long the bystanders idle beside hanging endpoints (default: they have never sent)")
+	flag.StringVar(&opts.programs, "programs", "", "`directory` of the entrega to measure (default bin)")
+	flag.StringVar(&opts.release, "release", "", "`directory` of the earlier entrega that writes the store to migrate")
+	flag.StringVar(&opts.profile, "profile", "", "`directory` for the dispatcher's CPU and heap profiles of each part")
+	flag.StringVar(&opts.chart, "chart", "docs/performance.svg", "`file` for the chart of a complete run")
+	flag.StringVar(&opts.flags, "dispatcher-flags", "", "extra `flags` for the dispatchers")
+	role := flag.String("role", "", "used by bench itself, to run the relay, the delay proxy or the bystanders")
 	flag.Parse()
 
-	if *relayAt != "" {
-		log.Fatal(serveRelay(*relayAt, flag.Arg(0)))
+	var err error
+	switch *role {
+	case "":
+		err = run(opts)
+	case "relay":
+		err = serveRelay(flag.Arg(0), flag.Arg(1))
+	case "delay":
+		err = serveDelay(flag.Arg(0), flag.Arg(1), flag.Arg(2))
+	case "bystanders":
+		err = serveBystanders(flag.Arg(0))
+	default:
+		err = fmt.Errorf("-role: %q is not relay, delay or bystanders", *role)
 	}
-	if err := run(opts); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -70,50 +107,45 @@ func listOf(list *[]string, allowed []string) func(string) error {
 	}
 }
 
+func (o *options) selects(name string) bool {
+	group, _, _ := strings.Cut(name, "/")
+	in := func(list []string) bool { return slices.Contains(list, name) || slices.Contains(list, group) }
+	return (o.only == nil || in(o.only)) && !in(o.skip)
+}
+
 func run(opts options) (err error) {
-	if opts.events < 1 || opts.runs < 1 {
-		return errors.New("-events and -runs must be at least 1")
+	if opts.runs < 1 || opts.rate < 1 || opts.scale <= 0 || opts.window <= 0 {
+		return errors.New("-runs, -rate, -scale and -window must be positive")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	r, err := newRig(ctx, opts)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.report.print(os.Stdout, opts.databases), r.close()) }()
+	defer func() { err = errors.Join(err, r.report.print(os.Stdout), r.close()) }()
 
-	type step struct {
-		database  string
-		scenarios []scenario
-	}
-	var steps []step
-	for _, database := range opts.databases {
-		steps = append(steps, step{database, withFewEndpoints})
-	}
-	for i := range withManyEndpoints {
-		for _, database := range opts.databases {
-			steps = append(steps, step{database, withManyEndpoints[i : i+1]})
-		}
-	}
-	for _, step := range steps {
-		scenarios := slices.DeleteFunc(slices.Clone(step.scenarios), func(s scenario) bool {
-			return opts.only != nil && !slices.Contains(opts.only, s.name)
-		})
-		for i, s := range scenarios {
-			log.Printf("%s on %s", s.name, step.database)
-			if i == 0 {
-				err = r.useEmpty(ctx, step.database)
-			}
-			if err == nil {
-				err = s.run(ctx, r)
-			}
-			if err != nil {
-				return fmt.Errorf("%s on %s: %w\n%s", s.name, step.database, err, r.Logs())
+	var failed []string
+	for _, stage := range stages {
+		for _, r.database = range opts.databases {
+			for _, p := range stage {
+				if !opts.selects(p.name) || ctx.Err() != nil {
+					continue
+				}
+				log.Printf("%s on %s", p.name, r.database)
+				stopProfile := r.profile(ctx, p.name)
+				if err := errors.Join(p.run(ctx, r), stopProfile()); err != nil {
+					log.Printf("FAILED: %s on %s: %v\n%s", p.name, r.database, err, r.Dispatchers[0].Tail())
+					failed = append(failed, p.name+" on "+r.database)
+				}
 			}
 		}
 	}
-	if opts.only != nil || len(opts.databases) < 2 {
-		return nil
+	if failed != nil {
+		err = fmt.Errorf("failed: %s", strings.Join(failed, ", "))
 	}
-	return os.WriteFile(opts.chart, r.report.chart(), 0o644)
+	if ctx.Err() == nil && opts.only == nil && opts.skip == nil && len(opts.databases) == 2 && opts.scale == 1 && opts.programs == "" {
+		err = errors.Join(err, os.WriteFile(opts.chart, r.report.chart(), 0o644))
+	}
+	return errors.Join(err, ctx.Err())
 }

@@ -6,76 +6,85 @@ import (
 	"io"
 	"log"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 var titles = map[string]string{onSQLite: "SQLite", onPostgres: "PostgreSQL"}
 
-type cell struct{ row, database string }
+// table has its rows and columns in the order of their first cells.
+type table struct {
+	title         string
+	rows, columns []string
+	cells         map[[2]string]string
+}
 
 // bar is a throughput, with its share of the relay's.
 type bar struct {
-	cell
+	row, database    string
 	perSecond, share float64
 }
 
-// report collects figures for the table and the chart.
+// report collects figures for the tables and the chart.
 type report struct {
-	rows  []string
-	cells map[cell]string
-	bars  []bar
+	tables []*table
+	bars   []bar
 }
 
-func (r *report) add(row, database, format string, args ...any) {
-	if r.cells == nil {
-		r.cells = map[cell]string{}
+// note prints a figure for the current database, and keeps it for the main table.
+func (r *rig) note(row, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	r.report.set("Measure", row, titles[r.database], text)
+	log.Printf("  %s: %s", row, text)
+}
+
+func (r *report) set(title, row, column, text string) {
+	i := slices.IndexFunc(r.tables, func(t *table) bool { return t.title == title })
+	if i < 0 {
+		i, r.tables = len(r.tables), append(r.tables, &table{title: title, cells: map[[2]string]string{}})
 	}
-	if !slices.Contains(r.rows, row) {
-		r.rows = append(r.rows, row)
+	t := r.tables[i]
+	if !slices.Contains(t.rows, row) {
+		t.rows = append(t.rows, row)
 	}
-	r.cells[cell{row, database}] = fmt.Sprintf(format, args...)
-	log.Printf("  %s: %s", row, r.cells[cell{row, database}])
+	if !slices.Contains(t.columns, column) {
+		t.columns = append(t.columns, column)
+	}
+	t.cells[[2]string{row, column}] = text
 }
 
-func (r *report) addBar(row, database string, perSecond, share float64) {
-	r.bars = append(r.bars, bar{cell{row, database}, perSecond, share})
-}
-
-// share is 0 for a run that has not been made.
-func (r *report) share(row, database string) float64 {
-	for _, b := range r.bars {
-		if b.cell == (cell{row, database}) {
-			return b.share
+// print writes the tables in Markdown.
+func (r *report) print(out io.Writer) error {
+	var text strings.Builder
+	for _, t := range r.tables {
+		fmt.Fprintf(&text, "\n| %s | %s |\n|%s\n", t.title, strings.Join(t.columns, " | "), strings.Repeat("---|", 1+len(t.columns)))
+		for _, row := range t.rows {
+			fmt.Fprintf(&text, "| %s |", row)
+			for _, column := range t.columns {
+				fmt.Fprintf(&text, " %s |", t.cells[[2]string{row, column}])
+			}
+			text.WriteByte('\n')
 		}
 	}
-	return 0
-}
-
-// print writes a Markdown table.
-func (r *report) print(out io.Writer, databases []string) error {
-	var table strings.Builder
-	line := func(first string, column func(database string) string) {
-		fmt.Fprintf(&table, "| %-48s |", first)
-		for _, database := range databases {
-			fmt.Fprintf(&table, " %-38s |", column(database))
-		}
-		table.WriteByte('\n')
-	}
-	line("Measure", func(database string) string { return titles[database] })
-	line(strings.Repeat("-", 48), func(string) string { return strings.Repeat("-", 38) })
-	for _, row := range r.rows {
-		line(row, func(database string) string { return r.cells[cell{row, database}] })
-	}
-	_, err := io.WriteString(out, table.String())
+	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+// grouped writes a number with commas between its thousands.
+func grouped(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }
 
 // chart draws each throughput as a share of the relay's, in SVG.
 func (r *report) chart() []byte {
-	const left, width, top, step = 200, 440, 56, 20
+	const left, width, top, step = 230, 420, 56, 20
 	colours := map[string]string{onSQLite: "#2b7bba", onPostgres: "#e08a1e"}
 	bars, longest := slices.Clone(r.bars), 1.0
-	slices.SortStableFunc(bars, func(a, b bar) int { return slices.Index(r.rows, a.row) - slices.Index(r.rows, b.row) })
+	first := func(b bar) int { return slices.IndexFunc(r.bars, func(other bar) bool { return other.row == b.row }) }
+	slices.SortStableFunc(bars, func(a, b bar) int { return first(a) - first(b) })
 	for _, b := range bars {
 		longest = max(longest, b.share)
 	}

@@ -1,26 +1,17 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/pem"
 	"errors"
-	"fmt"
-	"net/http"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
@@ -31,79 +22,140 @@ const (
 	onPostgres = "postgres"
 )
 
-// rig is the system under measurement, with the sink and the relay.
+// rig is the system under measurement, with the receivers and the relays.
 type rig struct {
 	*system.System
 
-	opts     options
-	report   report
+	opts   options
+	report report
+	dir    string
+	// env makes a program trust the TLS receiver.
+	env      []string
+	cleanups []func() error
+
+	// database is the kind that the current part is to use.
 	database string
-	// address is the database's path or URL, and shipped each dispatcher's arguments at the start.
-	address  string
-	shipped  [][]string
+	store    store
 	postgres *pgtest.Server
-	account  system.Account
-	// made has the prefixes of the endpoints that exist.
-	made map[string]bool
+	proxies  map[time.Duration]string
+	// program and shipped are the dispatchers' path and their arguments at the start.
+	program string
+	shipped [][]string
+	pprof   string
+	// peakAnon is the most anonymous memory seen in the first dispatcher since it started, in KiB.
+	peakAnon atomic.Int64
+	// topRate is the most events a second that a part has delivered, for each database.
+	topRate map[string]float64
+
+	// namespace has every endpoint but one bystander's, and api has its key.
+	namespace string
+	api       caller
+	// heavy and small are the keys of those tenants.
+	heavy, small caller
+	// made has how many endpoints exist with each prefix.
+	made map[string]int
 
 	sink              sink
-	sinkURL, relayURL string
-	http              *http.Client
-	header            http.Header
-	cleanups          []func() error
+	sinkURL, tlsURL   string
+	relay, tlsRelay   caller
+	bystanders        []bystander
+	bystandersAddress string
 }
 
 func newRig(ctx context.Context, opts options) (_ *rig, err error) {
-	r := &rig{opts: opts, http: newClient(), made: map[string]bool{}}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, r.close())
+	r := &rig{opts: opts, made: map[string]int{}, proxies: map[time.Duration]string{}, topRate: map[string]float64{}}
+	if r.dir, err = os.MkdirTemp("", "entrega-bench-"); err != nil {
+		return nil, err
+	}
+	r.cleanups = append(r.cleanups, func() error { return os.RemoveAll(r.dir) })
+	for _, step := range []func(context.Context) error{r.startReceivers, r.startSystem, r.makeKeys, r.makeCommonEndpoints} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, r.close())
 		}
-	}()
-	// The server ends with the process: closing it would wait for the requests that hang.
-	r.sinkURL = httptest.NewServer(&r.sink).URL
-
-	if r.postgres, err = pgtest.New(ctx); err != nil {
-		return nil, err
 	}
-	r.cleanups = append(r.cleanups, r.postgres.Close)
-	url, err := r.postgres.NewDatabase(ctx)
-	if err != nil {
-		return nil, err
-	}
-	r.System, err = system.StartPrograms(ctx, system.Options{Database: url, Replicas: 3})
-	if err != nil {
-		return nil, err
-	}
-	r.cleanups = append(r.cleanups, r.Stop)
-	for _, dispatcher := range r.Dispatchers {
-		r.shipped = append(r.shipped, dispatcher.Args)
-	}
-	if r.account, err = r.NewAccount(ctx); err != nil {
-		return nil, err
-	}
-	r.header = http.Header{"Authorization": {"Bearer " + r.account.Key}, "Content-Type": {"application/json"}}
-	if err := r.startRelay(ctx); err != nil {
-		return nil, err
-	}
-	return r, r.endpoints(ctx, "e", 10, nil)
+	go r.sampleMemory(ctx)
+	return r, nil
 }
 
-func (r *rig) startRelay(ctx context.Context) error {
+// startReceivers starts servers that end with the process: closing them would wait for the requests that hang.
+func (r *rig) startReceivers(ctx context.Context) error {
+	cleartext, secure := httptest.NewUnstartedServer(&r.sink), httptest.NewUnstartedServer(&r.sink)
+	cleartext.Config.ConnState, secure.EnableHTTP2 = r.sink.countSockets, true
+	cleartext.Start()
+	secure.StartTLS()
+	r.sinkURL, r.tlsURL = cleartext.URL+"/", secure.URL+"/"
+
+	roots := filepath.Join(r.dir, "roots.pem")
+	r.env = []string{"SSL_CERT_FILE=" + roots}
+	if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+		return err
+	}
+	relay, relayErr := r.startRole(ctx, "relay", r.sinkURL)
+	tlsRelay, tlsErr := r.startRole(ctx, "relay", r.tlsURL)
+	r.relay, r.tlsRelay = caller{URL: "http://" + relay}, caller{URL: "http://" + tlsRelay}
+	return errors.Join(relayErr, tlsErr)
+}
+
+// startRole runs this program again, so that the role does not queue behind the load's goroutines. It returns the role's address.
+func (r *rig) startRole(ctx context.Context, role string, args ...string) (string, error) {
 	self, selfErr := os.Executable()
 	address, addressErr := proc.FreeAddress()
 	if err := errors.Join(selfErr, addressErr); err != nil {
-		return err
+		return "", err
 	}
-	r.relayURL = "http://" + address
-	relay := &proc.Process{
-		Name: "relay", Path: self, Args: []string{"-relay", address, r.sinkURL}, LogFile: filepath.Join(r.Dir, "relay.log"),
+	process := &proc.Process{
+		Name: role, Path: self, Args: append([]string{"-role", role, address}, args...), Env: r.env, LogFile: filepath.Join(r.dir, role+".log"),
 		Ready: func(context.Context) error {
-			return exchange(r.http, http.MethodGet, r.relayURL, nil, nil, &bytes.Buffer{})
+			conn, err := net.Dial("tcp", address)
+			if err != nil {
+				return err
+			}
+			return conn.Close()
 		},
 	}
-	r.cleanups = append(r.cleanups, relay.Stop)
-	return relay.Start(ctx)
+	r.cleanups = append(r.cleanups, process.Stop)
+	return address, process.Start(ctx)
+}
+
+func (r *rig) startSystem(ctx context.Context) (err error) {
+	if r.postgres, err = pgtest.New(ctx); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, r.postgres.Close)
+	opts := system.Options{Replicas: 3, Env: r.env, DispatcherArgs: []string{"--allow-for-tenants"}}
+	if opts.Database, err = r.postgres.NewDatabase(ctx); err != nil {
+		return err
+	}
+	if r.opts.programs != "" {
+		opts.Binary = filepath.Join(r.opts.programs, "entrega")
+	}
+	if r.System, err = system.StartPrograms(ctx, opts); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, r.Stop, func() error { return r.discardStore(context.WithoutCancel(ctx)) })
+	r.program = r.Dispatchers[0].Path
+	for _, dispatcher := range r.Dispatchers {
+		r.shipped = append(r.shipped, dispatcher.Args)
+		dispatcher.Kill()
+	}
+	if r.opts.profile == "" {
+		return nil
+	}
+	r.pprof, err = proc.FreeAddress()
+	return errors.Join(err, os.MkdirAll(r.opts.profile, 0o755))
+}
+
+func (r *rig) makeKeys(ctx context.Context) (err error) {
+	if r.namespace, err = r.NewNamespace(ctx, "shop"); err != nil {
+		return err
+	}
+	for tenant, c := range map[string]*caller{"": &r.api, heavyTenant: &r.heavy, smallTenant: &r.small} {
+		c.URL = r.URL
+		if c.Key, err = r.NewKey(ctx, r.namespace, system.KeyOptions{Tenant: tenant}); err != nil {
+			return err
+		}
+	}
+	return r.makeBystanders(ctx)
 }
 
 func (r *rig) close() error {
@@ -114,109 +166,5 @@ func (r *rig) close() error {
 	return err
 }
 
-// useEmpty restarts one dispatcher on a new database.
-func (r *rig) useEmpty(ctx context.Context, database string) (err error) {
-	r.database = database
-	if database == onPostgres {
-		r.address, err = r.postgres.NewDatabase(ctx)
-	} else {
-		r.address = filepath.Join(r.Dir, fmt.Sprint(time.Now().UnixNano(), ".db"))
-	}
-	if err != nil {
-		return err
-	}
-	return r.restart(ctx, 1)
-}
-
-// restart runs that many dispatchers on the current database, with extra flags.
-func (r *rig) restart(ctx context.Context, replicas int, flags ...string) error {
-	r.http.CloseIdleConnections()
-	for _, dispatcher := range r.Dispatchers {
-		// A clean stop would wait for the requests that hang.
-		if r.sink.hanging.Load() > 0 {
-			dispatcher.Kill()
-		}
-		if err := dispatcher.Stop(); err != nil {
-			return err
-		}
-	}
-	for i, dispatcher := range r.Dispatchers[:replicas] {
-		dispatcher.Args = slices.Concat(r.shipped[i], []string{"--database=" + r.address}, flags)
-		if i == 0 {
-			dispatcher.Args = append(dispatcher.Args, strings.Fields(r.opts.flags)...)
-		}
-		if err := dispatcher.Start(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// endpoints makes, unless they exist, n endpoints that are named like the one field that each takes.
-func (r *rig) endpoints(ctx context.Context, prefix string, n int, edit func(*entregav1.WebhookEndpointSpec)) error {
-	if r.made[prefix] {
-		return nil
-	}
-	r.made[prefix] = true
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
-	for i := range n {
-		name := prefix + strconv.Itoa(i)
-		endpoint := &entregav1.WebhookEndpoint{
-			ObjectMeta: metav1.ObjectMeta{Namespace: r.account.Namespace, Name: name},
-			Spec:       entregav1.WebhookEndpointSpec{URL: r.sinkURL + "/", Events: []string{name}},
-		}
-		if edit != nil {
-			edit(&endpoint.Spec)
-		}
-		group.Go(func() error { return r.CreateEndpoint(ctx, endpoint) })
-	}
-	err := group.Wait()
-	time.Sleep(watchDelay)
-	return err
-}
-
-// watchDelay lets the dispatchers see a change, and finish what it causes.
-const watchDelay = time.Second
-
-func (r *rig) patch(ctx context.Context, prefix string, n int, spec string) error {
-	for i := range n {
-		endpoint := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{Namespace: r.account.Namespace, Name: prefix + strconv.Itoa(i)}}
-		if err := r.Client.Patch(ctx, endpoint, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))); err != nil {
-			return err
-		}
-	}
-	time.Sleep(watchDelay)
-	return nil
-}
-
-// call makes a REST request and returns the reply's data.
-func call[T any](r *rig, method, path, body string) (T, error) {
-	var text bytes.Buffer
-	var reply struct{ Data T }
-	err := exchange(r.http, method, r.URL+path, r.header, []byte(body), &text)
-	if err == nil {
-		err = json.Unmarshal(text.Bytes(), &reply)
-	}
-	return reply.Data, err
-}
-
-// record holds the keys of events and deliveries that the scenarios read.
-type record struct {
-	ID, EndpointID, EventID string
-}
-
-// notePeakMemory reports the first dispatcher's peak resident memory since it started. It needs Linux.
-func (r *rig) notePeakMemory(row string) error {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Dispatchers[0].PID()))
-	if err != nil {
-		return err
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		return fmt.Errorf("reading VmHWM: %w", err)
-	}
-	r.report.add(row, r.database, "%d MiB", kib>>10)
-	return nil
-}
+// scaled applies -scale to a number of events, endpoints or clients.
+func (r *rig) scaled(n int) int { return max(1, int(float64(n)*r.opts.scale)) }

@@ -10,64 +10,112 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+const (
+	// Three long runs make the 90,000 events after which the disk is measured.
+	longRun  = 30_000
+	shortRun = 10_000
+)
 
-func (r *rig) standard() load { return load{events: r.opts.events, prefix: "e", fields: 10} }
-
-// throughput alternates runs of the relay and of the dispatcher, so that both meet the same machine.
-// It returns the medians of the dispatcher's rate and of its share of the relay's.
-func (r *rig) throughput(ctx context.Context, l load) (perSecond, share float64, err error) {
-	var rates, shares []float64
-	for range r.opts.runs {
-		relay, err := r.measure(ctx, r.relayURL, r.standard())
-		if err != nil {
-			return 0, 0, err
-		}
-		own, err := r.measure(ctx, r.URL, l)
-		if err != nil {
-			return 0, 0, err
-		}
-		log.Printf("  %.0f/s beside the relay's %.0f/s", own.perSecond, relay.perSecond)
-		rates, shares = append(rates, own.perSecond), append(shares, own.perSecond/relay.perSecond)
-	}
-	return median(rates), median(shares), nil
+func (r *rig) everydayLoad(events int) load {
+	return load{events: r.scaled(events), route: acrossTenants(orderField, r.scaled(everydayTenants)), orders: true, key: randomKey}
 }
 
-// variant reports a run as a share of the plain one, each taken relative to the relay beside it.
-func (r *rig) variant(ctx context.Context, row string, l load) error {
-	perSecond, share, err := r.throughput(ctx, l)
+func (r *rig) plainLoad(events int) load {
+	return load{events: r.scaled(events), route: acrossFields("plain", plainEndpoints, "")}
+}
+
+// contender is a load and where it is published.
+type contender struct {
+	name    string
+	load    load
+	targets []caller
+}
+
+func (r *rig) own(name string, l load) contender { return contender{name, l, []caller{r.api}} }
+
+// alternate runs each contender in turn, -runs times, so that all of them meet the same machine.
+func (r *rig) alternate(ctx context.Context, contenders ...contender) ([][]result, error) {
+	results := make([][]result, len(contenders))
+	for range r.opts.runs {
+		var rates []string
+		for i, c := range contenders {
+			res, err := r.measure(ctx, c.load, c.targets...)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", c.name, err)
+			}
+			results[i], rates = append(results[i], res), append(rates, fmt.Sprintf("%s %.0f/s", c.name, res.perSecond))
+		}
+		log.Print("    ", strings.Join(rates, "; "))
+	}
+	return results, nil
+}
+
+func medianOf(runs []result, figure func(result) float64) float64 {
+	var values []float64
+	for _, run := range runs {
+		values = append(values, figure(run))
+	}
+	return median(values)
+}
+
+func rate(r result) float64 { return r.perSecond }
+func p50(r result) float64  { return r.p50 }
+func p99(r result) float64  { return r.p99 }
+
+// share is the median of the ratios of runs that were made side by side.
+func share(runs, base []result) float64 {
+	var ratios []float64
+	for i := range runs {
+		ratios = append(ratios, runs[i].perSecond/base[i].perSecond)
+	}
+	return median(ratios)
+}
+
+// besideRelay reports each contender's rate, and its share of the relay's under the load base.
+func (r *rig) besideRelay(ctx context.Context, relay caller, base load, contenders ...contender) error {
+	results, err := r.alternate(ctx, append([]contender{{"relay", base, []caller{relay}}}, contenders...)...)
 	if err != nil {
 		return err
 	}
-	if base := r.report.share(plainRow, r.database); base > 0 {
-		r.report.add(row, r.database, "%.0f/s, %.2f of plain", perSecond, share/base)
-	} else {
-		r.report.add(row, r.database, "%.0f/s, %.2f of the relay", perSecond, share)
+	for i, c := range contenders {
+		perSecond, ofRelay := medianOf(results[i+1], rate), share(results[i+1], results[0])
+		r.note(c.name+": events a second", "%.0f", perSecond)
+		r.note(c.name+": share of the relay", "%.2f", ofRelay)
+		r.report.bars = append(r.report.bars, bar{c.name, r.database, perSecond, ofRelay})
+		r.topRate[r.database] = max(r.topRate[r.database], perSecond)
 	}
-	r.report.addBar(row, r.database, perSecond, share)
 	return nil
 }
 
-const plainRow = "Plain: 10 endpoints"
-
-func plain(ctx context.Context, r *rig) error {
-	before, err := r.apiWrites(ctx)
-	if err != nil {
+func everyday(ctx context.Context, r *rig) error {
+	if err := r.newStore(ctx); err != nil {
 		return err
 	}
-	if err := r.variant(ctx, plainRow, r.standard()); err != nil {
+	empty, sizeErr := r.storeSize(ctx)
+	if err := errors.Join(sizeErr, r.restart(ctx, 1)); err != nil {
 		return err
 	}
-	after, err := r.apiWrites(ctx)
-	if err != nil {
+	l := r.everydayLoad(longRun)
+	writesBefore, writesErr := r.apiWrites(ctx)
+	ticksBefore, ticksErr := r.cpuTicks()
+	if err := errors.Join(writesErr, ticksErr, r.besideRelay(ctx, r.tlsRelay, l, r.own("Everyday", l))); err != nil {
 		return err
 	}
-	r.report.add("Writes to the API server in the plain runs", r.database, "%d", after-before)
-	return r.notePeakMemory("Peak memory in the plain runs")
+	ticks, ticksErr := r.cpuTicks()
+	writes, writesErr := r.apiWrites(ctx)
+	if err := errors.Join(writesErr, ticksErr, r.notePeakMemory("everyday"), r.stopDispatchers()); err != nil {
+		return err
+	}
+	events := int64(l.events * r.opts.runs)
+	r.note("Everyday: the dispatcher's CPU for an event", "%d µs", (ticks-ticksBefore)*10_000/events)
+	r.note("Everyday: writes to the API server", "%d", writes-writesBefore)
+	size, err := r.storeSize(ctx)
+	if err == nil {
+		r.note("Everyday: disk for an event with its delivery", "%d B", (size-empty)/events)
+	}
+	return err
 }
 
 // apiWrites counts the API server's writes to endpoints, Secrets and Events.
@@ -96,93 +144,156 @@ func (r *rig) apiWrites(ctx context.Context) (int, error) {
 	return total, nil
 }
 
-func filtered(ctx context.Context, r *rig) error {
-	l := r.standard()
-	l.prefix = "filtered"
-	if err := r.endpoints(ctx, l.prefix, l.fields, func(spec *entregav1.WebhookEndpointSpec) { spec.Filter = "payload.amount > 100" }); err != nil {
+func plain(ctx context.Context, r *rig) error {
+	if err := r.useEmpty(ctx); err != nil {
 		return err
 	}
-	return r.variant(ctx, "Every endpoint filtered", l)
+	l := r.plainLoad(longRun)
+	return r.besideRelay(ctx, r.relay, l, r.own("Plain", l))
 }
 
-func batched(ctx context.Context, r *rig) error {
-	l := r.standard()
-	l.batch = 100
-	return r.variant(ctx, "Batches of 100", l)
+func variants(ctx context.Context, r *rig) error {
+	err := r.endpoints(ctx, "filtered", plainEndpoints, func(_ int, s *spec) { s.Filter = "payload.total > 100" })
+	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+		return err
+	}
+	base := r.plainLoad(shortRun)
+	batched, filtered := base, base
+	batched.batch, filtered.route = 100, acrossFields("filtered", plainEndpoints, "")
+	return r.besideRelay(ctx, r.relay, base, r.own("Plain, in batches of 100", batched), r.own("Plain, filtered", filtered))
 }
 
-// duringRetention keeps retention busy with the history of the earlier scenarios and of its own runs.
-func duringRetention(ctx context.Context, r *rig) error {
-	oldest := func() (string, error) {
-		events, err := call[[]record](r, http.MethodGet, "/events?order=asc&limit=1", "")
-		if len(events) == 0 {
-			return "", err
+// latency makes the open-loop runs, which publish on a schedule whatever the answers take.
+func latency(ctx context.Context, r *rig) error {
+	if err := r.useEmpty(ctx); err != nil {
+		return err
+	}
+	for _, run := range []struct {
+		name      string
+		load      load
+		relay     caller
+		perSecond int
+	}{{"Plain", r.plainLoad(1), r.relay, 100}, {"Everyday", r.everydayLoad(1), r.tlsRelay, r.scaled(r.opts.rate)}} {
+		l := run.load
+		l.perSecond, l.events, l.clients = run.perSecond, 1+int(float64(run.perSecond)*r.opts.window.Seconds()/2), 256
+		results, err := r.alternate(ctx, contender{"relay", l, []caller{run.relay}}, r.own(run.name, l))
+		if err != nil {
+			return err
 		}
-		return events[0].ID, nil
+		row := fmt.Sprintf("%s at %d a second: ", run.name, run.perSecond)
+		r.note(row+"median latency", "%.2f ms", medianOf(results[1], p50))
+		r.note(row+"the relay's median", "%.2f ms", medianOf(results[0], p50))
+		r.note(row+"p99", "%.1f ms", medianOf(results[1], p99))
 	}
-	if _, err := r.measure(ctx, r.URL, r.standard()); err != nil {
-		return err
+	return nil
+}
+
+// withAndWithoutKeys runs the everyday load at 64 tenants against a distant PostgreSQL. The runs end
+// by time, because their rates differ many times over.
+func (r *rig) withAndWithoutKeys(ctx context.Context, roundTrip time.Duration, replicas int) (keyed, keyless []result, millis float64, err error) {
+	if millis, err = r.useDistant(ctx, roundTrip, replicas); err != nil {
+		return nil, nil, 0, err
 	}
-	before, err := oldest()
+	with := r.everydayLoad(100_000)
+	with.route, with.lasts = acrossTenants(orderField, r.scaled(64)), r.opts.window/2
+	without, targets := with, r.replicas(replicas)
+	without.key = nil
+	if replicas > 1 {
+		// The replicas first share the endpoints out.
+		warmUp := without
+		warmUp.lasts = r.opts.window
+		if _, err := r.measure(ctx, warmUp, targets...); err != nil {
+			return nil, nil, 0, err
+		}
+	}
+	results, err := r.alternate(ctx, contender{"with keys", with, targets}, contender{"without", without, targets})
 	if err != nil {
-		return err
+		return nil, nil, 0, err
 	}
-	if err := r.restart(ctx, 1, "--retention=5s"); err != nil {
-		return err
-	}
-	if err := r.variant(ctx, "While retention runs", r.standard()); err != nil {
-		return err
-	}
-	if after, err := oldest(); err != nil || after == before {
-		return errors.Join(err, errors.New("retention removed nothing"))
-	}
-	return r.useEmpty(ctx, r.database)
+	return results[0], results[1], millis, nil
 }
 
-func manyEndpoints(ctx context.Context, r *rig) error {
-	l := r.standard()
-	l.prefix, l.fields = "many", 10_000
-	if err := r.endpoints(ctx, l.prefix, l.fields, nil); err != nil {
-		return err
+func distance(ctx context.Context, r *rig) error {
+	if r.database != onPostgres {
+		return nil
 	}
-	// The first event of each endpoint opens its lane.
-	if _, err := r.measure(ctx, r.URL, load{events: l.fields, prefix: l.prefix, fields: l.fields}); err != nil {
-		return err
+	for _, away := range []int{10, 2} {
+		keyed, keyless, millis, err := r.withAndWithoutKeys(ctx, time.Duration(away)*time.Millisecond, 1)
+		if err != nil {
+			return err
+		}
+		row := fmt.Sprintf("%d ms away: ", away)
+		r.note(row+"measured round trip", "%.2f ms", millis)
+		r.note(row+"events a second with keys", "%.0f", medianOf(keyed, rate))
+		r.note(row+"events a second without keys", "%.0f", medianOf(keyless, rate))
+		r.note(row+"with keys against without", "%.2f", share(keyed, keyless))
 	}
-	if err := r.variant(ctx, "10,000 endpoints", l); err != nil {
-		return err
-	}
-	return r.notePeakMemory("Peak memory with 10,000 endpoints")
+	return nil
 }
 
-// replicas publishes to one dispatcher only, so the others have to be handed their endpoints.
 func replicas(ctx context.Context, r *rig) error {
 	if r.database != onPostgres {
 		return nil
 	}
-	const window = 3 * time.Second
-	l := load{events: 60_000, prefix: "slow", fields: 60, batch: 500}
-	if err := r.endpoints(ctx, l.prefix, l.fields, func(spec *entregav1.WebhookEndpointSpec) { spec.URL = r.sinkURL + "/slow" }); err != nil {
+	oneKeyed, oneKeyless, _, err := r.withAndWithoutKeys(ctx, 2*time.Millisecond, 1)
+	if err != nil {
 		return err
 	}
-	rates := map[int]float64{}
-	for _, n := range []int{1, 3} {
-		if err := errors.Join(r.useEmpty(ctx, onPostgres), r.restart(ctx, n, "--max-requests=128")); err != nil {
-			return err
-		}
-		if _, err := r.publish(ctx, r.URL, l); err != nil {
-			return err
-		}
-		time.Sleep(3 * window)
-		var samples []float64
-		for range r.opts.runs {
-			before := r.sink.answered.Load()
-			time.Sleep(window)
-			samples = append(samples, float64(r.sink.answered.Load()-before)/window.Seconds())
-		}
-		rates[n] = median(samples)
+	keyed, keyless, _, err := r.withAndWithoutKeys(ctx, 2*time.Millisecond, 3)
+	if err != nil {
+		return err
 	}
-	r.report.add(fmt.Sprintf("Three replicas against one, %d slow endpoints", l.fields), onPostgres,
-		"%.0f/s against %.0f/s, %.2f times", rates[3], rates[1], rates[3]/rates[1])
+	r.note("2 ms away, three replicas: events a second with keys", "%.0f", medianOf(keyed, rate))
+	r.note("2 ms away, three replicas against one, with keys", "%.2f", medianOf(keyed, rate)/medianOf(oneKeyed, rate))
+	r.note("2 ms away, three replicas against one, without keys", "%.2f", medianOf(keyless, rate)/medianOf(oneKeyless, rate))
 	return nil
+}
+
+// recovery publishes to an inactive endpoint, reactivates it, and recovers everything.
+func recovery(ctx context.Context, r *rig) error {
+	prefix := "outage-" + r.database
+	err := r.endpoints(ctx, prefix, 1, func(_ int, s *spec) { s.Active = new(false) })
+	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+		return err
+	}
+	l := load{events: r.scaled(100_000), route: acrossFields(prefix, 1, ""), batch: 500}
+	t, fillErr := r.fill(ctx, l)
+	endpoint, err := r.endpoint(ctx, prefix+"0")
+	if err := errors.Join(fillErr, err); err != nil {
+		return err
+	}
+	if t.unique.Load() > 0 {
+		return errors.New("the inactive endpoint got requests")
+	}
+	path := "/webhook-endpoints/" + endpoint.Status.ID
+	if _, err := call[struct{}](ctx, r.api, http.MethodPatch, path, []byte(`{"active":true}`)); err != nil {
+		return err
+	}
+	began := time.Now()
+	for more := true; more; {
+		reply, err := call[struct{ HasMore bool }](ctx, r.api, http.MethodPost, path+"/recover", []byte(`{"since":"2000-01-01"}`))
+		if err != nil {
+			return err
+		}
+		more = reply.HasMore
+	}
+	if err := reach(ctx, t.unique.Load, int64(l.events)); err != nil {
+		return err
+	}
+	r.note(fmt.Sprintf("Recovering %s deliveries", grouped(l.events)), "%.1f s", time.Since(began).Seconds())
+	return nil
+}
+
+func manyEndpoints(ctx context.Context, r *rig) error {
+	n, err := r.pool(ctx, 10_000)
+	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+		return err
+	}
+	// Each run reaches every endpoint, and the first opens their lanes.
+	l := load{events: n, route: acrossFields("pool", n, heavyTenant)}
+	if _, err := r.measure(ctx, l, r.api); err != nil {
+		return err
+	}
+	name := grouped(n) + " busy endpoints"
+	return errors.Join(r.besideRelay(ctx, r.relay, l, r.own("Plain, "+name, l)), r.notePeakMemory(name))
 }

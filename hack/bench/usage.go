@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// processFile reads one of the first dispatcher's files under /proc, which needs Linux.
+func (r *rig) processFile(name string) (string, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.Dispatchers[0].PID(), name))
+	return string(text), err
+}
+
+// memory returns a line of the first dispatcher's status, in KiB.
+func (r *rig) memory(name string) (kib int64, err error) {
+	status, err := r.processFile("status")
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(status, name+":")
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
+		return 0, fmt.Errorf("reading %s: %w", name, err)
+	}
+	return kib, nil
+}
+
+// cpuTicks is the first dispatcher's user and system time, in hundredths of a second.
+func (r *rig) cpuTicks() (int64, error) {
+	stat, err := r.processFile("stat")
+	if err != nil {
+		return 0, err
+	}
+	var user, system int64
+	afterName := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	_, err = fmt.Sscan(afterName[11]+" "+afterName[12], &user, &system)
+	return user + system, err
+}
+
+// sampleMemory keeps peakAnon, because the kernel keeps no peak of anonymous memory.
+func (r *rig) sampleMemory(ctx context.Context) {
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		peak := r.peakAnon.Load()
+		// Between dispatchers there is nothing to read.
+		if kib, err := r.memory("RssAnon"); err == nil && kib > peak {
+			r.peakAnon.CompareAndSwap(peak, kib)
+		}
+	}
+}
+
+// notePeakMemory reports the first dispatcher's peaks since it started.
+func (r *rig) notePeakMemory(during string) error {
+	kib, err := r.memory("VmHWM")
+	if err != nil {
+		return err
+	}
+	r.note("Peak memory, "+during, "%d MiB", kib>>10)
+	r.note("Peak anonymous memory, "+during, "%d MiB", r.peakAnon.Load()>>10)
+	return nil
+}
+
+// profile saves the first dispatcher's CPU and heap profiles until stop. A CPU profile's length must be
+// given in advance and a part may restart the dispatcher, so it is taken in pieces, which pprof adds up.
+func (r *rig) profile(ctx context.Context, part string) (stop func() error) {
+	if r.pprof == "" {
+		return func() error { return nil }
+	}
+	prefix := filepath.Join(r.opts.profile, strings.ReplaceAll(part, "/", "-")+"-"+r.database)
+	save := func(ctx context.Context, path, file string) error {
+		var profile bytes.Buffer
+		if (caller{URL: "http://" + r.pprof}).do(ctx, http.MethodGet, "/debug/pprof/"+path, nil, &profile) != nil {
+			// No dispatcher runs at this point of the part.
+			pause(ctx, 50*time.Millisecond)
+			return nil
+		}
+		return os.WriteFile(prefix+file, profile.Bytes(), 0o644)
+	}
+	running, cancel := context.WithCancel(ctx)
+	done := make(chan error)
+	go func() {
+		var err error
+		for i := 0; running.Err() == nil && err == nil; i++ {
+			err = errors.Join(save(running, "profile?seconds=2", fmt.Sprintf(".%04d.cpu", i)), save(running, "heap", fmt.Sprintf(".%04d.heap", i)))
+		}
+		done <- err
+	}()
+	return func() error {
+		cancel()
+		return <-done
+	}
+}
