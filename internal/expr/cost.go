@@ -25,15 +25,18 @@ const (
 	regexWeight = 4
 	// timeZoneCost covers loading a zone's rules, which CEL does on every call.
 	timeZoneCost = 200
+	// evaluationCost covers setting an evaluation up. It counts in a Verdict, and not against the limit.
+	evaluationCost = 2
 )
 
 // CEL charges for a call after it has run, and charges 1 when its arguments' types were not known at
 // compile time, as a payload's never are. So each argument is passed through a meter: an identity
 // function that is charged for what the call is about to do. No user can write these names.
 const (
-	meterContents = "@contents" // everything in the value
-	meterText     = "@text"     // the bytes of a string, times a weight
-	meterKeys     = "@keys"     // the keys of a map, which a loop copies before it starts
+	meterContents  = "@contents"  // everything in the value
+	meterText      = "@text"      // the bytes of a string, times a weight
+	meterKeys      = "@keys"      // the keys of a map, which a loop copies before it starts
+	meterExtension = "@extension" // a call of an extension, whose work depends on all of its arguments
 )
 
 func meterFunction(name string) cel.EnvOption {
@@ -42,22 +45,33 @@ func meterFunction(name string) cel.EnvOption {
 		cel.BinaryBinding(func(value, _ ref.Val) ref.Val { return value })))
 }
 
+func extensionMeterFunction() cel.EnvOption {
+	t := cel.TypeParamType("T")
+	return cel.Function(meterExtension, cel.Overload(meterExtension+"_meter", []*cel.Type{t, cel.StringType, cel.ListType(cel.DynType)}, t,
+		cel.FunctionBinding(func(args ...ref.Val) ref.Val { return args[0] })))
+}
+
 type meterWriter struct {
 	ast.ExprFactory
+	env    *cel.Env
+	source *ast.SourceInfo
 	lastID int64
 }
 
-func addMeters(tree *ast.AST) error {
-	w := &meterWriter{ExprFactory: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
-	var nodes []ast.Expr
-	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) { nodes = append(nodes, e) }))
-	for _, e := range nodes {
+// nodesOf lists an expression's nodes, each after its children.
+func nodesOf(root ast.Expr) (nodes []ast.Expr) {
+	ast.PostOrderVisit(root, ast.NewExprVisitor(func(e ast.Expr) { nodes = append(nodes, e) }))
+	return nodes
+}
+
+func addMeters(env *cel.Env, tree *ast.AST) error {
+	w := &meterWriter{ExprFactory: ast.NewExprFactory(), env: env, source: tree.SourceInfo(), lastID: ast.MaxID(tree)}
+	for _, e := range nodesOf(tree.Expr()) {
 		if e.Kind() == ast.CallKind {
 			if err := w.meterCall(e); err != nil {
 				return err
 			}
-		}
-		if e.Kind() == ast.ComprehensionKind {
+		} else if e.Kind() == ast.ComprehensionKind {
 			c := e.AsComprehension()
 			e.SetKindCase(w.NewComprehension(e.ID(), w.wrap(meterKeys, c.IterRange(), 1), c.IterVar(),
 				c.AccuVar(), c.AccuInit(), c.LoopCondition(), c.LoopStep(), c.Result()))
@@ -68,11 +82,17 @@ func addMeters(tree *ast.AST) error {
 
 func (w *meterWriter) meterCall(e ast.Expr) error {
 	call := e.AsCall()
-	name, args := call.FunctionName(), slices.Clone(call.Args())
-	if call.IsMemberFunction() {
+	name, args, member := call.FunctionName(), slices.Clone(call.Args()), call.IsMemberFunction()
+	// The parser takes the "lists" of lists.range() for a receiver.
+	if member && call.Target().Kind() == ast.IdentKind && w.env.HasFunction(call.Target().AsIdent()+"."+name) {
+		name, member = call.Target().AsIdent()+"."+name, false
+	} else if member {
 		args = slices.Insert(args, 0, call.Target())
 	}
 	switch {
+	case prices[name] != nil && len(args) > 0:
+		w.meterExtensionCall(e, name, member, args)
+		return nil
 	case name == operators.LogicalAnd, name == operators.LogicalOr, name == operators.LogicalNot,
 		name == operators.Conditional, name == operators.NotStrictlyFalse:
 		return nil
@@ -94,17 +114,57 @@ func (w *meterWriter) meterCall(e ast.Expr) error {
 			}
 		}
 	}
-	if call.IsMemberFunction() {
-		e.SetKindCase(w.NewMemberCall(e.ID(), name, args[0], args[1:]...))
-	} else {
-		e.SetKindCase(w.NewCall(e.ID(), name, args...))
-	}
+	e.SetKindCase(w.call(e.ID(), name, member, args))
 	return nil
 }
 
+func (w *meterWriter) call(id int64, name string, member bool, args []ast.Expr) ast.Expr {
+	if member {
+		return w.NewMemberCall(id, name, args[0], args[1:]...)
+	}
+	return w.NewCall(id, name, args...)
+}
+
+// meterExtensionCall binds each argument to a variable, so that the meter and the call both see it and it is
+// evaluated once. A binding is a loop over nothing, whose accumulator is the variable. Constants need none.
+func (w *meterWriter) meterExtensionCall(e ast.Expr, name string, member bool, args []ast.Expr) {
+	variable := func(i int) string { return fmt.Sprintf("@argument%d_%d", e.ID(), i) }
+	references := func() []ast.Expr {
+		all := make([]ast.Expr, len(args))
+		for i, arg := range args {
+			if arg.Kind() == ast.LiteralKind {
+				all[i] = w.NewLiteral(w.nextID(), arg.AsLiteral())
+			} else {
+				all[i] = w.NewIdent(w.nextID(), variable(i))
+			}
+		}
+		return all
+	}
+	metered := references()
+	metered[0] = w.NewCall(w.nextID(), meterExtension, metered[0],
+		w.NewLiteral(w.nextID(), types.String(name)), w.NewList(w.nextID(), references(), nil))
+	// The call keeps the position in the source, for the checker's errors.
+	id := w.nextID()
+	if at, ok := w.source.GetOffsetRange(e.ID()); ok {
+		w.source.SetOffsetRange(id, at)
+	}
+	result := w.call(id, name, member, metered)
+	for i, arg := range slices.Backward(args) {
+		if arg.Kind() != ast.LiteralKind {
+			result = w.NewComprehension(w.nextID(), w.NewList(w.nextID(), nil, nil), "@unused", variable(i), arg,
+				w.NewLiteral(w.nextID(), types.False), w.NewIdent(w.nextID(), variable(i)), result)
+		}
+	}
+	e.SetKindCase(result)
+}
+
+func (w *meterWriter) nextID() int64 {
+	w.lastID++
+	return w.lastID
+}
+
 func (w *meterWriter) wrap(meter string, value ast.Expr, weight int) ast.Expr {
-	w.lastID += 2
-	return w.NewCall(w.lastID, meter, value, w.NewLiteral(w.lastID-1, types.Int(weight)))
+	return w.NewCall(w.nextID(), meter, value, w.NewLiteral(w.nextID(), types.Int(weight)))
 }
 
 // regexSize returns the number of instructions in a pattern, which bounds its work for each byte of text.
@@ -138,6 +198,11 @@ func (estimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64
 	case function == meterText:
 		weight, _ := args[1].(types.Int)
 		cost = textLength(args[0]) * int(weight) / bytesPerUnit
+	case function == meterExtension:
+		name, _ := args[1].(types.String)
+		if list, ok := args[2].(traits.Lister); ok {
+			cost = extensionCost(string(name), list)
+		}
 	case function == meterKeys:
 		if m, ok := args[0].(traits.Mapper); ok {
 			cost = length(m)
@@ -150,6 +215,9 @@ func (estimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64
 
 // contentsCost stops counting once it is over budget, so that measuring is cheap too.
 func contentsCost(value ref.Val, budget int) int {
+	if optional, ok := value.(*types.Optional); ok && optional.HasValue() {
+		return contentsCost(optional.GetValue(), budget)
+	}
 	container, ok := value.(interface {
 		traits.Iterable
 		traits.Sizer

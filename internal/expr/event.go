@@ -11,7 +11,16 @@ import (
 
 const notJSON = "the payload is not JSON"
 
-// event supplies an evaluation's variables. It decodes the payload only if the expression reads it.
+// Event is what filters judge. Its payload is decoded when the first of them reads it, and only then.
+// It is not safe for concurrent use.
+type Event struct{ variables event }
+
+// NewEvent takes an empty tenant for an event without one.
+func NewEvent(field, tenant string, payload []byte) *Event {
+	return &Event{event{field: field, tenant: tenant, raw: payload}}
+}
+
+// event supplies an evaluation's variables.
 type event struct {
 	field, tenant string
 	raw           []byte

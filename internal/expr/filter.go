@@ -16,7 +16,7 @@ import (
 var ErrCostLimit = errors.New("cost limit exceeded")
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+	return cel.NewEnv(append(extensions(),
 		cel.Variable("payload", cel.DynType),
 		cel.Variable("field", cel.StringType),
 		cel.Variable("tenant", cel.StringType),
@@ -26,13 +26,15 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		meterFunction(meterContents),
 		meterFunction(meterText),
 		meterFunction(meterKeys),
-	)
+		extensionMeterFunction(),
+	)...)
 })
 
 // Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct {
-	source  string
-	program cel.Program
+	source   string
+	badZones map[string]string
+	program  cel.Program
 }
 
 // Compile checks and prepares expr. Its error is one line that gives the position of the mistake.
@@ -45,7 +47,8 @@ func Compile(expr string) (*Filter, error) {
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
 	}
-	if err := addMeters(parsed.NativeRep()); err != nil {
+	zones := badZones(parsed.NativeRep())
+	if err := addMeters(env, parsed.NativeRep()); err != nil {
 		return nil, err
 	}
 	checked, issues := env.Check(parsed)
@@ -63,7 +66,7 @@ func Compile(expr string) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Filter{source: expr, program: program}, nil
+	return &Filter{source: expr, badZones: zones, program: program}, nil
 }
 
 func firstIssue(issues *cel.Issues) error {
@@ -72,18 +75,36 @@ func firstIssue(issues *cel.Issues) error {
 	return fmt.Errorf("line %d, column %d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
 }
 
-// Match reports whether the event passes. The tenant is empty for an event without one. An error holds
-// nothing from the payload, so it can be shown to people who may not read payloads.
-func (f *Filter) Match(field, tenant string, payload []byte) (bool, error) {
-	out, _, err := f.program.Eval(&event{field: field, tenant: tenant, raw: payload})
+// Verdict is the outcome of one evaluation.
+type Verdict struct {
+	Match bool
+	// Err holds nothing from the payload, so it can be shown to people who may not read payloads.
+	Err error
+	// Cost is the work done, in the units of the cost limit.
+	Cost int
+}
+
+// Evaluate judges an event.
+func (f *Filter) Evaluate(e *Event) Verdict {
+	out, details, err := f.program.Eval(&e.variables)
+	verdict := Verdict{Cost: costLimit}
+	if cost := details.ActualCost(); cost != nil {
+		verdict.Cost = evaluationCost + int(min(*cost, costLimit))
+	}
 	if err != nil {
-		return false, f.redact(err)
+		verdict.Err = f.redact(err)
+	} else if matched, ok := out.(types.Bool); ok {
+		verdict.Match = bool(matched)
+	} else {
+		verdict.Err = fmt.Errorf("the result must be true or false, not of type %s", out.Type().TypeName())
 	}
-	matched, ok := out.(types.Bool)
-	if !ok {
-		return false, fmt.Errorf("the result must be true or false, not of type %s", out.Type().TypeName())
-	}
-	return bool(matched), nil
+	return verdict
+}
+
+// Match is Evaluate for an event that no other filter judges.
+func (f *Filter) Match(field, tenant string, payload []byte) (bool, error) {
+	verdict := f.Evaluate(NewEvent(field, tenant, payload))
+	return verdict.Match, verdict.Err
 }
 
 // redact keeps only the kind of an evaluation error, because CEL quotes the values involved.
@@ -99,7 +120,14 @@ func (f *Filter) redact(err error) error {
 	if strings.HasPrefix(text, "no such overload") {
 		return errors.New("no such overload: a value has the wrong type for its operator or function")
 	}
+	if err := f.zoneError(text); err != nil {
+		return err
+	}
+	if strings.HasPrefix(text, "optional.none() dereference") {
+		return errors.New("an optional has no value; use orValue() or hasValue()")
+	}
 	for _, kind := range []string{
+		"index out of range", "invalid substring range", "illegal base64 data", "cannot slice",
 		"no such key", "index out of bounds", "division by zero", "modulus by zero", "integer overflow",
 		"unsigned integer overflow", "type conversion error", "invalid RFC 3339 timestamp", notJSON,
 	} {

@@ -41,6 +41,15 @@ var _ = DescribeTable("a verdict",
 	Entry(nil, `payload.items.filter(i, i.n > 0).map(i, i.sku) == ["a"]`, true),
 	Entry(nil, `payload.tags.exists_one(k, k == "vip") && size(payload.items) == 2`, true),
 	Entry(nil, `payload.card.matches("(?i)^HIDDEN-[0-9]{4}$") && !matches(field, "^x")`, true),
+	Entry(nil, `payload.card.upperAscii().lowerAscii() == payload.card && payload.card.split("-")[1] == "4242"`, true),
+	Entry(nil, `payload.card.replace("-", "").substring(6).indexOf("2") == 1 && " a ".trim().charAt(0) == "a"`, true),
+	Entry(nil, `field.split(".").map(p, p.replace("r", field.replace("order.", ""), 1)).join("/").startsWith("ocreatedder/")`, true),
+	Entry(nil, `"%d of %s".format([payload.amount, tenant]) == "150 of acme" && strings.quote(tenant) == '"acme"'`, true),
+	Entry(nil, `payload.?missing.orValue("") == "" && payload.?tags.?vip.orValue(false) && !payload.items[?5].hasValue()`, true),
+	Entry(nil, `payload.?card.optMap(c, size(c)).or(optional.of(0)).value() == 11 && payload.items.last().value().n == 0`, true),
+	Entry(nil, `payload.items.sortBy(i, i.n)[0].sku == "b" && [[2, 1], [2]].flatten().distinct().sort() == lists.range(3).slice(1, 3)`, true),
+	Entry(nil, `string(base64.decode(base64.encode(bytes(tenant)))).reverse() == "emca" && [].reverse() == []`, true),
+	Entry(nil, `payload.items.exists(lists, lists.sku.startsWith("a")) && ["a"].all(strings, strings.size() == 1)`, true),
 )
 
 var _ = DescribeTable("an expression that does not compile",
@@ -55,6 +64,8 @@ var _ = DescribeTable("an expression that does not compile",
 	Entry(nil, `field.matches("(")`, "missing closing )"),
 	Entry(nil, `field.matches(payload.pattern)`, "must be a quoted string"),
 	Entry(nil, `field.matches("`+strings.Repeat("a{1000}", 11)+`")`, "too large"),
+	Entry(nil, `field.split(1) == []`, "line 1, column 12: found no matching overload for 'split'"),
+	Entry(nil, `payload.?a`+strings.Repeat(".optMap(x, x)", 16)+`.hasValue()`, "limit"),
 )
 
 var _ = DescribeTable("an evaluation error holds no value of the payload",
@@ -70,7 +81,11 @@ var _ = DescribeTable("an evaluation error holds no value of the payload",
 	Entry(nil, `payload.card > 1`, "wrong type"),
 	Entry(nil, `int(payload.card) > 1`, "type conversion error"),
 	Entry(nil, `timestamp(payload.card) > timestamp(0)`, "type conversion error"),
-	Entry(nil, `timestamp(0).getHours(payload.card) > 1`, "not valid"),
+	Entry(nil, `timestamp(0).getHours(payload.card) > 1`, "unknown time zone"),
+	Entry(nil, `timestamp(0).getHours("America/Sao Paulo") > 1`, `unknown time zone "America/Sao Paulo"`),
+	Entry(nil, `timestamp(0).getHours("UTC-3:00") > 1`, `unknown time zone "UTC-3:00"`),
+	Entry(nil, `payload.card.substring(payload.amount) == ""`, "index out of range"),
+	Entry(nil, `payload.?total.value() > 1`, "has no value"),
 	Entry(nil, `payload.amount / payload.items[1].n > 1`, "division by zero"),
 	Entry(nil, `payload.card`, "must be true or false, not of type string"),
 )
@@ -89,6 +104,18 @@ var (
 		{"a sum of strings", `payload.text` + strings.Repeat(" + payload.text", 20) + ` == ""`, longText},
 		{"time zones", `payload.list.all(a, timestamp(a).getHours("Europe/Lisbon") >= 0)`, list500},
 		{"a loop beside true", `payload.list.all(a, true) || true`, longList},
+		{"a replacement that multiplies", `payload.text.substring(0, 9000).replace("a", "` + strings.Repeat("b", 3000) + `") != field`, longText},
+		{"a long separator", `size(lists.range(2000).map(n, "").join("` + strings.Repeat("b", 3000) + `")) > 0`, list500},
+		{"a search for a long text", `payload.text.indexOf("` + strings.Repeat("a", 100) + `b") > 0`, longText},
+		{"a split into characters", `size(payload.text.split("")) > 0`, longText},
+		{"a long range", `size(lists.range(900000)) > 0`, list500},
+		{"distinct", `size(lists.range(3000).distinct()) > 0`, list500},
+		{"a sort", `size(payload.list.sort()) > 0`, longList},
+		{"flatten", `size([payload.list, payload.list].flatten()) > 0`, longList},
+		{"format", `size("%s".format([[payload, payload, payload]])) > 0`, longText},
+		{"a comparison of optionals", `payload.?list == payload.?list`, longList},
+		{"a default value", `payload.?none.orValue(payload.list) == [1]`, longList},
+		{"an encoding", `[1, 2, 3].all(n, base64.decode(payload.text) != b"")`, longText},
 	}
 )
 
@@ -102,6 +129,8 @@ var _ = Describe("the cost limit", func() {
 
 	It("leaves room for ordinary work on a large payload", func() {
 		Expect(match(`payload.text.contains("b")`, longText)).To(BeFalse())
+		Expect(match(`payload.text.indexOf("b") < 0`, longText)).To(BeTrue())
+		Expect(match(`payload.list.sort().distinct() == [1]`, list500)).To(BeTrue())
 		Expect(match(`size(payload.list) > 100 && payload.list[7] == 1`, longList)).To(BeTrue())
 		Expect(match(`payload.list.all(n, n > 0)`, list500)).To(BeTrue())
 	})
