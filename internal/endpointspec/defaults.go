@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"time"
 
 	goyaml "go.yaml.in/yaml/v2"
@@ -56,7 +57,9 @@ func parseDefaults(text []byte) (Defaults, error) {
 	}
 	var d Defaults
 	unknown, err := strictjson.UnmarshalStrict(doc, &d)
-	if err != nil {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return Defaults{}, fmt.Errorf("%s: must be %s", mismatch.Field, describeKind(mismatch.Type.Kind()))
+	} else if err != nil {
 		return Defaults{}, err
 	}
 	if len(unknown) > 0 {
@@ -64,6 +67,17 @@ func parseDefaults(text []byte) (Defaults, error) {
 			"written as in a WebhookEndpoint's spec", errors.Join(unknown...))
 	}
 	return d, d.checkNumbers()
+}
+
+func describeKind(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Int32:
+		return "a whole number within its limits, without quotes"
+	case reflect.Bool:
+		return "true or false, without quotes"
+	default:
+		return "a mapping of fields, as in a WebhookEndpoint's spec"
+	}
 }
 
 // hasSecondDocument finds settings that the YAML library would silently ignore.

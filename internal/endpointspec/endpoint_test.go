@@ -115,7 +115,11 @@ var _ = Describe("the policy", func() {
 		Entry(nil, "timeout: 1s\ntimeout: 2s", `"timeout" already set`),
 		Entry(nil, "timeout: 1s\n---\nmaxConcurrency: 2", "one YAML document"),
 		Entry(nil, "timeout: 20", "timeout: unexpected number"),
-		Entry(nil, "maxConcurrency: many", "maxConcurrency"),
+		Entry(nil, "maxConcurrency: many", "maxConcurrency: must be a whole number"),
+		Entry(nil, `autoDisable: {afterFailures: "5"}`, "autoDisable.afterFailures: must be a whole number within its limits, without quotes"),
+		Entry(nil, `rateLimit: {perSecond: 0.5}`, "rateLimit.perSecond: must be a whole number"),
+		Entry(nil, `retry: {honorRetryAfter: "true"}`, "retry.honorRetryAfter: must be true or false, without quotes"),
+		Entry(nil, `rateLimit: 5`, "rateLimit: must be a mapping of fields"),
 		Entry(nil, "timeout=20s", "must be a mapping"),
 	)
 })
