@@ -26,11 +26,12 @@ const (
 	reasonBelowThreshold     = "BelowThreshold"
 )
 
-// findProblem applies the checks that the dispatcher applies before it sends. The generated Secret is
-// passed in because the cache may not have it yet.
-func (r *reconciler) findProblem(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) (*endpointspec.Problem, error) {
-	var readErr error
-	_, problem := endpointspec.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+// inspect applies the checks that the dispatcher applies before it sends, and looks for likely mistakes. The
+// generated Secret is passed in because the cache may not have it yet.
+func (r *reconciler) inspect(
+	ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret,
+) (problem *endpointspec.Problem, warnings []string, readErr error) {
+	lookup := func(name string) (*corev1.Secret, bool) {
 		if generated != nil && name == generated.Name {
 			return generated, true
 		}
@@ -38,13 +39,18 @@ func (r *reconciler) findProblem(ctx context.Context, obj *entregav1.WebhookEndp
 		err := r.client.Get(ctx, client.ObjectKey{Namespace: obj.Namespace, Name: name}, secret)
 		readErr = errors.Join(readErr, client.IgnoreNotFound(err))
 		return secret, err == nil
-	})
+	}
+	warnings = endpointspec.Warnings(obj, lookup)
+	if generated != nil && endpointspec.HoldsReplacement(generated) {
+		warnings = append(warnings, replacedWarning(generated.Name))
+	}
+	_, problem = endpointspec.ResolveCredentials(obj, lookup)
 	if problem == nil && obj.Spec.Filter != "" {
 		if _, err := expr.Compile(obj.Spec.Filter); err != nil {
 			problem = &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
 		}
 	}
-	return problem, readErr
+	return problem, warnings, readErr
 }
 
 // describe fills in the part of status that follows from the spec, the Secrets and the rest of status.

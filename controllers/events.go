@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -36,6 +37,12 @@ func (r *reconciler) announce(ctx context.Context, obj *entregav1.WebhookEndpoin
 			eventType = corev1.EventTypeNormal
 		}
 		notices = append(notices, notice{eventType, "Disabled", disabledMessage(after)})
+	}
+	for _, warning := range after.Warnings {
+		// A replaced secret has had its Event when it was written.
+		if !slices.Contains(before.Warnings, warning) && warning != replacedWarning(after.SigningSecretName) {
+			notices = append(notices, notice{corev1.EventTypeWarning, "ProbableMistake", warning})
+		}
 	}
 	return r.emit(ctx, obj, notices...)
 }

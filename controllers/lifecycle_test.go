@@ -19,7 +19,7 @@ import (
 
 // autoDisable reports as the dispatcher does at the threshold.
 func autoDisable() {
-	patchStatus(`{"active":false,"failureCount":50,"disabledAt":"2026-07-27T14:02:11Z","disabledReason":"TooManyFailures"}`)
+	patchStatus(`{"active":false,"failureCount":50,"failingSince":"2026-07-27T13:00:00Z","disabledAt":"2026-07-27T14:02:11Z","disabledReason":"TooManyFailures"}`)
 }
 
 func bySpec()   { patch(`{"spec":{"active":true}}`) }
@@ -42,6 +42,7 @@ func beReactivatedSince(last *metav1.MicroTime) types.GomegaMatcher {
 		HaveField("Spec.Active", HaveValue(BeTrue())),
 		HaveField("Status.Active", true),
 		HaveField("Status.FailureCount", BeZero()),
+		HaveField("Status.FailingSince", BeNil()),
 		HaveField("Status.DisabledAt", BeNil()),
 		HaveField("Status.DisabledReason", BeEmpty()),
 		HaveField("Status.ActivatedAt.Time", BeTemporally(">", last.Time)),
@@ -93,6 +94,7 @@ var _ = Describe("an endpoint's lifecycle", func() {
 				Eventually(crm).Should(beDisabled(entregav1.DisabledTooManyFailures))
 				disabled := crm().Status
 				Expect(disabled.FailureCount).To(BeEquivalentTo(50))
+				Expect(disabled.FailingSince).NotTo(BeNil())
 				Expect(disabled.DisabledAt.UTC().Format(time.RFC3339)).To(Equal("2026-07-27T14:02:11Z"))
 
 				clock.SetTime(clock.Now().Add(-time.Minute))

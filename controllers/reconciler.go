@@ -113,10 +113,14 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if err != nil {
 		return 0, err
 	}
-	problem, err := r.findProblem(ctx, obj, generated)
+	if err := r.noteGeneratedSecret(ctx, obj, generated); err != nil {
+		return 0, err
+	}
+	problem, warnings, err := r.inspect(ctx, obj, generated)
 	if err != nil {
 		return 0, err
 	}
+	status.Warnings = warnings
 	if secretErr != nil && generated == nil {
 		problem = &endpointspec.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
@@ -28,6 +29,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers/internal/historycert"
+	"github.com/entrega-dev/entrega/controllers/internal/historyproxy"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
@@ -47,6 +49,10 @@ type Options struct {
 	LeaderElect bool
 	// HistoryCertSecret is the Secret, as name or namespace/name, that gets the history API's certificate.
 	HistoryCertSecret string
+	// HistoryBindAddress takes connections for the history API and passes them on to HistoryDispatchersAddress.
+	// While nothing listens there, the operator answers discovery itself. It is off when empty or "0".
+	HistoryBindAddress        string
+	HistoryDispatchersAddress string
 	// EndpointDefaultsFile is the path of the installation's defaults, which the dispatcher must share.
 	EndpointDefaultsFile string
 	Logger               logr.Logger
@@ -71,14 +77,8 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	if err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}
-	if options.HistoryCertSecret != "" {
-		issuer, err := historycert.NewIssuer(options.HistoryCertSecret, options.Namespace, mgr.GetAPIReader(), mgr.GetClient(), clk)
-		if err != nil {
-			return fmt.Errorf("--history-cert-secret: %w", err)
-		}
-		if err := mgr.Add(issuer); err != nil {
-			return err
-		}
+	if err := addHistory(mgr, options, clk); err != nil {
+		return err
 	}
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, defaults: defaults}
 	if err := r.register(ctx, mgr); meta.IsNoMatchError(err) {
@@ -92,18 +92,47 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	return mgr.Start(logr.NewContext(ctx, options.Logger))
 }
 
+func addHistory(mgr manager.Manager, options Options, clk clock.Clock) error {
+	proxied := options.HistoryBindAddress != "" && options.HistoryBindAddress != "0"
+	if _, _, err := net.SplitHostPort(options.HistoryDispatchersAddress); proxied && (err != nil || options.HistoryCertSecret == "") {
+		return errors.New("--history-bind-address needs --history-cert-secret, and a host:port in --history-dispatchers-address")
+	}
+	if options.HistoryCertSecret == "" {
+		return nil
+	}
+	issuer, err := historycert.NewIssuer(options.HistoryCertSecret, options.Namespace, mgr.GetAPIReader(), mgr.GetClient(), clk)
+	if err != nil {
+		return fmt.Errorf("--history-cert-secret: %w", err)
+	}
+	if err := mgr.Add(issuer); err != nil || !proxied {
+		return err
+	}
+	return mgr.Add(&historyproxy.Proxy{
+		Address: options.HistoryBindAddress, Dispatchers: options.HistoryDispatchersAddress, Certificate: issuer.Certificate,
+	})
+}
+
+// stripManagedFields keeps them only where they show a mistake.
+func stripManagedFields(obj any) (any, error) {
+	if endpoint, ok := obj.(*entregav1.WebhookEndpoint); ok && endpointspec.HasEmptyFilter(endpoint) {
+		return obj, nil
+	}
+	return cache.TransformStripManagedFields()(obj)
+}
+
 func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	cacheOptions := cache.Options{
-		DefaultTransform: cache.TransformStripManagedFields(),
+		DefaultTransform: stripManagedFields,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpointspec.UseLabel: endpointspec.UseEndpoint})},
 		},
 	}
 	if len(options.Namespaces) > 0 {
+		cacheOptions.NewInformer = tolerantInformers(options.Logger)
 		cacheOptions.DefaultNamespaces = map[string]cache.Config{}
 		for _, name := range options.Namespaces {
 			cacheOptions.DefaultNamespaces[name] = cache.Config{}
@@ -112,6 +141,8 @@ func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 	cfg = rest.CopyConfig(cfg)
 	cfg.QPS, cfg.RateLimiter = -1, nil
 	return manager.New(cfg, manager.Options{
+		// Runnables get this context, not the one given to Start.
+		BaseContext:                   func() context.Context { return logr.NewContext(context.Background(), options.Logger) },
 		Scheme:                        scheme,
 		Logger:                        options.Logger,
 		Cache:                         cacheOptions,

@@ -2,11 +2,14 @@ package controllers_test
 
 import (
 	"encoding/base64"
+	"log/slog"
 	"net/http"
 	"time"
 
+	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,6 +65,24 @@ var _ = Describe("the operator", func() {
 		Expect(elsewhere.Status.ID).To(BeEmpty())
 	})
 
+	It("serves one namespace while it may not list another, and that one too once it may", func() {
+		other, err := plane.NewNamespace(ctx, "other")
+		Expect(err).NotTo(HaveOccurred())
+		kubectl("create", "serviceaccount", "limited", "-n", home)
+		limited, err := plane.ServiceAccount(ctx, home, "limited")
+		Expect(err).NotTo(HaveOccurred())
+		bind := func(namespace string) {
+			kubectl("create", "rolebinding", "limited", "-n", namespace, "--clusterrole=entrega-operator", "--serviceaccount="+home+":limited")
+		}
+		bind(namespace)
+		startOperatorAs(limited, controllers.Options{Namespaces: []string{other}})
+		createReady()
+
+		bind(other)
+		namespace = other
+		createReady()
+	})
+
 	It("is ready while it waits for the Lease, and takes over", func() {
 		holder := func() string {
 			return kubectl("get", "lease", "entrega-operator", "-n", home, "-o", "jsonpath={.spec.holderIdentity}")
@@ -93,8 +114,10 @@ var _ = Describe("the operator", func() {
 			clock.Step(5 * time.Second)
 			return base64.StdEncoding.DecodeString(kubectl("get", "apiservice", "v1.history.entrega.dev", "-o", "jsonpath={.spec.caBundle}"))
 		}
-		startOperator(controllers.Options{HistoryCertSecret: "entrega-history-cert"})
+		logged := gbytes.NewBuffer()
+		startOperator(controllers.Options{HistoryCertSecret: "entrega-history-cert", Logger: logr.FromSlogHandler(slog.NewTextHandler(logged, nil))})
 		Eventually(stored).Should(HaveKey("tls.key"))
+		Eventually(logged).Should(gbytes.Say("Issued the history API's certificate"))
 		first := stored()
 		certs, err := cert.ParseCertsPEM(first["tls.crt"])
 		Expect(err).NotTo(HaveOccurred())

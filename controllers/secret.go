@@ -35,8 +35,8 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	err := r.client.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
 		// A new endpoint almost never has a Secret yet, so creating comes before asking.
-		if obj.Status.SigningSecretName != key.Name {
-			if created, err := r.createSecret(ctx, obj, key); !apierrors.IsAlreadyExists(err) {
+		if obj.Status.SigningSecretName != key.Name && obj.Annotations[endpointspec.GeneratedSecretAnnotation] != key.Name {
+			if created, err := r.createSecret(ctx, newGeneratedSecret(obj, key)); !apierrors.IsAlreadyExists(err) {
 				return created, err
 			}
 		}
@@ -54,7 +54,7 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	return r.updateSecret(ctx, obj, secret)
 }
 
-func (r *reconciler) createSecret(ctx context.Context, obj *entregav1.WebhookEndpoint, key client.ObjectKey) (*corev1.Secret, error) {
+func newGeneratedSecret(obj *entregav1.WebhookEndpoint, key client.ObjectKey) *corev1.Secret {
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace,
@@ -65,6 +65,10 @@ func (r *reconciler) createSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	}
 	setOwner(secret, obj)
 	recordRotation(secret, obj)
+	return secret
+}
+
+func (r *reconciler) createSecret(ctx context.Context, secret *corev1.Secret) (*corev1.Secret, error) {
 	if err := r.client.Create(ctx, secret); err != nil {
 		return nil, err
 	}
@@ -80,7 +84,9 @@ func (r *reconciler) replaceLostSecret(ctx context.Context, obj *entregav1.Webho
 	if current.UID != obj.UID || current.DeletionTimestamp != nil {
 		return nil, apierrors.NewNotFound(entregav1.GroupVersion.WithResource("webhookendpoints").GroupResource(), obj.Name)
 	}
-	secret, err := r.createSecret(ctx, obj, key)
+	replacement := newGeneratedSecret(obj, key)
+	endpointspec.RecordReplacement(replacement)
+	secret, err := r.createSecret(ctx, replacement)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +108,7 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	switch {
 	case current == "":
 		secret.Data[endpointspec.SecretKey] = newSigningSecret()
+		endpointspec.RecordReplacement(secret)
 		notices = append(notices, replacedNotice(secret))
 	case request != "" && !endpointspec.HasRotatedFor(secret, request) && !restored:
 		secret.Data[endpointspec.SecretKey], secret.Data[endpointspec.PreviousKey] = newSigningSecret(), []byte(current)
@@ -123,6 +130,19 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 		return stored, fmt.Errorf("updating Secret %q: %w", stored.Name, err)
 	}
 	return secret, r.emit(ctx, obj, notices...)
+}
+
+// noteGeneratedSecret leaves the trace by which a restored endpoint is known to have had a Secret.
+func (r *reconciler) noteGeneratedSecret(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) error {
+	if generated == nil || obj.Annotations[endpointspec.GeneratedSecretAnnotation] == generated.Name {
+		return nil
+	}
+	base := obj.DeepCopy()
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.GeneratedSecretAnnotation, generated.Name)
+	if err := r.client.Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
+		return fmt.Errorf("noting the generated Secret: %w", err)
+	}
+	return nil
 }
 
 // untilPreviousExpires returns zero if no previous secret is due to be removed.
@@ -170,6 +190,10 @@ func newSigningSecret() []byte {
 }
 
 func replacedNotice(secret *corev1.Secret) notice {
-	return notice{corev1.EventTypeWarning, "SigningSecretReplaced", fmt.Sprintf(
-		"The signing secret was lost, so Secret %q holds a new one. Give it to the receiver, or write the old value back.", secret.Name)}
+	return notice{corev1.EventTypeWarning, "SigningSecretReplaced", replacedWarning(secret.Name)}
+}
+
+func replacedWarning(secretName string) string {
+	return fmt.Sprintf("The signing secret was lost or not restored, so Secret %q holds a new one. "+
+		"Give it to the receiver and remove that Secret's annotation entrega.dev/replacement, or write the old value back.", secretName)
 }

@@ -67,13 +67,21 @@ var _ = BeforeEach(func() {
 // startOperator runs an operator with the shipped permissions on the spec's namespace, until stop is
 // called or the spec ends.
 func startOperator(options controllers.Options) (stop func()) {
-	options.Namespace, options.Namespaces, options.Logger = home, []string{namespace}, GinkgoLogr
+	return startOperatorAs(operator, options)
+}
+
+// startOperatorAs serves the spec's namespace beside those that options name.
+func startOperatorAs(identity testenv.Identity, options controllers.Options) (stop func()) {
+	options.Namespace, options.Namespaces = home, append(options.Namespaces, namespace)
+	if options.Logger.GetSink() == nil {
+		options.Logger = GinkgoLogr
+	}
 	running, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	go func() {
 		defer GinkgoRecover()
 		defer close(done)
-		Expect(controllers.RunWithClock(running, operator.Config, options, clock)).To(Succeed())
+		Expect(controllers.RunWithClock(running, identity.Config, options, clock)).To(Succeed())
 	}()
 	stop = func() {
 		cancel()

@@ -99,6 +99,9 @@ var _ = DescribeTable("a bad spec is rejected",
 	Entry(nil, `oauth2: {tokenURL: "https://a:b@example.com", secretName: s}`, "oauth2.tokenURL", "clientID and clientSecret"),
 	Entry(nil, `oauth2: {tokenURL: "https://example.com", secretName: S}`, "oauth2.secretName", "name of a Secret"),
 	Entry(nil, `oauth2: {tokenURL: "https://example.com", secretName: s, scopes: [a b]}`, "oauth2.scopes[0]", "list each scope separately"),
+	Entry(nil, `oauth2: {params: {"a b": c}, tokenURL: "https://example.com", secretName: s}`, "oauth2.params", "a parameter's name must be"),
+	Entry(nil, `oauth2: {params: {scope: c}, tokenURL: "https://example.com", secretName: s}`, "oauth2.params", "use scopes"),
+	Entry(nil, `oauth2: {params: {a: `+strings.Repeat("a", 2049)+`}, tokenURL: "https://example.com", secretName: s}`, "oauth2.params", "at most 2048"),
 	Entry(nil, `timeOut: 1s`, "timeOut", "unknown field"),
 )
 

@@ -24,10 +24,15 @@ const (
 	RotateAnnotation = "entrega.dev/rotate-secret"
 	// DisabledActivationAnnotation on an endpoint holds the activatedAt of the last activation that ended.
 	DisabledActivationAnnotation = "entrega.dev/disabled-activation"
+	// GeneratedSecretAnnotation on an endpoint names the Secret that was generated for it. Unlike the status, it
+	// survives a restore, and so tells a restored endpoint from a new one.
+	GeneratedSecretAnnotation = "entrega.dev/generated-secret"
 	// RotatedForAnnotation on a generated Secret holds the RotateAnnotation value that it answers.
 	RotatedForAnnotation = "entrega.dev/rotated-for"
 	// rotationsAnnotation on a generated Secret holds digests of the latest RotateAnnotation values that it has answered.
 	rotationsAnnotation = "entrega.dev/rotations"
+	// replacementAnnotation on a generated Secret holds a digest of the value that took the place of a lost one.
+	replacementAnnotation = "entrega.dev/replacement"
 	// PreviousExpiresAnnotation on a generated Secret holds the RFC 3339 time at which PreviousKey stops signing.
 	PreviousExpiresAnnotation = "entrega.dev/previous-expires-at"
 )

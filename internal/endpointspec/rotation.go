@@ -27,6 +27,16 @@ func RecordRotation(secret *corev1.Secret, request string) {
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, rotationsAnnotation, strings.Join(all, " "))
 }
 
+// RecordReplacement notes that a generated Secret's value took the place of a lost one.
+func RecordReplacement(secret *corev1.Secret) {
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, replacementAnnotation, digest(Entry(secret, SecretKey)))
+}
+
+// HoldsReplacement reports whether a generated Secret still has the value that RecordReplacement saw.
+func HoldsReplacement(secret *corev1.Secret) bool {
+	return secret.Annotations[replacementAnnotation] == digest(Entry(secret, SecretKey))
+}
+
 func rotations(secret *corev1.Secret) []string {
 	return strings.Fields(secret.Annotations[rotationsAnnotation])
 }

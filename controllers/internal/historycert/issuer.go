@@ -6,10 +6,12 @@ package historycert
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -36,6 +38,11 @@ type Issuer struct {
 	reader client.Reader
 	writer client.Writer
 	clock  clock.Clock
+
+	mu sync.Mutex
+	// served is the Secret's certificate as of servedAt.
+	served   *tls.Certificate
+	servedAt time.Time
 }
 
 // NewIssuer returns an Issuer for the Secret written as namespace/name, or as a name in namespace. The
@@ -64,6 +71,28 @@ func (i *Issuer) Start(ctx context.Context) error {
 		case <-i.clock.After(checkInterval):
 		}
 	}
+}
+
+// Certificate returns what the Secret holds, whichever operator has issued it. Once it has a certificate, it
+// reads the Secret no more often than Start does.
+func (i *Issuer) Certificate(ctx context.Context) (*tls.Certificate, error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.served != nil && i.clock.Since(i.servedAt) < checkInterval {
+		return i.served, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkInterval)
+	defer cancel()
+	secret := &corev1.Secret{}
+	if err := i.reader.Get(ctx, i.secret, secret); err != nil {
+		return nil, fmt.Errorf("reading the Secret: %w", err)
+	}
+	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return nil, fmt.Errorf("the Secret %s holds no certificate with its key", i.secret)
+	}
+	i.served, i.servedAt = &certificate, i.clock.Now()
+	return i.served, nil
 }
 
 // Sync issues a certificate unless the Secret has a good one, and brings caBundle up to date. It writes
@@ -124,6 +153,9 @@ func (i *Issuer) syncSecret(ctx context.Context, host string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("writing the Secret: %w", err)
 	}
+	i.mu.Lock()
+	i.served = nil
+	i.mu.Unlock()
 	logr.FromContextOrDiscard(ctx).Info("Issued the history API's certificate", "secret", i.secret.String(), "host", host)
 	return secret.Data[caKey], nil
 }

@@ -34,5 +34,9 @@ func newOperatorCommand() *cobra.Command {
 		"act only while holding the Lease entrega-operator in the operator's own namespace")
 	cmd.Flags().StringVar(&options.HistoryCertSecret, "history-cert-secret", "",
 		"issue the history API's certificate into the Secret `[namespace/]name`")
+	cmd.Flags().StringVar(&options.HistoryBindAddress, "history-bind-address", "0",
+		"`address` that passes the history API on to the dispatchers, and answers its discovery while none is ready; 0 turns it off")
+	cmd.Flags().StringVar(&options.HistoryDispatchersAddress, "history-dispatchers-address", "entrega-history-dispatchers:443",
+		"`host:port` of the dispatchers' history API")
 	return cmd
 }
