@@ -20,8 +20,11 @@ import (
 )
 
 // grace is how long requests in flight, incoming and outgoing, get at shutdown. The Deployment's
-// terminationGracePeriodSeconds must be longer.
+// terminationGracePeriodSeconds must be longer than this and lastRequestsGrace together.
 const grace = 25 * time.Second
+
+// lastRequestsGrace is what incoming requests get beyond grace, where they were accepted until its end.
+const lastRequestsGrace = 5 * time.Second
 
 // dispatcher is the parts that exist before the store is open.
 type dispatcher struct {
@@ -34,8 +37,7 @@ type dispatcher struct {
 	telemetry *telemetry.Telemetry
 	gauges    *telemetry.Gauges
 	gate      service.Gate
-	// ready does not depend on the database: the history API's discovery must stay up without it,
-	// or deleting a namespace stalls across the cluster.
+	// ready outlasts an outage of the database, which would otherwise take every replica out of the Service at once.
 	ready atomic.Bool
 }
 
@@ -109,24 +111,26 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	}
 	d.sending.connect(st, endpoints)
 	svc := d.newService(st, endpoints)
-	err = st.Start(ctx, store.Hooks{
-		Grant: d.sending.grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
-	})
-	if err != nil {
-		return err
-	}
 
 	// The registry outlives ctx, since requests that are draining still wait on its cache.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
-	var watcher, workers sync.WaitGroup
-	watcher.Go(func() { endpoints.Run(watching) })
-	defer watcher.Wait()
+	var watchers, workers sync.WaitGroup
+	watchers.Go(func() { endpoints.Watch(watching) })
+	defer watchers.Wait()
 	defer stopWatching()
 	select {
 	case <-ctx.Done():
 		return nil
 	case <-endpoints.Synced():
 	}
+	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
+	err = st.Start(ctx, store.Hooks{
+		Grant: d.sending.grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
+	})
+	if err != nil {
+		return err
+	}
+	watchers.Go(func() { endpoints.Reconcile(watching) })
 	d.gauges.Watch(telemetry.Sources{Store: st, Registry: endpoints, Load: d.sending.load, Clock: clk})
 	d.gate.Open(svc)
 	d.ready.Store(true)
@@ -135,9 +139,39 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	workers.Go(func() { d.sending.run(ctx) })
 	workers.Go(func() { d.maintain(ctx, st) })
 	<-ctx.Done()
-	d.Logger.Info("Shutting down")
-	d.ready.Store(false)
-	drain()
-	workers.Wait()
+	d.shutDown(context.WithoutCancel(ctx), st, &workers, drain)
 	return nil
+}
+
+// shutDown stops taking requests at once if a peer can take them. The only replica goes on accepting events
+// while its last attempts end, and its successor sends them.
+func (d *dispatcher) shutDown(ctx context.Context, st *store.Store, workers *sync.WaitGroup, drain func()) {
+	ctx, cancel := context.WithTimeout(ctx, grace+lastRequestsGrace)
+	defer cancel()
+	alone := d.isAlone(ctx, st)
+	d.Logger.Info("Shutting down", "acceptsUntilExit", alone)
+	if alone {
+		workers.Wait()
+	}
+	d.ready.Store(false)
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		drain()
+	}()
+	select {
+	case <-drained:
+	case <-ctx.Done():
+	}
+	workers.Wait()
+}
+
+func (d *dispatcher) isAlone(ctx context.Context, st *store.Store) bool {
+	if !d.database.postgres {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	peers, err := st.Peers(ctx)
+	return err == nil && len(peers) == 1
 }

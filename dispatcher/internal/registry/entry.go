@@ -2,12 +2,10 @@ package registry
 
 import (
 	"cmp"
-	"errors"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -37,35 +35,6 @@ type compiledFilter struct {
 	costly atomic.Bool
 }
 
-// Target decides whether an event that the endpoint subscribes to makes a delivery. A filter that
-// does not compile, or that has proved costly, is left to the endpoint's lane, where it can wait
-// and slows nobody else.
-func (e *Entry) Target(field string, payload []byte) (webhook.Target, bool) {
-	if e.filter == nil || e.filter.err != nil || e.filter.costly.Load() {
-		return e.PostponedTarget(), true
-	}
-	target := webhook.Target{Endpoint: &e.View}
-	match, err := e.filter.program.Match(field, e.Tenant, payload)
-	if err != nil {
-		target.Error = webhook.FilterFailure(err)
-		if errors.Is(err, expr.ErrCostLimit) {
-			e.filter.costly.Store(true)
-		}
-	}
-	return target, match || err != nil
-}
-
-// Targets returns the endpoints that get a delivery of an event.
-func (r *Registry) Targets(namespace, tenant, field string, payload []byte) []webhook.Target {
-	var targets []webhook.Target
-	for _, e := range r.Subscribers(namespace, tenant, field) {
-		if target, wanted := e.Target(field, payload); wanted {
-			targets = append(targets, target)
-		}
-	}
-	return targets
-}
-
 // FilterError says why the endpoint's filter does not compile, or is nil.
 func (e *Entry) FilterError() error {
 	if e.filter == nil {
@@ -74,16 +43,11 @@ func (e *Entry) FilterError() error {
 	return e.filter.err
 }
 
-// PostponedTarget makes a delivery that the endpoint's filter, if any, judges later.
-func (e *Entry) PostponedTarget() webhook.Target {
-	return webhook.Target{Endpoint: &e.View, FilterPending: e.filter != nil}
-}
-
 // newEntry takes obj over. previous may be nil. The caller holds the mutex.
 func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *Entry {
 	policy := r.opts.Defaults.Policy(&obj.Spec)
 	e := &Entry{Object: obj, Endpoint: webhook.Endpoint{
-		View: viewOf(obj), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
+		View: r.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
 		Policy: webhook.Policy{
 			Timeout: policy.Timeout, Intervals: policy.Intervals, JitterPercent: policy.JitterPercent, HonorRetryAfter: policy.HonorRetryAfter,
 			AfterFailures: policy.AfterFailures, WarnAfter: policy.WarnAfter, MinDuration: policy.MinDuration, OnGone: policy.OnGone,
@@ -94,15 +58,14 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 		e.filter = previous.filter
 	} else if obj.Spec.Filter != "" {
 		e.filter = &compiledFilter{}
-		e.filter.program, e.filter.err = expr.Compile(obj.Spec.Filter)
+		e.filter.program, e.filter.err = r.programs.compile(obj.Spec.Filter)
 	}
 	if e.filter != nil && e.filter.err == nil {
 		e.Filter = e.filter.program
 	}
 
 	credentials, problem := endpointspec.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
-		secret, ok := r.secrets[client.ObjectKey{Namespace: obj.Namespace, Name: name}]
-		return secret, ok
+		return r.secret(obj.Namespace, name)
 	})
 	e.Credentials = webhook.Credentials{
 		Secret: credentials.Secret, Previous: credentials.Previous, PreviousUntil: credentials.PreviousExpiresAt, Headers: credentials.Headers,
@@ -125,16 +88,20 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 	return e
 }
 
-func viewOf(obj *entregav1.WebhookEndpoint) webhook.View {
+func (r *Registry) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.View {
 	v := webhook.View{ID: endpointspec.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
 	if at := obj.Status.ActivatedAt; at != nil {
 		v.Activation = at.UTC()
 	}
-	// Between the operator's two writes of a disable, only its mark shows, and no time yet.
+	// Between the operator's two writes of a disable, only its mark shows, and no time yet. The store keeps the
+	// first time that it is told, so that is when the mark appeared.
 	if at := obj.Status.DisabledAt; at != nil {
 		v.DisabledAt = at.UTC()
 	} else if endpointspec.Marked(obj) {
-		v.DisabledAt = v.Activation
+		v.DisabledAt = r.opts.Clock.Now().UTC().Truncate(time.Microsecond)
+		if previous != nil && previous.SameActivation(&v) && !previous.DisabledAt.IsZero() {
+			v.DisabledAt = previous.DisabledAt
+		}
 	}
 	if !v.DisabledAt.IsZero() {
 		v.DisabledReason = cmp.Or(webhook.DisabledReason(obj.Status.DisabledReason), webhook.Manual)

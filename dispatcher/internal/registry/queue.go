@@ -8,6 +8,8 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 )
 
 // requestTimeout bounds each call to the API server.
@@ -18,8 +20,38 @@ type idQueue struct {
 	workqueue.TypedRateLimitingInterface[string]
 }
 
-func newIDQueue() idQueue {
-	return idQueue{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 5*time.Second))}
+func newIDQueue(order workqueue.Queue[string]) idQueue {
+	return idQueue{workqueue.NewTypedRateLimitingQueueWithConfig(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 5*time.Second),
+		workqueue.TypedRateLimitingQueueConfig[string]{
+			DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{
+				Queue: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[string]{Queue: order}),
+			}),
+		})}
+}
+
+// fairOrder gives namespaces equal turns, and the tenants of each. Push takes the registry's mutex, so
+// nobody who holds that may add to the queue.
+type fairOrder struct {
+	registry *Registry
+	queue    fair.Queue[string]
+}
+
+func (*fairOrder) Touch(string) {}
+func (f *fairOrder) Len() int   { return f.queue.Len() }
+
+func (f *fairOrder) Push(id string) {
+	// An endpoint is queued once at most, so it needs no share of its own.
+	var owner fair.Owner
+	if e := f.registry.ByID(id); e != nil {
+		owner.Namespace, owner.Tenant = e.Namespace, e.Tenant
+	}
+	f.queue.Push(owner, 1, id)
+}
+
+func (f *fairOrder) Pop() string {
+	id, _ := f.queue.Pop()
+	return id
 }
 
 // work calls handle for each endpoint, again after an error, until ctx ends.

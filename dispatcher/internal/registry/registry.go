@@ -6,9 +6,7 @@ package registry
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/singleflight"
@@ -20,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
@@ -42,9 +41,13 @@ type Options struct {
 type Registry struct {
 	opts   Options
 	client client.WithWatch
-	// unlisted counts the watches that have not had their first list yet.
-	unlisted atomic.Int32
-	synced   chan struct{}
+	// listings has a key for each watched namespace, and never changes.
+	listings    map[string]*namespaceListings
+	synced      chan struct{}
+	closeSynced sync.Once
+	programs    programs
+	// decoding counts the bytes of the large payloads that filters are judging.
+	decoding *fair.Pool
 	reads    singleflight.Group
 	syncer   *syncer
 	reporter *reporter
@@ -54,7 +57,7 @@ type Registry struct {
 	byID    map[string]*Entry
 	routes  map[route][]*Entry
 	arrived int64
-	secrets map[client.ObjectKey]*corev1.Secret
+	secrets map[client.ObjectKey]cachedSecret
 	// users has the names of the endpoints that depend on each Secret.
 	users map[client.ObjectKey][]string
 	keys  keyring
@@ -77,40 +80,48 @@ func New(opts Options) (*Registry, error) {
 		return nil, err
 	}
 	r := &Registry{
-		opts: opts, client: c, synced: make(chan struct{}),
-		byName: map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
-		secrets: map[client.ObjectKey]*corev1.Secret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
+		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}),
+		decoding: fair.NewPool("filter_memory", decodingBytes, nil),
+		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
+		secrets: map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
 	}
 	r.syncer, r.reporter = newSyncer(r), newReporter(r)
 	return r, nil
 }
 
-// Run watches, and keeps the store and the statuses in step, until ctx ends.
+// Run is Watch and Reconcile together, for a store that has been started.
 func (r *Registry) Run(ctx context.Context) {
+	var watching sync.WaitGroup
+	watching.Go(func() { r.Watch(ctx) })
+	r.Reconcile(ctx)
+	watching.Wait()
+}
+
+// Watch fills the cache until ctx ends. It does not use the store.
+func (r *Registry) Watch(ctx context.Context) {
 	ctx = logr.NewContext(ctx, r.opts.Logger)
 	var loops sync.WaitGroup
 	for _, reflector := range r.reflectors() {
 		loops.Go(func() { reflector.RunWithContext(ctx) })
 	}
+	loops.Wait()
+}
+
+// Reconcile keeps the store and the statuses in step, from when the cache is synced until ctx ends.
+func (r *Registry) Reconcile(ctx context.Context) {
+	ctx = logr.NewContext(ctx, r.opts.Logger)
 	select {
 	case <-ctx.Done():
 	case <-r.synced:
 	}
-	loops.Go(func() { r.reporter.run(ctx) })
+	var reporting sync.WaitGroup
+	reporting.Go(func() { r.reporter.run(ctx) })
 	r.syncer.run(ctx)
-	loops.Wait()
+	reporting.Wait()
 }
-
-// Synced is closed once every endpoint and Secret has been listed.
-func (r *Registry) Synced() <-chan struct{} { return r.synced }
 
 // Client reaches the API server directly.
 func (r *Registry) Client() client.Client { return r.client }
-
-// Serves reports whether a namespace is one of this dispatcher's.
-func (r *Registry) Serves(namespace string) bool {
-	return len(r.opts.Namespaces) == 0 || slices.Contains(r.opts.Namespaces, namespace)
-}
 
 // Changed is the store's hook of that name.
 func (r *Registry) Changed(state webhook.EndpointState) { r.reporter.consider(&state) }

@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"io"
+	"net/http"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -12,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -48,7 +52,7 @@ var _ = ginkgo.DescribeTable("A key's scopes as people type them", func(scopes s
 	ginkgo.Entry(nil, " "),
 )
 
-var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, func() {
+var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
 	var (
 		ctx   = context.Background()
 		clk   = clocktesting.NewFakeClock(time.Now())
@@ -118,4 +122,126 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, func() {
 		Expect(r.syncer.compare(ctx)).To(Succeed())
 		Eventually(state).WithArguments(lost.ID).Should(HaveField("CutoffError", webhook.MessageDeleted))
 	})
+
+	// another runs a second registry, with a store of its own, as a ServiceAccount.
+	another := func(account string, served []string, wrap transport.WrapperFunc) (*Registry, *store.Store) {
+		Expect(plane.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: account}})).To(Succeed())
+		identity, err := plane.ServiceAccount(ctx, "default", account)
+		Expect(err).NotTo(HaveOccurred())
+		config := rest.CopyConfig(identity.Config)
+		config.Wrap(wrap)
+		st := store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
+		ginkgo.DeferCleanup(st.Close)
+		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
+		r, err := New(Options{Config: config, Namespaces: served, Store: st, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
+		Expect(err).NotTo(HaveOccurred())
+		running, stop := context.WithCancel(ctx)
+		var loop sync.WaitGroup
+		loop.Go(func() { r.Run(running) })
+		ginkgo.DeferCleanup(func() { stop(); loop.Wait() })
+		return r, st
+	}
+	allow := func(account, namespace string) {
+		ginkgo.GinkgoHelper()
+		Expect(plane.Kubectl(ctx, "create", "rolebinding", account, "-n", namespace, "--clusterrole=cluster-admin", "--serviceaccount=default:"+account)).
+			Error().NotTo(HaveOccurred())
+	}
+
+	ginkgo.It("refuses only a namespace that it may not list, and only for as long as that lasts", func() {
+		const b = "kube-public"
+		watches := &breakableWatches{}
+		allow("partial", "default")
+		r, st := another("partial", []string{"default", b}, watches.wrap)
+		Eventually(r.Synced()).Should(BeClosed())
+		Expect(r.Serves("default")).To(BeTrue())
+		Expect(r.Serves(b)).To(BeFalse())
+
+		unseen := webhook.View{ID: endpointspec.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
+		Expect(st.Observe(ctx, unseen)).Error().NotTo(HaveOccurred())
+		for range 2 {
+			Expect(r.syncer.compare(ctx)).To(Succeed())
+			clk.Step(2 * time.Hour)
+			Expect(r.syncer.sync(ctx, unseen.ID)).To(Succeed())
+		}
+		Expect(st.EndpointStates(ctx)).To(ContainElement(HaveField("ID", unseen.ID)))
+
+		allow("partial", b)
+		Eventually(r.Serves).WithArguments(b).Should(BeTrue())
+
+		Expect(plane.Kubectl(ctx, "delete", "rolebinding", "partial", "-n", "default")).Error().NotTo(HaveOccurred())
+		Eventually(func() bool {
+			watches.expire()
+			return r.Serves("default")
+		}).Should(BeFalse())
+		Expect(r.Serves(b)).To(BeTrue())
+	})
+
+	ginkgo.It("does not take an endpoint that a new list lacks, or shows as another object, for deleted", func() {
+		watches := &breakableWatches{}
+		allow("relisting", "default")
+		r, st := another("relisting", []string{"default"}, watches.wrap)
+		absent, replaced := create("absent"), create("replaced")
+		stored := func(obj *entregav1.WebhookEndpoint) (webhook.EndpointState, error) {
+			state, _, err := st.EndpointState(ctx, endpointspec.IDOf(obj))
+			return state, err
+		}
+		for _, obj := range []*entregav1.WebhookEndpoint{absent, replaced} {
+			Eventually(stored).WithArguments(obj).Should(HaveField("Activation", Not(BeZero())))
+		}
+
+		watches.opening.Lock()
+		watches.expire()
+		Expect(plane.Client.Delete(ctx, absent)).To(Succeed())
+		Expect(plane.Client.Delete(ctx, replaced)).To(Succeed())
+		replaced = create("replaced")
+		watches.opening.Unlock()
+
+		Eventually(r.ByName).WithArguments("default", "absent").Should(BeNil())
+		Eventually(stored).WithArguments(replaced).Should(HaveField("UID", string(replaced.UID)))
+		Expect(r.syncer.sync(ctx, endpointspec.IDOf(absent))).To(Succeed())
+		Expect(stored(absent)).To(HaveField("Deleted", false))
+		Expect(stored(replaced)).To(HaveField("CutoffError", ""))
+	})
 })
+
+// breakableWatches ends a client's watches as a restore of etcd does: none can resume, so each needs a new list.
+type breakableWatches struct {
+	// opening holds back every watch while it is locked.
+	opening sync.RWMutex
+	mu      sync.Mutex
+	open    []io.Closer
+}
+
+func (b *breakableWatches) wrap(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		query := req.URL.Query()
+		if !query.Has("watch") {
+			return next.RoundTrip(req)
+		}
+		b.opening.RLock()
+		defer b.opening.RUnlock()
+		if !query.Has("sendInitialEvents") {
+			return &http.Response{StatusCode: http.StatusGone, Body: http.NoBody, Request: req}, nil
+		}
+		response, err := next.RoundTrip(req)
+		if err == nil {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.open = append(b.open, response.Body)
+		}
+		return response, err
+	})
+}
+
+func (b *breakableWatches) expire() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, body := range b.open {
+		_ = body.Close()
+	}
+	b.open = nil
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }

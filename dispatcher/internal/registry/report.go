@@ -33,7 +33,7 @@ type reporter struct {
 }
 
 func newReporter(r *Registry) *reporter {
-	return &reporter{Registry: r, counters: newIDQueue(), disables: newIDQueue()}
+	return &reporter{Registry: r, counters: newIDQueue(&fairOrder{registry: r}), disables: newIDQueue(&fairOrder{registry: r})}
 }
 
 func (r *reporter) run(ctx context.Context) {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
+
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -29,12 +31,12 @@ type syncer struct {
 }
 
 func newSyncer(r *Registry) *syncer {
-	return &syncer{Registry: r, queue: newIDQueue(), deletions: map[string]webhook.View{}}
+	return &syncer{Registry: r, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.View{}}
 }
 
 // enqueue does nothing during the first list, which the first comparison covers in one query.
 func (s *syncer) enqueue(id string) {
-	if s.unlisted.Load() == 0 {
+	if s.isSynced() {
 		s.queue.Add(id)
 	}
 }
@@ -122,7 +124,7 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 		s.pendingMu.Lock()
 		since, absent := s.absentSince[id]
 		s.pendingMu.Unlock()
-		if found && !state.Deleted && absent && s.opts.Clock.Since(since) >= absenceGrace {
+		if found && !state.Deleted && absent && s.Serves(state.Namespace) && s.opts.Clock.Since(since) >= absenceGrace {
 			return s.overrule(ctx, &state)
 		}
 		return nil

@@ -3,9 +3,9 @@ package registry
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,23 +19,20 @@ import (
 
 // reflectors feed the registry directly. An informer would keep a second, whole copy of every object.
 func (r *Registry) reflectors() []*toolscache.Reflector {
-	namespaces := r.opts.Namespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
 	usable := fmt.Sprintf("%s in (%s,%s)", endpointspec.UseLabel, endpointspec.UseEndpoint, endpointspec.UseAPIKey)
 	var all []*toolscache.Reflector
-	for _, namespace := range namespaces {
+	for namespace, listings := range r.listings {
+		endpoints := &feed[*entregav1.WebhookEndpoint]{listing: &listings.endpoints, trim: trimEndpoint, put: r.putEndpoint, remove: r.removeEndpoint}
+		secrets := &feed[*corev1.Secret]{listing: &listings.secrets, trim: trimSecret, put: r.putSecret, remove: r.removeSecret}
 		all = append(all,
-			newReflector(r, namespace, "", &entregav1.WebhookEndpoint{}, &entregav1.WebhookEndpointList{}, r.putEndpoint, r.removeEndpoint),
-			newReflector(r, namespace, usable, &corev1.Secret{}, &corev1.SecretList{}, r.putSecret, r.removeSecret))
+			newReflector(r, namespace, "", &entregav1.WebhookEndpoint{}, &entregav1.WebhookEndpointList{}, endpoints),
+			newReflector(r, namespace, usable, &corev1.Secret{}, &corev1.SecretList{}, secrets))
 	}
-	r.unlisted.Store(int32(len(all)))
 	return all
 }
 
 func newReflector[T client.Object](
-	r *Registry, namespace, selector string, example T, emptyList client.ObjectList, put func(T), remove func(client.ObjectKey),
+	r *Registry, namespace, selector string, example T, emptyList client.ObjectList, target *feed[T],
 ) *toolscache.Reflector {
 	request := func(raw metav1.ListOptions) (client.ObjectList, *client.ListOptions) {
 		raw.LabelSelector = selector
@@ -45,28 +42,29 @@ func newReflector[T client.Object](
 	source := &toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
 			list, options := request(raw)
-			return list, r.client.List(ctx, list, options)
+			err := r.client.List(ctx, list, options)
+			if apierrors.IsForbidden(err) {
+				target.listing.refusals.Add(1)
+				r.checkSynced()
+			}
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
 			list, options := request(raw)
 			return r.client.Watch(ctx, list, options)
 		},
 	}
-	listed := sync.OnceFunc(func() {
-		if r.unlisted.Add(-1) == 0 {
-			close(r.synced)
-		}
-	})
-	target := &feed[T]{put: put, remove: remove, listed: listed, known: sets.New[client.ObjectKey]()}
+	target.listed, target.known = r.checkSynced, sets.New[client.ObjectKey]()
 	return toolscache.NewReflectorWithOptions(source, example, target, toolscache.ReflectorOptions{Name: fmt.Sprintf("%T %s", example, namespace)})
 }
 
 // feed is the store of one reflector, which calls it from one goroutine and only with a T.
 type feed[T client.Object] struct {
-	put    func(T)
-	remove func(client.ObjectKey)
-	listed func()
-	known  sets.Set[client.ObjectKey]
+	listing   *listing
+	trim, put func(T)
+	remove    func(key client.ObjectKey, deleted bool)
+	listed    func()
+	known     sets.Set[client.ObjectKey]
 }
 
 func (f *feed[T]) Add(obj any) error {
@@ -80,11 +78,11 @@ func (f *feed[T]) Update(obj any) error { return f.Add(obj) }
 func (f *feed[T]) Delete(obj any) error {
 	key := client.ObjectKeyFromObject(obj.(T))
 	f.known.Delete(key)
-	f.remove(key)
+	f.remove(key, true)
 	return nil
 }
 
-// Replace takes a whole list. What it lacks was deleted while the watch was broken.
+// Replace takes a whole list. What it lacks was deleted while the watch was broken, or lost in a restore.
 func (f *feed[T]) Replace(objects []any, _ string) error {
 	before := f.known
 	f.known = sets.New[client.ObjectKey]()
@@ -94,8 +92,10 @@ func (f *feed[T]) Replace(objects []any, _ string) error {
 		}
 	}
 	for key := range before.Difference(f.known) {
-		f.remove(key)
+		f.remove(key, false)
 	}
+	f.listing.refusals.Store(0)
+	f.listing.listed.Store(true)
 	f.listed()
 	return nil
 }
@@ -103,10 +103,10 @@ func (f *feed[T]) Replace(objects []any, _ string) error {
 func (*feed[T]) Resync() error { return nil }
 
 // Transformer trims each object as it arrives, before the reflector has collected a whole list.
-func (*feed[T]) Transformer() toolscache.TransformFunc {
+func (f *feed[T]) Transformer() toolscache.TransformFunc {
 	return func(obj any) (any, error) {
 		if object, ok := obj.(T); ok {
-			object.SetManagedFields(nil)
+			f.trim(object)
 		}
 		return obj, nil
 	}

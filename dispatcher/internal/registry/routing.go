@@ -1,0 +1,145 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/expr"
+)
+
+const (
+	// filterBudget is what the filters of one publish may cost together: ten times the limit of one.
+	filterBudget = 100_000
+	// A decoded payload can take tens of times its size, so those over smallPayload share decodingBytes.
+	smallPayload    = 64 << 10
+	decodingBytes   = 3 << 20
+	decodingTimeout = 2 * time.Second
+)
+
+// route is a pattern that some of a tenant's endpoints subscribe to. A wildcard's name lacks its "*".
+type route struct {
+	namespace, tenant, name string
+	wildcard                bool
+}
+
+func (e *Entry) route(pattern string) route {
+	name, wildcard := strings.CutSuffix(pattern, "*")
+	return route{e.Namespace, e.Tenant, name, wildcard}
+}
+
+func compareNames(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }
+
+// addRoutes keeps each route's endpoints sorted by name. The caller holds the mutex, as for removeRoutes.
+func (r *Registry) addRoutes(e *Entry) {
+	for _, pattern := range e.Events {
+		at := e.route(pattern)
+		if i, found := slices.BinarySearchFunc(r.routes[at], e, compareNames); !found {
+			r.routes[at] = slices.Insert(r.routes[at], i, e)
+		}
+	}
+}
+
+func (r *Registry) removeRoutes(e *Entry) {
+	for _, pattern := range e.Events {
+		unlist(r.routes, e.route(pattern), e)
+	}
+}
+
+// Subscribers returns, by name, the endpoints whose tenant and patterns match an event, inactive and
+// blocked ones too. It takes no longer for all the endpoints that do not match.
+func (r *Registry) Subscribers(namespace, tenant, field string) []*Entry {
+	return r.subscribers(nil, namespace, tenant, field)
+}
+
+// subscribers builds its result in buffer, if that has room.
+func (r *Registry) subscribers(buffer []*Entry, namespace, tenant, field string) []*Entry {
+	r.mu.RLock()
+	found := append(buffer[:0], r.routes[route{namespace, tenant, field, false}]...)
+	if !webhook.IsOperational(field) {
+		found = append(found, r.routes[route{namespace, tenant, "", true}]...)
+	}
+	for i := range len(field) {
+		if field[i] == '.' {
+			found = append(found, r.routes[route{namespace, tenant, field[:i+1], true}]...)
+		}
+	}
+	r.mu.RUnlock()
+	if len(found) < 2 {
+		return found
+	}
+	slices.SortFunc(found, compareNames)
+	return slices.Compact(found)
+}
+
+// Router finds the targets of one publish's events. Once their filters have used up its budget, it leaves
+// the rest to the endpoints' lanes. It is not safe for concurrent use.
+type Router struct {
+	registry  *Registry
+	namespace string
+	spent     int
+}
+
+// Router begins a publish.
+func (r *Registry) Router(namespace string) Router { return Router{registry: r, namespace: namespace} }
+
+// Targets is Router.Targets for a publish of one event.
+func (r *Registry) Targets(namespace, tenant, field string, payload []byte) []webhook.Target {
+	router := r.Router(namespace)
+	return router.Targets(tenant, field, payload)
+}
+
+// Targets returns the endpoints that get a delivery of an event. It decodes the payload once at most.
+func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target {
+	var buffer [8]*Entry
+	subscribers := r.registry.subscribers(buffer[:], r.namespace, tenant, field)
+	if len(subscribers) == 0 {
+		return nil
+	}
+	var event *expr.Event
+	if r.spent < filterBudget && slices.ContainsFunc(subscribers, (*Entry).filtersAtOnce) {
+		event = expr.NewEvent(field, tenant, payload)
+	}
+	if event != nil && len(payload) > smallPayload {
+		owner := fair.Owner{Namespace: r.namespace, Tenant: tenant}
+		if r.registry.decoding.Acquire(context.Background(), owner, len(payload), decodingTimeout) {
+			defer r.registry.decoding.Release(owner, len(payload))
+		} else {
+			r.spent = filterBudget
+		}
+	}
+	targets := make([]webhook.Target, 0, len(subscribers))
+	for _, e := range subscribers {
+		if r.spent >= filterBudget || !e.filtersAtOnce() {
+			targets = append(targets, e.PostponedTarget())
+			continue
+		}
+		verdict := e.filter.program.Evaluate(event)
+		r.spent += verdict.Cost
+		if errors.Is(verdict.Err, expr.ErrCostLimit) {
+			e.filter.costly.Store(true)
+		}
+		if verdict.Err != nil {
+			targets = append(targets, webhook.Target{Endpoint: &e.View, Error: webhook.FilterFailure(verdict.Err)})
+		} else if verdict.Match {
+			targets = append(targets, webhook.Target{Endpoint: &e.View})
+		}
+	}
+	return targets
+}
+
+// filtersAtOnce is false for a filter that does not compile or has proved costly. Those are left to the
+// endpoint's lane, where they can wait and slow nobody else.
+func (e *Entry) filtersAtOnce() bool {
+	return e.filter != nil && e.filter.err == nil && !e.filter.costly.Load()
+}
+
+// PostponedTarget makes a delivery that the endpoint's filter, if any, judges later.
+func (e *Entry) PostponedTarget() webhook.Target {
+	return webhook.Target{Endpoint: &e.View, FilterPending: e.filter != nil}
+}
