@@ -52,7 +52,8 @@ func (s *System) runPrograms(ctx context.Context, opts Options) error {
 	if s.Operator, err = s.program("operator", operatorPod, opts); err != nil {
 		return err
 	}
-	s.Operator.Args = append(s.Operator.Args, opts.OperatorArgs...)
+	// Its shipped port is fixed, so two tests could not both listen on it.
+	s.Operator.Args = slices.Concat(s.Operator.Args, []string{"--history-bind-address=0"}, opts.OperatorArgs)
 	if err := s.Operator.Launch(); err != nil {
 		return err
 	}
