@@ -136,6 +136,25 @@ var _ = Describe("the cost limit", func() {
 	})
 })
 
+// FuzzFilter checks that no expression makes the meters panic, or gets a value of the payload into an error.
+func FuzzFilter(f *testing.F) {
+	for _, source := range []string{
+		`payload.card.replace("-", field).split("").sort().join() == ""`, `payload.?card.optMap(c, c.trim()).hasValue()`,
+		`lists.range(3).sortBy(n, -n).flatten(1) == []`, `split() || "".replace() || sort(1, 2)`, `timestamp(0).getHours(":") > 0`,
+	} {
+		f.Add(source)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		filter, err := expr.Compile(source)
+		if err == nil {
+			_, err = filter.Match("order.created", "acme", []byte(order))
+		}
+		if err != nil && !strings.Contains(source, "hidden") {
+			NewWithT(t).Expect(err.Error()).NotTo(ContainSubstring("hidden-4242"))
+		}
+	})
+}
+
 func BenchmarkMatch(b *testing.B) {
 	run := func(name, source, payload string) {
 		b.Run(name, func(b *testing.B) {

@@ -93,6 +93,22 @@ var _ = ginkgo.Describe("The cache", func() {
 		Expect(len(targets)).To(BeNumerically("<", 60))
 	})
 
+	ginkgo.It("gives the events of a batch one budget for their filters", func() {
+		put("shop", "crm", entregav1.WebhookEndpointSpec{Filter: "payload.exists(n, n < 0)"})
+		router, payload := r.Router("shop"), []byte("["+strings.Repeat("1,", 499)+"1]")
+		Expect(router.Targets("", "order.created", payload)).To(BeEmpty())
+		for range 60 {
+			router.Targets("", "order.created", payload)
+		}
+		Expect(router.Targets("", "order.created", payload)).To(ConsistOf(HaveField("FilterPending", true)))
+		Expect(r.Targets("shop", "", "order.created", payload)).To(BeEmpty())
+	})
+
+	ginkgo.It("keeps one program for endpoints with the same filter", func() {
+		spec := entregav1.WebhookEndpointSpec{Filter: "payload.n == 1"}
+		Expect(put("shop", "a", spec).Filter).To(BeIdenticalTo(put("other", "b", spec).Filter))
+	})
+
 	ginkgo.It("dates a disable by when it shows, not by the activation", func() {
 		obj := put("shop", "crm", entregav1.WebhookEndpointSpec{}).Object.DeepCopy()
 		obj.Spec.Active, obj.Annotations = new(false), map[string]string{endpointspec.DisabledActivationAnnotation: endpointspec.Activation(obj)}

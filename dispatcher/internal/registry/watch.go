@@ -3,12 +3,14 @@ package registry
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,7 +57,11 @@ func newReflector[T client.Object](
 		},
 	}
 	target.listed, target.known = r.checkSynced, sets.New[client.ObjectKey]()
-	return toolscache.NewReflectorWithOptions(source, example, target, toolscache.ReflectorOptions{Name: fmt.Sprintf("%T %s", example, namespace)})
+	return toolscache.NewReflectorWithOptions(source, example, target, toolscache.ReflectorOptions{
+		Name: fmt.Sprintf("%T %s", example, namespace),
+		// By default the pause grows to a minute, for all of which a namespace that is back would be refused.
+		Backoff: &wait.Backoff{Duration: 800 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Cap: 8 * time.Second, Steps: 10},
+	})
 }
 
 // feed is the store of one reflector, which calls it from one goroutine and only with a T.
