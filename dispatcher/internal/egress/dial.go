@@ -13,55 +13,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
-
-// Dialing is what an attempt shares with its dial, which net/http detaches from the request's deadline.
-type Dialing struct {
-	timeout time.Duration
-	// phase is an index into awaited.
-	phase atomic.Int32
-	// challenged is set when an HTTP/2 server has asked for a client certificate.
-	challenged atomic.Bool
-}
-
-const (
-	exchanging = iota
-	resolving
-	connecting
-	handshaking
-)
-
-// awaited tells a firewall that drops packets from a handler that is slow.
-var awaited = [...]string{
-	exchanging: "complete response", resolving: "DNS answer", connecting: "connection", handshaking: "TLS handshake",
-}
-
-type dialingKey struct{}
-
-func dialingOf(ctx context.Context) *Dialing { return ctx.Value(dialingKey{}).(*Dialing) }
-
-// WithDialing returns the context for requests whose dials may take timeout.
-func WithDialing(ctx context.Context, timeout time.Duration) (context.Context, *Dialing) {
-	d := &Dialing{timeout: timeout}
-	return context.WithValue(ctx, dialingKey{}, d), d
-}
-
-// Awaited names what the attempt is waiting for.
-func (d *Dialing) Awaited(responded bool) string {
-	// An attempt may be given an idle connection while its own dial goes on.
-	if responded {
-		return awaited[exchanging]
-	}
-	return awaited[d.phase.Load()]
-}
-
-// Challenged reports whether an HTTP/2 server has asked for a client certificate.
-func (d *Dialing) Challenged() bool { return d.challenged.Load() }
 
 // Options say where connections may go, and how they get there.
 type Options struct {
@@ -70,10 +27,35 @@ type Options struct {
 	Proxy *url.URL
 	// Resolver is nil for the system's.
 	Resolver *net.Resolver
+	// Roots is nil for the system's.
+	Roots *x509.CertPool
+	// MaxIdle caps the idle connections of all transports together. It is 1,024 if unset.
+	MaxIdle int
 }
 
-// dialer opens connections through the guard, for endpoints with a tenant or for those without.
-type dialer struct {
+// Dialer makes transports whose connections pass the guard. It is safe for concurrent use.
+type Dialer struct {
+	opts Options
+	idle idleConns
+}
+
+// NewDialer returns a dialer that has no connections.
+func NewDialer(opts Options) *Dialer {
+	opts.MaxIdle = cmp.Or(opts.MaxIdle, defaultMaxIdle)
+	return &Dialer{opts: opts, idle: idleConns{shares: fair.NewShares(opts.MaxIdle)}}
+}
+
+// Profile is what the connections of one transport have in common.
+type Profile struct {
+	// Tenant is true for endpoints that have one, to which the guard's exceptions may not apply.
+	Tenant bool
+	TLS    webhook.TLS
+	// HTTP1 leaves HTTP/2 out of the handshake.
+	HTTP1 bool
+}
+
+// profileDialer opens the connections of one profile.
+type profileDialer struct {
 	*Options
 
 	tenant bool
@@ -82,27 +64,52 @@ type dialer struct {
 	identity tls.Certificate
 }
 
-// NewTransport returns a pool of connections that keeps at most idle of them open.
-func NewTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.Transport, error) {
-	d := &dialer{Options: opts, tenant: tenant, tls: &tls.Config{NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}}
-	if pem.CA != "" {
-		d.tls.RootCAs = x509.NewCertPool()
-		d.tls.RootCAs.AppendCertsFromPEM([]byte(pem.CA))
+// roots returns nil for the system's.
+func (o *Options) roots(pem webhook.TLS) (roots *x509.CertPool, err error) {
+	switch {
+	case pem.CA == "":
+		return o.Roots, nil
+	case !pem.SystemRoots:
+		roots = x509.NewCertPool()
+	case o.Roots != nil:
+		roots = o.Roots.Clone()
+	default:
+		if roots, err = x509.SystemCertPool(); err != nil {
+			return nil, Failure("TLS roots of the system cannot be loaded: " + err.Error())
+		}
+	}
+	roots.AppendCertsFromPEM([]byte(pem.CA))
+	return roots, nil
+}
+
+// Transport returns a pool of connections, for requests whose contexts come from Begin.
+func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
+	pem := profile.TLS
+	roots, err := d.opts.roots(pem)
+	if err != nil {
+		return nil, err
+	}
+	own := &profileDialer{Options: &d.opts, tenant: profile.Tenant, tls: &tls.Config{
+		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12, RootCAs: roots,
+		// Some servers ask for the client's certificate only when they have seen the path.
+		Renegotiation: tls.RenegotiateOnceAsClient,
+	}}
+	if profile.HTTP1 {
+		own.tls.NextProtos = []string{"http/1.1"}
 	}
 	if pem.Certificate != "" {
-		var err error
-		if d.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
+		if own.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
 			return nil, Failure("TLS client certificate cannot be loaded")
 		}
 	}
 	return &http.Transport{
-		DialContext:            bounded(d.dial),
-		DialTLSContext:         bounded(d.dialTLS),
+		DialContext:            bounded(own.dialPlain),
+		DialTLSContext:         bounded(own.dialTLS),
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second, MaxReceiveBufferPerStream: 64 << 10},
 		DisableCompression:     true,
-		MaxIdleConns:           idle,
-		MaxIdleConnsPerHost:    idle,
+		MaxIdleConns:           d.opts.MaxIdle,
+		MaxIdleConnsPerHost:    d.opts.MaxIdle,
 		IdleConnTimeout:        50 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}, nil
@@ -111,75 +118,68 @@ func NewTransport(opts *Options, tenant bool, pem webhook.TLS, idle int) (*http.
 func bounded(dial func(context.Context, string) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
 		// A little longer, so that it is the attempt's own deadline that ends the attempt.
-		ctx, cancel := context.WithTimeout(ctx, dialingOf(ctx).timeout+time.Second)
+		ctx, cancel := context.WithTimeout(ctx, exchangeOf(ctx).timeout+time.Second)
 		defer cancel()
-		dialingOf(ctx).phase.Store(resolving)
-		defer dialingOf(ctx).phase.Store(exchanging)
+		exchangeOf(ctx).phase.Store(resolving)
+		defer exchangeOf(ctx).phase.Store(exchanging)
 		return dial(ctx, address)
 	}
 }
 
-func (d *dialer) dial(ctx context.Context, address string) (net.Conn, error) {
+func (d *profileDialer) dial(ctx context.Context, address string) (net.Conn, error) {
 	if d.Proxy != nil {
 		return d.tunnel(ctx, address)
 	}
 	direct := net.Dialer{Resolver: d.Resolver, Control: func(_, resolved string, _ syscall.RawConn) error {
-		dialingOf(ctx).phase.Store(connecting)
+		exchangeOf(ctx).phase.Store(connecting)
 		target, err := netip.ParseAddrPort(resolved)
 		if err != nil {
 			return err
 		}
 		return d.Guard.checkAddress(target.Addr(), d.tenant)
 	}}
-	conn, err := direct.DialContext(ctx, "tcp", address)
+	return direct.DialContext(ctx, "tcp", address)
+}
+
+func (d *profileDialer) dialPlain(ctx context.Context, address string) (net.Conn, error) {
+	raw, err := d.dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	return readerDecides{conn}, nil
+	c := &conn{Conn: raw, pool: exchangeOf(ctx).pool}
+	exchangeOf(ctx).add(c)
+	return c, nil
 }
 
-// readerDecides hides the failure of a write to a peer that has hung up. The reader is about to
-// fail too, and knows more: it may hold a response or a TLS alert, and net/http redials an idle
-// connection only after a failed read.
-type readerDecides struct{ net.Conn }
-
-func (c readerDecides) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
-		return len(p), nil
-	}
-	return n, err
-}
-
-func (d *dialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
-	config, asked := d.tls.Clone(), false
+func (d *profileDialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
+	config, c := d.tls.Clone(), &conn{pool: exchangeOf(ctx).pool, anonymous: d.identity.Certificate == nil}
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		asked = true
+		c.challenged.Store(true)
 		return &d.identity, nil
 	}
 	var err error
 	if config.ServerName, _, err = net.SplitHostPort(address); err != nil {
 		return nil, err
 	}
-	conn, err := d.dial(ctx, address)
-	if err != nil {
+	if c.Conn, err = d.dial(ctx, address); err != nil {
 		return nil, err
 	}
-	dialingOf(ctx).phase.Store(handshaking)
-	secure := tls.Client(conn, config)
+	exchangeOf(ctx).phase.Store(handshaking)
+	secure := tls.Client(c, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
+		_ = c.Close()
 		return nil, handshakeFailure(err)
 	}
-	if asked && secure.ConnectionState().NegotiatedProtocol == "h2" {
-		dialingOf(ctx).challenged.Store(true)
+	if secure.ConnectionState().NegotiatedProtocol == "h2" {
+		c.batch = newWriteBatch(c.Conn)
 	}
+	exchangeOf(ctx).add(c)
 	return secure, nil
 }
 
 // tunnel resolves the name itself and asks the proxy for an address that the guard has passed, so
 // that the proxy cannot resolve the name to another.
-func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
+func (d *profileDialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -193,14 +193,14 @@ func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
 		}
 		var conn net.Conn
 		if conn, err = d.connect(ctx, net.JoinHostPort(candidate.Unmap().String(), port)); err == nil {
-			return readerDecides{conn}, nil
+			return conn, nil
 		}
 	}
 	return nil, err
 }
 
-func (d *dialer) connect(ctx context.Context, target string) (net.Conn, error) {
-	dialingOf(ctx).phase.Store(connecting)
+func (d *profileDialer) connect(ctx context.Context, target string) (net.Conn, error) {
+	exchangeOf(ctx).phase.Store(connecting)
 	direct := &net.Dialer{Resolver: d.Resolver}
 	dial, port := direct.DialContext, "80"
 	if d.Proxy.Scheme == "https" {

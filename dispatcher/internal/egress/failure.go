@@ -16,8 +16,10 @@ type Failure string
 
 func (f Failure) Error() string { return string(f) }
 
-// Unexplained describes an error of no known kind.
-const Unexplained = "connection failed: it was lost, or the response was not valid HTTP"
+const (
+	unexplained = "connection failed: it was lost, or the response was not valid HTTP"
+	streamReset = "connection failed: the receiver reset the HTTP/2 stream with "
+)
 
 // Describe words a transport error afresh, because its own text may quote the URL, or a malformed
 // response that echoes it. The first word gives the kind.
@@ -45,9 +47,9 @@ func Describe(err error) string {
 		return "connection closed before the response ended"
 	}
 	if stream := (http2.StreamError{}); errors.As(err, &stream) {
-		return "connection failed: the receiver reset the HTTP/2 stream with " + stream.Code.String()
+		return streamReset + stream.Code.String()
 	}
-	return Unexplained
+	return unexplained
 }
 
 func handshakeFailure(err error) error {

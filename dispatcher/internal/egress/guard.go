@@ -21,10 +21,13 @@ type Guard struct {
 
 var public = ssrf.New()
 
+// nat64 is the well-known prefix under which a network without IPv4 reaches the address in the last four bytes.
+var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+
 // CheckURL refuses a URL for what its text shows, without a lookup. The error names the flags that
 // would allow it, and never the URL's path.
 func (g Guard) CheckURL(rawURL, tenant string) error {
-	u, err := url.Parse(rawURL)
+	u, err := ParseURL(rawURL)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return Failure("must be an http or https URL with a host")
 	}
@@ -54,10 +57,14 @@ func (g Guard) CheckScheme(u *url.URL, tenant bool) error {
 
 func (g Guard) checkAddress(address netip.Addr, tenant bool) error {
 	address = address.Unmap().WithZone("")
+	dialled := address
+	if nat64.Contains(address) {
+		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+	}
 	if public.SafeAddr(address) == nil {
 		return nil
 	}
-	listed := slices.ContainsFunc(g.AllowCIDRs, func(p netip.Prefix) bool { return p.Contains(address) })
+	listed := slices.ContainsFunc(g.AllowCIDRs, func(p netip.Prefix) bool { return p.Contains(address) || p.Contains(dialled) })
 	return g.except(address.String()+" is not a public address", "--allow-cidr", listed, tenant)
 }
 

@@ -25,14 +25,15 @@ var _ = Describe("The guard", func() {
 			Entry(nil, "127.0.0.1"), Entry(nil, "[::1]"), Entry(nil, "0.0.0.0"), Entry(nil, "[::]"),
 			Entry(nil, "localhost:8443"), Entry(nil, "LOCALHOST."), Entry(nil, "crm.localhost"),
 			Entry(nil, "10.0.0.7"), Entry(nil, "172.16.0.7"), Entry(nil, "192.168.0.7"), Entry(nil, "[fd00::7]"),
-			Entry("mapped IPv4", "[::ffff:10.0.0.7]"), Entry("NAT64", "[64:ff9b::a00:7]"), Entry("6to4", "[2002:a00:7::]"),
+			Entry("mapped IPv4", "[::ffff:10.0.0.7]"), Entry("NAT64", "[64:ff9b::a00:7]"), Entry("NAT64 for local use", "[64:ff9b:1::5db8:d822]"), Entry("6to4", "[2002:a00:7::]"),
 			Entry("link-local IPv4", "169.254.0.7"), Entry("link-local IPv6", "[fe80::7%25eth0]"),
 			Entry("CGNAT", "100.64.0.7"), Entry("multicast", "224.0.0.7"), Entry("broadcast", "255.255.255.255"),
 		)
 
 		DescribeTable("passes public addresses, and names until they are dialled", func(host string) {
 			Expect(egress.Guard{}.CheckURL("https://"+host, "acme")).To(Succeed())
-		}, Entry(nil, "93.184.216.34:8443"), Entry(nil, "[2606:2800:220:1::1]"), Entry(nil, "[::ffff:93.184.216.34]"), Entry(nil, "crm.example.com"))
+		}, Entry(nil, "93.184.216.34:8443"), Entry(nil, "[2606:2800:220:1::1]"), Entry(nil, "[::ffff:93.184.216.34]"), Entry(nil, "crm.example.com"),
+			Entry("NAT64 around a public address", "[64:ff9b::5db8:d822]"))
 
 		DescribeTable("refuses what is not a web address", func(url string) {
 			Expect(egress.Guard{AllowHTTP: true}.CheckURL(url, "")).To(MatchError("must be an http or https URL with a host"))
@@ -40,10 +41,10 @@ var _ = Describe("The guard", func() {
 
 		It("opens only the listed ranges", func() {
 			guard := egress.Guard{AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("::1/128")}}
-			for _, host := range []string{"10.0.0.7", "[::ffff:10.0.0.7]", "localhost"} {
+			for _, host := range []string{"10.0.0.7", "[::ffff:10.0.0.7]", "[64:ff9b::a00:7]", "localhost"} {
 				Expect(guard.CheckURL("https://"+host, "")).To(Succeed())
 			}
-			for _, host := range []string{"10.0.1.7", "[64:ff9b::a00:7]", "127.0.0.1"} {
+			for _, host := range []string{"10.0.1.7", "[64:ff9b::a00:107]", "127.0.0.1"} {
 				Expect(guard.CheckURL("https://"+host, "")).To(MatchError(HaveSuffix("--allow-cidr")))
 			}
 		})

@@ -20,12 +20,12 @@ func newHeaderNames(prefix string) headerNames {
 	}
 }
 
-var jsonContent = []string{"application/json"}
+var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
 // header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them.
 func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now time.Time) http.Header {
-	h := make(http.Header, 13+len(c.Headers))
-	h["User-Agent"] = s.userAgent
+	h := make(http.Header, 14+len(c.Headers))
+	h["User-Agent"], h["Accept"] = s.userAgent, anyContent
 	// With no value this is not sent, but it tells net/http that the request may be sent again.
 	h["X-Idempotency-Key"] = nil
 	for name, values := range c.Headers {
@@ -33,10 +33,10 @@ func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now 
 	}
 
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	prefixed, standard := r.keys[0].Sign(job, timestamp)
+	prefixed, standard := r.key.Sign(job, timestamp)
 	delete(h, s.names.previous)
 	if c.Previous != "" && (c.PreviousUntil.IsZero() || now.Before(c.PreviousUntil)) {
-		oldPrefixed, oldStandard := r.keys[1].Sign(job, timestamp)
+		oldPrefixed, oldStandard := r.previousKey.Sign(job, timestamp)
 		h[s.names.previous], standard = []string{oldPrefixed}, standard+" "+oldStandard
 	}
 	// One allocation holds every value.

@@ -117,6 +117,8 @@ var _ = Describe("A response", func() {
 	},
 		Entry("seconds", "120", 2*time.Minute),
 		Entry("more seconds than a duration holds", "99999999999999999999", (1<<32-1)*time.Second),
+		Entry("a fraction", "119.5", 119500*time.Millisecond),
+		Entry("a number that is not one", "NaN", time.Duration(0)),
 		Entry("a date", "Mon, 27 Jul 2026 14:05:00 GMT", 5*time.Minute),
 		Entry("a date that has passed", "Mon, 27 Jul 2026 13:00:00 GMT", time.Duration(0)),
 		Entry("a negative number", "-5", time.Duration(0)),

@@ -1,6 +1,8 @@
 package sender
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -11,21 +13,41 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// Idle connections to keep: in each of the two pools that endpoints without credentials share, and
-// in an endpoint's own.
-const (
-	sharedIdle = 512
-	ownIdle    = 32
-)
-
 // route is how one endpoint is reached. It lasts until the endpoint's URL or credentials change.
 type route struct {
 	endpoint atomic.Pointer[webhook.Endpoint]
 	url      *url.URL
-	keys     [2]signing.Key
-	pool     atomic.Pointer[http.Transport]
+	// previousKey is nil without a previous secret.
+	key, previousKey *signing.Key
+	pool             atomic.Pointer[pool]
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
+}
+
+// pool is the connections of the routes that may share them.
+type pool struct {
+	*http.Transport
+
+	key poolKey
+	// routes is guarded by the sender's mutex.
+	routes int
+}
+
+type poolKey struct {
+	// tenant keeps a connection that an exception let through from serving a tenant.
+	tenant, http1 bool
+	credentials   [sha256.Size]byte
+	// own is the id of the only endpoint that may use the pool, and retired how many it has left before.
+	own     string
+	retired int
+}
+
+// credentialsDigest covers all by which a receiver could know a connection's user.
+func credentialsDigest(c *webhook.Credentials) [sha256.Size]byte {
+	if c.TLS == (webhook.TLS{}) && c.OAuth2 == nil && len(c.Headers) == 0 {
+		return [sha256.Size]byte{}
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%#v %#v %#v", c.TLS, c.OAuth2, c.Headers))
 }
 
 func (s *Sender) route(ep *webhook.Endpoint) (*route, error) {
@@ -41,8 +63,8 @@ func (s *Sender) route(ep *webhook.Endpoint) (*route, error) {
 	if r = s.routes[ep.ID]; r != nil && r.serves(ep) {
 		return r, nil
 	}
-	s.forget(ep.ID)
 	r, err := s.newRoute(ep)
+	s.forget(ep.ID)
 	if err == nil {
 		s.routes[ep.ID] = r
 	}
@@ -54,7 +76,7 @@ func (r *route) serves(ep *webhook.Endpoint) bool {
 	if known == ep {
 		return true
 	}
-	same := known.URL == ep.URL && reflect.DeepEqual(known.Credentials, ep.Credentials)
+	same := known.URL == ep.URL && known.Tenant == ep.Tenant && reflect.DeepEqual(known.Credentials, ep.Credentials)
 	if same {
 		r.endpoint.Store(ep)
 	}
@@ -67,47 +89,77 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 		return nil, err
 	}
 	c := &ep.Credentials
-	r := &route{url: target, keys: [2]signing.Key{signing.NewKey(c.Secret), signing.NewKey(c.Previous)}}
-	r.endpoint.Store(ep)
-	// A connection that an exception let through must not serve a tenant, so the shared pools are two.
-	pool := s.shared[ep.Tenant != ""]
-	if c.TLS != (webhook.TLS{}) || c.OAuth2 != nil || len(c.Headers) > 0 {
-		if pool, err = egress.NewTransport(&s.opts.Egress, ep.Tenant != "", c.TLS, ownIdle); err != nil {
-			return nil, err
-		}
+	r := &route{url: target, key: signing.NewKey(c.Secret)}
+	if c.Previous != "" {
+		r.previousKey = signing.NewKey(c.Previous)
 	}
-	r.pool.Store(pool)
+	r.endpoint.Store(ep)
 	if c.OAuth2 != nil {
-		if _, err := s.parse(c.OAuth2.TokenURL, ep); err != nil {
+		if r.tokens, err = s.newTokenSource(ep); err != nil {
 			return nil, tokenFailure(err)
 		}
-		r.tokens = newTokenSource(c.OAuth2)
 	}
-	return r, nil
+	p, err := s.join(poolKey{tenant: ep.Tenant != "", credentials: credentialsDigest(c)}, c.TLS)
+	r.pool.Store(p)
+	return r, err
 }
 
 func (s *Sender) parse(rawURL string, ep *webhook.Endpoint) (*url.URL, error) {
-	u, err := url.Parse(rawURL)
+	u, err := egress.ParseURL(rawURL)
 	if err != nil {
-		return nil, egress.Failure("connection failed: the URL cannot be parsed")
+		return nil, err
 	}
 	return u, s.opts.Egress.Guard.CheckScheme(u, ep.Tenant != "")
 }
 
-// retire moves a route off a pool in which an attempt has timed out. HTTP/2 would put the next attempt
-// on the same connection, which may be dead, and closing that would fail the requests that share it.
-func (s *Sender) retire(r *route, pool *http.Transport) {
-	fresh := pool.Clone()
-	fresh.MaxIdleConns, fresh.TLSNextProto = ownIdle, nil
-	if r.pool.CompareAndSwap(pool, fresh) {
-		s.release(pool)
+// join counts one more route in a pool. It needs the mutex, as leave does.
+func (s *Sender) join(key poolKey, pem webhook.TLS) (*pool, error) {
+	p := s.pools[key]
+	if p == nil {
+		transport, err := s.dialer.Transport(egress.Profile{Tenant: key.tenant, TLS: pem, HTTP1: key.http1})
+		if err != nil {
+			return nil, err
+		}
+		p = &pool{Transport: transport, key: key}
+		s.pools[key] = p
+	}
+	p.routes++
+	return p, nil
+}
+
+func (s *Sender) leave(p *pool) {
+	if p.routes--; p.routes == 0 {
+		delete(s.pools, p.key)
+		p.CloseIdleConnections()
 	}
 }
 
-func (s *Sender) release(pool *http.Transport) {
-	if pool != s.shared[false] && pool != s.shared[true] {
-		pool.CloseIdleConnections()
+// move takes a route from one pool to another, unless it has been moved or forgotten meanwhile.
+func (s *Sender) move(r *route, from *pool, to poolKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ep := r.endpoint.Load()
+	if s.routes[ep.ID] != r || r.pool.Load() != from {
+		return
 	}
+	// The same credentials have made a pool before, so this cannot fail.
+	if p, err := s.join(to, ep.Credentials.TLS); err == nil {
+		r.pool.Store(p)
+		s.leave(from)
+	}
+}
+
+// retire moves a route off a pool in which an attempt has timed out. HTTP/2 would put the next attempt
+// on the same connection, which may be dead, and closing that would fail the requests that share it.
+func (s *Sender) retire(r *route, from *pool) {
+	to := from.key
+	to.own, to.retired = r.endpoint.Load().ID, to.retired+1
+	s.move(r, from, to)
+}
+
+// downgrade moves a route to a pool that does not offer HTTP/2.
+func (s *Sender) downgrade(r *route, from *pool) {
+	s.move(r, from, poolKey{tenant: from.key.tenant, credentials: from.key.credentials, http1: true})
 }
 
 // Forget drops the connections and the token of an endpoint that is gone.
@@ -119,7 +171,7 @@ func (s *Sender) Forget(endpointID string) {
 
 func (s *Sender) forget(endpointID string) {
 	if r := s.routes[endpointID]; r != nil {
-		s.release(r.pool.Load())
+		s.leave(r.pool.Load())
 		delete(s.routes, endpointID)
 	}
 }
@@ -130,8 +182,5 @@ func (s *Sender) Close() {
 	defer s.mu.Unlock()
 	for id := range s.routes {
 		s.forget(id)
-	}
-	for _, pool := range s.shared {
-		pool.CloseIdleConnections()
 	}
 }

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,15 +20,19 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http2"
 	"golang.org/x/oauth2"
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // maxResponseBytes is how much of a response is read. Past that, its status decides.
 const maxResponseBytes = 1 << 20
+
+const excerptBytes = webhook.MaxResponseChars * utf8.UTFMax
 
 // Options configure a Sender.
 type Options struct {
@@ -42,11 +48,11 @@ type Sender struct {
 	opts      Options
 	names     headerNames
 	userAgent []string
-	// shared has the pools of endpoints without credentials, by whether they have a tenant.
-	shared map[bool]*http.Transport
+	dialer    *egress.Dialer
 
 	mu     sync.RWMutex
 	routes map[string]*route
+	pools  map[poolKey]*pool
 }
 
 // New refuses a prefix that cannot begin a header's name, or that would collide with Standard Webhooks.
@@ -55,18 +61,10 @@ func New(opts Options) (*Sender, error) {
 	if !httpguts.ValidHeaderFieldName(prefix) || strings.EqualFold(prefix, "webhook") {
 		return nil, fmt.Errorf("%q cannot begin the headers' names; use something like X-Acme", opts.HeaderPrefix)
 	}
-	s := &Sender{
-		opts: opts, names: newHeaderNames(prefix), userAgent: []string{opts.UserAgent},
-		shared: map[bool]*http.Transport{}, routes: map[string]*route{},
-	}
-	for _, tenant := range []bool{false, true} {
-		pool, err := egress.NewTransport(&s.opts.Egress, tenant, webhook.TLS{}, sharedIdle)
-		if err != nil {
-			return nil, err
-		}
-		s.shared[tenant] = pool
-	}
-	return s, nil
+	return &Sender{
+		opts: opts, names: newHeaderNames(prefix), userAgent: []string{opts.UserAgent}, dialer: egress.NewDialer(opts.Egress),
+		routes: map[string]*route{}, pools: map[poolKey]*pool{},
+	}, nil
 }
 
 var errTimeout = errors.New("the attempt's deadline passed")
@@ -74,50 +72,58 @@ var errTimeout = errors.New("the attempt's deadline passed")
 // Send makes one attempt under one deadline. If ctx is cancelled, the result says nothing of the receiver.
 func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now()}
-	ctx, dial := egress.WithDialing(ctx, ep.Policy.Timeout)
+	ctx, exchange := s.dialer.Begin(ctx, fair.Owner{Namespace: ep.Namespace, Tenant: ep.Tenant, Member: ep.ID}, ep.Policy.Timeout)
+	defer exchange.End()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer s.opts.Clock.AfterFunc(ep.Policy.Timeout, func() { cancel(errTimeout) }).Stop()
 
 	r, err := s.route(ep)
 	if err == nil {
-		pool := r.pool.Load()
-		err = s.exchange(ctx, r, pool, ep, &job, &a)
+		p := r.pool.Load()
+		err = s.request(ctx, exchange, r, p, &job, &a)
+		if err != nil && a.ResponseStatus == 0 && exchange.HTTP2() && requiresHTTP1(err) {
+			s.downgrade(r, p)
+			p = r.pool.Load()
+			err = s.request(ctx, exchange, r, p, &job, &a)
+		}
 		a.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeout)
-		if a.TimedOut && r.url.Scheme == "https" {
-			s.retire(r, pool)
+		if a.TimedOut && exchange.HTTP2() {
+			s.retire(r, p)
 		}
 	}
 	switch {
 	case a.TimedOut:
-		a.Error = fmt.Sprintf("timeout: no %s within %s", dial.Awaited(a.ResponseStatus != 0), ep.Policy.Timeout)
+		a.Error = fmt.Sprintf("%s: no %s within %s", webhook.TimeoutPrefix, exchange.Awaited(a.ResponseStatus != 0), ep.Policy.Timeout)
 	case err != nil:
-		a.Error = egress.Describe(err)
-		// net/http drops a TLS alert that arrives before a connection's first HTTP/2 request.
-		if a.Error == egress.Unexplained && a.ResponseStatus == 0 && dial.Challenged() {
-			a.Error = "TLS refused by the receiver: it asked for a client certificate and then hung up"
-		}
+		a.Error = exchange.Describe(err)
 	}
 	a.Duration = s.opts.Clock.Since(a.StartedAt)
 	return a
 }
 
-func (s *Sender) exchange(ctx context.Context, r *route, pool *http.Transport, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) error {
-	header := s.header(r, &ep.Credentials, job, a.StartedAt)
+// requiresHTTP1 reads the error's text, since net/http has no type for a GOAWAY that callers can match.
+func requiresHTTP1(err error) bool {
+	return strings.Contains(err.Error(), http2.ErrCodeHTTP11Required.String())
+}
+
+func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
+	header := s.header(r, &r.endpoint.Load().Credentials, job, a.StartedAt)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
 	var token *oauth2.Token
 	if r.tokens != nil {
 		var err error
-		if token, err = r.tokens.token(ctx, pool); err != nil {
+		if token, err = r.tokens.token(ctx); err != nil {
 			return err
 		}
 		header["Authorization"] = []string{"Bearer " + token.AccessToken}
 	}
-	resp, err := post(ctx, pool, r.url, header, job.Payload)
+	resp, err := post(ctx, exchange, p.Transport, r.url, header, job.Payload)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
+	exchange.Answered()
 
 	a.ResponseStatus = resp.StatusCode
 	a.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), s.opts.Clock)
@@ -125,12 +131,12 @@ func (s *Sender) exchange(ctx context.Context, r *route, pool *http.Transport, e
 		r.tokens.reject(token)
 	}
 	// After 101 the body is the bare connection, which no deadline would interrupt.
-	if resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
+	if resp.ContentLength == 0 || resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil
 	}
-	start, err := io.ReadAll(io.LimitReader(resp.Body, webhook.MaxResponseChars*utf8.UTFMax))
+	start, err := io.ReadAll(io.LimitReader(resp.Body, excerptBytes))
 	a.ResponseBody = webhook.Excerpt(string(start))
-	if err == nil {
+	if err == nil && len(start) == excerptBytes {
 		_, err = io.Copy(io.Discard, io.LimitReader(resp.Body, int64(maxResponseBytes-len(start))))
 	}
 	return err
@@ -138,9 +144,9 @@ func (s *Sender) exchange(ctx context.Context, r *route, pool *http.Transport, e
 
 var errStale = errors.New("the idle connection had been closed")
 
-// post sends a request again, once and on a new connection, if it met one that the receiver had
+// post sends a request again, once and on a new connection, if it met one that had been
 // closed while idle. Left to itself, net/http would try every idle connection in turn.
-func post(ctx context.Context, pool *http.Transport, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+func post(ctx context.Context, exchange *egress.Exchange, pool *http.Transport, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
 	try := func(pool *http.Transport) (*http.Response, error) {
 		req := http.Request{
 			Method: http.MethodPost, URL: target, Header: header,
@@ -150,7 +156,7 @@ func post(ctx context.Context, pool *http.Transport, target *url.URL, header htt
 		return pool.RoundTrip(req.WithContext(ctx))
 	}
 	resp, err := try(pool)
-	if !errors.Is(err, errStale) {
+	if err == nil || !errors.Is(err, errStale) && !exchange.Evicted() {
 		return resp, err
 	}
 	single := pool.Clone()
@@ -158,13 +164,17 @@ func post(ctx context.Context, pool *http.Transport, target *url.URL, header htt
 	return try(single)
 }
 
+var decimal = regexp.MustCompile(`^[0-9]+(\.[0-9]*)?$`)
+
 // retryAfter reads seconds or a date, and is 0 for anything else.
 func retryAfter(value string, clk clock.PassiveClock) time.Duration {
 	if value == "" {
 		return 0
 	}
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
+	if decimal.MatchString(value) {
+		// A number out of range is read as infinity.
+		seconds, _ := strconv.ParseFloat(value, 64)
+		return time.Duration(math.Ceil(min(seconds, math.MaxUint32)*1000)) * time.Millisecond
 	}
 	if at, err := http.ParseTime(value); err == nil {
 		return max(at.Sub(clk.Now()), 0)

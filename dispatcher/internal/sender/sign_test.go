@@ -56,6 +56,7 @@ var _ = Describe("A request", func() {
 		Expect(got.RequestURI).To(Equal(hiddenPath))
 		Expect(got.verify(secret)).To(Succeed())
 		Expect(got.Header).To(Equal(http.Header{
+			"Accept":                    {"*/*"},
 			"Content-Type":              {"application/json"},
 			"Content-Length":            {strconv.Itoa(len(job.Payload))},
 			"User-Agent":                {"Entrega/test"},

@@ -20,19 +20,38 @@ import (
 // tokenSource caches one endpoint's bearer token. Unlike the library's cache, it fetches under the
 // deadline of the attempt that needs the token.
 type tokenSource struct {
-	config   clientcredentials.Config
-	current  atomic.Pointer[oauth2.Token]
+	dialer  *egress.Dialer
+	profile egress.Profile
+	current atomic.Pointer[oauth2.Token]
+	// fetching is held during a fetch, and guards config. Its AuthStyle is the one that has worked, once one has.
 	fetching chan struct{}
+	config   clientcredentials.Config
 }
 
-func newTokenSource(c *webhook.OAuth2) *tokenSource {
-	return &tokenSource{
-		config:   clientcredentials.Config{TokenURL: c.TokenURL, ClientID: c.ClientID, ClientSecret: c.ClientSecret, Scopes: c.Scopes},
-		fetching: make(chan struct{}, 1),
+func (s *Sender) newTokenSource(ep *webhook.Endpoint) (*tokenSource, error) {
+	c := ep.Credentials.OAuth2
+	target, err := s.parse(c.TokenURL, ep)
+	if err != nil {
+		return nil, err
 	}
+	params := url.Values{}
+	for name, value := range c.Params {
+		params.Set(name, value)
+	}
+	if params.Has("scope") && len(c.Scopes) > 0 {
+		return nil, egress.Failure("scope is set in both oauth2.scopes and oauth2.params")
+	}
+	t := &tokenSource{
+		dialer: s.dialer, profile: egress.Profile{Tenant: ep.Tenant != "", TLS: ep.Credentials.TLS}, fetching: make(chan struct{}, 1),
+		config: clientcredentials.Config{
+			TokenURL: target.String(), ClientID: c.ClientID, ClientSecret: c.ClientSecret, Scopes: c.Scopes, EndpointParams: params,
+		},
+	}
+	t.profile.TLS.SystemRoots = true
+	return t, nil
 }
 
-func (t *tokenSource) token(ctx context.Context, pool *http.Transport) (*oauth2.Token, error) {
+func (t *tokenSource) token(ctx context.Context) (*oauth2.Token, error) {
 	if token := t.current.Load(); token.Valid() {
 		return token, nil
 	}
@@ -45,8 +64,14 @@ func (t *tokenSource) token(ctx context.Context, pool *http.Transport) (*oauth2.
 	if token := t.current.Load(); token.Valid() {
 		return token, nil
 	}
-	client := &http.Client{Transport: pool, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	token, err := t.config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	// Tokens are fetched too seldom to keep a connection, or a copy of the system's roots, for them.
+	transport, err := t.dialer.Transport(t.profile)
+	if err != nil {
+		return nil, err
+	}
+	transport.DisableKeepAlives = true
+	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	token, err := t.fetch(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err == nil && !httpguts.ValidHeaderFieldValue(token.AccessToken) {
 		err = errors.New("unusable token")
 	}
@@ -55,6 +80,43 @@ func (t *tokenSource) token(ctx context.Context, pool *http.Transport) (*oauth2.
 	}
 	t.current.Store(token)
 	return token, nil
+}
+
+// fetch finds out how the server wants the client to authenticate. The library would too, but it reports
+// only the second refusal, which from a server that wants the first way says nothing.
+func (t *tokenSource) fetch(ctx context.Context) (token *oauth2.Token, err error) {
+	if t.config.AuthStyle != oauth2.AuthStyleAutoDetect {
+		return t.config.Token(ctx)
+	}
+	var clearest error
+	for _, style := range []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams} {
+		t.config.AuthStyle = style
+		if token, err = t.config.Token(ctx); err == nil {
+			return token, nil
+		}
+		if clarity(err) >= clarity(clearest) {
+			clearest = err
+		}
+	}
+	t.config.AuthStyle = oauth2.AuthStyleAutoDetect
+	return nil, clearest
+}
+
+// clarity ranks lower the errors that the wrong way of authenticating would explain.
+func clarity(err error) int {
+	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
+	switch {
+	case !refused:
+		return 0
+	case !errorCode.MatchString(refusal.ErrorCode):
+		return 1
+	case refusal.ErrorCode == "invalid_request":
+		return 2
+	case refusal.ErrorCode == "invalid_client":
+		return 3
+	default:
+		return 4
+	}
 }
 
 // reject drops a token that a receiver has refused, unless it has been replaced already.

@@ -6,35 +6,68 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"hash"
 	"strings"
+	"sync/atomic"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// Key is a secret as each of the two schemes reads it.
+// Key is a signing secret. It is safe for concurrent use.
 type Key struct {
-	whole, standard []byte
+	secret string
+	place  *atomic.Pointer[signer]
 }
 
-// NewKey decodes a secret.
-func NewKey(secret string) Key {
-	key := Key{whole: []byte(secret), standard: []byte(secret)}
-	if encoded, prefixed := strings.CutPrefix(secret, "whsec_"); prefixed {
-		// An endpoint whose secret does not decode is not ready, so it is never sent to.
-		key.standard, _ = base64.StdEncoding.DecodeString(encoded)
+// signer is a key as each of the two schemes reads it, ready to sign.
+type signer struct {
+	key             *Key
+	whole, standard hash.Hash
+	scratch         [192]byte
+}
+
+// Setting HMAC up costs as much as signing a small payload. Keys share a fixed number of places to keep
+// their signers in, so that the busy ones seldom do it and ten thousand take no more memory than these.
+var (
+	signers [1024]atomic.Pointer[signer]
+	keys    atomic.Uint32
+)
+
+// NewKey returns the key of a secret, with or without the whsec_ prefix.
+func NewKey(secret string) *Key {
+	return &Key{secret: secret, place: &signers[keys.Add(1)%uint32(len(signers))]}
+}
+
+func (k *Key) signer() *signer {
+	if s := k.place.Swap(nil); s != nil && s.key == k {
+		return s
 	}
-	return key
-}
-
-func mac(key []byte, prefix string, body []byte) []byte {
-	h := hmac.New(sha256.New, key)
-	h.Write([]byte(prefix))
-	h.Write(body)
-	return h.Sum(nil)
+	standard := []byte(k.secret)
+	if encoded, prefixed := strings.CutPrefix(k.secret, "whsec_"); prefixed {
+		// An endpoint whose secret does not decode is not ready, so it is never sent to.
+		standard, _ = base64.StdEncoding.DecodeString(encoded)
+	}
+	return &signer{key: k, whole: hmac.New(sha256.New, []byte(k.secret)), standard: hmac.New(sha256.New, standard)}
 }
 
 // Sign returns the values of the two signature headers.
-func (k Key) Sign(job *webhook.Job, timestamp string) (prefixed, standard string) {
-	return "sha256=" + hex.EncodeToString(mac(k.whole, timestamp+".", job.Payload)),
-		"v1," + base64.StdEncoding.EncodeToString(mac(k.standard, job.EventID+"."+timestamp+".", job.Payload))
+func (k *Key) Sign(job *webhook.Job, timestamp string) (prefixed, standard string) {
+	s := k.signer()
+	defer k.place.Store(s)
+	var text [len("sha256=") + 2*sha256.Size]byte
+	prefixed = string(hex.AppendEncode(append(text[:0], "sha256="...), s.sum(s.whole, job.Payload, timestamp)))
+	standard = string(base64.StdEncoding.AppendEncode(append(text[:0], "v1,"...), s.sum(s.standard, job.Payload, job.EventID, timestamp)))
+	return prefixed, standard
+}
+
+// sum signs the parts and the body, joined by dots. The result lasts until the next call.
+func (s *signer) sum(mac hash.Hash, body []byte, parts ...string) []byte {
+	prefix := s.scratch[:0]
+	for _, part := range parts {
+		prefix = append(append(prefix, part...), '.')
+	}
+	mac.Reset()
+	mac.Write(prefix)
+	mac.Write(body)
+	return mac.Sum(s.scratch[:0])
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// TimeoutPrefix begins the error of an attempt that ran into its deadline.
+const TimeoutPrefix = "timeout"
+
 // causes maps how an error begins to what users are told went wrong. The first match wins.
 var causes = [...]struct{ prefix, cause string }{
 	{"DNS", "DNS"},
@@ -12,7 +15,7 @@ var causes = [...]struct{ prefix, cause string }{
 	{"timeout: no DNS", "DNS"},
 	{"timeout: no TLS", "TLS"},
 	{"timeout: no connection", "connection"},
-	{"timeout", "slow handler"},
+	{TimeoutPrefix, "slow handler"},
 	{"egress", "egress guard"},
 	{"OAuth2", "OAuth2"},
 	{"Filter", "filter"},
