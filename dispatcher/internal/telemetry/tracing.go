@@ -20,7 +20,12 @@ import (
 	"github.com/entrega-dev/entrega/internal/version"
 )
 
-const traceparent = "traceparent"
+const (
+	traceparent = "traceparent"
+	tracestate  = "tracestate"
+	// maxTracestate is as much as W3C asks to be passed on. It is stored with every event.
+	maxTracestate = 512
+)
 
 // otlpSetting prefers the variable that is for traces alone, as the specification does.
 func otlpSetting(name string) string {
@@ -70,21 +75,32 @@ func (t *Telemetry) Close(ctx context.Context) error {
 	return t.provider.Shutdown(ctx)
 }
 
-func continued(ctx context.Context, parent string) context.Context {
-	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceparent: parent})
+// continued reads a stored trace: the traceparent, then a space and the tracestate if there is one.
+func continued(ctx context.Context, stored string) context.Context {
+	parent, state, _ := strings.Cut(stored, " ")
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceparent: parent, tracestate: state})
+}
+
+// storedTrace drops whole entries from the end of a tracestate that is too long.
+func storedTrace(ctx context.Context) string {
+	own := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, own)
+	state := own[tracestate]
+	if len(state) > maxTracestate {
+		state = state[:max(strings.LastIndexByte(state[:maxTracestate+1], ','), 0)]
+	}
+	return strings.TrimSpace(own[traceparent] + " " + state)
 }
 
 // StartPublish starts the span of one request, under the trace of its first event. It returns the
-// traceparent to store with the events, which is empty while tracing is off.
+// trace to store with the events, which is empty while tracing is off.
 func (t *Telemetry) StartPublish(ctx context.Context, namespace string, events []webhook.Publication) (string, func([]webhook.Receipt, error)) {
 	if t.tracer == nil {
 		return "", func([]webhook.Receipt, error) {}
 	}
 	ctx, span := t.tracer.Start(continued(ctx, events[0].Trace), "publish", trace.WithSpanKind(trace.SpanKindServer),
 		trace.WithAttributes(attribute.String("entrega.namespace", namespace), attribute.Int("entrega.events", len(events))))
-	own := propagation.MapCarrier{}
-	propagation.TraceContext{}.Inject(ctx, own)
-	return own[traceparent], func(receipts []webhook.Receipt, err error) {
+	return storedTrace(ctx), func(receipts []webhook.Receipt, err error) {
 		if err != nil {
 			span.SetStatus(codes.Error, err.Error())
 		} else if len(receipts) == 1 {
