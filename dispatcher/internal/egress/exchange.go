@@ -106,8 +106,12 @@ func closeAll(conns []*conn) {
 	}
 }
 
-// Answered notes that the latest request has had a response.
-func (e *Exchange) Answered() { e.conn.answered.Store(true) }
+// Answered notes that the latest request, if there has been one, has had a response.
+func (e *Exchange) Answered() {
+	if e.conn != nil {
+		e.conn.answered.Store(true)
+	}
+}
 
 // Evicted reports whether the latest request was given a connection that the cap had just closed, so that none of it was sent.
 func (e *Exchange) Evicted() bool { return e.evicted }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -14,67 +15,84 @@ const filterRest = 9
 
 // request is a job that has a slot, with the endpoint as it was at the start.
 type request struct {
-	job        webhook.Job
-	endpoint   *webhook.Endpoint
-	activation time.Time
-	slot       receiverHealth
+	store.Outcome
+
+	lane *lane
+	slot charge
+	tick int
 }
 
 // attempt runs outside the mutex. It keeps its slot until the outcome has committed, so a crash
 // repeats at most the requests that hold slots, and a disable stops the lane before the next starts.
 func (l *lane) attempt(r *request) {
-	outcome, err := l.try(r)
+	err := l.try(r)
 
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	l.s.slots.give(&l.share, r.slot)
-	if r.job.Recovered {
+	l.s.slots.give(r.slot)
+	l.active--
+	if r.Job.Recovered {
 		l.recovering--
 	}
-	l.window.forget(r.job.Position)
-	l.lastUsed = l.s.opts.Clock.Now()
-	switch {
-	case err != nil:
+	l.window.forget(r.Job.Position)
+	l.lastUsed, l.answeredAt = l.s.opts.Clock.Now(), uptime()
+	if err != nil {
 		l.close()
-	case outcome != nil:
-		l.share.learn(outcome.Attempt, r.endpoint.Policy.MaxConcurrency)
-		l.window.scheduleRetry(outcome.RetryAt)
+	} else {
+		l.window.scheduleRetry(r.RetryAt)
 	}
-	l.s.slots.serve()
-	l.s.memory.serve()
+	// Those that wait go first, or a lane with a backlog would keep its slot for ever.
+	l.s.serve(r.slot.owner)
 	l.advance()
 }
 
-// try returns no outcome for a job that its filter rejects, and an error if the lease is lost.
-func (l *lane) try(r *request) (*store.Outcome, error) {
+// try returns an error if the lease is lost.
+func (l *lane) try(r *request) error {
 	s := l.s
-	if r.job.FilterPending && r.endpoint.Filter != nil {
+	if r.Job.FilterPending && r.Endpoint.Filter != nil {
 		if pass, reason := l.filter(r); !pass {
-			return nil, s.persist(l.ctx, "recording a filter's verdict", func() error {
-				return s.opts.Store.Reject(l.ctx, l.lease, r.endpoint.View, r.job.Position, reason)
+			l.sent(r, false)
+			return s.persist(l.ctx, "recording a filter's verdict", func() error {
+				return s.opts.Store.Reject(l.ctx, l.lease, r.Endpoint.View, r.Job.Position, reason)
 			})
 		}
 	}
-	attempt := s.opts.Send(l.ctx, r.endpoint, r.job)
+	r.Attempt = s.opts.Send(l.ctx, r.Endpoint, r.Job)
 	// A request that was cancelled, or that timed out while this process was frozen, says nothing of the receiver.
-	if !l.lease.Session.Alive() {
-		return nil, l.lease.Session.Context().Err()
+	alive := l.lease.Session.Alive()
+	l.sent(r, alive && l.ctx.Err() == nil)
+	if !alive {
+		return errLapsed
 	}
 	if err := l.ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
-	outcome := &store.Outcome{
-		Lease: l.lease, Endpoint: r.endpoint, Activation: r.activation, Job: r.job, Attempt: attempt,
-		RetryAt: r.endpoint.Policy.NextRetry(attempt, 2*rand.Float64()-1),
+	r.RetryAt = r.Endpoint.Policy.NextRetry(r.Attempt, 2*rand.Float64()-1)
+	return s.persist(l.ctx, "recording an attempt", func() error { return s.opts.Store.Record(l.ctx, &r.Outcome) })
+}
+
+var errLapsed = errors.New("the session has lapsed")
+
+// sent lets another request start while this one's outcome commits.
+func (l *lane) sent(r *request, learn bool) {
+	l.s.mu.Lock()
+	defer l.s.mu.Unlock()
+	l.s.pacer.end(r.tick)
+	switch {
+	case !learn:
+	case r.Attempt.TimedOut:
+		l.health, l.earned = timingOut, 0
+	default:
+		l.health, l.earned = answering, min(l.earned+1, r.Endpoint.Policy.MaxConcurrency)
 	}
-	return outcome, s.persist(l.ctx, "recording an attempt", func() error { return s.opts.Store.Record(l.ctx, outcome) })
+	l.s.slots.serve(nil)
 }
 
 func (l *lane) filter(r *request) (pass bool, reason string) {
 	l.filtering.Lock()
 	defer l.filtering.Unlock()
 	began := time.Now()
-	pass, err := r.endpoint.Filter.Match(r.job.Field, r.job.Tenant, r.job.Payload)
+	pass, err := r.Endpoint.Filter.Match(r.Job.Field, r.Job.Tenant, r.Job.Payload)
 	sleep(l.ctx, filterRest*time.Since(began))
 	if err != nil {
 		return false, webhook.FilterFailure(err)

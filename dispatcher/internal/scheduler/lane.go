@@ -8,6 +8,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/leasing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -15,6 +17,9 @@ import (
 // linger is how long an idle lane keeps its lease. It is longer than any rate limit's gap, so the
 // next holder cannot start too soon.
 const linger = 30 * time.Second
+
+// liveQuiet is how long after a live request a recovery keeps to half of an endpoint's concurrency.
+const liveQuiet = time.Second
 
 // lane sends one endpoint's deliveries for as long as its lease lasts. Its methods run under the
 // scheduler's mutex unless they say otherwise.
@@ -29,7 +34,18 @@ type lane struct {
 	// endpoint is nil while the cache does not have it.
 	endpoint *webhook.Endpoint
 	window   window
-	share    share
+	// owner is replaced and never changed, since charges point at it.
+	owner                  *fair.Owner
+	slotClaim, memoryClaim claim
+
+	health receiverHealth
+	// active counts the requests in flight. earned is how many the lane may have, besides its first, when slots are scarce.
+	active, earned int
+	// busySince is the uptime at which the lane last got work while it had none, and answeredAt that at which
+	// its latest attempt was recorded.
+	busySince, answeredAt time.Duration
+	// liveAt is when the last request started that was not part of a recovery.
+	liveAt time.Time
 	// recovering counts the requests in flight that yield to live traffic.
 	recovering int
 	// limiter is nil without a rate limit.
@@ -54,7 +70,10 @@ func (s *Scheduler) open(g store.Grant) *lane {
 	ctx, cancel := context.WithCancel(g.Lease.Session.Context())
 	detach := context.AfterFunc(s.ctx, cancel)
 	l.ctx, l.cancel = ctx, func() { detach(); cancel() }
-	l.window = window{memory: &s.memory, share: &l.share, held: map[int64]int{}}
+	l.window.lane, l.slotClaim.lane, l.memoryClaim.lane = l, l, l
+	l.owner = &fair.Owner{Namespace: g.State.Namespace, Member: g.State.ID}
+	l.health, l.busySince = s.answered.health(&g.State), uptime()
+	s.journal.Note(leasing.Taken, &l.state.View, "")
 	l.refresh()
 	if g.Backlog {
 		l.window.reset()
@@ -64,6 +83,9 @@ func (s *Scheduler) open(g store.Grant) *lane {
 }
 
 func (l *lane) update(g store.Grant) {
+	if l.window.empty() {
+		l.busySince = uptime()
+	}
 	if g.Epoch != l.epoch || g.State.Cutoff != l.state.Cutoff {
 		l.window.reset()
 	}
@@ -88,6 +110,9 @@ func (l *lane) refresh() {
 	l.endpoint, _ = l.s.opts.Endpoint(l.state.ID)
 	if l.endpoint == nil {
 		return
+	}
+	if l.owner.Tenant != l.endpoint.Tenant {
+		l.owner = &fair.Owner{Namespace: l.state.Namespace, Tenant: l.endpoint.Tenant, Member: l.state.ID}
 	}
 	policy := &l.endpoint.Policy
 	if policy.Ordered != l.window.ordered {
@@ -125,51 +150,103 @@ func (l *lane) advance() {
 		})
 		l.close()
 	case l.leaving:
-		if l.share.active == 0 && !l.releasing {
+		if l.active == 0 && !l.releasing {
 			l.release()
 		}
 	case l.mayStart():
 		now := l.s.opts.Clock.Now()
 		l.startRequests(now)
-		if plan, wanted := l.window.plan(now); wanted {
-			state := l.state
-			l.s.busy.Go(func() { l.load(plan, &state) })
+		if l.window.wantsLoad(now) {
+			l.s.loads.request(l)
 		} else if l.window.retryAt.After(now) {
 			l.wakeAt(l.window.retryAt, now)
 		}
-	case l.window.queued() > 0:
+	case l.window.queued() > 0 || l.window.granted.amount > 0:
 		// What cannot be sent should not take memory from other lanes.
 		l.window.reset()
 	}
 }
 
 func (l *lane) startRequests(now time.Time) {
+	for queue := l.startable(now); queue != nil; queue = l.startable(now) {
+		slot, ok := l.s.slots.acquire(&l.slotClaim, 1, l.active > 0)
+		if !ok {
+			return
+		}
+		l.start(queue, slot, now)
+	}
+	l.slotClaim.withdraw()
+}
+
+// grantSlot starts one request. For the next, the lane waits its turn again.
+func (l *lane) grantSlot(slot charge) {
+	now := l.s.opts.Clock.Now()
+	var queue *fifo[webhook.Job]
+	if l.mayStart() {
+		queue = l.startable(now)
+	}
+	if queue == nil {
+		l.s.slots.give(slot)
+		return
+	}
+	l.start(queue, slot, now)
+	l.advance()
+}
+
+// startable returns the queue whose first job needs nothing but a slot to start, or nil.
+func (l *lane) startable(now time.Time) *fifo[webhook.Job] {
 	concurrency := l.endpoint.Policy.MaxConcurrency
 	if l.window.ordered {
 		concurrency = 1
 	}
-	for l.share.active < concurrency {
-		// Recovery takes at most half of the slots, so live traffic finds one free.
-		queue := l.window.next(l.recovering < max(concurrency/2, 1))
-		if queue == nil || !l.lease.Session.Alive() {
-			return
-		}
-		if !l.s.slots.free(&l.share) {
-			l.s.slots.wait(l)
-			return
-		}
-		if l.limiter != nil && !l.limiter.AllowN(now, 1) {
-			short := 1 - l.limiter.TokensAt(now)
-			l.wakeAt(now.Add(time.Duration(short/float64(l.limiter.Limit())*float64(time.Second))+time.Microsecond), now)
-			return
-		}
-		r := request{job: queue.pop(), endpoint: l.endpoint, activation: l.state.Activation, slot: l.s.slots.take(&l.share)}
-		if r.job.Recovered {
-			l.recovering++
-		}
-		l.lastUsed = now
-		l.s.busy.Go(func() { l.attempt(&r) })
+	// While an eighth of the slots is in use, a lane must earn each further one by getting an answer.
+	scarce := l.s.slots.used()*8 >= l.s.opts.MaxRequests
+	if l.active >= concurrency || scarce && l.active > l.earned {
+		return nil
 	}
+	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now))
+	if queue == nil || !l.lease.Session.Alive() {
+		return nil
+	}
+	if l.limiter != nil {
+		if short := 1 - l.limiter.TokensAt(now); short > 0 {
+			l.wakeAt(now.Add(time.Duration(short/float64(l.limiter.Limit())*float64(time.Second))+time.Microsecond), now)
+			return nil
+		}
+	}
+	return queue
+}
+
+// recoveryLimit leaves live traffic half of the endpoint's concurrency, and one request while there is none.
+func (l *lane) recoveryLimit(concurrency int, now time.Time) int {
+	if l.health == answering && now.Sub(l.liveAt) >= liveQuiet {
+		return max(concurrency-1, 1)
+	}
+	return max(concurrency/2, 1)
+}
+
+func (l *lane) start(queue *fifo[webhook.Job], slot charge, now time.Time) {
+	if l.limiter != nil {
+		l.limiter.ReserveN(now, 1)
+	}
+	r := &request{lane: l, slot: slot, tick: l.s.pacer.begin()}
+	r.Outcome = store.Outcome{Lease: l.lease, Endpoint: l.endpoint, Activation: l.state.Activation, Job: queue.pop()}
+	if r.Job.Recovered {
+		l.recovering++
+	} else {
+		l.liveAt = now
+	}
+	l.active++
+	l.lastUsed = now
+	l.s.workers.start(r)
+}
+
+// doubtful counts the requests in flight to a receiver that is not known to answer.
+func (l *lane) doubtful() int {
+	if l.health == answering {
+		return 0
+	}
+	return l.active
 }
 
 // wakeAt makes the lane advance no later than at.
@@ -196,8 +273,14 @@ func (l *lane) wakeAt(at, now time.Time) {
 // tidy lets go of a lane with nothing to do soon. It is also the safety net behind every wake-up.
 func (l *lane) tidy() {
 	now := l.s.opts.Clock.Now()
-	l.window.full = l.window.full && l.window.bytes > 0
-	idle := l.share.active == 0 && now.Sub(l.lastUsed) >= linger
+	if len(l.window.held) == 0 && !l.window.loading {
+		// A map and a queue keep the room of their busiest moment.
+		l.window.held, l.window.ready, l.window.recovered = nil, nil, nil
+	}
+	if c := &l.memoryClaim; c.amount > 0 && l.s.memory.judge(l, c.amount) == admitted {
+		l.s.memory.hand(c, nil)
+	}
+	idle := l.active == 0 && now.Sub(l.lastUsed) >= linger
 	if idle && !l.leaving && (l.state.Refusal() != "" || l.window.quietUntil(now.Add(linger))) {
 		l.leave("")
 	}
@@ -217,16 +300,26 @@ func (l *lane) release() {
 	view, successor := l.state.View, l.successor
 	l.s.busy.Go(func() {
 		// Only the end of the session, which frees the lease as well, can make this fail.
-		_ = l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, view, successor) })
+		err := l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, view, successor) })
 		l.s.mu.Lock()
 		defer l.s.mu.Unlock()
-		l.close()
+		switch {
+		case err != nil:
+			l.close()
+		case successor != "":
+			l.end(leasing.HandedOver)
+		default:
+			l.end(leasing.Released)
+		}
 		l.s.leases.PollSoon()
 	})
 }
 
-// close ends the lane and cancels its requests.
-func (l *lane) close() {
+// close ends a lane that has not released its lease.
+func (l *lane) close() { l.end(leasing.Lost) }
+
+// end cancels the lane's requests.
+func (l *lane) end(how leasing.Change) {
 	if l.closed {
 		return
 	}
@@ -237,4 +330,6 @@ func (l *lane) close() {
 		l.timer.Stop()
 	}
 	delete(l.s.lanes, l.state.ID)
+	l.s.answered.remember(l.state.ID, l.health)
+	l.s.journal.Note(how, &l.state.View, l.successor)
 }

@@ -3,15 +3,49 @@ package scheduler
 import (
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// loadRetry is the pause after a load has failed.
-const loadRetry = 500 * time.Millisecond
+const (
+	// loadRetry is the pause after a load has failed.
+	loadRetry = 500 * time.Millisecond
+	maxLoads  = 8
+)
+
+// loads lets the lanes read the store in turn, a few at a time.
+type loads struct {
+	running int
+	waiting fair.Queue[*lane]
+}
+
+func (q *loads) request(l *lane) {
+	if !l.window.loadQueued {
+		l.window.loadQueued = true
+		q.waiting.Push(*l.owner, 1, l)
+		q.serve()
+	}
+}
+
+// serve plans each load only when its turn has come, so that it reads what is missing by then.
+func (q *loads) serve() {
+	for q.running < maxLoads {
+		l, ok := q.waiting.Pop()
+		if !ok {
+			return
+		}
+		l.window.loadQueued = false
+		if now := l.s.opts.Clock.Now(); l.mayStart() && l.window.wantsLoad(now) {
+			q.running++
+			p, id, cutoff := l.window.plan(now), l.state.ID, l.state.Cutoff
+			l.s.busy.Go(func() { l.load(p, id, cutoff) })
+		}
+	}
+}
 
 // load refills the window from the store. It runs outside the mutex.
-func (l *lane) load(p *plan, state *webhook.EndpointState) {
-	positions, jobs, err := l.fetch(p, state)
+func (l *lane) load(p *plan, id string, cutoff int64) {
+	positions, jobs, err := l.fetch(p, id, cutoff)
 	if err != nil && l.ctx.Err() == nil {
 		l.s.logThrottled(err, "reading waiting deliveries")
 		sleep(l.ctx, loadRetry)
@@ -20,7 +54,7 @@ func (l *lane) load(p *plan, state *webhook.EndpointState) {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
 	w := &l.window
-	w.loading = false
+	w.loading, w.ended = false, nil
 	if err == nil && p.generation == w.generation {
 		w.fill(p, jobs)
 	} else {
@@ -29,10 +63,9 @@ func (l *lane) load(p *plan, state *webhook.EndpointState) {
 		}
 		w.reset()
 	}
-	if w.full && w.bytes == 0 && !w.waitingForMemory {
-		w.waitingForMemory = true
-		l.s.memory.waitingForMemory.push(l)
-	}
+	l.s.loads.running--
+	l.s.loads.serve()
+	l.s.memory.serve(l.owner)
 	if l.ctx.Err() != nil {
 		l.close()
 	}
@@ -40,9 +73,9 @@ func (l *lane) load(p *plan, state *webhook.EndpointState) {
 }
 
 // fetch reads sizes first and payloads second, so that it reads no payload that would not fit.
-func (l *lane) fetch(p *plan, state *webhook.EndpointState) (positions []int64, jobs map[int64]webhook.Job, err error) {
+func (l *lane) fetch(p *plan, id string, cutoff int64) (positions []int64, jobs map[int64]webhook.Job, err error) {
 	for _, r := range p.reads {
-		if r.tickets, err = l.s.opts.Store.Waiting(l.ctx, state.ID, r.line, max(r.after, state.Cutoff), p.limit(r)); err != nil {
+		if r.tickets, err = l.s.opts.Store.Waiting(l.ctx, id, r.line, max(r.after, cutoff), r.limit); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -8,6 +8,7 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -16,14 +17,19 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/leasing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-const tidyEvery = time.Second
+const (
+	tidyEvery = time.Second
+	// tidiesPerSummary spaces the log's summaries of leases.
+	tidiesPerSummary = 10
+)
 
-// Options are all required.
+// Options are required unless they say otherwise.
 type Options struct {
 	Store store.Queue
 	// Endpoint returns the current snapshot, or false for an endpoint that the cache does not have.
@@ -35,31 +41,48 @@ type Options struct {
 	MaxRequests int
 	// Grace is how long requests in flight may take to finish at shutdown.
 	Grace time.Duration
+	// Waited hears of each wait for a slot or for memory. It may be nil.
+	Waited fair.Observer
 }
 
 // Scheduler runs the lanes. Give its Grant method to the store as a hook.
 type Scheduler struct {
 	opts Options
 	// ctx ends when the grace at shutdown has run out.
-	ctx    context.Context
-	abort  context.CancelFunc
-	busy   sync.WaitGroup
-	leases *leasing.Manager
+	ctx     context.Context
+	abort   context.CancelFunc
+	busy    sync.WaitGroup
+	leases  *leasing.Manager
+	journal leasing.Journal
+	workers workers
 	// logThrottle keeps a store outage from flooding the log.
 	logThrottle rate.Sometimes
 
-	mu      sync.Mutex
-	lanes   map[string]*lane
-	slots   slots
-	memory  memory
-	stopped bool
+	mu       sync.Mutex
+	lanes    map[string]*lane
+	slots    resource
+	pacer    pacer
+	loads    loads
+	answered answered
+	memory   memory
+	stopped  bool
 }
 
 // New returns a scheduler that opens lanes as soon as the store grants them.
 func New(opts Options) *Scheduler {
 	s := &Scheduler{
-		opts: opts, lanes: map[string]*lane{},
-		slots: slots{limit: opts.MaxRequests}, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
+		opts: opts, lanes: map[string]*lane{}, memory: newMemory(opts.Waited),
+		journal: leasing.Journal{Logger: opts.Logger}, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
+	}
+	s.workers = workers{requests: make(chan *request), busy: &s.busy}
+	s.pacer = pacer{s: s, limit: startsPerCore * runtime.GOMAXPROCS(0)}
+	// Each reserve is a 32nd, and a slot at least if there are eight.
+	slots := opts.MaxRequests
+	reserved := max(slots/32, min(slots/8, 1))
+	s.slots = resource{
+		name: "request_slots", observe: opts.Waited, grant: (*lane).grantSlot, open: s.pacer.open,
+		limit: slots - 2*reserved, all: fair.NewShares(slots), unanswered: fair.NewShares(slots * 7 / 8), timingOutLimit: slots / 2,
+		largest: 1, lent: slots * 9 / 10, reserves: newReserves(reserved),
 	}
 	s.leases = leasing.New(leasing.Options{Store: opts.Store, Lanes: s, Clock: opts.Clock, Logger: opts.Logger})
 	s.ctx, s.abort = context.WithCancel(context.Background())
@@ -97,7 +120,7 @@ func (s *Scheduler) EndpointChanged(id string) {
 func (s *Scheduler) Load() (requests, lanes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.slots.total(), len(s.lanes)
+	return s.slots.used(), len(s.lanes)
 }
 
 // Run finds due work and shares it with the peers until ctx ends. It then lets requests in flight
@@ -105,8 +128,13 @@ func (s *Scheduler) Load() (requests, lanes int) {
 func (s *Scheduler) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.leases.Run(ctx) })
-	for sleep(ctx, tidyEvery); ctx.Err() == nil; sleep(ctx, tidyEvery) {
+	for round := 1; ctx.Err() == nil; round++ {
 		s.eachLane((*lane).tidy)
+		if round%tidiesPerSummary == 0 {
+			_, lanes := s.Load()
+			s.journal.Summarize(lanes)
+		}
+		sleep(ctx, tidyEvery)
 	}
 	loops.Wait()
 	s.shutDown()
@@ -132,7 +160,7 @@ func (s *Scheduler) HandOver(period time.Duration, choose func(busy int) []strin
 	var busy []*lane
 	now := s.opts.Clock.Now()
 	for _, l := range s.lanes {
-		if !l.leaving && (l.share.active > 0 || now.Sub(l.lastUsed) < period) {
+		if !l.leaving && (l.active > 0 || now.Sub(l.lastUsed) < period) {
 			busy = append(busy, l)
 		}
 	}
@@ -140,13 +168,19 @@ func (s *Scheduler) HandOver(period time.Duration, choose func(busy int) []strin
 	if len(successors) > 0 {
 		// A lane stands still until its requests are done, so the quickest to drain go first.
 		slices.SortFunc(busy, func(a, b *lane) int {
-			return cmp.Or(cmp.Compare(a.share.active-a.share.trusted, b.share.active-b.share.trusted), cmp.Compare(a.share.active, b.share.active))
+			return cmp.Or(cmp.Compare(a.doubtful(), b.doubtful()), cmp.Compare(a.active, b.active))
 		})
 	}
 	for i, successor := range successors {
 		busy[i].leave(successor)
 	}
 	return len(busy) - len(successors)
+}
+
+// serve hands out whatever has come free. released is whose release it follows, or nil.
+func (s *Scheduler) serve(released *fair.Owner) {
+	s.slots.serve(released)
+	s.memory.serve(released)
 }
 
 // eachLane lets go of the mutex between lanes, so that thousands of them delay no delivery.
@@ -158,6 +192,7 @@ func (s *Scheduler) eachLane(fn func(*lane)) {
 		s.mu.Unlock()
 		s.mu.Lock()
 	}
+	s.serve(nil)
 }
 
 func (s *Scheduler) shutDown() {
@@ -172,6 +207,8 @@ func (s *Scheduler) shutDown() {
 	s.mu.Unlock()
 	s.busy.Wait()
 	s.abort()
+	s.workers.stop()
+	s.journal.Summarize(0)
 }
 
 func (s *Scheduler) logThrottled(err error, doing string) {

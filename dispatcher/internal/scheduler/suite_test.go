@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"go.uber.org/goleak"
@@ -57,6 +58,7 @@ type sent struct {
 type world struct {
 	address string
 	clock   clock.WithDelayedExecution
+	logger  logr.Logger
 
 	mu        sync.Mutex
 	replicas  []*replica
@@ -66,6 +68,9 @@ type world struct {
 	// sender, if set, makes real attempts in place of answers.
 	sender    *sender.Sender
 	published int
+	// loading counts the reads of lines that are under way. They wait for readable, if it is set.
+	loading  int
+	readable chan struct{}
 }
 
 type replica struct {
@@ -75,9 +80,29 @@ type replica struct {
 	stop  func()
 }
 
+type countedLoads struct {
+	store.Queue
+
+	w *world
+}
+
+func (c countedLoads) Waiting(ctx context.Context, id string, line store.Line, after int64, limit int) ([]store.Ticket, error) {
+	count := func(n int) {
+		c.w.mu.Lock()
+		defer c.w.mu.Unlock()
+		c.w.loading += n
+	}
+	count(1)
+	defer count(-1)
+	if c.w.readable != nil {
+		<-c.w.readable
+	}
+	return c.Queue.Waiting(ctx, id, line, after, limit)
+}
+
 func newWorld(address string, clk clock.WithDelayedExecution) *world {
 	return &world{
-		address: address, clock: clk,
+		address: address, clock: clk, logger: GinkgoLogr,
 		endpoints: map[string]*webhook.Endpoint{}, answers: map[string]func(context.Context, webhook.Job) int{},
 	}
 }
@@ -85,7 +110,7 @@ func newWorld(address string, clk clock.WithDelayedExecution) *world {
 func (w *world) start(maxRequests int) *replica {
 	r := &replica{store: store.New(storetest.Open(w.address), w.clock)}
 	r.Scheduler = New(Options{
-		Store: r.store, Clock: w.clock, Logger: GinkgoLogr, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
+		Store: countedLoads{r.store, w}, Clock: w.clock, Logger: w.logger, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
 		Endpoint: func(id string) (*webhook.Endpoint, bool) { ep := w.endpoint(id); return ep, ep != nil },
 		Send: func(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 			a := webhook.Attempt{Number: job.Attempt, StartedAt: w.clock.Now()}
@@ -112,8 +137,9 @@ func (w *world) start(maxRequests int) *replica {
 		cancel()
 		loops.Wait()
 		Expect(r.store.Close()).To(Succeed())
-		Expect(r.slots.total()).To(BeZero())
-		Expect(r.memory.used).To(BeZero())
+		Expect(r.slots.used()).To(BeZero())
+		Expect(r.memory.used()).To(BeZero())
+		Expect(r.memory.payloads).To(BeEmpty())
 	})
 	DeferCleanup(r.stop)
 	w.replicas = append(w.replicas, r)
@@ -204,7 +230,7 @@ func (r *replica) drain() {
 	Eventually(r.store.Backlogs).WithArguments(ctx).Should(HaveEach(BeZero()))
 }
 
-// settle waits until no lane is loading, so that whatever can start has its slot.
+// settle waits until no lane is loading or being paced, so that whatever can start has its slot.
 func (r *replica) settle() (requests int) {
 	GinkgoHelper()
 	Eventually(func() (loading bool) {
@@ -212,9 +238,10 @@ func (r *replica) settle() (requests int) {
 		defer r.mu.Unlock()
 		for _, l := range r.lanes {
 			l.advance()
-			loading = loading || l.window.loading
+			loading = loading || l.window.loading || l.window.loadQueued
 		}
-		requests = r.slots.total()
+		loading = loading || !r.pacer.open()
+		requests = r.slots.used()
 		return loading
 	}).Should(BeFalse())
 	return requests

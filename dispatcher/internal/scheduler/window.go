@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"maps"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -15,15 +14,15 @@ var unknown = time.Unix(1, 0)
 //
 // Positions commit in order, so every first attempt up to liveAfter or recoveredAfter has been seen.
 type window struct {
-	memory  *memory
-	share   *share
+	lane    *lane
 	ordered bool
 
 	// ready has retries and live deliveries, and for an ordered endpoint the recovered ones too.
 	ready, recovered fifo[webhook.Job]
-	// held has the size of every job that is being loaded, queued or in flight.
-	held  map[int64]int
-	bytes int
+	// held has every job that is being loaded, queued or in flight.
+	held map[int64]*hold
+	// granted is memory that the lane has waited for, and that its next load will use.
+	granted charge
 
 	liveAfter, recoveredAfter int64
 	// moreLive and moreRecovered are true when the store may have more in that line.
@@ -31,19 +30,26 @@ type window struct {
 	// retryAt is when the first retry that is not held falls due, or zero if there is none.
 	retryAt time.Time
 
-	loading bool
+	loadQueued, loading bool
+	// ended has the jobs that ended during a load, which may have seen them before that.
+	ended map[int64]struct{}
 	// arrivals were granted during a load, which may or may not have seen them.
 	arrivals []webhook.Job
 	// generation changes with each reset, so that a load begun before it is dropped.
 	generation int
-	// full stops loads until memory has been freed. waitingForMemory means that the lane is in memory.waitingForMemory.
-	full, waitingForMemory bool
+	// full stops loads until memory has been freed.
+	full bool
 }
 
 // capacity is how many jobs each queue may have. It grows as the receiver proves quick.
-func (w *window) capacity() int { return min(16+8*w.share.earned, 512) }
+func (w *window) capacity() int { return min(16+16*w.lane.earned, 512) }
 
 func (w *window) queued() int { return len(w.ready) + len(w.recovered) }
+
+// empty reports whether the lane has nothing to send, retries aside.
+func (w *window) empty() bool {
+	return len(w.held) == 0 && !w.loading && !w.moreLive && !w.moreRecovered
+}
 
 // next returns the queue whose first job goes next, or nil.
 func (w *window) next(mayRecover bool) *fifo[webhook.Job] {
@@ -57,23 +63,35 @@ func (w *window) next(mayRecover bool) *fifo[webhook.Job] {
 	}
 }
 
-func (w *window) hold(position int64, payloadSize int) bool {
-	size := payloadSize + jobOverhead
-	if !w.memory.admits(w.share, w.bytes, size) {
+func (w *window) hold(position int64, eventID string, payloadSize int) bool {
+	h := w.lane.s.memory.hold(w.lane, eventID, payloadSize)
+	if h == nil {
+		w.full = true
 		return false
 	}
-	w.held[position] = size
-	w.bytes += size
-	w.memory.used += size
+	if w.held == nil {
+		w.held = map[int64]*hold{}
+	}
+	w.held[position] = h
 	return true
 }
 
+func (w *window) push(queue *fifo[webhook.Job], job webhook.Job) {
+	w.lane.s.memory.share(w.held[job.Position], &job)
+	queue.push(job)
+}
+
 func (w *window) forget(position int64) {
-	size := w.held[position]
+	w.lane.s.memory.release(w.held[position])
 	delete(w.held, position)
-	w.bytes -= size
-	w.memory.used -= size
-	w.full = false
+	if w.full = false; w.loading {
+		w.ended[position] = struct{}{}
+	}
+}
+
+func (w *window) returnGrant() {
+	w.lane.s.memory.give(w.granted)
+	w.granted = charge{}
 }
 
 // offer takes a delivery straight from its commit, if nothing in the store has to go before it.
@@ -85,8 +103,8 @@ func (w *window) offer(job webhook.Job) {
 		w.moreLive = true
 	case w.loading && len(job.Payload) <= smallJob:
 		w.arrivals = append(w.arrivals, job)
-	case !w.loading && w.hold(job.Position, len(job.Payload)):
-		w.ready.push(job)
+	case !w.loading && w.hold(job.Position, job.EventID, len(job.Payload)):
+		w.push(&w.ready, job)
 		w.liveAfter = job.Position
 	default:
 		w.moreLive = true
@@ -123,6 +141,10 @@ func (w *window) reset() {
 	w.liveAfter, w.recoveredAfter, w.retryAt = 0, 0, unknown
 	w.markUnread()
 	w.generation++
+	w.full = false
+	w.returnGrant()
+	w.lane.memoryClaim.withdraw()
+	w.lane.slotClaim.withdraw()
 }
 
 // quietUntil reports whether nothing will be due by t.
@@ -142,15 +164,14 @@ type plan struct {
 	generation int
 	now        time.Time
 	reads      []*read
-	// held stay out of the load even if they end meanwhile, since it may have seen them before that.
-	held map[int64]int
 }
 
 // read is the front of one line.
 type read struct {
 	line  store.Line
 	after int64
-	room  int
+	// room is how many jobs to take, and limit how many tickets to ask for so that as many are new.
+	room, limit int
 
 	tickets []store.Ticket
 	// taken are the tickets that the window now holds. more and retryAt describe what follows them.
@@ -159,53 +180,72 @@ type read struct {
 	retryAt time.Time
 }
 
-// plan decides whether to load, and if so takes over the marks that the load will answer.
-func (w *window) plan(now time.Time) (*plan, bool) {
-	retryDue := !w.retryAt.IsZero() && !w.retryAt.After(now)
-	if w.loading || w.full || !w.moreLive && !w.moreRecovered && !retryDue {
-		return nil, false
-	}
-	var reads []*read
+// missing reports which of an unordered endpoint's lines should be read.
+func (w *window) missing(now time.Time) (retries, live, recovered bool) {
 	low := w.capacity() / 2
-	if w.ordered {
-		if len(w.held) == 0 && !w.retryAt.After(now) {
-			reads = append(reads, &read{line: store.InOrder, room: w.capacity()})
-			w.moreLive, w.moreRecovered, w.retryAt = false, false, time.Time{}
-		}
-	} else {
-		if retryDue && len(w.ready) <= low {
-			reads, w.retryAt = append(reads, &read{line: store.Retries, room: low}), time.Time{}
-		}
-		if w.moreLive && len(w.ready) <= low {
-			reads, w.moreLive = append(reads, &read{line: store.Live, after: w.liveAfter, room: low}), false
-		}
-		if w.moreRecovered && len(w.recovered) <= low {
-			reads, w.moreRecovered = append(reads, &read{line: store.Recovered, after: w.recoveredAfter, room: low}), false
-		}
-	}
-	if len(reads) == 0 {
-		return nil, false
-	}
-	w.loading = true
-	return &plan{generation: w.generation, now: now, reads: reads, held: maps.Clone(w.held)}, true
+	retryDue := !w.retryAt.IsZero() && !w.retryAt.After(now)
+	return retryDue && len(w.ready) <= low, w.moreLive && len(w.ready) <= low, w.moreRecovered && len(w.recovered) <= low
 }
 
-// limit is how many tickets to ask for, so that room of them are new if the line has as many.
-func (p *plan) limit(r *read) int { return r.room + len(p.held) }
+func (w *window) wantsLoad(now time.Time) bool {
+	if w.loading || w.full {
+		return false
+	}
+	retries, live, recovered := w.missing(now)
+	return (retries || live || recovered) && (!w.ordered || len(w.held) == 0 && !w.retryAt.After(now))
+}
+
+// plan takes over the marks that the load will answer.
+func (w *window) plan(now time.Time) *plan {
+	p := &plan{generation: w.generation, now: now}
+	add := func(line store.Line, after int64, room int) {
+		r := &read{line: line, after: after, room: room, limit: room}
+		for position := range w.held {
+			if position > after {
+				r.limit++
+			}
+		}
+		p.reads = append(p.reads, r)
+	}
+	w.loading, w.ended = true, map[int64]struct{}{}
+	if w.ordered {
+		add(store.InOrder, 0, w.capacity())
+		w.moreLive, w.moreRecovered, w.retryAt = false, false, time.Time{}
+		return p
+	}
+	retries, live, recovered := w.missing(now)
+	if retries {
+		add(store.Retries, 0, w.capacity()/2)
+		w.retryAt = time.Time{}
+	}
+	if live {
+		add(store.Live, w.liveAfter, w.capacity()-len(w.ready))
+		w.moreLive = false
+	}
+	if recovered {
+		add(store.Recovered, w.recoveredAfter, w.capacity()-len(w.recovered))
+		w.moreRecovered = false
+	}
+	return p
+}
 
 // choose holds those of a plan's tickets that are due and fit, and returns their positions.
 func (w *window) choose(p *plan) []int64 {
+	if p.generation != w.generation {
+		return nil
+	}
+	defer w.returnGrant()
 	var positions []int64
 	for _, r := range p.reads {
-		r.more = len(r.tickets) == p.limit(r)
+		r.more = len(r.tickets) == r.limit
 		for _, ticket := range r.tickets {
-			if _, held := p.held[ticket.Position]; !held {
+			if _, ended := w.ended[ticket.Position]; !ended && w.held[ticket.Position] == nil {
 				if ticket.DueAt.After(p.now) {
 					r.retryAt = ticket.DueAt
 					break
 				}
-				if len(r.taken) == r.room || !w.hold(ticket.Position, ticket.Size) {
-					r.more, w.full = true, w.full || len(r.taken) < r.room
+				if len(r.taken) == r.room || !w.hold(ticket.Position, "", ticket.Size) {
+					r.more = true
 					break
 				}
 				r.taken = append(r.taken, ticket.Position)
@@ -236,7 +276,7 @@ func (w *window) fill(p *plan, jobs map[int64]webhook.Job) {
 		for _, position := range r.taken {
 			if job, pending := jobs[position]; pending {
 				job.Recovered = r.line == store.Recovered
-				queue.push(job)
+				w.push(queue, job)
 			} else {
 				w.forget(position)
 			}
@@ -247,4 +287,20 @@ func (w *window) fill(p *plan, jobs map[int64]webhook.Job) {
 	for _, job := range arrivals {
 		w.offer(job)
 	}
+}
+
+type fifo[T any] []T
+
+func (f *fifo[T]) push(item T) { *f = append(*f, item) }
+
+func (f *fifo[T]) pop() T {
+	item := (*f)[0]
+	clear((*f)[:1])
+	// A lane that keeps up has one job at a time, and so needs no new room for each.
+	if len(*f) == 1 {
+		*f = (*f)[:0]
+	} else {
+		*f = (*f)[1:]
+	}
+	return item
 }

@@ -116,6 +116,7 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 		if token, err = r.tokens.token(ctx); err != nil {
 			return err
 		}
+		exchange.Answered()
 		header["Authorization"] = []string{"Bearer " + token.AccessToken}
 	}
 	resp, err := post(ctx, exchange, p.Transport, r.url, header, job.Payload)

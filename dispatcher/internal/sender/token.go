@@ -38,9 +38,6 @@ func (s *Sender) newTokenSource(ep *webhook.Endpoint) (*tokenSource, error) {
 	for name, value := range c.Params {
 		params.Set(name, value)
 	}
-	if params.Has("scope") && len(c.Scopes) > 0 {
-		return nil, egress.Failure("scope is set in both oauth2.scopes and oauth2.params")
-	}
 	t := &tokenSource{
 		dialer: s.dialer, profile: egress.Profile{Tenant: ep.Tenant != "", TLS: ep.Credentials.TLS}, fetching: make(chan struct{}, 1),
 		config: clientcredentials.Config{

@@ -1,0 +1,124 @@
+package scheduler
+
+import (
+	"container/heap"
+	"time"
+)
+
+const (
+	// reserveWindow is how long a lane may draw on a reserve after it has begun to wait, or got an answer.
+	reserveWindow = 500 * time.Millisecond
+	// creditRefill is how long a reserve's credit takes to fill by itself, while at most half of the reserve is out.
+	creditRefill = 2 * time.Second
+)
+
+// reserve is a part of a resource that is kept for lanes of one health that have only just got work, or
+// have just been answered. The lane whose backlog is youngest goes first.
+//
+// Nothing tells such a lane from thousands that are about to hang, so the reserve is lent on credit. What
+// is given back renews the credit at once, and what stays out only with time, and ever more slowly.
+// A crowd that hangs thus takes a part of it, and has lost its claim before it can take the rest.
+type reserve struct {
+	health         receiverHealth
+	capacity, used int
+	credit         float64
+	refilled       time.Duration
+	candidates     youngestFirst
+	// promised was the first candidate at the last look, and keeps its claim until it is served or overtaken.
+	promised *claim
+}
+
+// newReserves makes one for the lanes that answer and one for the unproven, so that neither kind can crowd the other out.
+func newReserves(each int) (all [timingOut]reserve) {
+	for health := range timingOut {
+		all[health] = reserve{health: health, capacity: each, refilled: uptime()}
+		all[health].credit = all[health].maxCredit()
+	}
+	return all
+}
+
+func (r *reserve) maxCredit() float64 { return float64(max(r.capacity/2, 1)) }
+
+func (r *reserve) add(amount int) {
+	r.used += amount
+	r.credit = min(r.credit-float64(amount), r.maxCredit())
+}
+
+func (r *reserve) isFor(c *claim, now time.Duration) bool {
+	l := c.lane
+	since := l.answeredAt
+	if l.active == 0 {
+		since = max(since, c.since)
+	}
+	return l.health == r.health && l.active <= l.earned && (now-since < reserveWindow || c == r.promised)
+}
+
+// admits keeps the last eighth from the lanes with an old backlog, whose answers may be slow.
+func (r *reserve) admits(c *claim) bool {
+	now, limit := uptime(), r.capacity
+	room := min(float64(max(r.capacity-r.used, 0))/r.maxCredit(), 1)
+	r.credit = min(r.credit+room*room*r.maxCredit()*float64(now-r.refilled)/float64(creditRefill), r.maxCredit())
+	r.refilled = now
+	if c.since-c.lane.busySince >= reserveWindow {
+		limit -= limit / 8
+	}
+	return r.credit > 0 && r.used < limit && r.isFor(c, now)
+}
+
+// nominate reports whether the claim now waits for the reserve.
+func (r *reserve) nominate(c *claim) bool {
+	if c.reserve != r && r.isFor(c, uptime()) {
+		c.leaveReserve()
+		c.reserve, c.busySince = r, c.lane.busySince
+		heap.Push(&r.candidates, c)
+	}
+	return c.reserve == r
+}
+
+func (c *claim) leaveReserve() {
+	if c.reserve != nil {
+		heap.Remove(&c.reserve.candidates, c.index)
+		if c.reserve.promised == c {
+			c.reserve.promised = nil
+		}
+		c.reserve = nil
+	}
+}
+
+// next returns the candidate to serve now, or nil.
+func (r *reserve) next() *claim {
+	for len(r.candidates) > 0 {
+		c := r.candidates[0]
+		if r.admits(c) {
+			return c
+		}
+		if r.isFor(c, r.refilled) {
+			r.promised = c
+			break
+		}
+		c.leaveReserve()
+	}
+	return nil
+}
+
+type youngestFirst []*claim
+
+func (h youngestFirst) Len() int           { return len(h) }
+func (h youngestFirst) Less(i, j int) bool { return h[i].busySince > h[j].busySince }
+
+func (h youngestFirst) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *youngestFirst) Push(item any) {
+	c := item.(*claim)
+	c.index, *h = len(*h), append(*h, c)
+}
+
+func (h *youngestFirst) Pop() any {
+	last := len(*h) - 1
+	c := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return c
+}
