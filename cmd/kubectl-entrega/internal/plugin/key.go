@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,9 +22,10 @@ const keyPrefix = "sk_live_"
 
 // Entries of an API key's Secret.
 const (
-	keyEntry    = "key"
-	scopesEntry = "scopes"
-	tenantEntry = "tenant"
+	keyEntry       = "key"
+	scopesEntry    = "scopes"
+	tenantEntry    = "tenant"
+	rateLimitEntry = "rateLimit"
 )
 
 const publishScope = "publish"
@@ -32,10 +34,12 @@ var allScopes = []string{publishScope, "read", "manage"}
 
 // apiKey is what -o prints for a key.
 type apiKey struct {
-	Namespace string      `json:"namespace"`
-	Name      string      `json:"name"`
-	Scopes    []string    `json:"scopes"`
-	Tenant    string      `json:"tenant,omitempty"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Scopes    []string `json:"scopes"`
+	Tenant    string   `json:"tenant,omitempty"`
+	// RateLimit is in requests a second.
+	RateLimit float64     `json:"rateLimit,omitempty"`
 	CreatedAt metav1.Time `json:"createdAt"`
 	// Key is set only by "key create".
 	Key string `json:"key,omitempty"`
@@ -57,7 +61,7 @@ func newKeyCommand(s *session) *cobra.Command {
 }
 
 func newKeyCreateCommand(s *session) *cobra.Command {
-	var scopes, tenant word
+	var scopes, tenant, rateLimit word
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a key, and show it once",
@@ -67,22 +71,29 @@ standard output, and no command of this plugin shows it again.`,
   KEY=$(kubectl entrega key create shop --scopes publish)
 
   # A key with which a customer manages their own endpoints
-  kubectl entrega key create acme --tenant acme`,
+  kubectl entrega key create acme --tenant acme --rate-limit 10`,
 		Args: takes(0, 1),
 		RunE: s.online(func(ctx context.Context, args []string) error {
-			return s.createKey(ctx, strings.Join(args, ""), string(scopes), strings.TrimSpace(string(tenant)))
+			return s.createKey(ctx, strings.Join(args, ""), string(scopes), strings.TrimSpace(string(tenant)), string(rateLimit))
 		}),
 	}
 	cmd.Flags().Var(&scopes, "scopes", "Some of publish,read,manage (default all)")
 	cmd.Flags().Var(&tenant, "tenant", "Limit the key to this tenant; it cannot publish")
+	cmd.Flags().Var(&rateLimit, "rate-limit", "Requests a second, with a burst of twice that (default no limit)")
 	completeWith(cmd, "scopes", allScopes...)
 	return cmd
 }
 
-func (s *session) createKey(ctx context.Context, name, scopes, tenant string) error {
+func (s *session) createKey(ctx context.Context, name, scopes, tenant, rateLimit string) error {
 	entries := map[string]string{keyEntry: keyPrefix + rand.Text()}
 	if tenant != "" {
 		entries[tenantEntry] = tenant
+	}
+	if rateLimit != "" {
+		if _, err := endpointspec.ParseKeyRateLimit(rateLimit); err != nil {
+			return fmt.Errorf("--rate-limit %w, not %q", err, rateLimit)
+		}
+		entries[rateLimitEntry] = strings.TrimSpace(rateLimit)
 	}
 	if scopes != "" {
 		names := splitScopes(scopes)
@@ -140,6 +151,17 @@ func (s *session) printKeys(keys []apiKey) {
 			key.Namespace, key.Name, cmp.Or(strings.Join(key.Scopes, ","), "none"), cmp.Or(key.Tenant, "-"), display.Age(key.CreatedAt.Time),
 		})
 	}
+	// The column is last, and shown only when it is used, so that the others stay where scripts expect them.
+	if slices.ContainsFunc(keys, func(key apiKey) bool { return key.RateLimit > 0 }) {
+		rows[0] = append(rows[0], "RATE LIMIT")
+		for i, key := range keys {
+			limit := "-"
+			if key.RateLimit > 0 {
+				limit = strconv.FormatFloat(key.RateLimit, 'f', -1, 64) + "/s"
+			}
+			rows[i+1] = append(rows[i+1], limit)
+		}
+	}
 	s.printTable(rows)
 }
 
@@ -187,6 +209,13 @@ func describeKey(secret *corev1.Secret) apiKey {
 	if _, narrowed := secret.Data[tenantEntry]; narrowed {
 		// The dispatcher refuses a key whose tenant is empty.
 		key.Scopes = slices.DeleteFunc(key.Scopes, func(scope string) bool { return scope == publishScope || key.Tenant == "" })
+	}
+	if _, limited := secret.Data[rateLimitEntry]; limited {
+		var err error
+		if key.RateLimit, err = endpointspec.ParseKeyRateLimit(endpointspec.Entry(secret, rateLimitEntry)); err != nil {
+			// The dispatcher refuses this key too.
+			key.Scopes = []string{}
+		}
 	}
 	return key
 }

@@ -34,6 +34,11 @@ func (s *session) printOverview(all []health) {
 		rows = append(rows, []string{h.Namespace, h.Name, string(h.State), backlog, success, chart})
 	}
 	s.printTable(rows)
+	for _, h := range all {
+		if count := len(h.Status.Warnings); count > 0 {
+			s.log.Textf("%s/%s has %s, which its status shows.", h.Namespace, h.Name, display.Count(int64(count), "warning", "warnings"))
+		}
+	}
 
 	if worst := all[0]; worst.State != stateHealthy && worst.State != statePaused {
 		command := s.entrega("status", worst.Name)
@@ -54,6 +59,7 @@ func (s *session) printHealth(h health) {
 		s.out.Field("Tenant", h.obj.Spec.Tenant)
 	}
 	s.out.Field("State", describeState(h))
+	s.printFaults(h)
 	if h.Report != nil {
 		s.printDay(h.Report)
 		s.printFailures(h.Report.Failures)
@@ -63,6 +69,15 @@ func (s *session) printHealth(h health) {
 	if advice := s.nextStep(h); advice.Text != "" {
 		s.out.Line("")
 		s.out.Advice(advice)
+	}
+}
+
+func (s *session) printFaults(h health) {
+	if since := h.Status.FailingSince; since != nil {
+		s.out.Field("Failing", "since "+display.Age(since.Time)+" ago")
+	}
+	for _, warning := range h.Status.Warnings {
+		s.out.Field("Warning", warning)
 	}
 }
 

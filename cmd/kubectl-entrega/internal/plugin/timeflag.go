@@ -4,7 +4,10 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/entrega-dev/entrega/internal/timestamp"
 )
 
 // timeFlag is a flag that takes a point in time, or how long ago it was.
@@ -28,8 +31,12 @@ var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
 
 // parseTime reads a time without a zone in now's.
 func parseTime(text string, now time.Time) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	if at, ok := timestamp.Parse(text); ok {
+		return at, nil
+	}
 	for _, layout := range []string{
-		time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04",
+		time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04",
 	} {
 		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
 			return at, nil

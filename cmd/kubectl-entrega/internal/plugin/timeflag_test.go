@@ -20,6 +20,8 @@ var _ = Describe("A time on the command line", func() {
 		Entry("as days and hours", "1d12h", "2026-07-26T03:00:00Z"),
 		Entry("as a local date", "2026-07-01", "2026-07-01T03:00:00Z"),
 		Entry("as a local time", "2026-07-01 14:30", "2026-07-01T17:30:00Z"),
+		Entry("as PostgreSQL prints it", "2026-07-01 14:30:00.482+02", "2026-07-01T12:30:00Z"),
+		Entry("as date prints it", "Wed Jul  1 14:30:00 UTC 2026", "2026-07-01T14:30:00Z"),
 		Entry("as RFC 3339", "2026-07-01T14:30:00.5+02:00", "2026-07-01T12:30:00Z"),
 	)
 
