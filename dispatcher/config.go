@@ -30,6 +30,8 @@ type Config struct {
 	Namespaces []string
 	// A listener is off when its address is empty or "0".
 	APIBindAddress, HistoryBindAddress, MetricsBindAddress, HealthProbeBindAddress, PprofBindAddress string
+	// APICertDir holds tls.crt and tls.key, which are read again when they change. Without it REST is plain HTTP.
+	APICertDir string
 	// HistoryCertDir holds tls.crt and tls.key, which may appear later. Without it the history API is off.
 	HistoryCertDir string
 

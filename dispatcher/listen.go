@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,11 +11,15 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/historyapi"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
 )
@@ -24,7 +29,9 @@ const (
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
 	replyTimeout  = 5 * time.Minute
-	idleTimeout   = 2 * time.Minute
+	// historyReplyTimeout is just past the minute that the Kubernetes API gives a request.
+	historyReplyTimeout = 65 * time.Second
+	idleTimeout         = 2 * time.Minute
 )
 
 // listenerError is a listener that has stopped by itself.
@@ -44,7 +51,7 @@ type servers struct {
 func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (*servers, error) {
 	s := &servers{log: d.Logger, fail: fail}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := s.serve("--api-bind-address", d.APIBindAddress, rest.NewHandler(&d.gate, d.Logger), nil); err != nil {
+	if err := d.serveREST(ctx, s); err != nil {
 		return s, err
 	}
 	if d.HistoryCertDir != "" && isOn(d.HistoryBindAddress) {
@@ -57,7 +64,8 @@ func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (
 		if err != nil {
 			return s, err
 		}
-		if err := s.serve("--history-bind-address", d.HistoryBindAddress, handler, historyapi.TLSConfig(d.HistoryCertDir, d.Logger)); err != nil {
+		server := &http.Server{Handler: handler, TLSConfig: historyapi.TLSConfig(d.HistoryCertDir, d.Logger), WriteTimeout: historyReplyTimeout}
+		if err := s.serve("--history-bind-address", d.HistoryBindAddress, server); err != nil {
 			return s, err
 		}
 	}
@@ -69,9 +77,32 @@ func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (
 	profiles.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	profiles.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	return s, errors.Join(
-		s.serve("--metrics-bind-address", d.MetricsBindAddress, metrics, nil),
-		s.serve("--health-probe-bind-address", d.HealthProbeBindAddress, d.probes(), nil),
-		s.serve("--pprof-bind-address", d.PprofBindAddress, profiles, nil))
+		s.serve("--metrics-bind-address", d.MetricsBindAddress, &http.Server{Handler: metrics}),
+		s.serve("--health-probe-bind-address", d.HealthProbeBindAddress, &http.Server{Handler: d.probes()}),
+		s.serve("--pprof-bind-address", d.PprofBindAddress, &http.Server{Handler: profiles}))
+}
+
+func (d *dispatcher) serveREST(ctx context.Context, s *servers) error {
+	callers, err := auth.New(d.cluster, d.gate.Key, clock.RealClock{})
+	if err != nil {
+		return fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+	// HTTP/2 would let one connection carry many requests, and buffer their bodies before they are charged.
+	server := &http.Server{Handler: rest.NewHandler(&d.gate, callers, d.Logger), Protocols: &http.Protocols{}}
+	server.Protocols.SetHTTP1(true)
+	if d.APICertDir != "" && isOn(d.APIBindAddress) {
+		certificate, err := certwatcher.New(filepath.Join(d.APICertDir, "tls.crt"), filepath.Join(d.APICertDir, "tls.key"))
+		if err != nil {
+			return fmt.Errorf("--api-cert-dir: %w", err)
+		}
+		s.running.Go(func() {
+			if err := certificate.Start(ctx); err != nil && ctx.Err() == nil {
+				s.fail(listenerError{fmt.Errorf("--api-cert-dir: %w", err)})
+			}
+		})
+		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate.GetCertificate}
+	}
+	return s.serve("--api-bind-address", d.APIBindAddress, server)
 }
 
 func (d *dispatcher) probes() http.Handler {
@@ -90,7 +121,7 @@ func (d *dispatcher) probes() http.Handler {
 
 func isOn(address string) bool { return address != "" && address != "0" }
 
-func (s *servers) serve(flag, address string, handler http.Handler, secure *tls.Config) error {
+func (s *servers) serve(flag, address string, server *http.Server) error {
 	if !isOn(address) {
 		return nil
 	}
@@ -98,15 +129,14 @@ func (s *servers) serve(flag, address string, handler http.Handler, secure *tls.
 	if err != nil {
 		return fmt.Errorf("%s: %w", flag, err)
 	}
-	server := &http.Server{
-		Handler: handler, TLSConfig: secure, MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, WriteTimeout: replyTimeout, IdleTimeout: idleTimeout,
-		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(s.log), slog.LevelInfo),
-	}
+	server.MaxHeaderBytes, server.ReadHeaderTimeout, server.ReadTimeout = 64<<10, headerTimeout, bodyTimeout
+	server.WriteTimeout, server.IdleTimeout = cmp.Or(server.WriteTimeout, replyTimeout), idleTimeout
+	server.ErrorLog = slog.NewLogLogger(logr.ToSlogHandler(s.log), slog.LevelInfo)
+	listener = limitConnections(server, listener, maxConnections)
 	s.all = append(s.all, server)
 	s.running.Go(func() {
 		var err error
-		if secure != nil {
+		if server.TLSConfig != nil {
 			err = server.ServeTLS(listener, "", "")
 		} else {
 			err = server.Serve(listener)

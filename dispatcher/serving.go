@@ -11,6 +11,6 @@ import (
 func (d *dispatcher) newService(st *store.Store, endpoints *registry.Registry) *service.Service {
 	return service.New(service.Options{
 		Store: st, Registry: endpoints, Send: d.sending.sendNow, CheckURL: d.sending.checkURL,
-		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes,
+		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
 	})
 }

@@ -26,15 +26,19 @@ func dialREST(head string) net.Conn {
 	return conn
 }
 
+func replyOf(conn net.Conn) reply {
+	GinkgoHelper()
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	Expect(err).NotTo(HaveOccurred())
+	defer resp.Body.Close()
+	return reply{resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
+}
+
+func statusOf(conn net.Conn) int { return replyOf(conn).Status }
+
 func limitSpecs() {
 	head := func(path string, length int) string {
 		return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", path, shop.Key, length)
-	}
-	statusOf := func(conn net.Conn) int {
-		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		Expect(err).NotTo(HaveOccurred())
-		defer resp.Body.Close()
-		return resp.StatusCode
 	}
 
 	It("refuses a body that is too large before it is sent", func() {
@@ -49,16 +53,6 @@ func limitSpecs() {
 			Expect(statusOf(dialREST(fmt.Sprintf("%s%x\r\n%s\r\n0\r\n\r\n", chunked, len(body), body)))).To(Equal(status))
 		}
 		Expect(get[[]event](shop, "/events")).To(HaveLen(3))
-	})
-
-	It("takes large events from one namespace while another's uploads stall", func() {
-		for range 4 {
-			dialREST(head("/events/batch", 8<<20) + "{")
-		}
-		large := `{"field":"e","payload":"` + strings.Repeat("x", 100_000) + `"}`
-		Eventually(shop.call).WithArguments("POST", "/events", large).Should(beRefusal(503, "large requests"))
-		shop.publish("e", "1")
-		newAccount().post(large)
 	})
 
 	It("keeps one owner's test requests from blocking a tenant's", func() {

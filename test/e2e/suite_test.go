@@ -69,6 +69,8 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 	sharedSpecs()
 	Describe("Flags", flagSpecs)
 	Describe("Limits", limitSpecs)
+	Describe("Callers and their input", frontDoorSpecs)
+	Describe("Neighbours at the REST API", neighbourSpecs)
 	Describe("Telemetry", telemetrySpecs)
 	Describe("Stored data", storeSpecs)
 })

@@ -57,6 +57,11 @@ func NewAccess(config *rest.Config) (*Access, error) {
 	return a, err
 }
 
+// loaded reports whether Run has read the settings. Before that, every caller would be told to log in again.
+func (a *Access) loaded() bool {
+	return len(a.proxyCA.CurrentCABundleContent()) > 0 && len(a.headers.UsernameHeaders()) > 0
+}
+
 // Run follows kube-apiserver's settings until ctx ends.
 func (a *Access) Run(ctx context.Context) {
 	var followers sync.WaitGroup

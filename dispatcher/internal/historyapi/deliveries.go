@@ -13,7 +13,6 @@ import (
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -55,9 +54,9 @@ type deliveries struct {
 
 func (*deliveries) NewList() runtime.Object { return &historyv1.DeliveryList{} }
 
-func (r *deliveries) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
-		d, attempts, err := s.Store.Delivery(ctx, scope, name)
+func (*deliveries) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+		d, attempts, err := r.Delivery(ctx, webhook.Scope{}, name)
 		out := deliveryOf(&d)
 		out.Status.Attempts = nil
 		for i := range attempts {
@@ -67,22 +66,27 @@ func (r *deliveries) Get(ctx context.Context, name string, _ *metav1.GetOptions)
 	})
 }
 
-func (r *deliveries) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
-		var page store.Page[webhook.Delivery]
-		var err error
-		sel, possible := newSelection(scope, options)
-		if name := sel.exact(nameField); possible && name != "" && sel.scope.Namespace != "" {
-			d, _, getErr := s.Store.Delivery(ctx, sel.scope, name)
-			page, err = named(d, getErr)
-		} else if possible {
-			page, err = s.Store.Deliveries(ctx, store.DeliveryQuery{
-				Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Status: webhook.Status(strings.ToLower(sel.exact(phaseField))),
-				EndpointName: sel.exact("spec.endpoint"), EventID: sel.exact("spec.eventId"), Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
-			})
+func (*deliveries) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+		sel, possible := newSelection(ctx, options)
+		list := &historyv1.DeliveryList{Items: []historyv1.Delivery{}}
+		emit := keeping(ctx, r, service.DeliveryBytes, func(d *webhook.Delivery) {
+			if item := deliveryOf(d); sel.selector.Matches(deliveryFields(item)) {
+				list.Items = append(list.Items, *item)
+			}
+		})
+		if !possible {
+			return list, nil
 		}
-		list := &historyv1.DeliveryList{}
-		list.ListMeta, list.Items = collect(ctx, &sel, page, deliveryOf, deliveryFields)
+		if name := sel.exact(nameField); name != "" && sel.scope.Namespace != "" {
+			d, _, err := r.Delivery(ctx, sel.scope, name)
+			return list, named(emit, d, err)
+		}
+		end, err := r.Deliveries(ctx, service.DeliveryQuery{
+			Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Status: webhook.Status(strings.ToLower(sel.exact(phaseField))),
+			EndpointName: sel.exact("spec.endpoint"), EventID: sel.exact("spec.eventId"), Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
+		}, emit)
+		list.ListMeta = sel.listMeta(ctx, end)
 		return list, err
 	})
 }
@@ -98,9 +102,12 @@ func (*deliveries) ConvertToTable(_ context.Context, object, _ runtime.Object) (
 	for i := range list.Items {
 		d := &list.Items[i]
 		var response string
-		if d.Status.Error != "" {
+		switch {
+		case strings.HasPrefix(d.Status.Error, service.NotReadyPrefix):
+			response = "not ready"
+		case d.Status.Error != "":
 			response = webhook.Cause(d.Status.Error, 0)
-		} else if d.Status.ResponseStatus != 0 {
+		case d.Status.ResponseStatus != 0:
 			response = strconv.Itoa(int(d.Status.ResponseStatus))
 		}
 		table.Rows = append(table.Rows, metav1.TableRow{Object: runtime.RawExtension{Object: d}, Cells: []any{
@@ -115,17 +122,14 @@ type redeliveries struct {
 	resource[*historyv1.Delivery]
 }
 
-func (r *redeliveries) Create(
+func (*redeliveries) Create(
 	ctx context.Context, name string, _ runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions,
 ) (runtime.Object, error) {
-	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
 		if isDryRun(options) {
 			return nil, errNoDryRun
 		}
-		if err := checkServed(s, scope); err != nil {
-			return nil, err
-		}
-		d, err := s.Redeliver(ctx, scope, name)
+		d, err := r.Redeliver(ctx, name)
 		return deliveryOf(&d), err
 	})
 }

@@ -8,12 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -34,36 +34,42 @@ type events struct {
 
 func (*events) NewList() runtime.Object { return &historyv1.WebhookEventList{} }
 
-func (r *events) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
-		e, err := s.Store.Event(ctx, scope, name)
+func (*events) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+		e, err := r.Event(ctx, webhook.Scope{}, name)
+		if err == nil {
+			err = r.Keep(ctx, service.EventBytes(&e))
+		}
 		return eventOf(&e), err
 	})
 }
 
-func (r *events) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
-		var page store.Page[webhook.Event]
-		var err error
-		sel, possible := newSelection(scope, options)
-		if name := sel.exact(nameField); possible && name != "" && sel.scope.Namespace != "" {
-			page, err = named(s.Store.Event(ctx, sel.scope, name))
-		} else if possible {
-			page, err = s.Store.Events(ctx, store.EventQuery{
-				Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
-			})
+func (*events) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+		sel, possible := newSelection(ctx, options)
+		list := &historyv1.WebhookEventList{Items: []historyv1.WebhookEvent{}}
+		emit := keeping(ctx, r, service.EventBytes, func(e *webhook.Event) {
+			if item := eventOf(e); sel.selector.Matches(eventFields(item)) {
+				list.Items = append(list.Items, *item)
+			}
+		})
+		if !possible {
+			return list, nil
 		}
-		list := &historyv1.WebhookEventList{}
-		list.ListMeta, list.Items = collect(ctx, &sel, page, eventOf, eventFields)
+		if name := sel.exact(nameField); name != "" && sel.scope.Namespace != "" {
+			e, err := r.Event(ctx, sel.scope, name)
+			return list, named(emit, e, err)
+		}
+		end, err := r.Events(ctx, service.EventQuery{
+			Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
+		}, emit)
+		list.ListMeta = sel.listMeta(ctx, end)
 		return list, err
 	})
 }
 
-func (r *events) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return r.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
-		if err := checkServed(s, scope); err != nil {
-			return nil, err
-		}
+func (*events) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
 		spec := object.(*historyv1.WebhookEvent).Spec
 		payload, err := rawjson.Value([]byte(spec.Payload))
 		if err != nil {
@@ -71,11 +77,11 @@ func (r *events) Create(ctx context.Context, object runtime.Object, _ rest.Valid
 		}
 		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey}
 		if isDryRun(options) {
-			return object, s.Check(p)
+			return object, r.Check(p)
 		}
-		receipt, err := s.Publish(ctx, scope.Namespace, p)
+		receipt, err := r.Publish(ctx, p)
 		return &historyv1.WebhookEvent{
-			ObjectMeta: metav1.ObjectMeta{Namespace: scope.Namespace, Name: receipt.EventID, CreationTimestamp: metav1.NewTime(receipt.CreatedAt)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: request.NamespaceValue(ctx), Name: receipt.EventID, CreationTimestamp: metav1.NewTime(receipt.CreatedAt)},
 			Spec:       spec, Status: historyv1.WebhookEventStatus{DeliveryIDs: receipt.DeliveryIDs},
 		}, err
 	})

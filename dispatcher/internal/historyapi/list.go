@@ -15,9 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -56,7 +57,8 @@ type selection struct {
 }
 
 // newSelection returns false if nothing can match: records have no labels.
-func newSelection(scope webhook.Scope, options *internalversion.ListOptions) (selection, bool) {
+func newSelection(ctx context.Context, options *internalversion.ListOptions) (selection, bool) {
+	scope := webhook.Scope{Namespace: request.NamespaceValue(ctx)}
 	s := selection{selector: options.FieldSelector, scope: scope, limit: maxPage, cursor: options.Continue, unpaged: options.Limit <= 0}
 	if s.selector == nil {
 		s.selector = fields.Everything()
@@ -75,27 +77,23 @@ func (s *selection) exact(field string) string {
 	return value
 }
 
-// named returns the one record that a selector on the name allows, as a page.
-func named[T any](item T, err error) (store.Page[T], error) {
-	if webhook.KindOf(err) == webhook.NotFound {
-		return store.Page[T]{}, nil
+// named emits the one record that a selector on the name allows.
+func named[T any](emit service.Emit[T], item T, err error) error {
+	switch {
+	case webhook.KindOf(err) == webhook.NotFound:
+		return nil
+	case err != nil:
+		return err
+	default:
+		return emit([]T{item})
 	}
-	return store.Page[T]{Items: []T{item}}, err
 }
 
-func collect[From, To any](
-	ctx context.Context, s *selection, page store.Page[From], convert func(*From) *To, fieldsOf func(*To) fields.Set,
-) (metav1.ListMeta, []To) {
-	items := make([]To, 0, len(page.Items))
-	for i := range page.Items {
-		if item := convert(&page.Items[i]); s.selector.Matches(fieldsOf(item)) {
-			items = append(items, *item)
-		}
-	}
-	if page.HasMore && s.unpaged {
+func (s *selection) listMeta(ctx context.Context, end service.PageEnd) metav1.ListMeta {
+	if end.HasMore && s.unpaged {
 		warning.AddWarning(ctx, "", "the list is cut short; set limit, and follow metadata.continue for the rest")
 	}
-	return metav1.ListMeta{Continue: page.NextCursor}, items
+	return metav1.ListMeta{Continue: end.NextCursor}
 }
 
 func age(created metav1.Time) string { return duration.HumanDuration(time.Since(created.Time)) }

@@ -9,16 +9,14 @@ import (
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // order is one request to an operation.
 type order struct {
-	*service.Service
+	*service.Request
 
-	namespace string
-	dryRun    bool
+	dryRun bool
 }
 
 // operation is a kind that is only ever created: run fills in its status, and nothing is stored.
@@ -28,17 +26,14 @@ type operation[T runtime.Object] struct {
 	run func(context.Context, order, T) error
 }
 
-func newOperation[T runtime.Object](gate *service.Gate, singular string, run func(context.Context, order, T) error) *operation[T] {
-	return &operation[T]{resource[T]{gate, singular}, run}
+func newOperation[T runtime.Object](singular string, run func(context.Context, order, T) error) *operation[T] {
+	return &operation[T]{resource[T]{singular}, run}
 }
 
 func (o *operation[T]) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return o.serve(ctx, func(s *service.Service, scope webhook.Scope) (runtime.Object, error) {
-		if err := checkServed(s, scope); err != nil {
-			return nil, err
-		}
+	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
 		object.(metav1.Object).SetManagedFields(nil)
-		return object, o.run(ctx, order{s, scope.Namespace, isDryRun(options)}, object.(T))
+		return object, o.run(ctx, order{r, isDryRun(options)}, object.(T))
 	})
 }
 
@@ -46,45 +41,34 @@ func test(ctx context.Context, o order, t *historyv1.EndpointTest) error {
 	if o.dryRun {
 		return errNoDryRun
 	}
-	e, err := o.ByName(ctx, o.namespace, t.Spec.Endpoint)
-	if err != nil {
-		return err
-	}
-	attempt, err := o.Test(ctx, e)
+	attempt, err := o.Test(ctx, service.ByName(t.Spec.Endpoint))
 	t.Status = historyv1.EndpointTestStatus{Succeeded: attempt.Succeeded(), Attempt: attemptOf(&attempt)}
 	return err
 }
 
 func recoverEvents(ctx context.Context, o order, r *historyv1.EndpointRecovery) error {
-	e, err := o.ByName(ctx, o.namespace, r.Spec.Endpoint)
-	if err != nil {
-		return err
-	}
-	recovery := service.Recovery{Period: store.Period{Since: r.Spec.Since.Time}, IncludeMissed: r.Spec.IncludeMissed, DryRun: r.Spec.DryRun || o.dryRun}
+	recovery := service.Recovery{Period: service.Period{Since: r.Spec.Since.Time}, IncludeMissed: r.Spec.IncludeMissed, DryRun: r.Spec.DryRun || o.dryRun}
 	if r.Spec.Until != nil {
 		recovery.Until = r.Spec.Until.Time
 	}
-	created, hasMore, err := o.Recover(ctx, e, recovery)
+	created, hasMore, err := o.Recover(ctx, service.ByName(r.Spec.Endpoint), recovery)
 	r.Status = historyv1.EndpointRecoveryStatus{Created: int32(created), HasMore: hasMore}
 	return err
 }
 
-func reportEndpoint(ctx context.Context, o order, r *historyv1.EndpointReport) error {
-	e, err := o.ByName(ctx, o.namespace, r.Spec.Endpoint)
-	if err == nil {
-		r.Status, err = o.Report(ctx, e)
-	}
+func reportEndpoint(ctx context.Context, o order, r *historyv1.EndpointReport) (err error) {
+	r.Status, err = o.Report(ctx, service.ByName(r.Spec.Endpoint))
 	return err
 }
 
 func reportAttempts(ctx context.Context, o order, r *historyv1.AttemptReport) error {
-	page, err := o.Store.Attempts(ctx, store.AttemptQuery{Namespace: o.namespace, EndpointName: r.Spec.Endpoint, Limit: maxPage, Cursor: r.Spec.Cursor})
-	r.Status = historyv1.AttemptReportStatus{Cursor: page.NextCursor, HasMore: page.HasMore}
-	for i := range page.Items {
-		d := &page.Items[i]
-		r.Status.Attempts = append(r.Status.Attempts, historyv1.ReportedAttempt{
+	var attempts []historyv1.ReportedAttempt
+	query := service.AttemptQuery{EndpointName: r.Spec.Endpoint, Limit: maxPage, Cursor: r.Spec.Cursor}
+	end, err := o.Attempts(ctx, query, keeping(ctx, o.Request, service.DeliveryBytes, func(d *webhook.Delivery) {
+		attempts = append(attempts, historyv1.ReportedAttempt{
 			Delivery: d.ID, Endpoint: d.EndpointName, Field: d.Field, Succeeded: d.Last.Succeeded(), Attempt: attemptOf(&d.Last),
 		})
-	}
+	}))
+	r.Status = historyv1.AttemptReportStatus{Cursor: end.NextCursor, HasMore: end.HasMore, Attempts: attempts}
 	return err
 }

@@ -9,17 +9,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/klog/v2"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // resource is what the library asks of every storage. T is a pointer to the kind's struct.
 type resource[T runtime.Object] struct {
-	gate     *service.Gate
 	singular string
 }
 
@@ -29,28 +26,6 @@ func (resource[T]) New() runtime.Object {
 func (resource[T]) Destroy()                  {}
 func (resource[T]) NamespaceScoped() bool     { return true }
 func (r resource[T]) GetSingularName() string { return r.singular }
-
-// serve runs fn for the request's namespace, which is empty in a list across all.
-func (r resource[T]) serve(ctx context.Context, fn func(*service.Service, webhook.Scope) (runtime.Object, error)) (runtime.Object, error) {
-	s, err := r.gate.Service()
-	scope := webhook.Scope{Namespace: request.NamespaceValue(ctx)}
-	var result runtime.Object
-	if err == nil {
-		result, err = fn(s, scope)
-	}
-	if err != nil {
-		return nil, statusError(ctx, err)
-	}
-	return result, nil
-}
-
-// checkServed keeps a namespace whose endpoints this dispatcher cannot see from seeming to have none.
-func checkServed(s *service.Service, scope webhook.Scope) error {
-	if !s.Registry.Serves(scope.Namespace) {
-		return webhook.Errorf(webhook.Forbidden, "the dispatcher does not serve the namespace %q; see its flag --namespaces", scope.Namespace)
-	}
-	return nil
-}
 
 var statuses = map[webhook.Kind]metav1.Status{
 	webhook.Malformed:   {Code: http.StatusBadRequest, Reason: metav1.StatusReasonBadRequest},

@@ -25,7 +25,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 )
 
-// NewHandler returns the API. Discovery works at once; the resources answer 503 until the gate opens.
+// NewHandler returns the API. Discovery works once access has its settings; the resources answer 503 until the gate opens.
 func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
 	public, scheme := runtime.NewScheme(), runtime.NewScheme()
 	if err := errors.Join(historyv1.AddToScheme(public), addToServerScheme(scheme)); err != nil {
@@ -37,7 +37,11 @@ func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
 	// The library insists on both, although nothing here calls the server itself.
 	config.ExternalAddress, config.LoopbackClientConfig = "localhost:443", &clientrest.Config{}
 	config.EnableIndex, config.EnableProfiling, config.EnableMetrics = false, false, false
-	config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = 64, 64
+	// These are first come, first served, so they are set above what one caller's share of memory allows.
+	config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = 1024, 1024
+	config.BuildHandlerChainFunc = func(api http.Handler, c *genericserver.Config) http.Handler {
+		return genericserver.DefaultBuildHandlerChain(withRequest(api, gate, c.Serializer), c)
+	}
 	config.Authentication.Authenticator, config.Authorization.Authorizer = access.authenticator, access.authorizer
 	namer := openapinamer.NewDefinitionNamer(public)
 	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
@@ -51,18 +55,25 @@ func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
 	group := genericserver.NewDefaultAPIGroupInfo(historyv1.GroupVersion.Group, scheme, runtime.NewParameterCodec(scheme), codecs)
 	group.NegotiatedSerializer = withoutProtobuf{codecs}
 	group.VersionedResourcesStorageMap[historyv1.GroupVersion.Version] = map[string]rest.Storage{
-		"deliveries":           &deliveries{resource[*historyv1.Delivery]{gate, "delivery"}},
-		"deliveries/redeliver": &redeliveries{resource[*historyv1.Delivery]{gate, "delivery"}},
-		"webhookevents":        &events{resource[*historyv1.WebhookEvent]{gate, "webhookevent"}},
-		"endpointtests":        newOperation(gate, "endpointtest", test),
-		"endpointrecoveries":   newOperation(gate, "endpointrecovery", recoverEvents),
-		"endpointreports":      newOperation(gate, "endpointreport", reportEndpoint),
-		"attemptreports":       newOperation(gate, "attemptreport", reportAttempts),
+		"deliveries":           &deliveries{resource[*historyv1.Delivery]{"delivery"}},
+		"deliveries/redeliver": &redeliveries{resource[*historyv1.Delivery]{"delivery"}},
+		"webhookevents":        &events{resource[*historyv1.WebhookEvent]{"webhookevent"}},
+		"endpointtests":        newOperation("endpointtest", test),
+		"endpointrecoveries":   newOperation("endpointrecovery", recoverEvents),
+		"endpointreports":      newOperation("endpointreport", reportEndpoint),
+		"attemptreports":       newOperation("attemptreport", reportAttempts),
 	}
 	if err := server.InstallAPIGroup(&group); err != nil {
 		return nil, fmt.Errorf("building the history API: %w", err)
 	}
-	return server.PrepareRun().Handler, nil
+	api := server.PrepareRun().Handler
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if access.loaded() {
+			api.ServeHTTP(w, req)
+		} else {
+			http.Error(w, "the dispatcher is starting", http.StatusServiceUnavailable)
+		}
+	}), nil
 }
 
 // addToServerScheme lets the one version stand in for the internal one, which the library converts through.

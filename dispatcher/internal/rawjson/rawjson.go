@@ -94,7 +94,7 @@ func read(text []byte, walk func(*reader) error) error {
 		return webhook.Errorf(webhook.Malformed, "is empty, and must be JSON")
 	}
 	r := readers.Get().(*reader)
-	defer readers.Put(r)
+	defer r.recycle()
 	// The decoder reads a bytes.Buffer in place.
 	r.text, r.buffer = text, *bytes.NewBuffer(text)
 	r.Reset(&r.buffer, lenient...)
@@ -105,6 +105,13 @@ func read(text []byte, walk func(*reader) error) error {
 		return webhook.Errorf(webhook.Malformed, "is not valid JSON: more follows the value that ends at byte %d", end)
 	}
 	return nil
+}
+
+// recycle lets go of the text, which the pool would keep after its request has given the memory back.
+func (r *reader) recycle() {
+	r.text, r.buffer = nil, bytes.Buffer{}
+	r.Reset(&r.buffer, lenient...)
+	readers.Put(r)
 }
 
 func (r *reader) each(open jsontext.Kind, what string, item func() error) error {

@@ -29,8 +29,12 @@ const (
 
 // Key is what an API key gives access to.
 type Key struct {
+	// Name is the name of its Secret.
+	Name   string
 	Scope  webhook.Scope
 	Grants map[Permission]bool
+	// RateLimit is in requests a second. Zero means none.
+	RateLimit float64
 }
 
 // digest stands for a key, so that the time a lookup takes says nothing of the key's characters.
@@ -76,6 +80,7 @@ func (k keyring) remove(name client.ObjectKey) {
 // parseKey refuses an entry that it cannot read, since ignoring one would widen the key.
 func parseKey(secret *corev1.Secret) (*Key, error) {
 	key := &Key{
+		Name:   secret.Name,
 		Scope:  webhook.Scope{Namespace: secret.Namespace, Tenant: strings.TrimSpace(endpointspec.Entry(secret, "tenant"))},
 		Grants: map[Permission]bool{Publish: true, Read: true, Manage: true},
 	}
@@ -93,6 +98,12 @@ func parseKey(secret *corev1.Secret) (*Key, error) {
 		}
 		if len(key.Grants) == 0 {
 			return nil, errors.New(`the entry "scopes" is empty; list some of publish, read and manage, or remove the entry`)
+		}
+	}
+	if _, limited := secret.Data["rateLimit"]; limited {
+		var err error
+		if key.RateLimit, err = endpointspec.ParseKeyRateLimit(endpointspec.Entry(secret, "rateLimit")); err != nil {
+			return nil, fmt.Errorf(`the entry "rateLimit" %w`, err)
 		}
 	}
 	if key.Scope.Tenant != "" {

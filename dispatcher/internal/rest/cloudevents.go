@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
@@ -37,19 +38,24 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 		if text, data, err = cutData(text); err != nil {
 			return prefixed("the body ", err)
 		}
+	} else {
+		unescapeAttributes(c.header)
 	}
 	event, err := parseCloudEvent(c, text)
 	if err != nil {
 		return webhook.Errorf(webhook.Invalid, "the CloudEvent is not valid: %.300s", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	// The form type is what curl sends when it is told nothing.
-	if media := strings.ToLower(event.DataMediaType()); media != "" && !strings.HasSuffix(media, "json") && media != "application/x-www-form-urlencoded" {
-		return webhook.Errorf(webhook.Invalid, "datacontenttype: must be JSON, not %q", shorten(media))
-	}
 	if data == nil {
 		data = event.Data()
 	} else if event.DataBase64 {
 		return webhook.Errorf(webhook.Invalid, "data: cannot be given together with data_base64")
+	}
+	switch media := strings.ToLower(event.DataMediaType()); {
+	case len(data) == 0:
+		data = []byte("null")
+	// The form type is what curl sends when it is told nothing.
+	case media != "" && !strings.HasSuffix(media, "json") && media != "application/x-www-form-urlencoded":
+		return webhook.Errorf(webhook.Invalid, "datacontenttype: must be JSON, not %q", shorten(media))
 	}
 	if e.Payload, err = rawjson.Value(data); err != nil {
 		return prefixed("data: ", err)
@@ -62,6 +68,21 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 	}
 	c.header.Set(idempotencyHeader, fmt.Sprintf("cloudevent:%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", event.Source(), event.ID()))))
 	return nil
+}
+
+// unescapeAttributes undoes the percent-encoding of the HTTP binding, which the SDK leaves. Some
+// senders do not encode, so a value that is no valid encoding, such as 100%, stands as it is.
+func unescapeAttributes(header http.Header) {
+	for name, values := range header {
+		if !strings.HasPrefix(name, "Ce-") {
+			continue
+		}
+		for i, value := range values {
+			if plain, err := url.PathUnescape(value); err == nil {
+				values[i] = plain
+			}
+		}
+	}
 }
 
 // cutData takes the member data out of a structured event. The SDK would refuse it for a type such as

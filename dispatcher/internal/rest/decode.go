@@ -58,6 +58,13 @@ func decodeValue(name string, text []byte, into reflect.Value) error {
 	switch target := into.Addr().Interface().(type) {
 	case *json.RawMessage:
 		*target = text
+	case *string:
+		// The text is valid JSON and UTF-8, so a string without an escape is its own value.
+		if text[0] == '"' && bytes.IndexByte(text, '\\') < 0 {
+			*target = string(text[1 : len(text)-1])
+		} else if json.Unmarshal(text, target) != nil {
+			return webhook.Errorf(webhook.Invalid, "%s: must be a string", name)
+		}
 	case *[]newBatchEvent:
 		return decodeBatch(name, text, target)
 	case *instant:
@@ -74,7 +81,7 @@ func decodeValue(name string, text []byte, into reflect.Value) error {
 }
 
 var expectations = map[reflect.Type]string{
-	reflect.TypeFor[string](): "a string", reflect.TypeFor[*string](): "a string", reflect.TypeFor[[]string](): "an array of strings",
+	reflect.TypeFor[*string](): "a string", reflect.TypeFor[[]string](): "an array of strings",
 	reflect.TypeFor[bool](): "true or false", reflect.TypeFor[*bool](): "true or false",
 }
 

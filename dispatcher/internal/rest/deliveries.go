@@ -2,7 +2,6 @@ package rest
 
 import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -17,7 +16,7 @@ type Delivery struct {
 	Attempt        int     `json:"attempt" doc:"The number of attempts made."`
 	ResponseStatus *int    `json:"responseStatus" doc:"Null when no response came."`
 	ResponseBody   *string `json:"responseBody" doc:"The first 2,000 characters."`
-	Error          *string `json:"error" doc:"A transport failure, or why the delivery failed without a request."`
+	Error          *string `json:"error" doc:"A transport failure, why the delivery failed without a request, or the repair that it waits for."`
 	DurationMs     *int64  `json:"durationMs"`
 	NextRetryAt    *string `json:"nextRetryAt" format:"date-time"`
 	RedeliveryOf   *string `json:"redeliveryOf"`
@@ -77,8 +76,8 @@ type deliveryQuery struct {
 }
 
 func listDeliveries(c *call, q *deliveryQuery, _ *none) (list[Delivery], error) {
-	query := store.DeliveryQuery{
-		Scope: c.scope, Period: store.Period{Since: q.Since.Time, Until: q.Until.Time}, Status: webhook.Status(q.Status),
+	query := service.DeliveryQuery{
+		Period: service.Period{Since: q.Since.Time, Until: q.Until.Time}, Status: webhook.Status(q.Status),
 		Field: q.Field, Tenant: q.Tenant, Unresolved: q.Unresolved, Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	}
 	var err error
@@ -88,11 +87,9 @@ func listDeliveries(c *call, q *deliveryQuery, _ *none) (list[Delivery], error) 
 	if query.EventID, err = idFilter("eventId", webhook.EventPrefix, q.EventID); err != nil {
 		return list[Delivery]{}, err
 	}
-	if err := service.CheckPeriod(query.Period); err != nil {
-		return list[Delivery]{}, err
-	}
-	page, err := c.Store.Deliveries(c.ctx, query)
-	return listOf(page, deliveryOf), err
+	return streamList(c, deliveryOf, func(emit service.Emit[webhook.Delivery]) (service.PageEnd, error) {
+		return c.Deliveries(c.ctx, query, emit)
+	})
 }
 
 // idFilter refuses a name or another kind of id, whose empty list would read as "nothing failed".
@@ -105,7 +102,7 @@ func idFilter(name, prefix, text string) (string, error) {
 }
 
 func getDelivery(c *call, _, _ *none) (one[deliveryWithAttempts], error) {
-	d, attempts, err := c.Store.Delivery(c.ctx, c.scope, c.id)
+	d, attempts, err := c.Delivery(c.ctx, webhook.Scope{}, c.id)
 	out := deliveryWithAttempts{Delivery: deliveryOf(&d), Attempts: make([]attempt, len(attempts))}
 	for i := range attempts {
 		out.Attempts[i] = attemptOf(&attempts[i])
@@ -114,6 +111,6 @@ func getDelivery(c *call, _, _ *none) (one[deliveryWithAttempts], error) {
 }
 
 func redeliver(c *call, _, _ *none) (one[Delivery], error) {
-	d, err := c.Redeliver(c.ctx, c.scope, c.id)
+	d, err := c.Redeliver(c.ctx, c.id)
 	return one[Delivery]{deliveryOf(&d)}, err
 }

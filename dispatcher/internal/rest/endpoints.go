@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 )
 
 // Endpoint is exported only so that encoders see it where it is embedded.
@@ -16,6 +15,7 @@ type Endpoint struct {
 	Tenant       *string  `json:"tenant"`
 	Active       bool     `json:"active"`
 	FailureCount int      `json:"failureCount"`
+	FailingSince *string  `json:"failingSince" format:"date-time" doc:"The first failure of the current run. It is kept while the endpoint is disabled."`
 	DisabledAt   *string  `json:"disabledAt" format:"date-time"`
 	CreatedAt    string   `json:"createdAt" format:"date-time"`
 }
@@ -24,7 +24,7 @@ func endpointOf(e *service.Endpoint) Endpoint {
 	return Endpoint{
 		ID: e.ID, Name: cmp.Or(e.Object.Spec.DisplayName, e.Name), URL: e.URL, Events: e.Events, Tenant: orNull(e.Tenant),
 		Active: e.InactiveSince.IsZero(), FailureCount: e.FailureCount, DisabledAt: orNull(stamp(e.InactiveSince)),
-		CreatedAt: stamp(e.Object.CreationTimestamp.Time),
+		FailingSince: orNull(stamp(e.FailingSince)), CreatedAt: stamp(e.Object.CreationTimestamp.Time),
 	}
 }
 
@@ -49,7 +49,7 @@ type endpointWithSecret struct {
 }
 
 func createEndpoint(c *call, _ *none, body *newEndpoint) (one[endpointWithSecret], error) {
-	e, err := c.CreateEndpoint(c.ctx, c.scope, service.NewEndpoint{Name: body.Name, URL: body.URL, Events: body.Events, Tenant: body.Tenant})
+	e, err := c.CreateEndpoint(c.ctx, service.NewEndpoint{Name: body.Name, URL: body.URL, Events: body.Events, Tenant: body.Tenant})
 	if err != nil {
 		return one[endpointWithSecret]{}, err
 	}
@@ -63,16 +63,13 @@ type endpointQuery struct {
 }
 
 func listEndpoints(c *call, q *endpointQuery, _ *none) (list[Endpoint], error) {
-	page, err := c.Endpoints(c.ctx, c.scope, q.Tenant, q.Limit.orDefault(), q.Cursor)
-	return listOf(page, endpointOf), err
+	return streamList(c, endpointOf, func(emit service.Emit[service.Endpoint]) (service.PageEnd, error) {
+		return c.Endpoints(c.ctx, q.Tenant, q.Limit.orDefault(), q.Cursor, emit)
+	})
 }
 
 func getEndpoint(c *call, _, _ *none) (one[Endpoint], error) {
-	e, err := c.ByID(c.scope, c.id)
-	if err != nil {
-		return one[Endpoint]{}, err
-	}
-	return oneEndpoint(c.Describe(c.ctx, e))
+	return oneEndpoint(c.Endpoint(c.ctx, service.ByID(c.id)))
 }
 
 type endpointChange struct {
@@ -83,19 +80,11 @@ type endpointChange struct {
 }
 
 func changeEndpoint(c *call, _ *none, body *endpointChange) (one[Endpoint], error) {
-	e, err := c.ByID(c.scope, c.id)
-	if err != nil {
-		return one[Endpoint]{}, err
-	}
-	return oneEndpoint(c.ChangeEndpoint(c.ctx, e, service.Change(*body)))
+	return oneEndpoint(c.ChangeEndpoint(c.ctx, service.ByID(c.id), service.Change(*body)))
 }
 
 func deleteEndpoint(c *call, _, _ *none) (none, error) {
-	e, err := c.ByID(c.scope, c.id)
-	if err != nil {
-		return none{}, err
-	}
-	return none{}, c.DeleteEndpoint(c.ctx, e)
+	return none{}, c.DeleteEndpoint(c.ctx, service.ByID(c.id))
 }
 
 type testOutcome struct {
@@ -107,11 +96,7 @@ type testOutcome struct {
 }
 
 func testEndpoint(c *call, _, _ *none) (one[testOutcome], error) {
-	e, err := c.ByID(c.scope, c.id)
-	if err != nil {
-		return one[testOutcome]{}, err
-	}
-	made, err := c.Test(c.ctx, e)
+	made, err := c.Test(c.ctx, service.ByID(c.id))
 	a := attemptOf(&made)
 	outcome := testOutcome{Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, Error: a.Error, DurationMs: a.DurationMs}
 	if made.Succeeded() {
@@ -133,12 +118,8 @@ type recovered struct {
 }
 
 func recoverEndpoint(c *call, _ *none, body *recovery) (out one[recovered], err error) {
-	e, err := c.ByID(c.scope, c.id)
-	if err != nil {
-		return out, err
-	}
-	out.Data.Created, out.Data.HasMore, err = c.Recover(c.ctx, e, service.Recovery{
-		Period: store.Period{Since: body.Since.Time, Until: body.Until.Time}, IncludeMissed: body.IncludeMissed, DryRun: body.DryRun,
+	out.Data.Created, out.Data.HasMore, err = c.Recover(c.ctx, service.ByID(c.id), service.Recovery{
+		Period: service.Period{Since: body.Since.Time, Until: body.Until.Time}, IncludeMissed: body.IncludeMissed, DryRun: body.DryRun,
 	})
 	return out, err
 }
@@ -148,10 +129,6 @@ type secret struct {
 }
 
 func rotateSecret(c *call, _, _ *none) (out one[secret], err error) {
-	e, err := c.ByID(c.scope, c.id)
-	if err != nil {
-		return out, err
-	}
-	out.Data.Secret, err = c.RotateSecret(c.ctx, e)
+	out.Data.Secret, err = c.RotateSecret(c.ctx, service.ByID(c.id))
 	return out, err
 }

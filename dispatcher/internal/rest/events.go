@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -39,14 +38,33 @@ func receiptOf(p *webhook.Publication, r *webhook.Receipt) receipt {
 	return receipt{ID: r.EventID, Field: p.Field, Tenant: orNull(p.Tenant), CreatedAt: stamp(r.CreatedAt), DeliveryIDs: r.DeliveryIDs}
 }
 
+func (r *receipt) write(out output) {
+	out.raw(`{"id":`)
+	out.quoted(r.ID)
+	out.raw(`,"field":`)
+	out.quoted(r.Field)
+	out.raw(`,"tenant":`)
+	out.nullable(r.Tenant)
+	out.raw(`,"createdAt":`)
+	out.quoted(r.CreatedAt)
+	out.raw(`,"deliveryIds":[`)
+	for i, id := range r.DeliveryIDs {
+		if i > 0 {
+			out.raw(",")
+		}
+		out.quoted(id)
+	}
+	out.raw("]}")
+}
+
 func publishEvent(c *call, _ *none, body *newEvent) (one[receipt], error) {
-	p := webhook.Publication{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Trace: c.header.Get("Traceparent")}
+	p := webhook.Publication{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Trace: traceContext(c.header)}
 	if keys := c.header[idempotencyHeader]; keys != nil {
 		if p.IdempotencyKey = keys[0]; len(keys) > 1 || keys[0] == "" {
 			return one[receipt]{}, webhook.Errorf(webhook.Invalid, "%s: must be given once, and not be empty", idempotencyHeader)
 		}
 	}
-	r, err := c.Publish(c.ctx, c.scope.Namespace, p)
+	r, err := c.Publish(c.ctx, p)
 	return one[receipt]{receiptOf(&p, &r)}, err
 }
 
@@ -54,13 +72,13 @@ func publishBatch(c *call, _ *none, body *newBatch) (one[[]receipt], error) {
 	if c.header[idempotencyHeader] != nil {
 		return one[[]receipt]{}, webhook.Errorf(webhook.Invalid, "%s: in a batch, give each event its own idempotencyKey", idempotencyHeader)
 	}
-	events := make([]webhook.Publication, len(body.Events))
+	events, trace := make([]webhook.Publication, len(body.Events)), traceContext(c.header)
 	for i, e := range body.Events {
 		events[i] = webhook.Publication{
-			Field: e.Field, Tenant: e.Tenant, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Trace: c.header.Get("Traceparent"),
+			Field: e.Field, Tenant: e.Tenant, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Trace: trace,
 		}
 	}
-	stored, err := c.PublishBatch(c.ctx, c.scope.Namespace, events)
+	stored, err := c.PublishBatch(c.ctx, events)
 	receipts := make([]receipt, len(stored))
 	for i := range stored {
 		receipts[i] = receiptOf(&events[i], &stored[i])
@@ -91,34 +109,18 @@ type eventQuery struct {
 }
 
 func listEvents(c *call, q *eventQuery, _ *none) (list[event], error) {
-	period := store.Period{Since: q.Since.Time, Until: q.Until.Time}
-	if err := service.CheckPeriod(period); err != nil {
-		return list[event]{}, err
+	query := service.EventQuery{
+		Period: service.Period{Since: q.Since.Time, Until: q.Until.Time},
+		Field:  q.Field, Tenant: q.Tenant, Ascending: q.Order == "asc", Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	}
-	page, err := c.Store.Events(c.ctx, store.EventQuery{
-		Scope: c.scope, Period: period, Field: q.Field, Tenant: q.Tenant, Ascending: q.Order == "asc", Limit: q.Limit.orDefault(), Cursor: q.Cursor,
-	})
-	return listOf(page, eventOf), err
+	return streamList(c, eventOf, func(emit service.Emit[webhook.Event]) (service.PageEnd, error) { return c.Events(c.ctx, query, emit) })
 }
 
 func getEvent(c *call, _, _ *none) (one[event], error) {
-	e, err := c.Store.Event(c.ctx, c.scope, c.id)
+	e, err := c.Event(c.ctx, webhook.Scope{}, c.id)
 	return one[event]{eventOf(&e)}, err
 }
 
-var errTenantErases = webhook.Errorf(webhook.Forbidden, "a tenant's key cannot erase events")
+func eraseEvent(c *call, _, _ *none) (none, error) { return none{}, c.EraseEvent(c.ctx, c.id) }
 
-func eraseEvent(c *call, _, _ *none) (none, error) {
-	if c.scope.Tenant != "" {
-		return none{}, errTenantErases
-	}
-	return none{}, c.Store.EraseEvent(c.ctx, c.scope.Namespace, c.id)
-}
-
-func eraseTenant(c *call, _, _ *none) (none, error) {
-	if c.scope.Tenant != "" {
-		return none{}, errTenantErases
-	}
-	_, err := c.Store.EraseTenant(c.ctx, c.scope.Namespace, c.id)
-	return none{}, err
-}
+func eraseTenant(c *call, _, _ *none) (none, error) { return none{}, c.EraseTenant(c.ctx, c.id) }

@@ -4,13 +4,13 @@ import (
 	"maps"
 	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/timestamp"
 )
 
 const (
@@ -91,19 +91,17 @@ type instant struct{ time.Time }
 
 const instantForms = "must be a date such as 2026-07-27, or a time with its zone such as 2026-07-27T14:02:11Z"
 
-// spaced matches a space between date and time, and the one that an unescaped + in a query turns into.
-var spaced = regexp.MustCompile(`^(.{10})[T ]([^ ]+) (\d\d:?\d\d)$`)
-
 func (i *instant) parse(text string) bool {
-	text = spaced.ReplaceAllString(strings.ToUpper(strings.TrimSpace(text)), "${1}T$2+$3")
-	for _, layout := range []string{time.RFC3339, time.DateOnly, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			// Nothing is older, and the zero time would read as no bound at all.
-			if i.Time = t; t.Unix() < 0 {
-				i.Time = time.Unix(0, 0)
-			}
-			return true
+	t, ok := timestamp.Parse(text)
+	if !ok {
+		var err error
+		if t, err = time.Parse(time.DateOnly, strings.TrimSpace(text)); err != nil {
+			return false
 		}
 	}
-	return false
+	// Nothing is older, and the zero time would read as no bound at all.
+	if i.Time = t; t.Unix() < 0 {
+		i.Time = time.Unix(0, 0)
+	}
+	return true
 }

@@ -1,10 +1,6 @@
 package rest
 
-import (
-	"time"
-
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
-)
+import "time"
 
 type one[T any] struct {
 	Data T `json:"data"`
@@ -25,12 +21,8 @@ type problem struct {
 	Message string `json:"message" doc:"Names the field and the cause."`
 }
 
-func listOf[From, To any](page store.Page[From], convert func(*From) To) list[To] {
-	l := list[To]{Data: make([]To, len(page.Items)), NextCursor: orNull(page.NextCursor), HasMore: page.HasMore}
-	for i := range page.Items {
-		l.Data[i] = convert(&page.Items[i])
-	}
-	return l
+type index struct {
+	OpenAPI string `json:"openapi"`
 }
 
 func orNull[T comparable](value T) *T {

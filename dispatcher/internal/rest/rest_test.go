@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ func TestREST(t *testing.T) {
 
 func beforeTheGateOpens(path string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	NewHandler(&service.Gate{}, logr.Discard()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+	NewHandler(&service.Gate{}, nil, logr.Discard()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
 	return w
 }
 
@@ -110,3 +111,21 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+var _ = DescribeTable("The trace context of a publish", func(parent string, state []string, want string) {
+	Expect(traceContext(http.Header{"Traceparent": {parent}, "Tracestate": state})).To(Equal(want))
+},
+	Entry("without a state", "00-a-b-01", nil, "00-a-b-01"),
+	Entry("with a state in two headers", "00-a-b-01", []string{"a=1", "b=2 3"}, "00-a-b-01 a=1,b=2 3"),
+	Entry("with a state that is too long", "00-a-b-01", []string{"a=1", "b=" + strings.Repeat("x", 507)}, "00-a-b-01 a=1"),
+	Entry("without a parent", "", []string{"a=1"}, ""),
+)
+
+var _ = It("writes receipts as encoding/json would", func() {
+	receipts := []receipt{
+		{ID: "evt_1", Field: `a"\<é`, Tenant: new("漢"), CreatedAt: stamp(time.Now()), DeliveryIDs: []string{"whd_1", "whd_2"}},
+		{ID: "evt_2", DeliveryIDs: []string{}},
+	}
+	Expect(json.Marshal(one[[]receipt]{receipts})).To(MatchJSON(encoded(one[[]receipt]{receipts})))
+	Expect(json.Marshal(one[receipt]{receipts[0]})).To(MatchJSON(encoded(one[receipt]{receipts[0]})))
+})

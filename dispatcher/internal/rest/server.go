@@ -4,17 +4,17 @@ package rest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -23,15 +23,15 @@ type server struct {
 	gate        *service.Gate
 	log         logr.Logger
 	mux         *http.ServeMux
-	bodies      *budget
+	callers     *auth.Authenticator
 	logThrottle rate.Sometimes
 }
 
 // NewHandler returns the API, which answers 503 until the gate opens.
-func NewHandler(gate *service.Gate, log logr.Logger) http.Handler {
+func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger) http.Handler {
 	s := &server{
 		gate: gate, log: log, mux: http.NewServeMux(),
-		bodies: newBudget(), logThrottle: rate.Sometimes{Interval: 10 * time.Second},
+		callers: callers, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	for _, r := range routes {
 		s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
@@ -41,16 +41,19 @@ func NewHandler(gate *service.Gate, log logr.Logger) http.Handler {
 		})
 	}
 	s.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, document()) })
+	s.mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, one[index]{index{OpenAPI: "/openapi.json"}})
+	})
 	s.mux.HandleFunc("/", s.unrouted)
 	return s.mux
 }
 
 // call is one authenticated request.
 type call struct {
-	*service.Service
+	*service.Request
 
 	ctx    context.Context
-	scope  webhook.Scope
+	w      http.ResponseWriter
 	header http.Header
 	// id is the path's one variable.
 	id string
@@ -59,17 +62,17 @@ type call struct {
 // operation describes a route.
 type operation struct {
 	pattern, id, summary string
-	needs                registry.Permission
+	needs                auth.Permission
 	status               int
 	// bodyLimit is nil for a route with a small body or none.
-	bodyLimit func(*service.Service) (int, string)
+	bodyLimit func(*service.Request) (int, string)
 }
 
 type route struct {
 	operation
 
 	query, body, reply reflect.Type
-	run                func(c *call, w http.ResponseWriter, rawQuery string, body []byte) error
+	run                func(c *call, rawQuery string, body []byte) error
 }
 
 // none stands for no query parameters, no body, or no reply.
@@ -78,7 +81,7 @@ type none struct{}
 // newRoute takes a handler of a query Q and a body B, which answers R.
 func newRoute[Q, B, R any](op operation, handle func(*call, *Q, *B) (R, error)) route {
 	r := route{operation: op, query: reflect.TypeFor[Q](), body: reflect.TypeFor[B](), reply: reflect.TypeFor[R]()}
-	r.run = func(c *call, w http.ResponseWriter, rawQuery string, text []byte) error {
+	r.run = func(c *call, rawQuery string, text []byte) error {
 		var (
 			query Q
 			body  B
@@ -91,14 +94,12 @@ func newRoute[Q, B, R any](op operation, handle func(*call, *Q, *B) (R, error)) 
 		}
 		result, err := handle(c, &query, &body)
 		if err == nil {
-			reply(w, op.status, result)
+			reply(c.w, op.status, result)
 		}
 		return err
 	}
 	return r
 }
-
-var errNoKey = errors.New("send a valid API key as Authorization: Bearer KEY")
 
 func (s *server) serve(r *route, w http.ResponseWriter, req *http.Request) error {
 	svc, err := s.gate.Service()
@@ -106,26 +107,28 @@ func (s *server) serve(r *route, w http.ResponseWriter, req *http.Request) error
 		return err
 	}
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	key := svc.Registry.Authenticate(strings.TrimSpace(token))
-	switch {
-	case key == nil || !strings.EqualFold(scheme, "Bearer"):
-		return errNoKey
-	case r.needs == registry.Publish && key.Scope.Tenant != "":
-		return webhook.Errorf(webhook.Forbidden, "a tenant's key cannot publish")
-	case !key.Grants[r.needs]:
-		return webhook.Errorf(webhook.Forbidden, "this key lacks the scope %s", r.needs)
+	if !strings.EqualFold(scheme, "Bearer") {
+		return auth.ErrUnknown
 	}
-	limit, limitName := smallBody, "this route's limit"
-	if r.bodyLimit != nil {
-		limit, limitName = r.bodyLimit(svc)
-	}
-	body, release, err := s.readBody(w, req, key.Scope.Namespace, limit, limitName)
-	defer release()
+	caller, err := s.callers.Authenticate(req.Context(), strings.TrimSpace(token))
 	if err != nil {
 		return err
 	}
-	c := &call{Service: svc, ctx: req.Context(), scope: key.Scope, header: req.Header, id: req.PathValue("id") + req.PathValue("tenant")}
-	return r.run(c, w, req.URL.RawQuery, body)
+	request, err := svc.Begin(caller)
+	if err != nil {
+		return err
+	}
+	defer request.End()
+	// The use case checks this too, but only after the body has been read.
+	if err := caller.Require(r.needs); err != nil {
+		return err
+	}
+	body, err := r.readBody(request, req)
+	if err != nil {
+		return err
+	}
+	c := &call{Request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id") + req.PathValue("tenant")}
+	return r.run(c, req.URL.RawQuery, body)
 }
 
 func (s *server) unrouted(w http.ResponseWriter, req *http.Request) {
@@ -147,23 +150,20 @@ var refusals = map[webhook.Kind]struct {
 	status int
 	name   string
 }{
-	webhook.Internal:    {http.StatusInternalServerError, "internal"},
-	webhook.Malformed:   {http.StatusBadRequest, "bad_request"},
-	webhook.Invalid:     {http.StatusUnprocessableEntity, "invalid"},
-	webhook.TooLarge:    {http.StatusRequestEntityTooLarge, "too_large"},
-	webhook.Forbidden:   {http.StatusForbidden, "forbidden"},
-	webhook.NotFound:    {http.StatusNotFound, "not_found"},
-	webhook.Conflict:    {http.StatusConflict, "conflict"},
-	webhook.Gone:        {http.StatusGone, "gone"},
-	webhook.Unavailable: {http.StatusServiceUnavailable, "unavailable"},
+	webhook.Internal:     {http.StatusInternalServerError, "internal"},
+	webhook.Malformed:    {http.StatusBadRequest, "bad_request"},
+	webhook.Invalid:      {http.StatusUnprocessableEntity, "invalid"},
+	webhook.TooLarge:     {http.StatusRequestEntityTooLarge, "too_large"},
+	webhook.Forbidden:    {http.StatusForbidden, "forbidden"},
+	webhook.NotFound:     {http.StatusNotFound, "not_found"},
+	webhook.Conflict:     {http.StatusConflict, "conflict"},
+	webhook.Gone:         {http.StatusGone, "gone"},
+	webhook.Unavailable:  {http.StatusServiceUnavailable, "unavailable"},
+	webhook.Unauthorized: {http.StatusUnauthorized, "unauthorized"},
+	webhook.RateLimited:  {http.StatusTooManyRequests, "rate_limited"},
 }
 
 func (s *server) refuse(w http.ResponseWriter, req *http.Request, err error) {
-	if errors.Is(err, errNoKey) {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		replyError(w, http.StatusUnauthorized, "unauthorized", err.Error())
-		return
-	}
 	refusal, known := errors.AsType[*webhook.Error](err)
 	if !known {
 		refusal = &webhook.Error{Message: "the dispatcher's log has the cause", Cause: err}
@@ -171,27 +171,15 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, err error) {
 	if refusal.Cause != nil && req.Context().Err() == nil {
 		s.logThrottle.Do(func() { s.log.Error(err, "A request failed", "route", req.Pattern) })
 	}
-	if refusal.Kind == webhook.Unavailable {
-		w.Header().Set("Retry-After", "1")
+	switch refusal.Kind {
+	case webhook.Unauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case webhook.Unavailable, webhook.RateLimited:
+		w.Header().Set("Retry-After", strconv.FormatInt(max(int64((refusal.RetryAfter+time.Second-1)/time.Second), 1), 10))
 	}
 	replyError(w, refusals[refusal.Kind].status, refusals[refusal.Kind].name, refusal.Message)
 }
 
 func replyError(w http.ResponseWriter, status int, name, message string) {
 	reply(w, status, errorReply{problem{Type: name, Message: message}})
-}
-
-var jsonType, noSniffing = []string{"application/json"}, []string{"nosniff"}
-
-func reply[T any](w http.ResponseWriter, status int, value T) {
-	if status == http.StatusNoContent {
-		w.WriteHeader(status)
-		return
-	}
-	header := w.Header()
-	header["Content-Type"], header["X-Content-Type-Options"] = jsonType, noSniffing
-	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It fails only when the client has gone.
 }

@@ -15,6 +15,7 @@ type notice struct {
 	EndpointID     string          `json:"endpointId"`
 	Tenant         string          `json:"tenant,omitempty"`
 	FailureCount   int             `json:"failureCount"`
+	FailingSince   time.Time       `json:"failingSince,omitzero"`
 	DisabledAt     time.Time       `json:"disabledAt,omitzero"`
 	DisabledReason string          `json:"disabledReason,omitempty"`
 	Delivery       *noticeDelivery `json:"delivery,omitempty"`
@@ -33,7 +34,7 @@ type noticeDelivery struct {
 func (s *Service) Announce(n webhook.Notice) (webhook.Publication, bool) {
 	state := &n.Endpoint
 	p := webhook.Publication{Field: n.Field}
-	for _, e := range s.Registry.Subscribers(state.Namespace, "", n.Field) {
+	for _, e := range s.registry.Subscribers(state.Namespace, "", n.Field) {
 		p.Targets = append(p.Targets, e.PostponedTarget())
 	}
 	if len(p.Targets) == 0 {
@@ -41,9 +42,10 @@ func (s *Service) Announce(n webhook.Notice) (webhook.Publication, bool) {
 	}
 	payload := notice{
 		Type: n.Field, Namespace: state.Namespace, Endpoint: state.Name, EndpointID: state.ID, FailureCount: state.FailureCount,
-		DisabledAt: state.DisabledAt.UTC().Truncate(time.Second), DisabledReason: string(state.DisabledReason),
+		FailingSince: state.FailingSince.UTC().Truncate(time.Second),
+		DisabledAt:   state.DisabledAt.UTC().Truncate(time.Second), DisabledReason: string(state.DisabledReason),
 	}
-	if e := s.Registry.ByID(state.ID); e != nil {
+	if e := s.registry.ByID(state.ID); e != nil {
 		payload.Tenant = e.Tenant
 	}
 	if n.Field == webhook.FieldExhausted {

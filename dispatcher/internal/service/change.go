@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,9 +25,15 @@ type Change struct {
 }
 
 // ChangeEndpoint returns once the change is in effect.
-func (s *Service) ChangeEndpoint(ctx context.Context, e *registry.Entry, change Change) (Endpoint, error) {
+func (r *Request) ChangeEndpoint(ctx context.Context, ref EndpointRef, change Change) (Endpoint, error) {
+	e, endTurn, err := r.findToChange(ctx, ref)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	defer endTurn()
+	s := r.s
 	var done func(*registry.Entry) bool
-	err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() (err error) {
+	err = retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() (err error) {
 		done, err = s.tryChange(ctx, e, change)
 		return err
 	})
@@ -58,7 +63,7 @@ func (s *Service) tryChange(ctx context.Context, cached *registry.Entry, change 
 	if !madeByREST(e) && (change.Name != nil || change.URL != nil || change.Events != nil) {
 		return nil, webhook.Errorf(webhook.Forbidden, "endpoint %s is managed in Kubernetes, so only active may be changed here", e.ID)
 	}
-	before, err := s.Describe(ctx, e)
+	before, err := s.describe(ctx, e)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +116,14 @@ func (s *Service) setSpec(spec *entregav1.WebhookEndpointSpec, change Change) er
 	if change.URL == nil {
 		return nil
 	}
-	url := strings.TrimSpace(*change.URL)
+	url, err := pastedURL(*change.URL)
+	if err != nil {
+		return err
+	}
 	if url != spec.URL && (len(spec.Headers) > 0 || spec.HeadersSecretName != "" || spec.TLS != nil || spec.OAuth2 != nil) {
 		return webhook.Errorf(webhook.Forbidden, "url: this endpoint sends credentials, so its URL can be changed only in Kubernetes")
 	}
-	if err := s.CheckURL(url, spec.Tenant); err != nil {
+	if err := s.checkURL(url, spec.Tenant); err != nil {
 		return webhook.Errorf(webhook.Invalid, "url: %s", err)
 	}
 	spec.URL = url
@@ -124,14 +132,20 @@ func (s *Service) setSpec(spec *entregav1.WebhookEndpointSpec, change Change) er
 
 // inEffect does not leave it to the registry to tell the store, which it might do after the caller's next request.
 func (s *Service) inEffect(ctx context.Context, e *registry.Entry) (Endpoint, error) {
-	if _, err := s.Store.Observe(ctx, e.View); err != nil {
+	if _, err := s.store.Observe(ctx, e.View); err != nil {
 		return Endpoint{}, err
 	}
-	return s.Describe(ctx, e)
+	return s.describe(ctx, e)
 }
 
 // RotateSecret has the operator generate a new signing secret, and returns it once it signs.
-func (s *Service) RotateSecret(ctx context.Context, e *registry.Entry) (string, error) {
+func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef) (string, error) {
+	e, endTurn, err := r.findToChange(ctx, ref)
+	if err != nil {
+		return "", err
+	}
+	defer endTurn()
+	s := r.s
 	if own := e.Object.Spec.SigningSecretName; own != "" {
 		return "", webhook.Errorf(webhook.Conflict,
 			"endpoint %s signs with a Secret of its owner's; move its entry secret to previous there, and set a new one", e.ID)
@@ -142,7 +156,7 @@ func (s *Service) RotateSecret(ctx context.Context, e *registry.Entry) (string, 
 	}
 	var secret string
 	answered := func(*registry.Entry) bool {
-		secret = s.Registry.Rotated(e, request)
+		secret = s.registry.Rotated(e, request)
 		return secret != ""
 	}
 	if _, err := s.await(ctx, e.Namespace, e.Name, answered); err != nil {

@@ -5,11 +5,16 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -18,6 +23,8 @@ const (
 	// createdByLabel marks the endpoints that REST may change and delete.
 	createdByLabel, createdByREST = "entrega.dev/created-by", "rest"
 	maxPerTenant                  = 100
+	// undoTimeout is the longest that the API server works on a request.
+	undoTimeout = time.Minute
 )
 
 func madeByREST(e *registry.Entry) bool { return e.Object.Labels[createdByLabel] == createdByREST }
@@ -30,7 +37,11 @@ type NewEndpoint struct {
 }
 
 // CreateEndpoint returns once the endpoint gets deliveries. If it fails, it leaves nothing behind.
-func (s *Service) CreateEndpoint(ctx context.Context, scope webhook.Scope, n NewEndpoint) (Endpoint, error) {
+func (r *Request) CreateEndpoint(ctx context.Context, n NewEndpoint) (Endpoint, error) {
+	if err := r.require(auth.Manage); err != nil {
+		return Endpoint{}, err
+	}
+	s, scope := r.s, r.caller.Scope
 	if n.Tenant == "" {
 		n.Tenant = scope.Tenant
 	}
@@ -49,22 +60,56 @@ func (s *Service) CreateEndpoint(ctx context.Context, scope webhook.Scope, n New
 	if err := s.setSpec(&obj.Spec, Change{Name: &n.Name, URL: &n.URL, Events: n.Events}); err != nil {
 		return Endpoint{}, err
 	}
+	endTurn, err := r.takeTurn(ctx, n.Tenant)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	defer endTurn()
 	if err := s.checkQuota(scope.Namespace, n.Tenant, nil); err != nil {
 		return Endpoint{}, err
 	}
-	created, err := s.create(ctx, obj)
-	if err != nil {
-		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiWriteTimeout)
-		defer cancel()
-		return Endpoint{}, errors.Join(err, client.IgnoreNotFound(s.Registry.Client().Delete(undo, obj)))
-	}
-	return created, nil
-}
-
-func (s *Service) create(ctx context.Context, obj *entregav1.WebhookEndpoint) (Endpoint, error) {
-	if err := s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Create(ctx, obj) }); err != nil {
+	// If the caller's leaving cut the write short, the undo could overtake it.
+	detached := context.WithoutCancel(ctx)
+	if err := s.write(detached, func(ctx context.Context, c client.Client) error { return c.Create(ctx, obj) }); err != nil {
+		if webhook.KindOf(err) == webhook.Unavailable {
+			s.undoCreate(detached, obj, errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err))
+		}
 		return Endpoint{}, err
 	}
+	created, err := s.awaitCreated(ctx, obj)
+	if err != nil {
+		s.undoCreate(detached, obj, false)
+	}
+	return created, err
+}
+
+// undoCreate removes an endpoint that its caller was not given. It goes on trying in the background
+// if the API server does not answer, or may still be working on the create.
+func (s *Service) undoCreate(ctx context.Context, obj *entregav1.WebhookEndpoint, mayAppear bool) {
+	removed := func(ctx context.Context) (bool, error) {
+		err := s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Delete(ctx, obj) })
+		return err == nil || webhook.KindOf(err) == webhook.NotFound && !mayAppear, nil
+	}
+	if done, _ := removed(ctx); done {
+		return
+	}
+	giveUp := func() {
+		klog.FromContext(ctx).Info("An endpoint whose create failed may exist", "namespace", obj.Namespace, "name", obj.Name)
+	}
+	select {
+	case s.undoing <- struct{}{}:
+		go func() {
+			defer func() { <-s.undoing }()
+			if wait.PollUntilContextTimeout(ctx, 2*time.Second, undoTimeout, false, removed) != nil {
+				giveUp()
+			}
+		}()
+	default:
+		giveUp()
+	}
+}
+
+func (s *Service) awaitCreated(ctx context.Context, obj *entregav1.WebhookEndpoint) (Endpoint, error) {
 	e, err := s.await(ctx, obj.Namespace, obj.Name, func(e *registry.Entry) bool { return e != nil && e.Blocked == "" })
 	if err != nil {
 		return Endpoint{}, err
@@ -78,7 +123,7 @@ func (s *Service) create(ctx context.Context, obj *entregav1.WebhookEndpoint) (E
 // checkQuota counts the endpoints that came before own, which is nil until it exists. Every replica's
 // watch shows them in one order, so racing creates agree on which of them were too late.
 func (s *Service) checkQuota(namespace, tenant string, own *registry.Entry) error {
-	earlier := s.Registry.Select(func(e *registry.Entry) bool {
+	earlier := s.registry.Select(func(e *registry.Entry) bool {
 		return e.Namespace == namespace && e.Tenant == tenant && madeByREST(e) && (own == nil || e.Arrival < own.Arrival)
 	})
 	if tenant != "" && len(earlier) >= maxPerTenant {
@@ -88,11 +133,17 @@ func (s *Service) checkQuota(namespace, tenant string, own *registry.Entry) erro
 }
 
 // DeleteEndpoint returns once no new attempt starts.
-func (s *Service) DeleteEndpoint(ctx context.Context, e *registry.Entry) error {
+func (r *Request) DeleteEndpoint(ctx context.Context, ref EndpointRef) error {
+	e, endTurn, err := r.findToChange(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
+	s := r.s
 	if !madeByREST(e) {
 		return webhook.Errorf(webhook.Forbidden, "endpoint %s is managed in Kubernetes; delete it there", e.ID)
 	}
-	err := s.write(ctx, func(ctx context.Context, c client.Client) error {
+	err = s.write(ctx, func(ctx context.Context, c client.Client) error {
 		return c.Delete(ctx, e.Object, client.Preconditions{UID: &e.Object.UID})
 	})
 	if err != nil {
@@ -106,6 +157,6 @@ func (s *Service) DeleteEndpoint(ctx context.Context, e *registry.Entry) error {
 	}
 	gone := e.View
 	gone.Deleted = true
-	_, err = s.Store.Observe(ctx, gone)
+	_, err = s.store.Observe(ctx, gone)
 	return err
 }

@@ -11,16 +11,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// apiWriteTimeout bounds a write to the API server.
-const apiWriteTimeout = 5 * time.Second
+const (
+	// apiWriteTimeout bounds a write to the API server.
+	apiWriteTimeout = 5 * time.Second
+	// maxChanges is few enough for the API server and the operator to answer each in time.
+	maxChanges        = 32
+	maxQueuedChanges  = 256
+	changeWaitTimeout = 4 * time.Second
+)
+
+var errTooManyChanges = webhook.Errorf(webhook.Unavailable,
+	"this caller's share of the %d endpoint changes that run at once is taken, and nothing was changed; make fewer at once", maxChanges)
+
+// takeTurn waits until the caller may change an endpoint of the tenant's.
+func (r *Request) takeTurn(ctx context.Context, tenant string) (done func(), err error) {
+	s, owner := r.s, r.caller.Owner()
+	owner.Tenant = tenant
+	if !s.changeQueue.Acquire(ctx, owner, 1, 0) {
+		return nil, errTooManyChanges
+	}
+	if !s.changeSlots.Acquire(ctx, owner, 1, changeWaitTimeout) {
+		s.changeQueue.Release(owner, 1)
+		return nil, errTooManyChanges
+	}
+	return func() {
+		s.changeSlots.Release(owner, 1)
+		s.changeQueue.Release(owner, 1)
+	}, nil
+}
+
+// findToChange is find, and then takeTurn.
+func (r *Request) findToChange(ctx context.Context, ref EndpointRef) (e *registry.Entry, done func(), err error) {
+	if e, err = r.find(ctx, auth.Manage, ref); err == nil {
+		done, err = r.takeTurn(ctx, e.Tenant)
+	}
+	return e, done, err
+}
 
 func (s *Service) write(ctx context.Context, fn func(context.Context, client.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, apiWriteTimeout)
 	defer cancel()
-	return fromKubernetes(fn(ctx, s.Registry.Client()))
+	return fromKubernetes(fn(ctx, s.registry.Client()))
 }
 
 // fromKubernetes words the API server's answer for a caller who may know nothing of the cluster.

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -16,12 +17,19 @@ const (
 	maxDeliveries  = 100_000
 	maxNameChars   = 200
 	maxKeyChars    = 255
+
+	// deliveryBytes is a delivery's target and its id in a receipt. requestBytes covers the first freeDeliveries.
+	deliveryBytes  = 96
+	freeDeliveries = 32
 )
 
 // Publish commits one event, whose payload must be JSON, and its deliveries. Its Trace may hold the
-// caller's traceparent.
-func (s *Service) Publish(ctx context.Context, namespace string, event webhook.Publication) (webhook.Receipt, error) {
-	receipts, err := s.publish(ctx, namespace, []webhook.Publication{event}, func(int) string { return "" })
+// caller's trace context.
+func (r *Request) Publish(ctx context.Context, event webhook.Publication) (webhook.Receipt, error) {
+	if err := r.require(auth.Publish); err != nil {
+		return webhook.Receipt{}, err
+	}
+	receipts, err := r.publish(ctx, []webhook.Publication{event}, func(int) string { return "" })
 	if err != nil {
 		return webhook.Receipt{}, err
 	}
@@ -29,21 +37,30 @@ func (s *Service) Publish(ctx context.Context, namespace string, event webhook.P
 }
 
 // PublishBatch is Publish for several events, all or none.
-func (s *Service) PublishBatch(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error) {
+func (r *Request) PublishBatch(ctx context.Context, events []webhook.Publication) ([]webhook.Receipt, error) {
+	if err := r.require(auth.Publish); err != nil {
+		return nil, err
+	}
 	if len(events) == 0 || len(events) > maxBatchEvents {
 		return nil, webhook.Errorf(webhook.Invalid, "events: must hold 1 to %d events, not %d", maxBatchEvents, len(events))
 	}
-	return s.publish(ctx, namespace, events, func(i int) string { return fmt.Sprintf("events[%d].", i) })
+	if err := r.checkRate(len(events), 1); err != nil {
+		return nil, err
+	}
+	if err := r.hold(ctx, &r.kept, forDeliveries, len(events)*rowBytes); err != nil {
+		return nil, err
+	}
+	return r.publish(ctx, events, func(i int) string { return fmt.Sprintf("events[%d].", i) })
 }
 
-func (s *Service) publish(ctx context.Context, namespace string, events []webhook.Publication, path func(int) string) (receipts []webhook.Receipt, err error) {
-	began := time.Now()
-	trace, end := s.Telemetry.StartPublish(ctx, namespace, events)
+func (r *Request) publish(ctx context.Context, events []webhook.Publication, path func(int) string) (receipts []webhook.Receipt, err error) {
+	s, namespace, began := r.s, r.caller.Scope.Namespace, time.Now()
+	trace, end := s.telemetry.StartPublish(ctx, namespace, events)
 	defer func() {
 		end(receipts, err)
-		s.Telemetry.Published(len(events), receipts, time.Since(began), err)
+		s.telemetry.Published(len(events), receipts, time.Since(began), err)
 	}()
-	deliveries := 0
+	deliveries, covered := 0, freeDeliveries
 	for i := range events {
 		p := &events[i]
 		if refusal := s.check(p); refusal != nil {
@@ -51,17 +68,40 @@ func (s *Service) publish(ctx context.Context, namespace string, events []webhoo
 			return nil, refusal
 		}
 		p.Trace = trace
-		p.Targets = s.Registry.Targets(namespace, p.Tenant, p.Field, p.Payload)
+		p.Targets = s.registry.Targets(namespace, p.Tenant, p.Field, p.Payload)
 		if deliveries += len(p.Targets); deliveries > maxDeliveries {
 			return nil, webhook.Errorf(webhook.Invalid, "one request may make %d deliveries at most; publish fewer events at a time", maxDeliveries)
 		}
+		if deliveries > covered {
+			// One charge for the whole rest, so that half-matched batches never wait for each other.
+			covered = min(deliveries+s.subscriptions(namespace, events[i+1:]), maxDeliveries)
+			if err := r.hold(ctx, &r.work, forDeliveries, covered*deliveryBytes); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return s.Store.Publish(ctx, namespace, events)
+	r.release(&r.work, deliveries*deliveryBytes)
+	return s.store.Publish(ctx, namespace, events)
 }
 
-// Check returns the error that Publish would have for the event's own content.
-func (s *Service) Check(event webhook.Publication) error {
-	if refusal := s.check(&event); refusal != nil {
+// subscriptions is how many deliveries the events make if no filter rejects any.
+func (s *Service) subscriptions(namespace string, events []webhook.Publication) (total int) {
+	each := 0
+	for i := range events {
+		if p := &events[i]; i == 0 || p.Field != events[i-1].Field || p.Tenant != events[i-1].Tenant {
+			each = len(s.registry.Subscribers(namespace, p.Tenant, p.Field))
+		}
+		total += each
+	}
+	return total
+}
+
+// Check returns the error that Publish would have for the caller and the event's own content.
+func (r *Request) Check(event webhook.Publication) error {
+	if err := r.require(auth.Publish); err != nil {
+		return err
+	}
+	if refusal := r.s.check(&event); refusal != nil {
 		return refusal
 	}
 	return nil
@@ -84,9 +124,9 @@ func (s *Service) check(p *webhook.Publication) *webhook.Error {
 		return invalid(`field: names that begin with "entrega." are reserved for operational events`)
 	case len(p.Payload) == 0:
 		return invalid("payload: is required; it may be any JSON value")
-	case len(p.Payload) > s.MaxPayloadBytes:
+	case len(p.Payload) > s.maxPayloadBytes:
 		return &webhook.Error{Kind: webhook.TooLarge, Message: fmt.Sprintf(
-			"payload: %d bytes is over the limit of %d (--max-payload-bytes)", len(p.Payload), s.MaxPayloadBytes)}
+			"payload: %d bytes is over the limit of %d (--max-payload-bytes)", len(p.Payload), s.maxPayloadBytes)}
 	}
 	return nil
 }

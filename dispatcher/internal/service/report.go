@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -20,23 +20,31 @@ const (
 	reportSample = 200
 )
 
-// Report sums up an endpoint's last day. The last hour ends now.
-func (s *Service) Report(ctx context.Context, e *registry.Entry) (historyv1.EndpointReportStatus, error) {
+// Report sums up an endpoint's last day, in one query for each hour. The last hour ends now.
+func (r *Request) Report(ctx context.Context, ref EndpointRef) (historyv1.EndpointReportStatus, error) {
 	var report historyv1.EndpointReportStatus
-	backlog, err := s.Store.EndpointBacklog(ctx, e.ID)
+	e, err := r.find(ctx, auth.Read, ref)
+	if err != nil {
+		return report, err
+	}
+	if err := r.hold(ctx, &r.work, forReplies, reportSample*maxAttemptBytes); err != nil {
+		return report, err
+	}
+	s := r.s
+	backlog, err := s.store.EndpointBacklog(ctx, e.ID)
 	if err != nil {
 		return report, err
 	}
 	if report.Backlog = backlog.Count; backlog.Count > 0 {
 		report.OldestPendingAt = new(metav1.NewTime(backlog.Oldest))
 	}
-	now := s.Clock.Now()
+	now := s.clock.Now()
 	for ago := reportHours; ago > 0; ago-- {
 		period := store.Period{Since: now.Add(-time.Duration(ago) * time.Hour)}
 		if ago > 1 {
 			period.Until = period.Since.Add(time.Hour)
 		}
-		page, err := s.Store.Deliveries(ctx, store.DeliveryQuery{
+		page, err := s.store.Deliveries(ctx, store.DeliveryQuery{
 			Scope: webhook.Scope{Namespace: e.Namespace}, EndpointID: e.ID, Period: period, Limit: reportSample,
 		})
 		if err != nil {

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -12,8 +13,12 @@ import (
 const maxRecovered = 10_000
 
 // Redeliver makes a new delivery from an old one. The error is a Conflict if the endpoint is inactive or gone.
-func (s *Service) Redeliver(ctx context.Context, scope webhook.Scope, id string) (webhook.Delivery, error) {
-	original, _, err := s.Store.Delivery(ctx, scope, id)
+func (r *Request) Redeliver(ctx context.Context, id string) (webhook.Delivery, error) {
+	if err := r.require(auth.Manage); err != nil {
+		return webhook.Delivery{}, err
+	}
+	s, scope := r.s, r.caller.Scope
+	original, _, err := s.store.Delivery(ctx, scope, id)
 	if err != nil {
 		return webhook.Delivery{}, err
 	}
@@ -21,44 +26,48 @@ func (s *Service) Redeliver(ctx context.Context, scope webhook.Scope, id string)
 	if err != nil {
 		return webhook.Delivery{}, err
 	}
-	return s.Store.Redeliver(ctx, scope, id, e.View)
+	d, err := s.store.Redeliver(ctx, scope, id, e.View)
+	s.explain(&d)
+	return d, err
 }
 
 // Recovery selects the events to send again. Since is required.
 type Recovery struct {
-	store.Period
+	Period
 	IncludeMissed, DryRun bool
 }
 
 // Recover makes one delivery for each event that the endpoint has not received, up to a limit.
-func (s *Service) Recover(ctx context.Context, e *registry.Entry, r Recovery) (created int, hasMore bool, err error) {
-	if r.Since.IsZero() {
+func (r *Request) Recover(ctx context.Context, ref EndpointRef, what Recovery) (created int, hasMore bool, err error) {
+	e, err := r.find(ctx, auth.Manage, ref)
+	if err != nil {
+		return 0, false, err
+	}
+	if what.Since.IsZero() {
 		return 0, false, webhook.Errorf(webhook.Invalid, "since: is required; give the time at which the outage began")
 	}
-	if err := CheckPeriod(r.Period); err != nil {
+	if err := checkPeriod(what.Period); err != nil {
 		return 0, false, err
 	}
-	if e, err = s.active(ctx, e.Namespace, e.Name, e.ID); err != nil {
+	// A filter has to read the payloads of missed events.
+	if what.IncludeMissed && e.Filter != nil {
+		if err := r.hold(ctx, &r.work, forDeliveries, 2*payloadReserve); err != nil {
+			return 0, false, err
+		}
+	}
+	if e, err = r.s.active(ctx, e.Namespace, e.Name, e.ID); err != nil {
 		return 0, false, err
 	}
-	return s.Store.Recover(ctx, store.Recovery{
-		Endpoint: &e.Endpoint, Period: r.Period, IncludeMissed: r.IncludeMissed, DryRun: r.DryRun, Limit: maxRecovered,
+	return r.s.store.Recover(ctx, store.Recovery{
+		Endpoint: &e.Endpoint, Period: what.Period, IncludeMissed: what.IncludeMissed, DryRun: what.DryRun, Limit: maxRecovered,
 	})
-}
-
-// CheckPeriod refuses bounds that are the wrong way round.
-func CheckPeriod(p store.Period) error {
-	if !p.Until.IsZero() && p.Until.Before(p.Since) {
-		return webhook.Errorf(webhook.Invalid, "until: is before since")
-	}
-	return nil
 }
 
 // active returns an endpoint that may be sent to. The store has the last word on one that the cache
 // shows as active; a refusal rests on a live read, since the caller may just have reactivated it.
 func (s *Service) active(ctx context.Context, namespace, name, id string) (*registry.Entry, error) {
 	usable := func(e *registry.Entry) bool { return e != nil && e.Refusal() == "" && !endpointspec.Held(e.Object) }
-	cached := s.Registry.ByID(id)
+	cached := s.registry.ByID(id)
 	if usable(cached) {
 		return cached, nil
 	}
@@ -77,7 +86,7 @@ func (s *Service) active(ctx context.Context, namespace, name, id string) (*regi
 // settled reads an endpoint live, and waits for a reactivation that has been asked for. It returns
 // nil for one that does not exist.
 func (s *Service) settled(ctx context.Context, namespace, name string) (*registry.Entry, error) {
-	live, err := s.Registry.Live(ctx, namespace, name)
+	live, err := s.registry.Live(ctx, namespace, name)
 	if err != nil || live == nil || !endpointspec.ReactivationRequested(live.Object) {
 		return live, fromKubernetes(err)
 	}

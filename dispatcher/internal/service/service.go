@@ -1,5 +1,6 @@
 // Package service is what callers can ask of a dispatcher: publishing, redelivering, recovering and
-// managing endpoints. The REST API and the history API both go through it, so they share every rule.
+// managing endpoints. The REST API and the history API both go through it, so they share every rule:
+// a handler begins a Request for its caller, and has nothing else to call.
 //
 // Errors are *webhook.Error. What is outside a caller's scope is NotFound.
 package service
@@ -11,15 +12,17 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// Options are all required.
+// Options are all required, except Namespaces.
 type Options struct {
-	Store    *store.Store
+	Store    store.History
 	Registry *registry.Registry
 	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
 	// CheckURL is the egress guard's verdict on a URL's text.
@@ -27,18 +30,43 @@ type Options struct {
 	Telemetry       *telemetry.Telemetry
 	Clock           clock.PassiveClock
 	MaxPayloadBytes int
+	// Namespaces are those that the dispatcher is limited to.
+	Namespaces []string
 }
 
-// Service is safe for concurrent use. Reads that need no rule go straight to its Store.
+// Service is safe for concurrent use.
 type Service struct {
-	Options
+	store           store.History
+	registry        *registry.Registry
+	send            func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	checkURL        func(url, tenant string) error
+	telemetry       *telemetry.Telemetry
+	clock           clock.PassiveClock
+	maxPayloadBytes int
+	namespaces      []string
 
-	tests testSlots
+	rates  *auth.Limiter
+	memory *fair.Pool
+	// lists counts the lists in progress.
+	lists atomic.Int32
+	// A change of an endpoint holds a place in changeQueue while it waits for, and has, one of changeSlots.
+	changeQueue, changeSlots *fair.Pool
+	// undoing has an element for each failed create that is still being removed.
+	undoing chan struct{}
+	tests   testSlots
 }
 
 // New returns a service, which must not be used before the registry has synced.
 func New(opts Options) *Service {
-	return &Service{Options: opts, tests: testSlots{byOwner: map[webhook.Scope]int{}}}
+	waited := opts.Telemetry.Waited
+	return &Service{
+		store: opts.Store, registry: opts.Registry, send: opts.Send, checkURL: opts.CheckURL, telemetry: opts.Telemetry,
+		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces,
+		rates: auth.NewLimiter(opts.Clock), memory: fair.NewPool("request_memory", memoryBytes, waited),
+		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, waited),
+		changeSlots: fair.NewPool("endpoint_changes", maxChanges, waited),
+		undoing:     make(chan struct{}, maxQueuedChanges), tests: testSlots{shares: fair.NewShares(maxTests)},
+	}
 }
 
 // Gate lets the APIs listen before there is a service to call.
@@ -57,6 +85,14 @@ func (g *Gate) Service() (*Service, error) {
 	return nil, webhook.Errorf(webhook.Unavailable, "the dispatcher is starting: it has yet to reach its store and list the endpoints")
 }
 
+// Key returns the API key that a token is, or nil. It knows none until the gate opens.
+func (g *Gate) Key(token string) *registry.Key {
+	if s := g.service.Load(); s != nil {
+		return s.registry.Authenticate(token)
+	}
+	return nil
+}
+
 // operatorTimeout is how long a caller waits for the operator to act.
 const operatorTimeout = 10 * time.Second
 
@@ -67,7 +103,7 @@ func (s *Service) await(ctx context.Context, namespace, name string, done func(*
 	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
 	for {
-		if e := s.Registry.ByName(namespace, name); done(e) {
+		if e := s.registry.ByName(namespace, name); done(e) {
 			return e, nil
 		}
 		select {

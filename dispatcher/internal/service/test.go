@@ -6,58 +6,61 @@ import (
 	"sync"
 	"time"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
 	// No lane holds test requests back, so these bound them: in all, and for one tenant of one namespace.
-	maxTests         = 256
-	maxTestsPerOwner = 8
+	maxTests          = 256
+	maxTestsPerTenant = 8
 	// maxTestTimeout fits a test into the time that the Kubernetes API gives a create.
 	maxTestTimeout = 30 * time.Second
 )
 
 // testSlots counts the test requests in flight.
 type testSlots struct {
-	mu      sync.Mutex
-	total   int
-	byOwner map[webhook.Scope]int
+	mu     sync.Mutex
+	shares *fair.Shares
 }
 
-func (t *testSlots) take(owner webhook.Scope) bool {
+func (t *testSlots) take(owner fair.Owner) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.total == maxTests || t.byOwner[owner] == maxTestsPerOwner {
+	if ofTenant := t.shares.Held(owner)[1]; ofTenant == maxTestsPerTenant || !t.shares.Admits(owner, 1) {
 		return false
 	}
-	t.total++
-	t.byOwner[owner]++
+	t.shares.Take(owner, 1)
 	return true
 }
 
-func (t *testSlots) give(owner webhook.Scope) {
+func (t *testSlots) give(owner fair.Owner) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.total--
-	if t.byOwner[owner]--; t.byOwner[owner] == 0 {
-		delete(t.byOwner, owner)
-	}
+	t.shares.Give(owner, 1)
 }
 
-// Test sends one request now, whatever the endpoint's state. Nothing is stored or counted.
-func (s *Service) Test(ctx context.Context, e *registry.Entry) (webhook.Attempt, error) {
-	if e.Credentials.Secret == "" {
-		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, e.Blocked)
+// Test sends one request now, even to an endpoint that is inactive or paused. Nothing is stored or
+// counted. It is a Conflict if the endpoint could not get a real delivery for want of a repair.
+func (r *Request) Test(ctx context.Context, ref EndpointRef) (webhook.Attempt, error) {
+	e, err := r.find(ctx, auth.Manage, ref)
+	if err != nil {
+		return webhook.Attempt{}, err
 	}
-	owner := webhook.Scope{Namespace: e.Namespace, Tenant: e.Tenant}
+	if cause := fault(e); cause != "" {
+		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, cause)
+	}
+	s, owner := r.s, fair.Owner{Namespace: e.Namespace, Tenant: e.Tenant, Member: e.ID}
 	if !s.tests.take(owner) {
-		return webhook.Attempt{}, webhook.Errorf(webhook.Unavailable, "too many test requests are in flight already")
+		s.telemetry.Waited("test_requests", owner, 0, false)
+		return webhook.Attempt{}, webhook.Errorf(webhook.Unavailable,
+			"too many test requests are in flight already: a tenant may have %d, and all share %d", maxTestsPerTenant, maxTests)
 	}
 	defer s.tests.give(owner)
-	now, target := s.Clock.Now(), e.Endpoint
+	now, target := s.clock.Now(), e.Endpoint
 	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
-	return s.Send(ctx, &target, webhook.Job{
+	return s.send(ctx, &target, webhook.Job{
 		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
 		Field: webhook.FieldTest, Tenant: e.Tenant, CreatedAt: now, Attempt: 1,
 		Payload: fmt.Appendf(nil, `{"type":%q,"endpointId":%q}`, webhook.FieldTest, e.ID),

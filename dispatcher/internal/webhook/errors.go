@@ -3,6 +3,7 @@ package webhook
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Kind classifies a refusal, so that each API can pick its own status code.
@@ -10,15 +11,17 @@ type Kind int
 
 // The kinds of refusal. Internal is any error that is not an *Error.
 const (
-	Internal    Kind = iota
-	Malformed        // unreadable
-	Invalid          // readable, but breaks a rule
-	TooLarge         // over a size limit
-	Forbidden        // the caller may see it, but not do this
-	NotFound         // absent, or not the caller's to see
-	Conflict         // at odds with the current state
-	Gone             // a cursor that can no longer be honoured
-	Unavailable      // worth retrying
+	Internal     Kind = iota
+	Malformed         // unreadable
+	Invalid           // readable, but breaks a rule
+	TooLarge          // over a size limit
+	Forbidden         // the caller may see it, but not do this
+	NotFound          // absent, or not the caller's to see
+	Conflict          // at odds with the current state
+	Gone              // a cursor that can no longer be honoured
+	Unavailable       // worth retrying
+	Unauthorized      // no valid key or token
+	RateLimited       // over the key's rate limit
 )
 
 // Error is a refusal. Its message is safe to show to the caller; its cause is for logs only.
@@ -26,6 +29,8 @@ type Error struct {
 	Kind    Kind
 	Message string
 	Cause   error
+	// RetryAfter is set for RateLimited only.
+	RetryAfter time.Duration
 }
 
 // Errorf returns an *Error of the given kind.

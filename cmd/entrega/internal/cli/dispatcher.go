@@ -69,6 +69,7 @@ func newDispatcherCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&config.Database, "database", "", strings.TrimSuffix(databaseUsage, ")")+", then entrega.db)")
 	flags.StringVar(&config.APIBindAddress, "api-bind-address", ":8080", "`address` of the REST API; 0 turns it off")
+	flags.StringVar(&config.APICertDir, "api-cert-dir", "", "`directory` of the REST API's tls.crt and tls.key, which are reloaded; without it REST is plain HTTP")
 	flags.StringVar(&config.HistoryBindAddress, "history-bind-address", ":10250", "`address` of the history API; 0 turns it off")
 	flags.StringVar(&config.HistoryCertDir, "history-cert-dir", "", "`directory` of the history API's tls.crt and tls.key; without it that API is off")
 	flags.StringVar(&config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")

@@ -1,0 +1,48 @@
+package dispatcher
+
+import (
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"golang.org/x/net/netutil"
+)
+
+const (
+	// maxConnections bounds what each listener's clients hold before they have said who they are.
+	maxConnections = 2048
+	// sendBufferBytes bounds what a slow reader holds in the kernel, which counts toward the pod's memory.
+	sendBufferBytes = 128 << 10
+)
+
+// limitConnections makes a server's further clients wait to be accepted. Once three quarters of the
+// limit are open, each reply closes its connection, so that idle ones never keep a new client out.
+func limitConnections(server *http.Server, listener net.Listener, limit int) net.Listener {
+	var open atomic.Int64
+	server.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			open.Add(1)
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		}
+	}
+	next := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if open.Load() > int64(limit*3/4) {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, req)
+	})
+	return netutil.LimitListener(sendBufferListener{listener}, limit)
+}
+
+type sendBufferListener struct{ net.Listener }
+
+func (l sendBufferListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		_ = conn.(*net.TCPConn).SetWriteBuffer(sendBufferBytes) // It fails only if the client has already gone.
+	}
+	return conn, err
+}

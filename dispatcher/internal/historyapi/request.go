@@ -1,0 +1,92 @@
+package historyapi
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+)
+
+const (
+	// maxBodyBytes is kube-apiserver's own limit.
+	maxBodyBytes = 3 << 20
+	// The library decodes and encodes whole objects, so it holds each byte of a body or a record this many times.
+	bodyCopies, replyCopies = 5, 3
+	// libraryBytes is what the library's filters and their goroutines take for one request.
+	libraryBytes = 48 << 10
+)
+
+type requestKey struct{}
+
+// withRequest runs after authorization. It begins a service request for each request to a resource,
+// and ends it once the reply is written.
+func withRequest(next http.Handler, gate *service.Gate, serializer runtime.NegotiatedSerializer) http.Handler {
+	serve := func(w http.ResponseWriter, req *http.Request, caller auth.Principal) error {
+		svc, err := gate.Service()
+		if err != nil {
+			return err
+		}
+		r, err := svc.Begin(caller)
+		if err != nil {
+			return err
+		}
+		defer r.End()
+		if err := r.Keep(req.Context(), libraryBytes); err != nil {
+			return err
+		}
+		body, err := r.ReadBody(req.Context(), service.Body{
+			Reader: req.Body, Size: req.ContentLength, Limit: maxBodyBytes, LimitName: "the Kubernetes API's limit of 3 MiB", Copies: bodyCopies,
+		})
+		if err != nil {
+			return err
+		}
+		req = req.WithContext(context.WithValue(req.Context(), requestKey{}, r))
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, req)
+		return nil
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		// The filters before this one have set both.
+		info, _ := request.RequestInfoFrom(req.Context())
+		user, _ := request.UserFrom(req.Context())
+		if !info.IsResourceRequest {
+			next.ServeHTTP(w, req)
+		} else if err := serve(w, req, auth.AuthorizedUser(user.GetName(), info.Namespace)); err != nil {
+			responsewriters.ErrorNegotiated(statusError(req.Context(), err), serializer, historyv1.GroupVersion, w, req)
+		}
+	})
+}
+
+// serve runs fn with the request that withRequest has begun.
+func serve(ctx context.Context, fn func(*service.Request) (runtime.Object, error)) (runtime.Object, error) {
+	result, err := fn(ctx.Value(requestKey{}).(*service.Request))
+	if err != nil {
+		return nil, statusError(ctx, err)
+	}
+	return result, nil
+}
+
+// keeping charges each part to the caller before take copies it into the reply.
+func keeping[T any](ctx context.Context, r *service.Request, size func(*T) int, take func(*T)) service.Emit[T] {
+	return func(items []T) error {
+		total := 0
+		for i := range items {
+			total += size(&items[i])
+		}
+		if err := r.Keep(ctx, total*replyCopies); err != nil {
+			return err
+		}
+		for i := range items {
+			take(&items[i])
+		}
+		return nil
+	}
+}
