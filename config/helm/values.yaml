@@ -34,6 +34,13 @@ egress:
 # timeout, retry, autoDisable, maxConcurrency and rateLimit, written as in a WebhookEndpoint's spec.
 endpointDefaults: {}
 
+api:
+  # A kubernetes.io/tls Secret in the release's namespace. With it, REST is served over TLS only.
+  tlsSecretName: ""
+  # Grants the cluster-wide right to review ServiceAccount tokens. The dispatcher has it anyway,
+  # unless namespaces is set and the history is off.
+  tokenReviews: false
+
 history:
   # Delivery records in kubectl, and the kubectl plugin. Delivery and REST work without them.
   enabled: true

@@ -67,6 +67,15 @@ var _ = Describe("The chart", func() {
 		Expect(got).NotTo(Or(HaveKey(HavePrefix("ClusterRoleBinding/")), HaveKey(HavePrefix("APIService/"))))
 	})
 
+	It("mounts REST's certificate, and grants token reviews when asked", func() {
+		got := objects(offline.helm("template", "entrega", chart, everyOption, "--set=api.tlsSecretName=rest-tls,api.tokenReviews=true"))
+		pod := deployment(got[dispatcher]).Spec.Template.Spec
+		Expect(pod.Volumes).To(ContainElement(And(HaveField("Name", "api-cert"), HaveField("Secret.SecretName", "rest-tls"))))
+		Expect(pod.Containers[0].VolumeMounts).To(ContainElement(And(HaveField("Name", "api-cert"), HaveField("MountPath", "/etc/entrega/api"))))
+		Expect(pod.Containers[0].Args).To(ContainElement("--api-cert-dir=/etc/entrega/api"))
+		Expect(got).To(HaveKey("ClusterRoleBinding//entrega-token-reviews"))
+	})
+
 	It("installs, upgrades and uninstalls with both databases' values, keeping the CRD and the data", func() {
 		c, _ := newCluster()
 		for _, database := range []string{"--set=database.type=sqlite", onPostgres} {

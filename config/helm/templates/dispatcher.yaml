@@ -47,6 +47,10 @@ spec:
         - name: history-cert
           secret: {secretName: entrega-history-cert, optional: true}
         {{- end }}
+        {{- with (.Values.api).tlsSecretName }}
+        - name: api-cert
+          secret: {secretName: {{ quote . }} }
+        {{- end }}
         {{- if .Values.endpointDefaults }}
         - name: defaults
           configMap: {name: entrega-endpoint-defaults}
@@ -61,6 +65,9 @@ spec:
             {{- end }}
             {{- if .Values.history.enabled }}
             - --history-cert-dir=/etc/entrega/history
+            {{- end }}
+            {{- if (.Values.api).tlsSecretName }}
+            - --api-cert-dir=/etc/entrega/api
             {{- end }}
             {{- if ne .Values.retention "720h" }}
             - --retention={{ .Values.retention }}
@@ -111,6 +118,9 @@ spec:
             {{- end }}
             {{- if .Values.history.enabled }}
             - {name: history-cert, mountPath: /etc/entrega/history, readOnly: true}
+            {{- end }}
+            {{- if (.Values.api).tlsSecretName }}
+            - {name: api-cert, mountPath: /etc/entrega/api, readOnly: true}
             {{- end }}
             {{- if .Values.endpointDefaults }}
             - {name: defaults, mountPath: /etc/entrega/defaults, readOnly: true}

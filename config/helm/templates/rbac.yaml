@@ -22,3 +22,15 @@ subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }} }
 {{- end }}
 {{- end }}
+{{- if (.Values.api).tokenReviews }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: entrega-token-reviews
+  labels:
+    app.kubernetes.io/name: entrega
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
+subjects:
+  - {kind: ServiceAccount, name: entrega-dispatcher, namespace: {{ quote .Release.Namespace }} }
+{{- end }}
