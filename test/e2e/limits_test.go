@@ -127,8 +127,10 @@ func limitSpecs() {
 		id := shop.publish("e", "1").DeliveryIDs[0]
 		Eventually(crm.got).Should(HaveLen(1))
 		dispatcher, stopped := sys.Dispatchers[0], make(chan error)
+		stops := func() int { return strings.Count(dispatcher.Logs(), "Shutting down") }
+		before := stops()
 		go func() { stopped <- dispatcher.Stop() }()
-		Eventually(request).WithArguments("GET", dispatcher.HealthURL+"/readyz", "").Should(HaveField("Status", 503))
+		Eventually(stops).Should(BeNumerically(">", before))
 		release()
 		Eventually(stopped).Should(Receive(Succeed()))
 		Expect(dispatcher.Start(ctx)).To(Succeed())

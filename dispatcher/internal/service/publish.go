@@ -60,7 +60,7 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 		end(receipts, err)
 		s.telemetry.Published(len(events), receipts, time.Since(began), err)
 	}()
-	deliveries, covered := 0, freeDeliveries
+	router, deliveries, covered := s.registry.Router(namespace), 0, freeDeliveries
 	for i := range events {
 		p := &events[i]
 		if refusal := s.check(p); refusal != nil {
@@ -68,7 +68,7 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 			return nil, refusal
 		}
 		p.Trace = trace
-		p.Targets = s.registry.Targets(namespace, p.Tenant, p.Field, p.Payload)
+		p.Targets = router.Targets(p.Tenant, p.Field, p.Payload)
 		if deliveries += len(p.Targets); deliveries > maxDeliveries {
 			return nil, webhook.Errorf(webhook.Invalid, "one request may make %d deliveries at most; publish fewer events at a time", maxDeliveries)
 		}

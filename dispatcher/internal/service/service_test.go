@@ -82,7 +82,7 @@ var _ = Describe("A body", func() {
 		Expect(svc.memory.Used()).To(Equal(requestBytes + firstBufferBytes))
 	})
 
-	It("can always be finished by one of 30 uploaders, who leave room for a small one", func() {
+	DescribeTable("can always be finished by one of 30 uploaders, who leave room for a small one", func(namespaces int, bystander string) {
 		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 		type upload struct {
 			*Request
@@ -90,7 +90,7 @@ var _ = Describe("A body", func() {
 		}
 		var uploads []upload
 		for range 30 {
-			uploads = append(uploads, upload{impatient(fmt.Sprint("shop-", random.IntN(2))), 3<<20 + random.IntN(13<<20)})
+			uploads = append(uploads, upload{impatient(fmt.Sprint("shop-", random.IntN(namespaces))), 3<<20 + random.IntN(13<<20)})
 		}
 		for len(uploads) > 0 {
 			progressed, left := false, uploads[:0]
@@ -106,14 +106,17 @@ var _ = Describe("A body", func() {
 				progressed = u.grow(ctx, &u.body, forLargeBodies, next, u.size) == nil || progressed
 				left = append(left, u)
 				Expect(svc.memory.Used()).To(BeNumerically("<=", memoryBytes))
-				small := impatient("shop-0")
+				small := impatient(bystander)
 				Expect(small.hold(ctx, &small.body, forSmallBodies, 100_000)).To(Succeed())
 				small.End()
 			}
 			Expect(progressed).To(BeTrue(), "%d half-read bodies wait for each other", len(left))
 			uploads = left
 		}
-	})
+	},
+		Entry("of their own key", 1, "shop-0"),
+		Entry("of another namespace", 3, "other"),
+	)
 })
 
 var _ = Describe("A page of events", func() {
