@@ -6,6 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/testenv"
@@ -47,6 +49,36 @@ var _ = Describe("An outage", func() {
 		deliver("{}")
 		Eventually(session).Should(gbytes.Say("✓ 200"))
 		Eventually(session.Err).Should(gbytes.Say("Connected again"))
+	})
+
+	// A dispatcher listens before it has read how to recognize kube-apiserver. Without its binding it stays at that moment.
+	It("lasts while a dispatcher is starting, and is not taken for a lack of credentials", func() {
+		newEndpoint("crm")
+		session := admin.tail()
+		dispatcher, binding := sys.Dispatchers[0], &rbacv1.RoleBinding{}
+		Expect(sys.Client.Get(ctx, client.ObjectKey{Namespace: "kube-system", Name: "entrega-auth-reader"}, binding)).To(Succeed())
+		Expect(sys.Client.Delete(ctx, binding)).To(Succeed())
+		func() {
+			defer func() {
+				binding.ResourceVersion, binding.UID = "", ""
+				Expect(sys.Client.Create(ctx, binding)).To(Succeed())
+				Expect(sys.WaitHistory(ctx)).To(Succeed())
+			}()
+			// The authorizer learns of the deletion through a watch.
+			Eventually(func() string {
+				verdict, _ := admin.kubectl("auth", "can-i", "list", "configmaps/extension-apiserver-authentication", "-n", "kube-system",
+					"--as=system:serviceaccount:entrega-system:entrega-dispatcher")
+				return verdict
+			}).Should(HavePrefix("no"))
+			Expect(dispatcher.Stop()).To(Succeed())
+			Expect(dispatcher.Launch()).To(Succeed())
+			Eventually(dispatcher.Alive).WithArguments(ctx).Should(Succeed())
+			Expect(admin.fails("test", "crm")).To(say(`the history API \S+ is unavailable`))
+			Eventually(session.Err).Should(gbytes.Say("Warning: the history API"))
+		}()
+		Expect(dispatcher.WaitReady(ctx)).To(Succeed())
+		deliver("{}")
+		Eventually(session).Should(gbytes.Say("✓ 200"))
 	})
 
 	It("of the operator is named when a command waits for it", func() {
