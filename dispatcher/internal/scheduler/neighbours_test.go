@@ -203,14 +203,15 @@ var _ = Describe("Neighbours", func() {
 		r := w.start(2048)
 		w.publish(r, "0", 1, w.crowd(200, oneTenant, always(200)))
 		r.drain()
+		Eventually(func() int { clk.Step(linger); return lanes(r) }).Should(BeZero())
 		r.stop()
 		var taken, released int
 		for _, line := range lines {
-			var t, r int
-			Expect(fmt.Sscanf(line, `"level"=0 "msg"="Leases changed" "taken"=%d "released"=%d "handedOver"=0 "lost"=0`, &t, &r)).To(Equal(2))
-			taken, released = taken+t, released+r
+			var in, out int
+			Expect(fmt.Sscanf(line, `"level"=0 "msg"="Leases changed" "taken"=%d "released"=%d "handedOver"=0 "lost"=0`, &in, &out)).To(Equal(2))
+			taken, released = taken+in, released+out
 		}
-		Expect([]int{taken, released}).To(HaveEach(200))
+		Expect(taken).To(And(BeNumerically(">=", 200), Equal(released)))
 		Expect(len(lines)).To(BeNumerically("<", 20))
 	})
 

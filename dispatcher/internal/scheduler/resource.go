@@ -37,8 +37,8 @@ type claim struct {
 	// amount is what the lane waits for, or 0 if it does not wait.
 	amount int
 	since  time.Duration
-	// queued stays true until the claim's turn comes, even if the lane has been served another way.
-	queued bool
+	// queued says which queues have the claim. It stays in each until its turn comes, even if the lane has been served another way.
+	queued [refusals]bool
 	// reserve is nil unless the claim is among its candidates, at index. busySince is the lane's, as it was then.
 	reserve   *reserve
 	index     int
@@ -152,8 +152,8 @@ func (r *resource) acquire(c *claim, amount int, holding bool) (charge, bool) {
 }
 
 func (r *resource) enqueue(c *claim, why refusal) {
-	if !c.queued {
-		c.queued = true
+	if !c.queued[why] {
+		c.queued[why] = true
 		r.waiting[why].Push(*c.lane.owner, 1, c)
 	}
 }
@@ -204,13 +204,12 @@ func (r *resource) hand(c *claim, from *reserve) {
 
 // takeTurns reports whether it has left nobody waiting for a turn.
 func (r *resource) takeTurns() bool {
-	for queue := &r.waiting[noRoom]; ; {
-		c, why, ok := r.first(queue)
+	for {
+		c, why, ok := r.first(noRoom)
 		if !ok || why == noRoom {
 			return !ok
 		}
-		queue.Pop()
-		if c.queued = false; why == admitted {
+		if r.pop(noRoom); why == admitted {
 			r.hand(c, nil)
 		} else {
 			r.enqueue(c, why)
@@ -220,17 +219,15 @@ func (r *resource) takeTurns() bool {
 
 // readmit lets one lane that was past a limit wait for its turn again, and reports whether there was one.
 func (r *resource) readmit(limit refusal, released *fair.Owner) bool {
-	queue := &r.waiting[limit]
 	for range maxSkipped {
-		c, why, ok := r.first(queue)
+		c, why, ok := r.first(limit)
 		if !ok || why == noRoom {
 			return false
 		}
 		if why == limit && !r.roomBehind(c, limit, released) {
 			return false
 		}
-		queue.Pop()
-		if c.queued = false; why == admitted {
+		if r.pop(limit); why == admitted {
 			r.enqueue(c, noRoom)
 			return true
 		}
@@ -252,13 +249,18 @@ func (r *resource) roomBehind(first *claim, limit refusal, released *fair.Owner)
 }
 
 // first judges the claim whose turn it is, after dropping those that no longer wait.
-func (r *resource) first(queue *fair.Queue[*claim]) (*claim, refusal, bool) {
+func (r *resource) first(in refusal) (*claim, refusal, bool) {
+	queue := &r.waiting[in]
 	for c, ok := queue.Peek(); ok; c, ok = queue.Peek() {
 		if c.amount > 0 {
 			return c, r.judge(c.lane, c.amount), true
 		}
-		c.queued = false
-		queue.Pop()
+		r.pop(in)
 	}
 	return nil, admitted, false
+}
+
+func (r *resource) pop(from refusal) {
+	c, _ := r.waiting[from].Pop()
+	c.queued[from] = false
 }

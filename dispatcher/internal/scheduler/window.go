@@ -41,8 +41,15 @@ type window struct {
 	full bool
 }
 
-// capacity is how many jobs each queue may have. It grows as the receiver proves quick.
-func (w *window) capacity() int { return min(16+16*w.lane.earned, 512) }
+// capacity is how many jobs each queue may have. It grows as the receiver proves quick, but only a
+// little while memory is scarce, when a load would read many tickets for jobs that do not fit.
+func (w *window) capacity() int {
+	perAnswer := 16
+	if m := &w.lane.s.memory; 2*m.used() > m.limit {
+		perAnswer = 2
+	}
+	return min(16+perAnswer*w.lane.earned, 512)
+}
 
 func (w *window) queued() int { return len(w.ready) + len(w.recovered) }
 
