@@ -75,7 +75,7 @@ func (o *Options) roots(pem webhook.TLS) (roots *x509.CertPool, err error) {
 		roots = o.Roots.Clone()
 	default:
 		if roots, err = x509.SystemCertPool(); err != nil {
-			return nil, Failure("TLS roots of the system cannot be loaded: " + err.Error())
+			return nil, Error("TLS roots of the system cannot be loaded: " + err.Error())
 		}
 	}
 	roots.AppendCertsFromPEM([]byte(pem.CA))
@@ -99,7 +99,7 @@ func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
 	}
 	if pem.Certificate != "" {
 		if own.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
-			return nil, Failure("TLS client certificate cannot be loaded")
+			return nil, Error("TLS client certificate cannot be loaded")
 		}
 	}
 	return &http.Transport{
@@ -208,7 +208,7 @@ func (d *profileDialer) connect(ctx context.Context, target string) (net.Conn, e
 	}
 	conn, err := dial(ctx, "tcp", net.JoinHostPort(d.Proxy.Hostname(), cmp.Or(d.Proxy.Port(), port)))
 	if err != nil {
-		return nil, Failure("connection to the egress proxy failed: " + Describe(err))
+		return nil, Error("connection to the egress proxy failed: " + Describe(err))
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
@@ -223,7 +223,7 @@ func (d *profileDialer) connect(ctx context.Context, target string) (net.Conn, e
 	// The client speaks first in both HTTP and TLS, so the reader can hold nothing of the receiver's.
 	resp, err := http.ReadResponse(bufio.NewReader(conn), req) //nolint:bodyclose // the body is the tunnel
 	if err == nil && resp.StatusCode/100 != 2 {
-		err = Failure(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
+		err = Error(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

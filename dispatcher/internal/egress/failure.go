@@ -11,10 +11,10 @@ import (
 	"golang.org/x/net/http2"
 )
 
-// Failure is an error whose text is fit for an attempt's record.
-type Failure string
+// Error is an error whose text is fit for an attempt's record.
+type Error string
 
-func (f Failure) Error() string { return string(f) }
+func (e Error) Error() string { return string(e) }
 
 const (
 	unexplained = "connection failed: it was lost, or the response was not valid HTTP"
@@ -24,7 +24,7 @@ const (
 // Describe words a transport error afresh, because its own text may quote the URL, or a malformed
 // response that echoes it. The first word gives the kind.
 func Describe(err error) string {
-	if f, ok := errors.AsType[Failure](err); ok {
+	if f, ok := errors.AsType[Error](err); ok {
 		return string(f)
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
@@ -54,10 +54,10 @@ func Describe(err error) string {
 
 func handshakeFailure(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return Failure("TLS handshake failed: the receiver does not speak TLS on this port")
+		return Error("TLS handshake failed: the receiver does not speak TLS on this port")
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return Failure("TLS handshake failed: " + strings.TrimPrefix(err.Error(), "tls: "))
+	return Error("TLS handshake failed: " + strings.TrimPrefix(err.Error(), "tls: "))
 }

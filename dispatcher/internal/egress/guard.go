@@ -29,7 +29,7 @@ var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 func (g Guard) CheckURL(rawURL, tenant string) error {
 	u, err := ParseURL(rawURL)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return Failure("must be an http or https URL with a host")
+		return Error("must be an http or https URL with a host")
 	}
 	if err := g.CheckScheme(u, tenant != ""); err != nil {
 		return err
@@ -80,5 +80,5 @@ func (g Guard) except(cause, flag string, opened, tenant bool) error {
 	if missing == nil {
 		return nil
 	}
-	return Failure(fmt.Sprintf("egress refused: %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
+	return Error(fmt.Sprintf("egress refused: %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
 }

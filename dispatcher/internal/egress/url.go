@@ -12,7 +12,7 @@ import (
 func ParseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimFunc(text, invisible))
 	if err != nil {
-		return nil, Failure("connection failed: the URL cannot be parsed")
+		return nil, Error("connection failed: the URL cannot be parsed")
 	}
 	// Given one byte that needs escaping, net/url would escape the decoded path afresh, and turn %2F into a slash.
 	u.RawPath = escape(u.RawPath, "\"<>\\^`{|}")

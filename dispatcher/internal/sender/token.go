@@ -126,7 +126,7 @@ func tokenFailure(err error) error {
 	cause := "the reply holds no usable access_token"
 	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 	_, unreachable := errors.AsType[*url.Error](err)
-	_, guarded := errors.AsType[egress.Failure](err)
+	_, guarded := errors.AsType[egress.Error](err)
 	switch {
 	case refused && errorCode.MatchString(refusal.ErrorCode):
 		cause = fmt.Sprintf("status %d, %s", refusal.Response.StatusCode, refusal.ErrorCode)
@@ -135,5 +135,5 @@ func tokenFailure(err error) error {
 	case unreachable || guarded:
 		cause = egress.Describe(err)
 	}
-	return egress.Failure("OAuth2 token request failed: " + cause)
+	return egress.Error("OAuth2 token request failed: " + cause)
 }
