@@ -8,6 +8,8 @@ patches:
   - target: {kind: Deployment, name: entrega-operator}
     patch: |-
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --history-cert-secret=entrega-history-cert}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--history-bind-address=:10250"}
+      - {op: add, path: /spec/template/spec/containers/0/ports/-, value: {name: history, containerPort: 10250}}
   # The volume is optional because the operator makes the Secret after the pod has started.
   - target: {kind: Deployment, name: entrega-dispatcher}
     patch: |-

@@ -29,6 +29,7 @@ spec:
             - --leader-elect
             {{- if .Values.history.enabled }}
             - --history-cert-secret=entrega-history-cert
+            - --history-bind-address=:10250
             {{- end }}
             {{- include "entrega.commonArgs" . | indent 12 }}
             {{- range .Values.operator.extraArgs }}
@@ -38,6 +39,9 @@ spec:
           ports:
             - {name: probes, containerPort: 8083}
             - {name: metrics, containerPort: 8084}
+            {{- if .Values.history.enabled }}
+            - {name: history, containerPort: 10250}
+            {{- end }}
           {{- if .Values.endpointDefaults }}
           volumeMounts:
             - {name: defaults, mountPath: /etc/entrega/defaults, readOnly: true}
