@@ -1,7 +1,10 @@
 package rest
 
 import (
+	"encoding/json"
+	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -11,6 +14,8 @@ const (
 	// smallBody is the limit of every route but publishing, and the room for what surrounds a payload.
 	smallBody = 64 << 10
 	batchBody = 8 << 20
+	// maxDiscardedBytes is more than any body may have.
+	maxDiscardedBytes = 17 << 20
 )
 
 func eventLimit(r *service.Request) (int, string) {
@@ -28,4 +33,20 @@ func (op *operation) readBody(r *service.Request, req *http.Request) ([]byte, er
 		body.Limit, body.LimitName = op.bodyLimit(r)
 	}
 	return r.ReadBody(req.Context(), body)
+}
+
+// refuseUpload answers at once, and then discards the rest of the body. Many clients read nothing until
+// they have sent it all, and closing the connection would show them a reset in place of Retry-After.
+// Each step fails only when the client has gone.
+func refuseUpload(w http.ResponseWriter, req *http.Request, status int, p problem) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex()
+	text, _ := json.Marshal(errorReply{p})
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)+len("\n")))
+	w.Header().Set("Connection", "close")
+	out := begin(w, status)
+	out.raw(string(text))
+	out.end()
+	_ = control.Flush()
+	_, _ = io.CopyN(io.Discard, req.Body, maxDiscardedBytes)
 }

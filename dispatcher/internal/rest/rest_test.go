@@ -1,7 +1,10 @@
 package rest
 
 import (
+	"bufio"
 	"encoding/json"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -129,3 +132,21 @@ var _ = It("writes receipts as encoding/json would", func() {
 	Expect(json.Marshal(one[[]receipt]{receipts})).To(MatchJSON(encoded(one[[]receipt]{receipts})))
 	Expect(json.Marshal(one[receipt]{receipts[0]})).To(MatchJSON(encoded(one[receipt]{receipts[0]})))
 })
+
+var _ = DescribeTable("A refused upload gets its answer", func(sent int) {
+	server := httptest.NewServer(NewHandler(&service.Gate{}, nil, logr.Discard()))
+	DeferCleanup(server.Close)
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(conn.Close)
+	Expect(conn.SetDeadline(time.Now().Add(time.Minute))).To(Succeed())
+	_, err = fmt.Fprintf(conn, "POST /events/batch HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", batchBody, strings.Repeat(" ", sent))
+	Expect(err).NotTo(HaveOccurred())
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	Expect(err).NotTo(HaveOccurred())
+	defer resp.Body.Close()
+	Expect(resp).To(And(HaveHTTPStatus(503), HaveHTTPBody(ContainSubstring(`"unavailable"`))))
+},
+	Entry("if the client reads only once it has sent everything", batchBody),
+	Entry("if the client stops sending", 1),
+)

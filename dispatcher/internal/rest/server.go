@@ -176,6 +176,10 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, err error) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case webhook.Unavailable, webhook.RateLimited:
 		w.Header().Set("Retry-After", strconv.FormatInt(max(int64((refusal.RetryAfter+time.Second-1)/time.Second), 1), 10))
+		if req.ContentLength < 0 || req.ContentLength > smallBody {
+			refuseUpload(w, req, refusals[refusal.Kind].status, problem{Type: refusals[refusal.Kind].name, Message: refusal.Message})
+			return
+		}
 	}
 	replyError(w, refusals[refusal.Kind].status, refusals[refusal.Kind].name, refusal.Message)
 }
