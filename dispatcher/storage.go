@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
@@ -48,20 +49,41 @@ func (l location) open(ctx context.Context) (store.Database, error) {
 	return sqlite.Open(ctx, l.address)
 }
 
-// open waits for a PostgreSQL server that cannot be reached. Any other failure is final.
+// open waits, alive but not ready, for a PostgreSQL server that cannot be reached or a SQLite file that
+// another dispatcher has yet to leave. Any other failure is final.
 func (d *dispatcher) open(ctx context.Context) (store.Database, error) {
+	logThrottle := rate.Sometimes{Interval: 10 * time.Second}
 	for {
-		db, err := d.database.open(ctx)
-		if err == nil || !d.database.postgres || !postgres.Unreachable(err) || ctx.Err() != nil {
+		db, err := d.database.openAsDispatcher(ctx)
+		pause := 2 * time.Second
+		switch {
+		case ctx.Err() != nil && err != nil:
+			return nil, ctx.Err()
+		case errors.Is(err, sqlite.ErrInUse):
+			logThrottle.Do(func() { d.Logger.Info("Waiting for the store", "cause", err.Error()) })
+			pause = 50 * time.Millisecond
+		case err != nil && d.database.postgres && postgres.Unreachable(err):
+			d.Logger.Error(err, "The database cannot be reached; this replica is not ready until it can")
+		default:
 			return db, err
 		}
-		d.Logger.Error(err, "The database cannot be reached; answering 503 until it can")
-		d.ready.Store(true)
 		select {
 		case <-ctx.Done():
-		case <-time.After(2 * time.Second):
+		case <-time.After(pause):
 		}
 	}
+}
+
+// openAsDispatcher takes a SQLite file's lock first, so that no other dispatcher has it open while it is migrated.
+func (l location) openAsDispatcher(ctx context.Context) (store.Database, error) {
+	if l.postgres {
+		return l.open(ctx)
+	}
+	lock, err := sqlite.Lock(l.address)
+	if err != nil {
+		return nil, fmt.Errorf("opening the SQLite store %s: %w", l.address, err)
+	}
+	return sqlite.OpenLocked(ctx, l.address, lock)
 }
 
 // maintain returns when ctx ends.

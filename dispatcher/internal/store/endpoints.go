@@ -1,129 +1,110 @@
 package store
 
 import (
-	"context"
-	"math/rand/v2"
+	"maps"
+	"slices"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// dueNow is the value of endpoints.due_at for work that may start at once; 0 is for none.
-const dueNow int64 = 1
-
-// storedEndpoint is a row of the endpoints table.
-type storedEndpoint struct {
-	webhook.EndpointState
-
-	number int64
-	// swept trails Cutoff until every delivery below it has been marked failed.
-	swept int64
-	// holder is the session that has the lease, and token fences it.
-	holder string
-	token  int64
-	// epoch changes when waiting deliveries are removed or failed behind the holder's back.
-	epoch int64
-	// dueAt is when there is work that no holder knows of.
-	dueAt int64
-}
-
 // endpointRow is the writer's copy of a row.
 type endpointRow struct {
-	storedEndpoint
+	schema.Endpoint
 
-	namespaceRow *namespaceRow
+	namespace *namespaceRow
 	// turn is set while a transaction has the row in hand.
 	turn *turn
 }
 
 // turn is what one transaction has done to an endpoint.
 type turn struct {
-	before                                storedEndpoint
-	created, acquired, markedDue, backlog bool
-	jobs                                  []webhook.Job
+	// before is zero for a row that the transaction has made.
+	before                       schema.Endpoint
+	acquired, markedDue, backlog bool
+	// forPeer is true if it has made deliveries that another dispatcher is to send.
+	forPeer bool
+	// retrying is true if it has scheduled a retry.
+	retrying bool
+	jobs     []webhook.Job
 }
 
-func (e *storedEndpoint) row() Row {
-	return Row{
-		e.number, e.ID, e.Namespace, e.Name, e.UID, micros(e.Activation),
-		micros(e.DisabledAt), string(e.DisabledReason), flag(e.Deleted),
-		int64(e.FailureCount), micros(e.FailingSince),
-		micros(e.LastFailure.At), int64(e.LastFailure.ResponseStatus), e.LastFailure.Error,
-		e.Cutoff, e.CutoffError, e.swept, e.holder, e.token, e.epoch, e.dueAt,
-	}
-}
+func (e *endpointRow) changed() bool { return e.Endpoint != e.turn.before }
 
-func readEndpoints(ctx context.Context, q Querier, rest string, args ...any) ([]storedEndpoint, error) {
-	var endpoints []storedEndpoint
-	err := q.Query(ctx, func(row Scanner) error {
-		var e storedEndpoint
-		var activation, disabledAt, deleted, failingSince, failedAt int64
-		err := row.Scan(&e.number, &e.ID, &e.Namespace, &e.Name, &e.UID, &activation,
-			&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
-			&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
-			&e.Cutoff, &e.CutoffError, &e.swept, &e.holder, &e.token, &e.epoch, &e.dueAt)
-		e.Activation, e.DisabledAt, e.Deleted = fromMicros(activation), fromMicros(disabledAt), deleted != 0
-		e.FailingSince, e.LastFailure.At = fromMicros(failingSince), fromMicros(failedAt)
-		endpoints = append(endpoints, e)
-		return err
-	}, `SELECT `+endpointsTable.ColumnList()+` FROM endpoints `+rest, args...)
-	return endpoints, err
-}
-
-// prefetch reads in one query the rows that a batch needs and the writer does not have.
-func (t *txn) prefetch(batch []*request) error {
-	var missing []string
-	for _, r := range batch {
-		known := t.accounts[r.namespace].endpoints
-		for _, id := range r.endpoints {
-			if _, ok := known[id]; !ok {
-				known[id] = nil
-				missing = append(missing, id)
+// unknownEndpoints has the ids of the rows that the batch needs and the writer does not have.
+func (t *txn) unknownEndpoints() map[string]bool {
+	unknown := map[string]bool{}
+	for _, r := range t.batch {
+		n := t.writer.namespaces[r.Owner.Namespace]
+		if v := r.Work.endpoint; v != nil && n.endpoints[v.ID] == nil {
+			unknown[v.ID] = true
+		}
+		if p := r.Work.publish; p != nil {
+			for i := range p.events {
+				n.noteUnknown(p.events[i].Targets, unknown)
 			}
 		}
 	}
-	return t.fetch(missing)
+	return unknown
 }
 
-func (t *txn) fetch(ids []string) error {
-	if len(ids) == 0 {
-		return nil
+func (n *namespaceRow) noteUnknown(targets []webhook.Target, unknown map[string]bool) {
+	for _, target := range targets {
+		if n.endpoints[target.Endpoint.ID] == nil {
+			unknown[target.Endpoint.ID] = true
+		}
 	}
-	stored, err := readEndpoints(t.ctx, t.tx, `WHERE id `+t.dialect.In("$1"), t.dialect.Texts(ids))
-	for _, e := range stored {
-		a := t.accounts[e.Namespace]
-		a.endpoints[e.ID] = &endpointRow{storedEndpoint: e, namespaceRow: a}
-	}
+}
+
+func (t *txn) readEndpoints(ids map[string]bool, into *[]schema.Endpoint) database.Statement {
+	return t.sql.EndpointsByID(slices.Collect(maps.Keys(ids)), into)
+}
+
+func (t *txn) fetchEndpoints(q database.Querier, ids map[string]bool) error {
+	var rows []schema.Endpoint
+	err := q.Run(t.ctx, t.readEndpoints(ids, &rows))
+	t.cacheEndpoints(rows)
 	return err
 }
 
-// endpoint takes an endpoint's row in hand, and makes it if there is none.
-func (t *txn) endpoint(v *webhook.View) (*endpointRow, error) {
-	a := t.accounts[v.Namespace]
-	row, known := a.endpoints[v.ID]
-	if !known {
-		if err := t.fetch([]string{v.ID}); err != nil {
-			return nil, err
+// cacheEndpoints takes rows that were read under the lock, and leaves alone those in hand.
+func (t *txn) cacheEndpoints(rows []schema.Endpoint) {
+	for i := range rows {
+		n := t.writer.namespaces[rows[i].Namespace]
+		if known := n.endpoints[rows[i].ID]; known == nil || known.turn == nil {
+			n.endpoints[rows[i].ID] = &endpointRow{Endpoint: rows[i], namespace: n}
 		}
-		row = a.endpoints[v.ID]
 	}
-	created := row == nil
-	if created {
-		row = &endpointRow{namespaceRow: a}
-		row.number, row.ID, row.Namespace, row.Name = a.next(), v.ID, v.Namespace, v.Name
-		a.endpoints[v.ID] = row
+}
+
+// endpoint takes in hand the row of an endpoint that the transaction has looked for, and makes it if there is none.
+func (t *txn) endpoint(v *webhook.View) *endpointRow {
+	n := t.writer.namespaces[v.Namespace]
+	row := n.endpoints[v.ID]
+	if row == nil {
+		row = &endpointRow{namespace: n}
+		n.endpoints[v.ID] = row
 	}
 	if row.turn == nil {
-		// A failed commit may have stored deliveries, which the lane must read before it takes later ones.
-		row.turn = &turn{before: row.storedEndpoint, created: created, backlog: t.inDoubtEndpoints.has(v.ID)}
-		t.touched = append(t.touched, row)
+		t.touch(row, v.ID)
+		if row.Number == 0 {
+			row.Number, row.ID, row.Namespace, row.Name = n.Take(1), v.ID, v.Namespace, v.Name
+		}
 		t.consumeDueMark(row)
 	}
-	return row, nil
+	return row
+}
+
+func (t *txn) touch(row *endpointRow, id string) {
+	// A failed commit may have stored deliveries, which the lane must read before it takes later ones.
+	row.turn = &turn{before: row.Endpoint, backlog: t.inDoubt.has(id)}
+	t.touched = append(t.touched, row)
 }
 
 // observe applies a view to a row.
 func (t *txn) observe(row *endpointRow, v *webhook.View) {
-	t.note(row, row.Observe(v, row.namespaceRow.head))
+	t.note(row, row.Observe(v, row.namespace.Head))
 }
 
 func (t *txn) note(row *endpointRow, fields []string) {
@@ -132,92 +113,42 @@ func (t *txn) note(row *endpointRow, fields []string) {
 	}
 }
 
-func (t *txn) saveEndpoints() error {
-	var created, changed []Row
-	for _, row := range t.touched {
-		before := &row.turn.before
-		if row.holder != "" && !t.holds(row) && (row.View != before.View || row.epoch != before.epoch) {
-			t.markDue(row)
-		}
-		switch {
-		case row.turn.created:
-			created = append(created, row.row())
-		case row.storedEndpoint != *before:
-			changed = append(changed, row.row())
-		default:
-			continue
-		}
-		// Random, because a failed commit may or may not have stored the revision it chose.
-		row.namespaceRow.revision = rand.Int64()
-	}
-	if err := t.tx.Insert(t.ctx, endpointsTable, created); err != nil {
+// raiseEpochs makes the holders of endpoints, given by number, drop the deliveries that they keep in memory.
+func (t *txn) raiseEpochs(numbers []int64) error {
+	var rows []schema.Endpoint
+	slices.Sort(numbers)
+	if err := t.tx.Run(t.ctx, t.sql.EndpointsByNumber(slices.Compact(numbers), &rows)); err != nil {
 		return err
 	}
-	_, err := t.tx.Update(t.ctx, endpointsTable, changed)
-	return err
+	t.cacheEndpoints(rows)
+	for i := range rows {
+		t.endpoint(&rows[i].View).Epoch++
+	}
+	return nil
 }
 
-// Observe tells the store what the cache shows of an endpoint; see webhook.EndpointState.Observe.
-func (s *Store) Observe(ctx context.Context, v webhook.View) (webhook.EndpointState, error) {
-	return s.restate(ctx, &v, func(t *txn, row *endpointRow) { t.observe(row, &v) })
-}
-
-// Overrule settles a disagreement in favour of a live read, provided that the store still is as it
-// was found before that read. A live view with Deleted set needs no UID.
-func (s *Store) Overrule(ctx context.Context, found webhook.EndpointState, live webhook.View) (webhook.EndpointState, error) {
-	return s.restate(ctx, &live, func(t *txn, row *endpointRow) {
-		unchanged := row.SameActivation(&found.View) && row.Deleted == found.Deleted
-		switch {
-		case unchanged && live.Deleted:
-			gone := row.View
-			gone.Deleted = true
-			t.observe(row, &gone)
-		case unchanged && (row.Deleted || !row.SameActivation(&live)):
-			t.note(row, row.Adopt(&live, row.namespaceRow.head))
-		default:
-			t.observe(row, &live)
+// stageEndpoints adds the changed rows to the transaction's changes, under a new revision.
+func (t *txn) stageEndpoints() {
+	revised := map[*namespaceRow]bool{}
+	for _, row := range t.touched {
+		before := &row.turn.before
+		if row.Holder != "" && !t.holds(row) && (row.View != before.View || row.Epoch != before.Epoch) {
+			t.markDue(row)
 		}
-	})
+		if !row.changed() {
+			continue
+		}
+		if n := row.namespace; !revised[n] {
+			revised[n], n.Revision = true, n.Take(1)
+		}
+		row.Revision = row.namespace.Revision
+		t.changes.Endpoints = append(t.changes.Endpoints, &row.Endpoint)
+	}
 }
 
-func (s *Store) restate(ctx context.Context, v *webhook.View, fn func(*txn, *endpointRow)) (webhook.EndpointState, error) {
-	var state webhook.EndpointState
-	err := s.edit(ctx, v, func(t *txn, row *endpointRow) error {
-		fn(t, row)
-		state = row.EndpointState
-		return nil
-	})
-	if err != nil {
-		return webhook.EndpointState{}, err
-	}
-	return state, nil
-}
-
-// EndpointState returns false for an endpoint that the store has never been told of.
-func (s *Store) EndpointState(ctx context.Context, id string) (webhook.EndpointState, bool, error) {
-	stored, err := readEndpoints(ctx, s.db, `WHERE id = $1`, id)
-	if err != nil || len(stored) == 0 {
-		return webhook.EndpointState{}, false, unavailable(err)
-	}
-	return stored[0].EndpointState, true, nil
-}
-
-// EndpointStates returns every endpoint that is not known to be deleted.
-func (s *Store) EndpointStates(ctx context.Context) ([]webhook.EndpointState, error) {
-	stored, err := readEndpoints(ctx, s.db, `WHERE deleted = 0`)
-	states := make([]webhook.EndpointState, len(stored))
-	for i := range stored {
-		states[i] = stored[i].EndpointState
-	}
-	return states, unavailable(err)
-}
-
-// EndpointStatesByID reads many endpoints in one query. It leaves out those that the store has never been told of.
-func (s *Store) EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error) {
-	stored, err := readEndpoints(ctx, s.db, `WHERE id `+s.dialect.In("$1"), s.dialect.Texts(ids))
-	states := make(map[string]webhook.EndpointState, len(stored))
-	for i := range stored {
-		states[stored[i].ID] = stored[i].EndpointState
-	}
-	return states, unavailable(err)
+// purgeEndpoints tells every writer, this one included, that rows have been deleted.
+func (n *namespaceRow) purgeEndpoints() {
+	clear(n.endpoints)
+	n.Revision = n.Take(1)
+	n.Purged = n.Revision
 }

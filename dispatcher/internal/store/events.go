@@ -3,8 +3,9 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -14,182 +15,211 @@ const maxPageBytes = 8 << 20
 // EventQuery selects events. Empty fields do not filter.
 type EventQuery struct {
 	Scope webhook.Scope
-	// Period and Ascending need a namespace.
 	Period
 	Field, Tenant string
-	// Ascending reads the reconciliation feed, whose cursor stays valid at the end.
+	// Ascending, which needs a namespace, reads the reconciliation feed, whose cursor stays valid at the end.
 	Ascending bool
-	// Limit is at least 1. A page of large payloads may be shorter and still have more.
+	// Limit is at least 1.
 	Limit int
 	// MaxBytes ends a page once its payloads have reached it. Zero stands for 8 MiB.
 	MaxBytes int
 	Cursor   string
 }
 
-type storedEvent struct {
-	webhook.Event
-
-	position int64
-}
-
-func (s *Store) readEvents(ctx context.Context, rest string, args ...any) ([]storedEvent, error) {
-	var events []storedEvent
-	err := s.db.Query(ctx, func(row Scanner) error {
-		var e storedEvent
-		var createdAt int64
-		err := row.Scan(&e.position, &e.ID, &e.Namespace, &e.Field, &e.Tenant, &e.IdempotencyKey, &createdAt, &e.Payload)
-		e.CreatedAt = fromMicros(createdAt)
-		events = append(events, e)
-		return err
-	}, fmt.Sprintf(`SELECT position, id, (SELECT name FROM namespaces WHERE number = position / %d),
-		field, tenant, idempotency_key, created_at, payload FROM events %s`, int64(1)<<positionBits, rest), args...)
-	return events, err
-}
-
 // Event returns one event, or NotFound.
 func (s *Store) Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error) {
-	e, err := s.findEvent(ctx, scope, id)
-	return e.Event, err
+	search := s.newSearch(ctx, scope)
+	e, err := search.findEvent(scope, id)
+	if err != nil {
+		return webhook.Event{}, unavailable(err)
+	}
+	events, err := search.withPayloads([]namedEntry{{scope.Namespace, e}})
+	if err != nil || len(events) == 0 {
+		return webhook.Event{}, cmp.Or(unavailable(err), errNoEvent(id))
+	}
+	return events[0], nil
 }
 
-func (s *Store) findEvent(ctx context.Context, scope webhook.Scope, id string) (storedEvent, error) {
-	if canonical, ok := webhook.ParseID(webhook.EventPrefix, id); ok {
-		events, err := s.readEvents(ctx, `WHERE id = $1`, canonical)
-		if err != nil {
-			return storedEvent{}, unavailable(err)
-		}
-		if len(events) == 1 && scope.Sees(events[0].Namespace, events[0].Tenant) {
-			return events[0], nil
+func errNoEvent(id string) error { return webhook.Errorf(webhook.NotFound, "event %q not found", id) }
+
+// lookUpEvent returns nil if no namespace has the event.
+func (s *search) lookUpEvent(id string) (*schema.Entry, error) {
+	var entries []schema.Entry
+	found, err := s.locate(webhook.EventPrefix, id, func(id string, position int64) (bool, error) {
+		entries = nil
+		err := s.run(s.sql.EntriesAt([]int64{position}, schema.EntryFilter{EventsOnly: true}, schema.OldestFirst, &entries))
+		return len(entries) == 1 && s.codec.EventID(&entries[0]) == id, err
+	})
+	if !found || err != nil {
+		return nil, err
+	}
+	return &entries[0], nil
+}
+
+func (s *search) findEvent(scope webhook.Scope, id string) (*schema.Entry, error) {
+	e, err := s.lookUpEvent(id)
+	if err != nil {
+		return nil, err
+	}
+	n, err := s.readNamespace(s.ctx, s, scope.Namespace)
+	if err == nil && (e == nil || !sees(scope, &n, e)) {
+		err = errNoEvent(id)
+	}
+	return e, err
+}
+
+// namedEntry is an entry with the name of its namespace.
+type namedEntry struct {
+	namespace string
+	*schema.Entry
+}
+
+// withPayloads leaves out the events that have been removed since their entries were read.
+func (s *search) withPayloads(entries []namedEntry) ([]webhook.Event, error) {
+	positions, payloads := make([]int64, len(entries)), make(map[int64][]byte, len(entries))
+	for i, e := range entries {
+		positions[i] = e.Position
+	}
+	if err := s.run(s.sql.Payloads(positions, payloads)); err != nil {
+		return nil, err
+	}
+	var events []webhook.Event
+	for _, e := range entries {
+		if payload, exists := payloads[e.Position]; exists {
+			events = append(events, webhook.Event{
+				ID: s.codec.EventID(e.Entry), Namespace: e.namespace, Field: e.Field, Tenant: e.Tenant,
+				Payload: payload, IdempotencyKey: e.Key, CreatedAt: e.CreatedAt,
+			})
 		}
 	}
-	return storedEvent{}, webhook.Errorf(webhook.NotFound, "event %q not found", id)
+	return events, nil
 }
 
 // Events lists events, newest first unless the query is Ascending. Across namespaces, each
 // namespace's events stand together.
 func (s *Store) Events(ctx context.Context, q EventQuery) (Page[webhook.Event], error) {
-	list := s.listEvents
+	p := &eventPage{search: s.newSearch(ctx, q.Scope), query: &q}
+	list := p.list
 	if q.Ascending {
-		list = s.feedEvents
+		list = p.feed
 	}
-	page, err := list(ctx, q)
-	return page, unavailable(err)
+	if err := list(); err != nil {
+		return Page[webhook.Event]{}, unavailable(err)
+	}
+	return p.page, nil
 }
 
-func (s *Store) listEvents(ctx context.Context, q EventQuery) (Page[webhook.Event], error) {
-	_, sp, err := s.scopeSpan(ctx, q.Scope.Namespace)
-	if err != nil {
-		return Page[webhook.Event]{}, err
-	}
-	if sp, err = resume(sp, q.Cursor, eventList); err != nil {
-		return Page[webhook.Event]{}, err
-	}
-	page, last, err := s.pageOfEvents(ctx, q, sp)
-	if page.HasMore {
-		page.NextCursor = cursor{Listing: eventList, Position: last}.String()
-	}
-	return page, err
+// eventPage is a page of events being filled.
+type eventPage struct {
+	*search
+
+	query   *EventQuery
+	entries []namedEntry
+	bytes   int
+	page    Page[webhook.Event]
 }
 
-// feedEvents reads up to the head that it finds first. Positions commit in order, so nothing can
-// appear below that head afterwards.
-func (s *Store) feedEvents(ctx context.Context, q EventQuery) (Page[webhook.Event], error) {
-	var none Page[webhook.Event]
-	before, sp, err := s.scopeSpan(ctx, q.Scope.Namespace)
-	if err != nil {
-		return none, err
+// fill adds a namespace's events from sp. If there may be more it sets HasMore, and returns the span that they lie in.
+func (p *eventPage) fill(n *schema.Namespace, sp schema.Span, order schema.Order) (rest schema.Span, err error) {
+	tenant, possible := tenantOf(p.query.Scope.Tenant, p.query.Tenant)
+	if !possible || !storable(p.query.Field, tenant) {
+		return rest, nil
 	}
-	var from cursor
-	if q.Cursor != "" {
-		if from, err = parseCursor(q.Cursor, eventFeed); err != nil {
-			return none, err
+	spans, err := p.spansIn(n, sp, p.query.Period)
+	if err != nil {
+		return rest, err
+	}
+	f := schema.EntryFilter{Tenant: tenant, Field: p.query.Field, EventsOnly: true}
+	rest, p.page.HasMore, err = p.walk(n, spans, order, func(sp schema.Span, rows int) (schema.Span, bool, error) {
+		entries, rest, err := p.nextEntries(n, sp, termOf(f), f, order, rows)
+		for i := range entries {
+			e := &entries[i]
+			if !sp.Holds(e.Position) {
+				continue
+			}
+			if len(p.entries) == p.query.Limit || p.bytes >= cmp.Or(p.query.MaxBytes, maxPageBytes) {
+				return schema.Span{After: e.Position - 1, Last: e.Position}, true, err
+			}
+			p.entries, p.bytes = append(p.entries, namedEntry{n.Name, e}), p.bytes+e.Size
 		}
-		if err = s.checkNotAhead(ctx, sp, from); err != nil {
-			return none, err
-		}
-		sp.after = max(sp.after, from.Position)
+		return rest, false, err
+	}, p.query.Limit+1)
+	if errors.Is(err, errConverting) && len(p.entries) > 0 {
+		err = nil
 	}
-	page, last, err := s.pageOfEvents(ctx, q, sp)
-	if err != nil {
-		return none, err
-	}
-	after, err := s.readAccount(ctx, q.Scope.Namespace)
-	if err != nil {
-		return none, err
-	}
-	// Retention keeps old events that a delivery still needs, so a reader may rightly be below
-	// the mark. It has missed something only if the mark has moved since it last read.
-	if q.Cursor != "" && after.trimmed > from.Position && after.trimmed != from.Trimmed {
-		return none, webhook.Errorf(webhook.Gone,
-			"cursor: retention has removed events that follow it; start again without a cursor")
-	}
-	next := cursor{Listing: eventFeed, Position: before.head, At: before.headAt, Trimmed: after.trimmed}
-	if page.HasMore {
-		next.Position, next.At = last, micros(page.Items[len(page.Items)-1].CreatedAt)
-	}
-	page.NextCursor = next.String()
-	return page, nil
+	return rest, err
 }
 
-// checkNotAhead refuses a cursor from a history that a restore has undone. The store may have grown
-// past the cursor again, but then what lies below it is younger than the cursor.
-func (s *Store) checkNotAhead(ctx context.Context, sp span, from cursor) error {
-	if from.Position == 0 {
-		return nil
+func (p *eventPage) list() error {
+	sp, err := p.resume(p.query.Cursor, schema.EventList)
+	if err != nil {
+		return err
 	}
-	var createdAt int64
-	_, err := one(ctx, s.db, Row{&createdAt},
-		`SELECT created_at FROM events WHERE position > $1 AND position <= $2 ORDER BY position DESC LIMIT 1`, sp.after, from.Position)
-	if err == nil && (from.Position < sp.after || from.Position > sp.last || createdAt > from.At) {
-		return webhook.Errorf(webhook.Gone,
-			"cursor: it is ahead of this store, which may have been restored, or is another namespaceRow's; start again without a cursor")
+	namespaces, err := p.namespaces(p.query.Scope.Namespace)
+	for i := 0; i < len(namespaces) && err == nil && !p.page.HasMore; i++ {
+		var rest schema.Span
+		if rest, err = p.fill(&namespaces[i], sp, schema.NewestFirst); p.page.HasMore {
+			p.page.NextCursor = p.codec.CursorText(schema.Cursor{Listing: schema.EventList, Position: rest.Last + 1})
+		}
+	}
+	if err == nil {
+		p.page.Items, err = p.withPayloads(p.entries)
 	}
 	return err
 }
 
-// pageOfEvents also returns the position of the page's last event.
-func (s *Store) pageOfEvents(ctx context.Context, q EventQuery, sp span) (page Page[webhook.Event], last int64, err error) {
-	tenant, possible := tenantOf(q.Scope.Tenant, q.Tenant)
-	if !possible || !storable(q.Field, tenant) {
-		return page, 0, nil
-	}
-	if sp, err = s.narrow(ctx, eventsTable, sp, q.Period); err != nil {
-		return page, 0, err
-	}
-	var where conditions
-	where.within("position", sp)
-	where.equal("field", q.Field)
-	where.equal("tenant", tenant)
-	index, order := "", ` ORDER BY position DESC`
-	if tenant != "" {
-		index = "events_by_tenant"
-	} else if q.Field != "" {
-		index = "events_by_field"
-	}
-	if q.Ascending {
-		order = ` ORDER BY position`
-	}
-	var positions []int64
-	bytes := 0
-	err = s.db.Query(ctx, func(row Scanner) error {
-		var position int64
-		var size int
-		err := row.Scan(&position, &size)
-		if page.HasMore = len(positions) == q.Limit || bytes >= cmp.Or(q.MaxBytes, maxPageBytes); !page.HasMore {
-			positions, bytes = append(positions, position), bytes+size
-		}
+// feed reads up to the head that it finds first. Positions commit in order, so nothing can appear
+// below that head afterwards.
+func (p *eventPage) feed() error {
+	before, err := p.readNamespace(p.ctx, p, p.query.Scope.Namespace)
+	if err != nil {
 		return err
-	}, fmt.Sprintf(`SELECT position, length(payload) FROM events %s %s %s LIMIT %d`, s.dialect.Using(index), &where, order, q.Limit+1), where.args...)
-	if err != nil || len(positions) == 0 {
-		return page, 0, err
 	}
-	events, err := s.readEvents(ctx, `WHERE position `+s.dialect.In("$1")+order, s.dialect.Ints(positions))
-	if err == nil && len(events) == 0 {
-		// All were removed between the two queries.
-		return s.pageOfEvents(ctx, q, sp)
+	var from schema.Cursor
+	if p.query.Cursor != "" {
+		if from, err = p.codec.ParseCursor(p.query.Cursor, schema.EventFeed); err != nil {
+			return err
+		}
+		if err := p.checkNotAhead(before.Span(), from); err != nil {
+			return err
+		}
 	}
-	for _, e := range events {
-		page.Items, last = append(page.Items, e.Event), e.position
+	rest, err := p.fill(&before, before.Span().Above(from.Position), schema.OldestFirst)
+	if err != nil {
+		return err
 	}
-	return page, last, err
+	if p.page.Items, err = p.withPayloads(p.entries); err != nil {
+		return err
+	}
+	after, err := p.readNamespace(p.ctx, p, before.Name)
+	if err != nil {
+		return err
+	}
+	// Retention keeps old events that a delivery still needs, so a reader may rightly be below the mark.
+	// It may have missed something only if retention has removed more since it last read.
+	if p.query.Cursor != "" && after.Trimmed > from.Position && (after.Trimmed != from.Trimmed || after.LateTrims != from.LateTrims) {
+		return webhook.Errorf(webhook.Gone, "cursor: retention has removed events that follow it; start again without a cursor")
+	}
+	next := schema.Cursor{Listing: schema.EventFeed, Position: before.Head, At: before.LatestAt, Trimmed: after.Trimmed, LateTrims: after.LateTrims}
+	if p.page.HasMore {
+		next.Position = rest.After
+	}
+	p.page.NextCursor = p.codec.CursorText(next)
+	return nil
+}
+
+// checkNotAhead refuses a cursor from a history that a restore has undone. The store may have grown
+// past the cursor again, but then what lies below it is younger than the cursor.
+func (s *search) checkNotAhead(sp schema.Span, from schema.Cursor) error {
+	if from.Position == 0 {
+		return nil
+	}
+	var last []schema.Entry
+	err := s.run(s.sql.EntriesIn(sp.UpTo(from.Position), schema.EntryFilter{EventsOnly: true}, schema.NewestFirst, 1, &last))
+	younger := len(last) == 1 && schema.Micros(last[0].CreatedAt) > from.At && !s.isInFuture(last[0].CreatedAt)
+	if err == nil && (from.Position < sp.After || from.Position > sp.Last || younger) {
+		return webhook.Errorf(webhook.Gone,
+			"cursor: it is ahead of this store, which may have been restored, or is another account's; start again without a cursor")
+	}
+	return err
 }

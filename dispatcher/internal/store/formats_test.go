@@ -65,7 +65,7 @@ func (r *replica) populate() {
 	r.answer(crm, r.deliver(crm), 429)
 	r.deliver(acme)
 	r.disable(acme)
-	Expect(r.Sweep(ctx)).To(Succeed())
+	Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
 	r.reactivate(acme)
 	created, _, err := r.Recover(ctx, store.Recovery{Endpoint: acme, Limit: 1})
 	Expect(created, err).To(Equal(1))
@@ -180,14 +180,14 @@ var _ = Describe("Moving a store", func() {
 		target, copied := storetest.Open(backends.Postgres()), map[string]int64{}
 		interrupted, interrupt := context.WithCancel(ctx)
 		Expect(store.Copy(interrupted, r.db, target, func(table string, _, _ int64) {
-			if table == "events" {
+			if table == "entries" {
 				interrupt()
 			}
 		})).To(MatchError(context.Canceled))
 
 		progress := func(table string, n, _ int64) { copied[table] = n }
 		Expect(store.Copy(ctx, r.db, target, progress)).To(Succeed())
-		Expect(copied).To(Equal(map[string]int64{"namespaces": 2, "endpoints": 2, "events": 4505, "deliveries": 6, "attempts": 5}))
+		Expect(copied).To(And(HaveKeyWithValue("entries", BeEquivalentTo(4507)), HaveKeyWithValue("failed_attempts", BeEquivalentTo(4))))
 		Expect(store.Copy(ctx, r.db, target, progress)).To(MatchError(ContainSubstring("already holds data")))
 		Expect(over(target).contents()).To(Equal(r.contents()))
 	})

@@ -23,6 +23,19 @@ type Queue interface {
 	Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error
 }
 
+// Maintenance is the store's background passes.
+type Maintenance interface {
+	Cluster() Cluster
+	Peers(ctx context.Context) ([]Peer, error)
+
+	Growths() <-chan struct{}
+	CatchUp(ctx context.Context) error
+	Cutoffs() <-chan struct{}
+	Sweep(ctx context.Context) (failed int, err error)
+	Retain(ctx context.Context, horizon time.Time, rest func(worked time.Duration)) (Retained, error)
+	Reclaim(ctx context.Context, rest func(worked time.Duration)) (bytes int64, err error)
+}
+
 // History is what the use cases need of the store: adding to its records, reading them and erasing them.
 type History interface {
 	Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error)

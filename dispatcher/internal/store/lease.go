@@ -2,11 +2,11 @@ package store
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -26,15 +26,17 @@ type Grant struct {
 	Epoch int64
 	// Backlog is true when the store has deliveries that the holder has not been told of.
 	Backlog bool
-	// Jobs are the deliveries that the commit made, in order.
+	// Jobs are new deliveries, in order: those that the commit made, after those that peers had made before it.
 	Jobs []webhook.Job
 }
 
-func (t *txn) holds(row *endpointRow) bool { return t.session != nil && row.holder == t.session.ID() }
+func (t *txn) holds(row *endpointRow) bool { return t.session != nil && row.Holder == t.session.ID() }
 
-func (e *endpointRow) check(lease Lease) error {
-	if e.holder != lease.Session.ID() || e.token != lease.Token {
-		return webhook.Errorf(webhook.Conflict, "the lease on %s has passed to another holder", e.ID)
+// checkLease refuses a lease of an earlier session whatever the row says: after a failover, the
+// positions that its holder names may be other deliveries'.
+func (t *txn) checkLease(row *endpointRow, lease Lease) error {
+	if lease.Session != t.session || !t.holds(row) || row.Token != lease.Token {
+		return webhook.Errorf(webhook.Conflict, "the lease on %s has passed to another holder", row.ID)
 	}
 	return nil
 }
@@ -44,81 +46,107 @@ func (t *txn) take(row *endpointRow) {
 	if t.session == nil || t.draining.Load() || !t.session.Alive() {
 		return
 	}
-	row.holder, row.token = t.session.ID(), row.namespaceRow.next()
+	row.Holder, row.Token = t.session.ID(), row.namespace.Take(1)
 	t.consumeDueMark(row)
 }
 
 // consumeDueMark passes on to this dispatcher, if it is the holder, the mark that others have left.
 func (t *txn) consumeDueMark(row *endpointRow) {
-	if t.holds(row) && row.dueAt != 0 {
-		row.dueAt, row.turn.backlog = 0, true
+	if t.holds(row) && row.DueAt != 0 {
+		row.DueAt, row.turn.backlog = 0, true
 	}
 }
 
 // markDue leaves a mark for the holder, or for whoever polls next.
-func (t *txn) markDue(row *endpointRow) { row.dueAt, row.turn.markedDue = dueNow, true }
+func (t *txn) markDue(row *endpointRow) { row.DueAt, row.turn.markedDue = schema.DueNow, true }
 
-// offer finds a holder for a new delivery, and reports whether it is this dispatcher.
-func (t *txn) offer(row *endpointRow) bool {
-	if row.holder == "" {
+// findHolder sees to it that somebody will send a new delivery. A peer finds it in the log.
+func (t *txn) findHolder(row *endpointRow) {
+	if row.Holder == "" {
 		t.take(row)
 	}
-	if !t.holds(row) {
+	if row.Holder == "" {
 		t.markDue(row)
-		return false
 	}
-	return true
+	row.turn.forPeer = !t.holds(row)
 }
 
 // Acquire leases an endpoint unless a live peer has it. The lease, or news of one already held,
 // arrives through the Grant hook.
 func (s *Store) Acquire(ctx context.Context, v webhook.View) error {
-	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
+	return s.edit(ctx, &v, func(t *txn, row *endpointRow) (err error) {
 		row.turn.acquired, row.turn.backlog = true, true
-		if t.inDoubtEndpoints.has(row.ID) {
-			// A write on a guess may still be on its way to the server. Moving the head makes it wrong.
-			row.namespaceRow.next()
-		}
-		if row.holder != "" && !t.holds(row) {
+		if row.Holder != "" && !t.holds(row) {
 			if t.peers == nil {
-				peers, err := t.cluster.Peers(t.ctx, t.tx)
-				if err != nil {
+				if t.peers, err = t.cluster.Peers(t.ctx, t.tx); err != nil {
 					return err
 				}
-				t.peers = peers
 			}
-			if slices.ContainsFunc(t.peers, func(p Peer) bool { return p.Session == row.holder }) {
+			if slices.ContainsFunc(t.peers, func(p Peer) bool { return p.Session == row.Holder }) {
+				// Whatever a failed commit has stored for that holder, it finds in the log.
 				return nil
 			}
-			row.holder, row.dueAt = "", dueNow
+			row.Holder, row.DueAt = "", schema.DueNow
 		}
-		if row.holder == "" {
+		if row.Holder == "" {
 			t.take(row)
 		}
 		return nil
 	})
 }
 
-// Release gives a lease up, noting when the endpoint next has work. With an successor, the lease passes
+// release gives a lease up, to successor if that is set.
+type release struct {
+	lease     Lease
+	successor string
+}
+
+// Release gives a lease up, noting when the endpoint next has work. With a successor, the lease passes
 // straight to that session. Releasing a lease that is no longer held does nothing.
 func (s *Store) Release(ctx context.Context, lease Lease, v webhook.View, successor string) error {
-	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
-		if row.holder != lease.Session.ID() || row.token != lease.Token {
-			return nil
+	return s.submitFor(ctx, &v, "", work{release: &release{lease, successor}})
+}
+
+func (t *txn) release() error {
+	idle := map[int64]*endpointRow{}
+	var numbers []int64
+	for _, r := range t.releases {
+		row := t.endpoint(r.Work.endpoint)
+		if t.checkLease(row, r.Work.release.lease) != nil {
+			continue
 		}
-		row.holder, row.token, row.dueAt = successor, row.namespaceRow.next(), 0
-		// Deliveries that this transaction has made are not in the table yet.
-		if successor != "" || row.turn.backlog {
+		row.Holder, row.Token, row.DueAt = r.Work.release.successor, row.namespace.Take(1), 0
+		// What this transaction has recorded is not in the tables yet.
+		if row.Holder != "" || row.turn.backlog || row.turn.retrying {
 			t.markDue(row)
-			return nil
+		} else {
+			idle[row.Number], numbers = row, append(numbers, row.Number)
 		}
-		due, err := column[int64](t.ctx, t.tx, `SELECT due_at FROM deliveries `+t.dialect.Using("deliveries_waiting")+`
-			WHERE endpoint = $1 AND status = 'pending' ORDER BY due_at LIMIT 1`, row.number)
-		if len(due) > 0 {
-			row.dueAt = max(due[0], dueNow)
-		}
+	}
+	if len(idle) == 0 {
+		return nil
+	}
+	due := map[int64]int64{}
+	if err := t.tx.Run(t.ctx, t.sql.FirstDue(numbers, due)); err != nil {
 		return err
-	})
+	}
+	for _, n := range t.spaces {
+		err := t.eachUnexpanded(t.ctx, t.tx, n.found.Span().Above(n.Expanded), "",
+			func(target schema.Target) bool { return idle[target.Endpoint] != nil && target.Error == "" },
+			func(refs []deliveryRef) (bool, error) {
+				for _, ref := range refs {
+					due[ref.target.Endpoint] = schema.DueNow
+				}
+				return true, nil
+			})
+		if err != nil {
+			return err
+		}
+	}
+	for number, at := range due {
+		idle[number].DueAt = max(at, schema.DueNow)
+	}
+	return nil
 }
 
 // Drain stops the store from taking new leases.
@@ -129,15 +157,16 @@ func (s *Store) Cluster() Cluster { return s.cluster }
 
 // Peers lists the live dispatchers, this one included.
 func (s *Store) Peers(ctx context.Context) ([]Peer, error) {
-	peers, err := s.cluster.Peers(ctx, s.db)
+	peers, err := s.cluster.Peers(ctx, s.own)
 	return peers, unavailable(err)
 }
 
 // Due lists endpoints to Acquire: those with work by the given time that no holder knows of, and
 // those that a failed commit has left in doubt.
 func (s *Store) Due(ctx context.Context, by time.Time) ([]webhook.View, error) {
-	views, err := s.views(ctx, `WHERE due_at > 0 AND due_at <= $1 AND holder IN ('', $2)`, micros(by), s.cluster.Session().ID())
-	return append(views, s.inDoubtEndpoints.list()...), err
+	var rows []schema.Endpoint
+	views, err := s.views(ctx, s.sql.EndpointsDue(by, s.cluster.Session().ID(), &rows), &rows)
+	return append(views, s.inDoubt.list()...), err
 }
 
 // Orphans lists the endpoints whose holder's session has lapsed.
@@ -146,52 +175,22 @@ func (s *Store) Orphans(ctx context.Context) ([]webhook.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	live := []string{""}
-	for _, p := range peers {
-		live = append(live, p.Session)
+	live := make([]string, len(peers))
+	for i, p := range peers {
+		live[i] = p.Session
 	}
-	return s.views(ctx, `WHERE NOT (holder `+s.dialect.In("$1")+`)`, s.dialect.Texts(live))
+	var rows []schema.Endpoint
+	return s.views(ctx, s.sql.EndpointsHeldByOthers(live, &rows), &rows)
 }
 
-func (s *Store) views(ctx context.Context, where string, args ...any) ([]webhook.View, error) {
-	stored, err := readEndpoints(ctx, s.db, where, args...)
-	views := make([]webhook.View, len(stored))
-	for i := range stored {
-		views[i] = stored[i].View
+// views runs a statement that reads into rows.
+func (s *Store) views(ctx context.Context, read database.Statement, rows *[]schema.Endpoint) ([]webhook.View, error) {
+	if err := s.own.Run(ctx, read); err != nil {
+		return nil, unavailable(err)
 	}
-	return views, unavailable(err)
-}
-
-// inDoubtEndpoints holds the endpoints of failed commits until an Acquire has looked at them again.
-type inDoubtEndpoints struct {
-	mu    sync.Mutex
-	views map[string]webhook.View
-}
-
-func (d *inDoubtEndpoints) add(v webhook.View) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.views == nil {
-		d.views = map[string]webhook.View{}
+	views := make([]webhook.View, len(*rows))
+	for i := range views {
+		views[i] = (*rows)[i].View
 	}
-	d.views[v.ID] = v
-}
-
-func (d *inDoubtEndpoints) has(id string) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	_, doubted := d.views[id]
-	return doubted
-}
-
-func (d *inDoubtEndpoints) settle(id string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.views, id)
-}
-
-func (d *inDoubtEndpoints) list() []webhook.View {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Collect(maps.Values(d.views))
+	return views, nil
 }

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -62,18 +63,34 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		a, b, crm = replicas[0], replicas[1], endpoint("crm")
 	})
 
-	It("leave work for the holder, and wake it", func() {
+	It("hand an idle holder what others publish, in order and with the payloads", func() {
 		a.deliver(crm)
-		Eventually(func(g Gomega) {
-			b.deliver(crm)
-			g.Eventually(a.Cluster().Woken(), time.Second).Should(Receive(Equal(crm.ID)))
-		}).Should(Succeed())
+		first, second := b.deliver(crm), b.deliver(crm)
+		Eventually(a.job).WithArguments(second).Should(HaveField("Payload", BeEquivalentTo(`{}`)))
+		Expect(a.Jobs(ctx, []int64{a.job(first).Position})).To(ConsistOf(a.job(first)))
 		Expect(b.Acquire(ctx, crm.View)).To(Succeed())
 		Expect(b.grant(crm)).To(BeZero())
-		Expect(b.Due(ctx, start)).To(BeEmpty())
-		Expect(a.Due(ctx, start)).To(HaveLen(1))
+		Expect(a.grant(crm).Backlog).To(BeFalse())
+	})
+
+	It("send the holder to the store for a large payload, and for a copy", func() {
+		id := a.deliver(crm)
+		large := event("large", crm)
+		large.Payload = make([]byte, 1<<20)
+		for _, add := range []func(){func() { b.publish(large) }, func() { Expect(b.Redeliver(ctx, shop, id, crm.View)).Error().NotTo(HaveOccurred()) }} {
+			a.deliver(crm)
+			Expect(a.grant(crm).Backlog).To(BeFalse())
+			add()
+			Eventually(a.grant).WithArguments(crm).Should(HaveField("Backlog", true))
+		}
+		Expect(a.Waiting(ctx, crm.ID, store.Live, 0, 10)).To(HaveLen(5))
+	})
+
+	It("wake the holder of an endpoint that another has disabled", func() {
 		a.deliver(crm)
-		Expect(a.grant(crm).Backlog).To(BeTrue())
+		b.disable(crm)
+		Expect(a.Due(ctx, start)).To(HaveLen(1))
+		Expect(b.Due(ctx, start)).To(BeEmpty())
 	})
 
 	It("hand a lease over, and refuse the old holder's write", func() {
@@ -85,8 +102,8 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 
 	It("take over from a session that has lapsed, which its owner then notices", func() {
 		stale := a.outcome(crm, a.deliver(crm), 1, 200)
-		Expect(b.db.Write(ctx, func(tx store.Tx) error {
-			return tx.Exec(ctx, `UPDATE sessions SET expires_at = now() WHERE id = $1`, stale.Lease.Session.ID())
+		Expect(b.db.Write(ctx, func(tx database.Tx) error {
+			return tx.Send(ctx, database.Statement{SQL: `UPDATE replicas SET expires_at = now() WHERE id = $1`, Args: database.Row{stale.Lease.Session.ID()}})
 		})).To(Succeed())
 		Expect(b.Orphans(ctx)).To(ConsistOf(crm.View))
 		Expect(b.Acquire(ctx, crm.View)).To(Succeed())
@@ -147,7 +164,7 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 			}
 		})
 		Expect(arrived.Load()).To(BeNumerically(">", 50), "publishes go between the batches")
-		Expect(a.count("events")).To(BeEquivalentTo(arrived.Load() + 1))
+		Expect(a.count("entries WHERE event = 0")).To(BeEquivalentTo(arrived.Load() + 1))
 		Expect(a.Event(ctx, shop, pending.EventID)).To(HaveField("Field", "messages"))
 		Expect(a.delivery(pending.ID).Status).To(Equal(webhook.Pending))
 	})

@@ -28,6 +28,12 @@ var _ = backends.Describe("Listing", func(empty func() string) {
 				Expect(r.Redeliver(ctx, shop, id, ep.View)).Error().NotTo(HaveOccurred())
 			}
 			r.clock.Step(time.Duration(i%2) * time.Second)
+			// Some of the history is indexed, some only expanded, and some neither.
+			if i == 5 || i == 11 {
+				Expect(r.IndexAll(ctx, "shop")).To(Succeed())
+			} else if i == 17 {
+				Expect(r.CatchUp(ctx)).To(Succeed())
+			}
 		}
 		all := r.list(store.DeliveryQuery{})
 		Expect(all).To(HaveLen(30))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -19,90 +21,154 @@ type Outcome struct {
 	RetryAt time.Time
 }
 
+// verdict is what a holder reports of a delivery: an outcome or, without one, its filter's rejection.
+type verdict struct {
+	lease    Lease
+	position int64
+	outcome  *Outcome
+	reason   string
+}
+
+func (v *verdict) isFirstSuccess() bool {
+	return v.outcome != nil && v.outcome.Attempt.Number == 1 && v.outcome.Attempt.Succeeded()
+}
+
 // Record commits an attempt, the counter and the next due time together. Recording it again changes
 // nothing. A lease that is no longer held is a Conflict.
 func (s *Store) Record(ctx context.Context, o *Outcome) error {
-	return s.submit(ctx, &request{namespace: o.Endpoint.Namespace, endpoints: []string{o.Endpoint.ID}, rows: 1, outcome: o})
-}
-
-func (t *txn) record(requests []*request) error {
-	type entry struct {
-		*Outcome
-
-		row       *endpointRow
-		position  int64
-		exhausted bool
-	}
-	entries := make([]entry, 0, len(requests))
-	updates := make([]Row, 0, len(requests))
-	for _, r := range requests {
-		o := r.outcome
-		row, err := t.endpoint(&o.Endpoint.View)
-		if err != nil {
-			return err
-		}
-		if r.err = row.check(o.Lease); r.err != nil {
-			continue
-		}
-		e := entry{Outcome: o, row: row, position: row.namespaceRow.next()}
-		status, reason, due := webhook.Failed, "", dueLive
-		switch {
-		case o.Attempt.Succeeded():
-			status = webhook.Succeeded
-		case o.RetryAt.IsZero():
-			e.exhausted = true
-		case o.Job.Position <= row.Cutoff:
-			reason = row.CutoffError
-		default:
-			status, due = webhook.Pending, micros(o.RetryAt)
-		}
-		number := int64(o.Attempt.Number)
-		entries = append(entries, e)
-		updates = append(updates, Row{o.Job.Position, number - 1, string(status), reason, due, number, e.position, micros(t.now)})
-	}
-	matched, err := t.tx.Update(t.ctx, outcomeUpdate, updates)
-	if err != nil {
-		return err
-	}
-	for i, e := range entries {
-		if !matched[i] {
-			continue
-		}
-		a := e.Attempt
-		a.ResponseBody, a.Error = webhook.Excerpt(a.ResponseBody), webhook.Excerpt(a.Error)
-		t.attempts = append(t.attempts, Row{
-			e.position, e.Job.Position, int64(a.Number), flag(!a.Succeeded()), micros(a.StartedAt),
-			a.Duration.Milliseconds(), int64(a.ResponseStatus), a.ResponseBody, a.Error,
-		})
-		raised := e.row.Count(a, e.Activation, &e.Endpoint.Policy, e.row.namespaceRow.head)
-		if webhook.IsOperational(e.Job.Field) {
-			continue
-		}
-		if e.exhausted {
-			t.notices = append(t.notices,
-				webhook.Notice{Field: webhook.FieldExhausted, Endpoint: e.row.EndpointState, Job: e.Job, Attempt: a})
-		}
-		t.note(e.row, raised)
-	}
-	return nil
+	return s.submitFor(ctx, &o.Endpoint.View, o.Job.Tenant, work{verdict: &verdict{lease: o.Lease, position: o.Job.Position, outcome: o}})
 }
 
 // Reject ends a delivery that its endpoint's postponed filter did not pass. With a reason it
-// fails; without one it is removed, as if it had never been made.
+// fails; without one it disappears, as if it had never been made.
 func (s *Store) Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error {
-	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
-		if err := row.check(lease); err != nil {
-			return err
-		}
-		if reason == "" {
-			return t.tx.Exec(t.ctx, `DELETE FROM deliveries WHERE position = $1 AND attempt = 0`, position)
-		}
-		return t.fail([]int64{position}, webhook.Excerpt(reason))
-	})
+	return s.submitFor(ctx, &v, "", work{verdict: &verdict{lease: lease, position: position, reason: webhook.Excerpt(reason)}})
 }
 
-// fail ends, without a request, those of the deliveries that are still pending.
-func (t *txn) fail(positions []int64, reason string) error {
-	return t.tx.Exec(t.ctx, `UPDATE deliveries `+t.dialect.Using("")+` SET status = 'failed', error = $1, due_at = 0, updated_at = $2
-		WHERE position `+t.dialect.In("$3")+` AND status = 'pending'`, reason, micros(t.now), t.dialect.Ints(positions))
+// deliveryStates is what a transaction knows of the deliveries that it has verdicts on. For a first
+// success, the common case, it only asks whether there is a surprise.
+type deliveryStates struct {
+	surprises []int64
+	// looked has the deliveries whose states and entries have been read.
+	looked   map[int64]bool
+	states   map[int64]schema.State
+	entries  []schema.Entry
+	recorded map[int64]bool
+}
+
+func (t *txn) firstSuccesses() []int64 {
+	positions := make([]int64, 0, len(t.verdicts))
+	for _, r := range t.verdicts {
+		if v := r.Work.verdict; v.isFirstSuccess() {
+			positions = append(positions, v.position)
+		}
+	}
+	return positions
+}
+
+func (t *txn) readDeliveries() []database.Statement {
+	var others []int64
+	for _, r := range t.verdicts {
+		if v := r.Work.verdict; !v.isFirstSuccess() {
+			others = append(others, v.position)
+		}
+	}
+	return append(t.lookAt(others), t.sql.NotUntried(t.firstSuccesses(), &t.deliveries.surprises))
+}
+
+func (t *txn) readSurprises(q database.Querier) error {
+	if err := q.Run(t.ctx, t.lookAt(t.deliveries.surprises)...); err != nil {
+		return err
+	}
+	sortEntries(t.deliveries.entries)
+	return nil
+}
+
+func (t *txn) lookAt(positions []int64) []database.Statement {
+	d := &t.deliveries
+	if len(positions) > 0 && d.looked == nil {
+		d.looked, d.states = map[int64]bool{}, map[int64]schema.State{}
+	}
+	for _, position := range positions {
+		d.looked[position] = true
+	}
+	return []database.Statement{t.sql.States(positions, d.states), t.sql.EntriesNear(positions, &d.entries)}
+}
+
+func (t *txn) record() {
+	d := &t.deliveries
+	d.recorded = make(map[int64]bool, len(t.verdicts))
+	for _, r := range t.verdicts {
+		v, row := r.Work.verdict, t.endpoint(r.Work.endpoint)
+		if r.Err = t.checkLease(row, v.lease); r.Err != nil || d.recorded[v.position] {
+			continue
+		}
+		pending, state := schema.Pending{Position: v.position}, d.states[v.position]
+		if d.looked[v.position] {
+			ref, exists := findDelivery(d.entries, v.position)
+			if !exists {
+				continue
+			}
+			pending = schema.NewPending(ref.entry, ref.target)
+			pending.Attempts = state.Attempts
+		}
+		switch {
+		case v.outcome != nil && state.Attempts == v.outcome.Attempt.Number-1:
+			if state.Status != 0 {
+				// It was cut off or expired while the attempt was in flight.
+				t.changes.DeletedResults = append(t.changes.DeletedResults, v.position)
+			}
+			t.recordAttempt(row, v.outcome, pending)
+		case v.outcome != nil || state.Status != 0:
+			continue
+		case v.reason == "":
+			t.changes.Results = append(t.changes.Results, schema.Result{Position: v.position, Status: schema.Dropped, EndedAt: t.now})
+		default:
+			t.changes.Results = append(t.changes.Results, pending.Fail(t.now, v.reason))
+		}
+		d.recorded[v.position] = true
+		t.changes.DeletedPending = append(t.changes.DeletedPending, v.position)
+	}
+	for _, n := range t.spaces {
+		if len(n.attempts) > 0 {
+			t.changes.AttemptLog = append(t.changes.AttemptLog, n.attempts)
+		}
+	}
+}
+
+func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending) {
+	n, a, c := t.space(row.Namespace), o.Attempt, &t.changes
+	a.ResponseBody, a.Error = webhook.Excerpt(a.ResponseBody), webhook.Excerpt(a.Error)
+	n.attempts = append(n.attempts, schema.LoggedAttempt{Position: n.Take(1), Delivery: pending.Position, Number: a.Number})
+	pending.Attempts = a.Number
+	switch {
+	case a.Succeeded():
+		c.Results = append(c.Results, schema.Result{Position: pending.Position, Status: schema.Succeeded, EndedAt: t.now, Attempts: a.Number, Success: a})
+	case o.RetryAt.IsZero():
+		c.Results = append(c.Results, pending.Fail(t.now, ""))
+	case pending.Position <= row.Cutoff:
+		c.Results = append(c.Results, pending.Fail(t.now, row.CutoffError))
+	default:
+		pending.DueAt = schema.Micros(o.RetryAt)
+		c.Pending, row.turn.retrying = append(c.Pending, pending), true
+	}
+	if !a.Succeeded() {
+		c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position})
+	}
+	raised := row.Count(a, o.Activation, &o.Endpoint.Policy, n.Head)
+	if webhook.IsOperational(o.Job.Field) {
+		return
+	}
+	if !a.Succeeded() && o.RetryAt.IsZero() {
+		t.notices = append(t.notices, webhook.Notice{Field: webhook.FieldExhausted, Endpoint: row.EndpointState, Job: o.Job, Attempt: a})
+	}
+	t.note(row, raised)
+}
+
+// fail ends, without a request, deliveries whose pending rows the transaction has read.
+func (t *txn) fail(waiting []schema.Pending, reason string) {
+	for i := range waiting {
+		t.changes.DeletedPending = append(t.changes.DeletedPending, waiting[i].Position)
+		t.changes.Results = append(t.changes.Results, waiting[i].Fail(t.now, reason))
+	}
 }

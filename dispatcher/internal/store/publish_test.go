@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -26,7 +27,7 @@ type hooked struct {
 	around atomic.Pointer[func(commit func() error) error]
 }
 
-func (h *hooked) Write(ctx context.Context, fn func(store.Tx) error) error {
+func (h *hooked) Write(ctx context.Context, fn func(database.Tx) error) error {
 	commit := func() error { return h.Database.Write(ctx, fn) }
 	if around := h.around.Load(); around != nil {
 		return (*around)(commit)
@@ -74,7 +75,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		again := r.publish(keyed("k", `1`, crm))
 		Expect(again.Repeated).To(BeTrue())
 		Expect(receipts).To(HaveEach(And(HaveField("EventID", again.EventID), HaveField("DeliveryIDs", again.DeliveryIDs), HaveField("CreatedAt", start))))
-		Expect(r.count("events")).To(Equal(1))
+		Expect(r.count("entries WHERE event = 0")).To(Equal(1))
 	})
 
 	It("scopes a key to namespace and tenant", func() {
@@ -97,7 +98,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		})
 		_, err := r.Publish(ctx, "shop", []webhook.Publication{keyed("new", `1`), keyed("new", `2`)})
 		Expect(err).To(refusal(webhook.Conflict))
-		Expect(r.count("events")).To(Equal(11))
+		Expect(r.count("entries WHERE event = 0")).To(Equal(11))
 	})
 
 	It("acknowledges nothing that has not committed, and goes on afterwards", func() {
@@ -107,11 +108,11 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		Expect(err).To(refusal(webhook.Unavailable))
 		db.around.Store(nil)
 		r.deliver(crm)
-		Expect(r.count("events")).To(Equal(2))
+		Expect(r.count("entries WHERE event = 0")).To(Equal(2))
 	})
 
 	It("finds the work of a commit whose answer was lost", func() {
-		r.publish(event("opens the namespaceRow"))
+		r.publish(event("opens the namespace"))
 		db.around.Store(new(func(commit func() error) error { return errors.Join(commit(), errors.New("connection reset")) }))
 		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
 		db.around.Store(nil)
@@ -137,7 +138,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	})
 
 	It("refuses at once what would queue beyond its memory", func() {
-		r.publish(event("opens the namespaceRow"))
+		r.publish(event("opens the namespace"))
 		stuck := make(chan struct{})
 		db.around.Store(new(func(commit func() error) error { <-stuck; return commit() }))
 		big := event("big")

@@ -2,9 +2,10 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -19,137 +20,175 @@ type Recovery struct {
 	Limit  int
 }
 
-// maintenanceBatchSize is how many rows one transaction of a chore touches, so that publishing never waits long.
-const maintenanceBatchSize = 250
+// recoveryStep is how many events one transaction copies. Each takes three rows.
+const recoveryStep = taskRows / 2
+
+// recovering is a Recovery under way.
+type recovering struct {
+	*search
+	Recovery
+
+	scope     webhook.Scope
+	namespace schema.Namespace
+	// number is the endpoint's.
+	number  int64
+	created int
+}
 
 // Recover makes up to Limit deliveries, oldest event first, and reports whether more remain. Each
 // batch is checked again under the namespace's lock, so racing calls double nothing. The error is a
 // Conflict if the endpoint is inactive.
-func (s *Store) Recover(ctx context.Context, r Recovery) (created int, hasMore bool, err error) {
-	var endpoint int64
-	err = s.edit(ctx, &r.Endpoint.View, func(t *txn, row *endpointRow) error {
-		endpoint = row.number
-		return t.admit(row, &r.Endpoint.View)
+func (s *Store) Recover(ctx context.Context, recovery Recovery) (created int, hasMore bool, err error) {
+	ep := recovery.Endpoint
+	r := &recovering{Recovery: recovery, scope: webhook.Scope{Namespace: ep.Namespace, Tenant: ep.Tenant}}
+	r.search = s.newSearch(ctx, r.scope)
+	err = s.edit(ctx, &ep.View, func(t *txn, row *endpointRow) error {
+		r.number = row.Number
+		return t.admit(row, &ep.View)
 	})
 	if err != nil {
 		return 0, false, err
 	}
-	_, sp, err := s.scopeSpan(ctx, r.Endpoint.Namespace)
-	if err == nil {
-		sp, err = s.narrow(ctx, eventsTable, sp, r.Period)
+	if r.namespace, err = s.expand(ctx, r.scope); err != nil {
+		return 0, false, unavailable(err)
 	}
-	for err == nil && sp.after < sp.last {
-		var events []int64
-		if events, sp.after, err = s.unreceived(ctx, r, endpoint, sp); err != nil {
-			break
-		}
-		for len(events) > 0 && err == nil {
-			if created == r.Limit {
-				return created, true, nil
+	spans, err := r.spansIn(&r.namespace, schema.Everything, r.Period)
+	if err == nil && len(spans) > 0 {
+		err = converted(&r.namespace, spans[0])
+	}
+	for _, sp := range spans {
+		for err == nil && !sp.Empty() && !hasMore {
+			var events []int64
+			if events, sp, err = r.candidates(sp); err == nil {
+				hasMore, err = r.take(events)
 			}
-			made := min(len(events), r.Limit-created)
-			batch := events[:made]
-			events = events[made:]
-			if !r.DryRun {
-				made, err = s.copyEvents(ctx, r.Endpoint, batch)
-			}
-			created += made
 		}
 	}
-	return created, false, unavailable(err)
+	return r.created, hasMore, unavailable(err)
 }
 
-// unreceived looks at the front of a span of events. It returns those to recover, and how far it has looked.
-func (s *Store) unreceived(ctx context.Context, r Recovery, endpoint int64, sp span) (events []int64, reached int64, err error) {
+// take recovers those of the events that need it, and reports whether the limit has left one out.
+func (r *recovering) take(events []int64) (hasMore bool, err error) {
+	if r.DryRun || r.created+len(events) > r.Limit {
+		unreceived, err := r.unreceived(r.ctx, r.search, events)
+		if err != nil {
+			return false, err
+		}
+		events = nil
+		for _, e := range unreceived {
+			if hasMore = r.created+len(events) == r.Limit; hasMore {
+				break
+			}
+			events = append(events, e.event.Position)
+		}
+	}
+	if r.DryRun || len(events) == 0 {
+		r.created += len(events)
+		return hasMore, nil
+	}
+	return hasMore, r.copyEvents(events)
+}
+
+// unreceived keeps the events that have no pending or succeeded delivery at the endpoint.
+func (r *recovering) unreceived(ctx context.Context, q database.Querier, events []int64) ([]eventDeliveries, error) {
+	found, err := r.readEvents(ctx, q, events, func(_ int64, t schema.Target) bool { return t.Endpoint == r.number })
+	return slices.DeleteFunc(found, func(e eventDeliveries) bool {
+		return slices.ContainsFunc(e.deliveries, func(d deliveryRef) bool { return d.status() != webhook.Failed })
+	}), err
+}
+
+// candidates looks at the front of a span. It returns events that may need recovering, and what is left of the span.
+func (r *recovering) candidates(sp schema.Span) (events []int64, rest schema.Span, err error) {
 	if r.IncludeMissed {
-		return s.missed(ctx, r.Endpoint, endpoint, sp)
+		return r.failedOrMissed(sp)
 	}
-	events, err = column[int64](ctx, s.db, `SELECT DISTINCT d.event FROM deliveries AS d `+s.dialect.Using("deliveries_failed_events")+`
-		WHERE d.endpoint = $1 AND d.status = 'failed' AND d.event > $2 AND d.event <= $3 AND `+
-		fmt.Sprintf(unresolved, s.dialect.Using("deliveries_by_event"))+` ORDER BY d.event LIMIT $4`,
-		endpoint, sp.after, sp.last, int64(maintenanceBatchSize))
-	if len(events) == maintenanceBatchSize {
-		return events, events[maintenanceBatchSize-1], err
+	if err = r.run(r.sql.FailedEvents(r.number, sp, recoveryStep, &events)); len(events) == recoveryStep {
+		rest = sp.Above(events[recoveryStep-1])
 	}
-	return events, sp.last, err
+	return events, rest, err
 }
 
-func (s *Store) missed(ctx context.Context, ep *webhook.Endpoint, endpoint int64, sp span) (events []int64, reached int64, err error) {
-	where, index := conditions{args: []any{endpoint}}, ""
-	where.within("position", sp)
-	if ep.Tenant != "" {
-		where.equal("tenant", ep.Tenant)
-		index = "events_by_tenant"
+func (r *recovering) failedOrMissed(sp schema.Span) (events []int64, rest schema.Span, err error) {
+	f := schema.EntryFilter{Tenant: r.Endpoint.Tenant, EventsOnly: true}
+	entries, rest, err := r.nextEntries(&r.namespace, sp, termOf(f), f, schema.OldestFirst, recoveryStep)
+	if err != nil {
+		return nil, rest, err
 	}
-	var unsent []int64
-	seen := 0
-	err = s.db.Query(ctx, func(row Scanner) error {
-		var field, tenant, best string
-		err := row.Scan(&reached, &field, &tenant, &best)
-		seen++
-		switch {
-		case best == string(webhook.Failed):
-			events = append(events, reached)
-		case best == "" && tenant == ep.Tenant && ep.Subscribes(field):
-			events, unsent = append(events, reached), append(unsent, reached)
+	var positions []int64
+	for i := range entries {
+		if sp.Holds(entries[i].Position) && entries[i].Tenant == f.Tenant {
+			positions = append(positions, entries[i].Position)
 		}
-		return err
-	}, // "failed" sorts before the other statuses, so it is the greatest only when all have failed.
-		fmt.Sprintf(`SELECT position, field, tenant, coalesce((SELECT max(d.status || '') FROM deliveries AS d %s
-			WHERE d.event = v.position AND d.endpoint = $1), '') FROM events AS v %s %s ORDER BY position LIMIT %d`,
-			s.dialect.Using("deliveries_by_event"), s.dialect.Using(index), &where, maintenanceBatchSize), where.args...)
-	if seen < maintenanceBatchSize {
-		reached = sp.last
 	}
-	if err != nil || ep.Filter == nil || len(unsent) == 0 {
-		return events, reached, err
+	unreceived, err := r.unreceived(r.ctx, r.search, positions)
+	var missed []*schema.Entry
+	for _, e := range unreceived {
+		if len(e.deliveries) > 0 {
+			events = append(events, e.event.Position)
+		} else if r.Endpoint.Subscribes(e.event.Field) {
+			missed = append(missed, e.event)
+		}
 	}
-	unwanted := map[int64]bool{}
-	err = s.db.Query(ctx, func(row Scanner) error {
-		var position int64
-		var field string
-		var payload []byte
-		err := row.Scan(&position, &field, &payload)
-		match, failure := ep.Filter.Match(field, ep.Tenant, payload)
-		unwanted[position] = !match || failure != nil
-		return err
-	}, `SELECT position, field, payload FROM events WHERE position `+s.dialect.In("$1"), s.dialect.Ints(unsent))
-	return slices.DeleteFunc(events, func(position int64) bool { return unwanted[position] }), reached, err
+	for len(missed) > 0 && err == nil {
+		var wanted []int64
+		wanted, missed, err = r.filterSome(missed)
+		events = append(events, wanted...)
+	}
+	slices.Sort(events)
+	return events, rest, err
+}
+
+// filterSome applies the endpoint's filter to as many of the events as fit in memory, and returns the others.
+func (r *recovering) filterSome(events []*schema.Entry) (wanted []int64, rest []*schema.Entry, err error) {
+	const maxBytes = 1 << 20
+	for bytes := 0; len(wanted) < len(events) && bytes < maxBytes; {
+		bytes += events[len(wanted)].Size
+		wanted = append(wanted, events[len(wanted)].Position)
+	}
+	if events, rest = events[:len(wanted)], events[len(wanted):]; r.Endpoint.Filter == nil {
+		return wanted, rest, nil
+	}
+	payloads := map[int64][]byte{}
+	if err := r.run(r.sql.Payloads(wanted, payloads)); err != nil {
+		return nil, nil, err
+	}
+	wanted = nil
+	for _, e := range events {
+		if match, failure := r.Endpoint.Filter.Match(e.Field, e.Tenant, payloads[e.Position]); match && failure == nil {
+			wanted = append(wanted, e.Position)
+		}
+	}
+	return wanted, rest, nil
 }
 
 // copyEvents makes a delivery for each of the events that still has none pending or succeeded.
-func (s *Store) copyEvents(ctx context.Context, ep *webhook.Endpoint, events []int64) (int, error) {
-	var sources []deliverySource
-	unjudged := map[int64]bool{}
-	err := s.task(ctx, ep.Namespace, len(events), func(t *txn, a *namespaceRow) error {
-		row, err := t.endpoint(&ep.View)
-		if err != nil {
-			return err
-		}
+func (r *recovering) copyEvents(events []int64) error {
+	ep, made := r.Endpoint, 0
+	err := r.task(r.ctx, r.scope, &ep.View, 2*len(events), func(t *txn, n *namespaceRow) error {
+		row := t.endpoint(&ep.View)
 		if err := t.admit(row, &ep.View); err != nil {
 			return err
 		}
-		siblings := `FROM deliveries AS d ` + t.dialect.Using("deliveries_by_event") + ` WHERE d.event = v.position AND d.endpoint = $1`
-		err = t.tx.Query(t.ctx, func(row Scanner) error {
-			src := deliverySource{origin: originRecovered}
-			var unfiltered int64
-			err := row.Scan(&src.event, &src.field, &src.tenant, &src.size, &src.redeliveryOf, &unfiltered)
-			sources, unjudged[src.event] = append(sources, src), unfiltered != 0
+		unreceived, err := r.unreceived(t.ctx, t.tx, events)
+		if err != nil {
 			return err
-		}, `SELECT position, field, tenant, length(payload), coalesce((SELECT d.id `+siblings+` ORDER BY d.position + 0 DESC LIMIT 1), ''),
-				coalesce((SELECT min(CASE WHEN d.attempt = 0 THEN d.unfiltered ELSE 0 END) `+siblings+`), 0)
-			FROM events AS v WHERE position `+t.dialect.In("$2")+` AND NOT EXISTS (SELECT 1 `+siblings+` AND d.status <> 'failed')
-			ORDER BY position`, row.number, t.dialect.Ints(events))
-		for _, src := range sources {
-			// A blocked endpoint's filter may not have compiled, so it has yet to judge a missed event.
-			target := webhook.Target{FilterPending: unjudged[src.event] || src.redeliveryOf == "" && ep.Blocked != ""}
-			t.addDelivery(row, src, target, a.stamp(t.now))
-			t.offerStored(row)
 		}
-		return err
+		var failures []int64
+		for _, e := range unreceived {
+			// A blocked endpoint's filter may not have compiled, so it has yet to judge a missed event.
+			original, filterPending := (*deliveryRef)(nil), ep.Blocked != ""
+			if len(e.deliveries) > 0 {
+				original = &e.deliveries[len(e.deliveries)-1]
+				filterPending = !slices.ContainsFunc(e.deliveries, func(d deliveryRef) bool { return d.passedFilter() })
+			}
+			t.addCopy(n, row, e.event, schema.Recovered, original, filterPending)
+			failures = append(failures, positionsOf(e.deliveries)...)
+		}
+		made = len(unreceived)
+		return t.tx.Send(t.ctx, t.sql.SettleFailures(failures))
 	})
-	if err != nil {
-		return 0, err
+	if err == nil {
+		r.created += made
 	}
-	return len(sources), nil
+	return err
 }

@@ -1,43 +1,33 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // Redeliver copies a delivery to its endpoint, of which v is the current view. The error is a
 // Conflict if that is inactive or deleted.
 func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.View) (webhook.Delivery, error) {
-	original, err := s.findDelivery(ctx, scope, id)
+	original, err := s.newSearch(ctx, scope).findDelivery(scope, id)
 	if err != nil {
-		return webhook.Delivery{}, err
+		return webhook.Delivery{}, unavailable(err)
 	}
-	copied := webhook.Delivery{
-		Namespace: original.Namespace, EndpointID: original.EndpointID, EndpointName: original.EndpointName,
-		EventID: original.EventID, Field: original.Field, Tenant: original.Tenant,
-		Status: webhook.Pending, RedeliveryOf: original.ID,
-	}
-	err = s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
+	var copied webhook.Delivery
+	err = s.task(ctx, scope, &v, 1, func(t *txn, n *namespaceRow) error {
+		row := t.endpoint(&v)
 		if err := t.admit(row, &v); err != nil {
 			return err
 		}
 		// Retention and erasure hold the same lock, so an event that is here now stays.
-		var unjudged int64
-		kept, err := one(t.ctx, t.tx, Row{&unjudged},
-			`SELECT CASE WHEN attempt = 0 THEN unfiltered ELSE 0 END FROM deliveries WHERE position = $1 AND endpoint = $2`, original.position, row.number)
-		if err != nil {
-			return err
+		kept, err := t.readRefs(t.ctx, t.tx, []int64{original.position()})
+		if err != nil || len(kept) == 0 || kept[0].target.Endpoint != row.Number {
+			return cmp.Or(err, errNoDelivery(id))
 		}
-		if !kept {
-			return webhook.Errorf(webhook.NotFound, "delivery %q not found", id)
-		}
-		copied.CreatedAt = row.namespaceRow.stamp(t.now)
-		_, copied.ID = t.addDelivery(row, deliverySource{
-			event: original.event, field: original.Field, tenant: original.Tenant, size: original.size,
-			origin: originRedelivered, redeliveryOf: original.ID,
-		}, webhook.Target{FilterPending: unjudged != 0}, copied.CreatedAt)
-		t.offerStored(row)
+		ref := t.addCopy(n, row, kept[0].entry, schema.Redelivered, &kept[0], !kept[0].passedFilter())
+		copied = t.deliveryOf(&ref, &row.Endpoint)
 		return nil
 	})
 	if err != nil {
@@ -59,9 +49,19 @@ func (t *txn) admit(row *endpointRow, v *webhook.View) error {
 	}
 }
 
-// offerStored finds a holder for deliveries that it must read from the store.
-func (t *txn) offerStored(row *endpointRow) {
-	if t.offer(row) {
-		row.turn.backlog = true
+// addCopy makes a new delivery of source's event. original is nil for an event that never had one.
+func (t *txn) addCopy(n *namespaceRow, row *endpointRow, source *schema.Entry, origin schema.Origin, original *deliveryRef, filterPending bool) deliveryRef {
+	e := &schema.Entry{
+		CreatedAt: n.Stamp(t.now), Event: source.EventPosition(), EventID: t.codec.EventID(source), Origin: origin,
+		Tenant: source.Tenant, Field: source.Field, Size: source.Size, Trace: source.Trace,
 	}
+	if original != nil {
+		e.RedeliveryOf = t.codec.DeliveryID(original.entry, original.target)
+	}
+	target := schema.Target{Endpoint: row.Number, FilterPending: filterPending}
+	e.AddTarget(target)
+	t.findHolder(row)
+	e.Position, row.Tenant, row.turn.backlog = n.Take(1), source.Tenant, true
+	t.changes.Entries, t.changes.Pending = append(t.changes.Entries, e), append(t.changes.Pending, schema.NewPending(e, target))
+	return deliveryRef{entry: e, target: target}
 }

@@ -15,7 +15,11 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 	var r *replica
 	var crm *webhook.Endpoint
 	BeforeEach(func() { r, crm = open(empty()), endpoint("crm") })
-	rows := func() []int { return []int{r.count("events"), r.count("deliveries"), r.count("attempts")} }
+	// rows counts events, deliveries and attempts.
+	rows := func() []int {
+		Expect(r.CatchUp(ctx)).To(Succeed())
+		return []int{r.count("entries WHERE event = 0"), r.count("results") + r.count("pending"), r.count("failed_attempts") + r.count("results WHERE status = 1")}
+	}
 
 	It("removes old events with their deliveries, attempts and keys, and no younger one", func() {
 		r.answer(crm, r.publish(keyed("k", `1`, crm)).DeliveryIDs[0], 500, 200)

@@ -2,10 +2,24 @@ package store
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+const (
+	// searchTimeout is how long a list looks for rows. It then returns those that it has, with a cursor.
+	searchTimeout = 2 * time.Second
+	// connectionTimeout is how long a read waits for its turn at a connection.
+	connectionTimeout = 2 * time.Second
+	// maxStep bounds the rows of one read, which is how long anybody holds a connection.
+	maxStep = 512
 )
 
 // Period is the creation times from Since, inclusive, to Until, exclusive. A zero bound is open.
@@ -13,86 +27,200 @@ type Period struct {
 	Since, Until time.Time
 }
 
-// conditions builds a WHERE clause with numbered placeholders.
-type conditions struct {
-	terms []string
-	args  []any
+// Page is part of a list. It may be short, or even empty, and still have more.
+type Page[T any] struct {
+	Items []T
+	// NextCursor is empty at the end of a list, but never in a feed.
+	NextCursor string
+	HasMore    bool
 }
 
-// add appends a term, with %s for each argument's placeholder.
-func (c *conditions) add(term string, args ...any) {
-	placeholders := make([]any, len(args))
-	for i, arg := range args {
-		c.args = append(c.args, arg)
-		placeholders[i] = fmt.Sprintf("$%d", len(c.args))
+// search reads for one user, taking a turn at a connection for each round trip. It implements database.Querier.
+type search struct {
+	*Store
+
+	ctx      context.Context
+	owner    fair.Owner
+	deadline time.Time
+}
+
+func (s *Store) newSearch(ctx context.Context, scope webhook.Scope) *search {
+	return &search{Store: s, ctx: ctx, owner: fair.Owner{Namespace: scope.Namespace, Tenant: scope.Tenant}, deadline: time.Now().Add(searchTimeout)}
+}
+
+func (s *search) Run(ctx context.Context, statements ...database.Statement) error {
+	if !slices.ContainsFunc(statements, func(st database.Statement) bool { return st.SQL != "" }) {
+		return nil
 	}
-	c.terms = append(c.terms, fmt.Sprintf(term, placeholders...))
+	if !s.connections.Acquire(ctx, s.owner, 1, connectionTimeout) {
+		return webhook.Errorf(webhook.Unavailable, "too many reads at once: this caller's share of the store's %d connections is in use", database.UserConnections)
+	}
+	defer s.connections.Release(s.owner, 1)
+	return s.db.Reader(database.ForUsers).Run(ctx, statements...)
 }
 
-// equal adds a test of a text column, unless value is empty. Its second term lets a partial index serve.
-func (c *conditions) equal(name, value string) {
-	if value != "" {
-		c.add(name+` = %s AND `+name+` <> ''`, value)
+func (s *search) run(statements ...database.Statement) error { return s.Run(s.ctx, statements...) }
+
+// namespaces returns the named one or, for "", all, the highest positions first.
+func (s *search) namespaces(name string) ([]schema.Namespace, error) {
+	var all []schema.Namespace
+	if name != "" {
+		n, err := s.readNamespace(s.ctx, s, name)
+		return append(all, n), err
+	}
+	err := s.run(s.sql.AllNamespaces(&all))
+	slices.Reverse(all)
+	return all, err
+}
+
+// spansIn returns, oldest first, the parts of a namespace that were created in a period and lie within sp.
+func (s *search) spansIn(n *schema.Namespace, sp schema.Span, p Period) ([]schema.Span, error) {
+	runs := n.Runs(n.Span())
+	spans := slices.Clone(runs)
+	var bisections []database.Statement
+	for i, run := range runs {
+		if !p.Since.IsZero() {
+			bisections = append(bisections, s.sql.LastBefore(run, p.Since, &spans[i].After))
+		}
+		if !p.Until.IsZero() {
+			bisections = append(bisections, s.sql.LastBefore(run, p.Until, &spans[i].Last))
+		}
+	}
+	err := s.run(bisections...)
+	for i := range spans {
+		// What is not converted yet may belong to the period.
+		spans[i].Last = max(spans[i].Last, min(runs[i].Last, n.Unconverted))
+		spans[i] = spans[i].Above(sp.After).UpTo(sp.Last)
+	}
+	return slices.DeleteFunc(spans, schema.Span.Empty), err
+}
+
+// walk calls step on the spans, in order, until it reports that it has enough or time runs out. step
+// returns what is left of its span. walk returns what is left of the one in which it stopped, or false at the end.
+func (s *search) walk(
+	n *schema.Namespace, spans []schema.Span, order schema.Order, step func(sp schema.Span, rows int) (rest schema.Span, enough bool, err error), rows int,
+) (schema.Span, bool, error) {
+	if order == schema.NewestFirst {
+		slices.Reverse(spans)
+	}
+	for _, whole := range spans {
+		sp := whole.Above(n.Unconverted)
+		if order == schema.OldestFirst && sp != whole {
+			return whole, true, errConverting
+		}
+		for enough := false; !sp.Empty(); rows = min(2*rows, maxStep) {
+			var err error
+			if sp, enough, err = step(sp, min(rows, maxStep)); err != nil || enough || !sp.Empty() && time.Now().After(s.deadline) {
+				return sp, true, err
+			}
+		}
+		if rest := whole.UpTo(n.Unconverted); !rest.Empty() {
+			return rest, true, errConverting
+		}
+	}
+	return schema.Span{}, false, nil
+}
+
+// nextEntries reads up to limit entries from the front of a span, and returns what is left of that. A
+// term that is not 0 is one that all wanted entries have, and lets it pass over the others.
+func (s *search) nextEntries(
+	n *schema.Namespace, sp schema.Span, term int64, f schema.EntryFilter, order schema.Order, limit int,
+) (entries []schema.Entry, rest schema.Span, err error) {
+	part, indexed := sp, sp.UpTo(n.Indexed)
+	byPostings := term != 0 && !indexed.Empty() && (order == schema.OldestFirst || indexed == sp)
+	if byPostings {
+		part = indexed
+	} else if term != 0 {
+		part = sp.Above(n.Indexed)
+	}
+	// The part is used up, unless a read has stopped at its limit.
+	stoppedAt := schema.Span{}
+	if byPostings {
+		var positions []int64
+		if positions, stoppedAt, err = s.nextPosted(term, part, order, limit); err == nil {
+			err = s.run(s.sql.EntriesAt(positions, f, order, &entries))
+		}
+	} else if err = s.run(s.sql.EntriesIn(part, f, order, limit, &entries)); len(entries) == limit {
+		stoppedAt = entries[limit-1].Span()
+	}
+	if !stoppedAt.Empty() {
+		part = stoppedAt
+	}
+	if order == schema.NewestFirst {
+		return entries, sp.UpTo(part.After), err
+	}
+	return entries, sp.Above(part.Last), err
+}
+
+// nextPosted reads up to limit positions from a term's postings. If there may be more, stoppedAt holds the last.
+func (s *search) nextPosted(term int64, sp schema.Span, order schema.Order, limit int) (positions []int64, stoppedAt schema.Span, err error) {
+	const postingsPerRead = 64
+	var postings []schema.Posting
+	err = s.run(s.sql.Postings(term, sp, order, postingsPerRead, &postings))
+	for _, p := range postings {
+		if order == schema.NewestFirst {
+			slices.Reverse(p.Entries)
+		}
+		for _, position := range p.Entries {
+			if sp.Holds(position) && len(positions) < limit {
+				positions = append(positions, position)
+			}
+		}
+	}
+	if len(positions) == limit || len(postings) == postingsPerRead {
+		last := positions[len(positions)-1]
+		stoppedAt = schema.Span{After: last - 1, Last: last}
+	}
+	return positions, stoppedAt, err
+}
+
+// termOf picks the term that is likely to have the fewest entries, or 0.
+func termOf(f schema.EntryFilter) int64 {
+	switch {
+	case f.Tenant != "":
+		return schema.TenantTerm(f.Tenant)
+	case f.Field != "":
+		return schema.FieldTerm(f.Field)
+	default:
+		return 0
 	}
 }
 
-func (c *conditions) within(name string, sp span) {
-	c.add(name+` > %s AND `+name+` <= %s`, sp.after, sp.last)
+// resume returns the positions that follow a newest-first cursor, which may be empty.
+func (s *Store) resume(text string, want schema.Listing) (schema.Span, error) {
+	if text == "" {
+		return schema.Everything, nil
+	}
+	c, err := s.codec.ParseCursor(text, want)
+	return schema.Everything.UpTo(c.Position - 1), err
 }
 
-func (c *conditions) String() string { return ` WHERE ` + strings.Join(c.terms, ` AND `) }
+// locate calls found with the position that an id leads to, until that reports a match. It reports whether one did.
+func (s *search) locate(prefix, text string, found func(id string, position int64) (bool, error)) (bool, error) {
+	id, ok := webhook.ParseID(prefix, text)
+	if !ok {
+		return false, nil
+	}
+	if position := s.codec.Position(prefix, id); position != 0 {
+		if matched, err := found(id, position); matched || err != nil {
+			return matched, err
+		}
+	}
+	if s.converter != nil {
+		if err := s.converter.ConvertID(s.ctx, id); err != nil {
+			return false, err
+		}
+	}
+	var position int64
+	if err := s.run(s.sql.OldID(id, &position)); err != nil || position == 0 {
+		return false, err
+	}
+	return found(id, position)
+}
 
 // storable reports whether the texts could be in the store. PostgreSQL refuses even to compare others.
 func storable(texts ...string) bool {
-	for _, text := range texts {
-		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			return false
-		}
-	}
-	return true
-}
-
-// narrow cuts a namespace's span down to the rows of table that were created in the period.
-func (s *Store) narrow(ctx context.Context, table *Table, sp span, p Period) (span, error) {
-	var err error
-	if !p.Since.IsZero() {
-		if sp.after, err = s.lastBefore(ctx, table, sp, p.Since); err != nil {
-			return sp, err
-		}
-	}
-	if !p.Until.IsZero() {
-		sp.last, err = s.lastBefore(ctx, table, sp, p.Until)
-	}
-	return sp, err
-}
-
-// lastBefore bisects for the position that parts the rows created before at from the rest. This
-// saves an index on the time, which every publish would have to pay for.
-func (s *Store) lastBefore(ctx context.Context, table *Table, sp span, at time.Time) (int64, error) {
-	for sp.after < sp.last {
-		middle := sp.after + (sp.last-sp.after+1)/2
-		var position, createdAt int64
-		found, err := one(ctx, s.db, Row{&position, &createdAt}, `SELECT position, created_at FROM `+table.Name+`
-			WHERE position >= $1 AND position <= $2 ORDER BY position LIMIT 1`, middle, sp.last)
-		if err != nil {
-			return 0, err
-		}
-		if found && fromMicros(createdAt).Before(at) {
-			sp.after = position
-		} else {
-			sp.last = middle - 1
-		}
-	}
-	return sp.after, nil
-}
-
-// scopeSpan returns a namespace's namespaceRow and positions, or all positions for the empty namespace.
-func (s *Store) scopeSpan(ctx context.Context, namespace string) (namespaceRow, span, error) {
-	if namespace == "" {
-		return namespaceRow{}, everything, nil
-	}
-	a, err := s.readAccount(ctx, namespace)
-	return a, a.span(), err
+	return !slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) || strings.ContainsRune(text, 0) })
 }
 
 // tenantOf combines a scope's tenant with a filter's, and reports whether anything can match both.
@@ -101,4 +229,9 @@ func tenantOf(scoped, filtered string) (string, bool) {
 		return filtered, true
 	}
 	return scoped, filtered == "" || filtered == scoped
+}
+
+// sees reports whether an entry is in a scope whose namespace is n.
+func sees(scope webhook.Scope, n *schema.Namespace, e *schema.Entry) bool {
+	return schema.NamespaceOf(e.Position) == n.Number && scope.Sees(n.Name, e.Tenant)
 }

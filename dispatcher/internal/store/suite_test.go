@@ -13,6 +13,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -129,12 +130,16 @@ func (r *replica) grant(ep *webhook.Endpoint) store.Grant {
 	return r.grants[ep.ID]
 }
 
+func (r *replica) job(deliveryID string) webhook.Job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.jobs[deliveryID]
+}
+
 func (r *replica) outcome(ep *webhook.Endpoint, deliveryID string, number, status int) *store.Outcome {
 	a := webhook.Attempt{Number: number, StartedAt: r.clock.Now(), Duration: 12 * time.Millisecond, ResponseStatus: status, ResponseBody: "body"}
 	o := &store.Outcome{Lease: r.grant(ep).Lease, Endpoint: ep, Activation: ep.Activation, Attempt: a, RetryAt: ep.Policy.NextRetry(a, 0)}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	o.Job = r.jobs[deliveryID]
+	o.Job = r.job(deliveryID)
 	return o
 }
 
@@ -197,13 +202,15 @@ func (r *replica) feed(cursor string, limit int) (ids []string, next string) {
 
 func (r *replica) count(table string) (n int) {
 	GinkgoHelper()
-	Expect(r.db.Query(ctx, func(row store.Scanner) error { return row.Scan(&n) }, `SELECT count(*) FROM `+table)).To(Succeed())
+	Expect(r.db.Reader(database.ForUsers).Run(ctx, database.Statement{
+		SQL: `SELECT count(*) FROM ` + table, Each: func(row database.Scanner) error { return row.Scan(&n) },
+	})).To(Succeed())
 	return n
 }
 
 func (r *replica) retain(horizon time.Time) {
 	GinkgoHelper()
-	Expect(r.Retain(ctx, horizon, func(time.Duration) {})).To(Succeed())
+	Expect(r.Retain(ctx, horizon, func(time.Duration) {})).Error().NotTo(HaveOccurred())
 }
 
 // disable and reactivate change an endpoint as the operator would, and tell the store.

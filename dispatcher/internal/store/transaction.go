@@ -1,153 +1,248 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// txn is one transaction in progress. Rows to insert collect in it and are written in bulk.
+// txn is one transaction in progress. It reads what its batch needs in one round trip, works in memory,
+// and writes in another. An optimistic one assumes what it would have read, and needs only the second.
 type txn struct {
 	*Store
 
-	ctx context.Context
-	tx  Tx
-	now time.Time
+	ctx   context.Context
+	tx    database.Tx
+	now   time.Time
+	batch []*request
 	// session is nil in a store that takes no leases.
 	session Session
 	peers   []Peer
 
-	locked                       []*namespaceRow
-	touched                      []*endpointRow
-	notices                      []webhook.Notice
-	events, deliveries, attempts []Row
+	// spaces are the batch's namespaces, by name.
+	spaces []*lockedNamespace
+	// lockedRows are their rows as the lock has found them.
+	lockedRows []schema.Namespace
+	touched    []*endpointRow
+	notices    []webhook.Notice
+	changes    schema.Changes
+	// added has the events that the transaction publishes, by position within each namespace.
+	added []addedEvent
+	// offered counts the jobs handed to lanes.
+	offered int
+
+	publishes, verdicts, releases, runs []*request
+	keys                                usedKeys
+	deliveries                          deliveryStates
 }
 
-// transact runs a batch as one transaction, which is left to announce if it has committed.
-func (s *Store) transact(ctx context.Context, namespaces []string, batch []*request) (*txn, error) {
-	if err := s.openAccounts(ctx, namespaces); err != nil {
+// lockedNamespace is a namespace in one transaction.
+type lockedNamespace struct {
+	*namespaceRow
+
+	// seen is the row before the transaction, and found as the lock found it.
+	seen, found schema.Namespace
+	// revised and published are what peers have done between those two.
+	revised   []schema.Endpoint
+	published []schema.Entry
+	attempts  []schema.LoggedAttempt
+}
+
+// transact implements commit.Transact.
+func (s *Store) transact(ctx context.Context, batch []*request) (func(), error) {
+	t, err := s.begin(ctx, batch)
+	if err == nil && t.canWriteOptimistically() {
+		if err = t.write(t.applyOptimistically); err == nil {
+			return t.announce, t.rebase()
+		} else if !errors.Is(err, database.ErrWrongGuess) {
+			return nil, err
+		}
+		t, err = s.begin(ctx, batch)
+	}
+	if err != nil {
 		return nil, err
 	}
-	t := &txn{Store: s, ctx: ctx}
-	if s.cluster != nil {
-		t.session = s.cluster.Session()
+	if len(t.publishes)+len(t.verdicts)+len(t.releases)+len(t.runs) == 0 {
+		return t.announce, t.catchUp()
 	}
-	write, lock := s.db.Write, t.lock
-	if remote, ok := s.db.(Remote); ok && s.canWriteOptimistically(batch) {
-		write, lock = remote.WriteOptimistic, t.lockOnGuess
-	}
-	err := write(ctx, func(tx Tx) error {
-		t.tx = tx
-		if err := lock(namespaces); err != nil {
-			return err
+	return t.announce, t.write(t.applyLocked)
+}
+
+func (s *Store) begin(ctx context.Context, batch []*request) (*txn, error) {
+	t := &txn{Store: s, ctx: ctx, batch: batch, session: s.currentSession()}
+	s.writer.resetForSession(t.session)
+	names := map[string]bool{}
+	for _, r := range batch {
+		switch w := &r.Work; {
+		case w.publish != nil:
+			t.publishes = append(t.publishes, r)
+		case w.verdict != nil:
+			t.verdicts = append(t.verdicts, r)
+		case w.release != nil:
+			t.releases = append(t.releases, r)
+		case w.run != nil:
+			t.runs = append(t.runs, r)
+		default:
+			s.arrivals.taken(r.Owner.Namespace)
 		}
-		return t.apply(batch)
+		r.Err, names[r.Owner.Namespace] = nil, true
+	}
+	for name := range names {
+		n, err := s.openNamespace(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		t.spaces = append(t.spaces, &lockedNamespace{namespaceRow: n, seen: n.Namespace})
+	}
+	slices.SortFunc(t.spaces, func(a, b *lockedNamespace) int { return cmp.Compare(a.Name, b.Name) })
+	return t, nil
+}
+
+func (t *txn) space(name string) *lockedNamespace {
+	i, _ := slices.BinarySearchFunc(t.spaces, name, func(n *lockedNamespace, name string) int { return cmp.Compare(n.Name, name) })
+	return t.spaces[i]
+}
+
+func (t *txn) write(apply func() error) error {
+	err := t.db.Write(t.ctx, func(tx database.Tx) error {
+		t.tx, t.now = tx, t.clock.Now()
+		if t.session != nil {
+			if err := t.cluster.Confirm(t.ctx, tx, t.session); err != nil {
+				return err
+			}
+		}
+		return apply()
 	})
 	if err != nil {
 		t.forget(err)
 	}
-	return t, err
+	return err
 }
 
-// apply runs a batch. A refusal fails only its own request; any other error fails them all.
-func (t *txn) apply(batch []*request) error {
-	t.now = t.clock.Now()
-	if err := t.prefetch(batch); err != nil {
+// applyLocked runs a batch on what it reads under the lock.
+func (t *txn) applyLocked() error {
+	if err := t.readUnderLock(t.tx, true); err != nil {
 		return err
 	}
-	var outcomes, publishes []*request
-	for _, r := range batch {
-		switch {
-		case r.outcome != nil:
-			outcomes = append(outcomes, r)
-		case r.publish != nil:
-			publishes = append(publishes, r)
-		}
-	}
-	if err := t.record(outcomes); err != nil {
-		return err
-	}
-	// Edits precede this batch's deliveries, so a release that finds no work has not missed any.
-	for _, r := range batch {
-		if r.run == nil {
-			continue
-		}
-		if r.err = r.run(t); r.err != nil && webhook.KindOf(r.err) == webhook.Internal {
-			return r.err
-		}
-	}
-	if err := t.publish(publishes); err != nil {
+	if err := t.apply(); err != nil {
 		return err
 	}
 	if err := t.raise(); err != nil {
 		return err
 	}
-	return t.flush()
+	t.stageEndpoints()
+	for _, n := range t.spaces {
+		if n.predictable++; n.found.Revision != n.seen.Revision || len(t.keys.stored) > 0 {
+			n.predictable = 0
+		}
+		if err := t.tx.Send(t.ctx, t.sql.SaveNamespace(&n.Namespace)); err != nil {
+			return err
+		}
+	}
+	return t.sql.Write(t.ctx, t.tx, &t.changes)
 }
 
-func (t *txn) flush() error {
-	if err := t.saveEndpoints(); err != nil {
+// apply works in memory. A refusal fails only its own request; any other error fails them all.
+func (t *txn) apply() error {
+	t.record()
+	// These precede the batch's deliveries, so a release that finds no work has not missed any.
+	if err := t.release(); err != nil {
 		return err
 	}
-	for _, bulk := range []struct {
-		table *Table
-		rows  []Row
-	}{{eventsTable, t.events}, {deliveriesTable, t.deliveries}, {attemptsTable, t.attempts}} {
-		if err := t.tx.Insert(t.ctx, bulk.table, bulk.rows); err != nil {
-			return err
+	for _, r := range t.runs {
+		if r.Err = r.Work.run(t); r.Err != nil && webhook.KindOf(r.Err) == webhook.Internal {
+			return r.Err
 		}
 	}
-	for _, a := range t.locked {
-		err := t.tx.Exec(t.ctx, `UPDATE namespaces SET head = $1, head_at = $2, trimmed = $3, revision = $4 WHERE number = $5`,
-			a.head, a.headAt, a.trimmed, a.revision, a.number)
-		if err != nil {
-			return err
+	t.publish()
+	return nil
+}
+
+// maxRevised is how many changed endpoints are worth reading; beyond it the writer drops those that it knows.
+const maxRevised = 1000
+
+// lockStatements read the namespaces' rows, and what peers have done since the writer saw them.
+func (t *txn) lockStatements(lock bool) []database.Statement {
+	names := make([]string, len(t.spaces))
+	for i, n := range t.spaces {
+		names[i] = n.Name
+	}
+	statements := []database.Statement{t.sql.Namespaces(names, lock, &t.lockedRows)}
+	for _, n := range t.spaces {
+		if t.sql.Remote() && len(n.held) > 0 {
+			statements = append(statements, t.sql.EntriesSince(&n.seen, maxOfferedPayload, maxCaughtUp, &n.published))
 		}
+	}
+	return statements
+}
+
+func (t *txn) noteFound() error {
+	if len(t.lockedRows) != len(t.spaces) {
+		t.writer.namespaces = nil
+		return fmt.Errorf("a namespace has left the store; was it restored while in use? %d of %d remain", len(t.lockedRows), len(t.spaces))
+	}
+	for _, row := range t.lockedRows {
+		t.space(row.Name).found = row
 	}
 	return nil
 }
 
-// announce tells the hooks and the peers what has committed.
-func (t *txn) announce() {
-	for _, row := range t.touched {
-		turn := row.turn
-		row.turn = nil
-		if row.EndpointState != turn.before.EndpointState && t.hooks.Changed != nil {
-			t.hooks.Changed(row.EndpointState)
-		}
-		if row.Cutoff != turn.before.Cutoff {
-			select {
-			case t.cutoffs <- struct{}{}:
-			default:
-			}
-		}
-		if turn.acquired {
-			t.inDoubtEndpoints.settle(row.ID)
-		}
-		switch {
-		case t.holds(row):
-			t.hooks.Grant(Grant{
-				Lease: Lease{Session: t.session, Token: row.token}, State: row.EndpointState,
-				Epoch: row.epoch, Backlog: turn.backlog, Jobs: turn.jobs,
-			})
-		case turn.markedDue && row.holder != "" && t.cluster != nil:
-			t.cluster.Wake(row.holder, row.ID)
+// readUnderLock brings the writer's rows up to date, and reads what the batch needs.
+func (t *txn) readUnderLock(q database.Querier, lock bool) error {
+	statements := t.lockStatements(lock)
+	for _, n := range t.spaces {
+		if len(n.endpoints) > 0 {
+			statements = append(statements, t.sql.EndpointsRevised(&n.seen, maxRevised, &n.revised))
 		}
 	}
+	var fetched []schema.Endpoint
+	statements = append(statements, t.readEndpoints(t.unknownEndpoints(), &fetched), t.sql.EntriesByKey(t.keyHashes(), &t.keys.stored))
+	if err := q.Run(t.ctx, append(statements, t.readDeliveries()...)...); err != nil {
+		return err
+	}
+	if err := t.noteFound(); err != nil {
+		return err
+	}
+	dropped := false
+	for _, n := range t.spaces {
+		if n.Namespace = n.found; len(n.revised) == maxRevised || n.Purged > n.seen.Revision || n.Head < n.seen.Head {
+			clear(n.endpoints)
+			dropped = true
+		}
+		t.cacheEndpoints(n.revised)
+	}
+	t.cacheEndpoints(fetched)
+	if dropped {
+		if err := t.fetchEndpoints(q, t.unknownEndpoints()); err != nil {
+			return err
+		}
+	}
+	return t.readSurprises(q)
 }
 
-// forget drops the rows that a failed transaction changed in memory. It may have committed all the
-// same, leaving work or a lease that no lane knows of, so its endpoints are in doubt.
+// forget undoes in memory what a failed transaction has done. It may have committed all the same,
+// leaving work or a lease that no lane knows of, so its endpoints are in doubt.
 func (t *txn) forget(cause error) {
-	for _, a := range t.locked {
-		clear(a.endpoints)
-		a.undisturbed = 0
-	}
-	if t.cluster != nil && !errors.Is(cause, ErrWrongGuess) {
-		for _, row := range t.touched {
-			t.inDoubtEndpoints.add(row.View)
+	undone := errors.Is(cause, database.ErrWrongGuess)
+	for _, n := range t.spaces {
+		if n.Namespace = n.seen; !errors.Is(cause, errNeedsLock) {
+			n.predictable = 0
 		}
+		if !undone {
+			clear(n.endpoints)
+		}
+	}
+	for _, row := range t.touched {
+		if t.cluster != nil && !undone {
+			t.inDoubt.add(row.View)
+		}
+		row.Endpoint, row.turn = row.turn.before, nil
 	}
 }

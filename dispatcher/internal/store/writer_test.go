@@ -4,18 +4,20 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// guesser counts a PostgreSQL database's guesses.
-type guesser struct {
+// tripCounter counts the transactions that commit with no earlier round trip, and the wrong guesses.
+type tripCounter struct {
 	store.Database
 
 	right, wrong atomic.Int64
@@ -23,12 +25,23 @@ type guesser struct {
 	stalled chan func() error
 }
 
-func (g *guesser) WriteOptimistic(ctx context.Context, fn func(store.Tx) error) error {
-	remote := g.Database.(store.Remote)
-	if g.stalled != nil {
+type watchedTx struct {
+	database.Tx
+
+	asked bool
+}
+
+func (w *watchedTx) Run(ctx context.Context, statements ...database.Statement) error {
+	w.asked = true
+	return w.Tx.Run(ctx, statements...)
+}
+
+func (c *tripCounter) Write(ctx context.Context, fn func(database.Tx) error) error {
+	if stalled := c.stalled; stalled != nil {
+		c.stalled = nil
 		built, deliver, result := make(chan struct{}), make(chan struct{}), make(chan error)
 		go func() {
-			result <- remote.WriteOptimistic(context.WithoutCancel(ctx), func(tx store.Tx) error {
+			result <- c.Database.Write(context.WithoutCancel(ctx), func(tx database.Tx) error {
 				err := fn(tx)
 				close(built)
 				<-deliver
@@ -36,66 +49,85 @@ func (g *guesser) WriteOptimistic(ctx context.Context, fn func(store.Tx) error) 
 			})
 		}()
 		<-built
-		g.stalled <- func() error { close(deliver); return <-result }
+		stalled <- func() error { close(deliver); return <-result }
 		return context.DeadlineExceeded
 	}
-	err := remote.WriteOptimistic(ctx, fn)
-	if errors.Is(err, store.ErrWrongGuess) {
-		g.wrong.Add(1)
-	} else if err == nil {
-		g.right.Add(1)
+	var watched watchedTx
+	err := c.Database.Write(ctx, func(tx database.Tx) error {
+		watched.Tx = tx
+		return fn(&watched)
+	})
+	if errors.Is(err, database.ErrWrongGuess) {
+		c.wrong.Add(1)
+	} else if err == nil && !watched.asked {
+		c.right.Add(1)
 	}
 	return err
 }
 
-var _ = Describe("A writer that has had PostgreSQL to itself", func() {
+var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 	var url string
-	var db *guesser
+	var db *tripCounter
 	var r *replica
 	var crm *webhook.Endpoint
 	var before int
 	BeforeEach(func() {
 		url = backends.Postgres()
-		db = &guesser{Database: storetest.Open(url)}
+		db = &tripCounter{Database: storetest.Open(url)}
 		r, crm = over(db), endpoint("crm")
-		for before = 0; db.right.Load() == 0; before++ {
+		r.deliver(crm)
+		db.right.Store(0)
+		for before = 1; db.right.Load() == 0; before++ {
 			Expect(before).To(BeNumerically("<", 1000))
 			r.deliver(crm)
 		}
 	})
 
-	It("records outcomes and repeated keys on a guess", func() {
+	It("commits a keyed event, and its success, in one round trip each", func() {
 		id := r.publish(keyed("k", `1`, crm)).DeliveryIDs[0]
-		r.answer(crm, id, 500, 200)
+		r.answer(crm, id, 200)
+		Expect(db.right.Load()).To(BeEquivalentTo(3))
+		Expect(r.delivery(id)).To(And(HaveField("Status", webhook.Succeeded), HaveField("Last.Number", 1)))
 		Expect(r.publish(keyed("k", `1`, crm))).To(And(HaveField("Repeated", true), HaveField("DeliveryIDs", ConsistOf(id))))
-		Expect(r.delivery(id)).To(And(HaveField("Status", webhook.Succeeded), HaveField("Last.Number", 2)))
-		Expect(db.right.Load()).To(BeEquivalentTo(5))
+		Expect(db.wrong.Load()).To(BeEquivalentTo(1))
 	})
 
-	It("repeats its transaction after another replica has published", func() {
+	It("needs no more after another replica has published, under a clock that is a little ahead", func() {
 		_, cursor := r.feed("", 1000)
-		theirs := open(url).publish(event("theirs"))
-		ours := r.publish(event("ours", crm))
-		seen, _ := r.feed(cursor, 10)
-		Expect(seen).To(Equal([]string{theirs.EventID, ours.EventID}))
-		Expect(r.grant(crm).Jobs).To(ConsistOf(HaveField("DeliveryID", ours.DeliveryIDs[0])))
-		Expect(r.count("deliveries")).To(Equal(before + 1))
-		Expect(db.wrong.Load()).To(BeEquivalentTo(1))
+		attempts, err := r.Attempts(ctx, store.AttemptQuery{Namespace: "shop", Limit: 10})
+		Expect(err).NotTo(HaveOccurred())
+		other := open(url)
+		other.clock.Step(time.Second)
+		var want []string
+		for range 10 {
+			theirs, ours := other.publish(event("theirs", crm)), r.publish(event("ours", crm))
+			want = append(want, theirs.EventID, ours.EventID)
+			Expect(ours.CreatedAt).To(Equal(theirs.CreatedAt))
+			other.publish(event("between"))
+			r.answer(crm, ours.DeliveryIDs[0], 200)
+			Expect(r.job(theirs.DeliveryIDs[0]).Position).To(BeNumerically("<", r.job(ours.DeliveryIDs[0]).Position))
+			Expect(r.delivery(ours.DeliveryIDs[0])).To(And(HaveField("Field", "ours"), HaveField("Status", webhook.Succeeded)))
+			Expect(r.delivery(theirs.DeliveryIDs[0]).Status).To(Equal(webhook.Pending))
+		}
+		seen, _ := r.feed(cursor, 100)
+		Expect(seen).To(And(HaveLen(30), ContainElements(want)))
+		Expect(r.Attempts(ctx, store.AttemptQuery{Namespace: "shop", Limit: 20, Cursor: attempts.NextCursor})).To(HaveField("Items", HaveLen(10)))
+		Expect([]int64{db.right.Load(), db.wrong.Load()}).To(Equal([]int64{21, 0}))
 	})
 
 	It("sees that another replica has disabled an endpoint", func() {
 		open(url).disable(endpoint("crm"))
 		Expect(r.delivery(r.deliver(crm)).Error).To(Equal(webhook.MessageInactive))
-		Expect(db.wrong.Load()).To(BeEquivalentTo(1))
 	})
 
-	It("keeps a write that it has given up on from committing after it has looked for its work", func() {
-		db.stalled = make(chan func() error, 1)
-		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
+	It("finds the work of a write that commits after it has been given up", func() {
+		stalled := make(chan func() error, 1)
+		db.stalled = stalled
+		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("late", crm)})).Error().To(refusal(webhook.Unavailable))
 		Expect(r.Acquire(ctx, crm.View)).To(Succeed())
-		deliverLate := <-db.stalled
-		Expect(deliverLate()).To(MatchError(store.ErrWrongGuess))
-		Expect(r.count("deliveries")).To(Equal(before))
+		Expect((<-stalled)()).To(Succeed())
+		Eventually(r.grant).WithArguments(crm).Should(HaveField("Jobs", ConsistOf(HaveField("Field", "late"))))
+		Expect(r.list(store.DeliveryQuery{})).To(HaveLen(before + 1))
 	})
 
 	It("gets the lock from a replica that fell silent in the middle of its statements", func() {
@@ -117,12 +149,11 @@ var _ = Describe("A writer that has had PostgreSQL to itself", func() {
 		Eventually(publish).Should(Succeed())
 	})
 
-	It("counts an outcome once that is recorded twice", func() {
+	It("records a success once that is reported twice", func() {
 		id := r.deliver(crm)
-		r.answer(crm, id, 500)
-		r.answer(crm, id, 500)
-		Expect(r.state(crm).FailureCount).To(BeEquivalentTo(1))
-		Expect(r.count("attempts")).To(Equal(1))
+		r.answer(crm, id, 200)
+		r.answer(crm, id, 200)
+		Expect(r.count("attempt_log")).To(Equal(1))
 		Expect(db.wrong.Load()).To(BeEquivalentTo(1))
 	})
 })
@@ -131,7 +162,7 @@ var _ = backends.Describe("A crowd of publishers", func(empty func() string) {
 	It("has its deliveries granted although nobody comes back", func() {
 		db := &hooked{Database: storetest.Open(empty())}
 		r, crm := over(db), endpoint("crm")
-		r.publish(event("opens the namespaceRow"))
+		r.publish(event("opens the namespace"))
 		const publishers = 64
 		var begun atomic.Int64
 		// The first commit lasts until the others are under way, so they share the next.

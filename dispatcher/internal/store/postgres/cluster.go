@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 const (
@@ -18,13 +18,16 @@ const (
 	sessionMargin = 3 * time.Second
 )
 
-// session implements store.Session. Once lapsed it never revives.
+// session implements database.Session. Once lapsed it never revives.
 type session struct {
 	id     string
 	ctx    context.Context
 	cancel context.CancelFunc
 	timer  *time.Timer
 	until  atomic.Pointer[time.Time]
+	// server is when the server on which it began was started. Another may lack commits that it has seen,
+	// and hand their positions out again.
+	server time.Time
 }
 
 func (s *session) ID() string               { return s.id }
@@ -43,35 +46,45 @@ func (s *session) extend(asked time.Time) {
 	s.timer.Reset(time.Until(until))
 }
 
-// cluster implements store.Cluster.
+// cluster implements database.Cluster.
 type cluster struct {
 	*wakeups
 
-	db      *Database
-	current atomic.Pointer[session]
-	busy    atomic.Int64
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	db       *Database
+	current  atomic.Pointer[session]
+	busy     atomic.Int64
+	renewNow chan struct{}
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 }
 
-// Join implements store.Database.
-func (d *Database) Join(ctx context.Context) (store.Cluster, error) {
-	c := &cluster{db: d, wakeups: newWakeups(d)}
+// Join implements database.Database.
+func (d *Database) Join(ctx context.Context) (database.Cluster, error) {
+	c := &cluster{db: d, wakeups: newWakeups(d), renewNow: make(chan struct{}, 1)}
 	if err := c.begin(ctx); err != nil {
 		return nil, err
 	}
+	d.cluster.Store(c)
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.running.Go(func() { c.keepAlive(ctx) })
-	c.running.Go(func() { c.notify(ctx) })
-	c.running.Go(func() { c.listen(ctx, func() string { return c.Session().ID() }) })
+	c.running.Go(func() { c.poll(ctx) })
+	// A pooler would leave a listening connection to others, and complain of each notification on it.
+	if d.direct {
+		c.running.Go(func() { c.notify(ctx) })
+		c.running.Go(func() { c.listen(ctx, func() string { return c.Session().ID() }) })
+	}
 	return c, nil
 }
 
 func (c *cluster) begin(ctx context.Context) error {
-	s, asked := &session{id: rand.Text()}, time.Now()
-	_, err := c.db.writes.Exec(ctx, `WITH lapsed AS (
-			DELETE FROM sessions WHERE id IN (SELECT id FROM sessions WHERE expires_at < now() FOR UPDATE SKIP LOCKED))
-		INSERT INTO sessions (id, busy, expires_at) VALUES ($1, 0, now() + $2::interval)`, s.id, sessionTTL)
+	s, asked, previous := &session{id: rand.Text()}, time.Now(), ""
+	if ended := c.current.Load(); ended != nil {
+		previous = ended.id
+	}
+	err := c.db.writes.QueryRow(ctx, `WITH lapsed AS (
+			DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE expires_at < now() OR id = $3 FOR UPDATE SKIP LOCKED))
+		INSERT INTO replicas (id, busy, expires_at) VALUES ($1, $4, now() + $2::interval) RETURNING pg_postmaster_start_time()`,
+		s.id, sessionTTL, previous, c.busy.Load()).Scan(&s.server)
 	if err != nil {
 		return err
 	}
@@ -91,8 +104,9 @@ func (c *cluster) keepAlive(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			_ = c.renew(ctx)
+		case <-c.renewNow:
 		}
+		_ = c.renew(ctx)
 	}
 }
 
@@ -103,30 +117,48 @@ func (c *cluster) renew(ctx context.Context) error {
 	if !s.Alive() {
 		return c.begin(ctx)
 	}
-	tag, err := c.db.writes.Exec(ctx, `UPDATE sessions SET expires_at = now() + $2::interval, busy = $3
-		WHERE id = $1 AND expires_at > clock_timestamp()`, s.id, sessionTTL, c.busy.Load())
+	tag, err := c.db.writes.Exec(ctx, `UPDATE replicas SET expires_at = now() + $2::interval, busy = $3
+		WHERE id = $1 AND expires_at > clock_timestamp() AND pg_postmaster_start_time() = $4`, s.id, sessionTTL, c.busy.Load(), s.server)
 	switch {
 	case err != nil:
 		return err
 	case tag.RowsAffected() == 0:
 		s.cancel()
+		return c.begin(ctx)
 	case s.Alive():
 		s.extend(asked)
 	}
 	return nil
 }
 
-func (c *cluster) Session() store.Session { return c.current.Load() }
-func (c *cluster) Advertise(busy int)     { c.busy.Store(int64(busy)) }
+func (c *cluster) Session() database.Session { return c.current.Load() }
+func (c *cluster) Advertise(busy int)        { c.busy.Store(int64(busy)) }
 
-func (*cluster) Peers(ctx context.Context, q store.Querier) ([]store.Peer, error) {
-	var peers []store.Peer
-	err := q.Query(ctx, func(row store.Scanner) error {
-		var p store.Peer
-		err := row.Scan(&p.Session, &p.Busy)
-		peers = append(peers, p)
-		return err
-	}, `SELECT id, busy FROM sessions WHERE expires_at > clock_timestamp() ORDER BY id`)
+func (*cluster) Confirm(ctx context.Context, tx database.Tx, s database.Session) error {
+	return tx.Send(ctx, database.Statement{
+		SQL: `SELECT entrega_other_server() WHERE pg_postmaster_start_time() <> $1`, Args: database.Row{s.(*session).server},
+	})
+}
+
+// checkServer renews the session now, which ends it if the server is another.
+func (c *cluster) checkServer() {
+	select {
+	case c.renewNow <- struct{}{}:
+	default:
+	}
+}
+
+func (*cluster) Peers(ctx context.Context, q database.Querier) ([]database.Peer, error) {
+	var peers []database.Peer
+	err := q.Run(ctx, database.Statement{
+		SQL: `SELECT id, busy FROM replicas WHERE expires_at > clock_timestamp() ORDER BY id`,
+		Each: func(row database.Scanner) error {
+			var p database.Peer
+			err := row.Scan(&p.Session, &p.Busy)
+			peers = append(peers, p)
+			return err
+		},
+	})
 	return peers, err
 }
 
@@ -136,6 +168,6 @@ func (c *cluster) Leave(ctx context.Context) error {
 	s := c.current.Load()
 	s.timer.Stop()
 	s.cancel()
-	_, err := c.db.writes.Exec(ctx, `DELETE FROM sessions WHERE id = $1`, s.id)
+	_, err := c.db.writes.Exec(ctx, `DELETE FROM replicas WHERE id = $1`, s.id)
 	return err
 }

@@ -11,7 +11,9 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,7 +22,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 //go:embed migrations/*.sql
@@ -33,15 +35,29 @@ const (
 	// replanEvery is how many transactions a plan lasts, on average.
 	replanEvery = 100
 
+	duplicateTableCode = "42P07"
+
 	connectTimeout = 5 * time.Second
 	// readTimeout bounds a query on a connection that has gone silent.
 	readTimeout = 15 * time.Second
 )
 
-// Database implements store.Database.
+// A dispatcher's connections do not depend on the size of its node. It has one more, which listens.
+const sendingConnections, writingConnections = 3, 3
+
+// limitParameter is the URL's parameter for the bytes that the store may take.
+const limitParameter = "entrega_max_bytes"
+
+// Database implements database.Database.
 type Database struct {
-	// reads is apart from writes, so that slow lists cannot hold up a commit or a session's renewal.
-	reads, writes *pgxpool.Pool
+	// The pools are apart, so that slow lists cannot hold up sending, a commit or a session's renewal.
+	users, sending, writes *pgxpool.Pool
+	// direct is false behind a pooler.
+	direct bool
+	// limit is 0 if the URL gives none.
+	limit int64
+	// cluster is nil until Join.
+	cluster atomic.Pointer[cluster]
 }
 
 // Open connects to the database at url and migrates it.
@@ -50,41 +66,69 @@ func Open(ctx context.Context, url string) (*Database, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the PostgreSQL URL is not valid: %w", withoutURL(err))
 	}
-	conn := config.ConnConfig
+	db, conn := &Database{}, config.ConnConfig
+	if text, given := conn.RuntimeParams[limitParameter]; given {
+		delete(conn.RuntimeParams, limitParameter)
+		if db.limit, err = strconv.ParseInt(text, 10, 64); err != nil || db.limit <= 0 {
+			return nil, fmt.Errorf("the PostgreSQL URL is not valid: %s must be a whole number of bytes", limitParameter)
+		}
+	}
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "entrega"
 	}
-	config.PingTimeout = connectTimeout
-	// Reads use unnamed statements, which are planned for their arguments and the tables' present size.
-	wanted := conn.DefaultQueryExecMode
-	if wanted == pgx.QueryExecModeCacheStatement {
-		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	conn.ValidateConnect, config.PingTimeout = requirePrimary, connectTimeout
+	if !strings.Contains(url, "pool_max_conns=") {
+		config.MaxConns = database.UserConnections
 	}
-	db := &Database{}
-	if db.reads, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
-		return nil, err
-	}
-	direct, err := isDirect(ctx, db.reads)
-	if err != nil {
-		db.reads.Close()
-		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
-	}
-	// Writes keep their statements and plans, unless a pooler might lose them.
-	if direct {
-		conn.DefaultQueryExecMode = wanted
-	}
-	config.MaxConns, config.MinConns, config.MinIdleConns = 3, 0, 0
-	if db.writes, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		db.reads.Close()
-		return nil, err
-	}
-	if err := db.migrate(ctx); err != nil {
+	if err := db.connect(ctx, config); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the PostgreSQL store: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+var errStandby = errors.New("the server is read-only, as a standby is; Entrega needs the primary")
+
+// requirePrimary keeps a standby's connection out of the pools, where it would stay and show the past.
+func requirePrimary(ctx context.Context, conn *pgconn.PgConn) error {
+	results, err := conn.Exec(ctx, `SHOW transaction_read_only`).ReadAll()
+	if err == nil && string(results[0].Rows[0][0]) == "on" {
+		return errStandby
+	}
+	return err
+}
+
+func (d *Database) connect(ctx context.Context, config *pgxpool.Config) (err error) {
+	// Reads use unnamed statements, which are planned for their arguments and the tables' present size.
+	conn, wanted := config.ConnConfig, config.ConnConfig.DefaultQueryExecMode
+	if wanted == pgx.QueryExecModeCacheStatement {
+		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	if d.users, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
+		return err
+	}
+	if d.direct, err = isDirect(ctx, d.users); err != nil {
+		return err
+	}
+	// The others keep their statements and plans, unless a pooler might lose them.
+	if d.direct {
+		conn.DefaultQueryExecMode = wanted
+	}
+	config.MaxConns, config.MinConns, config.MinIdleConns = sendingConnections, 0, 0
+	if d.sending, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
+		return err
+	}
+	config.MaxConns = writingConnections
+	if d.writes, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return err
+	}
+	err = d.migrate(ctx)
+	if hasCode(err, duplicateTableCode) {
+		return fmt.Errorf("%w; give Entrega a schema of its own, and name it in the URL as search_path=SCHEMA", err)
+	}
+	return err
 }
 
 // isDirect reports whether there is no pooler in the way. One makes up the process id that it announces.
@@ -110,7 +154,7 @@ func (d *Database) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, d.reads, func(tx pgx.Tx) error {
+	return pgx.BeginFunc(ctx, d.users, func(tx pgx.Tx) error {
 		var encoding string
 		err := tx.QueryRow(ctx, `SELECT current_setting('server_encoding') FROM pg_advisory_xact_lock($1)`, migrationLock).Scan(&encoding)
 		if err != nil {
@@ -120,51 +164,51 @@ func (d *Database) migrate(ctx context.Context) error {
 			return fmt.Errorf("its encoding is %s, which cannot hold every text; create the database with ENCODING 'UTF8'", encoding)
 		}
 		db := stdlib.OpenDBFromPool(d.writes)
-		return errors.Join(store.Migrate(ctx, goose.DialectPostgres, db, files), db.Close())
+		return errors.Join(database.Migrate(ctx, goose.DialectPostgres, db, files), db.Close())
 	})
 }
 
-// Query implements store.Querier.
-func (d *Database) Query(ctx context.Context, each func(store.Scanner) error, sql string, args ...any) error {
+// Reader implements database.Database.
+func (d *Database) Reader(purpose database.Purpose) database.Querier {
+	if purpose == database.ForUsers {
+		return reader{d.users}
+	}
+	return reader{d.sending}
+}
+
+type reader struct{ pool *pgxpool.Pool }
+
+// Run sends one batch, which the server runs as one transaction with a snapshot for each statement.
+func (r reader) Run(ctx context.Context, statements ...database.Statement) error {
+	batch := &pgx.Batch{}
+	queuePlanSettings(batch)
+	if !queue(batch, statements) {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	rows, err := d.reads.Query(ctx, sql, args...)
-	if err != nil {
-		return err
-	}
-	return scan(rows, each)
+	return r.pool.SendBatch(ctx, batch).Close()
 }
 
-func scan(rows pgx.Rows, each func(store.Scanner) error) error {
-	defer rows.Close()
-	for rows.Next() {
-		if err := each(rows); err != nil {
-			return err
-		}
+// queuePlanSettings makes settings that are local to the transaction, so they pass through a pooler. Every
+// statement here looks up a few keys, but the planner would rather read a table that it believes small.
+func queuePlanSettings(batch *pgx.Batch) {
+	batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true),
+		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`)
+	// A plan made for an empty table would otherwise last until the table is next analysed.
+	if rand.N(replanEvery) == 0 {
+		batch.Queue(`DISCARD PLANS`)
 	}
-	return rows.Err()
 }
 
-// writeSettings are local to the transaction, so they pass through a pooler.
+// writeSettings are local to the transaction too.
 //   - A replica frozen in mid-transaction would keep a namespace's lock from all the others.
-//   - Every statement here looks up a few keys, but the planner would rather read a table that it believes small.
 //   - A server that does not wait for its log would acknowledge events that a crash loses.
 const writeSettings = `SELECT set_config('idle_in_transaction_session_timeout', $1, true),
-	set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
-	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
 	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
-// Write implements store.Database.
-func (d *Database) Write(ctx context.Context, fn func(store.Tx) error) error {
-	return d.write(ctx, false, fn)
-}
-
-// WriteOptimistic implements store.Remote.
-func (d *Database) WriteOptimistic(ctx context.Context, fn func(store.Tx) error) error {
-	return d.write(ctx, true, fn)
-}
-
-func (d *Database) write(ctx context.Context, guessing bool, fn func(store.Tx) error) error {
+// Write implements database.Database.
+func (d *Database) Write(ctx context.Context, fn func(database.Tx) error) error {
 	// The writer's transactions have a deadline. A copy has none, and may pause to read its source.
 	idle := "0"
 	if _, bounded := ctx.Deadline(); bounded {
@@ -172,13 +216,12 @@ func (d *Database) write(ctx context.Context, guessing bool, fn func(store.Tx) e
 	}
 	err := transact(ctx, d.writes, `BEGIN ISOLATION LEVEL READ COMMITTED`, func(t *transaction) error {
 		t.held.Queue(writeSettings, idle)
-		// A plan made for an empty table would otherwise last until the table is next analysed.
-		if rand.N(replanEvery) == 0 {
-			t.held.Queue(`DISCARD PLANS`)
-		}
-		t.guessing = guessing
+		queuePlanSettings(t.held)
 		return fn(t)
 	})
+	if hasCode(err, otherServerCode) {
+		d.cluster.Load().checkServer()
+	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		d.evictStalled(ctx)
 	}
@@ -191,29 +234,54 @@ func (d *Database) evictStalled(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	// If the server is out of reach instead, the write's own error says so.
-	_, _ = d.reads.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	_, _ = d.sending.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE datname = current_database() AND usename = current_user AND application_name = current_setting('application_name')
 			AND wait_event = 'ClientRead' AND query_start < now() - interval '8 seconds' AND backend_xid IS NOT NULL
 			AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'namespaces'::regclass)`)
 }
 
-// Snapshot implements store.Database.
-func (d *Database) Snapshot(ctx context.Context, fn func(store.Querier) error) error {
-	return transact(ctx, d.reads, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, func(t *transaction) error { return fn(t) })
+// Snapshot implements database.Database.
+func (d *Database) Snapshot(ctx context.Context, fn func(database.Querier) error) error {
+	return transact(ctx, d.users, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, func(t *transaction) error { return fn(t) })
 }
 
-// Dialect implements store.Database.
-func (*Database) Dialect() store.Dialect { return dialect{} }
+// Space implements database.Database. Rows that retention has deleted count until their space is used again.
+func (d *Database) Space(ctx context.Context) (database.Space, error) {
+	space := database.Space{RoomKnown: d.limit > 0}
+	err := reader{d.sending}.Run(ctx, database.Statement{
+		SQL: `SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+			WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'entries'::regclass)`,
+		Each: func(s database.Scanner) error { return s.Scan(&space.Size) },
+	})
+	if space.RoomKnown {
+		space.Room = max(d.limit-space.Size, 0)
+	}
+	return space, err
+}
 
-// Close implements store.Database.
+// Reclaim implements database.Database. It leaves that to autovacuum, which shortens a table whose end is empty.
+func (*Database) Reclaim(context.Context) (int64, error) { return 0, nil }
+
+// Dialect implements database.Database.
+func (*Database) Dialect() database.Dialect { return dialect{} }
+
+// Close implements database.Database.
 func (d *Database) Close() error {
-	d.reads.Close()
-	d.writes.Close()
+	for _, pool := range []*pgxpool.Pool{d.users, d.sending, d.writes} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
 	return nil
 }
 
 type dialect struct{}
 
+func (dialect) Listed(placeholder string) string {
+	return `unnest(` + placeholder + `::bigint[]) AS listed (value)`
+}
+
+func (dialect) Remote() bool                 { return true }
 func (dialect) In(placeholder string) string { return `= ANY(` + placeholder + `)` }
 func (dialect) Ints(values []int64) any      { return values }
 func (dialect) Texts(values []string) any    { return values }
@@ -228,5 +296,5 @@ func Unreachable(err error) bool {
 		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:min(2, len(refusal.Code))]) && !strings.Contains(refusal.Message, "pooling mode")
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+	return network || errors.Is(err, errStandby) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -12,22 +11,20 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 // maxHeldInserts bounds the memory of a long transaction. One group commit stays below it.
-const maxHeldInserts = 5
+const maxHeldInserts = 10
 
-// wrongGuessCode is the SQLSTATE that the function entrega_wrong_guess raises.
-const wrongGuessCode = "40E01"
+// The SQLSTATEs that the functions entrega_wrong_guess and entrega_other_server raise.
+const wrongGuessCode, otherServerCode = "40E01", "40E02"
 
-// transaction implements store.Tx. It holds back the statements that return nothing and sends them
-// with the next query or the commit, so a group commit takes three round trips, or one on a guess.
+// transaction implements database.Tx. It holds statements back, and sends them with the next Run or the commit.
 type transaction struct {
-	conn     *pgx.Conn
-	held     *pgx.Batch
-	inserts  int
-	guessing bool
+	conn    *pgx.Conn
+	held    *pgx.Batch
+	inserts int
 }
 
 func transact(ctx context.Context, pool *pgxpool.Pool, begin string, fn func(*transaction) error) error {
@@ -47,73 +44,78 @@ func (t *transaction) send(ctx context.Context) error {
 	batch := t.held
 	t.held, t.inserts = &pgx.Batch{}, 0
 	err := t.conn.SendBatch(ctx, batch).Close()
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == wrongGuessCode {
+	if hasCode(err, wrongGuessCode) {
 		_, err = t.conn.Exec(ctx, `ROLLBACK`)
-		return errors.Join(store.ErrWrongGuess, err)
+		return errors.Join(database.ErrWrongGuess, err)
 	}
 	return err
 }
 
-func (t *transaction) Query(ctx context.Context, each func(store.Scanner) error, sql string, args ...any) error {
-	t.held.Queue(sql, args...).Query(func(rows pgx.Rows) error { return scan(rows, each) })
+func hasCode(err error, code string) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == code
+}
+
+// queue adds statements to a batch, and reports whether there were any.
+func queue(batch *pgx.Batch, statements []database.Statement) (queued bool) {
+	for _, statement := range statements {
+		if statement.SQL == "" {
+			continue
+		}
+		queued = true
+		if q := batch.Queue(statement.SQL, statement.Args...); statement.Each != nil {
+			q.Query(func(rows pgx.Rows) error {
+				for rows.Next() {
+					if err := statement.Each(rows); err != nil {
+						return err
+					}
+				}
+				return rows.Err()
+			})
+		}
+	}
+	return queued
+}
+
+func (t *transaction) Run(ctx context.Context, statements ...database.Statement) error {
+	if !queue(t.held, statements) {
+		return nil
+	}
 	return t.send(ctx)
 }
 
-func (t *transaction) Exec(_ context.Context, sql string, args ...any) error {
-	t.held.Queue(sql, args...)
+func (t *transaction) Send(_ context.Context, statements ...database.Statement) error {
+	queue(t.held, statements)
 	return nil
 }
 
-func (t *transaction) Insert(ctx context.Context, table *store.Table, rows []store.Row) error {
+func (t *transaction) Insert(ctx context.Context, table *database.Table, rows []database.Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	source, args := unnest(table, rows)
-	t.held.Queue(`INSERT INTO `+table.Name+` (`+table.ColumnList()+`) SELECT `+source, args...)
+	list, args := unnest(table, rows)
+	source := `SELECT ` + list
+	if table.Select != "" {
+		source = `WITH given AS (` + source + `) ` + table.Select
+	}
+	t.held.Queue(`INSERT INTO `+table.Name+` (`+table.ColumnList()+`) `+source+table.OnConflict(), args...)
 	if t.inserts++; t.inserts >= maxHeldInserts {
 		return t.send(ctx)
 	}
 	return nil
 }
 
-func (t *transaction) Update(ctx context.Context, table *store.Table, rows []store.Row) ([]bool, error) {
-	matched := make([]bool, len(rows))
-	if len(rows) == 0 {
-		return matched, nil
-	}
-	source, args := unnest(table, rows)
-	terms := make([]string, len(table.Columns))
-	for i, c := range table.Columns {
-		terms[i] = fmt.Sprintf("%s = c%d", c.Name, i)
-	}
-	update := `UPDATE ` + table.Name + ` SET ` + strings.Join(terms[table.Keys:], ", ") +
-		` FROM (SELECT ` + source + `, generate_subscripts($1, 1) AS ordinal) AS given
-		WHERE ` + strings.Join(terms[:table.Keys], " AND ") + ` RETURNING ordinal`
-	if t.guessing {
-		return slices.Repeat([]bool{true}, len(rows)), t.Exec(ctx, `WITH matched AS (`+update+`)
-			SELECT entrega_wrong_guess() FROM matched HAVING count(*) <> cardinality($1)`, args...)
-	}
-	return matched, t.Query(ctx, func(row store.Scanner) error {
-		var ordinal int
-		if err := row.Scan(&ordinal); err != nil {
-			return err
-		}
-		matched[ordinal-1] = true
-		return nil
-	}, update, args...)
-}
-
 // unnest turns rows into one array for each column, and returns the select list, c0 to cN, that turns them back.
-func unnest(table *store.Table, rows []store.Row) (string, []any) {
+func unnest(table *database.Table, rows []database.Row) (string, []any) {
 	list, arrays := make([]string, len(table.Columns)), make([]any, len(table.Columns))
 	for i, c := range table.Columns {
 		var name string
 		switch c.Type {
-		case store.Int:
+		case database.Int:
 			name, arrays[i] = "bigint", array[int64](rows, i)
-		case store.Text:
+		case database.Text:
 			name, arrays[i] = "text", array[string](rows, i)
-		case store.Bytes:
+		case database.Bytes:
 			name, arrays[i] = "bytea", array[[]byte](rows, i)
 		}
 		list[i] = fmt.Sprintf("unnest($%d::%s[]) AS c%d", i+1, name, i)
@@ -121,7 +123,7 @@ func unnest(table *store.Table, rows []store.Row) (string, []any) {
 	return strings.Join(list, ", "), arrays
 }
 
-func array[T int64 | string | []byte](rows []store.Row, column int) pgtype.FlatArray[T] {
+func array[T int64 | string | []byte](rows []database.Row, column int) pgtype.FlatArray[T] {
 	values := make(pgtype.FlatArray[T], len(rows))
 	for i, row := range rows {
 		values[i] = row[column].(T)

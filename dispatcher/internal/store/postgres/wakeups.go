@@ -13,18 +13,22 @@ import (
 
 const (
 	wakeChannel = "entrega_wake"
-	// idsPerNotification keeps a payload under PostgreSQL's limit of 8,000 bytes.
-	idsPerNotification = 200
+	// namesPerNotification keeps a payload under PostgreSQL's limit of 8,000 bytes.
+	namesPerNotification = 100
+	// namespaceMark tells a namespace from an endpoint's id in a notification.
+	namespaceMark = "/"
+	// pollEvery is how often a replica looks at its namespaces unasked, and pollEveryUnheard where it cannot listen.
+	pollEvery, pollEveryUnheard = time.Second, 100 * time.Millisecond
 	// listenerCheck is how long the listener trusts a silent connection.
 	listenerCheck = 15 * time.Second
 )
 
 // wakeups tells a lease's holder of work that another replica has committed. It only saves time:
-// the mark on the endpoint's row, which the holder polls, is what guarantees that work is seen.
+// the holder polls the namespace's head and the mark on the endpoint's row, and so sees all work.
 // So every failure here is dropped.
 type wakeups struct {
-	db    *Database
-	woken chan string
+	db              *Database
+	woken, arrivals chan string
 
 	mu      sync.Mutex
 	pending map[string]map[string]bool
@@ -32,18 +36,52 @@ type wakeups struct {
 }
 
 func newWakeups(db *Database) *wakeups {
-	return &wakeups{db: db, woken: make(chan string, 1024), pending: map[string]map[string]bool{}, queued: make(chan struct{}, 1)}
+	return &wakeups{
+		db: db, woken: make(chan string, 1024), arrivals: make(chan string, 1024),
+		pending: map[string]map[string]bool{}, queued: make(chan struct{}, 1),
+	}
 }
 
 func (w *wakeups) Woken() <-chan string { return w.woken }
 
-func (w *wakeups) Wake(session, endpointID string) {
+func (w *wakeups) Arrivals() <-chan string { return w.arrivals }
+
+func (w *wakeups) Wake(session, endpointID string) { w.tell(session, endpointID) }
+
+func (w *wakeups) Published(session, namespace string) { w.tell(session, namespaceMark+namespace) }
+
+func (w *wakeups) poll(ctx context.Context) {
+	every := pollEvery
+	if !w.db.direct {
+		every = pollEveryUnheard
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(every):
+			offer(w.arrivals, "")
+		}
+	}
+}
+
+func offer(c chan<- string, name string) {
+	select {
+	case c <- name:
+	default:
+	}
+}
+
+func (w *wakeups) tell(session, name string) {
+	if !w.db.direct {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.pending[session] == nil {
 		w.pending[session] = map[string]bool{}
 	}
-	w.pending[session][endpointID] = true
+	w.pending[session][name] = true
 	select {
 	case w.queued <- struct{}{}:
 	default:
@@ -66,7 +104,7 @@ func (w *wakeups) notify(ctx context.Context) {
 
 		var payloads []string
 		for session, ids := range pending {
-			for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), idsPerNotification) {
+			for chunk := range slices.Chunk(slices.Collect(maps.Keys(ids)), namesPerNotification) {
 				payloads = append(payloads, session+" "+strings.Join(chunk, " "))
 			}
 		}
@@ -88,7 +126,7 @@ func (w *wakeups) listen(ctx context.Context, session func() string) {
 }
 
 func (w *wakeups) listenOnce(ctx context.Context, session func() string) error {
-	conn, err := pgx.ConnectConfig(ctx, w.db.reads.Config().ConnConfig)
+	conn, err := pgx.ConnectConfig(ctx, w.db.users.Config().ConnConfig)
 	if err != nil {
 		return err
 	}
@@ -117,10 +155,11 @@ func (w *wakeups) receive(ctx context.Context, conn *pgx.Conn, session func() st
 		if !mine {
 			continue
 		}
-		for id := range strings.FieldsSeq(ids) {
-			select {
-			case w.woken <- id:
-			default:
+		for name := range strings.FieldsSeq(ids) {
+			if namespace, ok := strings.CutPrefix(name, namespaceMark); ok {
+				offer(w.arrivals, namespace)
+			} else {
+				offer(w.woken, name)
 			}
 		}
 	}

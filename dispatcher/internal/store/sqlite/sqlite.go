@@ -7,6 +7,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -14,21 +15,24 @@ import (
 	"sync"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	driver "modernc.org/sqlite"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const readConnections = 4
+// sendingConnections are kept for the dispatcher's own reads.
+const sendingConnections = 2
 
-// Database implements store.Database.
+// Database implements database.Database.
 type Database struct {
-	path    string
-	readers *statements
-	pool    *sql.DB
+	path string
+	// lock is nil in a process that is not the file's dispatcher.
+	lock    io.Closer
+	pools   [2]*sql.DB
+	readers [2]*statements
 
 	// mu guards the one connection that writes.
 	mu     sync.Mutex
@@ -37,43 +41,50 @@ type Database struct {
 }
 
 // Open opens the file, which it creates if need be, and migrates it.
-func Open(ctx context.Context, path string) (*Database, error) {
-	db, err := open(ctx, path)
-	if err != nil {
-		return nil, fmt.Errorf("opening the SQLite store %s: %w", path, err)
+func Open(ctx context.Context, path string) (*Database, error) { return OpenLocked(ctx, path, nil) }
+
+// OpenLocked is Open for the holder of the file's Lock. The database owns the lock from here on, even after an error.
+func OpenLocked(ctx context.Context, path string, lock io.Closer) (*Database, error) {
+	db := &Database{lock: lock}
+	if err := db.open(ctx, path); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the SQLite store %s: %w", path, err), db.Close())
 	}
 	return db, nil
 }
 
-func open(ctx context.Context, path string) (*Database, error) {
+// resolve creates the file if need be, and returns its one true name.
+func resolve(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	// SQLite would create the file readable by all, and would not say why it cannot open one.
 	// Closing a descriptor drops this process's SQLite locks, so an existing file is only examined.
-	if err := create(path); errors.Is(err, fs.ErrExist) {
+	if err = create(path); errors.Is(err, fs.ErrExist) {
 		err = checkAccess(path)
-		if err != nil {
-			return nil, err
-		}
-	} else if err != nil {
-		return nil, err
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return nil, err
-	}
-	pool, err := sql.Open("sqlite", dsn(path, "synchronous(FULL)", "temp_store(MEMORY)"))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	pool.SetMaxOpenConns(1 + readConnections)
-	pool.SetMaxIdleConns(1 + readConnections)
-	db := &Database{path: path, pool: pool, readers: &statements{on: pool}}
-	if err := db.prepare(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
+	return filepath.EvalSymlinks(path)
+}
+
+func (d *Database) open(ctx context.Context, path string) (err error) {
+	if d.path, err = resolve(path); err != nil {
+		return err
 	}
-	return db, nil
+	// As durable as fsync, without a journal entry for the file's times. It fails where there is no such call.
+	_, _ = driver.Fdatasync(true)
+	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections + 1} {
+		pool, err := sql.Open("sqlite", dsn(d.path, "synchronous(FULL)", "temp_store(MEMORY)"))
+		if err != nil {
+			return err
+		}
+		pool.SetMaxOpenConns(size)
+		pool.SetMaxIdleConns(size)
+		d.pools[purpose], d.readers[purpose] = pool, &statements{on: pool}
+	}
+	return d.prepare(ctx, d.pools[database.ForSending])
 }
 
 func dsn(path string, pragmas ...string) string {
@@ -89,66 +100,84 @@ func create(path string) error {
 	return file.Close()
 }
 
-func (d *Database) prepare(ctx context.Context) error {
+func (d *Database) prepare(ctx context.Context, pool *sql.DB) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	if err := store.Migrate(ctx, goose.DialectSQLite3, d.pool, files); err != nil {
+	var pages int
+	if err := pool.QueryRowContext(ctx, `PRAGMA page_count`).Scan(&pages); err != nil {
 		return err
 	}
-	if d.conn, err = d.pool.Conn(ctx); err != nil {
+	// Only a file without tables can be made able to shrink.
+	if pages == 0 {
+		if _, err := pool.ExecContext(ctx, `PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`); err != nil {
+			return err
+		}
+	}
+	if err := database.Migrate(ctx, goose.DialectSQLite3, pool, files); err != nil {
+		return err
+	}
+	if d.conn, err = pool.Conn(ctx); err != nil {
 		return err
 	}
 	d.writer = newWriter(d.conn)
 	// Fewer, larger checkpoints write each hot index page once instead of many times.
-	_, err = d.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA cache_size = -4096;
+	_, err = d.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA cache_size = -8192;
 		PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864`)
 	return err
 }
 
-// Query implements store.Querier.
-func (d *Database) Query(ctx context.Context, each func(store.Scanner) error, query string, args ...any) error {
-	return d.readers.Query(ctx, each, query, args...)
-}
+// Reader implements database.Database.
+func (d *Database) Reader(purpose database.Purpose) database.Querier { return d.readers[purpose] }
 
-// Write implements store.Database. A local transaction cannot hang, so it is not cancelled.
-func (d *Database) Write(ctx context.Context, fn func(store.Tx) error) error {
+// Write implements database.Database. A local transaction cannot hang, so it is not cancelled.
+func (d *Database) Write(ctx context.Context, fn func(database.Tx) error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err := d.writer.Exec(ctx, `BEGIN IMMEDIATE`); err != nil {
+	if err := d.writer.exec(ctx, `BEGIN IMMEDIATE`); err != nil {
 		return err
 	}
 	err := fn(d.writer)
 	if err == nil {
-		err = d.writer.Exec(ctx, `COMMIT`)
+		err = d.writer.exec(ctx, `COMMIT`)
 	}
 	if err != nil {
 		// After some errors, such as a full disk, SQLite has already rolled back and this one fails.
-		_ = d.writer.Exec(ctx, `ROLLBACK`)
+		_ = d.writer.exec(ctx, `ROLLBACK`)
 	}
 	return err
 }
 
-// Snapshot implements store.Database.
-func (d *Database) Snapshot(ctx context.Context, fn func(store.Querier) error) error {
-	tx, err := d.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+// Snapshot implements database.Database.
+func (d *Database) Snapshot(ctx context.Context, fn func(database.Querier) error) error {
+	tx, err := d.pools[database.ForUsers].BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return err
 	}
 	return errors.Join(fn(&statements{on: tx}), tx.Rollback())
 }
 
-// Dialect implements store.Database.
-func (*Database) Dialect() store.Dialect { return dialect{} }
+// Dialect implements database.Database.
+func (*Database) Dialect() database.Dialect { return dialect{} }
 
-// Close implements store.Database.
+// Close implements database.Database.
 func (d *Database) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	var err error
 	if d.writer != nil {
 		err = errors.Join(d.writer.close(), d.conn.Close())
 	}
-	return errors.Join(err, d.readers.close(), d.pool.Close())
+	for purpose, pool := range d.pools {
+		if pool != nil {
+			err = errors.Join(err, d.readers[purpose].close(), pool.Close())
+		}
+	}
+	if d.lock != nil {
+		err = errors.Join(err, d.lock.Close())
+	}
+	return err
 }
 
 // Backup writes a consistent copy of a store, which may be in use, to a file that must not exist.

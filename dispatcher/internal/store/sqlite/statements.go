@@ -7,7 +7,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 // maxStatements bounds the cache, since list queries come in many shapes.
@@ -56,15 +56,32 @@ func (s *statements) use(ctx context.Context, query string, fn func(*sql.Stmt) e
 	return fn(stmt)
 }
 
-func (s *statements) Query(ctx context.Context, each func(store.Scanner) error, query string, args ...any) error {
-	return s.use(ctx, query, func(stmt *sql.Stmt) error {
-		rows, err := stmt.QueryContext(ctx, args...)
+// Run implements database.Querier.
+func (s *statements) Run(ctx context.Context, list ...database.Statement) error {
+	for _, statement := range list {
+		if statement.SQL == "" {
+			continue
+		}
+		if err := s.run(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *statements) run(ctx context.Context, statement database.Statement) error {
+	return s.use(ctx, statement.SQL, func(stmt *sql.Stmt) error {
+		if statement.Each == nil {
+			_, err := stmt.ExecContext(ctx, statement.Args...)
+			return err
+		}
+		rows, err := stmt.QueryContext(ctx, statement.Args...)
 		if err != nil {
 			return err
 		}
 		defer rows.Close()
 		for rows.Next() {
-			if err := each(rows); err != nil {
+			if err := statement.Each(rows); err != nil {
 				return err
 			}
 		}
@@ -73,6 +90,8 @@ func (s *statements) Query(ctx context.Context, each func(store.Scanner) error, 
 }
 
 func (s *statements) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var err error
 	for _, stmt := range s.prepared {
 		err = errors.Join(err, stmt.Close())
@@ -81,6 +100,10 @@ func (s *statements) close() error {
 }
 
 type dialect struct{}
+
+func (dialect) Remote() bool { return false }
+
+func (dialect) Listed(placeholder string) string { return `json_each(` + placeholder + `) AS listed` }
 
 func (dialect) In(placeholder string) string {
 	return `IN (SELECT value FROM json_each(` + placeholder + `))`

@@ -5,17 +5,16 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"math/bits"
 	"strings"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 // maxRowsPerInsert is a power of two. Rows go in statements of that many, of half as many, and so on.
 const maxRowsPerInsert = 32
 
-// writer implements store.Tx on the connection that writes. It detaches each context, because the
+// writer implements database.Tx on the connection that writes. It detaches each context, because the
 // driver starts a goroutine for every statement that can be cancelled.
 type writer struct {
 	statements
@@ -26,9 +25,9 @@ type writer struct {
 	args []driver.NamedValue
 }
 
-// bulkShape is an insert of some rows, or with no rows an update.
+// bulkShape is an insert of some rows.
 type bulkShape struct {
-	table *store.Table
+	table *database.Table
 	rows  int
 }
 
@@ -41,23 +40,23 @@ func newWriter(conn *sql.Conn) *writer {
 	return &writer{statements: statements{on: conn}, conn: conn, bulk: map[bulkShape]bulkStatement{}}
 }
 
-func (w *writer) Query(ctx context.Context, each func(store.Scanner) error, query string, args ...any) error {
-	return w.statements.Query(context.WithoutCancel(ctx), each, query, args...)
+func (w *writer) Run(ctx context.Context, list ...database.Statement) error {
+	return w.statements.Run(context.WithoutCancel(ctx), list...)
 }
 
-func (w *writer) Exec(ctx context.Context, query string, args ...any) error {
-	ctx = context.WithoutCancel(ctx)
-	return w.use(ctx, query, func(stmt *sql.Stmt) error {
-		_, err := stmt.ExecContext(ctx, args...)
-		return err
-	})
+func (w *writer) Send(ctx context.Context, list ...database.Statement) error {
+	return w.Run(ctx, list...)
 }
 
-func (w *writer) Insert(ctx context.Context, table *store.Table, rows []store.Row) error {
+func (w *writer) exec(ctx context.Context, query string) error {
+	return w.Run(ctx, database.Statement{SQL: query})
+}
+
+func (w *writer) Insert(ctx context.Context, table *database.Table, rows []database.Row) error {
 	ctx = context.WithoutCancel(ctx)
 	for len(rows) > 0 {
 		n := min(1<<(bits.Len(uint(len(rows)))-1), maxRowsPerInsert)
-		if _, err := w.run(ctx, bulkShape{table, n}, rows[:n]); err != nil {
+		if err := w.insert(ctx, bulkShape{table, n}, rows[:n]); err != nil {
 			return err
 		}
 		rows = rows[n:]
@@ -65,20 +64,7 @@ func (w *writer) Insert(ctx context.Context, table *store.Table, rows []store.Ro
 	return nil
 }
 
-func (w *writer) Update(ctx context.Context, table *store.Table, rows []store.Row) ([]bool, error) {
-	ctx = context.WithoutCancel(ctx)
-	matched := make([]bool, len(rows))
-	for i := range rows {
-		changed, err := w.run(ctx, bulkShape{table: table}, rows[i:i+1])
-		if err != nil {
-			return nil, err
-		}
-		matched[i] = changed > 0
-	}
-	return matched, nil
-}
-
-func (w *writer) run(ctx context.Context, shape bulkShape, rows []store.Row) (changed int64, err error) {
+func (w *writer) insert(ctx context.Context, shape bulkShape, rows []database.Row) error {
 	w.args = w.args[:0]
 	for _, row := range rows {
 		for _, value := range row {
@@ -86,7 +72,7 @@ func (w *writer) run(ctx context.Context, shape bulkShape, rows []store.Row) (ch
 		}
 	}
 	defer clear(w.args)
-	err = w.conn.Raw(func(conn any) error {
+	return w.conn.Raw(func(conn any) error {
 		if w.bulk[shape] == nil {
 			stmt, err := conn.(driver.Conn).Prepare(shape.sql())
 			if err != nil {
@@ -94,27 +80,15 @@ func (w *writer) run(ctx context.Context, shape bulkShape, rows []store.Row) (ch
 			}
 			w.bulk[shape] = stmt.(bulkStatement)
 		}
-		result, err := w.bulk[shape].ExecContext(ctx, w.args)
-		if err == nil {
-			changed, err = result.RowsAffected()
-		}
+		_, err := w.bulk[shape].ExecContext(ctx, w.args)
 		return err
 	})
-	return changed, err
 }
 
 // sql says OR FAIL to spare SQLite a statement journal; any error rolls the whole transaction back anyway.
 func (s bulkShape) sql() string {
-	table := s.table
-	if s.rows > 0 {
-		row := `(?` + strings.Repeat(", ?", len(table.Columns)-1) + `)`
-		return `INSERT OR FAIL INTO ` + table.Name + ` (` + table.ColumnList() + `) VALUES ` + row + strings.Repeat(", "+row, s.rows-1)
-	}
-	terms := make([]string, len(table.Columns))
-	for i, c := range table.Columns {
-		terms[i] = fmt.Sprintf("%s = ?%d", c.Name, i+1)
-	}
-	return `UPDATE OR FAIL ` + table.Name + ` SET ` + strings.Join(terms[table.Keys:], ", ") + ` WHERE ` + strings.Join(terms[:table.Keys], " AND ")
+	row := `(?` + strings.Repeat(", ?", len(s.table.Columns)-1) + `)`
+	return `INSERT OR FAIL INTO ` + s.table.Name + ` (` + s.table.ColumnList() + `) VALUES ` + row + strings.Repeat(", "+row, s.rows-1) + s.table.OnConflict()
 }
 
 func (w *writer) close() error {

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// Observe tells the store what the cache shows of an endpoint; see webhook.EndpointState.Observe.
+func (s *Store) Observe(ctx context.Context, v webhook.View) (webhook.EndpointState, error) {
+	return s.restate(ctx, &v, func(t *txn, row *endpointRow) { t.observe(row, &v) })
+}
+
+// Overrule settles a disagreement in favour of a live read, provided that the store still is as it
+// was found before that read. A live view with Deleted set needs no UID.
+func (s *Store) Overrule(ctx context.Context, found webhook.EndpointState, live webhook.View) (webhook.EndpointState, error) {
+	return s.restate(ctx, &live, func(t *txn, row *endpointRow) {
+		unchanged := row.SameActivation(&found.View) && row.Deleted == found.Deleted
+		switch {
+		case unchanged && live.Deleted:
+			gone := row.View
+			gone.Deleted = true
+			t.observe(row, &gone)
+		case unchanged && (row.Deleted || !row.SameActivation(&live)):
+			t.note(row, row.Adopt(&live, row.namespace.Head))
+		default:
+			t.observe(row, &live)
+		}
+	})
+}
+
+func (s *Store) restate(ctx context.Context, v *webhook.View, fn func(*txn, *endpointRow)) (webhook.EndpointState, error) {
+	var state webhook.EndpointState
+	err := s.edit(ctx, v, func(t *txn, row *endpointRow) error {
+		fn(t, row)
+		state = row.EndpointState
+		return nil
+	})
+	if err != nil {
+		return webhook.EndpointState{}, err
+	}
+	return state, nil
+}
+
+// EndpointState returns false for an endpoint that the store has never been told of.
+func (s *Store) EndpointState(ctx context.Context, id string) (webhook.EndpointState, bool, error) {
+	states, err := s.EndpointStatesByID(ctx, []string{id})
+	state, found := states[id]
+	return state, found, err
+}
+
+// EndpointStatesByID reads many endpoints in one query. It leaves out those that the store has never been told of.
+func (s *Store) EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error) {
+	var rows []schema.Endpoint
+	err := s.own.Run(ctx, s.sql.EndpointsByID(ids, &rows))
+	states := make(map[string]webhook.EndpointState, len(rows))
+	for i := range rows {
+		states[rows[i].ID] = rows[i].EndpointState
+	}
+	return states, unavailable(err)
+}
+
+// EndpointStates returns every endpoint that is not known to be deleted.
+func (s *Store) EndpointStates(ctx context.Context) ([]webhook.EndpointState, error) {
+	var states []webhook.EndpointState
+	err := s.own.Run(ctx, s.sql.LiveEndpoints(func(e *schema.Endpoint) { states = append(states, e.EndpointState) }))
+	return states, unavailable(err)
+}

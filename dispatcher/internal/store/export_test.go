@@ -1,0 +1,16 @@
+package store
+
+import (
+	"context"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// IndexAll moves a namespace's marks to its head, however little lies above them.
+func (s *Store) IndexAll(ctx context.Context, namespace string) error {
+	n, err := s.expand(ctx, webhook.Scope{Namespace: namespace})
+	if err != nil {
+		return err
+	}
+	return s.index(ctx, n, 1)
+}

@@ -1,0 +1,186 @@
+// Package commit is the writer's queue and loop: whatever queues during one commit forms the next, with
+// turns for those who share the store and a bound on the time that a commit takes.
+package commit
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+const (
+	// WaitTimeout is how long a caller waits for a commit, so that a publisher hears 503 within 5 s.
+	WaitTimeout = 4 * time.Second
+	// maxQueuedBytes bounds the publishes that wait.
+	maxQueuedBytes = 32 << 20
+
+	resource = "commit_queue"
+)
+
+// Kind decides how a request queues.
+type Kind int
+
+const (
+	// Bookkeeping is small, and is never left for a later commit on account of the other kinds.
+	Bookkeeping Kind = iota
+	// Publish takes turns with tasks.
+	Publish
+	// Task has a transaction to itself.
+	Task
+)
+
+// Request is one caller's part of a transaction.
+type Request[T any] struct {
+	Work  T
+	Kind  Kind
+	Owner fair.Owner
+	// Cost is about the number of rows that it writes, and Bytes the memory that a publish holds.
+	Cost, Bytes int
+	// Err is the request's own refusal, which the transaction may set.
+	Err error
+
+	queuedAt  time.Time
+	round     int
+	abandoned atomic.Bool
+	done      chan struct{}
+}
+
+// Queue holds the requests that wait for the writer.
+type Queue[T any] struct {
+	// Observe, which may be nil, must be set before the queue is used.
+	Observe fair.Observer
+
+	mu                 sync.Mutex
+	arrived            sync.Cond
+	bookkeeping, turns fair.Queue[*Request[T]]
+	bytes              *fair.Shares
+	closed             bool
+	// taskIsNext is true when a batch has been cut short for the task whose turn it was.
+	taskIsNext bool
+	// round counts the batches taken.
+	round int
+	// publishes counts the publish requests ever added. The writer is not woken before awaited have been.
+	publishes, awaited int
+}
+
+// NewQueue returns an empty queue.
+func NewQueue[T any]() *Queue[T] {
+	q := &Queue[T]{bytes: fair.NewShares(maxQueuedBytes)}
+	q.arrived.L = &q.mu
+	return q
+}
+
+// Add queues a request whose commit nobody waits for.
+func (q *Queue[T]) Add(r *Request[T]) error {
+	r.done, r.queuedAt = make(chan struct{}), time.Now()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed:
+		return webhook.Errorf(webhook.Unavailable, "the dispatcher is shutting down")
+	case r.Bytes > 0 && !q.bytes.Admits(r.Owner, r.Bytes):
+		q.observe(r, false)
+		return webhook.Errorf(webhook.Unavailable, "writes are arriving faster than the store commits them: this sender's share of the commit queue is full")
+	case r.Bytes > 0:
+		q.bytes.Take(r.Owner, r.Bytes)
+	}
+	if r.round = q.round; r.Kind == Bookkeeping {
+		q.bookkeeping.Push(r.Owner, r.Cost, r)
+	} else {
+		q.turns.Push(r.Owner, r.Cost, r)
+	}
+	if r.Kind == Publish {
+		q.publishes++
+	}
+	if q.publishes >= q.awaited {
+		q.arrived.Signal()
+	}
+	return nil
+}
+
+// Submit queues a request and waits for its commit. After an error the request may still commit,
+// and the caller must not read anything that it writes.
+func (q *Queue[T]) Submit(ctx context.Context, r *Request[T]) error {
+	if err := q.Add(r); err != nil {
+		return err
+	}
+	timeout := time.NewTimer(WaitTimeout + time.Duration(r.Cost)*timePerCost)
+	defer timeout.Stop()
+	select {
+	case <-r.done:
+		return r.Err
+	case <-ctx.Done():
+		r.abandoned.Store(true)
+		return ctx.Err()
+	case <-timeout.C:
+		r.abandoned.Store(true)
+		q.observe(r, false)
+		return webhook.Errorf(webhook.Unavailable, "the store did not commit in time")
+	}
+}
+
+func (q *Queue[T]) observe(r *Request[T], granted bool) {
+	if q.Observe != nil {
+		q.Observe(resource, r.Owner, time.Since(r.queuedAt), granted)
+	}
+}
+
+// Close makes Run return once what has queued has committed.
+func (q *Queue[T]) Close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	q.arrived.Signal()
+}
+
+// take waits for requests and returns the next transaction's: up to budget of bookkeeping and as much
+// of publishes, or one task. It returns false once the queue is closed and empty.
+func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.bookkeeping.Len()+q.turns.Len() == 0 {
+		if q.closed {
+			return nil, false
+		}
+		q.arrived.Wait()
+	}
+	defer func() { q.round++ }()
+	batch := make([]*Request[T], 0, min(q.bookkeeping.Len()+q.turns.Len(), 2*budget))
+	for cost := 0; cost < budget; {
+		r, ok := q.turns.Peek()
+		if !ok {
+			break
+		}
+		if r.Kind == Task && !r.abandoned.Load() {
+			if len(batch) > 0 || q.bookkeeping.Len() > 0 && !q.taskIsNext {
+				q.taskIsNext = true
+				break
+			}
+			q.taskIsNext = false
+			return q.pop(&q.turns, batch), true
+		}
+		batch, cost = q.pop(&q.turns, batch), cost+r.Cost
+	}
+	for cost := 0; cost < budget && q.bookkeeping.Len() > 0; cost++ {
+		batch = q.pop(&q.bookkeeping, batch)
+	}
+	return batch, true
+}
+
+func (q *Queue[T]) pop(from *fair.Queue[*Request[T]], batch []*Request[T]) []*Request[T] {
+	r, _ := from.Pop()
+	if r.Bytes > 0 {
+		q.bytes.Give(r.Owner, r.Bytes)
+	}
+	if r.abandoned.Load() {
+		return batch
+	}
+	if r.Kind == Publish && r.round != q.round {
+		q.observe(r, true)
+	}
+	return append(batch, r)
+}

@@ -1,0 +1,142 @@
+// Package database is what the store needs of SQLite or PostgreSQL. The SQL above it is shared: it uses
+// $n placeholders, and only integers, text and bytes, never NULL.
+package database
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// Database is one open database.
+type Database interface {
+	// Reader returns the connections kept for a purpose.
+	Reader(Purpose) Querier
+	// Write runs fn in a transaction and returns once that is durable.
+	Write(ctx context.Context, fn func(Tx) error) error
+	// Snapshot runs fn on a consistent, read-only view.
+	Snapshot(ctx context.Context, fn func(Querier) error) error
+	Dialect() Dialect
+	// Join makes this process one of the store's dispatchers until the Cluster is left.
+	Join(ctx context.Context) (Cluster, error)
+	Space(ctx context.Context) (Space, error)
+	// Reclaim gives some unused space back to the file system, and reports how many bytes.
+	Reclaim(ctx context.Context) (int64, error)
+	Close() error
+}
+
+// Purpose keeps users' reads and the dispatcher's own on different connections.
+type Purpose int
+
+// The purposes, and the connections that users' reads have.
+const (
+	ForUsers Purpose = iota
+	ForSending
+
+	UserConnections = 4
+)
+
+// Space is a store's disk use, in bytes.
+type Space struct {
+	// Size is what holds data, and Room how much more would fit.
+	Size, Room int64
+	// RoomKnown is false for a server that was given no limit, since SQL cannot see its disk.
+	RoomKnown bool
+}
+
+// ErrWrongGuess is the error of a transaction that assumed what was not so. Nothing of it has committed.
+var ErrWrongGuess = errors.New("a row was not as expected")
+
+// Scanner copies the columns of the current row.
+type Scanner interface {
+	Scan(dest ...any) error
+}
+
+// Row holds an int64, a string or a []byte for each column or placeholder.
+type Row []any
+
+// Statement is SQL with its arguments. Each, which may be nil, is called for every row.
+type Statement struct {
+	SQL  string
+	Args Row
+	Each func(Scanner) error
+}
+
+// Querier runs statements in order, in one round trip. It passes over those without SQL.
+type Querier interface {
+	Run(ctx context.Context, statements ...Statement) error
+}
+
+// Tx is a write transaction. Send and Insert may hold their statements back to save a round trip; those
+// still run in order, and their error fails a later call or the commit.
+type Tx interface {
+	Querier
+	Send(ctx context.Context, statements ...Statement) error
+	Insert(ctx context.Context, table *Table, rows []Row) error
+}
+
+// Dialect spells the few constructs that the two databases do not share.
+type Dialect interface {
+	// Remote is true where other dispatchers may write too, and a round trip costs more than a statement.
+	Remote() bool
+	// In is the operator that tests membership in the list bound to placeholder.
+	In(placeholder string) string
+	// Listed is a table named listed, whose column value has the integers bound to placeholder.
+	Listed(placeholder string) string
+	// Ints and Texts encode a list.
+	Ints(values []int64) any
+	Texts(values []string) any
+	// ForUpdate ends a SELECT whose rows stay locked until commit.
+	ForUpdate() string
+	// Using follows a table's name to choose its index, or with "" its primary key, where the planner
+	// has no statistics.
+	Using(index string) string
+}
+
+// Type is a column's type.
+type Type int
+
+// The column types.
+const (
+	Int Type = iota
+	Text
+	Bytes
+)
+
+// Column is a name and a type.
+type Column struct {
+	Name string
+	Type Type
+}
+
+// Table describes a bulk write.
+type Table struct {
+	Name    string
+	Columns []Column
+	// Replaces makes a row replace the one that has the same first column.
+	Replaces bool
+	// Select, which only a remote database takes, computes the rows to insert from the table given,
+	// whose columns are c0 to cN.
+	Select string
+}
+
+// ColumnList returns the names of the columns, separated by commas.
+func (t *Table) ColumnList() string {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+// OnConflict is the clause that ends an insert.
+func (t *Table) OnConflict() string {
+	if !t.Replaces {
+		return ""
+	}
+	var terms []string
+	for _, c := range t.Columns[1:] {
+		terms = append(terms, c.Name+" = excluded."+c.Name)
+	}
+	return ` ON CONFLICT (` + t.Columns[0].Name + `) DO UPDATE SET ` + strings.Join(terms, ", ")
+}

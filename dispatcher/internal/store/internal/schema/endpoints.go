@@ -1,0 +1,141 @@
+package schema
+
+import (
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var endpointsTable = func() *database.Table {
+	t := newTable("endpoints", `number id:t namespace:t name:t uid:t activation disabled_at disabled_reason:t deleted
+		failure_count failing_since last_failure_at last_failure_status last_failure_error:t
+		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision`)
+	t.Replaces = true
+	return t
+}()
+
+// DueNow is the value of Endpoint.DueAt for work that may start at once; 0 is for none.
+const DueNow int64 = 1
+
+// Endpoint is an endpoint's row.
+type Endpoint struct {
+	webhook.EndpointState
+
+	// Number is a position.
+	Number int64
+	// Swept trails Cutoff until every delivery below it has been marked failed.
+	Swept int64
+	// Holder is the session that has the lease, and Token fences it.
+	Holder string
+	Token  int64
+	// Epoch changes when waiting deliveries are removed or failed behind the holder's back.
+	Epoch int64
+	// DueAt is when there is work that no holder knows of.
+	DueAt int64
+	// Tenant is known from the endpoint's first delivery on.
+	Tenant string
+	// Revision is the position at which the row last changed.
+	Revision int64
+}
+
+func (e *Endpoint) row() row {
+	return row{
+		e.Number, e.ID, e.Namespace, e.Name, e.UID, Micros(e.Activation),
+		Micros(e.DisabledAt), string(e.DisabledReason), flag(e.Deleted),
+		int64(e.FailureCount), Micros(e.FailingSince),
+		Micros(e.LastFailure.At), int64(e.LastFailure.ResponseStatus), e.LastFailure.Error,
+		e.Cutoff, e.CutoffError, e.Swept, e.Holder, e.Token, e.Epoch, e.DueAt, e.Tenant, e.Revision,
+	}
+}
+
+func scanEndpoint(s scanner, e *Endpoint) error {
+	var activation, disabledAt, deleted, failingSince, failedAt int64
+	err := s.Scan(&e.Number, &e.ID, &e.Namespace, &e.Name, &e.UID, &activation,
+		&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
+		&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
+		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision)
+	e.Activation, e.DisabledAt, e.Deleted = FromMicros(activation), FromMicros(disabledAt), deleted != 0
+	e.FailingSince, e.LastFailure.At = FromMicros(failingSince), FromMicros(failedAt)
+	return err
+}
+
+var selectEndpoints = `SELECT ` + endpointsTable.ColumnList() + ` FROM endpoints WHERE `
+
+func endpointsWhere(into *[]Endpoint, where string, args ...any) statement {
+	return statement{SQL: selectEndpoints + where, Args: args, Each: collect(into, scanEndpoint)}
+}
+
+// EndpointsByID reads those that exist.
+func (q SQL) EndpointsByID(ids []string, into *[]Endpoint) statement {
+	if len(ids) == 0 {
+		return statement{}
+	}
+	return endpointsWhere(into, `id `+q.In("$1"), q.Texts(ids))
+}
+
+// EndpointsByNumber reads those that exist.
+func (q SQL) EndpointsByNumber(numbers []int64, into *[]Endpoint) statement {
+	return q.forInts(numbers, selectEndpoints+`number `+q.In("$1"), collect(into, scanEndpoint))
+}
+
+// EndpointsByName reads a name's rows in every namespace. It has one for each tenant that it has had.
+func (SQL) EndpointsByName(name string, into *[]Endpoint) statement {
+	return endpointsWhere(into, `name = $1`, name)
+}
+
+// EndpointsRevised reads up to limit of the rows that have changed since the namespace was as n shows it.
+func (q SQL) EndpointsRevised(n *Namespace, limit int, into *[]Endpoint) statement {
+	return endpointsWhere(into, `revision > $1 AND revision < $2 LIMIT $3`, n.Revision, (n.Number+1)<<positionBits, int64(limit))
+}
+
+// LiveEndpoints reads all that are not known to be deleted, one at a time.
+func (SQL) LiveEndpoints(each func(*Endpoint)) statement {
+	return statement{SQL: selectEndpoints + `deleted = 0`, Each: func(s scanner) error {
+		var e Endpoint
+		err := scanEndpoint(s, &e)
+		each(&e)
+		return err
+	}}
+}
+
+// EndpointsDue reads those with work by a time that nobody, or the given session, holds.
+func (SQL) EndpointsDue(by time.Time, session string, into *[]Endpoint) statement {
+	return endpointsWhere(into, `due_at > 0 AND due_at <= $1 AND holder IN ('', $2)`, Micros(by), session)
+}
+
+// EndpointsHeldByOthers reads those whose holder is none of the sessions.
+func (q SQL) EndpointsHeldByOthers(sessions []string, into *[]Endpoint) statement {
+	return endpointsWhere(into, `holder <> '' AND NOT (holder `+q.In("$1")+`)`, q.Texts(sessions))
+}
+
+// EndpointsUnswept reads those that may have deliveries waiting below their cut-off.
+func (SQL) EndpointsUnswept(into *[]Endpoint) statement {
+	return endpointsWhere(into, `swept < cutoff`)
+}
+
+// unused is true of an endpoint that no remaining entry names. A posting goes with the last entry in its range.
+const unused = `NOT EXISTS (SELECT 1 FROM postings WHERE term = endpoints.number)`
+
+// SpentEndpoints reads deleted endpoints whose deletion and deliveries retention has passed. Until
+// then such a row overrules a stale cache.
+func (SQL) SpentEndpoints(n *Namespace, limit int, into *[]Endpoint) statement {
+	return endpointsWhere(into, `number > $1 AND number <= $2 AND deleted = 1 AND holder = '' AND cutoff <= $3 AND `+unused+` LIMIT $4`,
+		n.Span().After, n.Head, n.Trimmed, int64(limit))
+}
+
+// DeleteEndpoints deletes rows by number.
+func (q SQL) DeleteEndpoints(numbers []int64) statement {
+	return q.forInts(numbers, `DELETE FROM endpoints WHERE number `+q.In("$1"), nil)
+}
+
+// DeleteEmptyNamespace deletes the endpoints and postings of a namespace that has no entry left.
+func (SQL) DeleteEmptyNamespace(sp Span) []statement {
+	const empty = ` AND NOT EXISTS (SELECT 1 FROM entries WHERE position > $1 AND position <= $2)`
+	args := row{sp.After, sp.Last}
+	return []statement{
+		{SQL: `DELETE FROM endpoints WHERE number > $1 AND number <= $2` + empty, Args: args},
+		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
+		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},
+	}
+}

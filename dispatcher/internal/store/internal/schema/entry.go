@@ -1,0 +1,159 @@
+package schema
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+)
+
+var entriesTable = newTable("entries", "position width created_at event key_hash size tenant:t field:t details:b payload:b")
+
+// Origin is how an entry came about.
+type Origin int64
+
+// An entry that was not published is a copy.
+const (
+	Published Origin = iota
+	Redelivered
+	Recovered
+)
+
+// Entry is an event with the deliveries that its publication made, or a copy, which is one later
+// delivery of an event and repeats all of that event but its payload and its key.
+type Entry struct {
+	// The entry's deliveries lie from Position up to Position + Width.
+	Position, Width int64
+	CreatedAt       time.Time
+	// Event is the position of a copy's event, and 0 otherwise.
+	Event         int64
+	Tenant, Field string
+	// Size is the payload's length before compression.
+	Size    int
+	KeyHash int64
+
+	// The rest, but for Payload, is packed into one column.
+	Origin             Origin
+	Key, Digest, Trace string
+	// EventID is set for a copy, and for an event whose id format 1 made.
+	EventID      string
+	RedeliveryOf string
+	errors       []string
+	targets      []byte
+
+	// Payload is compressed. Few statements read it.
+	Payload []byte
+}
+
+// Target is one of an entry's deliveries.
+type Target struct {
+	// Offset is from the entry's position: 1 or more for an event's delivery, and 0 for a copy.
+	Offset int64
+	// Endpoint is the endpoint's number.
+	Endpoint int64
+	// FilterPending means that the endpoint's filter has not passed the event.
+	FilterPending bool
+	// Error, if set, has failed the delivery from the start.
+	Error string
+	// OldID is set if format 1 made the delivery's id.
+	OldID string
+}
+
+// EventPosition is where the entry's payload is.
+func (e *Entry) EventPosition() int64 { return cmp.Or(e.Event, e.Position) }
+
+// Last is the last position that the entry covers.
+func (e *Entry) Last() int64 { return e.Position + e.Width }
+
+// Span holds the entry and its deliveries.
+func (e *Entry) Span() Span { return Span{e.Position - 1, e.Last()} }
+
+// AddTarget appends a delivery, whose offset must be the highest so far.
+func (e *Entry) AddTarget(t Target) {
+	errorNumber := 0
+	if t.Error != "" {
+		if errorNumber = slices.Index(e.errors, t.Error) + 1; errorNumber == 0 {
+			e.errors = append(e.errors, t.Error)
+			errorNumber = len(e.errors)
+		}
+	}
+	p := packer(e.targets)
+	p.number((t.Offset-e.Width)<<3 | flag(t.FilterPending)<<2 | flag(t.Error != "")<<1 | flag(t.OldID != ""))
+	p.number(t.Endpoint - baseOf(t.Endpoint))
+	if t.Error != "" {
+		p.number(int64(errorNumber))
+	}
+	if t.OldID != "" {
+		p.text(t.OldID)
+	}
+	e.targets, e.Width = p, t.Offset
+}
+
+// Targets yields the entry's deliveries, by position.
+func (e *Entry) Targets() iter.Seq[Target] {
+	return func(yield func(Target) bool) {
+		var offset int64
+		for u := (unpacker{rest: e.targets}); u.more(); {
+			head := u.number()
+			offset += head >> 3
+			t := Target{Offset: offset, Endpoint: baseOf(e.Position) + u.number(), FilterPending: head&4 != 0}
+			if head&2 != 0 {
+				if i := u.number(); i > 0 && i <= int64(len(e.errors)) {
+					t.Error = e.errors[i-1]
+				}
+			}
+			if head&1 != 0 {
+				t.OldID = u.text()
+			}
+			if u.err != nil || !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Entry) packDetails() []byte {
+	p := make(packer, 0, 64+len(e.Key)+len(e.Trace)+len(e.targets))
+	p.number(int64(e.Origin))
+	for _, text := range [...]string{e.Key, e.Digest, e.Trace, e.EventID, e.RedeliveryOf} {
+		p.text(text)
+	}
+	p.number(int64(len(e.errors)))
+	for _, text := range e.errors {
+		p.text(text)
+	}
+	return append(p, e.targets...)
+}
+
+func (e *Entry) unpackDetails(packed []byte) error {
+	u := unpacker{rest: packed}
+	e.Origin = Origin(u.number())
+	e.Key, e.Digest, e.Trace, e.EventID, e.RedeliveryOf = u.text(), u.text(), u.text(), u.text(), u.text()
+	for n := u.number(); n > 0 && u.err == nil; n-- {
+		e.errors = append(e.errors, u.text())
+	}
+	e.targets = u.rest
+	return u.err
+}
+
+func (e *Entry) row(position int64) row {
+	payload := e.Payload
+	if payload == nil {
+		payload = []byte{}
+	}
+	return row{position, e.Width, Micros(e.CreatedAt), e.Event, e.KeyHash, int64(e.Size), e.Tenant, e.Field, e.packDetails(), payload}
+}
+
+const entryColumns = `position, width, created_at, event, size, tenant, field, details`
+
+func scanEntryAnd(s scanner, e *Entry, more ...any) error {
+	var createdAt int64
+	var details []byte
+	if err := s.Scan(append([]any{&e.Position, &e.Width, &createdAt, &e.Event, &e.Size, &e.Tenant, &e.Field, &details}, more...)...); err != nil {
+		return err
+	}
+	e.CreatedAt = FromMicros(createdAt)
+	return e.unpackDetails(details)
+}
+
+func scanEntry(s scanner, e *Entry) error { return scanEntryAnd(s, e) }

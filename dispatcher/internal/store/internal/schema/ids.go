@@ -1,0 +1,134 @@
+package schema
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var (
+	settingsTable = newTable("settings", "name:t value:b")
+	oldIDsTable   = newTable("old_ids", "id:b position")
+)
+
+// Secret reads the random bytes from which a store's Codec is made.
+func (SQL) Secret(into *[]byte) statement {
+	return statement{SQL: `SELECT value FROM settings WHERE name = 'secret'`, Each: single(into)}
+}
+
+// DeleteSettings empties the table that even a new store has rows in.
+func (SQL) DeleteSettings() statement { return statement{SQL: `DELETE FROM settings`} }
+
+// Codec makes and reads one store's ids and cursors. Both hide their position, which would tell a tenant
+// how much the others publish.
+type Codec struct {
+	ids      cipher.Block
+	cursors  cipher.AEAD
+	nonceKey []byte
+}
+
+// NewCodec derives its keys from the store's secret.
+func NewCodec(secret []byte) *Codec {
+	key := func(use string) []byte {
+		sum := sha256.Sum256(append([]byte(use), secret...))
+		return sum[:16]
+	}
+	// AES and GCM refuse only sizes other than these.
+	ids, _ := aes.NewCipher(key("ids"))
+	block, _ := aes.NewCipher(key("cursors"))
+	cursors, _ := cipher.NewGCM(block)
+	return &Codec{ids: ids, cursors: cursors, nonceKey: key("nonces")}
+}
+
+// An id is shaped as a ULID: 48 bits of milliseconds, then 80 bits, here a 64-bit position and a 16-bit
+// mark of the id's kind, put through a Feistel network that is keyed by the secret and the milliseconds.
+const (
+	feistelRounds = 8
+	halfBits      = 40
+	halfMask      = 1<<halfBits - 1
+)
+
+func kindMark(prefix string) uint64 { return uint64(prefix[0])<<8 | uint64(prefix[2]) }
+
+func (c *Codec) round(block *[aes.BlockSize]byte, millis uint64, round int, half uint64) uint64 {
+	binary.BigEndian.PutUint64(block[:], millis<<8|uint64(round))
+	binary.BigEndian.PutUint64(block[8:], half)
+	c.ids.Encrypt(block[:], block[:])
+	return binary.BigEndian.Uint64(block[:]) & halfMask
+}
+
+// ID returns the id of the event or delivery at a position.
+func (c *Codec) ID(prefix string, position int64, createdAt time.Time) string {
+	var block [aes.BlockSize]byte
+	millis := uint64(createdAt.UnixMilli())
+	left, right := kindMark(prefix)<<24|uint64(position)>>halfBits, uint64(position)&halfMask
+	for round := range feistelRounds {
+		left, right = right, left^c.round(&block, millis, round, right)
+	}
+	var id ulid.ULID
+	binary.BigEndian.PutUint64(id[:], millis<<16|left>>24)
+	binary.BigEndian.PutUint64(id[8:], left<<halfBits|right)
+	var text [ulid.EncodedSize]byte
+	_ = id.MarshalTextTo(text[:]) // The buffer has the one size that it takes.
+	return prefix + string(text[:])
+}
+
+// Position returns where an id in its canonical spelling claims to be, or 0. Whoever looks there must
+// compare the id that is found.
+func (c *Codec) Position(prefix, text string) int64 {
+	id, err := ulid.ParseStrict(text[len(prefix):])
+	if err != nil {
+		return 0
+	}
+	var block [aes.BlockSize]byte
+	high, low := binary.BigEndian.Uint64(id[:]), binary.BigEndian.Uint64(id[8:])
+	left, right := (high&0xffff)<<24|low>>halfBits, low&halfMask
+	for round := feistelRounds - 1; round >= 0; round-- {
+		left, right = right^c.round(&block, high>>16, round, left), left
+	}
+	if left>>24 != kindMark(prefix) {
+		return 0
+	}
+	return max(int64(left<<halfBits|right), 0)
+}
+
+// EventID returns the id of an entry's event.
+func (c *Codec) EventID(e *Entry) string {
+	if e.EventID != "" {
+		return e.EventID
+	}
+	return c.ID(webhook.EventPrefix, e.Position, e.CreatedAt)
+}
+
+// DeliveryID returns the id of one of an entry's deliveries.
+func (c *Codec) DeliveryID(e *Entry, t Target) string {
+	if t.OldID != "" {
+		return t.OldID
+	}
+	return c.ID(webhook.DeliveryPrefix, e.Position+t.Offset, e.CreatedAt)
+}
+
+// oldIDKey sorts by time, and then tells the two kinds apart.
+func oldIDKey(id string) []byte {
+	prefix := len(id) - ulid.EncodedSize
+	parsed, _ := ulid.Parse(id[prefix:]) // What does not parse gives a key that finds nothing.
+	return append(parsed[:], id[0])
+}
+
+// OldID finds the position of an id that format 1 made, which carries none.
+func (SQL) OldID(id string, into *int64) statement {
+	return statement{SQL: `SELECT position FROM old_ids WHERE id = $1`, Args: row{oldIDKey(id)}, Each: single(into)}
+}
+
+// DeleteOldIDs deletes up to limit of format 1's ids that were made before a time and whose entry has gone.
+func (SQL) DeleteOldIDs(before time.Time, limit int, deleted *[]int64) statement {
+	bound := binary.BigEndian.AppendUint64(nil, uint64(max(before.UnixMilli(), 0))<<16)
+	return statement{SQL: `DELETE FROM old_ids WHERE id IN (SELECT id FROM old_ids AS o WHERE id < $1 AND ` + uncovered("o.position") + `
+		ORDER BY id LIMIT $2) RETURNING position`, Args: row{bound, int64(limit)}, Each: column(deleted)}
+}

@@ -1,0 +1,133 @@
+package schema
+
+import (
+	"errors"
+	"time"
+)
+
+var namespacesTable = newTable("namespaces", "number name:t head latest_at trimmed late_trims revision purged expanded indexed_to unconverted clock_steps:b")
+
+// Namespace is a namespace's counter row.
+type Namespace struct {
+	Number int64
+	Name   string
+	// Head is the latest position, and LatestAt the latest entry's creation time.
+	Head, LatestAt int64
+	// Trimmed is the highest position of an event that retention has removed. LateTrims counts the
+	// times that it has removed one below that, which it had kept at first.
+	Trimmed, LateTrims int64
+	// Revision is the position at which an endpoint's row last changed, and Purged that at which one was last deleted.
+	Revision, Purged int64
+	// Every delivery up to Expanded has a pending row or a result. Every entry up to Indexed has its postings.
+	Expanded, Indexed int64
+	// Unconverted is 0, or the position up to which history may still be in format 1 only.
+	Unconverted int64
+	// ClockSteps are the positions after which creation times went back. Between two of them they never do.
+	ClockSteps []int64
+}
+
+// Span holds all that the namespace has committed.
+func (n *Namespace) Span() Span { return Span{n.Number << positionBits, n.Head} }
+
+// Take returns the first of count new positions.
+func (n *Namespace) Take(count int64) int64 {
+	n.Head += count
+	return n.Head - count + 1
+}
+
+const (
+	// ClockTolerance is how far clocks may differ before one of them counts as wrong.
+	ClockTolerance = time.Minute
+	// maxClockSteps bounds the work of a time filter. Beyond it, time stands still in place of going back.
+	maxClockSteps = 16
+)
+
+// Stamp returns the creation time of an entry made now, in the milliseconds that users see.
+func (n *Namespace) Stamp(now time.Time) time.Time {
+	at := now.Truncate(time.Millisecond).UnixMicro()
+	if n.LatestAt > at+ClockTolerance.Microseconds() && len(n.ClockSteps) < maxClockSteps {
+		n.ClockSteps, n.LatestAt = append(n.ClockSteps[:len(n.ClockSteps):len(n.ClockSteps)], n.Head), at
+	}
+	n.LatestAt = max(n.LatestAt, at)
+	return FromMicros(n.LatestAt)
+}
+
+// Runs cuts a span where creation times went back. The oldest part comes first.
+func (n *Namespace) Runs(sp Span) []Span {
+	var runs []Span
+	for _, step := range n.ClockSteps {
+		if run := sp.UpTo(step); !run.Empty() {
+			runs = append(runs, run)
+		}
+		sp = sp.Above(step)
+	}
+	if !sp.Empty() {
+		runs = append(runs, sp)
+	}
+	return runs
+}
+
+func (n *Namespace) row() row {
+	return row{
+		n.Number, n.Name, n.Head, n.LatestAt, n.Trimmed, n.LateTrims, n.Revision, n.Purged, n.Expanded, n.Indexed,
+		n.Unconverted, packRising(0, n.ClockSteps),
+	}
+}
+
+var selectNamespaces = `SELECT ` + namespacesTable.ColumnList() + ` FROM namespaces `
+
+func scanNamespace(s scanner, n *Namespace) error {
+	var steps []byte
+	scanErr := s.Scan(&n.Number, &n.Name, &n.Head, &n.LatestAt, &n.Trimmed, &n.LateTrims, &n.Revision, &n.Purged, &n.Expanded, &n.Indexed,
+		&n.Unconverted, &steps)
+	var err error
+	n.ClockSteps, err = unpackRising(0, steps)
+	return errors.Join(scanErr, err)
+}
+
+// AllNamespaces reads every namespace, by number.
+func (SQL) AllNamespaces(into *[]Namespace) statement {
+	return statement{SQL: selectNamespaces + `ORDER BY number`, Each: collect(into, scanNamespace)}
+}
+
+// NamespacesBehind reads the namespaces that have positions to expand, or more than unindexed to index.
+func (SQL) NamespacesBehind(unindexed int64, into *[]Namespace) statement {
+	return statement{
+		SQL: selectNamespaces + `WHERE head > expanded OR head > indexed_to + $1`, Args: row{unindexed}, Each: collect(into, scanNamespace),
+	}
+}
+
+// Namespace reads one namespace, and leaves into as it is if there is none.
+func (SQL) Namespace(name string, into *Namespace) statement {
+	return statement{SQL: selectNamespaces + `WHERE name = $1`, Args: row{name}, Each: func(s scanner) error { return scanNamespace(s, into) }}
+}
+
+// NamespaceOfEndpoint is Namespace for the one that an endpoint belongs to.
+func (SQL) NamespaceOfEndpoint(id string, into *Namespace) statement {
+	return statement{
+		SQL: selectNamespaces + `WHERE name = (SELECT namespace FROM endpoints WHERE id = $1)`, Args: row{id},
+		Each: func(s scanner) error { return scanNamespace(s, into) },
+	}
+}
+
+// Namespaces reads the named ones. With lock it locks them, in the order of their names.
+func (q SQL) Namespaces(names []string, lock bool, into *[]Namespace) statement {
+	sql := selectNamespaces + `WHERE name ` + q.In("$1") + ` ORDER BY name `
+	if lock {
+		sql += q.ForUpdate()
+	}
+	return statement{SQL: sql, Args: row{q.Texts(names)}, Each: collect(into, scanNamespace)}
+}
+
+// CreateNamespace does nothing if another replica has taken the name or the next number first.
+func (SQL) CreateNamespace(name string) statement {
+	return statement{SQL: `INSERT INTO namespaces (` + namespacesTable.ColumnList() + `)
+		SELECT n, $1, n * $2, 0, 0, 0, n * $2, 0, n * $2, n * $2, 0, $3 FROM (SELECT coalesce(max(number), 0) + 1 AS n FROM namespaces) AS free
+		WHERE true ON CONFLICT DO NOTHING`, Args: row{name, int64(1) << positionBits, []byte{}}}
+}
+
+// SaveNamespace writes a row that the transaction has locked.
+func (SQL) SaveNamespace(n *Namespace) statement {
+	return statement{SQL: `UPDATE namespaces SET head = $3, latest_at = $4, trimmed = $5, late_trims = $6, revision = $7, purged = $8,
+		expanded = $9, indexed_to = $10, unconverted = $11, clock_steps = $12 WHERE number = $1 AND name = $2`, Args: n.row()}
+}

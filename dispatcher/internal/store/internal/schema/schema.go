@@ -1,0 +1,172 @@
+// Package schema is all that knows format 2: its rows, ids, cursors and statements.
+//
+// Each namespace has a log of entries, which are written once. An entry is an event with the endpoints
+// that it goes to, or a copy: a redelivered or recovered delivery. Everything that a namespace commits
+// takes a position, and an entry's deliveries have the positions that follow its own.
+//
+// A delivery gets a result when it ends. Until then it has a pending row, but only from when it has
+// failed an attempt or the namespace's expanded mark has passed it; most never get one. Postings, which
+// list entries by tenant, field and endpoint, are likewise written behind the indexed mark. What lies
+// above a mark is short, and is read from the log.
+package schema
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+)
+
+// A position is unique in the whole store: its high bits are the namespace's number and its low
+// bits count what that namespace has committed. A namespace is therefore a range of any table's key.
+const positionBits = 44
+
+// NamespaceOf returns the number of the namespace that a position belongs to.
+func NamespaceOf(position int64) int64 { return position >> positionBits }
+
+func baseOf(position int64) int64 { return NamespaceOf(position) << positionBits }
+
+// Span is the positions above After, up to and including Last.
+type Span struct{ After, Last int64 }
+
+// Everything spans all namespaces.
+var Everything = Span{0, math.MaxInt64}
+
+// Empty reports whether the span holds no position.
+func (s Span) Empty() bool { return s.After >= s.Last }
+
+// Holds reports whether a position is in the span.
+func (s Span) Holds(position int64) bool { return position > s.After && position <= s.Last }
+
+// Above is the part of the span that lies above a position.
+func (s Span) Above(position int64) Span { return Span{max(s.After, position), s.Last} }
+
+// UpTo is the part of the span that lies at or below a position.
+func (s Span) UpTo(position int64) Span { return Span{s.After, min(s.Last, position)} }
+
+// SQL makes the statements for one database.
+type SQL struct{ database.Dialect }
+
+type (
+	statement = database.Statement
+	scanner   = database.Scanner
+	row       = database.Row
+)
+
+// Micros is a time's stored form, in which the zero time is 0.
+func Micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+// FromMicros is the inverse of Micros.
+func FromMicros(micros int64) time.Time {
+	if micros <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// newTable takes columns as names, those of text and bytes followed by a colon and t or b.
+func newTable(name, columns string) *database.Table {
+	t := &database.Table{Name: name}
+	for column := range strings.FieldsSeq(columns) {
+		column, kind, _ := strings.Cut(column, ":")
+		t.Columns = append(t.Columns, database.Column{Name: column, Type: map[string]database.Type{"t": database.Text, "b": database.Bytes}[kind]})
+	}
+	return t
+}
+
+// collect appends what scan makes of each row.
+func collect[T any](into *[]T, scan func(scanner, *T) error) func(scanner) error {
+	return func(s scanner) error {
+		var value T
+		err := scan(s, &value)
+		*into = append(*into, value)
+		return err
+	}
+}
+
+func column[T int64 | string](into *[]T) func(scanner) error {
+	return collect(into, func(s scanner, value *T) error { return s.Scan(value) })
+}
+
+func single(into ...any) func(scanner) error {
+	return func(s scanner) error { return s.Scan(into...) }
+}
+
+// forInts is a statement about the list bound to $1, or none for an empty list.
+func (q SQL) forInts(list []int64, sql string, each func(scanner) error) statement {
+	if len(list) == 0 {
+		return statement{}
+	}
+	return statement{SQL: sql, Args: row{q.Ints(list)}, Each: each}
+}
+
+// conditions builds a WHERE clause with numbered placeholders.
+type conditions struct {
+	terms []string
+	args  row
+}
+
+// add appends a term, with %s for its argument's placeholder.
+func (c *conditions) add(term string, arg any) {
+	c.terms = append(c.terms, fmt.Sprintf(term, c.bind(arg)))
+}
+
+func (c *conditions) bind(arg any) string {
+	c.args = append(c.args, arg)
+	return fmt.Sprintf("$%d", len(c.args))
+}
+
+func (c *conditions) within(name string, sp Span) {
+	c.add(name+` > %s`, sp.After)
+	c.add(name+` <= %s`, sp.Last)
+}
+
+func (c *conditions) String() string { return ` WHERE ` + strings.Join(c.terms, ` AND `) }
+
+// Order is the direction in which positions are read.
+type Order bool
+
+// The two orders.
+const (
+	OldestFirst Order = false
+	NewestFirst Order = true
+)
+
+func (o Order) by(name string) string {
+	if o == NewestFirst {
+		return ` ORDER BY ` + name + ` DESC`
+	}
+	return ` ORDER BY ` + name
+}
+
+// Tables lists every table that holds data, for copying a store.
+func Tables() []*database.Table {
+	return []*database.Table{
+		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable,
+		failedAttemptsTable, attemptLogTable, postingsTable, oldIDsTable,
+	}
+}
+
+// Count counts a table's rows.
+func Count(table *database.Table, into *int64) statement {
+	return statement{SQL: `SELECT count(*) FROM ` + table.Name, Each: single(into)}
+}
+
+// Dump reads all of a table's rows.
+func Dump(table *database.Table, each func(scanner) error) statement {
+	return statement{SQL: `SELECT ` + table.ColumnList() + ` FROM ` + table.Name + ` ORDER BY ` + table.Columns[0].Name, Each: each}
+}

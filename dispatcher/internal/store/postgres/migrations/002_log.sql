@@ -1,0 +1,126 @@
+-- Format 2; package schema explains the tables. Nothing here takes longer for a longer history, which
+-- stays in the format1 tables until package migrate has converted it.
+
+-- +goose Up
+-- Every write of format 1 begins by reading this column, so a replica of that release fails from here on.
+ALTER TABLE namespaces RENAME COLUMN head_at TO latest_at;
+ALTER TABLE events RENAME TO format1_events;
+ALTER TABLE deliveries RENAME TO format1_deliveries;
+ALTER TABLE attempts RENAME TO format1_attempts;
+DROP TABLE sessions;
+
+-- One row for each running dispatcher. Renewing it renews all of that dispatcher's leases.
+CREATE TABLE replicas (
+    id         text COLLATE "C" PRIMARY KEY,
+    busy       bigint NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+
+CREATE TABLE settings (
+    name  text COLLATE "C" PRIMARY KEY,
+    value bytea NOT NULL
+);
+INSERT INTO settings VALUES ('secret', uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()));
+
+ALTER TABLE namespaces
+    ADD COLUMN late_trims bigint NOT NULL DEFAULT 0,
+    ADD COLUMN purged bigint NOT NULL DEFAULT 0,
+    ADD COLUMN expanded bigint NOT NULL DEFAULT 0,
+    ADD COLUMN indexed_to bigint NOT NULL DEFAULT 0,
+    ADD COLUMN unconverted bigint NOT NULL DEFAULT 0,
+    ADD COLUMN clock_steps bytea NOT NULL DEFAULT '';
+UPDATE namespaces SET revision = head, expanded = head, indexed_to = head, unconverted = head;
+
+ALTER TABLE endpoints
+    ADD COLUMN tenant text COLLATE "C" NOT NULL DEFAULT '',
+    ADD COLUMN revision bigint NOT NULL DEFAULT 0;
+UPDATE endpoints SET tenant = coalesce((SELECT tenant FROM format1_deliveries WHERE endpoint = endpoints.number ORDER BY endpoint, position LIMIT 1), '');
+CREATE INDEX endpoints_by_revision ON endpoints (revision);
+CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
+
+CREATE TABLE entries (
+    position   bigint PRIMARY KEY,
+    created_at bigint NOT NULL,
+    event      bigint NOT NULL,
+    key_hash   bigint NOT NULL,
+    width      integer NOT NULL,
+    size       integer NOT NULL,
+    tenant     text COLLATE "C" NOT NULL,
+    field      text COLLATE "C" NOT NULL,
+    details    bytea NOT NULL,
+    payload    bytea NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+-- It is compressed already.
+ALTER TABLE entries ALTER COLUMN payload SET STORAGE EXTERNAL;
+CREATE INDEX entries_by_key ON entries (key_hash) WHERE key_hash <> 0;
+CREATE INDEX entries_by_event ON entries (event) WHERE event <> 0;
+
+CREATE TABLE pending (
+    position   bigint PRIMARY KEY,
+    endpoint   bigint NOT NULL,
+    tenant     bigint NOT NULL,
+    event      bigint NOT NULL,
+    due_at     bigint NOT NULL,
+    created_at bigint NOT NULL,
+    attempts   integer NOT NULL,
+    size       integer NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX pending_by_due ON pending (endpoint, due_at, position);
+CREATE INDEX pending_by_endpoint ON pending (endpoint, position);
+CREATE INDEX pending_by_tenant ON pending (tenant, position) WHERE tenant <> 0;
+
+CREATE TABLE results (
+    position        bigint PRIMARY KEY,
+    endpoint        bigint NOT NULL,
+    tenant          bigint NOT NULL,
+    event           bigint NOT NULL,
+    ended_at        bigint NOT NULL,
+    started_at      bigint NOT NULL,
+    duration_ms     bigint NOT NULL,
+    attempts        integer NOT NULL,
+    status          smallint NOT NULL,
+    response_status smallint NOT NULL,
+    text            text COLLATE "C" NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX failed_by_position ON results (position) WHERE endpoint <> 0;
+CREATE INDEX failed_by_endpoint ON results (endpoint, position) WHERE endpoint <> 0;
+CREATE INDEX failed_by_tenant ON results (tenant, position) WHERE tenant <> 0;
+CREATE INDEX failed_by_event ON results (endpoint, event) WHERE event <> 0;
+
+CREATE TABLE failed_attempts (
+    delivery        bigint NOT NULL,
+    started_at      bigint NOT NULL,
+    duration_ms     bigint NOT NULL,
+    number          integer NOT NULL,
+    response_status smallint NOT NULL,
+    response_body   text COLLATE "C" NOT NULL,
+    error           text COLLATE "C" NOT NULL,
+    PRIMARY KEY (delivery, number)
+);
+
+CREATE TABLE attempt_log (
+    position bigint PRIMARY KEY,
+    attempts bytea NOT NULL
+);
+
+CREATE TABLE postings (
+    term        bigint NOT NULL,
+    first_entry bigint NOT NULL,
+    last_entry  bigint NOT NULL,
+    entries     bytea NOT NULL,
+    PRIMARY KEY (term, first_entry)
+);
+CREATE INDEX postings_by_age ON postings (first_entry);
+
+CREATE TABLE old_ids (
+    id       bytea PRIMARY KEY,
+    position bigint NOT NULL
+);
+
+-- +goose StatementBegin
+CREATE FUNCTION entrega_other_server() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'this server has started since the dispatcher joined; the dispatcher will join again' USING ERRCODE = '40E02';
+END
+$$;
+-- +goose StatementEnd

@@ -1,0 +1,106 @@
+-- Format 2; package schema explains the tables. A file with format 1's history is never changed in
+-- place, but converted into a new one, so the old tables must be empty here.
+
+-- +goose Up
+CREATE TABLE format1_is_empty (namespaces INTEGER CONSTRAINT format1_must_be_converted_first CHECK (namespaces = 0));
+INSERT INTO format1_is_empty SELECT count(*) FROM namespaces;
+DROP TABLE format1_is_empty;
+DROP TABLE events;
+DROP TABLE deliveries;
+DROP TABLE attempts;
+
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value BLOB NOT NULL
+) WITHOUT ROWID;
+INSERT INTO settings VALUES ('secret', randomblob(32));
+
+ALTER TABLE namespaces RENAME COLUMN head_at TO latest_at;
+ALTER TABLE namespaces ADD COLUMN late_trims INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE namespaces ADD COLUMN purged INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE namespaces ADD COLUMN expanded INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE namespaces ADD COLUMN indexed_to INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE namespaces ADD COLUMN unconverted INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE namespaces ADD COLUMN clock_steps BLOB NOT NULL DEFAULT x'';
+
+ALTER TABLE endpoints ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+ALTER TABLE endpoints ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX endpoints_by_revision ON endpoints (revision);
+CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
+
+CREATE TABLE entries (
+    position   INTEGER PRIMARY KEY,
+    width      INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    event      INTEGER NOT NULL,
+    key_hash   INTEGER NOT NULL,
+    size       INTEGER NOT NULL,
+    tenant     TEXT NOT NULL,
+    field      TEXT NOT NULL,
+    details    BLOB NOT NULL,
+    payload    BLOB NOT NULL
+);
+CREATE INDEX entries_by_key ON entries (key_hash) WHERE key_hash <> 0;
+CREATE INDEX entries_by_event ON entries (event) WHERE event <> 0;
+
+CREATE TABLE pending (
+    position   INTEGER PRIMARY KEY,
+    endpoint   INTEGER NOT NULL,
+    tenant     INTEGER NOT NULL,
+    event      INTEGER NOT NULL,
+    due_at     INTEGER NOT NULL,
+    attempts   INTEGER NOT NULL,
+    size       INTEGER NOT NULL,
+    created_at INTEGER NOT NULL
+);
+CREATE INDEX pending_by_due ON pending (endpoint, due_at);
+CREATE INDEX pending_by_endpoint ON pending (endpoint);
+CREATE INDEX pending_by_tenant ON pending (tenant) WHERE tenant <> 0;
+
+CREATE TABLE results (
+    position        INTEGER PRIMARY KEY,
+    endpoint        INTEGER NOT NULL,
+    tenant          INTEGER NOT NULL,
+    event           INTEGER NOT NULL,
+    ended_at        INTEGER NOT NULL,
+    started_at      INTEGER NOT NULL,
+    status          INTEGER NOT NULL,
+    attempts        INTEGER NOT NULL,
+    duration_ms     INTEGER NOT NULL,
+    response_status INTEGER NOT NULL,
+    text            TEXT NOT NULL
+);
+CREATE INDEX failed_by_position ON results (position) WHERE endpoint <> 0;
+CREATE INDEX failed_by_endpoint ON results (endpoint) WHERE endpoint <> 0;
+CREATE INDEX failed_by_tenant ON results (tenant) WHERE tenant <> 0;
+CREATE INDEX failed_by_event ON results (endpoint, event) WHERE event <> 0;
+
+CREATE TABLE failed_attempts (
+    delivery        INTEGER NOT NULL,
+    number          INTEGER NOT NULL,
+    started_at      INTEGER NOT NULL,
+    duration_ms     INTEGER NOT NULL,
+    response_status INTEGER NOT NULL,
+    response_body   TEXT NOT NULL,
+    error           TEXT NOT NULL,
+    PRIMARY KEY (delivery, number)
+);
+
+CREATE TABLE attempt_log (
+    position INTEGER PRIMARY KEY,
+    attempts BLOB NOT NULL
+);
+
+CREATE TABLE postings (
+    term        INTEGER NOT NULL,
+    first_entry INTEGER NOT NULL,
+    last_entry  INTEGER NOT NULL,
+    entries     BLOB NOT NULL,
+    PRIMARY KEY (term, first_entry)
+) WITHOUT ROWID;
+CREATE INDEX postings_by_age ON postings (first_entry);
+
+CREATE TABLE old_ids (
+    id       BLOB PRIMARY KEY,
+    position INTEGER NOT NULL
+) WITHOUT ROWID;
