@@ -73,6 +73,21 @@ spec:
           annotations:
             summary: The store is down or refuses writes, so publishing gets 503.
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-failing
+        # The growth is that of the maximum, which is one series however often the pods are replaced.
+        - alert: EntregaStoreFillingUp
+          expr: min(entrega_store_room_bytes) / (deriv(max(entrega_store_size_bytes)[6h:5m]) > 0) / 86400 < 7
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: 'The store will be full in {{ printf "%.1f" $value }} days.'
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-filling-up
+        - alert: EntregaStoreAlmostFull
+          expr: min(entrega_store_room_bytes) / (deriv(max(entrega_store_size_bytes)[1h:1m]) > 0) / 3600 < 12
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: 'The store will be full in {{ printf "%.1f" $value }} hours, and publishing will then get 503.'
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-filling-up
         - alert: EntregaDispatcherAbsent
           expr: absent(entrega_store_up)
           for: 5m

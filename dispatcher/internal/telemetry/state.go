@@ -19,9 +19,9 @@ import (
 const (
 	// maxNamed bounds the series that name an endpoint, for each state, and those that name a namespace.
 	maxNamed = 100
-	// backlogRest is how many times its own duration a count of the backlog is reused.
-	backlogRest    = 20
-	backlogTimeout = 5 * time.Second
+	// readingRest is how many times its own duration a reading of the store is reused.
+	readingRest    = 20
+	readingTimeout = 5 * time.Second
 )
 
 // The labels that name a namespace are not called "namespace", which Prometheus gives to the pod's.
@@ -50,6 +50,7 @@ type Gauges struct {
 	mu         sync.Mutex
 	sources    *Sources
 	backlogs   map[string]store.Backlog
+	space      store.Space
 	freshUntil time.Time
 }
 
@@ -69,7 +70,9 @@ func (g *Gauges) Watch(sources Sources) {
 
 // Describe implements prometheus.Collector.
 func (*Gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, storeUpDesc, inFlightDesc, lanesDesc} {
+	for _, desc := range []*prometheus.Desc{
+		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
+	} {
 		out <- desc
 	}
 }
@@ -91,23 +94,27 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	emit(inFlightDesc, float64(requests))
 	emit(lanesDesc, float64(lanes))
 	emitEndpoints(emit, g.sources.Registry.Select(func(*registry.Entry) bool { return true }))
-	if err := g.countBacklogs(); err != nil {
+	if err := g.readStore(); err != nil {
 		emit(storeUpDesc, 0)
 		return
 	}
 	emit(storeUpDesc, 1)
+	emitSpace(emit, g.space)
 	emitBacklogs(emit, g.backlogs, g.sources.Clock.Now())
 }
 
-func (g *Gauges) countBacklogs() (err error) {
+func (g *Gauges) readStore() (err error) {
 	began := time.Now()
 	if began.Before(g.freshUntil) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), backlogTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), readingTimeout)
 	defer cancel()
-	if g.backlogs, err = g.sources.Store.Backlogs(ctx); err == nil {
-		g.freshUntil = began.Add(backlogRest * time.Since(began))
+	if g.backlogs, err = g.sources.Store.Backlogs(ctx); err != nil {
+		return err
+	}
+	if g.space, err = g.sources.Store.Space(ctx); err == nil {
+		g.freshUntil = began.Add(readingRest * time.Since(began))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -65,6 +66,16 @@ var _ = It("names the 100 largest backlogs, and sums the rest", func() {
 	Expect(got[backlogDesc]).To(And(HaveLen(101), HaveKeyWithValue("[]", 6.0), HaveKeyWithValue("[103]", 103.0)))
 	Expect(got[backlogAgeDesc]).To(HaveKeyWithValue("[]", 3.0))
 })
+
+var _ = DescribeTable("tells a full store from one whose room is not known", func(space store.Space, room float64) {
+	got := series{}
+	emitSpace(got.emit, space)
+	Expect(got).To(Equal(series{storeSizeDesc: {"[]": 700}, storeRoomDesc: {"[]": room}}))
+},
+	Entry("with room", store.Space{Size: 700, Room: 300, RoomKnown: true}, 300.0),
+	Entry("full", store.Space{Size: 700, RoomKnown: true}, 0.0),
+	Entry("not known", store.Space{Size: 700}, math.Inf(1)),
+)
 
 var _ = It("refuses an exporter that it does not have", func(ctx SpecContext) {
 	GinkgoT().Setenv("OTEL_TRACES_EXPORTER", "zipkin")

@@ -96,3 +96,57 @@ tests:
       - eval_time: 50m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{labels: '{alertname="EntregaDispatcherAbsent"}', value: 1}]
+  - name: a store with days left warns, though its pod is replaced
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x120}
+      - {series: 'entrega_store_size_bytes{instance="a"}', values: 0+1000x49 stale}
+      - {series: 'entrega_store_size_bytes{instance="b"}', values: _x50 50000+1000x70}
+      - {series: 'entrega_store_room_bytes', values: 4420000-1000x120}
+    alert_rule_test:
+      - {eval_time: 100m, alertname: EntregaStoreAlmostFull, exp_alerts: []}
+      - eval_time: 100m
+        alertname: EntregaStoreFillingUp
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The store will be full in 3.0 days.
+              runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-filling-up
+  - name: a store with hours left is critical
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x120}
+      - {series: 'entrega_store_size_bytes', values: 0+1000x120}
+      - {series: 'entrega_store_room_bytes', values: 150000-1000x120}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: EntregaStoreAlmostFull
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The store will be full in 2.0 hours, and publishing will then get 503.
+              runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-filling-up
+  - name: a store with weeks left is quiet
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x120}
+      - {series: 'entrega_store_size_bytes', values: 0+1000x120}
+      - {series: 'entrega_store_room_bytes', values: 30000000-1000x120}
+    promql_expr_test:
+      - {eval_time: 100m, expr: ALERTS, exp_samples: []}
+  - name: a store that shrinks is quiet, however little room it has
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x120}
+      - {series: 'entrega_store_size_bytes', values: 900000-1000x120}
+      - {series: 'entrega_store_room_bytes', values: 0+1000x120}
+    promql_expr_test:
+      - {eval_time: 100m, expr: ALERTS, exp_samples: []}
+  - name: a store with no known limit is quiet
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x120}
+      - {series: 'entrega_store_size_bytes', values: 0+1000x120}
+      - {series: 'entrega_store_room_bytes', values: Inf Inf Inf}
+    promql_expr_test:
+      - {eval_time: 6m, expr: ALERTS, exp_samples: []}
