@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/migrate"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/sqlite"
 )
@@ -42,19 +45,22 @@ func locate(address string) (location, error) {
 	}
 }
 
-func (l location) open(ctx context.Context) (store.Database, error) {
+// open upgrades the store as far as serving needs, and holds a SQLite file's lock until it is closed.
+func (l location) open(ctx context.Context, logger logr.Logger) (*migrate.Migration, error) {
+	opts := migrate.Options{Clock: clock.RealClock{}, Logger: logger}
 	if l.postgres {
-		return postgres.Open(ctx, l.address)
+		return migrate.OpenPostgres(ctx, l.address, opts)
 	}
-	return sqlite.Open(ctx, l.address)
+	return migrate.OpenSQLite(ctx, l.address, opts)
 }
 
 // open waits, alive but not ready, for a PostgreSQL server that cannot be reached or a SQLite file that
-// another dispatcher has yet to leave. Any other failure is final.
-func (d *dispatcher) open(ctx context.Context) (store.Database, error) {
+// another dispatcher has yet to leave. Any other failure is final. History in an earlier format is converted
+// in the background from then on.
+func (d *dispatcher) open(ctx context.Context) (*migrate.Migration, error) {
 	logThrottle := rate.Sometimes{Interval: 10 * time.Second}
 	for {
-		db, err := d.database.openAsDispatcher(ctx)
+		db, err := d.database.open(ctx, d.Logger)
 		pause := 2 * time.Second
 		switch {
 		case ctx.Err() != nil && err != nil:
@@ -64,8 +70,11 @@ func (d *dispatcher) open(ctx context.Context) (store.Database, error) {
 			pause = 50 * time.Millisecond
 		case err != nil && d.database.postgres && postgres.Unreachable(err):
 			d.Logger.Error(err, "The database cannot be reached; this replica is not ready until it can")
+		case err != nil:
+			return nil, err
 		default:
-			return db, err
+			db.Start(ctx)
+			return db, nil
 		}
 		select {
 		case <-ctx.Done():
@@ -74,31 +83,21 @@ func (d *dispatcher) open(ctx context.Context) (store.Database, error) {
 	}
 }
 
-// openAsDispatcher takes a SQLite file's lock first, so that no other dispatcher has it open while it is migrated.
-func (l location) openAsDispatcher(ctx context.Context) (store.Database, error) {
-	if l.postgres {
-		return l.open(ctx)
-	}
-	lock, err := sqlite.Lock(l.address)
-	if err != nil {
-		return nil, fmt.Errorf("opening the SQLite store %s: %w", l.address, err)
-	}
-	return sqlite.OpenLocked(ctx, l.address, lock)
-}
-
 // maintain returns when ctx ends.
 func (d *dispatcher) maintain(ctx context.Context, st *store.Store) {
 	maintenance.Run(ctx, maintenance.Options{Store: st, Retention: d.Retention, Clock: clock.RealClock{}, Logger: d.Logger})
 }
 
-// openExisting does not create a SQLite file whose name is misspelt.
-func (l location) openExisting(ctx context.Context) (store.Database, error) {
-	if !l.postgres {
-		if _, err := os.Stat(l.address); err != nil {
-			return nil, err
-		}
+// openConverted is for commands that may run beside dispatchers, and so must not upgrade the store. It
+// does not create a SQLite file whose name is misspelt.
+func (l location) openConverted(ctx context.Context) (store.Database, error) {
+	if l.postgres {
+		return migrate.OpenConvertedPostgres(ctx, l.address)
 	}
-	return l.open(ctx)
+	if _, err := os.Stat(l.address); err != nil {
+		return nil, err
+	}
+	return migrate.OpenConvertedSQLite(ctx, l.address)
 }
 
 // BackupStore writes a consistent copy of a SQLite store, which may be in use, to a new file.
@@ -110,11 +109,28 @@ func BackupStore(ctx context.Context, database, file string) error {
 	if source.postgres {
 		return errors.New("backup copies a SQLite store; back PostgreSQL up with pg_dump or its own archiving")
 	}
-	return sqlite.Backup(ctx, source.address, file)
+	return migrate.Backup(ctx, source.address, file)
+}
+
+// RestoreStore checks a backup and replaces a SQLite store with it, all or nothing. If a dispatcher is using
+// the store that is an error, unless atNextStart is set: waiting then says that the dispatcher's next start does it.
+func RestoreStore(ctx context.Context, database string, backup io.Reader, atNextStart bool) (waiting bool, err error) {
+	target, err := locate(database)
+	if err != nil {
+		return false, err
+	}
+	if target.postgres {
+		return false, errors.New("restore replaces a SQLite store; restore PostgreSQL with its own tools")
+	}
+	waiting, err = migrate.Restore(ctx, target.address, backup, atNextStart)
+	if errors.Is(err, sqlite.ErrInUse) {
+		err = fmt.Errorf("a dispatcher is using %s; stop it first, or add --at-next-start and then restart it", target.address)
+	}
+	return waiting, err
 }
 
 // CopyStore moves everything from a SQLite store that no dispatcher is using into an empty
-// PostgreSQL database, all or nothing, and checks the counts.
+// PostgreSQL database, all or nothing, and checks the counts. It first upgrades a source in an earlier format.
 func CopyStore(ctx context.Context, from, to string, progress func(table string, copied, total int64)) (err error) {
 	source, sourceErr := locate(from)
 	target, targetErr := locate(to)
@@ -124,22 +140,26 @@ func CopyStore(ctx context.Context, from, to string, progress func(table string,
 	if source.postgres || !target.postgres {
 		return errors.New("copy goes from a SQLite path to a postgres:// URL")
 	}
-	sourceDB, err := source.openExisting(ctx)
-	if err != nil {
+	if _, err := os.Stat(source.address); err != nil {
+		return err
+	}
+	// Holding the file's lock keeps events from being accepted behind the copy.
+	sourceDB, err := source.open(ctx, logr.FromContextOrDiscard(ctx))
+	if errors.Is(err, sqlite.ErrInUse) {
+		return fmt.Errorf("stop the dispatcher before copying its store: %w", err)
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sourceDB.Close()) }()
-	// Standing in for the file's one dispatcher keeps events from being accepted behind the copy.
-	sole, err := sourceDB.Join(ctx)
+	targetDB, err := target.openConverted(ctx)
 	if err != nil {
-		return fmt.Errorf("stop the dispatcher before copying its store: %w", err)
+		return fmt.Errorf("the target: %w", err)
 	}
-	defer func() { err = errors.Join(err, sole.Leave(ctx)) }()
-	targetDB, err := target.open(ctx)
-	if err != nil {
+	defer func() { err = errors.Join(err, targetDB.Close()) }()
+	if err := sourceDB.Finish(ctx); err != nil {
 		return err
 	}
-	return errors.Join(store.Copy(ctx, sourceDB, targetDB, progress), targetDB.Close())
+	return store.Copy(ctx, sourceDB, targetDB, progress)
 }
 
 // EraseNamespace removes a namespace's history from a store, which may be in use, and returns the
@@ -149,7 +169,7 @@ func EraseNamespace(ctx context.Context, database, namespace string) (events int
 	if err != nil {
 		return 0, err
 	}
-	db, err := at.openExisting(ctx)
+	db, err := at.openConverted(ctx)
 	if err != nil {
 		return 0, err
 	}

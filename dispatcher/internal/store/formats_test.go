@@ -57,7 +57,7 @@ func (r *replica) populate() {
 	GinkgoHelper()
 	crm, acme := endpoint("crm"), endpoint("acme")
 	acme.Tenant = "açme"
-	r.answer(crm, r.publish(keyed("first", "{\"z\":1,\r\n \"s\":\"€\\u0000\"}", crm)).DeliveryIDs[0], 500, 200)
+	r.answer(crm, r.publish(keyed("first", firstPayload, crm)).DeliveryIDs[0], 500, 200)
 	exhausted := r.deliver(crm)
 	r.answer(crm, exhausted, 503, 500)
 	r.clock.Step(time.Minute)
@@ -92,6 +92,18 @@ func read(path string) []byte {
 	return text
 }
 
+// loadFormat fills an empty database from a directory of testdata/formats, and returns what it should show.
+func loadFormat(dir, address string) (want contents) {
+	GinkgoHelper()
+	dump := "sqlite.sql"
+	if isURL(address) {
+		dump = "postgres.sql"
+	}
+	execute(address, string(read(filepath.Join(dir, dump))))
+	Expect(json.Unmarshal(read(filepath.Join(dir, "contents.json")), &want)).To(Succeed())
+	return want
+}
+
 // Each directory of testdata/formats has a dump of both databases in one released format, and what
 // they showed when that release wrote them. None is ever rewritten.
 var _ = backends.Describe("Every released format", func(empty func() string) {
@@ -101,17 +113,11 @@ var _ = backends.Describe("Every released format", func(empty func() string) {
 		formats, err := filepath.Glob("testdata/formats/*")
 		Expect(formats, err).To(HaveLen(len(migrations)))
 		for _, dir := range formats {
-			address, dump := empty(), "sqlite.sql"
-			if strings.Contains(address, "://") {
-				dump = "postgres.sql"
-			}
-			execute(address, string(read(filepath.Join(dir, dump))))
-			var want contents
-			Expect(json.Unmarshal(read(filepath.Join(dir, "contents.json")), &want)).To(Succeed())
-
-			r := open(address)
-			Expect(r.contents()).To(Equal(want))
-			Expect(r.publish(keyed("first", "{\"z\":1,\r\n \"s\":\"€\\u0000\"}")).Repeated).To(BeTrue())
+			address := empty()
+			want := loadFormat(dir, address)
+			r := upgrade(address)
+			r.shows(want)
+			Expect(r.publish(keyed("first", firstPayload)).Repeated).To(BeTrue())
 			Expect(r.Orphans(ctx)).To(HaveLen(2))
 			next := r.publish(event("next"))
 			seen, _ := r.feed(want.Cursor, 10)

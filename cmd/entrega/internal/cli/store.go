@@ -18,10 +18,10 @@ import (
 
 func newStoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "store", Short: "Back up, copy or erase stored history", Args: cobra.NoArgs,
+		Use: "store", Short: "Back up, restore, copy or erase stored history", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newBackupCommand(), newCopyCommand(), newEraseCommand())
+	cmd.AddCommand(newBackupCommand(), newRestoreCommand(), newCopyCommand(), newEraseCommand())
 	return cmd
 }
 
@@ -65,6 +65,51 @@ func streamBackup(ctx context.Context, source string, out io.Writer) error {
 	defer file.Close()
 	_, err = io.Copy(out, file)
 	return err
+}
+
+func newRestoreCommand() *cobra.Command {
+	var source, target string
+	var atNextStart bool
+	cmd := &cobra.Command{
+		Use:     "restore --from FILE",
+		Short:   "Check a backup, and replace a SQLite store with it",
+		Example: "  entrega store restore --database /var/lib/entrega/entrega.db --from - --at-next-start < backup.db",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			backup, err := openBackup(source, cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			defer backup.Close()
+			waiting, err := dispatcher.RestoreStore(cmd.Context(), database(target), backup, atNextStart)
+			if err != nil {
+				return err
+			}
+			outcome := "Restored."
+			if waiting {
+				outcome = "The backup is sound, and replaces the store when the dispatcher next starts. Restart it now: what it accepts until then is lost."
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&target, "database", "", "SQLite `path` (default $"+databaseVariable+")")
+	cmd.Flags().StringVar(&source, "from", "", "`file` that store backup wrote, or - for standard input")
+	cmd.Flags().BoolVar(&atNextStart, "at-next-start", false, "if a dispatcher is using the store, leave the backup for its next start")
+	return cmd
+}
+
+func openBackup(name string, stdin io.Reader) (io.ReadCloser, error) {
+	switch name {
+	case "":
+		return nil, errors.New("--from is required: name the backup, or - for standard input")
+	case "-":
+		return io.NopCloser(stdin), nil
+	}
+	if log, err := os.Stat(name + "-wal"); err == nil && log.Size() > 0 {
+		return nil, fmt.Errorf("part of %s is in %[1]s-wal; make one file of them with: entrega store backup --database %[1]s --to FILE", name)
+	}
+	return os.Open(name)
 }
 
 func newCopyCommand() *cobra.Command {

@@ -2,6 +2,26 @@
 -- stays in the format1 tables until package migrate has converted it.
 
 -- +goose Up
+-- Old replicas may be at work. A waiting lock goes ahead of their later statements, so they cannot starve it.
+-- Their reads lock tables in other orders, so a deadlock gives back all of the locks, and they are taken anew.
+-- A wait must outlast deadlock_timeout, after which autovacuum gives way.
+-- +goose StatementBegin
+DO $$
+BEGIN
+    FOR round IN 1..10 LOOP
+        BEGIN
+            PERFORM set_config('lock_timeout', 2 * round || 's', true);
+            LOCK TABLE namespaces, deliveries, events, endpoints, attempts, sessions IN ACCESS EXCLUSIVE MODE;
+            RETURN;
+        EXCEPTION WHEN deadlock_detected OR lock_not_available THEN
+            PERFORM pg_sleep(0.2);
+        END;
+    END LOOP;
+    RAISE 'another session, such as pg_dump or a frozen dispatcher, keeps the tables from being upgraded; nothing has changed';
+END
+$$;
+-- +goose StatementEnd
+
 -- Every write of format 1 begins by reading this column, so a replica of that release fails from here on.
 ALTER TABLE namespaces RENAME COLUMN head_at TO latest_at;
 ALTER TABLE events RENAME TO format1_events;
@@ -34,7 +54,10 @@ UPDATE namespaces SET revision = head, expanded = head, indexed_to = head, uncon
 ALTER TABLE endpoints
     ADD COLUMN tenant text COLLATE "C" NOT NULL DEFAULT '',
     ADD COLUMN revision bigint NOT NULL DEFAULT 0;
-UPDATE endpoints SET tenant = coalesce((SELECT tenant FROM format1_deliveries WHERE endpoint = endpoints.number ORDER BY endpoint, position LIMIT 1), '');
+-- Only the index has this order. With an equality, the planner might search the whole history instead.
+UPDATE endpoints SET tenant = coalesce((
+    SELECT CASE WHEN endpoint = endpoints.number THEN tenant END FROM format1_deliveries
+    WHERE endpoint >= endpoints.number ORDER BY endpoint, position LIMIT 1), '');
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
 
@@ -121,6 +144,16 @@ CREATE TABLE old_ids (
 CREATE FUNCTION entrega_other_server() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     RAISE 'this server has started since the dispatcher joined; the dispatcher will join again' USING ERRCODE = '40E02';
+END
+$$;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM namespaces) THEN
+        DROP TABLE format1_events, format1_deliveries, format1_attempts;
+    END IF;
 END
 $$;
 -- +goose StatementEnd
