@@ -100,6 +100,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	}
 	clk := clock.RealClock{}
 	st := store.New(db, clk)
+	st.ConvertOnDemand(db)
 	defer func() { err = errors.Join(err, st.Close()) }()
 
 	endpoints, err := registry.New(registry.Options{
