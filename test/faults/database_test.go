@@ -41,7 +41,7 @@ var _ = define("a burst beyond what the database can commit", func(t *trial) {
 	t.startLoad(gentle)
 	// No machine is fast enough to take this burst through so slow a link.
 	t.link.slow.Store(true)
-	t.load.burst(128, 64<<10)
+	t.load.burst(128, 96<<10)
 	t.awaitRefusal()
 	t.link.slow.Store(false)
 	t.proceed()

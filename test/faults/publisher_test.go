@@ -2,12 +2,14 @@ package faults_test
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,8 +47,14 @@ func newPublisher(ctx context.Context, client *restClient) *publisher {
 	return &publisher{ctx: ctx, client: client, heard: make(chan struct{}), receipts: map[int]receipt{}}
 }
 
+// payload pads with random text, because the store would compress anything regular to nothing.
 func payload(number, padding int) string {
-	return fmt.Sprintf(`{"number":%d, "padding":"%s"}`, number, strings.Repeat("x", padding))
+	random := rand.NewPCG(uint64(number), 0)
+	var noise []byte
+	for base64.StdEncoding.DecodedLen(padding+4) > len(noise) {
+		noise = binary.LittleEndian.AppendUint64(noise, random.Uint64())
+	}
+	return fmt.Sprintf(`{"number":%d, "padding":"%s"}`, number, base64.StdEncoding.EncodeToString(noise)[:padding])
 }
 
 func publication(number int, payload string) restRequest {
