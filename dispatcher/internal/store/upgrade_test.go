@@ -3,6 +3,7 @@ package store_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -198,6 +199,32 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 		if !isURL(address) {
 			Expect(filepath.Glob(address + ".format*")).To(BeEmpty())
 		}
+	})
+})
+
+var _ = Describe("A PostgreSQL store of format 1", func() {
+	It("is upgraded although an old replica's read deadlocks with the upgrade", func() {
+		url := backends.Postgres()
+		want := loadFormat("testdata/formats/001", url)
+		db, err := sql.Open("pgx", url)
+		Expect(err).NotTo(HaveOccurred())
+		defer db.Close()
+		old, err := db.BeginTx(ctx, nil)
+		Expect(err).NotTo(HaveOccurred())
+		// The longer timeout leaves it to the upgrade to notice the deadlock.
+		Expect(old.ExecContext(ctx, `SET LOCAL deadlock_timeout = '1h'; SELECT FROM attempts`)).Error().NotTo(HaveOccurred())
+		together(2, func(i int) {
+			if i == 0 {
+				upgrade(url).shows(want)
+				return
+			}
+			Eventually(func() (waiting int, err error) {
+				err = old.QueryRowContext(ctx, `SELECT count(*) FROM pg_locks WHERE relation = 'attempts'::regclass AND NOT granted`).Scan(&waiting)
+				return waiting, err
+			}).Should(BeNumerically(">", 0))
+			Expect(old.ExecContext(ctx, `SELECT FROM namespaces, deliveries`)).Error().NotTo(HaveOccurred())
+			Expect(old.Commit()).To(Succeed())
+		})
 	})
 })
 

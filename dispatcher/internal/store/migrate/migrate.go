@@ -154,8 +154,8 @@ func (m *Migration) ConvertKeys(ctx context.Context, namespace string, publicati
 	return m.excuse(ctx, err)
 }
 
-// checkRoom refuses a migration that might not fit. Format 2 mostly takes less than half as much as
-// format 1, but as much for payloads that do not compress, and new events arrive meanwhile.
+// checkRoom refuses a migration that might not fit. Format 2 mostly takes far less than format 1,
+// but nearly as much for payloads that do not compress, and new events arrive meanwhile.
 func checkRoom(size, room int64, remedy string) error {
 	const mebibyte, margin = 1 << 20, 16 << 20
 	if needed := size + margin; room < needed {

@@ -65,13 +65,15 @@ func (*File) Dialect() database.Dialect { return dialect{} }
 
 // HasTable reports whether the file has a table.
 func (f *File) HasTable(ctx context.Context, name string) (has bool, err error) {
-	return has, f.pool.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema WHERE name = $1`, name).Scan(&has)
+	err = f.pool.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema WHERE name = $1`, name).Scan(&has)
+	return has, err
 }
 
 // Size returns the bytes that hold data.
 func (f *File) Size(ctx context.Context) (size int64, err error) {
-	return size, f.pool.QueryRowContext(ctx, `SELECT (page_count - freelist_count) * page_size
+	err = f.pool.QueryRowContext(ctx, `SELECT (page_count - freelist_count) * page_size
 		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&size)
+	return size, err
 }
 
 // CheckIntegrity reads the whole file, and returns the first damage that it finds.
