@@ -73,7 +73,8 @@ func lengthen(address string, events int) {
 			(SELECT payload FROM events WHERE idempotency_key = 'first') AS payload, (SELECT number FROM endpoints WHERE name = 'crm') AS crm
 		FROM series, namespaces WHERE name = 'shop') AS added;`, events-1)
 	execute(address, `INSERT INTO events SELECT at + 1, 'evt_' || ulid, 'added', '', head_at, ulid, '', payload`+from+`
-		INSERT INTO deliveries SELECT at + 2, 'whd_' || ulid, at + 1, crm, 'added', '', length(payload), 0, '', head_at, 0, 'succeeded', '', 0, 1, at + 3, head_at`+from+`
+		INSERT INTO deliveries SELECT at + 2, 'whd_' || ulid, at + 1, crm, 'added', '', length(payload), 0, '',
+			head_at, 0, 'succeeded', '', 0, 1, at + 3, head_at`+from+`
 		INSERT INTO attempts SELECT at + 3, at + 2, 1, 0, head_at, 5, 200, 'ok', ''`+from+
 		fmt.Sprintf(`UPDATE namespaces SET head = head + 3 * %d WHERE name = 'shop'`, events))
 }
@@ -170,6 +171,7 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 		Expect(ids(r.list(store.DeliveryQuery{EndpointName: "crm"}))[:added]).To(Equal(ids(all[:added])))
 		fed, _ := r.feed(want.Cursor, 1000)
 		Expect(fed).To(HaveLen(added))
+		Expect(r.count(`postings AS a JOIN postings AS b USING (term) WHERE a.first_entry < b.first_entry AND a.last_entry >= b.first_entry`)).To(BeZero())
 		format1IsGone(address)
 	})
 
