@@ -11,6 +11,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errcheck
     - errname
@@ -32,6 +33,73 @@ linters:
     - unused
     - usestdlibvars
   settings:
+    # Imports point down: each layer of the dispatcher is denied those above it.
+    depguard:
+      rules:
+        layer-1:
+          files: ["!$test", "**/dispatcher/internal/webhook/**", "**/dispatcher/internal/fair/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rawjson, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/signing, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/egress, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/sender, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/leasing, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/maintenance, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/registry, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/scheduler, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/auth, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/telemetry, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+        layer-2:
+          files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/store/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/sender, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/leasing, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/maintenance, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/registry, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/scheduler, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/auth, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/telemetry, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+        layer-3:
+          files: ["!$test", "**/dispatcher/internal/sender/**", "**/dispatcher/internal/leasing/**", "**/dispatcher/internal/maintenance/**", "**/dispatcher/internal/registry/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/scheduler, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/auth, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/telemetry, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+        layer-4:
+          files: ["!$test", "**/dispatcher/internal/scheduler/**", "**/dispatcher/internal/auth/**", "**/dispatcher/internal/telemetry/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+        layer-5:
+          files: ["!$test", "**/dispatcher/internal/service/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+        handlers:
+          files: ["!$test", "**/dispatcher/internal/rest/**", "**/dispatcher/internal/historyapi/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store, desc: handlers go through service}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/registry, desc: handlers go through service}
+        below-the-store:
+          files: ["!$test", "**/store/internal/**", "**/store/sqlite/**", "**/store/postgres/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store$, desc: it is a higher layer}
+        shared:
+          files: ["!$test", "**/api/**", "**/internal/endpointspec/**", "**/internal/expr/**"]
+          deny:
+            - {pkg: github.com/entrega-dev/entrega/controllers, desc: both programs share this package}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher, desc: both programs share this package}
     ginkgolinter:
       forbid-focus-container: true
     nolintlint:

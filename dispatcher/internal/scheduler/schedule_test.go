@@ -129,7 +129,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		r.drain()
 		w.publish(r, "crm", 1)
 		clk.Step(time.Hour)
-		Expect(r.store.Retain(ctx, start.Add(time.Second), func(time.Duration) {})).To(Succeed())
+		Expect(r.store.Retain(ctx, start.Add(time.Second), func(time.Duration) {})).Error().NotTo(HaveOccurred())
 		Expect(r.deliveries(webhook.Failed)).To(ConsistOf(HaveField("Error", "Delivery expired.")))
 		w.change("crm", func(ep *webhook.Endpoint) { ep.Blocked = "" })
 		w.publish(r, "crm", 1)

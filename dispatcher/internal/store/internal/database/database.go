@@ -33,7 +33,8 @@ const (
 	ForUsers Purpose = iota
 	ForSending
 
-	UserConnections = 4
+	// Six is the least that leaves one for another tenant and one for another namespace.
+	UserConnections = 6
 )
 
 // Space is a store's disk use, in bytes.
