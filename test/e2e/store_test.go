@@ -89,7 +89,11 @@ func storeSpecs() {
 		DeferCleanup(server.Close)
 		url := must(server.NewDatabase(ctx))
 		Expect(server.Stop()).To(Succeed())
-		restartWith(nil, "--database="+url)
+		relaunchWith(nil, "--database="+url)
+		for _, d := range sys.Dispatchers {
+			Eventually(d.Alive).WithArguments(ctx).Should(Succeed())
+			Expect(d.Ready(ctx)).NotTo(Succeed())
+		}
 		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		Expect(shop.call("POST", "/events", `{"field":"e","payload":1}`)).To(And(beRefusal(503), HaveField("Header", HaveKey("Retry-After"))))
 		Expect(shop.tryKubectl("", "get", "deliveries")).Error().To(MatchError(ContainSubstring("ServiceUnavailable")))

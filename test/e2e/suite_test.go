@@ -101,14 +101,27 @@ func newPostgresDatabase() string {
 // restartWith gives the dispatchers more variables and flags until the spec ends.
 func restartWith(env []string, flags ...string) {
 	GinkgoHelper()
-	restart := func(d *system.Program, env, args []string) {
-		Expect(d.Stop()).To(Succeed())
-		d.Env, d.Args = env, args
-		Expect(d.Start(ctx)).To(Succeed())
-	}
+	replaceDispatchers(func(d *system.Program) error { return d.Start(ctx) }, env, flags)
+}
+
+// relaunchWith is restartWith without the wait for readiness.
+func relaunchWith(env []string, flags ...string) {
+	GinkgoHelper()
+	replaceDispatchers((*system.Program).Launch, env, flags)
+}
+
+func replaceDispatchers(start func(*system.Program) error, env, flags []string) {
+	GinkgoHelper()
 	for _, d := range sys.Dispatchers {
-		DeferCleanup(restart, d, d.Env, d.Args)
-		restart(d, slices.Concat(d.Env, env), slices.Concat(d.Args, flags))
+		usualEnv, usualArgs := d.Env, d.Args
+		DeferCleanup(func() {
+			Expect(d.Stop()).To(Succeed())
+			d.Env, d.Args = usualEnv, usualArgs
+			Expect(d.Start(ctx)).To(Succeed())
+		})
+		Expect(d.Stop()).To(Succeed())
+		d.Env, d.Args = slices.Concat(d.Env, env), slices.Concat(d.Args, flags)
+		Expect(start(d)).To(Succeed())
 	}
 }
 
