@@ -71,7 +71,10 @@ subjects: [{kind: ServiceAccount, name: app, namespace: `+shop.Namespace+`}]
 		}
 		first, address := renew(), strings.Replace(urls[0], "http:", "https:", 1)
 		restartWith(nil, "--api-cert-dir="+dir)
-		Expect(first.Head(address)).To(HaveHTTPStatus(200))
+		resp, err := first.Head(address)
+		Expect(err).NotTo(HaveOccurred())
+		defer resp.Body.Close()
+		Expect(resp).To(HaveHTTPStatus(200))
 		Eventually(renew().Head).WithArguments(address).Should(HaveHTTPStatus(200))
 	})
 

@@ -41,6 +41,10 @@ var _ = ginkgo.Describe("The cache", func() {
 		r.putEndpoint(obj)
 		return r.ByName(namespace, name)
 	}
+	publish := func(payload []byte) []webhook.Target {
+		router := r.Router("shop")
+		return router.Targets("", "order.created", payload)
+	}
 	allocated := func(fn func()) uint64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -70,7 +74,7 @@ var _ = ginkgo.Describe("The cache", func() {
 	ginkgo.It("allocates only the result for an event with one subscriber", func() {
 		put("shop", "crm", entregav1.WebhookEndpointSpec{})
 		payload := []byte(`{}`)
-		Expect(testing.AllocsPerRun(100, func() { r.Targets("shop", "", "order.created", payload) })).To(BeEquivalentTo(1))
+		Expect(testing.AllocsPerRun(100, func() { publish(payload) })).To(BeEquivalentTo(1))
 	})
 
 	ginkgo.It("decodes a payload once for 50 filters", func() {
@@ -79,7 +83,7 @@ var _ = ginkgo.Describe("The cache", func() {
 		}
 		payload := []byte(`{"n": 7, "text": "` + strings.Repeat("a", 1<<20) + `"}`)
 		Expect(allocated(func() {
-			Expect(r.Targets("shop", "", "order.created", payload)).To(ConsistOf(HaveField("Endpoint.Name", "7")))
+			Expect(publish(payload)).To(ConsistOf(HaveField("Endpoint.Name", "7")))
 		})).To(BeNumerically("<", 20<<20))
 	})
 
@@ -88,7 +92,7 @@ var _ = ginkgo.Describe("The cache", func() {
 			put("shop", fmt.Sprint(i), entregav1.WebhookEndpointSpec{Filter: "payload.exists(n, n < 0)"})
 		}
 		payload := []byte("[" + strings.Repeat("1,", 499) + "1]")
-		targets := r.Targets("shop", "", "order.created", payload)
+		targets := publish(payload)
 		Expect(targets).To(HaveEach(HaveField("FilterPending", true)))
 		Expect(len(targets)).To(BeNumerically("<", 60))
 	})
@@ -101,7 +105,7 @@ var _ = ginkgo.Describe("The cache", func() {
 			router.Targets("", "order.created", payload)
 		}
 		Expect(router.Targets("", "order.created", payload)).To(ConsistOf(HaveField("FilterPending", true)))
-		Expect(r.Targets("shop", "", "order.created", payload)).To(BeEmpty())
+		Expect(publish(payload)).To(BeEmpty())
 	})
 
 	ginkgo.It("keeps one program for endpoints with the same filter", func() {

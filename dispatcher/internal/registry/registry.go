@@ -89,14 +89,6 @@ func New(opts Options) (*Registry, error) {
 	return r, nil
 }
 
-// Run is Watch and Reconcile together, for a store that has been started.
-func (r *Registry) Run(ctx context.Context) {
-	var watching sync.WaitGroup
-	watching.Go(func() { r.Watch(ctx) })
-	r.Reconcile(ctx)
-	watching.Wait()
-}
-
 // Watch fills the cache until ctx ends. It does not use the store.
 func (r *Registry) Watch(ctx context.Context) {
 	ctx = logr.NewContext(ctx, r.opts.Logger)

@@ -72,7 +72,8 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Expect(st.Start(ctx, store.Hooks{Changed: r.Changed})).To(Succeed())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
-		loop.Go(func() { r.Run(running) })
+		loop.Go(func() { r.Watch(running) })
+		loop.Go(func() { r.Reconcile(running) })
 		ginkgo.DeferCleanup(func() { stop(); loop.Wait() })
 		Eventually(r.Synced()).Should(BeClosed())
 	})
@@ -137,7 +138,8 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
-		loop.Go(func() { r.Run(running) })
+		loop.Go(func() { r.Watch(running) })
+		loop.Go(func() { r.Reconcile(running) })
 		ginkgo.DeferCleanup(func() { stop(); loop.Wait() })
 		return r, st
 	}

@@ -57,10 +57,10 @@ func (r *Registry) Subscribers(namespace, tenant, field string) []*Entry {
 	return r.subscribers(nil, namespace, tenant, field)
 }
 
-// subscribers builds its result in buffer, if that has room.
-func (r *Registry) subscribers(buffer []*Entry, namespace, tenant, field string) []*Entry {
+// subscribers builds its result in found, which is empty and may have room.
+func (r *Registry) subscribers(found []*Entry, namespace, tenant, field string) []*Entry {
 	r.mu.RLock()
-	found := append(buffer[:0], r.routes[route{namespace, tenant, field, false}]...)
+	found = append(found, r.routes[route{namespace, tenant, field, false}]...)
 	if !webhook.IsOperational(field) {
 		found = append(found, r.routes[route{namespace, tenant, "", true}]...)
 	}
@@ -88,16 +88,10 @@ type Router struct {
 // Router begins a publish.
 func (r *Registry) Router(namespace string) Router { return Router{registry: r, namespace: namespace} }
 
-// Targets is Router.Targets for a publish of one event.
-func (r *Registry) Targets(namespace, tenant, field string, payload []byte) []webhook.Target {
-	router := r.Router(namespace)
-	return router.Targets(tenant, field, payload)
-}
-
 // Targets returns the endpoints that get a delivery of an event. It decodes the payload once at most.
 func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target {
 	var buffer [8]*Entry
-	subscribers := r.registry.subscribers(buffer[:], r.namespace, tenant, field)
+	subscribers := r.registry.subscribers(buffer[:0], r.namespace, tenant, field)
 	if len(subscribers) == 0 {
 		return nil
 	}

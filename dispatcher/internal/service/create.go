@@ -86,11 +86,11 @@ func (r *Request) CreateEndpoint(ctx context.Context, n NewEndpoint) (Endpoint, 
 // undoCreate removes an endpoint that its caller was not given. It goes on trying in the background
 // if the API server does not answer, or may still be working on the create.
 func (s *Service) undoCreate(ctx context.Context, obj *entregav1.WebhookEndpoint, mayAppear bool) {
-	removed := func(ctx context.Context) (bool, error) {
+	removed := func(ctx context.Context) bool {
 		err := s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Delete(ctx, obj) })
-		return err == nil || webhook.KindOf(err) == webhook.NotFound && !mayAppear, nil
+		return err == nil || webhook.KindOf(err) == webhook.NotFound && !mayAppear
 	}
-	if done, _ := removed(ctx); done {
+	if removed(ctx) {
 		return
 	}
 	giveUp := func() {
@@ -100,7 +100,8 @@ func (s *Service) undoCreate(ctx context.Context, obj *entregav1.WebhookEndpoint
 	case s.undoing <- struct{}{}:
 		go func() {
 			defer func() { <-s.undoing }()
-			if wait.PollUntilContextTimeout(ctx, 2*time.Second, undoTimeout, false, removed) != nil {
+			done := func(ctx context.Context) (bool, error) { return removed(ctx), nil }
+			if wait.PollUntilContextTimeout(ctx, 2*time.Second, undoTimeout, false, done) != nil {
 				giveUp()
 			}
 		}()
