@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
@@ -13,6 +14,7 @@ import (
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
@@ -26,6 +28,31 @@ const (
 
 type requestKey struct{}
 
+// sharedRequest is a service request that two goroutines reach: the library runs a create in one of its
+// own, and returns from the handler without it when the caller leaves.
+type sharedRequest struct {
+	mu sync.Mutex
+	// request is nil once it has ended.
+	request *service.Request
+}
+
+func (s *sharedRequest) use(fn func(*service.Request) (runtime.Object, error)) (runtime.Object, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.request == nil {
+		return nil, webhook.Errorf(webhook.Unavailable, "the request ended before it was served")
+	}
+	return fn(s.request)
+}
+
+// end waits for a use case that is running, so that nothing is charged afterwards.
+func (s *sharedRequest) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.request.End()
+	s.request = nil
+}
+
 // withRequest runs after authorization. It begins a service request for each request to a resource,
 // and ends it once the reply is written.
 func withRequest(next http.Handler, gate *service.Gate, serializer runtime.NegotiatedSerializer) http.Handler {
@@ -38,7 +65,8 @@ func withRequest(next http.Handler, gate *service.Gate, serializer runtime.Negot
 		if err != nil {
 			return err
 		}
-		defer r.End()
+		shared := &sharedRequest{request: r}
+		defer shared.end()
 		if err := r.Keep(req.Context(), libraryBytes); err != nil {
 			return err
 		}
@@ -48,7 +76,7 @@ func withRequest(next http.Handler, gate *service.Gate, serializer runtime.Negot
 		if err != nil {
 			return err
 		}
-		req = req.WithContext(context.WithValue(req.Context(), requestKey{}, r))
+		req = req.WithContext(context.WithValue(req.Context(), requestKey{}, shared))
 		req.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(w, req)
 		return nil
@@ -67,7 +95,7 @@ func withRequest(next http.Handler, gate *service.Gate, serializer runtime.Negot
 
 // serve runs fn with the request that withRequest has begun.
 func serve(ctx context.Context, fn func(*service.Request) (runtime.Object, error)) (runtime.Object, error) {
-	result, err := fn(ctx.Value(requestKey{}).(*service.Request))
+	result, err := ctx.Value(requestKey{}).(*sharedRequest).use(fn)
 	if err != nil {
 		return nil, statusError(ctx, err)
 	}
