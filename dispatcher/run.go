@@ -105,7 +105,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 
 	endpoints, err := registry.New(registry.Options{
 		Config: d.cluster, Namespaces: d.Namespaces, Defaults: d.defaults, Store: st, Clock: clk, Logger: d.Logger,
-		OnChange: d.sending.endpointChanged,
+		OnChange: d.sending.endpointChanged, Waited: d.telemetry.Waited,
 	})
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)

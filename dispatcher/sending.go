@@ -48,7 +48,7 @@ func (s *sending) connect(st *store.Store, endpoints *registry.Registry) {
 	s.lanes = scheduler.New(scheduler.Options{
 		Store: st, Endpoint: endpoints.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
 		Clock: clock.RealClock{}, Logger: s.config.Logger, MaxRequests: s.config.MaxRequests, Grace: grace,
-		Waited: s.telemetry.Waited,
+		ReserveDecoding: endpoints.ReserveDecoding, Waited: s.telemetry.Waited,
 	})
 }
 

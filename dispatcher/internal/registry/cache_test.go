@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
@@ -106,6 +108,17 @@ var _ = ginkgo.Describe("The cache", func() {
 		}
 		Expect(router.Targets("", "order.created", payload)).To(ConsistOf(HaveField("FilterPending", true)))
 		Expect(publish(payload)).To(BeEmpty())
+	})
+
+	ginkgo.It("makes a postponed filter wait for memory if its payload is large", func() {
+		gone, cancel := context.WithCancel(context.Background())
+		cancel()
+		release, err := r.ReserveDecoding(gone, fair.Owner{}, decodingBytes)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(r.ReserveDecoding(gone, fair.Owner{}, smallPayload)).NotTo(BeNil())
+		Expect(r.ReserveDecoding(gone, fair.Owner{}, smallPayload+1)).Error().To(MatchError(context.Canceled))
+		release()
+		Expect(r.decoding.Used()).To(BeZero())
 	})
 
 	ginkgo.It("keeps one program for endpoints with the same filter", func() {

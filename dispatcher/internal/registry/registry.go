@@ -33,8 +33,10 @@ type Options struct {
 	Store      *store.Store
 	// OnChange is told of each endpoint whose snapshot has been replaced or removed.
 	OnChange func(endpointID string)
-	Clock    clock.PassiveClock
-	Logger   logr.Logger
+	// Waited hears of each wait to decode a payload. It may be nil.
+	Waited fair.Observer
+	Clock  clock.PassiveClock
+	Logger logr.Logger
 }
 
 // Registry is safe for concurrent use.
@@ -81,7 +83,7 @@ func New(opts Options) (*Registry, error) {
 	}
 	r := &Registry{
 		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}),
-		decoding: fair.NewPool("filter_memory", decodingBytes, nil),
+		decoding: fair.NewPool("filter_memory", decodingBytes, opts.Waited),
 		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
 		secrets: map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -125,6 +126,17 @@ func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target 
 		}
 	}
 	return targets
+}
+
+// ReserveDecoding waits until a postponed filter may decode a payload of that size. It fails only when ctx ends.
+func (r *Registry) ReserveDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), err error) {
+	if size <= smallPayload {
+		return func() {}, nil
+	}
+	if !r.decoding.Acquire(ctx, owner, size, math.MaxInt64) {
+		return nil, ctx.Err()
+	}
+	return func() { r.decoding.Release(owner, size) }, nil
 }
 
 // filtersAtOnce is false for a filter that does not compile or has proved costly. Those are left to the

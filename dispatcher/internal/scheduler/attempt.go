@@ -50,8 +50,11 @@ func (l *lane) attempt(r *request) {
 func (l *lane) try(r *request) error {
 	s := l.s
 	if r.Job.FilterPending && r.Endpoint.Filter != nil {
-		if pass, reason := l.filter(r); !pass {
+		if pass, reason, err := l.filter(r); !pass {
 			l.sent(r, false)
+			if err != nil {
+				return err
+			}
 			return s.persist(l.ctx, "recording a filter's verdict", func() error {
 				return s.opts.Store.Reject(l.ctx, l.lease, r.Endpoint.View, r.Job.Position, reason)
 			})
@@ -88,14 +91,20 @@ func (l *lane) sent(r *request, learn bool) {
 	l.s.slots.serve(nil)
 }
 
-func (l *lane) filter(r *request) (pass bool, reason string) {
+// filter returns an error if the lane closed before there was a verdict.
+func (l *lane) filter(r *request) (pass bool, reason string, err error) {
 	l.filtering.Lock()
 	defer l.filtering.Unlock()
+	release, err := l.s.opts.ReserveDecoding(l.ctx, *r.slot.owner, len(r.Job.Payload))
+	if err != nil {
+		return false, "", err
+	}
 	began := time.Now()
-	pass, err := r.Endpoint.Filter.Match(r.Job.Field, r.Job.Tenant, r.Job.Payload)
+	pass, err = r.Endpoint.Filter.Match(r.Job.Field, r.Job.Tenant, r.Job.Payload)
+	release()
 	sleep(l.ctx, filterRest*time.Since(began))
 	if err != nil {
-		return false, webhook.FilterFailure(err)
+		return false, webhook.FilterFailure(err), nil
 	}
-	return pass, ""
+	return pass, "", nil
 }

@@ -199,6 +199,19 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		Expect(r.deliveries("")).To(HaveExactElements(HaveField("Error", ContainSubstring("no such key")), HaveField("Status", webhook.Succeeded)))
 	})
 
+	It("keeps a delivery whose postponed filter has no memory yet, even over a shutdown", func() {
+		w.decoding <- struct{}{}
+		w.add("crm", always(200), func(ep *webhook.Endpoint) { ep.Filter = byPayload{} })
+		w.publish(r, "crm", 1, func(p *webhook.Publication) { p.Targets[0].FilterPending = true })
+		Consistently(requests).Should(BeEmpty())
+		r.stop()
+		<-w.decoding
+		r = w.start(2048)
+		r.drain()
+		Expect(w.payloads("crm")).To(Equal([]int{0}))
+		Expect(w.decoding).To(BeEmpty())
+	})
+
 	It("sends again, with the same id and number, a request that shutdown had to cancel", func() {
 		gate := make(chan int)
 		w.add("crm", gated(gate))

@@ -37,6 +37,8 @@ type Options struct {
 	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
 	Clock    clock.WithDelayedExecution
 	Logger   logr.Logger
+	// ReserveDecoding waits for the memory in which a postponed filter decodes a payload. It fails only when ctx ends.
+	ReserveDecoding func(ctx context.Context, owner fair.Owner, size int) (release func(), err error)
 	// MaxRequests caps the requests in flight over all endpoints.
 	MaxRequests int
 	// Grace is how long requests in flight may take to finish at shutdown.

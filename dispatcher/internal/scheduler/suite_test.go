@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -56,9 +57,11 @@ type sent struct {
 
 // world is the cluster's endpoints and the receivers behind them.
 type world struct {
-	address string
-	clock   clock.WithDelayedExecution
-	logger  logr.Logger
+	// decoding has room for one postponed filter.
+	decoding chan struct{}
+	address  string
+	clock    clock.WithDelayedExecution
+	logger   logr.Logger
 
 	mu        sync.Mutex
 	replicas  []*replica
@@ -102,7 +105,7 @@ func (c countedLoads) Waiting(ctx context.Context, id string, line store.Line, a
 
 func newWorld(address string, clk clock.WithDelayedExecution) *world {
 	return &world{
-		address: address, clock: clk, logger: GinkgoLogr,
+		address: address, clock: clk, logger: GinkgoLogr, decoding: make(chan struct{}, 1),
 		endpoints: map[string]*webhook.Endpoint{}, answers: map[string]func(context.Context, webhook.Job) int{},
 	}
 }
@@ -111,6 +114,14 @@ func (w *world) start(maxRequests int) *replica {
 	r := &replica{store: store.New(storetest.Open(w.address), w.clock)}
 	r.Scheduler = New(Options{
 		Store: countedLoads{r.store, w}, Clock: w.clock, Logger: w.logger, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
+		ReserveDecoding: func(ctx context.Context, _ fair.Owner, _ int) (func(), error) {
+			select {
+			case w.decoding <- struct{}{}:
+				return func() { <-w.decoding }, nil
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		},
 		Endpoint: func(id string) (*webhook.Endpoint, bool) { ep := w.endpoint(id); return ep, ep != nil },
 		Send: func(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 			a := webhook.Attempt{Number: job.Attempt, StartedAt: w.clock.Now()}
