@@ -121,6 +121,16 @@ var _ = ginkgo.Describe("The cache", func() {
 		Expect(r.decoding.Used()).To(BeZero())
 	})
 
+	ginkgo.It("judges 300 simple filters at once for a whole batch", func() {
+		for i := range 300 {
+			put("shop", fmt.Sprint(i), entregav1.WebhookEndpointSpec{Filter: fmt.Sprint("payload.shop == ", i)})
+		}
+		router := r.Router("shop")
+		for range 500 {
+			Expect(router.Targets("", "order.created", []byte(`{"shop": 7}`))).To(HaveExactElements(HaveField("FilterPending", false)))
+		}
+	})
+
 	ginkgo.It("keeps one program for endpoints with the same filter", func() {
 		spec := entregav1.WebhookEndpointSpec{Filter: "payload.n == 1"}
 		Expect(put("shop", "a", spec).Filter).To(BeIdenticalTo(put("other", "b", spec).Filter))

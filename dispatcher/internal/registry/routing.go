@@ -17,6 +17,8 @@ import (
 const (
 	// filterBudget is what the filters of one publish may cost together: ten times the limit of one.
 	filterBudget = 100_000
+	// freeFilterCost is the part of each evaluation that the budget does not count, so simple filters never spend it.
+	freeFilterCost = 50
 	// A decoded payload can take tens of times its size, so those over smallPayload share decodingBytes.
 	smallPayload    = 64 << 10
 	decodingBytes   = 3 << 20
@@ -115,7 +117,7 @@ func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target 
 			continue
 		}
 		verdict := e.filter.program.Evaluate(event)
-		r.spent += verdict.Cost
+		r.spent += max(verdict.Cost-freeFilterCost, 0)
 		if errors.Is(verdict.Err, expr.ErrCostLimit) {
 			e.filter.costly.Store(true)
 		}
