@@ -124,7 +124,7 @@ subjects: [{kind: ServiceAccount, name: app, namespace: `+shop.Namespace+`}]
 		Expect(binary("1", "Jos%C3%A9", "1")).To(And(HaveField("Tenant", "José"), HaveField("Field", "a b")))
 		Expect(binary("2", "100%", "1").Tenant).To(Equal("100%"))
 		empty := binary("%C3%A9", "Jos%C3%A9", "")
-		Expect(structured("é").ID).To(Equal(empty.ID))
+		Expect(structured("%C3%A9").ID).To(Equal(empty.ID))
 		for _, id := range []string{empty.ID, structured("3").ID} {
 			Expect(shop.call("GET", "/events/"+id, "").Body).To(ContainSubstring(`"payload":null`))
 		}

@@ -72,9 +72,10 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 
 // unescapeAttributes undoes the percent-encoding of the HTTP binding, which the SDK leaves. Some
 // senders do not encode, so a value that is no valid encoding, such as 100%, stands as it is.
+// The id and the source stay as sent, since stored idempotency keys are made of them, and a URI has escapes of its own.
 func unescapeAttributes(header http.Header) {
 	for name, values := range header {
-		if !strings.HasPrefix(name, "Ce-") {
+		if !strings.HasPrefix(name, "Ce-") || name == "Ce-Id" || name == "Ce-Source" || name == "Ce-Dataschema" {
 			continue
 		}
 		for i, value := range values {

@@ -2,6 +2,8 @@ package rest
 
 import (
 	"bufio"
+	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -150,3 +152,13 @@ var _ = DescribeTable("A refused upload gets its answer", func(sent int) {
 	Entry("if the client reads only once it has sent everything", batchBody),
 	Entry("if the client stops sending", 1),
 )
+
+var _ = It("makes a CloudEvent's idempotency key of its source and id as they were sent", func() {
+	c := &call{ctx: context.Background(), header: http.Header{
+		"Ce-Specversion": {"1.0"}, "Ce-Type": {"a%20b"}, "Ce-Source": {"/a%2Fb"}, "Ce-Id": {"%41"}, "Ce-Dataschema": {"https://example.com/100%25"},
+	}}
+	var event newEvent
+	Expect(event.readCloudEvent(c, []byte("1"))).To(Succeed())
+	Expect(event.Field).To(Equal("a b"))
+	Expect(c.header.Get(idempotencyHeader)).To(Equal(fmt.Sprintf("cloudevent:%x", sha256.Sum256([]byte(`"/a%2Fb""%41"`)))))
+})
