@@ -5,7 +5,10 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
+	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -16,6 +19,8 @@ const (
 	batchBody = 8 << 20
 	// maxDiscardedBytes is more than any body may have.
 	maxDiscardedBytes = 17 << 20
+	// maxDiscards is how many connections refused uploads may keep: a quarter of what the listener takes.
+	maxDiscards = 512
 )
 
 func eventLimit(r *service.Request) (int, string) {
@@ -35,11 +40,39 @@ func (op *operation) readBody(r *service.Request, req *http.Request) ([]byte, er
 	return r.ReadBody(req.Context(), body)
 }
 
+// discards shares the connections on which a refused upload is still arriving.
+type discards struct {
+	mu     sync.Mutex
+	shares *fair.Shares
+}
+
+func (d *discards) take(owner fair.Owner) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	admitted := d.shares.Admits(owner, 1)
+	if admitted {
+		d.shares.Take(owner, 1)
+	}
+	return admitted
+}
+
+func (d *discards) give(owner fair.Owner) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.shares.Give(owner, 1)
+}
+
 // refuseUpload answers at once, and then discards the rest of the body. Many clients read nothing until
 // they have sent it all, and closing the connection would show them a reset in place of Retry-After.
-// Each step fails only when the client has gone.
-func refuseUpload(w http.ResponseWriter, req *http.Request, status int, p problem) {
+// An owner past its share gets that close. Each step fails only when the client has gone.
+func (s *server) refuseUpload(w http.ResponseWriter, req *http.Request, owner fair.Owner, status int, p problem) {
 	control := http.NewResponseController(w)
+	if s.discards.take(owner) {
+		defer s.discards.give(owner)
+	} else {
+		// This also keeps net/http from waiting for the body after the handler.
+		_ = control.SetReadDeadline(time.Now())
+	}
 	_ = control.EnableFullDuplex()
 	text, _ := json.Marshal(errorReply{p})
 	w.Header().Set("Content-Length", strconv.Itoa(len(text)+len("\n")))

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +21,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -161,4 +163,22 @@ var _ = It("makes a CloudEvent's idempotency key of its source and id as they we
 	Expect(event.readCloudEvent(c, []byte("1"))).To(Succeed())
 	Expect(event.Field).To(Equal("a b"))
 	Expect(c.header.Get(idempotencyHeader)).To(Equal(fmt.Sprintf("cloudevent:%x", sha256.Sum256([]byte(`"/a%2Fb""%41"`)))))
+})
+
+var _ = It("closes a refused upload at once if its owner's share of discards is full", func() {
+	s, heavy := &server{discards: discards{shares: fair.NewShares(maxDiscards)}}, fair.Owner{Namespace: "shop", Member: "importer"}
+	for range maxDiscards {
+		s.discards.take(heavy)
+	}
+	Expect(s.discards.take(fair.Owner{Namespace: "shop", Member: "checkout"})).To(BeTrue())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		s.refuse(w, req, heavy, webhook.Errorf(webhook.RateLimited, "too many"))
+	}))
+	DeferCleanup(server.Close)
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(conn.Close)
+	Expect(conn.SetDeadline(time.Now().Add(time.Minute))).To(Succeed())
+	Expect(fmt.Fprintf(conn, "POST /events HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n", 2*smallBody)).Error().NotTo(HaveOccurred())
+	Expect(io.ReadAll(conn)).To(And(HavePrefix("HTTP/1.1 429"), ContainSubstring("too many")))
 })

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -24,19 +25,24 @@ type server struct {
 	log         logr.Logger
 	mux         *http.ServeMux
 	callers     *auth.Authenticator
+	discards    discards
 	logThrottle rate.Sometimes
 }
 
 // NewHandler returns the API, which answers 503 until the gate opens.
 func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger) http.Handler {
 	s := &server{
-		gate: gate, log: log, mux: http.NewServeMux(),
+		gate: gate, log: log, mux: http.NewServeMux(), discards: discards{shares: fair.NewShares(maxDiscards)},
 		callers: callers, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	for _, r := range routes {
 		s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
-			if err := s.serve(&r, w, req); err != nil {
-				s.refuse(w, req, err)
+			svc, caller, err := s.identify(req)
+			if err == nil {
+				err = r.serve(svc, caller, w, req)
+			}
+			if err != nil {
+				s.refuse(w, req, caller.Owner(), err)
 			}
 		})
 	}
@@ -101,19 +107,20 @@ func newRoute[Q, B, R any](op operation, handle func(*call, *Q, *B) (R, error)) 
 	return r
 }
 
-func (s *server) serve(r *route, w http.ResponseWriter, req *http.Request) error {
+func (s *server) identify(req *http.Request) (*service.Service, auth.Principal, error) {
 	svc, err := s.gate.Service()
 	if err != nil {
-		return err
+		return nil, auth.Principal{}, err
 	}
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return auth.ErrUnknown
+		return nil, auth.Principal{}, auth.ErrUnknown
 	}
 	caller, err := s.callers.Authenticate(req.Context(), strings.TrimSpace(token))
-	if err != nil {
-		return err
-	}
+	return svc, caller, err
+}
+
+func (r *route) serve(svc *service.Service, caller auth.Principal, w http.ResponseWriter, req *http.Request) error {
 	request, err := svc.Begin(caller)
 	if err != nil {
 		return err
@@ -163,7 +170,7 @@ var refusals = map[webhook.Kind]struct {
 	webhook.RateLimited:  {http.StatusTooManyRequests, "rate_limited"},
 }
 
-func (s *server) refuse(w http.ResponseWriter, req *http.Request, err error) {
+func (s *server) refuse(w http.ResponseWriter, req *http.Request, owner fair.Owner, err error) {
 	refusal, known := errors.AsType[*webhook.Error](err)
 	if !known {
 		refusal = &webhook.Error{Message: "the dispatcher's log has the cause", Cause: err}
@@ -177,7 +184,7 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, err error) {
 	case webhook.Unavailable, webhook.RateLimited:
 		w.Header().Set("Retry-After", strconv.FormatInt(max(int64((refusal.RetryAfter+time.Second-1)/time.Second), 1), 10))
 		if req.ContentLength < 0 || req.ContentLength > smallBody {
-			refuseUpload(w, req, refusals[refusal.Kind].status, problem{Type: refusals[refusal.Kind].name, Message: refusal.Message})
+			s.refuseUpload(w, req, owner, refusals[refusal.Kind].status, problem{Type: refusals[refusal.Kind].name, Message: refusal.Message})
 			return
 		}
 	}
