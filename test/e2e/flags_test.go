@@ -66,6 +66,19 @@ func flagSpecs() {
 		Expect(shop.call("POST", "/events", `{"field":"e","payload":12345678901}`)).To(beRefusal(413, "--max-payload-bytes"))
 	})
 
+	It("publishes, sends and shows a payload of 16 MiB", func() {
+		restartWith(nil, "--max-payload-bytes=16777216")
+		crm, payload := newReceiver(200), `"`+strings.Repeat("x", 16<<20-2)+`"`
+		shop.endpoint("crm", crm.URL)
+		published := shop.publish("e", payload)
+		Expect(shop.finished(published.DeliveryIDs[0]).ResponseStatus).To(BeEquivalentTo(200))
+		for _, path := range []string{"/events/" + published.ID, "/events"} {
+			Expect(len(shop.call("GET", path, "").Body)).To(BeNumerically(">", len(payload)), path)
+		}
+		Expect(shop.kubectl("get", "webhookevents")).To(ContainSubstring(" 16777216 "))
+		Expect(shop.kubectl("get", "webhookevent", published.ID)).To(ContainSubstring(" 16777216 "))
+	})
+
 	It("expires what has waited a whole retention period, then removes it, and says so to a reader left behind", func() {
 		shop.endpoint("crm", newReceiver(200).URL, "paused: true")
 		cursor := open[[]event](shop.call("GET", "/events?order=asc", ""), 200).NextCursor

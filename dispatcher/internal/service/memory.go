@@ -14,6 +14,9 @@ import (
 const (
 	// memoryBytes is what all requests and replies share.
 	memoryBytes = 40 << 20
+	// maxChargeBytes is the most that one request is charged. A caller who is alone is admitted that much,
+	// so the largest payload can be read, and two such requests never fit at once.
+	maxChargeBytes = memoryBytes * 2 / 3
 	// memoryWaitTimeout is for all of one request's waits together.
 	memoryWaitTimeout = time.Second
 	// requestBytes is what any request takes: its goroutine, its headers and a small reply.
@@ -66,6 +69,8 @@ func (r *Request) hold(ctx context.Context, c *charge, u use, amount int) error 
 // that is still to come, and half as much again for the headroom that the pool will then ask for.
 // So the request that grew last can always finish, and half-read bodies never all wait for each other.
 func (r *Request) grow(ctx context.Context, c *charge, u use, amount, final int) error {
+	room := maxChargeBytes - r.charged() + c.amount
+	amount, final = min(amount, room), min(final, room)
 	next := charge{owner: r.caller.Owner()}
 	if next.owner.Member += string(u); next.owner == c.owner {
 		next.amount = c.amount
@@ -90,6 +95,8 @@ func (r *Request) grow(ctx context.Context, c *charge, u use, amount, final int)
 	return nil
 }
 
+func (r *Request) charged() int { return r.body.amount + r.work.amount + r.kept.amount }
+
 // release brings a charge down to at most amount.
 func (r *Request) release(c *charge, amount int) {
 	if c.amount > amount {
@@ -100,7 +107,13 @@ func (r *Request) release(c *charge, amount int) {
 
 // Keep charges bytes that a handler holds until the request ends.
 func (r *Request) Keep(ctx context.Context, bytes int) error {
-	return r.hold(ctx, &r.kept, forReplies, r.kept.amount+bytes)
+	amount := r.kept.amount + bytes
+	// What maxChargeBytes leaves no room for is taken over from the use case, which would release it too early.
+	if over := min(r.charged()+bytes-maxChargeBytes, r.work.amount); over > 0 && r.work.owner == r.kept.owner {
+		r.work.amount -= over
+		r.kept.amount += over
+	}
+	return r.hold(ctx, &r.kept, forReplies, amount)
 }
 
 // Body describes a request's body.

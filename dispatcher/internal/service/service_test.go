@@ -179,6 +179,17 @@ var _ = Describe("A page of events", func() {
 		read(1)
 	})
 
+	It("has room for the largest payload, which stays charged while its handler keeps copies", func() {
+		must(svc.store.Publish(ctx, "large", []webhook.Publication{{Field: "e", Payload: bytes.Repeat([]byte("1"), 16<<20)}}))
+		r := impatient("large")
+		Expect(r.Keep(ctx, 1)).To(Succeed())
+		must(r.ReadBody(ctx, Body{}))
+		must(r.Events(ctx, feed, func(part []webhook.Event) error { return r.Keep(ctx, 3*EventBytes(&part[0])) }))
+		Expect(svc.memory.Used()).To(Equal(maxChargeBytes))
+		r.End()
+		Expect(svc.memory.Used()).To(BeZero())
+	})
+
 	It("is only ever of the caller's own namespace", func() {
 		q := EventQuery{Scope: webhook.Scope{Namespace: "shop"}, Limit: 1}
 		found := map[string]int{}
