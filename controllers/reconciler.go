@@ -113,8 +113,10 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if err != nil {
 		return 0, err
 	}
-	if err := r.noteGeneratedSecret(ctx, obj, generated); err != nil {
-		return 0, err
+	// An admission policy may refuse the note, which must not hold up the status.
+	noteErr := r.noteGeneratedSecret(ctx, obj, generated)
+	if isStale(noteErr) {
+		return 0, noteErr
 	}
 	problem, warnings, err := r.inspect(ctx, obj, generated)
 	if err != nil {
@@ -130,7 +132,7 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if err := r.writeStatus(ctx, obj, status); err != nil {
 		return 0, err
 	}
-	return r.untilPreviousExpires(generated), errors.Join(secretErr, r.announce(ctx, obj, before))
+	return r.untilPreviousExpires(generated), errors.Join(secretErr, noteErr, r.announce(ctx, obj, before))
 }
 
 // writeStatus skips a write that would change nothing. It leaves the stored object in obj.

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -98,6 +99,31 @@ var _ = Describe("an endpoint's Secrets", func() {
 		autoDisable()
 		Eventually(crm).Should(beDisabled(entregav1.DisabledTooManyFailures))
 		Expect(signingSecret().ResourceVersion).To(Equal(foreign.ResourceVersion))
+	})
+
+	It("let the endpoint get ready although a policy refuses the note of them", func() {
+		name := metav1.ObjectMeta{Name: namespace}
+		rule := admissionv1.RuleWithOperations{
+			Operations: []admissionv1.OperationType{admissionv1.OperationAll},
+			Rule:       admissionv1.Rule{APIGroups: []string{"entrega.dev"}, APIVersions: []string{"*"}, Resources: []string{"webhookendpoints"}},
+		}
+		create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			MatchConstraints: &admissionv1.MatchResources{
+				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
+				ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}},
+			},
+			Validations: []admissionv1.Validation{{Expression: "!has(object.metadata.annotations)", Message: "no annotations"}},
+		}})
+		create(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: namespace, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		}})
+		Eventually(func() error {
+			annotated := newEndpoint(entregav1.WebhookEndpointSpec{})
+			annotated.Annotations = map[string]string{"a": "b"}
+			return plane.Client.Create(ctx, annotated, client.DryRunAll)
+		}).Should(MatchError(ContainSubstring("no annotations")))
+		createReady()
+		Expect(crm().Annotations).To(BeEmpty())
 	})
 
 	It("rotate once for each new value, and drop the previous secret after 24 h", func() {
