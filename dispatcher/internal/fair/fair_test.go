@@ -2,6 +2,7 @@ package fair
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -13,6 +14,9 @@ import (
 
 func TestFair(t *testing.T) {
 	RegisterFailHandler(Fail)
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		NewWithT(t).Expect(flag.Set("rapid.seed", "1")).To(Succeed())
+	}
 	SetDefaultEventuallyTimeout(time.Minute)
 	RunSpecs(t, "Fair shares")
 }

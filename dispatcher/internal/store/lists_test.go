@@ -29,9 +29,10 @@ var _ = backends.Describe("Listing", func(empty func() string) {
 			}
 			r.clock.Step(time.Duration(i%2) * time.Second)
 			// Some of the history is indexed, some only expanded, and some neither.
-			if i == 5 || i == 11 {
+			switch i {
+			case 5, 11:
 				Expect(r.IndexAll(ctx, "shop")).To(Succeed())
-			} else if i == 17 {
+			case 17:
 				Expect(r.CatchUp(ctx)).To(Succeed())
 			}
 		}

@@ -25,9 +25,9 @@ func attemptLogRow(position int64, attempts []LoggedAttempt) row {
 
 // AttemptLog reads the attempts recorded in a span, oldest first, from up to rows rows. It sets more if
 // it has read that many.
-func (SQL) AttemptLog(sp Span, rows int, into *[]LoggedAttempt, more *bool) statement {
+func (SQL) AttemptLog(sp Span, rows int, into *[]LoggedAttempt, more *bool) Statement {
 	read := 0
-	return statement{
+	return Statement{
 		SQL:  `SELECT position, attempts FROM attempt_log WHERE position > $1 AND position <= $2 ORDER BY position LIMIT $3`,
 		Args: row{sp.After, sp.Last, int64(rows)},
 		Each: func(s scanner) error {
@@ -49,7 +49,7 @@ func (SQL) AttemptLog(sp Span, rows int, into *[]LoggedAttempt, more *bool) stat
 }
 
 // DeleteAttemptLog deletes up to limit of the rows in a span.
-func (SQL) DeleteAttemptLog(sp Span, limit int, deleted *[]int64) statement {
-	return statement{SQL: `DELETE FROM attempt_log WHERE position IN (SELECT position FROM attempt_log WHERE position > $1 AND position <= $2
+func (SQL) DeleteAttemptLog(sp Span, limit int, deleted *[]int64) Statement {
+	return Statement{SQL: `DELETE FROM attempt_log WHERE position IN (SELECT position FROM attempt_log WHERE position > $1 AND position <= $2
 		ORDER BY position LIMIT $3) RETURNING position`, Args: row{sp.After, sp.Last, int64(limit)}, Each: column(deleted)}
 }

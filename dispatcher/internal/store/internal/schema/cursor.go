@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -59,7 +60,7 @@ func (c *Codec) ParseCursor(text string, want Listing) (Cursor, error) {
 	if err != nil || len(body) != clearBodySize && len(body) != sealedBodySize || checksummed(body) != text {
 		return Cursor{}, errMangled
 	}
-	fields := append(body[:clearBodySize:clearBodySize], make([]byte, 8)...)
+	fields := slices.Concat(body[:clearBodySize], make([]byte, 8))
 	if len(body) == sealedBodySize {
 		if fields, err = c.cursors.Open(nil, body[:nonceSize], body[nonceSize:], nil); err != nil {
 			return Cursor{}, webhook.Errorf(webhook.Gone, "cursor: it comes from another store; start again without a cursor")

@@ -113,7 +113,7 @@ type State struct {
 }
 
 // States reads the deliveries that have a result or a pending row.
-func (q SQL) States(positions []int64, into map[int64]State) statement {
+func (q SQL) States(positions []int64, into map[int64]State) Statement {
 	return q.forInts(positions, `SELECT position, status, attempts, 0 FROM results `+q.Using("")+` WHERE position `+q.In("$1")+`
 		UNION ALL SELECT position, 0, attempts, due_at FROM pending `+q.Using("")+` WHERE position `+q.In("$1"), func(s scanner) error {
 		var position int64
@@ -126,7 +126,7 @@ func (q SQL) States(positions []int64, into map[int64]State) statement {
 }
 
 // Results reads whole results, but for what only indexes need.
-func (q SQL) Results(positions []int64, into map[int64]Result) statement {
+func (q SQL) Results(positions []int64, into map[int64]Result) Statement {
 	return q.forInts(positions, `SELECT position, status, attempts, started_at, duration_ms, response_status, text FROM results `+q.Using("")+`
 		WHERE position `+q.In("$1"), func(s scanner) error {
 		var r Result
@@ -142,11 +142,11 @@ func (q SQL) Results(positions []int64, into map[int64]Result) statement {
 }
 
 // FailedAttempts reads, in order, the deliveries' failed attempts whose numbers lie from first to last.
-func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64][]webhook.Attempt) statement {
+func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64][]webhook.Attempt) Statement {
 	if len(deliveries) == 0 {
-		return statement{}
+		return Statement{}
 	}
-	return statement{
+	return Statement{
 		SQL: `SELECT ` + failedAttemptsTable.ColumnList() + ` FROM failed_attempts
 			WHERE delivery ` + q.In("$1") + ` AND number BETWEEN $2 AND $3 ORDER BY delivery, number`,
 		Args: row{q.Ints(deliveries), int64(first), int64(last)},
@@ -169,7 +169,7 @@ func (q SQL) notUntried(placeholder string) string {
 
 // NotUntried finds the deliveries that no longer wait for their first attempt. It is cheaper than States
 // where there are few.
-func (q SQL) NotUntried(positions []int64, into *[]int64) statement {
+func (q SQL) NotUntried(positions []int64, into *[]int64) Statement {
 	return q.forInts(positions, q.notUntried("$1"), column(into))
 }
 
@@ -181,7 +181,7 @@ type DeliveryFilter struct {
 }
 
 // DeliveryPositions reads, newest first, the deliveries in a span that have a pending row or a failed result.
-func (q SQL) DeliveryPositions(sp Span, f DeliveryFilter, limit int, into *[]int64) statement {
+func (q SQL) DeliveryPositions(sp Span, f DeliveryFilter, limit int, into *[]int64) Statement {
 	table, prefix, index := "pending", "pending", ""
 	var where conditions
 	if f.Status == webhook.Failed {
@@ -197,17 +197,17 @@ func (q SQL) DeliveryPositions(sp Span, f DeliveryFilter, limit int, into *[]int
 		where.add(`tenant = %s AND tenant <> 0`, f.Tenant)
 	}
 	sql := `SELECT position FROM ` + table + ` ` + q.Using(index) + where.String() + ` ORDER BY position DESC LIMIT ` + where.bind(int64(limit))
-	return statement{SQL: sql, Args: where.args, Each: column(into)}
+	return Statement{SQL: sql, Args: where.args, Each: column(into)}
 }
 
 // FailedEvents reads, oldest first, the events in a span with a failure at an endpoint that recovery has not dealt with.
-func (q SQL) FailedEvents(endpoint int64, sp Span, limit int, into *[]int64) statement {
-	return statement{SQL: `SELECT DISTINCT event FROM results ` + q.Using("failed_by_event") + `
+func (q SQL) FailedEvents(endpoint int64, sp Span, limit int, into *[]int64) Statement {
+	return Statement{SQL: `SELECT DISTINCT event FROM results ` + q.Using("failed_by_event") + `
 		WHERE endpoint = $1 AND event <> 0 AND event > $2 AND event <= $3 ORDER BY event LIMIT $4`,
 		Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: column(into)}
 }
 
 // SettleFailures takes failures out of FailedEvents. Should the copy made for them fail, it gets there itself.
-func (q SQL) SettleFailures(positions []int64) statement {
+func (q SQL) SettleFailures(positions []int64) Statement {
 	return q.forInts(positions, `UPDATE results `+q.Using("")+` SET event = 0 WHERE position `+q.In("$1"), nil)
 }

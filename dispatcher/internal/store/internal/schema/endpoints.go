@@ -62,36 +62,36 @@ func scanEndpoint(s scanner, e *Endpoint) error {
 
 var selectEndpoints = `SELECT ` + endpointsTable.ColumnList() + ` FROM endpoints WHERE `
 
-func endpointsWhere(into *[]Endpoint, where string, args ...any) statement {
-	return statement{SQL: selectEndpoints + where, Args: args, Each: collect(into, scanEndpoint)}
+func endpointsWhere(into *[]Endpoint, where string, args ...any) Statement {
+	return Statement{SQL: selectEndpoints + where, Args: args, Each: collect(into, scanEndpoint)}
 }
 
 // EndpointsByID reads those that exist.
-func (q SQL) EndpointsByID(ids []string, into *[]Endpoint) statement {
+func (q SQL) EndpointsByID(ids []string, into *[]Endpoint) Statement {
 	if len(ids) == 0 {
-		return statement{}
+		return Statement{}
 	}
 	return endpointsWhere(into, `id `+q.In("$1"), q.Texts(ids))
 }
 
 // EndpointsByNumber reads those that exist.
-func (q SQL) EndpointsByNumber(numbers []int64, into *[]Endpoint) statement {
+func (q SQL) EndpointsByNumber(numbers []int64, into *[]Endpoint) Statement {
 	return q.forInts(numbers, selectEndpoints+`number `+q.In("$1"), collect(into, scanEndpoint))
 }
 
 // EndpointsByName reads a name's rows in every namespace. It has one for each tenant that it has had.
-func (SQL) EndpointsByName(name string, into *[]Endpoint) statement {
+func (SQL) EndpointsByName(name string, into *[]Endpoint) Statement {
 	return endpointsWhere(into, `name = $1`, name)
 }
 
 // EndpointsRevised reads up to limit of the rows that have changed since the namespace was as n shows it.
-func (q SQL) EndpointsRevised(n *Namespace, limit int, into *[]Endpoint) statement {
+func (q SQL) EndpointsRevised(n *Namespace, limit int, into *[]Endpoint) Statement {
 	return endpointsWhere(into, `revision > $1 AND revision < $2 LIMIT $3`, n.Revision, (n.Number+1)<<positionBits, int64(limit))
 }
 
 // LiveEndpoints reads all that are not known to be deleted, one at a time.
-func (SQL) LiveEndpoints(each func(*Endpoint)) statement {
-	return statement{SQL: selectEndpoints + `deleted = 0`, Each: func(s scanner) error {
+func (SQL) LiveEndpoints(each func(*Endpoint)) Statement {
+	return Statement{SQL: selectEndpoints + `deleted = 0`, Each: func(s scanner) error {
 		var e Endpoint
 		err := scanEndpoint(s, &e)
 		each(&e)
@@ -100,17 +100,17 @@ func (SQL) LiveEndpoints(each func(*Endpoint)) statement {
 }
 
 // EndpointsDue reads those with work by a time that nobody, or the given session, holds.
-func (SQL) EndpointsDue(by time.Time, session string, into *[]Endpoint) statement {
+func (SQL) EndpointsDue(by time.Time, session string, into *[]Endpoint) Statement {
 	return endpointsWhere(into, `due_at > 0 AND due_at <= $1 AND holder IN ('', $2)`, Micros(by), session)
 }
 
 // EndpointsHeldByOthers reads those whose holder is none of the sessions.
-func (q SQL) EndpointsHeldByOthers(sessions []string, into *[]Endpoint) statement {
+func (q SQL) EndpointsHeldByOthers(sessions []string, into *[]Endpoint) Statement {
 	return endpointsWhere(into, `holder <> '' AND NOT (holder `+q.In("$1")+`)`, q.Texts(sessions))
 }
 
 // EndpointsUnswept reads those that may have deliveries waiting below their cut-off.
-func (SQL) EndpointsUnswept(into *[]Endpoint) statement {
+func (SQL) EndpointsUnswept(into *[]Endpoint) Statement {
 	return endpointsWhere(into, `swept < cutoff`)
 }
 
@@ -119,21 +119,21 @@ const unused = `NOT EXISTS (SELECT 1 FROM postings WHERE term = endpoints.number
 
 // SpentEndpoints reads deleted endpoints whose deletion and deliveries retention has passed. Until
 // then such a row overrules a stale cache.
-func (SQL) SpentEndpoints(n *Namespace, limit int, into *[]Endpoint) statement {
+func (SQL) SpentEndpoints(n *Namespace, limit int, into *[]Endpoint) Statement {
 	return endpointsWhere(into, `number > $1 AND number <= $2 AND deleted = 1 AND holder = '' AND cutoff <= $3 AND `+unused+` LIMIT $4`,
 		n.Span().After, n.Head, n.Trimmed, int64(limit))
 }
 
 // DeleteEndpoints deletes rows by number.
-func (q SQL) DeleteEndpoints(numbers []int64) statement {
+func (q SQL) DeleteEndpoints(numbers []int64) Statement {
 	return q.forInts(numbers, `DELETE FROM endpoints WHERE number `+q.In("$1"), nil)
 }
 
 // DeleteEmptyNamespace deletes the endpoints and postings of a namespace that has no entry left.
-func (SQL) DeleteEmptyNamespace(sp Span) []statement {
+func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 	const empty = ` AND NOT EXISTS (SELECT 1 FROM entries WHERE position > $1 AND position <= $2)`
 	args := row{sp.After, sp.Last}
-	return []statement{
+	return []Statement{
 		{SQL: `DELETE FROM endpoints WHERE number > $1 AND number <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},

@@ -18,12 +18,12 @@ var (
 )
 
 // Secret reads the random bytes from which a store's Codec is made.
-func (SQL) Secret(into *[]byte) statement {
-	return statement{SQL: `SELECT value FROM settings WHERE name = 'secret'`, Each: single(into)}
+func (SQL) Secret(into *[]byte) Statement {
+	return Statement{SQL: `SELECT value FROM settings WHERE name = 'secret'`, Each: single(into)}
 }
 
 // DeleteSettings empties the table that even a new store has rows in.
-func (SQL) DeleteSettings() statement { return statement{SQL: `DELETE FROM settings`} }
+func (SQL) DeleteSettings() Statement { return Statement{SQL: `DELETE FROM settings`} }
 
 // Codec makes and reads one store's ids and cursors. Both hide their position, which would tell a tenant
 // how much the others publish.
@@ -122,13 +122,13 @@ func oldIDKey(id string) []byte {
 }
 
 // OldID finds the position of an id that format 1 made, which carries none.
-func (SQL) OldID(id string, into *int64) statement {
-	return statement{SQL: `SELECT position FROM old_ids WHERE id = $1`, Args: row{oldIDKey(id)}, Each: single(into)}
+func (SQL) OldID(id string, into *int64) Statement {
+	return Statement{SQL: `SELECT position FROM old_ids WHERE id = $1`, Args: row{oldIDKey(id)}, Each: single(into)}
 }
 
 // DeleteOldIDs deletes up to limit of format 1's ids that were made before a time and whose entry has gone.
-func (SQL) DeleteOldIDs(before time.Time, limit int, deleted *[]int64) statement {
+func (SQL) DeleteOldIDs(before time.Time, limit int, deleted *[]int64) Statement {
 	bound := binary.BigEndian.AppendUint64(nil, uint64(max(before.UnixMilli(), 0))<<16)
-	return statement{SQL: `DELETE FROM old_ids WHERE id IN (SELECT id FROM old_ids AS o WHERE id < $1 AND ` + uncovered("o.position") + `
+	return Statement{SQL: `DELETE FROM old_ids WHERE id IN (SELECT id FROM old_ids AS o WHERE id < $1 AND ` + uncovered("o.position") + `
 		ORDER BY id LIMIT $2) RETURNING position`, Args: row{bound, int64(limit)}, Each: column(deleted)}
 }

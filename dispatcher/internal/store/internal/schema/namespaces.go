@@ -86,48 +86,48 @@ func scanNamespace(s scanner, n *Namespace) error {
 }
 
 // AllNamespaces reads every namespace, by number.
-func (SQL) AllNamespaces(into *[]Namespace) statement {
-	return statement{SQL: selectNamespaces + `ORDER BY number`, Each: collect(into, scanNamespace)}
+func (SQL) AllNamespaces(into *[]Namespace) Statement {
+	return Statement{SQL: selectNamespaces + `ORDER BY number`, Each: collect(into, scanNamespace)}
 }
 
 // NamespacesBehind reads the namespaces that have positions to expand, or more than unindexed to index.
-func (SQL) NamespacesBehind(unindexed int64, into *[]Namespace) statement {
-	return statement{
+func (SQL) NamespacesBehind(unindexed int64, into *[]Namespace) Statement {
+	return Statement{
 		SQL: selectNamespaces + `WHERE head > expanded OR head > indexed_to + $1`, Args: row{unindexed}, Each: collect(into, scanNamespace),
 	}
 }
 
 // Namespace reads one namespace, and leaves into as it is if there is none.
-func (SQL) Namespace(name string, into *Namespace) statement {
-	return statement{SQL: selectNamespaces + `WHERE name = $1`, Args: row{name}, Each: func(s scanner) error { return scanNamespace(s, into) }}
+func (SQL) Namespace(name string, into *Namespace) Statement {
+	return Statement{SQL: selectNamespaces + `WHERE name = $1`, Args: row{name}, Each: func(s scanner) error { return scanNamespace(s, into) }}
 }
 
 // NamespaceOfEndpoint is Namespace for the one that an endpoint belongs to.
-func (SQL) NamespaceOfEndpoint(id string, into *Namespace) statement {
-	return statement{
+func (SQL) NamespaceOfEndpoint(id string, into *Namespace) Statement {
+	return Statement{
 		SQL: selectNamespaces + `WHERE name = (SELECT namespace FROM endpoints WHERE id = $1)`, Args: row{id},
 		Each: func(s scanner) error { return scanNamespace(s, into) },
 	}
 }
 
 // Namespaces reads the named ones. With lock it locks them, in the order of their names.
-func (q SQL) Namespaces(names []string, lock bool, into *[]Namespace) statement {
+func (q SQL) Namespaces(names []string, lock bool, into *[]Namespace) Statement {
 	sql := selectNamespaces + `WHERE name ` + q.In("$1") + ` ORDER BY name `
 	if lock {
 		sql += q.ForUpdate()
 	}
-	return statement{SQL: sql, Args: row{q.Texts(names)}, Each: collect(into, scanNamespace)}
+	return Statement{SQL: sql, Args: row{q.Texts(names)}, Each: collect(into, scanNamespace)}
 }
 
 // CreateNamespace does nothing if another replica has taken the name or the next number first.
-func (SQL) CreateNamespace(name string) statement {
-	return statement{SQL: `INSERT INTO namespaces (` + namespacesTable.ColumnList() + `)
+func (SQL) CreateNamespace(name string) Statement {
+	return Statement{SQL: `INSERT INTO namespaces (` + namespacesTable.ColumnList() + `)
 		SELECT n, $1, n * $2, 0, 0, 0, n * $2, 0, n * $2, n * $2, 0, $3 FROM (SELECT coalesce(max(number), 0) + 1 AS n FROM namespaces) AS free
 		WHERE true ON CONFLICT DO NOTHING`, Args: row{name, int64(1) << positionBits, []byte{}}}
 }
 
 // SaveNamespace writes a row that the transaction has locked.
-func (SQL) SaveNamespace(n *Namespace) statement {
-	return statement{SQL: `UPDATE namespaces SET head = $3, latest_at = $4, trimmed = $5, late_trims = $6, revision = $7, purged = $8,
+func (SQL) SaveNamespace(n *Namespace) Statement {
+	return Statement{SQL: `UPDATE namespaces SET head = $3, latest_at = $4, trimmed = $5, late_trims = $6, revision = $7, purged = $8,
 		expanded = $9, indexed_to = $10, unconverted = $11, clock_steps = $12 WHERE number = $1 AND name = $2`, Args: n.row()}
 }

@@ -41,7 +41,7 @@ func (q SQL) WriteOptimistic(ctx context.Context, tx database.Tx, c *Changes, a 
 		numbers, seen, revisions = append(numbers, before.Number), append(seen, before.Head), append(revisions, before.Revision)
 		taken, latest = append(taken, after.Head-before.Head), append(latest, after.LatestAt)
 	}
-	err := tx.Send(ctx, statement{SQL: `SELECT entrega_wrong_guess() WHERE cardinality($1::bigint[]) <> (
+	err := tx.Send(ctx, Statement{SQL: `SELECT entrega_wrong_guess() WHERE cardinality($1::bigint[]) <> (
 			SELECT count(*) FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[]) AS seen (number, head, revision, latest_at)
 			JOIN namespaces AS n USING (number, revision) WHERE n.head >= seen.head AND n.latest_at <= seen.latest_at + $5)
 		OR (SELECT count(*) FROM entries WHERE key_hash <> 0 AND key_hash = ANY($6)) > 0 OR EXISTS (` + q.notUntried("$7") + `)`,
@@ -55,7 +55,7 @@ func (q SQL) WriteOptimistic(ctx context.Context, tx database.Tx, c *Changes, a 
 	if err != nil {
 		return err
 	}
-	return tx.Send(ctx, statement{SQL: `UPDATE namespaces AS n SET head = head + taken, latest_at = greatest(n.latest_at, given.latest_at)
+	return tx.Send(ctx, Statement{SQL: `UPDATE namespaces AS n SET head = head + taken, latest_at = greatest(n.latest_at, given.latest_at)
 		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS given (number, taken, latest_at) WHERE n.number = given.number`,
 		Args: row{numbers, taken, latest}})
 }

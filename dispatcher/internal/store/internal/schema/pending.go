@@ -17,7 +17,7 @@ const (
 var selectPending = `SELECT ` + pendingTable.ColumnList() + ` FROM pending `
 
 // PendingInLine reads the front of an endpoint's line, as far as it has rows in a span.
-func (q SQL) PendingInLine(endpoint int64, line Line, sp Span, limit int, into *[]Pending) statement {
+func (q SQL) PendingInLine(endpoint int64, line Line, sp Span, limit int, into *[]Pending) Statement {
 	index, due, order := "pending_by_due", "", "position"
 	switch line {
 	case RetryLine:
@@ -29,22 +29,22 @@ func (q SQL) PendingInLine(endpoint int64, line Line, sp Span, limit int, into *
 	case AllLines:
 		index = "pending_by_endpoint"
 	}
-	return statement{
+	return Statement{
 		SQL:  selectPending + q.Using(index) + ` WHERE endpoint = $1` + due + ` AND position > $2 AND position <= $3 ORDER BY ` + order + ` LIMIT $4`,
 		Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPending),
 	}
 }
 
 // PendingIn reads the first pending rows of a span.
-func (q SQL) PendingIn(sp Span, limit int, into *[]Pending) statement {
-	return statement{
+func (q SQL) PendingIn(sp Span, limit int, into *[]Pending) Statement {
+	return Statement{
 		SQL:  selectPending + q.Using("") + ` WHERE position > $1 AND position <= $2 ORDER BY position LIMIT $3`,
 		Args: row{sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPending),
 	}
 }
 
 // FirstDue reads, for each endpoint that has pending rows, the least of their DueAt.
-func (q SQL) FirstDue(endpoints []int64, into map[int64]int64) statement {
+func (q SQL) FirstDue(endpoints []int64, into map[int64]int64) Statement {
 	const first = `(SELECT due_at FROM pending WHERE endpoint = listed.value ORDER BY due_at LIMIT 1)`
 	return q.forInts(endpoints, `SELECT listed.value, `+first+` FROM `+q.Listed("$1")+` WHERE `+first+` IS NOT NULL`, func(s scanner) error {
 		var endpoint, due int64
@@ -61,7 +61,7 @@ type Backlog struct {
 }
 
 // Backlog counts the pending rows of a span, or if endpoint is not 0 those of that endpoint.
-func (q SQL) Backlog(sp Span, endpoint int64, into *Backlog) statement {
+func (q SQL) Backlog(sp Span, endpoint int64, into *Backlog) Statement {
 	var where conditions
 	index := ""
 	if where.within("position", sp); endpoint != 0 {
@@ -69,7 +69,7 @@ func (q SQL) Backlog(sp Span, endpoint int64, into *Backlog) statement {
 		where.add(`endpoint = %s`, endpoint)
 	}
 	from := ` FROM pending ` + q.Using(index) + where.String()
-	return statement{
+	return Statement{
 		SQL: `SELECT (SELECT count(*)` + from + `), coalesce((SELECT created_at` + from + ` ORDER BY position LIMIT 1), 0)`, Args: where.args,
 		Each: func(s scanner) error {
 			var oldest int64

@@ -49,8 +49,8 @@ func PostingsOf(entries []Entry) []Posting {
 }
 
 // Postings reads up to limit of a term's postings: all that list an entry in a span, and perhaps one more.
-func (SQL) Postings(term int64, sp Span, order Order, limit int, into *[]Posting) statement {
-	return statement{
+func (SQL) Postings(term int64, sp Span, order Order, limit int, into *[]Posting) Statement {
+	return Statement{
 		SQL: `SELECT first_entry, entries FROM postings WHERE term = $1 AND first_entry <= $3 AND first_entry >= coalesce(
 			(SELECT first_entry FROM postings WHERE term = $1 AND first_entry <= $2 AND first_entry > $5 ORDER BY first_entry DESC LIMIT 1), $2)` +
 			order.by("first_entry") + ` LIMIT $4`,
@@ -67,8 +67,8 @@ func (SQL) Postings(term int64, sp Span, order Order, limit int, into *[]Posting
 }
 
 // DeletePostings deletes up to limit of the postings in a span that have no entry left in their range.
-func (q SQL) DeletePostings(sp Span, limit int, deleted *[]int64) statement {
-	return statement{SQL: `DELETE FROM postings WHERE (term, first_entry) IN (SELECT term, first_entry FROM postings AS p ` + q.Using("postings_by_age") + `
+func (q SQL) DeletePostings(sp Span, limit int, deleted *[]int64) Statement {
+	return Statement{SQL: `DELETE FROM postings WHERE (term, first_entry) IN (SELECT term, first_entry FROM postings AS p ` + q.Using("postings_by_age") + `
 		WHERE first_entry > $1 AND first_entry <= $2 AND coalesce(
 			(SELECT position FROM entries WHERE position >= p.first_entry ORDER BY position LIMIT 1), last_entry + 1) > last_entry
 		ORDER BY first_entry LIMIT $3) RETURNING first_entry`, Args: row{sp.After, sp.Last, int64(limit)}, Each: column(deleted)}

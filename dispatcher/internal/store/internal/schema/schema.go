@@ -50,7 +50,8 @@ func (s Span) UpTo(position int64) Span { return Span{s.After, min(s.Last, posit
 type SQL struct{ database.Dialect }
 
 type (
-	statement = database.Statement
+	// Statement is what the methods of SQL return.
+	Statement = database.Statement
 	scanner   = database.Scanner
 	row       = database.Row
 )
@@ -107,11 +108,11 @@ func single(into ...any) func(scanner) error {
 }
 
 // forInts is a statement about the list bound to $1, or none for an empty list.
-func (q SQL) forInts(list []int64, sql string, each func(scanner) error) statement {
+func (q SQL) forInts(list []int64, sql string, each func(scanner) error) Statement {
 	if len(list) == 0 {
-		return statement{}
+		return Statement{}
 	}
-	return statement{SQL: sql, Args: row{q.Ints(list)}, Each: each}
+	return Statement{SQL: sql, Args: row{q.Ints(list)}, Each: each}
 }
 
 // conditions builds a WHERE clause with numbered placeholders.
@@ -162,11 +163,11 @@ func Tables() []*database.Table {
 }
 
 // Count counts a table's rows.
-func Count(table *database.Table, into *int64) statement {
-	return statement{SQL: `SELECT count(*) FROM ` + table.Name, Each: single(into)}
+func Count(table *database.Table, into *int64) Statement {
+	return Statement{SQL: `SELECT count(*) FROM ` + table.Name, Each: single(into)}
 }
 
 // Dump reads all of a table's rows.
-func Dump(table *database.Table, each func(scanner) error) statement {
-	return statement{SQL: `SELECT ` + table.ColumnList() + ` FROM ` + table.Name + ` ORDER BY ` + table.Columns[0].Name, Each: each}
+func Dump(table *database.Table, each func(scanner) error) Statement {
+	return Statement{SQL: `SELECT ` + table.ColumnList() + ` FROM ` + table.Name + ` ORDER BY ` + table.Columns[0].Name, Each: each}
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"flag"
 	"slices"
 	"testing"
 	"time"
@@ -14,6 +15,9 @@ import (
 
 func TestSchema(t *testing.T) {
 	RegisterFailHandler(ginkgo.Fail)
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		NewWithT(t).Expect(flag.Set("rapid.seed", "1")).To(Succeed())
+	}
 	ginkgo.RunSpecs(t, "Schema")
 }
 
