@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -15,27 +16,30 @@ const (
 	sendBufferBytes = 128 << 10
 )
 
-// limitConnections makes a server's further clients wait to be accepted. Once three quarters of the
-// limit are open, each reply closes its connection, so that idle ones never keep a new client out.
+// limitConnections makes a server's further clients wait to be accepted. A connection that comes
+// while three quarters of the limit are open is closed after its reply, so idle ones never keep a new
+// client out, and a flood of new ones takes no connection from the clients that were there before.
 func limitConnections(server *http.Server, listener net.Listener, limit int) net.Listener {
 	var open atomic.Int64
+	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, surplusKey{}, open.Add(1) > int64(limit*3/4))
+	}
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			open.Add(1)
-		case http.StateClosed, http.StateHijacked:
+		if state == http.StateClosed || state == http.StateHijacked {
 			open.Add(-1)
 		}
 	}
 	next := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if open.Load() > int64(limit*3/4) {
+		if req.Context().Value(surplusKey{}).(bool) {
 			w.Header().Set("Connection", "close")
 		}
 		next.ServeHTTP(w, req)
 	})
 	return netutil.LimitListener(sendBufferListener{listener}, limit)
 }
+
+type surplusKey struct{}
 
 type sendBufferListener struct{ net.Listener }
 

@@ -101,6 +101,23 @@ var _ = Describe("A Queue", func() {
 })
 
 var _ = Describe("A Pool", func() {
+	It("does not let a heavy owner's small requests starve another's large one", func(ctx context.Context) {
+		p, large := NewPool("room", 110, nil), make(chan bool, 1)
+		held := 0
+		for p.Acquire(ctx, heavy, 1, 0) {
+			held++
+		}
+		go func() { large <- p.Acquire(ctx, stranger, 50, time.Hour) }()
+		Eventually(func() <-chan bool {
+			if held > 0 {
+				if p.Release(heavy, 1); !p.Acquire(ctx, heavy, 1, 0) {
+					held--
+				}
+			}
+			return large
+		}).WithPolling(time.Millisecond).Should(Receive(BeTrue()))
+	})
+
 	It("gives room that comes free to whoever holds least, and reports each wait", func(ctx context.Context) {
 		waits, granted := make(chan string, 3), make(chan Owner, 2)
 		p := NewPool("room", 4, func(resource string, o Owner, _ time.Duration, ok bool) {

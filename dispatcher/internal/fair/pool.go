@@ -20,6 +20,8 @@ type Pool struct {
 	mu      sync.Mutex
 	shares  *Shares
 	waiting []*waiter
+	// first is the waiter whose turn it is, while there is no room for it.
+	first *waiter
 }
 
 type waiter struct {
@@ -43,7 +45,7 @@ func (p *Pool) Used() int {
 // Acquire takes amount for the owner. It reports false if the timeout passed or ctx ended first.
 func (p *Pool) Acquire(ctx context.Context, o Owner, amount int, timeout time.Duration) bool {
 	p.mu.Lock()
-	if p.shares.Admits(o, amount) {
+	if p.admits(o, amount) {
 		p.shares.Take(o, amount)
 		p.mu.Unlock()
 		return true
@@ -76,6 +78,9 @@ func (p *Pool) withdraw(w *waiter) bool {
 	if i >= 0 {
 		p.waiting = slices.Delete(p.waiting, i, i+1)
 	}
+	if p.first == w {
+		p.serve(w.owner)
+	}
 	return i >= 0
 }
 
@@ -84,7 +89,35 @@ func (p *Pool) Release(o Owner, amount int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.shares.Give(o, amount)
-	for i := p.next(o); i >= 0; i = p.next(o) {
+	p.serve(o)
+}
+
+// admits keeps an owner from taking room that the first waiter needs, if it holds more than that one
+// would. Small requests would otherwise keep a large one waiting for ever.
+func (p *Pool) admits(o Owner, amount int) bool {
+	if w := p.first; w != nil {
+		held, other, path, otherPath := p.shares.Held(o), p.shares.Held(w.owner), o.path(), w.owner.path()
+		level := 0
+		for level < levels-1 && path[level] == otherPath[level] {
+			level++
+		}
+		if held[level] >= other[level]+w.amount {
+			return false
+		}
+	}
+	return p.shares.Admits(o, amount)
+}
+
+// serve grants what it can. last is the owner that has just had its turn.
+func (p *Pool) serve(last Owner) {
+	for p.first = nil; len(p.waiting) > 0; p.first = nil {
+		i := p.next(last, func(*waiter) bool { return true })
+		if first := p.waiting[i]; !p.shares.Admits(first.owner, first.amount) {
+			p.first = first
+			if i = p.next(last, func(w *waiter) bool { return p.admits(w.owner, w.amount) }); i < 0 {
+				return
+			}
+		}
 		w := p.waiting[i]
 		p.waiting = slices.Delete(p.waiting, i, i+1)
 		p.shares.Take(w.owner, w.amount)
@@ -92,12 +125,12 @@ func (p *Pool) Release(o Owner, amount int) {
 	}
 }
 
-// next picks, of the waiters that are admitted, the one that holds least, level by level. The owner
+// next picks, of the waiters that are eligible, the one that holds least, level by level. The owner
 // that has just had its turn loses a tie, and otherwise the earliest wins. It returns -1 for none.
-func (p *Pool) next(last Owner) int {
+func (p *Pool) next(last Owner, eligible func(*waiter) bool) int {
 	best, bestRank := -1, [2 * levels]int{}
 	for i, w := range p.waiting {
-		if !p.shares.Admits(w.owner, w.amount) {
+		if !eligible(w) {
 			continue
 		}
 		var rank [2 * levels]int

@@ -105,7 +105,7 @@ func (w *window) returnGrant() {
 func (w *window) offer(job webhook.Job) {
 	behind := w.moreLive || w.ordered && (w.moreRecovered || !w.retryAt.IsZero())
 	switch {
-	case job.Position <= w.liveAfter:
+	case job.Position <= w.liveAfter, w.held[job.Position] != nil:
 	case behind || len(w.ready)+len(w.arrivals) >= w.capacity():
 		w.moreLive = true
 	case w.loading && len(job.Payload) <= smallJob:

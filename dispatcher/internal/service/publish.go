@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -61,6 +62,7 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 		s.telemetry.Published(len(events), receipts, time.Since(began), err)
 	}()
 	router, deliveries, covered := s.registry.Router(namespace), 0, freeDeliveries
+	var yielder fair.Yielder
 	for i := range events {
 		p := &events[i]
 		if refusal := s.check(p); refusal != nil {
@@ -69,6 +71,7 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 		}
 		p.Trace = trace
 		p.Targets = router.Targets(p.Tenant, p.Field, p.Payload)
+		yielder.Did(len(p.Targets))
 		if deliveries += len(p.Targets); deliveries > maxDeliveries {
 			return nil, webhook.Errorf(webhook.Invalid, "one request may make %d deliveries at most; publish fewer events at a time", maxDeliveries)
 		}

@@ -5,17 +5,17 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// A commit hands lanes at most this many jobs, for one endpoint and in all. They read the rest from the store.
+// A commit hands lanes at most this many jobs, for one endpoint and for all of its fan-outs. They read the rest from the store.
 const (
 	maxJobsPerGrant  = 1024
-	maxJobsPerCommit = 8192
+	maxJobsPerCommit = 2048
 )
 
 // announce tells the hooks and the peers what has committed.
 func (t *txn) announce() {
 	for _, n := range t.spaces {
 		t.offerPeersEntries(n)
-		if n.Head-n.Expanded > expandAfter {
+		if t.expansions.noteTail(&n.Namespace); n.Head-n.Expanded > expandAfter {
 			signal(t.growths)
 		}
 	}
@@ -23,7 +23,7 @@ func (t *txn) announce() {
 		job, i := t.jobOf(added.entry, added.payload), 0
 		for target := range added.entry.Targets() {
 			if row := added.rows[i]; target.Error == "" && t.holds(row) {
-				t.offerJob(row, job, added.entry, target)
+				t.offerJob(row, &job, added.entry, target)
 			}
 			i++
 		}
@@ -43,14 +43,17 @@ func (s *Store) jobOf(e *schema.Entry, payload []byte) webhook.Job {
 	}
 }
 
-func (t *txn) offerJob(row *endpointRow, job webhook.Job, e *schema.Entry, target schema.Target) {
-	if turn := row.turn; turn.backlog || len(turn.jobs) == maxJobsPerGrant || t.offered == maxJobsPerCommit {
+func (t *txn) offerJob(row *endpointRow, common *webhook.Job, e *schema.Entry, target schema.Target) {
+	if turn := row.turn; turn.backlog || len(turn.jobs) == maxJobsPerGrant || t.offered >= maxJobsPerCommit && e.Width > maxPlainTargets {
 		turn.backlog = true
 		return
 	}
+	job := *common
 	job.Position, job.DeliveryID, job.FilterPending = e.Position+target.Offset, t.codec.DeliveryID(e, target), target.FilterPending
 	row.turn.jobs = append(row.turn.jobs, job)
-	t.offered++
+	if t.offered++; len(row.untried) < maxUntried {
+		row.untried = append(row.untried, job.Position)
+	}
 }
 
 func (t *txn) announceEndpoint(row *endpointRow) {

@@ -16,6 +16,20 @@ type endpointRow struct {
 	namespace *namespaceRow
 	// turn is set while a transaction has the row in hand.
 	turn *turn
+	// untried has deliveries that the writer has handed to the lane and heard nothing of since. Whatever else
+	// could end one changes the row's epoch or cut-off, so a first success needs no look at the tables.
+	untried []int64
+}
+
+const maxUntried = 256
+
+// takeUntried reports whether a delivery was among them.
+func (e *endpointRow) takeUntried(position int64) bool {
+	i := slices.Index(e.untried, position)
+	if i >= 0 {
+		e.untried = slices.Delete(e.untried, i, i+1)
+	}
+	return i >= 0 && position > e.Cutoff
 }
 
 // turn is what one transaction has done to an endpoint.
@@ -78,6 +92,10 @@ func (t *txn) cacheEndpoints(rows []schema.Endpoint) {
 	}
 }
 
+func (t *txn) cachedEndpoint(v *webhook.View) *endpointRow {
+	return t.writer.namespaces[v.Namespace].endpoints[v.ID]
+}
+
 // endpoint takes in hand the row of an endpoint that the transaction has looked for, and makes it if there is none.
 func (t *txn) endpoint(v *webhook.View) *endpointRow {
 	n := t.writer.namespaces[v.Namespace]
@@ -122,7 +140,8 @@ func (t *txn) raiseEpochs(numbers []int64) error {
 	}
 	t.cacheEndpoints(rows)
 	for i := range rows {
-		t.endpoint(&rows[i].View).Epoch++
+		row := t.endpoint(&rows[i].View)
+		row.Epoch, row.untried = row.Epoch+1, nil
 	}
 	return nil
 }

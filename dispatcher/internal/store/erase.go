@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
@@ -16,13 +17,8 @@ func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
 	if err != nil {
 		return unavailable(err)
 	}
-	n, err := s.readNamespace(ctx, search, namespace)
-	if err != nil {
+	if err := search.checkErasable(*e); err != nil {
 		return unavailable(err)
-	}
-	// The earlier format's copy of an event stays until all of its history is converted.
-	if e.EventID != "" && n.Unconverted != 0 {
-		return errConverting
 	}
 	return s.erase(ctx, webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, []int64{e.Position})
 }
@@ -65,7 +61,9 @@ func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope) (erased in
 	}
 	for sp := n.Span(); err == nil && !sp.Empty(); {
 		var entries []schema.Entry
-		entries, sp, err = search.nextEntries(&n, sp, termOf(f), f, schema.OldestFirst, maxStep)
+		if entries, sp, err = search.nextEntries(&n, sp, termOf(f), f, schema.OldestFirst, maxStep); err == nil {
+			err = search.checkErasable(entries...)
+		}
 		extents := make([]schema.Extent, len(entries))
 		for i := range entries {
 			extents[i] = schema.Extent{Position: entries[i].Position, Width: entries[i].Width, Size: entries[i].Size}
@@ -86,33 +84,59 @@ func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope) (erased in
 	return erased, err
 }
 
-// erase removes events whatever their deliveries' state.
+// checkErasable refuses events that the earlier format has too, until the migration has discarded that.
+func (s *search) checkErasable(events ...schema.Entry) error {
+	if !slices.ContainsFunc(events, func(e schema.Entry) bool { return e.EventID != "" }) {
+		return nil
+	}
+	namespaces, err := s.namespaces("")
+	if slices.ContainsFunc(namespaces, func(n schema.Namespace) bool { return n.Unconverted != 0 }) {
+		return errConverting
+	}
+	return err
+}
+
+// erase removes events whatever their deliveries' state. If they have very many copies, those go first, in batches.
 func (s *Store) erase(ctx context.Context, scope webhook.Scope, events []int64) error {
-	return s.task(ctx, scope, nil, 2*len(events), func(t *txn, _ *namespaceRow) error {
-		var copies []schema.Entry
-		if err := t.tx.Run(t.ctx, t.sql.CopiesOf(events, &copies)); err != nil {
-			return err
-		}
-		found, err := t.readEvents(t.ctx, t.tx, events, func(int64, schema.Target) bool { return true })
+	for done := false; !done; {
+		err := s.task(ctx, scope, nil, 2*len(events), func(t *txn, _ *namespaceRow) error {
+			var entries []schema.Entry
+			err := t.tx.Run(t.ctx, t.sql.SomeCopiesOf(events, maxRemovedCopies, &entries))
+			if done = len(entries) < maxRemovedCopies; done && err == nil {
+				err = t.tx.Run(t.ctx, t.sql.EntriesAt(events, schema.EntryFilter{}, schema.OldestFirst, &entries))
+			}
+			if err != nil {
+				return err
+			}
+			return t.eraseEntries(entries)
+		})
 		if err != nil {
 			return err
 		}
-		var spans []schema.Span
-		var waitedFor []int64
-		for i := range copies {
-			spans = append(spans, copies[i].Span())
+	}
+	return nil
+}
+
+func (t *txn) eraseEntries(entries []schema.Entry) error {
+	var spans []schema.Span
+	var refs []deliveryRef
+	for i := range entries {
+		spans = append(spans, entries[i].Span())
+		for target := range entries[i].Targets() {
+			refs = append(refs, deliveryRef{entry: &entries[i], target: target})
 		}
-		for _, e := range found {
-			spans = append(spans, e.event.Span())
-			for _, d := range e.deliveries {
-				if d.status() == webhook.Pending {
-					waitedFor = append(waitedFor, d.target.Endpoint)
-				}
-			}
+	}
+	if err := t.readStates(t.ctx, t.tx, refs); err != nil {
+		return err
+	}
+	var unfinished []int64
+	for _, ref := range refs {
+		if ref.status() == webhook.Pending {
+			unfinished = append(unfinished, ref.target.Endpoint)
 		}
-		if err := t.raiseEpochs(waitedFor); err != nil {
-			return err
-		}
-		return t.tx.Send(t.ctx, t.sql.DeleteSpans(spans)...)
-	})
+	}
+	if err := t.raiseEpochs(unfinished); err != nil {
+		return err
+	}
+	return t.tx.Send(t.ctx, t.sql.DeleteSpans(spans)...)
 }

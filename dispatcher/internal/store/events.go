@@ -202,7 +202,11 @@ func (p *eventPage) feed() error {
 	}
 	next := schema.Cursor{Listing: schema.EventFeed, Position: before.Head, At: before.LatestAt, Trimmed: after.Trimmed, LateTrims: after.LateTrims}
 	if p.page.HasMore {
-		next.Position = rest.After
+		// A clock that has been corrected since may have dated these later than the latest.
+		next.Position, next.At = rest.After, max(next.At, from.At)
+		if len(p.entries) > 0 {
+			next.At = max(next.At, schema.Micros(p.entries[len(p.entries)-1].CreatedAt))
+		}
 	}
 	p.page.NextCursor = p.codec.CursorText(next)
 	return nil

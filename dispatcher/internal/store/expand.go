@@ -1,10 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
@@ -17,42 +17,13 @@ const (
 	// indexAfter how many above the indexed mark are worth postings.
 	expandAfter = 8192
 	indexAfter  = 8192
-	// indexEntries and indexTargets bound one batch of postings.
-	indexEntries, indexTargets = 4096, 32_768
 
-	// A publish with more deliveries than this for each event is a fan-out. Those take little time to
-	// commit and much to expand, so together they may have only maxUnexpanded deliveries waiting for that.
-	maxPlainTargets = 16
-	maxUnexpanded   = 150_000
-	fanOutTimeout   = 900 * time.Millisecond
-	// fanOutDelay lets the deliveries of a small fan-out end before they would get pending rows.
-	fanOutDelay = 250 * time.Millisecond
+	// longTail is how many positions above the expanded mark show that expansion is falling behind.
+	longTail = 4 * expandAfter
 )
 
 // Growths signals that a namespace has grown enough for CatchUp to be due.
 func (s *Store) Growths() <-chan struct{} { return s.growths }
-
-// reserveFanOut waits for the owner's turn, if the publish is a fan-out. Call the result after the commit.
-func (s *Store) reserveFanOut(ctx context.Context, owner fair.Owner, events, deliveries int) (expandLater func(), err error) {
-	if deliveries <= maxPlainTargets*events {
-		return func() {}, nil
-	}
-	if !s.fanOut.Acquire(ctx, owner, deliveries, fanOutTimeout) {
-		return nil, webhook.Errorf(webhook.Unavailable,
-			"deliveries are being made faster than the store queues them: this sender's share of the %d that may wait for that is full", maxUnexpanded)
-	}
-	return func() {
-		go func() {
-			defer s.fanOut.Release(owner, deliveries)
-			select {
-			case <-s.background.Done():
-			case <-time.After(fanOutDelay):
-				// What a failure leaves, CatchUp expands.
-				_, _ = s.expand(s.background, webhook.Scope{Namespace: owner.Namespace, Tenant: owner.Tenant})
-			}
-		}()
-	}, nil
-}
 
 // eachUnexpanded calls visit, oldest first and some at a time, for the deliveries in a span that keep
 // accepts and that have neither a result nor a pending row. It stops when visit returns false.
@@ -61,6 +32,7 @@ func (s *Store) eachUnexpanded(
 ) error {
 	const entriesPerRead = 256
 	var refs []deliveryRef
+	var yielder fair.Yielder
 	flush := func() (bool, error) {
 		if err := s.readStates(ctx, q, refs); err != nil {
 			return false, err
@@ -78,6 +50,7 @@ func (s *Store) eachUnexpanded(
 			return err
 		}
 		for i := range entries {
+			yielder.Did(int(entries[i].Width) / 16)
 			for target := range entries[i].Targets() {
 				if sp.Holds(entries[i].Position+target.Offset) && keep(target) {
 					refs = append(refs, deliveryRef{entry: &entries[i], target: target})
@@ -101,12 +74,16 @@ func (s *Store) eachUnexpanded(
 // expand gives a pending row, or its result, to every delivery that a namespace has now and that has
 // neither. It returns the namespace as it is then. The scope's tenant is whose turns it takes.
 func (s *Store) expand(ctx context.Context, scope webhook.Scope) (schema.Namespace, error) {
+	return s.expandUpTo(ctx, scope, schema.Everything.Last)
+}
+
+func (s *Store) expandUpTo(ctx context.Context, scope webhook.Scope, upTo int64) (schema.Namespace, error) {
 	session := s.currentSession()
 	n, err := s.readNamespace(ctx, s.own, scope.Namespace)
 	if err != nil || n.Expanded >= n.Head {
 		return n, err
 	}
-	upTo := n.Head
+	upTo = min(upTo, n.Head)
 	running := s.expansions.of(scope.Namespace)
 	select {
 	case running <- struct{}{}:
@@ -163,70 +140,35 @@ func (s *Store) expandSome(ctx context.Context, session Session, scope webhook.S
 	})
 }
 
-// index writes postings for what is expanded, as long as at least atLeast positions lack them.
-func (s *Store) index(ctx context.Context, n schema.Namespace, atLeast int64) error {
-	for n.Expanded-n.Indexed >= max(atLeast, 1) {
-		session := s.currentSession()
-		var entries []schema.Entry
-		sp := schema.Span{After: n.Indexed, Last: n.Expanded}.UpTo(n.Indexed + indexTargets)
-		if err := s.own.Run(ctx, s.sql.EntriesIn(sp, schema.EntryFilter{}, schema.OldestFirst, indexEntries, &entries)); err != nil {
-			return err
-		}
-		// The mark never falls inside an entry.
-		if len(entries) > 0 {
-			if last := entries[len(entries)-1].Last(); len(entries) == indexEntries || last > sp.Last {
-				sp.Last = last
-			}
-		}
-		postings := schema.PostingsOf(entries)
-		var reached int64
-		err := s.task(ctx, webhook.Scope{Namespace: n.Name}, nil, len(postings), func(t *txn, locked *namespaceRow) error {
-			if err := t.checkSession(session); err != nil {
-				return err
-			}
-			if locked.Indexed == sp.After && sp.Last <= locked.Head {
-				t.changes.Postings, locked.Indexed = postings, sp.Last
-			}
-			reached = locked.Indexed
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		if reached == n.Indexed {
-			return nil
-		}
-		n.Indexed = reached
-	}
-	return nil
-}
-
 // CatchUp moves every namespace's expanded and indexed marks up.
 func (s *Store) CatchUp(ctx context.Context) error {
 	var behind []schema.Namespace
 	if err := s.own.Run(ctx, s.sql.NamespacesBehind(indexAfter, &behind)); err != nil {
 		return unavailable(err)
 	}
+	var failures error
 	for _, n := range behind {
 		var err error
-		// A fan-out's own expansion may be long, and the other namespaces should not wait for it.
+		// One namespace's expansion may be long, and the others should not wait for it.
 		if len(s.expansions.of(n.Name)) == 0 {
-			n, err = s.expand(ctx, webhook.Scope{Namespace: n.Name})
+			if n, err = s.expandUpTo(ctx, webhook.Scope{Namespace: n.Name}, n.Expanded+longTail); err == nil && n.Head-n.Expanded > expandAfter {
+				signal(s.growths)
+			}
 		}
 		if err == nil {
 			err = s.index(ctx, n, indexAfter)
 		}
-		if err != nil {
-			return unavailable(err)
-		}
+		failures = cmp.Or(failures, err)
 	}
-	return nil
+	return unavailable(failures)
 }
 
-// expansions lets one expansion of a namespace run at a time, so that this process does none twice.
+// expansions lets one expansion of a namespace run at a time, so that this process does none twice. It
+// also knows which namespaces the writer last saw with a long tail.
 type expansions struct {
 	mu      sync.Mutex
 	running map[string]chan struct{}
+	behind  map[string]bool
 }
 
 // of returns a channel that holds a value while one runs.
@@ -240,4 +182,19 @@ func (e *expansions) of(namespace string) chan struct{} {
 		e.running[namespace] = make(chan struct{}, 1)
 	}
 	return e.running[namespace]
+}
+
+func (e *expansions) noteTail(n *schema.Namespace) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.behind == nil {
+		e.behind = map[string]bool{}
+	}
+	e.behind[n.Name] = n.Head-n.Expanded > longTail
+}
+
+func (e *expansions) isBehind(namespace string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.behind[namespace]
 }

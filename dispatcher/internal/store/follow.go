@@ -6,6 +6,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -97,7 +98,7 @@ func (s *Store) pollHeads() (found []schema.Namespace) {
 // catchUp serves a batch that writes nothing, and so needs no lock. The namespaces' rows are read first,
 // so what is read after them is no older.
 func (t *txn) catchUp() error {
-	err := t.readUnderLock(t.own, false)
+	err := t.readUnderLock(t.db.Reader(database.ForWriter), false)
 	if err != nil {
 		t.forget(err)
 	}
@@ -136,7 +137,7 @@ func (t *txn) offerPeersEntries(n *lockedNamespace) {
 				}
 			}
 			row.turn.backlog = row.turn.backlog || job.Payload == nil
-			t.offerJob(row, job, e, target)
+			t.offerJob(row, &job, e, target)
 		}
 	}
 }

@@ -117,7 +117,8 @@ func (t *txn) release() error {
 		}
 		row.Holder, row.Token, row.DueAt = r.Work.release.successor, row.namespace.Take(1), 0
 		// What this transaction has recorded is not in the tables yet.
-		if row.Holder != "" || row.turn.backlog || row.turn.retrying {
+		// Nor is a long tail worth searching under the lock: the next holder looks for itself.
+		if n := row.namespace; row.Holder != "" || row.turn.backlog || row.turn.retrying || n.Head-n.Expanded > longTail {
 			t.markDue(row)
 		} else {
 			idle[row.Number], numbers = row, append(numbers, row.Number)
@@ -131,6 +132,9 @@ func (t *txn) release() error {
 		return err
 	}
 	for _, n := range t.spaces {
+		if !slices.ContainsFunc(numbers, func(number int64) bool { return schema.NamespaceOf(number) == n.Number }) {
+			continue
+		}
 		err := t.eachUnexpanded(t.ctx, t.tx, n.found.Span().Above(n.Expanded), "",
 			func(target schema.Target) bool { return idle[target.Endpoint] != nil && target.Error == "" },
 			func(refs []deliveryRef) (bool, error) {

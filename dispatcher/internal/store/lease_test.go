@@ -86,6 +86,13 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		Expect(a.Waiting(ctx, crm.ID, store.Live, 0, 10)).To(HaveLen(5))
 	})
 
+	It("record nothing for a success in flight whose event another has erased", func() {
+		receipt := a.publish(event("messages", crm))
+		Expect(b.EraseEvent(ctx, "shop", receipt.EventID)).To(Succeed())
+		a.answer(crm, receipt.DeliveryIDs[0], 200)
+		Expect(a.count("results")).To(BeZero())
+	})
+
 	It("wake the holder of an endpoint that another has disabled", func() {
 		a.deliver(crm)
 		b.disable(crm)

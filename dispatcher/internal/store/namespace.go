@@ -43,7 +43,7 @@ func (w *writerState) resetForSession(session Session) {
 // openNamespace gives a namespace its row, outside the transaction that locks rows in order.
 func (s *Store) openNamespace(ctx context.Context, name string) (*namespaceRow, error) {
 	for s.writer.namespaces[name] == nil {
-		n, err := s.readNamespace(ctx, s.own, name)
+		n, err := s.readNamespace(ctx, s.db.Reader(database.ForWriter), name)
 		switch {
 		case err != nil:
 		case n.Number == 0:

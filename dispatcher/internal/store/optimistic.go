@@ -26,7 +26,8 @@ func (t *txn) canWriteOptimistically() bool {
 // applyOptimistically sends the lock, the writes and the commit together, so that peers wait for no
 // round trip. It gives up, with nothing sent, if the batch changes an endpoint.
 func (t *txn) applyOptimistically() error {
-	assumed := schema.Assumptions{UnusedKeys: t.keyHashes(), Untried: t.firstSuccesses()}
+	assumed := schema.Assumptions{UnusedKeys: t.keyHashes()}
+	assumed.Untried, _ = t.sortVerdicts()
 	if err := t.apply(); err != nil {
 		return err
 	}

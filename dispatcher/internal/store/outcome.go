@@ -48,6 +48,7 @@ func (s *Store) Reject(ctx context.Context, lease Lease, v webhook.View, positio
 // deliveryStates is what a transaction knows of the deliveries that it has verdicts on. For a first
 // success, the common case, it only asks whether there is a surprise.
 type deliveryStates struct {
+	vouched   []vouched
 	surprises []int64
 	// looked has the deliveries whose states and entries have been read.
 	looked   map[int64]bool
@@ -56,31 +57,45 @@ type deliveryStates struct {
 	recorded map[int64]bool
 }
 
-func (t *txn) firstSuccesses() []int64 {
-	positions := make([]int64, 0, len(t.verdicts))
+// vouched is a delivery that is untried unless a peer turns out to have changed its endpoint's row.
+type vouched struct {
+	row      *endpointRow
+	position int64
+}
+
+// sortVerdicts returns the first successes that the writer cannot vouch for, and the other verdicts.
+func (t *txn) sortVerdicts() (firstSuccesses, others []int64) {
+	firstSuccesses = []int64{}
 	for _, r := range t.verdicts {
-		if v := r.Work.verdict; v.isFirstSuccess() {
-			positions = append(positions, v.position)
+		v, row := r.Work.verdict, t.cachedEndpoint(r.Work.endpoint)
+		switch untried := row != nil && row.takeUntried(v.position); {
+		case !v.isFirstSuccess():
+			others = append(others, v.position)
+		case untried:
+			t.deliveries.vouched = append(t.deliveries.vouched, vouched{row, v.position})
+		default:
+			firstSuccesses = append(firstSuccesses, v.position)
 		}
 	}
-	return positions
+	return firstSuccesses, others
 }
 
 func (t *txn) readDeliveries() []database.Statement {
-	var others []int64
-	for _, r := range t.verdicts {
-		if v := r.Work.verdict; !v.isFirstSuccess() {
-			others = append(others, v.position)
-		}
-	}
-	return append(t.lookAt(others), t.sql.NotUntried(t.firstSuccesses(), &t.deliveries.surprises))
+	firstSuccesses, others := t.sortVerdicts()
+	return append(t.lookAt(others), t.sql.NotUntried(firstSuccesses, &t.deliveries.surprises))
 }
 
 func (t *txn) readSurprises(q database.Querier) error {
-	if err := q.Run(t.ctx, t.lookAt(t.deliveries.surprises)...); err != nil {
+	d := &t.deliveries
+	for _, v := range d.vouched {
+		if t.cachedEndpoint(&v.row.View) != v.row {
+			d.surprises = append(d.surprises, v.position)
+		}
+	}
+	if err := q.Run(t.ctx, t.lookAt(d.surprises)...); err != nil {
 		return err
 	}
-	sortEntries(t.deliveries.entries)
+	sortEntries(d.entries)
 	return nil
 }
 

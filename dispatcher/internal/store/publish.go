@@ -59,12 +59,14 @@ func (s *Store) Publish(ctx context.Context, namespace string, events []webhook.
 	if err := s.submit(ctx, r); err != nil {
 		return nil, err
 	}
+	var yielder fair.Yielder
 	receipts := make([]webhook.Receipt, len(events))
 	for i, e := range p.entries {
 		ids := make([]string, 0, len(events[i].Targets))
 		for target := range e.Targets() {
 			ids = append(ids, s.codec.DeliveryID(e, target))
 		}
+		yielder.Did(len(ids))
 		receipts[i] = webhook.Receipt{EventID: s.codec.EventID(e), CreatedAt: e.CreatedAt, DeliveryIDs: ids, Repeated: p.repeated[i]}
 	}
 	return receipts, nil
@@ -116,7 +118,7 @@ func (t *txn) addEvent(n *lockedNamespace, e schema.Entry, p *webhook.Publicatio
 		t.observe(row, target.Endpoint)
 		// A filter that failed has not passed the event, so it is to judge any copy.
 		stored := schema.Target{Offset: int64(i + 1), Endpoint: row.Number, FilterPending: target.FilterPending || target.Error != ""}
-		if stored.Error = row.refusalFor(target.Endpoint); stored.Error == "" {
+		if stored.Error = row.refusalFor(target.Endpoint); stored.Error == "" && target.Error != "" {
 			stored.Error = webhook.Excerpt(target.Error)
 		}
 		if e.AddTarget(stored); stored.Error == "" {

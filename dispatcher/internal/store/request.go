@@ -28,8 +28,12 @@ func (s *Store) submit(ctx context.Context, r *request) error {
 
 // submitFor queues bookkeeping on one endpoint.
 func (s *Store) submitFor(ctx context.Context, v *webhook.View, tenant string, w work) error {
-	w.endpoint = v
-	return s.submit(ctx, &request{Work: w, Owner: fair.Owner{Namespace: v.Namespace, Tenant: tenant}, Cost: 1})
+	// All but a success write the endpoint's row, or several others, with their indexes.
+	cost := 6
+	if w.endpoint = v; w.verdict != nil && w.verdict.isFirstSuccess() {
+		cost = 1
+	}
+	return s.submit(ctx, &request{Work: w, Owner: fair.Owner{Namespace: v.Namespace, Tenant: tenant}, Cost: cost})
 }
 
 // edit runs fn, which has no SQL of its own, on one endpoint's row.

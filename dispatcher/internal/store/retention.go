@@ -15,6 +15,7 @@ import (
 const (
 	maxRemovedEntries = taskRows
 	maxRemovedWidth   = 4 * taskRows
+	maxRemovedCopies  = taskRows
 	maxRemovedBytes   = 8 << 20
 )
 
@@ -38,9 +39,10 @@ type retaining struct {
 func (s *Store) Retain(ctx context.Context, horizon time.Time, rest func(worked time.Duration)) (Retained, error) {
 	r := &retaining{search: s.newSearch(ctx, webhook.Scope{}), horizon: horizon, rest: rest}
 	namespaces, err := r.namespaces("")
-	for i := 0; i < len(namespaces) && err == nil; i++ {
-		if namespaces[i].Unconverted == 0 {
-			err = r.retain(&namespaces[i])
+	// A namespace that fails must not keep the others' history for ever.
+	for i := range namespaces {
+		if namespaces[i].Unconverted == 0 && ctx.Err() == nil {
+			err = cmp.Or(err, r.retain(&namespaces[i]))
 		}
 	}
 	if err == nil {
@@ -140,136 +142,77 @@ func (r *retaining) trim(scope webhook.Scope, sp schema.Span) (schema.Span, erro
 		return schema.Span{}, err
 	}
 	extents = oneBatch(extents)
-	front := schema.Span{After: extents[0].Position - 1, Last: extents[len(extents)-1].Span().Last}
 	// Look before locking: a stretch of events that must stay should not cost publishers anything.
-	if spent, _, err := r.spent(r.ctx, r.search, front, extents); err != nil || len(spent) == 0 {
-		return sp.Above(front.Last), err
+	batch, err := r.spent(r.ctx, r.search, extents)
+	if err != nil || len(batch.spans) == 0 {
+		return sp.Above(batch.reached), err
 	}
-	removed := 0
-	err := r.task(r.ctx, scope, nil, 2*len(extents), func(t *txn, n *namespaceRow) error {
-		spent, spans, err := r.spent(t.ctx, t.tx, front, extents)
-		if removed = len(spent); err != nil || removed == 0 {
+	err = r.task(r.ctx, scope, nil, 2*len(extents), func(t *txn, n *namespaceRow) (err error) {
+		if batch, err = r.spent(t.ctx, t.tx, extents); err != nil {
 			return err
 		}
-		if spent[0] < n.Trimmed {
-			n.LateTrims++
+		if len(batch.events) > 0 {
+			if batch.events[0] < n.Trimmed {
+				n.LateTrims++
+			}
+			n.Trimmed = max(n.Trimmed, slices.Max(batch.events))
 		}
-		n.Trimmed = max(n.Trimmed, spent[removed-1])
-		return t.tx.Send(t.ctx, t.sql.DeleteSpans(spans)...)
+		return t.tx.Send(t.ctx, t.sql.DeleteSpans(batch.spans)...)
 	})
-	if err == nil {
-		r.RemovedEvents += removed
+	if err != nil {
+		return sp, err
 	}
-	return sp.Above(front.Last), err
+	r.RemovedEvents += len(batch.events)
+	return sp.Above(batch.reached), nil
 }
 
-// spent returns the events among extents, which are all the entries in sp, that may go, and the spans to
-// delete for them and their copies.
-func (r *retaining) spent(ctx context.Context, q database.Querier, sp schema.Span, extents []schema.Extent) (events []int64, spans []schema.Span, err error) {
-	var needed []int64
+// removal is what one transaction of retention deletes.
+type removal struct {
+	// spans cover the events and their copies.
+	events []int64
+	spans  []schema.Span
+	// reached is the position up to which nothing more can go.
+	reached int64
+}
+
+// spent finds what may go of extents, which have no other entry between them. An event with very many
+// copies loses some of those, and stays for the next batch.
+func (r *retaining) spent(ctx context.Context, q database.Querier, extents []schema.Extent) (removal, error) {
+	sp := schema.Span{After: extents[0].Position - 1, Last: extents[len(extents)-1].Span().Last}
 	var copies []schema.Extent
-	err = q.Run(ctx, r.sql.Needed(sp, r.horizon, r.clock.Now().Add(schema.ClockTolerance), &needed), r.sql.CopyExtents(sp, &copies))
+	if err := q.Run(ctx, r.sql.CopyExtents(sp, maxRemovedCopies, &copies)); err != nil {
+		return removal{}, err
+	}
+	var unfinished int64
+	if len(copies) == maxRemovedCopies {
+		unfinished = copies[maxRemovedCopies-1].Event
+		extents = slices.DeleteFunc(slices.Clone(extents), func(e schema.Extent) bool { return e.Position > unfinished })
+		sp.Last = extents[len(extents)-1].Span().Last
+	}
+	var needed []int64
+	if err := q.Run(ctx, r.sql.Needed(sp, r.horizon, r.clock.Now().Add(schema.ClockTolerance), &needed)); err != nil {
+		return removal{}, err
+	}
 	slices.Sort(needed)
-	adjoins := false
+	batch, adjoins, goes := removal{reached: sp.Last}, false, map[int64]bool{}
 	for _, e := range extents {
 		i, _ := slices.BinarySearch(needed, e.Position)
-		if e.Event != 0 || i < len(needed) && needed[i] <= e.Span().Last {
+		goes[e.Position] = e.Event == 0 && (i == len(needed) || needed[i] > e.Span().Last)
+		switch {
+		case !goes[e.Position]:
 			adjoins = false
-			continue
-		}
-		if events = append(events, e.Position); adjoins {
-			spans[len(spans)-1].Last = e.Span().Last
-		} else {
-			spans, adjoins = append(spans, e.Span()), true
+		case e.Position == unfinished:
+			batch.reached = e.Position - 1
+		case adjoins:
+			batch.events, batch.spans[len(batch.spans)-1].Last = append(batch.events, e.Position), e.Span().Last
+		default:
+			batch.events, batch.spans, adjoins = append(batch.events, e.Position), append(batch.spans, e.Span()), true
 		}
 	}
 	for _, c := range copies {
-		if _, goes := slices.BinarySearch(events, c.Event); goes {
-			spans = append(spans, c.Span())
+		if goes[c.Event] {
+			batch.spans = append(batch.spans, c.Span())
 		}
 	}
-	return events, spans, err
-}
-
-// tidy removes what only served entries that have gone.
-func (r *retaining) tidy(scope webhook.Scope) error {
-	n, err := r.readNamespace(r.ctx, r, scope.Namespace)
-	if err != nil {
-		return err
-	}
-	trimmed := n.Span().UpTo(n.Trimmed)
-	return cmp.Or(
-		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteAttemptLog(trimmed, taskRows, deleted) }),
-		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeletePostings(trimmed, taskRows, deleted) }),
-		r.dropDeletedEndpoints(&n), r.dropClockSteps(&n))
-}
-
-// deleteAll repeats a statement that deletes up to taskRows rows. Nothing else writes those, so it takes no lock.
-func (r *retaining) deleteAll(statement func(deleted *[]int64) database.Statement) error {
-	for {
-		var deleted []int64
-		began := time.Now()
-		err := r.db.Write(r.ctx, func(tx database.Tx) error { return tx.Send(r.ctx, statement(&deleted)) })
-		if err != nil || len(deleted) < taskRows {
-			return err
-		}
-		r.rest(time.Since(began))
-	}
-}
-
-func (r *retaining) dropDeletedEndpoints(n *schema.Namespace) error {
-	var some []schema.Endpoint
-	if err := r.run(r.sql.SpentEndpoints(n, 1, &some)); err != nil || len(some) == 0 {
-		return err
-	}
-	// Only postings show which endpoints the remaining entries name.
-	scope := webhook.Scope{Namespace: n.Name}
-	expanded, err := r.expand(r.ctx, scope)
-	if err == nil {
-		err = r.index(r.ctx, expanded, 1)
-	}
-	if err != nil {
-		return err
-	}
-	return r.task(r.ctx, scope, nil, taskRows, func(t *txn, n *namespaceRow) error {
-		var spent []schema.Endpoint
-		if err := t.tx.Run(t.ctx, t.sql.SpentEndpoints(&n.Namespace, maxRemovedWidth, &spent)); err != nil || len(spent) == 0 {
-			return err
-		}
-		numbers := make([]int64, len(spent))
-		for i := range spent {
-			numbers[i] = spent[i].Number
-		}
-		n.purgeEndpoints()
-		return t.tx.Send(t.ctx, t.sql.DeleteEndpoints(numbers))
-	})
-}
-
-// dropClockSteps forgets the steps that no entry precedes any more.
-func (r *retaining) dropClockSteps(n *schema.Namespace) error {
-	if len(n.ClockSteps) == 0 {
-		return nil
-	}
-	var first []schema.Extent
-	if err := r.run(r.sql.Extents(n.Span(), 1, &first)); err != nil || len(first) == 0 || first[0].Position <= n.ClockSteps[0] {
-		return err
-	}
-	return r.task(r.ctx, webhook.Scope{Namespace: n.Name}, nil, 1, func(_ *txn, n *namespaceRow) error {
-		n.ClockSteps = slices.DeleteFunc(slices.Clone(n.ClockSteps), func(step int64) bool { return step < first[0].Position })
-		return nil
-	})
-}
-
-// Reclaim gives space that retention or erasure has freed back to the file system, and returns how many
-// bytes. After each batch, rest is told how long that took.
-func (s *Store) Reclaim(ctx context.Context, rest func(worked time.Duration)) (total int64, err error) {
-	for ctx.Err() == nil {
-		began := time.Now()
-		bytes, err := s.db.Reclaim(ctx)
-		if total += bytes; err != nil || bytes == 0 {
-			return total, unavailable(err)
-		}
-		rest(time.Since(began))
-	}
-	return total, unavailable(ctx.Err())
+	return batch, nil
 }

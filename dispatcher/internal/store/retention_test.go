@@ -95,6 +95,36 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		Expect(rows()).To(Equal([]int{0, 0, 0}))
 	})
 
+	It("removes events with more copies than one transaction takes, by retention or by erasure", func() {
+		var receipts []webhook.Receipt
+		for range 2 {
+			r.disable(crm)
+			receipts = append(receipts, r.publishMany(400, event("messages", crm))...)
+			r.reactivate(crm)
+			for range 3 {
+				created, _, err := r.Recover(ctx, store.Recovery{Endpoint: crm, Limit: 1000})
+				Expect(created, err).To(Equal(400))
+				r.disable(crm)
+				Expect(r.Sweep(ctx)).To(Equal(400))
+				r.reactivate(crm)
+			}
+			Expect(rows()).To(Equal([]int{400, 1600, 0}))
+			if len(receipts) == 400 {
+				r.retain(start.Add(time.Second))
+			} else {
+				Expect(r.EraseNamespace(ctx, "shop")).To(Equal(400))
+			}
+			Expect(r.count("entries") + r.count("results")).To(BeZero())
+		}
+	})
+
+	It("records nothing for a success in flight whose event has been erased", func() {
+		receipt := r.publish(event("messages", crm))
+		Expect(r.EraseEvent(ctx, "shop", receipt.EventID)).To(Succeed())
+		r.answer(crm, receipt.DeliveryIDs[0], 200)
+		Expect(rows()).To(Equal([]int{0, 0, 0}))
+	})
+
 	It("erases a tenant, then a namespace, and nothing beside them", func() {
 		acme := endpoint("acme")
 		acme.Tenant = "acme"

@@ -131,7 +131,7 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 		format1IsGone(address)
 	})
 
-	It("does not bring back an event that was erased after it had been converted", func() {
+	It("erases an old event only once format 1, which has it too, is gone", func() {
 		running, stop := context.WithCancel(ctx)
 		defer stop()
 		// The bank has the shortest history: one commit converts it, and one lowers its mark.
@@ -140,9 +140,10 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 		m.Run(running)
 		r, erased := converting(m), want.Events[0]
 		Expect(r.Events(ctx, store.EventQuery{Scope: shop, Limit: 100})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.EraseEvent(ctx, "bank", erased.ID)).To(refusal(webhook.Unavailable))
+		Expect(m.Finish(ctx)).To(Succeed())
 		Expect(r.EraseEvent(ctx, "bank", erased.ID)).To(Succeed())
 		Expect(r.EraseEvent(ctx, "bank", erased.ID)).To(refusal(webhook.NotFound))
-		Expect(m.Finish(ctx)).To(Succeed())
 		Expect(r.contents().Events).To(Equal(want.Events[1:]))
 	})
 

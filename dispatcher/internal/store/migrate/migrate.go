@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/utils/clock"
@@ -136,6 +137,9 @@ func (m *Migration) ConvertKeys(ctx context.Context, namespace string, publicati
 	if i < 0 {
 		return nil
 	}
+	// The publish has its own commit to wait for, and its caller is promised an answer within 5 s.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
 	keys := map[string][]string{}
 	for j := range publications {
 		if p := &publications[j]; p.IdempotencyKey != "" {

@@ -170,10 +170,7 @@ func (d *Database) migrate(ctx context.Context) error {
 
 // Reader implements database.Database.
 func (d *Database) Reader(purpose database.Purpose) database.Querier {
-	if purpose == database.ForUsers {
-		return reader{d.users}
-	}
-	return reader{d.sending}
+	return reader{[...]*pgxpool.Pool{database.ForUsers: d.users, database.ForSending: d.sending, database.ForWriter: d.writes}[purpose]}
 }
 
 type reader struct{ pool *pgxpool.Pool }
@@ -204,7 +201,8 @@ func queuePlanSettings(batch *pgx.Batch) {
 // writeSettings are local to the transaction too.
 //   - A replica frozen in mid-transaction would keep a namespace's lock from all the others.
 //   - A server that does not wait for its log would acknowledge events that a crash loses.
-const writeSettings = `SELECT set_config('idle_in_transaction_session_timeout', $1, true),
+//   - Planning each statement for its lists would take longer than running it.
+const writeSettings = `SELECT set_config('idle_in_transaction_session_timeout', $1, true), set_config('plan_cache_mode', 'force_generic_plan', true),
 	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
 // Write implements database.Database.

@@ -31,8 +31,8 @@ type Database struct {
 	path string
 	// lock is nil in a process that is not the file's dispatcher.
 	lock    io.Closer
-	pools   [2]*sql.DB
-	readers [2]*statements
+	pools   [3]*sql.DB
+	readers [3]*statements
 
 	// mu guards the one connection that writes.
 	mu     sync.Mutex
@@ -75,7 +75,7 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 	}
 	// As durable as fsync, without a journal entry for the file's times. It fails where there is no such call.
 	_, _ = driver.Fdatasync(true)
-	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections + 1} {
+	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections, database.ForWriter: 2} {
 		pool, err := sql.Open("sqlite", dsn(d.path, "synchronous(FULL)", "temp_store(MEMORY)"))
 		if err != nil {
 			return err
@@ -84,7 +84,7 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 		pool.SetMaxIdleConns(size)
 		d.pools[purpose], d.readers[purpose] = pool, &statements{on: pool}
 	}
-	return d.prepare(ctx, d.pools[database.ForSending])
+	return d.prepare(ctx, d.pools[database.ForWriter])
 }
 
 func dsn(path string, pragmas ...string) string {

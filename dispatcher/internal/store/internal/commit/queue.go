@@ -108,7 +108,11 @@ func (q *Queue[T]) Submit(ctx context.Context, r *Request[T]) error {
 	if err := q.Add(r); err != nil {
 		return err
 	}
-	timeout := time.NewTimer(WaitTimeout + time.Duration(r.Cost)*timePerCost)
+	wait := WaitTimeout
+	if r.Kind == Task {
+		wait += time.Duration(r.Cost) * timePerCost
+	}
+	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	select {
 	case <-r.done:
@@ -165,8 +169,9 @@ func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
 		}
 		batch, cost = q.pop(&q.turns, batch), cost+r.Cost
 	}
-	for cost := 0; cost < budget && q.bookkeeping.Len() > 0; cost++ {
-		batch = q.pop(&q.bookkeeping, batch)
+	for cost := 0; cost < budget && q.bookkeeping.Len() > 0; {
+		r, _ := q.bookkeeping.Peek()
+		batch, cost = q.pop(&q.bookkeeping, batch), cost+r.Cost
 	}
 	return batch, true
 }

@@ -32,6 +32,8 @@ type Purpose int
 const (
 	ForUsers Purpose = iota
 	ForSending
+	// ForWriter is for the writer's reads outside a transaction, which must not wait behind the lanes'.
+	ForWriter
 
 	// Six is the least that leaves one for another tenant and one for another namespace.
 	UserConnections = 6

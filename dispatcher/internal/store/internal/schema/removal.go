@@ -21,11 +21,20 @@ func (SQL) Extents(sp Span, limit int, into *[]Extent) Statement {
 	}
 }
 
-// CopyExtents reads the copies of the events in a span.
-func (q SQL) CopyExtents(events Span, into *[]Extent) Statement {
+// CopyExtents reads up to limit of the copies of the events in a span, by event.
+func (q SQL) CopyExtents(events Span, limit int, into *[]Extent) Statement {
 	return Statement{
-		SQL:  `SELECT position, width, event, size FROM entries ` + q.Using("entries_by_event") + ` WHERE event <> 0 AND event > $1 AND event <= $2`,
-		Args: row{events.After, events.Last}, Each: collect(into, scanExtent),
+		SQL: `SELECT position, width, event, size FROM entries ` + q.Using("entries_by_event") + `
+			WHERE event <> 0 AND event > $1 AND event <= $2 ORDER BY event LIMIT $3`,
+		Args: row{events.After, events.Last, int64(limit)}, Each: collect(into, scanExtent),
+	}
+}
+
+// SomeCopiesOf reads up to limit of the copies of events.
+func (q SQL) SomeCopiesOf(events []int64, limit int, into *[]Entry) Statement {
+	return Statement{
+		SQL:  selectEntries + q.Using("entries_by_event") + ` WHERE event <> 0 AND event ` + q.In("$1") + ` LIMIT $2`,
+		Args: row{q.Ints(events), int64(limit)}, Each: collect(into, scanEntry),
 	}
 }
 

@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"flag"
+	flags "flag"
 	"slices"
 	"testing"
 	"time"
@@ -15,8 +15,8 @@ import (
 
 func TestSchema(t *testing.T) {
 	RegisterFailHandler(ginkgo.Fail)
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		NewWithT(t).Expect(flag.Set("rapid.seed", "1")).To(Succeed())
+	if flags.Lookup("rapid.seed").Value.String() == "0" {
+		NewWithT(t).Expect(flags.Set("rapid.seed", "1")).To(Succeed())
 	}
 	ginkgo.RunSpecs(t, "Schema")
 }
