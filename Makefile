@@ -3,6 +3,8 @@ IMG ?= entrega:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 PKGS ?= ./...
 SOAK ?= 10m
+# The long suites mostly wait, so more of them than cores may run at once.
+TEST_JOBS ?= 4
 DOCKER ?= docker
 KUBECTL ?= kubectl
 
@@ -24,7 +26,7 @@ generate: ## Rewrite the generated code and manifests
 	hack/generate.sh
 
 test: build ## Run every suite under the race detector (PKGS, ARGS)
-	CGO_ENABLED=1 hack/test-env.sh go test -race -vet=off -count=1 -timeout 20m $(PKGS) $(ARGS)
+	CGO_ENABLED=1 hack/test-env.sh go test -race -vet=off -count=1 -p $(TEST_JOBS) -timeout 30m $(PKGS) $(ARGS)
 
 lint: ## Check the code, the generated files and go.mod
 	go build ./...
