@@ -1,7 +1,8 @@
 VERSION ?= $(shell git describe --tags --dirty --match 'v[0-9]*' 2>/dev/null || echo v0.0.0-dev)
 IMG ?= entrega:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
-PKGS ?= ./...
+# The longest suites come first, so that the others run beside them.
+PKGS ?= ./test/e2e ./test/faults ./dispatcher/internal/store ./...
 SOAK ?= 10m
 # The long suites mostly wait, so more of them than cores may run at once.
 TEST_JOBS ?= 4

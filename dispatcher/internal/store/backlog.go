@@ -18,11 +18,12 @@ func (s *Store) EndpointBacklog(ctx context.Context, endpointID string) (Backlog
 		return Backlog{}, unavailable(err)
 	}
 	search := s.newSearch(ctx, webhook.Scope{Namespace: e.Namespace, Tenant: e.Tenant})
-	var b Backlog
-	if err = search.run(s.sql.Backlog(n.Span(), e.Number, &b)); err == nil {
-		err = search.addUnexpanded(&b, &n, e.Tenant, waitsFor(e.Number))
+	var c backlogCount
+	count, err := search.countBacklog(&c, &n, &e)
+	if err == nil {
+		err = search.run(count)
 	}
-	return b, unavailable(err)
+	return c.total(), unavailable(err)
 }
 
 // Backlogs returns the backlog of every namespace that has history. It takes time in proportion to them.
@@ -32,26 +33,43 @@ func (s *Store) Backlogs(ctx context.Context) (map[string]Backlog, error) {
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	counted := make([]Backlog, len(namespaces))
-	counts := make([]database.Statement, len(namespaces))
+	counted, counts := make([]backlogCount, len(namespaces)), make([]database.Statement, len(namespaces))
 	for i := range namespaces {
-		counts[i] = s.sql.Backlog(namespaces[i].Span(), 0, &counted[i])
+		if counts[i], err = search.countBacklog(&counted[i], &namespaces[i], &schema.Endpoint{}); err != nil {
+			return nil, unavailable(err)
+		}
 	}
 	err = search.run(counts...)
 	backlogs := make(map[string]Backlog, len(namespaces))
-	for i := 0; i < len(namespaces) && err == nil; i++ {
-		err = search.addUnexpanded(&counted[i], &namespaces[i], "", func(t schema.Target) bool { return t.Error == "" })
-		backlogs[namespaces[i].Name] = counted[i]
+	for i := range namespaces {
+		backlogs[namespaces[i].Name] = counted[i].total()
 	}
 	return backlogs, unavailable(err)
 }
 
-func (s *search) addUnexpanded(b *Backlog, n *schema.Namespace, tenant string, keep func(schema.Target) bool) error {
-	return s.eachUnexpanded(s.ctx, s, n.Span().Above(n.Expanded), tenant, keep, func(refs []deliveryRef) (bool, error) {
-		if first := refs[0].entry.CreatedAt; b.Count == 0 || first.Before(b.Oldest) {
-			b.Oldest = first
+// backlogCount has the deliveries without a pending row and those with one apart.
+type backlogCount struct{ unexpanded, pending Backlog }
+
+func (c *backlogCount) total() Backlog {
+	total := Backlog{Count: c.unexpanded.Count + c.pending.Count, Oldest: c.pending.Oldest}
+	if first := c.unexpanded.Oldest; !first.IsZero() && (total.Oldest.IsZero() || first.Before(total.Oldest)) {
+		total.Oldest = first
+	}
+	return total
+}
+
+// countBacklog counts what a namespace, or an endpoint if e has a number, has waiting without a pending row.
+// It returns the statement that counts the rest. In that order, one that gets its row meanwhile counts once.
+func (s *search) countBacklog(c *backlogCount, n *schema.Namespace, e *schema.Endpoint) (database.Statement, error) {
+	var counted []int64
+	waits := func(t schema.Target) bool { return t.Error == "" && (e.Number == 0 || t.Endpoint == e.Number) }
+	err := s.eachUnexpanded(s.ctx, s, n.Span().Above(n.Expanded), e.Tenant, waits, func(refs []deliveryRef) (bool, error) {
+		if len(counted) == 0 {
+			c.unexpanded.Oldest = refs[0].entry.CreatedAt
 		}
-		b.Count += int64(len(refs))
+		counted = append(counted, positionsOf(refs)...)
 		return true, nil
 	})
+	c.unexpanded.Count = int64(len(counted))
+	return s.sql.Backlog(n.Span(), e.Number, counted, &c.pending), err
 }

@@ -182,7 +182,9 @@ var _ = Describe("Moving a store", func() {
 	})
 
 	It("copies everything to an empty PostgreSQL database, or nothing", func() {
-		r.publishMany(4500, event("filler"))
+		for range 9 {
+			r.publishMany(500, event("filler"))
+		}
 		target, copied := storetest.Open(backends.Postgres()), map[string]int64{}
 		interrupted, interrupt := context.WithCancel(ctx)
 		Expect(store.Copy(interrupted, r.db, target, func(table string, _, _ int64) {

@@ -149,6 +149,7 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		a.disable(gone)
 		for range 25 {
 			a.publishMany(2000, event("old", gone))
+			Expect(a.CatchUp(ctx)).To(Succeed())
 		}
 		needed := a.deliver(crm)
 		a.answer(crm, needed, 200)

@@ -22,6 +22,8 @@ type watchedReads struct {
 	store.Database
 
 	rows, stuck atomic.Int64
+	// before, if set, runs before each round trip.
+	before func()
 }
 
 type stuckKey struct{}
@@ -37,6 +39,9 @@ func (w *watchedReads) Run(ctx context.Context, statements ...database.Statement
 	if ctx.Value(stuckKey{}) != nil {
 		w.stuck.Add(1)
 		<-ctx.Done()
+	}
+	if w.before != nil {
+		w.before()
 	}
 	for i, statement := range statements {
 		statements[i].Each = func(row database.Scanner) error {
@@ -62,7 +67,7 @@ var _ = backends.Describe("Beside a heavy tenant", func(empty func() string) {
 
 	It("a list reads none of its failures, whatever the filters", func() {
 		r.disable(heavy)
-		r.publishMany(1000, event("messages", heavy))
+		r.publishMany(500, event("messages", heavy))
 		Expect(r.IndexAll(ctx, "shop")).To(Succeed())
 		for _, status := range []webhook.Status{"", webhook.Pending, webhook.Succeeded, webhook.Failed} {
 			for _, q := range []store.DeliveryQuery{{}, {Field: "messages"}, {EndpointID: heavy.ID}, {Unresolved: true}, {Period: store.Period{Since: start}}} {
@@ -104,13 +109,32 @@ var _ = backends.Describe("Beside a heavy tenant", func(empty func() string) {
 	})
 })
 
+var _ = backends.Describe("A delivery that gets its pending row while the backlog is counted", func(empty func() string) {
+	It("counts once, whichever read that precedes", func() {
+		db := &watchedReads{Database: storetest.Open(empty())}
+		r, crm := over(db), endpoint("crm")
+		for n := int64(1); n <= 4; n++ {
+			r.deliver(crm)
+			var reads int64
+			db.before = func() {
+				if reads++; reads == n {
+					Expect(r.CatchUp(ctx)).To(Succeed())
+				}
+			}
+			Expect(r.Backlogs(ctx)).To(Equal(map[string]store.Backlog{"shop": {Count: n, Oldest: start}}))
+		}
+	})
+})
+
 var _ = Describe("A SQLite file", func() {
 	It("shrinks after an erasure, and counts what is free as room", func() {
 		path := backends.SQLite()
 		r, p := open(path), event("large")
 		p.Tenant, p.Payload = "acme", make([]byte, 1<<20)
 		Expect(rand.NewChaCha8([32]byte{}).Read(p.Payload)).Error().NotTo(HaveOccurred())
-		r.publishMany(24, p)
+		for range 24 {
+			r.publish(p)
+		}
 		Expect(r.Space(ctx)).To(And(HaveField("Size", BeNumerically(">", 24<<20)), HaveField("RoomKnown", true)))
 		Expect(r.EraseTenant(ctx, "shop", "acme")).To(Equal(24))
 		Expect(r.Space(ctx)).To(HaveField("Size", BeNumerically("<", 1<<20)))

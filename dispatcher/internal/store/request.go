@@ -50,7 +50,7 @@ func (t *txn) checkSession(began Session) error {
 }
 
 // taskRows is how many rows one task touches, so that publishing never waits long.
-const taskRows = 1000
+const taskRows = 500
 
 // task runs fn in a transaction of its own, under the namespace's lock, in the scope's turn.
 // v, which may be nil, is an endpoint that fn needs.

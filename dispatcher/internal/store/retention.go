@@ -13,9 +13,9 @@ import (
 
 // One transaction removes entries up to these totals, and always at least one.
 const (
-	maxRemovedEntries = taskRows
-	maxRemovedWidth   = 4 * taskRows
-	maxRemovedCopies  = taskRows
+	maxRemovedEntries = 2 * taskRows
+	maxRemovedWidth   = 8 * taskRows
+	maxRemovedCopies  = 2 * taskRows
 	maxRemovedBytes   = 8 << 20
 )
 

@@ -38,6 +38,10 @@ type Database struct {
 	mu     sync.Mutex
 	conn   *sql.Conn
 	writer *writer
+
+	// committed wakes the checkpointer, which stop ends.
+	committed chan struct{}
+	stop      func()
 }
 
 // Open opens the file, which it creates if need be, and migrates it.
@@ -75,7 +79,7 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 	}
 	// As durable as fsync, without a journal entry for the file's times. It fails where there is no such call.
 	_, _ = driver.Fdatasync(true)
-	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections, database.ForWriter: 2} {
+	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections, database.ForWriter: 3} {
 		pool, err := sql.Open("sqlite", dsn(d.path, "synchronous(FULL)", "temp_store(MEMORY)"))
 		if err != nil {
 			return err
@@ -84,7 +88,14 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 		pool.SetMaxIdleConns(size)
 		d.pools[purpose], d.readers[purpose] = pool, &statements{on: pool}
 	}
-	return d.prepare(ctx, d.pools[database.ForWriter])
+	if err := d.prepare(ctx, d.pools[database.ForWriter]); err != nil {
+		return err
+	}
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	d.committed, d.stop = make(chan struct{}, 1), func() { cancel(); running.Wait() }
+	running.Go(func() { d.checkpoint(ctx) })
+	return nil
 }
 
 func dsn(path string, pragmas ...string) string {
@@ -146,6 +157,10 @@ func (d *Database) Write(ctx context.Context, fn func(database.Tx) error) error 
 		// After some errors, such as a full disk, SQLite has already rolled back and this one fails.
 		_ = d.writer.exec(ctx, `ROLLBACK`)
 	}
+	select {
+	case d.committed <- struct{}{}:
+	default:
+	}
 	return err
 }
 
@@ -163,6 +178,9 @@ func (*Database) Dialect() database.Dialect { return dialect{} }
 
 // Close implements database.Database.
 func (d *Database) Close() error {
+	if d.stop != nil {
+		d.stop()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var err error

@@ -15,6 +15,8 @@ import (
 const (
 	// WaitTimeout is how long a caller waits for a commit, so that a publisher hears 503 within 5 s.
 	WaitTimeout = 4 * time.Second
+	// taskWaitTimeout is longer, since a task that is given up is worked out again from the start.
+	taskWaitTimeout = 30 * time.Second
 	// maxQueuedBytes bounds the publishes that wait.
 	maxQueuedBytes = 32 << 20
 
@@ -110,7 +112,7 @@ func (q *Queue[T]) Submit(ctx context.Context, r *Request[T]) error {
 	}
 	wait := WaitTimeout
 	if r.Kind == Task {
-		wait += time.Duration(r.Cost) * timePerCost
+		wait = taskWaitTimeout
 	}
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()

@@ -7,7 +7,7 @@ import (
 
 const (
 	// commitTimeout bounds a transaction, so that a connection gone silent cannot stall the writer.
-	// timePerCost gives a very large one, and those who wait for it, the time that it needs.
+	// timePerCost gives a very large one the time that it needs.
 	commitTimeout = 10 * time.Second
 	timePerCost   = 200 * time.Microsecond
 

@@ -60,17 +60,21 @@ type Backlog struct {
 	Oldest time.Time
 }
 
-// Backlog counts the pending rows of a span, or if endpoint is not 0 those of that endpoint.
-func (q SQL) Backlog(sp Span, endpoint int64, into *Backlog) Statement {
+// Backlog counts the pending rows of a span, or if endpoint is not 0 those of that endpoint, but for
+// those at the excepted positions.
+func (q SQL) Backlog(sp Span, endpoint int64, except []int64, into *Backlog) Statement {
 	var where conditions
 	index := ""
 	if where.within("position", sp); endpoint != 0 {
 		index = "pending_by_endpoint"
 		where.add(`endpoint = %s`, endpoint)
 	}
-	from := ` FROM pending ` + q.Using(index) + where.String()
+	from, excepted := ` FROM pending `+q.Using(index)+where.String(), ""
+	if len(except) > 0 {
+		excepted = ` - (SELECT count(*) FROM pending ` + q.Using("") + ` WHERE position ` + q.In(where.bind(q.Ints(except))) + `)`
+	}
 	return Statement{
-		SQL: `SELECT (SELECT count(*)` + from + `), coalesce((SELECT created_at` + from + ` ORDER BY position LIMIT 1), 0)`, Args: where.args,
+		SQL: `SELECT (SELECT count(*)` + from + `)` + excepted + `, coalesce((SELECT created_at` + from + ` ORDER BY position LIMIT 1), 0)`, Args: where.args,
 		Each: func(s scanner) error {
 			var oldest int64
 			err := s.Scan(&into.Count, &oldest)
