@@ -10,6 +10,8 @@ DOCKER ?= docker
 KUBECTL ?= kubectl
 
 LDFLAGS := -X github.com/entrega-dev/entrega/internal/version.Version=$(VERSION)
+# SQLite is translated C, with memory of its own. Watching that for races finds nothing, and is very slow.
+UNINSTRUMENTED := -gcflags='modernc.org/...=-race=false -d=checkptr=0'
 WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kubernetes)} && export KUBEBUILDER_ASSETS &&
 
 # Only the race detector needs cgo. Every other combination of flags compiles the dependencies again.
@@ -27,7 +29,7 @@ generate: ## Rewrite the generated code and manifests
 	hack/generate.sh
 
 test: build ## Run every suite under the race detector (PKGS, ARGS)
-	CGO_ENABLED=1 hack/test-env.sh go test -race -vet=off -count=1 -p $(TEST_JOBS) -timeout 30m $(PKGS) $(ARGS)
+	CGO_ENABLED=1 hack/test-env.sh go test -race $(UNINSTRUMENTED) -vet=off -count=1 -p $(TEST_JOBS) -timeout 30m $(PKGS) $(ARGS)
 
 lint: ## Check the code, the generated files and go.mod
 	go build ./...

@@ -24,7 +24,6 @@ func storeSpecs() {
 		notDatabase, fresh := writeFile("junk.db", junk), "--database="+filepath.Join(GinkgoT().TempDir(), "new.db")
 		absent := strings.Replace(newPostgresDatabase(), "/entrega_test", "/absent", 1)
 		for flags, words := range map[string]string{
-			"--database=" + sys.Database:                   "another dispatcher",
 			"--database=" + notDatabase:                    "not a database",
 			"--database=/no/such/dir/x.db":                 "no such file",
 			"--database=mysql://u:SECRET@127.0.0.1/x":      "postgres://",

@@ -4,7 +4,9 @@
 package e2e_test
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -14,16 +16,25 @@ import (
 
 	"github.com/entrega-dev/entrega/internal/testenv"
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
+	"github.com/entrega-dev/entrega/internal/testenv/sidebyside"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 	"github.com/entrega-dev/entrega/test/entregatest"
 )
 
+// partVariable names the label of the one system that this process tests.
+const partVariable = "ENTREGA_E2E_ON"
+
 func TestEndToEnd(t *testing.T) {
+	suite, reporter := GinkgoConfiguration()
+	if suite.LabelFilter = cmp.Or(os.Getenv(partVariable), suite.LabelFilter); suite.LabelFilter == "" {
+		sidebyside.Run(t, partVariable, "harness", "sqlite", "postgres")
+		return
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
 	SetDefaultConsistentlyDuration(300 * time.Millisecond)
-	RunSpecs(t, "End to end")
+	RunSpecs(t, "End to end", suite, reporter)
 }
 
 var (

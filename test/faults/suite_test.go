@@ -16,6 +16,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/entrega-dev/entrega/internal/testenv/sidebyside"
 )
 
 const (
@@ -30,9 +32,18 @@ var (
 	seed uint64
 )
 
+const installationVariable = "ENTREGA_FAULTS_ON"
+
+// ownInstallation is the key of the one installation whose faults this process runs.
+var ownInstallation = os.Getenv(installationVariable)
+
 func TestFaults(t *testing.T) {
 	if soak == "" && ownInstallation == "" {
-		runSideBySide(t)
+		var keys []string
+		for _, in := range installations {
+			keys = append(keys, in.key)
+		}
+		sidebyside.Run(t, installationVariable, keys...)
 		return
 	}
 	RegisterFailHandler(Fail)

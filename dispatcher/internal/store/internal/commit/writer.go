@@ -12,8 +12,8 @@ const (
 	timePerCost   = 200 * time.Microsecond
 
 	// minPublishersToLinger is the number of publishers in one commit from which the writer waits for
-	// them to come back. It waits no longer than that commit took, or than maxLinger.
-	minPublishersToLinger = 8
+	// them to come back. It waits no longer than four times what that commit took, or than maxLinger.
+	minPublishersToLinger = 16
 	maxLinger             = 5 * time.Millisecond
 )
 
@@ -46,7 +46,7 @@ func (q *Queue[T]) Run(transact Transact[T], committed func(requests int, took t
 		}
 		if err == nil {
 			size.learn(cost, took)
-			batch = q.ackAndLinger(batch, min(took, maxLinger))
+			batch = q.ackAndLinger(batch, min(4*took, maxLinger))
 			announce()
 		}
 		for _, r := range batch {
@@ -74,7 +74,7 @@ func (q *Queue[T]) ackAndLinger(batch []*Request[T], limit time.Duration) []*Req
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.awaited = q.publishes + publishers*3/4
+	q.awaited = q.publishes + publishers*9/10
 	for _, r := range batch {
 		if r.Kind == Publish {
 			close(r.done)

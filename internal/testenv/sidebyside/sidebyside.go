@@ -1,4 +1,6 @@
-package faults_test
+// Package sidebyside runs the parts of a suite in a process each, all at once. They mostly wait, and
+// Ginkgo runs one spec at a time in a process.
+package sidebyside
 
 import (
 	"os"
@@ -14,14 +16,8 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 )
 
-const installationVariable = "ENTREGA_FAULTS_ON"
-
-// ownInstallation is the key of the one installation whose faults this process runs.
-var ownInstallation = os.Getenv(installationVariable)
-
-// runSideBySide runs this program once for each installation, all at once, because faults mostly
-// wait for leases to end, and Ginkgo runs one spec at a time in a process.
-func runSideBySide(t *testing.T) {
+// Run runs this test program once for each part, which it names in an environment variable.
+func Run(t *testing.T, variable string, parts ...string) {
 	g := NewWithT(t)
 	// Looking at it here also tells the cache of "go test" that the result depends on it.
 	g.Expect(programs.Built("entrega")).To(BeARegularFile())
@@ -39,10 +35,10 @@ func runSideBySide(t *testing.T) {
 			args = append(args, arg)
 		}
 	}
-	suites := make([]*proc.Process, len(installations))
-	for i, in := range installations {
+	suites := make([]*proc.Process, len(parts))
+	for i, part := range parts {
 		suites[i] = &proc.Process{
-			Name: in.key, Path: self, Args: args, Env: []string{installationVariable + "=" + in.key},
+			Name: part, Path: self, Args: args, Env: []string{variable + "=" + part},
 			LogFile: filepath.Join(t.TempDir(), "log"), OrphanSignal: syscall.SIGINT,
 		}
 		g.Expect(suites[i].Launch()).To(Succeed())
