@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --dirty --match 'v[0-9]*' 2>/dev/null || 
 IMG ?= entrega:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 # The longest suites come first, so that the others run beside them.
-PKGS ?= ./test/e2e ./test/faults ./dispatcher/internal/store ./...
+PKGS ?= ./test/e2e ./test/faults ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e ./...
 SOAK ?= 10m
 # The long suites mostly wait, so more of them than cores may run at once.
 TEST_JOBS ?= 4
@@ -11,7 +11,7 @@ KUBECTL ?= kubectl
 
 LDFLAGS := -X github.com/entrega-dev/entrega/internal/version.Version=$(VERSION)
 # SQLite is translated C, with memory of its own. Watching that for races finds nothing, and is very slow.
-UNINSTRUMENTED := -gcflags='modernc.org/...=-race=false -d=checkptr=0'
+UNINSTRUMENTED := -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0'
 WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kubernetes)} && export KUBEBUILDER_ASSETS &&
 
 # Only the race detector needs cgo. Every other combination of flags compiles the dependencies again.

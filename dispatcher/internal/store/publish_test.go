@@ -139,8 +139,12 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 
 	It("refuses at once what would queue beyond its memory", func() {
 		r.publish(event("opens the namespace"))
-		stuck := make(chan struct{})
-		db.around.Store(new(func(commit func() error) error { <-stuck; return commit() }))
+		entered, stuck := make(chan struct{}), make(chan struct{})
+		db.around.Store(new(func(commit func() error) error { close(entered); <-stuck; return commit() }))
+		go func() { _, _ = r.Publish(ctx, "shop", []webhook.Publication{event("holds the writer")}) }()
+		<-entered
+		db.around.Store(new(func(func() error) error { return errors.New("not worth writing") }))
+		defer close(stuck)
 		big := event("big")
 		big.Payload = make([]byte, 12<<20)
 		results := make(chan error, 4)
@@ -148,9 +152,6 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 			_, err := r.Publish(ctx, "shop", []webhook.Publication{big})
 			results <- err
 		})
-		first := <-results
-		db.around.Store(new(func(func() error) error { return errors.New("not worth writing") }))
-		close(stuck)
-		Expect(first).To(And(refusal(webhook.Unavailable), MatchError(ContainSubstring("faster than the store commits"))))
+		Eventually(results).Should(Receive(And(refusal(webhook.Unavailable), MatchError(ContainSubstring("faster than the store commits")))))
 	})
 })
