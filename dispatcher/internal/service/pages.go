@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
@@ -58,7 +59,8 @@ func (p pager[T]) stream(ctx context.Context, r *Request, emit Emit[T]) (PageEnd
 		}
 		r.release(&r.work, listBytes)
 		switch {
-		case err != nil && wanted == p.limit:
+		// A cursor between two parts is not the caller's, so it is not this request that retention has overtaken.
+		case err != nil && wanted == p.limit && (webhook.KindOf(err) != webhook.Gone || end.NextCursor == p.cursor):
 			return PageEnd{}, err
 		case err != nil:
 			return end, nil

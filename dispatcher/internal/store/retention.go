@@ -157,7 +157,9 @@ func (r *retaining) trim(scope webhook.Scope, sp schema.Span) (schema.Span, erro
 			}
 			n.Trimmed = max(n.Trimmed, slices.Max(batch.events))
 		}
-		return t.tx.Send(t.ctx, t.sql.DeleteSpans(batch.spans)...)
+		// Left until the pass ends, these postings would send every list through all that it has removed.
+		emptied := n.Span().Above(extents[0].Position - 2*indexTargets).UpTo(batch.reached)
+		return t.tx.Send(t.ctx, append(t.sql.DeleteSpans(batch.spans), t.sql.DeletePostings(emptied, maxRemovedWidth, new([]int64)))...)
 	})
 	if err != nil {
 		return sp, err

@@ -33,6 +33,15 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		Expect(r.publish(keyed("k", `2`)).Repeated).To(BeFalse())
 	})
 
+	It("removes postings together with their entries, not at the end of a long pass", func() {
+		r.publishMany(10, event("old"))
+		Expect(r.IndexAll(ctx, "shop")).To(Succeed())
+		Expect(r.count("postings")).To(Equal(1))
+		Expect(r.Retain(ctx, start.Add(time.Second), func(time.Duration) {
+			Expect(r.count("postings") == 0).To(Equal(r.count("entries") == 0))
+		})).To(HaveField("RemovedEvents", 10))
+	})
+
 	It("forgets a deleted endpoint once retention has passed its deletion", func() {
 		for _, name := range []string{"early", "late"} {
 			gone := endpoint(name)
