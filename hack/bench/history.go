@@ -222,7 +222,11 @@ func retention(ctx context.Context, r *rig) error {
 		case err != nil:
 			return err
 		case len(oldest) == 0:
-			removed = total
+			// That page is also empty if its event was removed while it was read. The newest goes last.
+			newest, err := call[[]struct{ ID string }](ctx, r.api, http.MethodGet, "/events?limit=1&tenant="+largeTenant, nil)
+			if err == nil && len(newest) == 0 {
+				removed = total
+			}
 		default:
 			// Batches commit nearly in order, so an event's number is how many came before it.
 			removed, _ = h.large.sequence(oldest[0].Payload)
