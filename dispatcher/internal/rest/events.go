@@ -123,4 +123,4 @@ func getEvent(c *call, _, _ *none) (one[event], error) {
 
 func eraseEvent(c *call, _, _ *none) (none, error) { return none{}, c.EraseEvent(c.ctx, c.id) }
 
-func eraseTenant(c *call, _, _ *none) (none, error) { return none{}, c.EraseTenant(c.ctx, c.id) }
+func eraseTenant(c *call, _, _ *none) (none, error) { return none{}, c.EraseTenant(c.ctx, c.tenant) }

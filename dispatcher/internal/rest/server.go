@@ -61,8 +61,8 @@ type call struct {
 	ctx    context.Context
 	w      http.ResponseWriter
 	header http.Header
-	// id is the path's one variable.
-	id string
+	// id and tenant are the path's variables.
+	id, tenant string
 }
 
 // operation describes a route.
@@ -134,7 +134,7 @@ func (r *route) serve(svc *service.Service, caller auth.Principal, w http.Respon
 	if err != nil {
 		return err
 	}
-	c := &call{Request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id") + req.PathValue("tenant")}
+	c := &call{Request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id"), tenant: req.PathValue("tenant")}
 	return r.run(c, req.URL.RawQuery, body)
 }
 

@@ -23,7 +23,10 @@ type Event struct {
 	Tenant         string
 	Payload        []byte
 	IdempotencyKey string
-	CreatedAt      time.Time
+	Tags           []string
+	// Internal hides the event from its tenant.
+	Internal  bool
+	CreatedAt time.Time
 }
 
 // Publication is a validated event on its way to the store, with the endpoints that it matched.
@@ -32,6 +35,9 @@ type Publication struct {
 	Tenant         string
 	Payload        []byte
 	IdempotencyKey string
+	Tags           []string
+	// Internal says that the event's type was internal when it was published.
+	Internal bool
 	// Trace is the publisher's W3C traceparent, or empty.
 	Trace   string
 	Targets []Target
@@ -53,4 +59,6 @@ type Receipt struct {
 	DeliveryIDs []string
 	// Repeated is true when the idempotency key named an earlier event, and nothing was created.
 	Repeated bool
+	// Warnings say how the payload differs from its type's schema. They are not stored.
+	Warnings []string
 }

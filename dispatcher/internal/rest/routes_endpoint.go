@@ -1,0 +1,42 @@
+package rest
+
+import (
+	"net/http"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+)
+
+var endpointRoutes = []route{
+	newRoute(operation{
+		pattern: "POST /webhook-endpoints", id: "createEndpoint", summary: "Create an endpoint; the reply has its secret, this once",
+		needs: auth.Manage, status: http.StatusCreated,
+	}, createEndpoint),
+	newRoute(operation{
+		pattern: "GET /webhook-endpoints", id: "listEndpoints", summary: "List endpoints, newest first",
+		needs: auth.Read, status: http.StatusOK,
+	}, listEndpoints),
+	newRoute(operation{
+		pattern: "GET /webhook-endpoints/{id}", id: "getEndpoint", summary: "Get an endpoint",
+		needs: auth.Read, status: http.StatusOK,
+	}, getEndpoint),
+	newRoute(operation{
+		pattern: "PATCH /webhook-endpoints/{id}", id: "changeEndpoint", summary: "Change, disable or reactivate an endpoint",
+		needs: auth.Manage, status: http.StatusOK,
+	}, changeEndpoint),
+	newRoute(operation{
+		pattern: "DELETE /webhook-endpoints/{id}", id: "deleteEndpoint", summary: "Delete an endpoint; its history stays",
+		needs: auth.Manage, status: http.StatusNoContent,
+	}, deleteEndpoint),
+	newRoute(operation{
+		pattern: "POST /webhook-endpoints/{id}/test", id: "testEndpoint", summary: "Send one entrega.test request now",
+		needs: auth.Manage, status: http.StatusOK,
+	}, testEndpoint),
+	newRoute(operation{
+		pattern: "POST /webhook-endpoints/{id}/recover", id: "recoverEndpoint", summary: "Deliver again what the endpoint has not received",
+		needs: auth.Manage, status: http.StatusOK,
+	}, recoverEndpoint),
+	newRoute(operation{
+		pattern: "POST /webhook-endpoints/{id}/rotate-secret", id: "rotateSecret", summary: "Replace the signing secret; the old one signs too for 24 hours",
+		needs: auth.Manage, status: http.StatusOK,
+	}, rotateSecret),
+}
