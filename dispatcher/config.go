@@ -35,6 +35,13 @@ type Config struct {
 	// HistoryCertDir holds tls.crt and tls.key, which may appear later. Without it the history API is off.
 	HistoryCertDir string
 
+	// PublicURL is where customers reach the REST listener. Portal links begin with it.
+	PublicURL string
+	// AllowOrigins may frame the portal, and call REST from a browser with a tenant's token.
+	AllowOrigins []string
+	// PortalThemeFile is the path of the portal's name, logo and color.
+	PortalThemeFile string
+
 	AllowHTTP       bool
 	AllowCIDRs      []netip.Prefix
 	AllowForTenants bool
@@ -65,5 +72,5 @@ func (c *Config) complete() error {
 	case c.MaxRequests < 2:
 		return fmt.Errorf("--max-requests: must be at least 2, not %d", c.MaxRequests)
 	}
-	return nil
+	return c.completePortal()
 }

@@ -87,8 +87,12 @@ func (d *dispatcher) serveREST(ctx context.Context, s *servers) error {
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
+	handler, err := d.withPortal(rest.NewHandler(&d.gate, callers, d.Logger))
+	if err != nil {
+		return err
+	}
 	// HTTP/2 would let one connection carry many requests, and buffer their bodies before they are charged.
-	server := &http.Server{Handler: rest.NewHandler(&d.gate, callers, d.Logger), Protocols: &http.Protocols{}}
+	server := &http.Server{Handler: handler, Protocols: &http.Protocols{}}
 	server.Protocols.SetHTTP1(true)
 	if d.APICertDir != "" && isOn(d.APIBindAddress) {
 		certificate, err := certwatcher.New(filepath.Join(d.APICertDir, "tls.crt"), filepath.Join(d.APICertDir, "tls.key"))

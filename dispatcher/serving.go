@@ -12,5 +12,6 @@ func (d *dispatcher) newService(st *store.Store, endpoints *registry.Registry) *
 	return service.New(service.Options{
 		Store: st, Registry: endpoints, Send: d.sending.sendNow, CheckURL: d.sending.checkURL,
 		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
+		PublicURL: d.PublicURL,
 	})
 }

@@ -29,3 +29,4 @@ for manifest in rbac/{operator,dispatcher,bindings,users} dispatcher/service his
 done
 
 go run ./cmd/entrega/internal/reference config/crd/bases/*_webhookendpoints.yaml >docs/reference.md
+go run ./dispatcher/internal/rest/printopenapi >docs/openapi.json

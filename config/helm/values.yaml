@@ -41,6 +41,14 @@ api:
   # unless namespaces is set and the history is off.
   tokenReviews: false
 
+portal:
+  # Where customers reach REST. Portal links begin with it. By default it is the Ingress's host.
+  publicURL: ""
+  # Origins that may frame the portal, and call REST from a browser with a tenant's token.
+  allowOrigins: []
+  # name, color (such as "#4f46e5") and logo (a data:image/ URL).
+  theme: {}
+
 history:
   # Delivery records in kubectl, and the kubectl plugin. Delivery and REST work without them.
   enabled: true

@@ -1,4 +1,9 @@
 {{- $sqlite := eq .Values.database.type "sqlite" }}
+{{- $portal := .Values.portal | default dict }}
+{{- $publicURL := $portal.publicURL }}
+{{- if and (not $publicURL) .Values.ingress.enabled .Values.ingress.host (not (contains "*" .Values.ingress.host)) }}
+{{- $publicURL = printf "%s://%s" (ternary "http" "https" (empty .Values.ingress.tlsSecretName)) .Values.ingress.host }}
+{{- end }}
 {{- if and $sqlite (gt (int .Values.replicas) 1) }}
 {{- fail "SQLite serves one replica: set replicas to 1, or database.type to postgres" }}
 {{- end }}
@@ -51,6 +56,10 @@ spec:
         - name: api-cert
           secret: {secretName: {{ quote . }} }
         {{- end }}
+        {{- if $portal.theme }}
+        - name: portal-theme
+          configMap: {name: {{ include "entrega.portalThemeName" . }} }
+        {{- end }}
         {{- if .Values.endpointDefaults }}
         - name: defaults
           configMap: {name: entrega-endpoint-defaults}
@@ -68,6 +77,15 @@ spec:
             {{- end }}
             {{- if (.Values.api).tlsSecretName }}
             - --api-cert-dir=/etc/entrega/api
+            {{- end }}
+            {{- with $publicURL }}
+            - {{ printf "--public-url=%s" . | quote }}
+            {{- end }}
+            {{- range $portal.allowOrigins }}
+            - {{ printf "--allow-origin=%s" . | quote }}
+            {{- end }}
+            {{- if $portal.theme }}
+            - --portal-theme=/etc/entrega/portal/theme.yaml
             {{- end }}
             {{- if ne .Values.retention "720h" }}
             - --retention={{ .Values.retention }}
@@ -121,6 +139,9 @@ spec:
             {{- end }}
             {{- if (.Values.api).tlsSecretName }}
             - {name: api-cert, mountPath: /etc/entrega/api, readOnly: true}
+            {{- end }}
+            {{- if $portal.theme }}
+            - {name: portal-theme, mountPath: /etc/entrega/portal, readOnly: true}
             {{- end }}
             {{- if .Values.endpointDefaults }}
             - {name: defaults, mountPath: /etc/entrega/defaults, readOnly: true}

@@ -25,11 +25,14 @@ func (limit) Schema(huma.Registry) *huma.Schema {
 
 var pathVariable = regexp.MustCompile(`\{(\w+)\}`)
 
-var document = sync.OnceValue(func() *huma.OpenAPI {
+var document = sync.OnceValue(func() *huma.OpenAPI { return Document(version.String()) })
+
+// Document describes the API.
+func Document(release string) *huma.OpenAPI {
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
 	doc := &huma.OpenAPI{
 		OpenAPI:  "3.1.0",
-		Info:     &huma.Info{Title: "Entrega", Version: version.String(), License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"}},
+		Info:     &huma.Info{Title: "Entrega", Version: release, License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"}},
 		Security: []map[string][]string{{"key": {}}},
 		Components: &huma.Components{
 			Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
@@ -43,7 +46,7 @@ var document = sync.OnceValue(func() *huma.OpenAPI {
 		schema.AdditionalProperties = nil
 	}
 	return doc
-})
+}
 
 func (r *route) describe(schemas huma.Registry) *huma.Operation {
 	content := func(t reflect.Type) map[string]*huma.MediaType {

@@ -39,6 +39,9 @@ func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger
 		s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
 			svc, caller, err := s.identify(req)
 			if err == nil {
+				err = checkBrowser(w, &caller)
+			}
+			if err == nil {
 				err = r.serve(svc, caller, w, req)
 			}
 			if err != nil {

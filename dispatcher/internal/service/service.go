@@ -20,7 +20,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// Options are all required, except Namespaces.
+// Options are all required, except Namespaces and PublicURL.
 type Options struct {
 	Store    store.History
 	Registry *registry.Registry
@@ -32,6 +32,8 @@ type Options struct {
 	MaxPayloadBytes int
 	// Namespaces are those that the dispatcher is limited to.
 	Namespaces []string
+	// PublicURL has no slash at its end. Without it, a portal link is only a path.
+	PublicURL string
 }
 
 // Service is safe for concurrent use.
@@ -44,6 +46,7 @@ type Service struct {
 	clock           clock.PassiveClock
 	maxPayloadBytes int
 	namespaces      []string
+	publicURL       string
 
 	rates  *auth.Limiter
 	memory *fair.Pool
@@ -61,7 +64,7 @@ func New(opts Options) *Service {
 	waited := opts.Telemetry.Waited
 	return &Service{
 		store: opts.Store, registry: opts.Registry, send: opts.Send, checkURL: opts.CheckURL, telemetry: opts.Telemetry,
-		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces,
+		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces, publicURL: opts.PublicURL,
 		rates: auth.NewLimiter(opts.Clock), memory: fair.NewPool("request_memory", memoryBytes, waited),
 		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, waited),
 		changeSlots: fair.NewPool("endpoint_changes", maxChanges, waited),
