@@ -67,7 +67,8 @@ var _ = Describe("an endpoint's lifecycle", func() {
 			HaveField("ActivatedAt.Time", BeTemporally("==", clock.Now())),
 		))
 		Expect(strings.Fields(kubectl("get", "whe", "-n", namespace))).To(HaveExactElements(
-			"NAME", "HOST", "ACTIVE", "FAILURES", "READY", "AGE", "crm", "crm.example.com:8443", "true", "0", "True", Not(BeEmpty())))
+			"NAME", "HOST", "ACTIVE", "FAILURES", "READY", "AGE", "TENANT", "DISPLAY-NAME",
+			"crm", "crm.example.com:8443", "true", "0", "True", Not(BeEmpty()), "acme"))
 		Expect(events()).To(BeEmpty())
 	})
 

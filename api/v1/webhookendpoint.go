@@ -32,9 +32,13 @@ const (
 // +kubebuilder:printcolumn:name="Failures",type=integer,JSONPath=`.status.failureCount`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.tenant`,priority=1
+// +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.tenant`
 // +kubebuilder:printcolumn:name="ID",type=string,JSONPath=`.status.id`,priority=1
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="External-ID",type=string,JSONPath=`.spec.externalId`,priority=1
+// +kubebuilder:printcolumn:name="Display-Name",type=string,JSONPath=`.spec.displayName`
+// +kubebuilder:selectablefield:JSONPath=`.spec.tenant`
+// +kubebuilder:selectablefield:JSONPath=`.spec.externalId`
 type WebhookEndpoint struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional

@@ -41,6 +41,21 @@ type WebhookEndpointSpec struct {
 	// +optional
 	Tenant string `json:"tenant,omitempty"`
 
+	// ExternalID is your own id for the endpoint. REST refuses one that another endpoint of the tenant has.
+	// +kubebuilder:validation:MaxLength=200
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[^[:cntrl:]]+$')",message="must not be empty or contain control characters"
+	// +kubebuilder:validation:XValidation:rule="self == self.trim()",message="must not begin or end with white space"
+	// +optional
+	ExternalID string `json:"externalId,omitempty"`
+
+	// Metadata is up to 20 pairs of your own. REST and operational events show them, to the tenant too. A key
+	// has at most 64 characters, and a value 500.
+	// +kubebuilder:validation:MaxProperties=20
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.matches('^[^[:cntrl:]]{1,64}$'))",message="a key must be 1 to 64 characters, none of them a control character"
+	// +kubebuilder:validation:XValidation:rule="self.all(key, size(self[key]) <= 500)",message="a value must have at most 500 characters"
+	// +optional
+	Metadata map[string]string `json:"metadata,omitempty"`
+
 	// Active is false while the endpoint is disabled, and setting it to true reactivates the endpoint. The
 	// operator sets it to false on auto-disable, so leave it out of manifests kept in Git.
 	// +kubebuilder:default=true

@@ -41,7 +41,7 @@ func lifecycleSpecs() {
 			Expect(shop.call("POST", deliveriesPath+"/"+missed.ID+"/redeliver", "")).To(beRefusal(409, "inactive"))
 			if cycle == 0 {
 				Expect(shop.kubectl("get", "delivery", missed.ID, "-o=yaml")).To(ContainSubstring("error: Endpoint is inactive."))
-				Expect(shop.kubectl("get", "whe")).To(MatchRegexp(`HOST +ACTIVE +FAILURES +READY +AGE\ncrm +127\S+ +false +50 +False`))
+				Expect(shop.kubectl("get", "whe")).To(MatchRegexp(`HOST +ACTIVE +FAILURES +READY +AGE +TENANT +DISPLAY-NAME\ncrm +127\S+ +false +50 +False`))
 				must(shop.tryKubectl(manifest, "apply", "-f", "-"))
 				must(shop.tryKubectl(manifest, "apply", "--server-side", "-f", "-"))
 				Consistently(shop.status).WithArguments("crm").Should(HaveField("Active", false))

@@ -34,7 +34,6 @@ spec:
       type: date
     - jsonPath: .spec.tenant
       name: Tenant
-      priority: 1
       type: string
     - jsonPath: .status.id
       name: ID
@@ -43,6 +42,13 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       priority: 1
+      type: string
+    - jsonPath: .spec.externalId
+      name: External-ID
+      priority: 1
+      type: string
+    - jsonPath: .spec.displayName
+      name: Display-Name
       type: string
     name: v1
     schema:
@@ -126,6 +132,16 @@ spec:
                 x-kubernetes-validations:
                 - message: must name at least one event; leave it out to receive all
                   rule: size(self) > 0
+              externalId:
+                description: ExternalID is your own id for the endpoint. REST refuses
+                  one that another endpoint of the tenant has.
+                maxLength: 200
+                type: string
+                x-kubernetes-validations:
+                - message: must not be empty or contain control characters
+                  rule: self.matches('^[^[:cntrl:]]+$')
+                - message: must not begin or end with white space
+                  rule: self == self.trim()
               filter:
                 description: |-
                   Filter is a CEL expression over payload, field and tenant. False makes no delivery, and an
@@ -171,6 +187,20 @@ spec:
                 maximum: 10000
                 minimum: 1
                 type: integer
+              metadata:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Metadata is up to 20 pairs of your own. REST and operational events show them, to the tenant too. A key
+                  has at most 64 characters, and a value 500.
+                maxProperties: 20
+                type: object
+                x-kubernetes-validations:
+                - message: a key must be 1 to 64 characters, none of them a control
+                    character
+                  rule: self.all(key, key.matches('^[^[:cntrl:]]{1,64}$'))
+                - message: a value must have at most 500 characters
+                  rule: self.all(key, size(self[key]) <= 500)
               oauth2:
                 description: OAuth2 sends a bearer token from the client-credentials
                   grant.
@@ -527,6 +557,9 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .spec.tenant
+    - jsonPath: .spec.externalId
     served: true
     storage: true
     subresources:
