@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -61,10 +62,21 @@ var _ = Describe("The chart", func() {
 	It("turns values into flags, and narrows permissions to the namespaces", func() {
 		got := objects(offline.helm("template", "entrega", chart, everyOption, "--set=serviceMonitor.enabled=true"))
 		Expect(deployment(got[dispatcher]).Spec.Template.Spec.Containers[0].Args).To(HaveExactElements(
-			"dispatcher", HavePrefix("--database="), "--retention=48h", "--allow-http", "--allow-cidr=10.0.0.0/8", "--allow-cidr=fd00::/8",
+			"dispatcher", HavePrefix("--database="), "--public-url=https://hooks.example.com", "--retention=48h", "--allow-http", "--allow-cidr=10.0.0.0/8", "--allow-cidr=fd00::/8",
 			"--namespaces=default", "--endpoint-defaults=/etc/entrega/defaults/defaults.yaml"))
 		Expect(got).To(And(HaveKey("RoleBinding/default/entrega-dispatcher"), HaveKey("ServiceMonitor/entrega-system/entrega")))
 		Expect(got).NotTo(Or(HaveKey(HavePrefix("ClusterRoleBinding/")), HaveKey(HavePrefix("APIService/"))))
+	})
+
+	It("gives the portal its address, origins and theme", func() {
+		got := objects(offline.helm("template", "entrega", chart, everyOption,
+			"--set=portal.publicURL=https://example.com/hooks,portal.allowOrigins={https://app.example.com},portal.theme.color=#4f46e5"))
+		pod := deployment(got[dispatcher]).Spec.Template.Spec
+		Expect(pod.Containers[0].Args).To(ContainElements(
+			"--public-url=https://example.com/hooks", "--allow-origin=https://app.example.com", "--portal-theme=/etc/entrega/portal/theme.yaml"))
+		Expect(pod.Containers[0].VolumeMounts).To(ContainElement(And(HaveField("Name", "portal-theme"), HaveField("MountPath", "/etc/entrega/portal"))))
+		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "portal-theme" })]
+		Expect(got["ConfigMap/entrega-system/"+volume.ConfigMap.Name].Object).To(HaveKeyWithValue("data", HaveKeyWithValue("theme.yaml", MatchYAML(`color: "#4f46e5"`))))
 	})
 
 	It("mounts REST's certificate, and grants token reviews when asked", func() {

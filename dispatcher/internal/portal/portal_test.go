@@ -74,7 +74,8 @@ var _ = Describe("A theme file", func() {
 	)
 
 	DescribeTable("is refused", func(text, cause string) {
-		Expect(load(text)).Error().To(MatchError(ContainSubstring(cause)))
+		_, err := load(text)
+		Expect(err).To(MatchError(ContainSubstring(cause)))
 	},
 		Entry(nil, "color: #ff0000", "put it in quotes"),
 		Entry(nil, "color: red", "color: must be written like"),

@@ -69,6 +69,7 @@ func (r *Registry) index(obj *entregav1.WebhookEndpoint) string {
 	}
 	r.byName[key], r.byID[e.ID] = e, e
 	r.addRoutes(e)
+	r.addToNamespace(e)
 	for _, name := range endpointspec.SecretNames(obj) {
 		at := client.ObjectKey{Namespace: e.Namespace, Name: name}
 		r.users[at] = append(r.users[at], e.Name)
@@ -80,6 +81,7 @@ func (r *Registry) unindex(e *Entry) {
 	delete(r.byName, client.ObjectKeyFromObject(e.Object))
 	delete(r.byID, e.ID)
 	r.removeRoutes(e)
+	r.removeFromNamespace(e)
 	for _, name := range endpointspec.SecretNames(e.Object) {
 		unlist(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e.Name)
 	}

@@ -3,7 +3,9 @@ package registry
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
@@ -70,6 +73,24 @@ var _ = ginkgo.Describe("The cache", func() {
 				}
 			}
 			Expect(r.Subscribers("shop", "", field)).To(HaveExactElements(want), field)
+		}
+	})
+
+	ginkgo.It("keeps tenants and troubled endpoints indexed through changes", func() {
+		random := rand.New(rand.NewPCG(uint64(ginkgo.GinkgoRandomSeed()), 0))
+		for range 300 {
+			name, tenant := fmt.Sprint(random.IntN(12)), []string{"", "a", "b"}[random.IntN(3)]
+			if random.IntN(4) == 0 {
+				r.removeEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
+			} else {
+				put("shop", name, entregav1.WebhookEndpointSpec{Tenant: tenant, Paused: random.IntN(2) == 0})
+			}
+			want := r.Select(func(e *Entry) bool { return e.Tenant == tenant })
+			slices.SortFunc(want, compareArrivals)
+			Expect(slices.Equal(r.OfTenant("shop", tenant), want)).To(BeTrue())
+			troubled, total := r.Troubled("shop")
+			Expect(total).To(Equal(len(r.byID)))
+			Expect(troubled).To(HaveLen(len(r.Select(func(e *Entry) bool { return e.Health() != Healthy }))))
 		}
 	})
 

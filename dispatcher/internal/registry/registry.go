@@ -54,12 +54,14 @@ type Registry struct {
 	syncer   *syncer
 	reporter *reporter
 
-	mu      sync.RWMutex
-	byName  map[client.ObjectKey]*Entry
-	byID    map[string]*Entry
-	routes  map[route][]*Entry
-	arrived int64
-	secrets map[client.ObjectKey]cachedSecret
+	mu     sync.RWMutex
+	byName map[client.ObjectKey]*Entry
+	byID   map[string]*Entry
+	routes map[route][]*Entry
+	// namespaces has those that have endpoints.
+	namespaces map[string]*namespaceIndex
+	arrived    int64
+	secrets    map[client.ObjectKey]cachedSecret
 	// users has the names of the endpoints that depend on each Secret.
 	users map[client.ObjectKey][]string
 	keys  keyring
@@ -85,7 +87,8 @@ func New(opts Options) (*Registry, error) {
 		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}),
 		decoding: fair.NewPool("filter_memory", decodingBytes, opts.Waited),
 		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
-		secrets: map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
+		namespaces: map[string]*namespaceIndex{},
+		secrets:    map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
 	}
 	r.syncer, r.reporter = newSyncer(r), newReporter(r)
 	return r, nil

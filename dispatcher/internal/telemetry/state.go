@@ -12,8 +12,6 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 const (
@@ -93,7 +91,8 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	requests, lanes := g.sources.Load()
 	emit(inFlightDesc, float64(requests))
 	emit(lanesDesc, float64(lanes))
-	emitEndpoints(emit, g.sources.Registry.Select(func(*registry.Entry) bool { return true }))
+	troubled, total := g.sources.Registry.Troubled("")
+	emitEndpoints(emit, troubled, total)
 	if err := g.readStore(); err != nil {
 		emit(storeUpDesc, 0)
 		return
@@ -143,15 +142,18 @@ func emitBacklogs(emit emitter, backlogs map[string]store.Backlog, now time.Time
 	emit(backlogAgeDesc, restAge, "")
 }
 
-func emitEndpoints(emit emitter, entries []*registry.Entry) {
-	byState := map[string][]*registry.Entry{"healthy": nil, "paused": nil, "degraded": nil, "disabled": nil, "not_ready": nil}
+// emitEndpoints counts every endpoint that is not among entries as healthy.
+func emitEndpoints(emit emitter, entries []*registry.Entry, total int) {
+	byState := map[registry.Health][]*registry.Entry{registry.Paused: nil, registry.Degraded: nil, registry.Disabled: nil, registry.NotReady: nil}
 	for _, e := range entries {
-		state := stateOf(e)
-		byState[state] = append(byState[state], e)
+		if state := e.Health(); state != registry.Healthy {
+			byState[state], total = append(byState[state], e), total-1
+		}
 	}
+	emit(endpointsDesc, float64(total), string(registry.Healthy))
 	for state, members := range byState {
-		emit(endpointsDesc, float64(len(members)), state)
-		if state == "healthy" || state == "paused" {
+		emit(endpointsDesc, float64(len(members)), string(state))
+		if state == registry.Paused {
 			continue
 		}
 		// The latest disables come first, so that old ones which nobody clears cannot hide a new one.
@@ -159,23 +161,7 @@ func emitEndpoints(emit emitter, entries []*registry.Entry) {
 			return cmp.Or(b.DisabledAt.Compare(a.DisabledAt), cmp.Compare(a.ID, b.ID))
 		})
 		for _, e := range members[:min(len(members), maxNamed)] {
-			emit(unhealthyDesc, 1, e.Namespace, e.Name, state)
+			emit(unhealthyDesc, 1, e.Namespace, e.Name, string(state))
 		}
-	}
-}
-
-// stateOf counts an endpoint that was switched off by hand as paused: nobody needs an alert for it.
-func stateOf(e *registry.Entry) string {
-	switch disabled := endpointspec.Disabled(e.Object); {
-	case disabled && e.DisabledReason != webhook.Manual:
-		return "disabled"
-	case disabled || e.Object.Spec.Paused:
-		return "paused"
-	case e.Blocked != "":
-		return "not_ready"
-	case e.Policy.WarnAfter > 0 && int(e.Object.Status.FailureCount) >= e.Policy.WarnAfter:
-		return "degraded"
-	default:
-		return "healthy"
 	}
 }

@@ -51,7 +51,7 @@ var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the lates
 		entries = append(entries, e)
 	}
 	got := series{}
-	emitEndpoints(got.emit, entries)
+	emitEndpoints(got.emit, entries, len(entries))
 	Expect(got[endpointsDesc]).To(Equal(map[string]float64{"[healthy]": 2000, "[degraded]": 2000, "[not_ready]": 2000, "[paused]": 2000, "[disabled]": 2000}))
 	Expect(got[unhealthyDesc]).To(And(HaveLen(300), HaveKey("[shop 9999 disabled]")))
 })
