@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Removes the programs. The CRD, the endpoints, the volume and its namespace stay.
+# Removes the programs. The CRDs, their objects, the volume and its namespace stay.
 set -euo pipefail
 remove() { "${KUBECTL:-kubectl}" delete --selector app.kubernetes.io/name=entrega "$@"; }
 

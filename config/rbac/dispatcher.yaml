@@ -20,6 +20,9 @@ rules:
   - apiGroups: [entrega.dev]
     resources: [webhookendpoints/status]
     verbs: [patch]
+  - apiGroups: [entrega.dev]
+    resources: [eventtypes]
+    verbs: [get, list, watch]
   # Signing secrets and API keys. The dispatcher lists only Secrets labelled entrega.dev/use.
   - apiGroups: [""]
     resources: [secrets]

@@ -41,7 +41,7 @@ func newCluster() (cluster, *testenv.ControlPlane) {
 	plane, err := testenv.Start(entregav1.AddToScheme)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(plane.Stop)
-	Expect(plane.Kubectl(ctx, "delete", "crd", "webhookendpoints.entrega.dev")).NotTo(BeEmpty())
+	Expect(plane.Kubectl(ctx, "delete", "crd", "--all")).NotTo(BeEmpty())
 	return cluster{plane.Kubeconfig}, plane
 }
 
@@ -68,11 +68,13 @@ func (c cluster) helm(args ...string) (string, error) {
 	return c.run("", path, append(args, "--namespace=entrega-system")...)
 }
 
-// addEndpoint stores something that removing the programs must keep.
+// addEndpoint stores an endpoint and a type, which removing the programs must keep.
 func (c cluster) addEndpoint() {
 	GinkgoHelper()
 	const manifest = `{"apiVersion": "entrega.dev/v1", "kind": "WebhookEndpoint", "metadata": {"name": "crm"}, "spec": {"url": "https://crm.example.com"}}`
 	Eventually(c.kubectlWith).WithArguments(manifest, "apply", "-f", "-").Should(ContainSubstring("crm"))
+	const eventType = `{"apiVersion": "entrega.dev/v1", "kind": "EventType", "metadata": {"name": "order.paid"}}`
+	Eventually(c.kubectlWith).WithArguments(eventType, "apply", "-f", "-").Should(ContainSubstring("order.paid"))
 }
 
 func (c cluster) expectOnlyDataLeft() {
@@ -80,6 +82,7 @@ func (c cluster) expectOnlyDataLeft() {
 	Expect(c.kubectl("get", "-A", "-o", "name", "-l", "app.kubernetes.io/name=entrega",
 		"apiservices,deployments,pdb,services,serviceaccounts,configmaps,roles,rolebindings,clusterroles,clusterrolebindings")).To(BeEmpty())
 	Expect(c.kubectl("get", "whe", "crm", "-o", "name")).NotTo(BeEmpty())
+	Expect(c.kubectl("get", "eventtype", "order.paid", "-o", "name")).NotTo(BeEmpty())
 	Expect(c.kubectl("get", "pvc", "entrega-data", "-n", "entrega-system", "-o", "jsonpath={.metadata.deletionTimestamp}")).To(BeEmpty())
 }
 

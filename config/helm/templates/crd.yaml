@@ -1,4 +1,7 @@
-{{- /* A template, unlike a file in crds/, is upgraded. Deleting the CRD would delete every endpoint. */}}
-{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
+{{- /* A template, unlike a file in crds/, is upgraded. Deleting a CRD would delete every object of its kind. */}}
+{{- range $path, $_ := .Files.Glob "files/crd-*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
 {{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}
+---
 {{ toYaml $crd }}
+{{- end }}
