@@ -16,11 +16,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -112,31 +110,10 @@ func addHistory(mgr manager.Manager, options Options, clk clock.Clock) error {
 	})
 }
 
-// stripManagedFields keeps them only where they show a mistake.
-func stripManagedFields(obj any) (any, error) {
-	if endpoint, ok := obj.(*entregav1.WebhookEndpoint); ok && endpointspec.HasEmptyFilter(endpoint) {
-		return obj, nil
-	}
-	return cache.TransformStripManagedFields()(obj)
-}
-
 func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
 		return nil, err
-	}
-	cacheOptions := cache.Options{
-		DefaultTransform: stripManagedFields,
-		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpointspec.UseLabel: endpointspec.UseEndpoint})},
-		},
-	}
-	if len(options.Namespaces) > 0 {
-		cacheOptions.NewInformer = tolerantInformers(options.Logger)
-		cacheOptions.DefaultNamespaces = map[string]cache.Config{}
-		for _, name := range options.Namespaces {
-			cacheOptions.DefaultNamespaces[name] = cache.Config{}
-		}
 	}
 	cfg = rest.CopyConfig(cfg)
 	cfg.QPS, cfg.RateLimiter = -1, nil
@@ -145,7 +122,7 @@ func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 		BaseContext:                   func() context.Context { return logr.NewContext(context.Background(), options.Logger) },
 		Scheme:                        scheme,
 		Logger:                        options.Logger,
-		Cache:                         cacheOptions,
+		Cache:                         cacheOptions(options.Namespaces, options.Logger),
 		Client:                        client.Options{FieldOwner: component},
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(options.MetricsBindAddress, "0")},
 		HealthProbeBindAddress:        options.HealthProbeBindAddress,

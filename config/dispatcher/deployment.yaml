@@ -39,6 +39,10 @@ spec:
           args:
             - dispatcher
             - --database=/var/lib/entrega/entrega.db
+          env:
+            - name: ENTREGA_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
           ports:
             - {name: rest, containerPort: 8080}
             - {name: probes, containerPort: 8081}

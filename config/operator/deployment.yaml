@@ -32,6 +32,10 @@ spec:
           args:
             - operator
             - --leader-elect
+          env:
+            - name: ENTREGA_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
           ports:
             - {name: probes, containerPort: 8083}
             - {name: metrics, containerPort: 8084}

@@ -66,3 +66,9 @@ securityContext:
 - --endpoint-defaults=/etc/entrega/defaults/defaults.yaml
 {{- end }}
 {{- end }}
+
+{{- define "entrega.memoryLimit" -}}
+- name: ENTREGA_MEMORY_LIMIT
+  valueFrom:
+    resourceFieldRef: {resource: limits.memory, divisor: "1"}
+{{- end }}

@@ -115,6 +115,7 @@ spec:
                   name: {{ quote .Values.database.postgres.secretName }}
                   key: {{ quote .Values.database.postgres.secretKey }}
             {{- end }}
+            {{- include "entrega.memoryLimit" . | nindent 12 }}
             {{- range .Values.dispatcher.env }}
             - {{ toJson . }}
             {{- end }}

@@ -36,6 +36,8 @@ spec:
             - {{ quote . }}
             {{- end }}
           resources: {{ toJson .Values.operator.resources }}
+          env:
+            {{- include "entrega.memoryLimit" . | nindent 12 }}
           ports:
             - {name: probes, containerPort: 8083}
             - {name: metrics, containerPort: 8084}

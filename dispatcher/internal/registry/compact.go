@@ -13,17 +13,20 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
 // trimEndpoint drops what the dispatcher never reads.
 func trimEndpoint(obj *entregav1.WebhookEndpoint) {
-	obj.TypeMeta, obj.ManagedFields, obj.Status.Conditions = metav1.TypeMeta{}, nil, nil
+	obj.ManagedFields, obj.Status.Conditions = nil, nil
+	kubecache.TrimEndpoint(obj)
 	delete(obj.Annotations, endpointspec.GeneratedSecretAnnotation)
 	obj.Annotations = ownAnnotations(obj.Annotations)
 }
 
 func trimSecret(secret *corev1.Secret) {
-	secret.ManagedFields, secret.Annotations = nil, ownAnnotations(secret.Annotations)
+	kubecache.TrimSecret(secret)
+	secret.OwnerReferences, secret.Annotations = nil, ownAnnotations(secret.Annotations)
 }
 
 // ownAnnotations drops what others have put on an object, such as kubectl's whole copy of it.

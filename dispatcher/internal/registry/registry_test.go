@@ -165,7 +165,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 			clk.Step(2 * time.Hour)
 			Expect(r.syncer.sync(ctx, unseen.ID)).To(Succeed())
 		}
-		Expect(st.EndpointStates(ctx)).To(ContainElement(HaveField("ID", unseen.ID)))
+		Expect(st.EndpointStatesByID(ctx, []string{unseen.ID})).To(HaveKeyWithValue(unseen.ID, HaveField("Deleted", false)))
 
 		allow("partial", b)
 		Eventually(r.Serves).WithArguments(b).Should(BeTrue())
@@ -208,21 +208,23 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 
 // breakableWatches ends a client's watches as a restore of etcd does: none can resume, so each needs a new list.
 type breakableWatches struct {
-	// opening holds back every watch while it is locked.
+	// opening holds back every request while it is locked.
 	opening sync.RWMutex
-	mu      sync.Mutex
-	open    []io.Closer
+	// listed has the paths whose list no watch has followed yet.
+	listed sync.Map
+	mu     sync.Mutex
+	open   []io.Closer
 }
 
 func (b *breakableWatches) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
-		query := req.URL.Query()
-		if !query.Has("watch") {
-			return next.RoundTrip(req)
-		}
 		b.opening.RLock()
 		defer b.opening.RUnlock()
-		if !query.Has("sendInitialEvents") {
+		if !req.URL.Query().Has("watch") {
+			b.listed.Store(req.URL.Path, true)
+			return next.RoundTrip(req)
+		}
+		if _, listed := b.listed.LoadAndDelete(req.URL.Path); !listed {
 			return &http.Response{StatusCode: http.StatusGone, Body: http.NoBody, Request: req}, nil
 		}
 		response, err := next.RoundTrip(req)

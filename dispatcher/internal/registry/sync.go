@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -26,12 +27,16 @@ type syncer struct {
 	pendingMu sync.Mutex
 	// deletions has the deletions that the watch has shown and the store has yet to commit.
 	deletions map[string]webhook.View
-	// absentSince has the store's endpoints that the cache lacks.
-	absentSince map[string]time.Time
+	absences  map[string]absence
+
+	comparing sync.Mutex
+	compared  store.EndpointMark
 }
 
 func newSyncer(r *Registry) *syncer {
-	return &syncer{Registry: r, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.View{}}
+	return &syncer{
+		Registry: r, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.View{}, absences: map[string]absence{},
+	}
 }
 
 // enqueue does nothing during the first list, which the first comparison covers in one query.
@@ -70,40 +75,72 @@ func (s *syncer) run(ctx context.Context) {
 	}
 }
 
-// compare heals whatever a crash, another replica or a hand edit has left different.
+// compare heals whatever a crash or another replica has left different. It reads every endpoint once, and
+// from then on those whose rows have changed. The watch covers changes on Kubernetes' side.
 func (s *syncer) compare(ctx context.Context) error {
-	states, err := s.opts.Store.EndpointStates(ctx)
+	s.comparing.Lock()
+	defer s.comparing.Unlock()
+	agreed := map[*Entry]bool{}
+	mark, all, err := s.opts.Store.ChangedEndpoints(ctx, s.compared, func(state *webhook.EndpointState) {
+		switch e := s.ByID(state.ID); {
+		case e == nil:
+			s.noteAbsence(state)
+		case agrees(state, &e.View):
+			agreed[e] = true
+			s.reporter.consider(state)
+		default:
+			s.queue.Add(e.ID)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	s.pendingMu.Lock()
-	before := s.absentSince
-	s.pendingMu.Unlock()
-
-	now, agreed, absent := s.opts.Clock.Now(), make(map[string]bool, len(states)), map[string]time.Time{}
-	for i := range states {
-		state := &states[i]
-		if e := s.ByID(state.ID); e != nil {
-			agreed[state.ID] = agrees(state, &e.View)
-			s.reporter.consider(state)
-		} else if s.Serves(state.Namespace) {
-			if absent[state.ID] = before[state.ID]; absent[state.ID].IsZero() {
-				absent[state.ID] = now
-			}
+	if s.compared = mark; all {
+		for _, e := range s.Select(func(e *Entry) bool { return !agreed[e] }) {
+			s.queue.Add(e.ID)
 		}
 	}
+	s.queueLongAbsent()
+	return nil
+}
+
+// absence is since when the cache has lacked an endpoint that the store has.
+type absence struct {
+	namespace string
+	since     time.Time
+}
+
+// noteAbsence returns for how long the endpoint has been missing from a namespace that is served.
+func (s *syncer) noteAbsence(state *webhook.EndpointState) time.Duration {
 	s.pendingMu.Lock()
-	s.absentSince = absent
-	s.pendingMu.Unlock()
-	for id, since := range absent {
-		if now.Sub(since) >= absenceGrace {
+	defer s.pendingMu.Unlock()
+	if state.Deleted || len(s.opts.Namespaces) > 0 && s.listings[state.Namespace] == nil {
+		delete(s.absences, state.ID)
+		return 0
+	}
+	if _, known := s.absences[state.ID]; !known || !s.Serves(state.Namespace) {
+		s.absences[state.ID] = absence{state.Namespace, s.opts.Clock.Now()}
+	}
+	return s.opts.Clock.Since(s.absences[state.ID].since)
+}
+
+func (s *syncer) endAbsence(id string) {
+	s.pendingMu.Lock()
+	defer s.pendingMu.Unlock()
+	delete(s.absences, id)
+}
+
+func (s *syncer) queueLongAbsent() {
+	s.pendingMu.Lock()
+	defer s.pendingMu.Unlock()
+	now := s.opts.Clock.Now()
+	for id, a := range s.absences {
+		if !s.Serves(a.namespace) {
+			s.absences[id] = absence{a.namespace, now}
+		} else if now.Sub(a.since) >= absenceGrace {
 			s.queue.Add(id)
 		}
 	}
-	for _, e := range s.Select(func(e *Entry) bool { return !agreed[e.ID] }) {
-		s.queue.Add(e.ID)
-	}
-	return nil
 }
 
 // agrees reports whether the store knows all that a view does.
@@ -120,13 +157,13 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 		return err
 	}
 	e := s.ByID(id)
-	if e == nil {
-		s.pendingMu.Lock()
-		since, absent := s.absentSince[id]
-		s.pendingMu.Unlock()
-		if found && !state.Deleted && absent && s.Serves(state.Namespace) && s.opts.Clock.Since(since) >= absenceGrace {
+	if e == nil && found {
+		if s.noteAbsence(&state) >= absenceGrace {
 			return s.overrule(ctx, &state)
 		}
+		return nil
+	}
+	if s.endAbsence(id); e == nil {
 		return nil
 	}
 	if !agrees(&state, &e.View) {

@@ -17,6 +17,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
 // reflectors feed the registry directly. An informer would keep a second, whole copy of every object.
@@ -57,7 +58,7 @@ func newReflector[T client.Object](
 		},
 	}
 	target.listed, target.known = r.checkSynced, sets.New[client.ObjectKey]()
-	return toolscache.NewReflectorWithOptions(source, example, target, toolscache.ReflectorOptions{
+	return toolscache.NewReflectorWithOptions(kubecache.Paged(source, func(obj runtime.Object) { target.trim(obj.(T)) }), example, target, toolscache.ReflectorOptions{
 		Name: fmt.Sprintf("%T %s", example, namespace),
 		// By default the pause grows to a minute, for all of which a namespace that is back would be refused.
 		Backoff: &wait.Backoff{Duration: 800 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Cap: 8 * time.Second, Steps: 10},
@@ -107,13 +108,3 @@ func (f *feed[T]) Replace(objects []any, _ string) error {
 }
 
 func (*feed[T]) Resync() error { return nil }
-
-// Transformer trims each object as it arrives, before the reflector has collected a whole list.
-func (f *feed[T]) Transformer() toolscache.TransformFunc {
-	return func(obj any) (any, error) {
-		if object, ok := obj.(T); ok {
-			f.trim(object)
-		}
-		return obj, nil
-	}
-}

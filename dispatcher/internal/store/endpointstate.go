@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -61,9 +62,37 @@ func (s *Store) EndpointStatesByID(ctx context.Context, ids []string) (map[strin
 	return states, unavailable(err)
 }
 
-// EndpointStates returns every endpoint that is not known to be deleted.
-func (s *Store) EndpointStates(ctx context.Context) ([]webhook.EndpointState, error) {
-	var states []webhook.EndpointState
-	err := s.own.Run(ctx, s.sql.LiveEndpoints(func(e *schema.Endpoint) { states = append(states, e.EndpointState) }))
-	return states, unavailable(err)
+// EndpointMark is how far ChangedEndpoints has read. The zero value is before the first call.
+type EndpointMark struct {
+	// session is replaced after a failover, which may have taken rows back.
+	session Session
+	// revisions has each namespace's, by number.
+	revisions map[int64]int64
+}
+
+// ChangedEndpoints visits the endpoints whose rows have changed since the mark. Where it cannot tell which those
+// are, it visits every one that is not known to be deleted, and all is true. visit must not use the store.
+func (s *Store) ChangedEndpoints(
+	ctx context.Context, since EndpointMark, visit func(*webhook.EndpointState),
+) (mark EndpointMark, all bool, err error) {
+	if s.cluster != nil {
+		mark.session = s.cluster.Session()
+	}
+	var namespaces []schema.Namespace
+	if err := s.own.Run(ctx, s.sql.AllNamespaces(&namespaces)); err != nil {
+		return since, false, unavailable(err)
+	}
+	each := func(e *schema.Endpoint) { visit(&e.EndpointState) }
+	var reads []database.Statement
+	mark.revisions = make(map[int64]int64, len(namespaces))
+	for i := range namespaces {
+		n := &namespaces[i]
+		if mark.revisions[n.Number] = n.Revision; n.Revision != since.revisions[n.Number] {
+			reads = append(reads, s.sql.EachEndpointRevised(n.Span().Above(since.revisions[n.Number]), each))
+		}
+	}
+	if all = since.revisions == nil || since.session != mark.session; all {
+		reads = []database.Statement{s.sql.LiveEndpoints(each)}
+	}
+	return mark, all, unavailable(s.own.Run(ctx, reads...))
 }

@@ -102,7 +102,21 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 		Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
 		Expect(r.delivery(waiting).Error).To(Equal(webhook.MessageDeleted))
 		Expect(r.delivery(done).Status).To(Equal(webhook.Succeeded))
-		Expect(r.EndpointStates(ctx)).To(BeEmpty())
+		Expect(r.changedSince(&store.EndpointMark{})).To(BeEmpty())
+	})
+
+	It("reads every endpoint once, and then only those that have changed", func() {
+		quiet, elsewhere := endpoint("quiet"), endpoint("elsewhere")
+		elsewhere.Namespace = "bank"
+		r.deliver(quiet)
+		waiting := r.deliver(crm)
+		var mark store.EndpointMark
+		Expect(r.changedSince(&mark)).To(ConsistOf("crm", "quiet"))
+		Expect(r.changedSince(&mark)).To(BeEmpty())
+		r.answer(crm, waiting, 500)
+		Expect(r.Observe(ctx, elsewhere.View)).Error().NotTo(HaveOccurred())
+		Expect(r.changedSince(&mark)).To(ConsistOf("crm", "elsewhere"))
+		Expect(r.changedSince(&mark)).To(BeEmpty())
 	})
 
 	It("goes back to an earlier activation only on a live read that nothing has overtaken", func() {

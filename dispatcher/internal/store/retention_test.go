@@ -149,7 +149,7 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		Expect(r.EraseNamespace(ctx, "shpo")).Error().To(refusal(webhook.NotFound))
 		Expect(r.EraseNamespace(ctx, "shop")).To(Equal(1))
 		Expect(rows()).To(Equal([]int{1, 0, 0}))
-		Expect(r.EndpointStates(ctx)).To(BeEmpty())
+		Expect(r.changedSince(&store.EndpointMark{})).To(BeEmpty())
 		Expect(r.delivery(r.deliver(crm)).Status).To(Equal(webhook.Pending))
 	})
 })

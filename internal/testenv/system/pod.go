@@ -50,11 +50,14 @@ func (s *System) pod(ctx context.Context, name string) (*pod, error) {
 	}
 	for _, variable := range container.Env {
 		value := strings.NewReplacer(replacements...).Replace(variable.Value)
-		if from := variable.ValueFrom; from != nil {
-			if from.FieldRef == nil || from.FieldRef.FieldPath != "metadata.namespace" {
-				return nil, fmt.Errorf("%s takes %s from a source that tests cannot supply", name, variable.Name)
-			}
+		switch from := variable.ValueFrom; {
+		case from == nil:
+		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			value = installNamespace
+		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
+			value = fmt.Sprint(container.Resources.Limits.Memory().Value())
+		default:
+			return nil, fmt.Errorf("%s takes %s from a source that tests cannot supply", name, variable.Name)
 		}
 		p.env = append(p.env, variable.Name+"="+value)
 		replacements = append(replacements, "$("+variable.Name+")", value)

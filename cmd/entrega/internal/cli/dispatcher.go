@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,17 +18,6 @@ const (
 	databaseVariable = "ENTREGA_DATABASE"
 	databaseUsage    = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
 )
-
-// paceCollector lets the heap grow by 28 MiB plus half of itself between collections. Go's default, by
-// all of itself, spends a sixth of a busy dispatcher's time on a small heap, and doubles a large one.
-// The ballast that it returns is never touched, so it takes no memory.
-func paceCollector() (ballast []byte) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	debug.SetGCPercent(50)
-	return make([]byte, 56<<20)
-}
 
 // database keeps the variable, which may hold a password, out of the flag's default and so out of --help.
 func database(flag string) string { return cmp.Or(flag, os.Getenv(databaseVariable)) }
@@ -61,7 +49,11 @@ func newDispatcherCommand() *cobra.Command {
 			config.HealthProbeBindAddress = common.probeAddress
 			config.EndpointDefaultsFile = common.endpointDefaults
 			config.Logger = common.logger()
-			defer runtime.KeepAlive(paceCollector())
+			ballast, err := paceCollector(56 << 20)
+			if err != nil {
+				return err
+			}
+			defer runtime.KeepAlive(ballast)
 			return dispatcher.Run(cmd.Context(), cluster.config, config)
 		},
 	}

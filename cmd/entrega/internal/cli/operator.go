@@ -26,6 +26,9 @@ func newOperatorCommand() *cobra.Command {
 			options.HealthProbeBindAddress = common.probeAddress
 			options.EndpointDefaultsFile = common.endpointDefaults
 			options.Logger = common.logger()
+			if _, err := paceCollector(0); err != nil {
+				return err
+			}
 			return controllers.Run(cmd.Context(), cluster.config, options)
 		},
 	}

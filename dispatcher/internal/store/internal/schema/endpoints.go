@@ -89,14 +89,23 @@ func (q SQL) EndpointsRevised(n *Namespace, limit int, into *[]Endpoint) Stateme
 	return endpointsWhere(into, `revision > $1 AND revision < $2 LIMIT $3`, n.Revision, (n.Number+1)<<positionBits, int64(limit))
 }
 
-// LiveEndpoints reads all that are not known to be deleted, one at a time.
-func (SQL) LiveEndpoints(each func(*Endpoint)) Statement {
-	return Statement{SQL: selectEndpoints + `deleted = 0`, Each: func(s scanner) error {
+func eachEndpoint(each func(*Endpoint), where string, args ...any) Statement {
+	return Statement{SQL: selectEndpoints + where, Args: args, Each: func(s scanner) error {
 		var e Endpoint
-		err := scanEndpoint(s, &e)
+		if err := scanEndpoint(s, &e); err != nil {
+			return err
+		}
 		each(&e)
-		return err
+		return nil
 	}}
+}
+
+// LiveEndpoints reads all that are not known to be deleted, one at a time.
+func (SQL) LiveEndpoints(each func(*Endpoint)) Statement { return eachEndpoint(each, `deleted = 0`) }
+
+// EachEndpointRevised reads those that last changed within a span, one at a time.
+func (SQL) EachEndpointRevised(sp Span, each func(*Endpoint)) Statement {
+	return eachEndpoint(each, `revision > $1 AND revision <= $2`, sp.After, sp.Last)
 }
 
 // EndpointsDue reads those with work by a time that nobody, or the given session, holds.
