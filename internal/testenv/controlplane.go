@@ -169,6 +169,9 @@ func (c *ControlPlane) Stop() error {
 	return errors.Join(append(errs, os.RemoveAll(c.Dir))...)
 }
 
+// EtcdURL is where etcd takes clients.
+func (c *ControlPlane) EtcdURL() string { return c.env.ControlPlane.Etcd.URL.String() }
+
 // StopAPIServer takes kube-apiserver down, and leaves etcd running.
 func (c *ControlPlane) StopAPIServer() error { return c.env.ControlPlane.APIServer.Stop() }
 
