@@ -107,6 +107,10 @@ type WebhookEndpointStatus struct {
 	// +optional
 	SigningSecretName string `json:"signingSecretName,omitempty"`
 
+	// PublicKey verifies the requests of an Ed25519 endpoint. It is whpk_ and the key's 32 bytes in base64.
+	// +optional
+	PublicKey string `json:"publicKey,omitempty"`
+
 	// LastRotation is the last value of the annotation entrega.dev/rotate-secret that the operator carried out.
 	// +optional
 	LastRotation string `json:"lastRotation,omitempty"`

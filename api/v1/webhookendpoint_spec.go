@@ -6,6 +6,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // takes the installation's default at run time.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.tenant) == has(oldSelf.tenant) && (!has(self.tenant) || self.tenant == oldSelf.tenant)",message="tenant is immutable and cannot be added or removed; create another endpoint",fieldPath=".tenant"
+// +kubebuilder:validation:XValidation:rule="(has(self.signingKeyType) && self.signingKeyType == 'Ed25519') == (has(oldSelf.signingKeyType) && oldSelf.signingKeyType == 'Ed25519')",message="is immutable; create another endpoint",fieldPath=".signingKeyType"
+// +kubebuilder:validation:XValidation:rule="!has(self.signingKeyType) || self.signingKeyType != 'Ed25519' || !has(self.signatures) || size(self.signatures) == 0",message="are HMACs, which an endpoint with signingKeyType Ed25519 does not send; remove one of the two",fieldPath=".signatures"
 type WebhookEndpointSpec struct {
 	// URL receives each event as a signed POST. Only https and public addresses are called unless the
 	// dispatcher allows more.
@@ -69,6 +71,17 @@ type WebhookEndpointSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a Secret in the same namespace: lower-case letters, digits, '-' and '.'"
 	// +optional
 	SigningSecretName string `json:"signingSecretName,omitempty"`
+
+	// SigningKeyType is HMAC, the default, or Ed25519, with which receivers hold only status.publicKey. It is immutable.
+	// +optional
+	SigningKeyType SigningKeyType `json:"signingKeyType,omitempty"`
+
+	// Signatures are sent beside Entrega's own, for receivers that already check another layout. The default
+	// is the installation's, and an empty list means none.
+	// +kubebuilder:validation:MaxItems=4
+	// +listType=atomic
+	// +optional
+	Signatures []Signature `json:"signatures,omitzero"`
 
 	// Timeout is the deadline of a whole attempt, from 10ms to 5m. The default is 20s.
 	// +kubebuilder:validation:Type=string

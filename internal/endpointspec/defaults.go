@@ -26,6 +26,7 @@ type Defaults struct {
 	AutoDisable    *entregav1.AutoDisable `json:"autoDisable,omitempty"`
 	MaxConcurrency *int32                 `json:"maxConcurrency,omitempty"`
 	RateLimit      *entregav1.RateLimit   `json:"rateLimit,omitempty"`
+	Signatures     []entregav1.Signature  `json:"signatures,omitempty"`
 }
 
 // LoadDefaults reads the YAML or JSON file given to --endpoint-defaults. An empty path gives no defaults.
@@ -63,10 +64,10 @@ func parseDefaults(text []byte) (Defaults, error) {
 		return Defaults{}, err
 	}
 	if len(unknown) > 0 {
-		return Defaults{}, fmt.Errorf("%w; the file takes timeout, retry, autoDisable, maxConcurrency and rateLimit, "+
+		return Defaults{}, fmt.Errorf("%w; the file takes timeout, retry, autoDisable, maxConcurrency, rateLimit and signatures, "+
 			"written as in a WebhookEndpoint's spec", errors.Join(unknown...))
 	}
-	return d, d.checkNumbers()
+	return d, errors.Join(d.checkNumbers(), CheckSignatures(d.Signatures))
 }
 
 func describeKind(kind reflect.Kind) string {
@@ -75,6 +76,10 @@ func describeKind(kind reflect.Kind) string {
 		return "a whole number within its limits, without quotes"
 	case reflect.Bool:
 		return "true or false, without quotes"
+	case reflect.String:
+		return "text; put a template in quotes"
+	case reflect.Slice:
+		return "a list"
 	default:
 		return "a mapping of fields, as in a WebhookEndpoint's spec"
 	}

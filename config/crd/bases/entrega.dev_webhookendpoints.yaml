@@ -317,6 +317,137 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              signatures:
+                description: |-
+                  Signatures are sent beside Entrega's own, for receivers that already check another layout. The default
+                  is the installation's, and an empty list means none.
+                items:
+                  description: |-
+                    Signature is a signature header in a layout that receivers already check. Its templates may hold {id},
+                    {deliveryId}, {field}, {timestamp} and {timestampRFC3339}.
+                  properties:
+                    algorithm:
+                      description: Algorithm is the HMAC. The default is hmac-sha256.
+                      enum:
+                      - hmac-sha256
+                      - hmac-sha1
+                      - hmac-sha512
+                      type: string
+                    content:
+                      description: Content is the template of what is signed, with
+                        {body} once. The default is "{body}".
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must hold {body} once, and no other braces than those
+                          of {id}, {deliveryId}, {field}, {timestamp} and {timestampRFC3339}
+                        rule: self.matches('^([^{}]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*[{]body[}]([^{}]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*$')
+                    encoding:
+                      description: Encoding is how the signature is written. The default
+                        is hex.
+                      enum:
+                      - hex
+                      - base64
+                      type: string
+                    header:
+                      description: Header is the name of the header that carries the
+                        signature.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: a header name must be 1 to 128 letters, digits or
+                          characters of -!#$%&*+.^_|~
+                        rule: self.matches('^[-!#$%&*+.^_|~0-9A-Za-z]+$')
+                      - message: 'must not be a reserved header: Entrega''s own (webhook-*,
+                          X-Joinotify-*), Content-Type, Content-Length, Content-Encoding,
+                          Host, Expect or a hop-by-hop header'
+                        rule: '!self.matches(''(?i)^(content-(type|length|encoding)|host|connection|keep-alive|proxy-(authorization|connection)|te|trailer|transfer-encoding|upgrade|expect|webhook-(id|timestamp|signature)|x-joinotify-(delivery|timestamp|event|attempt|signature-256(-previous)?))$'')'
+                    headers:
+                      additionalProperties:
+                        description: HeaderTemplate is the value of a header that
+                          goes with a signature.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must hold no control characters, and no other braces
+                            than those of {id}, {deliveryId}, {field}, {timestamp}
+                            and {timestampRFC3339}
+                          rule: self.matches('^([^{}[:cntrl:]]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*$')
+                      description: Headers are templates of further headers, such
+                        as a timestamp. They replace all of the preset's.
+                      maxProperties: 8
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a header name must be 1 to 128 letters, digits or
+                          characters of -!#$%&*+.^_|~
+                        rule: self.all(name, name.matches('^[-!#$%&*+.^_|~0-9A-Za-z]{1,128}$'))
+                      - message: 'must not set a reserved header: Entrega''s own (webhook-*,
+                          X-Joinotify-*), Content-Type, Content-Length, Content-Encoding,
+                          Host, Expect or a hop-by-hop header'
+                        rule: self.all(name, !name.matches('(?i)^(content-(type|length|encoding)|host|connection|keep-alive|proxy-(authorization|connection)|te|trailer|transfer-encoding|upgrade|expect|webhook-(id|timestamp|signature)|x-joinotify-(delivery|timestamp|event|attempt|signature-256(-previous)?))$'))
+                    item:
+                      description: Item is the template of one secret's signature,
+                        with {signature} once. The default is "{signature}".
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must hold {signature} once, no control characters,
+                          and no other braces than those of {id}, {deliveryId}, {field},
+                          {timestamp} and {timestampRFC3339}
+                        rule: self.matches('^([^{}[:cntrl:]]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*[{]signature[}]([^{}[:cntrl:]]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*$')
+                    key:
+                      description: |-
+                        Key says how the secret becomes the key: raw, the default, is the whole secret string, and base64 drops
+                        whsec_ and decodes the rest.
+                      enum:
+                      - raw
+                      - base64
+                      type: string
+                    preset:
+                      description: Preset is a well-known layout. A field beside it
+                        overrides that part of it.
+                      enum:
+                      - stripe
+                      - github
+                      - shopify
+                      - slack
+                      - svix
+                      - convoy
+                      - outpost
+                      type: string
+                    separator:
+                      description: Separator joins an item for each live secret during
+                        a rotation. Unset or empty, only the current secret signs.
+                      maxLength: 8
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must not contain line breaks or other control characters
+                        rule: '!self.matches(''[[:cntrl:]]'')'
+                    value:
+                      description: Value is the template of the header's value, with
+                        {items} once. The default is "{items}".
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must hold {items} once, no control characters, and
+                          no other braces than those of {id}, {deliveryId}, {field},
+                          {timestamp} and {timestampRFC3339}; {signature} belongs
+                          in item
+                        rule: self.matches('^([^{}[:cntrl:]]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*[{]items[}]([^{}[:cntrl:]]|[{](id|deliveryId|field|timestamp|timestampRFC3339)[}])*$')
+                  type: object
+                  x-kubernetes-validations:
+                  - message: needs a preset or a header
+                    rule: has(self.preset) || has(self.header)
+                maxItems: 4
+                type: array
+                x-kubernetes-list-type: atomic
+              signingKeyType:
+                description: SigningKeyType is HMAC, the default, or Ed25519, with
+                  which receivers hold only status.publicKey. It is immutable.
+                enum:
+                - HMAC
+                - Ed25519
+                type: string
               signingSecretName:
                 description: |-
                   SigningSecretName names a Secret with the entry "secret" and, during a rotation, "previous". Like
@@ -398,6 +529,15 @@ spec:
                 another endpoint
               rule: has(self.tenant) == has(oldSelf.tenant) && (!has(self.tenant)
                 || self.tenant == oldSelf.tenant)
+            - fieldPath: .signingKeyType
+              message: is immutable; create another endpoint
+              rule: (has(self.signingKeyType) && self.signingKeyType == 'Ed25519')
+                == (has(oldSelf.signingKeyType) && oldSelf.signingKeyType == 'Ed25519')
+            - fieldPath: .signatures
+              message: are HMACs, which an endpoint with signingKeyType Ed25519 does
+                not send; remove one of the two
+              rule: '!has(self.signingKeyType) || self.signingKeyType != ''Ed25519''
+                || !has(self.signatures) || size(self.signatures) == 0'
           status:
             default:
               active: true
@@ -542,6 +682,10 @@ spec:
                   the conditions describe.
                 format: int64
                 type: integer
+              publicKey:
+                description: PublicKey verifies the requests of an Ed25519 endpoint.
+                  It is whpk_ and the key's 32 bytes in base64.
+                type: string
               signingSecretName:
                 description: SigningSecretName names the Secret whose entry "secret"
                   signs requests.

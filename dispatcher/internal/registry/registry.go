@@ -79,7 +79,7 @@ func New(opts Options) (*Registry, error) {
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpointspec.DispatcherManager})
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +119,9 @@ func (r *Registry) Reconcile(ctx context.Context) {
 
 // Client reaches the API server directly.
 func (r *Registry) Client() client.Client { return r.client }
+
+// Defaults are the installation's.
+func (r *Registry) Defaults() endpointspec.Defaults { return r.opts.Defaults }
 
 // Changed is the store's hook of that name.
 func (r *Registry) Changed(state webhook.EndpointState) { r.reporter.consider(&state) }

@@ -38,6 +38,8 @@ type Maintenance interface {
 
 // History is what the use cases need of the store: adding to its records, reading them and erasing them.
 type History interface {
+	AuditTrail
+
 	Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error)
 	Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.View) (webhook.Delivery, error)
 	Recover(ctx context.Context, r Recovery) (created int, hasMore bool, err error)

@@ -159,6 +159,7 @@ func Tables() []*database.Table {
 	return []*database.Table{
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable,
 		failedAttemptsTable, attemptLogTable, postingsTable, oldIDsTable,
+		auditTable, revisionsTable,
 	}
 }
 

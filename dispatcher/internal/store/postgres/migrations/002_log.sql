@@ -135,6 +135,35 @@ CREATE TABLE postings (
 );
 CREATE INDEX postings_by_age ON postings (first_entry);
 
+CREATE TABLE audit (
+    namespace   text COLLATE "C" NOT NULL,
+    at          bigint NOT NULL,
+    tenant      text COLLATE "C" NOT NULL,
+    endpoint_id text COLLATE "C" NOT NULL,
+    actor       text COLLATE "C" NOT NULL,
+    action      text COLLATE "C" NOT NULL,
+    charged     bigint NOT NULL,
+    has_urls    bigint NOT NULL,
+    changes     text COLLATE "C" NOT NULL,
+    PRIMARY KEY (namespace, at)
+);
+CREATE INDEX audit_by_tenant ON audit (namespace, tenant, at);
+CREATE INDEX audit_by_endpoint ON audit (namespace, endpoint_id, at);
+
+CREATE TABLE revisions (
+    uid         text COLLATE "C" PRIMARY KEY,
+    namespace   text COLLATE "C" NOT NULL,
+    tenant      text COLLATE "C" NOT NULL,
+    name        text COLLATE "C" NOT NULL,
+    endpoint_id text COLLATE "C" NOT NULL,
+    generation  bigint NOT NULL,
+    deleted_at  bigint NOT NULL,
+    rotations   text COLLATE "C" NOT NULL,
+    settings    text COLLATE "C" NOT NULL
+);
+CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
+CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
+
 CREATE TABLE old_ids (
     id       bytea PRIMARY KEY,
     position bigint NOT NULL

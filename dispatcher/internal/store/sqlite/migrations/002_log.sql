@@ -100,6 +100,35 @@ CREATE TABLE postings (
 ) WITHOUT ROWID;
 CREATE INDEX postings_by_age ON postings (first_entry);
 
+CREATE TABLE audit (
+    namespace   TEXT NOT NULL,
+    at          INTEGER NOT NULL,
+    tenant      TEXT NOT NULL,
+    endpoint_id TEXT NOT NULL,
+    actor       TEXT NOT NULL,
+    action      TEXT NOT NULL,
+    charged     INTEGER NOT NULL,
+    has_urls    INTEGER NOT NULL,
+    changes     TEXT NOT NULL
+);
+CREATE UNIQUE INDEX audit_by_time ON audit (namespace, at);
+CREATE INDEX audit_by_tenant ON audit (namespace, tenant, at);
+CREATE INDEX audit_by_endpoint ON audit (namespace, endpoint_id, at);
+
+CREATE TABLE revisions (
+    uid         TEXT PRIMARY KEY,
+    namespace   TEXT NOT NULL,
+    tenant      TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    endpoint_id TEXT NOT NULL,
+    generation  INTEGER NOT NULL,
+    deleted_at  INTEGER NOT NULL,
+    rotations   TEXT NOT NULL,
+    settings    TEXT NOT NULL
+);
+CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
+CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
+
 CREATE TABLE old_ids (
     id       BLOB PRIMARY KEY,
     position INTEGER NOT NULL

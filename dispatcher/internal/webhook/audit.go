@@ -1,0 +1,90 @@
+package webhook
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// AuditRetention is how long the audit trail keeps a line.
+const AuditRetention = 400 * 24 * time.Hour
+
+// Action is what a line of the audit trail records.
+type Action string
+
+// The actions.
+const (
+	EndpointCreated Action = "endpoint.created"
+	EndpointUpdated Action = "endpoint.updated"
+	EndpointDeleted Action = "endpoint.deleted"
+	// EndpointAutoDisabled is Entrega's own doing. A disable by hand is an update.
+	EndpointAutoDisabled Action = "endpoint.disabled"
+	EndpointRecovered    Action = "endpoint.recovered"
+	SecretRead           Action = "secret.read"
+	SecretRotated        Action = "secret.rotated"
+	TokenCreated         Action = "token.created"
+	TokenRevoked         Action = "token.revoked"
+	TenantUpdated        Action = "tenant.updated"
+	TenantErased         Action = "tenant.erased"
+	TenantOffboarded     Action = "tenant.offboarded"
+	EventErased          Action = "event.erased"
+)
+
+// AuditLine says who did what.
+type AuditLine struct {
+	At     time.Time
+	Actor  string
+	Action Action
+	// Tenant and EndpointID are empty where the action concerns none.
+	Tenant, EndpointID string
+	Changes            Changes
+	// ByTenant is true if the actor is one of the tenant's own keys or tokens.
+	ByTenant bool
+}
+
+// Change has a value before and after, in JSON. Nil is null: there was none, or it has been erased.
+type Change struct {
+	From json.RawMessage `json:"from"`
+	To   json.RawMessage `json:"to"`
+}
+
+// Changes are a line's details, by the name of what changed. They never hold a secret.
+type Changes map[string]Change
+
+// With adds a change of values that encode as JSON, and returns the changes.
+func (c Changes) With(key string, from, to any) Changes {
+	var change Change
+	change.From, _ = json.Marshal(from) // What does not encode is left null.
+	change.To, _ = json.Marshal(to)
+	c[key] = change
+	return c
+}
+
+// urlKeys are the settings that a tenant's erasure removes.
+var urlKeys = []string{"url", "oauth2.tokenURL"}
+
+// HasURLs reports whether a URL has changed.
+func (c Changes) HasURLs() bool {
+	return slices.ContainsFunc(urlKeys, func(key string) bool { _, ok := c[key]; return ok })
+}
+
+// EraseURLs leaves only the fact that they changed.
+func (c Changes) EraseURLs() {
+	for _, key := range urlKeys {
+		if _, ok := c[key]; ok {
+			c[key] = Change{}
+		}
+	}
+}
+
+// ForTenant returns the line as its tenant may see it: without the provider's actors, or the names of its Secrets.
+func (l AuditLine) ForTenant() AuditLine {
+	if !l.ByTenant {
+		l.Actor = "provider"
+	}
+	l.Changes = maps.Clone(l.Changes)
+	maps.DeleteFunc(l.Changes, func(key string, _ Change) bool { return strings.HasSuffix(strings.ToLower(key), "secretname") })
+	return l
+}

@@ -1,0 +1,7 @@
+package endpointspec
+
+// The field managers under which the two programs write.
+const (
+	OperatorManager   = "entrega-operator"
+	DispatcherManager = "entrega-dispatcher"
+)

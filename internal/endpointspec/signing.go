@@ -1,0 +1,129 @@
+package endpointspec
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+	"weak"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/signature"
+)
+
+// The length of a secret that is imported through REST.
+const minSecretChars, maxSecretChars = 16, 256
+
+// IsEd25519 reports whether an endpoint signs with a private key that receivers do not hold.
+func IsEd25519(spec *entregav1.WebhookEndpointSpec) bool {
+	return spec.SigningKeyType == entregav1.SigningKeyEd25519
+}
+
+// NewSecret generates a signing secret. The empty key type is HMAC.
+func NewSecret(keyType entregav1.SigningKeyType) string {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // It is documented never to fail.
+	if keyType == entregav1.SigningKeyEd25519 {
+		return signature.PrivateKeyPrefix + base64.StdEncoding.EncodeToString(ed25519.NewKeyFromSeed(key))
+	}
+	return signature.SecretPrefix + base64.StdEncoding.EncodeToString(key)
+}
+
+// PublicKey returns what receivers hold of an Ed25519 secret, or "" for any other secret.
+func PublicKey(secret string) string {
+	key, err := signature.PrivateKey(secret)
+	if err != nil {
+		return ""
+	}
+	return signature.PublicKeyPrefix + base64.StdEncoding.EncodeToString(key[ed25519.SeedSize:])
+}
+
+// CheckSecret says why an endpoint cannot be given a secret. The error names no field, and does not quote the secret.
+func (d Defaults) CheckSecret(spec *entregav1.WebhookEndpointSpec, secret string) error {
+	switch n := utf8.RuneCountInString(secret); {
+	case n < minSecretChars || n > maxSecretChars:
+		return fmt.Errorf("must have %d to %d characters", minSecretChars, maxSecretChars)
+	case !utf8.ValidString(secret) || strings.ContainsFunc(secret, unicode.IsControl):
+		return errors.New("must be text without line breaks or other control characters")
+	// Entry would drop these, and requests would be signed with another secret than the receiver's.
+	case strings.HasPrefix(secret, "\uFEFF") || strings.HasSuffix(secret, " "):
+		return errors.New("must not begin with a byte-order mark or end with a space")
+	}
+	return d.checkSecretForm(spec, secret)
+}
+
+func (d Defaults) checkSecretForm(spec *entregav1.WebhookEndpointSpec, secret string) error {
+	if IsEd25519(spec) {
+		_, err := signature.PrivateKey(secret)
+		return err
+	}
+	if !strings.HasPrefix(secret, signature.SecretPrefix) || len(d.signaturesOf(spec)) > 0 {
+		return nil
+	}
+	if _, decodes := signature.DecodedKey(secret); !decodes {
+		return errors.New("starts with whsec_, but the rest is not padded base64; only an endpoint with signatures may have such a secret")
+	}
+	return nil
+}
+
+// signaturesOf gives an Ed25519 endpoint none, since they are all HMACs.
+func (d Defaults) signaturesOf(spec *entregav1.WebhookEndpointSpec) []entregav1.Signature {
+	switch {
+	case IsEd25519(spec):
+		return nil
+	case spec.Signatures != nil:
+		return spec.Signatures
+	default:
+		return d.Signatures
+	}
+}
+
+// CheckSignatures returns an error that begins with the field, such as "signatures[0].item: ".
+func CheckSignatures(signatures []entregav1.Signature) error {
+	_, err := compileSignatures(signatures)
+	return err
+}
+
+// compiledSignatures maps a list's JSON to a weak.Pointer[signature.Set], so that endpoints with the same list share one.
+var compiledSignatures sync.Map
+
+func compileSignatures(signatures []entregav1.Signature) (*signature.Set, error) {
+	if len(signatures) == 0 {
+		return nil, nil
+	}
+	text, _ := json.Marshal(signatures) // Strings and maps of them always encode.
+	key := string(text)
+	if pointer, ok := compiledSignatures.Load(key); ok {
+		if set := pointer.(weak.Pointer[signature.Set]).Value(); set != nil {
+			return set, nil
+		}
+	}
+	specs := make([]signature.Spec, len(signatures))
+	for i, s := range signatures {
+		specs[i] = signature.Spec{
+			Preset: s.Preset, Header: s.Header, Algorithm: s.Algorithm, Key: s.Key, Content: s.Content, Encoding: s.Encoding,
+			Item: s.Item, Separator: s.Separator, Value: s.Value,
+		}
+		if s.Headers != nil {
+			specs[i].Headers = make(map[string]string, len(s.Headers))
+		}
+		for name, template := range s.Headers {
+			specs[i].Headers[name] = string(template)
+		}
+	}
+	set, err := signature.Compile(specs)
+	if err != nil {
+		return nil, err
+	}
+	pointer := weak.Make(set)
+	compiledSignatures.Store(key, pointer)
+	runtime.AddCleanup(set, func(key string) { compiledSignatures.CompareAndDelete(key, pointer) }, key)
+	return set, nil
+}
