@@ -72,14 +72,17 @@ func (r *replica) populate() {
 	Expect(r.Publish(ctx, "bank", []webhook.Publication{event("unmatched")})).To(HaveLen(1))
 }
 
+func driverOf(address string) string {
+	if isURL(address) {
+		return "pgx"
+	}
+	return "sqlite"
+}
+
 // execute runs SQL on a database, without the store.
 func execute(address, script string) {
 	GinkgoHelper()
-	driver := "sqlite"
-	if strings.Contains(address, "://") {
-		driver = "pgx"
-	}
-	db, err := sql.Open(driver, address)
+	db, err := sql.Open(driverOf(address), address)
 	Expect(err).NotTo(HaveOccurred())
 	defer db.Close()
 	Expect(db.ExecContext(ctx, script)).Error().NotTo(HaveOccurred())
@@ -104,8 +107,8 @@ func loadFormat(dir, address string) (want contents) {
 	return want
 }
 
-// Each directory of testdata/formats has a dump of both databases in one released format, and what
-// they showed when that release wrote them. None is ever rewritten.
+// Each directory of testdata/formats has a dump of both databases in one format, and what they showed
+// when it was written. One that has been released is never rewritten.
 var _ = backends.Describe("Every released format", func(empty func() string) {
 	It("opens whole, and goes on from where it was", func() {
 		migrations, err := filepath.Glob("sqlite/migrations/*.sql")
