@@ -1,0 +1,55 @@
+import createClient from 'openapi-fetch';
+import { credential, endedToken, rememberReturnUrl } from '../app/credential';
+import { noteServerTime } from './clock';
+import { ApiError } from './error';
+import { holdBack, takeTurn } from './pace';
+import type { paths } from './schema';
+
+const maxRateLimitRetries = 2;
+
+interface Refusal {
+  error?: { message?: string; returnUrl?: string };
+}
+
+/** Returns a successful response, and throws an ApiError for any other. */
+async function send(request: Request): Promise<Response> {
+  const token = credential.value?.token ?? '';
+  request.headers.set('Authorization', `Bearer ${encodeURI(token)}`);
+  for (let retries = 0; ; retries++) {
+    await takeTurn();
+    const response = await fetch(request.clone(), { cache: 'no-store' }).catch(() => {
+      throw new ApiError(0, '');
+    });
+    noteServerTime(response);
+    if (response.ok) return response;
+    // A proxy in between may answer with something other than JSON.
+    const { error } = (await response.json().catch(() => ({}))) as Refusal;
+    if (response.status === 429) {
+      holdBack(response);
+      if (retries < maxRateLimitRetries) continue;
+    }
+    if (response.status === 401) {
+      if (error?.returnUrl) rememberReturnUrl(token, error.returnUrl);
+      endedToken.set(token);
+    }
+    throw new ApiError(response.status, error?.message ?? '');
+  }
+}
+
+/** The REST API, which is served one level above the page. */
+export const api = createClient<paths>({ baseUrl: new URL('..', location.href).href.replace(/\/$/, ''), fetch: send });
+
+/** Returns a reply's body. */
+export async function body<T>(call: Promise<{ data?: T }>): Promise<T> {
+  const { data } = await call;
+  if (data === undefined) throw new ApiError(0, '');
+  return data;
+}
+
+/** Returns what a reply holds under `data`. */
+export async function data<T>(call: Promise<{ data?: { data: T } }>): Promise<T> {
+  return (await body(call)).data;
+}
+
+/** Returns an Idempotency-Key. randomUUID would need HTTPS, which a port-forward or a private network may lack. */
+export const newIdempotencyKey = (): string => crypto.getRandomValues(new BigUint64Array(2)).join('-');

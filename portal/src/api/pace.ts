@@ -1,0 +1,22 @@
+// A token may make 20 requests a second. The page keeps to less than half, which leaves room for a second tab.
+const gapMs = 125;
+const burst = 30;
+
+let paidUntil = 0;
+let heldUntil = 0;
+
+export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Resolves when the next request may start. */
+export async function takeTurn(): Promise<void> {
+  const now = performance.now();
+  paidUntil = Math.max(paidUntil, now, heldUntil) + gapMs;
+  const wait = Math.max(paidUntil - burst * gapMs, heldUntil) - now;
+  if (wait > 0) await sleep(wait);
+}
+
+/** Holds every request back for as long as a reply's Retry-After asks. */
+export function holdBack(response: Response): void {
+  const seconds = Number(response.headers.get('Retry-After')) || 1;
+  heldUntil = performance.now() + Math.min(seconds, 30) * 1000;
+}

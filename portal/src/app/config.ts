@@ -1,0 +1,19 @@
+/** The installation's settings: `--portal-theme` and `--allow-origin`. */
+export interface Config {
+  name: string;
+  logo: string;
+  color: string;
+  allowedOrigins: string[] | null;
+}
+
+const plain: Config = { name: '', logo: '', color: '', allowedOrigins: [] };
+
+/** Falls back to no theme and no allowed origin; the first API call then reports what is wrong. */
+export async function loadConfig(): Promise<Config> {
+  try {
+    const response = await fetch('./config.json', { signal: AbortSignal.timeout(10_000) });
+    return response.ok ? ((await response.json()) as Config) : plain;
+  } catch {
+    return plain;
+  }
+}

@@ -1,0 +1,58 @@
+import type { Bucket, Stats } from '../api/types';
+import { t } from '../i18n';
+import { formatDuration, formatNumber, formatShare } from '../i18n/format';
+import { Card } from '../ui/Card';
+import { Figure, Figures } from '../ui/Facts';
+import { RelativeTime } from '../ui/Time';
+import { Chart } from './Chart';
+
+export const startsOf = (buckets: Bucket[]): number[] => buckets.map(({ start }) => Date.parse(start));
+
+/** The figures and charts of an endpoint, a tenant or a namespace. */
+export function Traffic({ buckets, total, backlog }: Pick<Stats, 'buckets' | 'total' | 'backlog'>) {
+  const starts = startsOf(buckets);
+  const { attempts, failedAttempts, latencyMs } = total;
+  return (
+    <>
+      <Figures>
+        <Figure name={t('traffic.delivered')} value={formatNumber(total.succeeded)} note={t('traffic.attempts.count', { count: attempts })} />
+        <Figure name={t('traffic.successRate')} value={formatShare(attempts - failedAttempts, attempts)} note={t('traffic.failed.count', { count: failedAttempts })} />
+        <Figure
+          name={t('traffic.median')}
+          value={latencyMs ? formatDuration(latencyMs.p50) : '–'}
+          note={latencyMs && t('traffic.p95.note', { duration: formatDuration(latencyMs.p95) })}
+        />
+        <Figure
+          name={t('traffic.waiting')}
+          value={formatNumber(backlog.waiting)}
+          note={backlog.oldestAt ? <>{t('traffic.oldest')} <RelativeTime at={backlog.oldestAt} /></> : t('traffic.noBacklog')}
+        />
+      </Figures>
+      <div class="halves">
+        <Card title={t('traffic.attempts')}>
+          <Chart
+            label={t('traffic.attempts')}
+            kind="bars"
+            starts={starts}
+            series={[
+              { name: t('status.succeeded'), color: 'good', values: buckets.map((bucket) => bucket.attempts - bucket.failedAttempts) },
+              { name: t('status.failed'), color: 'bad', values: buckets.map((bucket) => bucket.failedAttempts) },
+            ]}
+          />
+        </Card>
+        <Card title={t('traffic.latency')}>
+          <Chart
+            label={t('traffic.latency')}
+            kind="lines"
+            starts={starts}
+            format={formatDuration}
+            series={[
+              { name: t('traffic.p50'), color: 'accent', values: buckets.map((bucket) => bucket.latencyMs?.p50 ?? null) },
+              { name: t('traffic.p95'), color: 'warning', values: buckets.map((bucket) => bucket.latencyMs?.p95 ?? null) },
+            ]}
+          />
+        </Card>
+      </div>
+    </>
+  );
+}

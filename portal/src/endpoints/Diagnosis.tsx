@@ -1,0 +1,32 @@
+import type { ComponentChildren } from 'preact';
+import type { Endpoint } from '../api/types';
+import { t, translateCode } from '../i18n';
+import { Notice } from '../ui/Notice';
+import { RelativeTime, Time } from '../ui/Time';
+import { healthTones } from './health';
+
+type Finding = NonNullable<Endpoint['diagnosis']>;
+
+export const causeOf = ({ code, cause }: Finding): string => translateCode(`cause.${code}`) ?? cause;
+
+const nextStepOf = ({ code, nextStep }: Finding): string => translateCode(`remedy.${code}`) ?? nextStep;
+
+/** Says in plain words what is wrong with an endpoint, and what to do next. */
+export function Diagnosis({ endpoint, actions }: { endpoint: Endpoint; actions: ComponentChildren }) {
+  const { diagnosis, health, problem, lastFailure, failureCount, disabledAt, disabledReason } = endpoint;
+  if (!diagnosis) return null;
+  const failing = failureCount > 0 && health !== 'paused' && health !== 'not_ready';
+  return (
+    <Notice tone={healthTones[health]} icon={health === 'paused' ? 'pause' : undefined} title={causeOf(diagnosis)} actions={actions}>
+      {health === 'not_ready' && problem && <p>{problem}</p>}
+      <p>{nextStepOf(diagnosis)}</p>
+      {disabledAt && <p>{t(`disabled.${disabledReason ?? 'Manual'}`)} <Time at={disabledAt} />. {t('disabled.consequence')}</p>}
+      {!disabledAt && endpoint.degraded && <p>{t('endpoint.degraded', { count: failureCount })}</p>}
+      {failing && lastFailure && (
+        <p class="small">
+          {t('endpoint.lastFailure')} <RelativeTime at={lastFailure.at} />: <code>{lastFailure.error ?? `HTTP ${lastFailure.responseStatus ?? ''}`}</code>
+        </p>
+      )}
+    </Notice>
+  );
+}

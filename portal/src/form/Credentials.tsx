@@ -1,0 +1,128 @@
+import type { ComponentChildren } from 'preact';
+import { describeTls } from '../endpoints/Configuration';
+import { t } from '../i18n';
+import { Button } from '../ui/Button';
+import { Checkbox, FieldError, TextArea, TextField } from '../ui/fields';
+import type { Header, Replaceable, SectionProps } from './draft';
+
+interface CredentialProps<T> {
+  title: string;
+  hint: string;
+  value: Replaceable<T>;
+  /** What can be said of the stored credential, if there is one. */
+  stored: string | null | undefined;
+  blank: T;
+  error: string | undefined;
+  onChange: (value: Replaceable<T>) => void;
+  children: (value: T) => ComponentChildren;
+}
+
+function Credential<T>({ title, hint, value, stored, blank, error, onChange, children }: CredentialProps<T>) {
+  const editing = value !== 'keep' && value !== null;
+  const named = (action: string) => `${action}: ${title}`;
+  return (
+    <div class="credential stack tight" role="group" aria-label={title}>
+      <div class="section-head">
+        <div>
+          <h3>{title}</h3>
+          <p class="hint">{value === 'keep' ? <code>{stored}</code> : !stored ? hint : t(editing ? 'credential.replacing' : 'credential.removing')}</p>
+        </div>
+        <div class="actions">
+          {value === 'keep' ? (
+            <>
+              <Button small label={named(t('action.replace'))} onClick={() => onChange(blank)}>{t('action.replace')}</Button>
+              <Button small label={named(t('action.remove'))} onClick={() => onChange(null)}>{t('action.remove')}</Button>
+            </>
+          ) : stored ? (
+            <Button small label={named(t('action.keep'))} onClick={() => onChange('keep')}>{t('action.keep')}</Button>
+          ) : (
+            <Button small label={named(t(editing ? 'action.remove' : 'action.add'))} onClick={() => onChange(editing ? null : blank)}>{t(editing ? 'action.remove' : 'action.add')}</Button>
+          )}
+        </div>
+      </div>
+      {editing && children(value)}
+      <FieldError error={error} />
+    </div>
+  );
+}
+
+function HeaderRows({ rows, onChange }: { rows: Header[]; onChange: (rows: Header[]) => void }) {
+  return (
+    <>
+      {rows.map((row, i) => (
+        <div key={i} class="header-row">
+          <TextField mono hideLabel label={t('header.name', { number: i + 1 })} placeholder="Authorization" value={row.name} onInput={(name) => onChange(rows.with(i, { ...row, name }))} />
+          <TextField mono hideLabel label={t('header.value', { number: i + 1 })} placeholder="Bearer …" value={row.value} onInput={(value) => onChange(rows.with(i, { ...row, value }))} />
+          <Button kind="quiet" icon="close" label={t('header.remove', { number: i + 1 })} onClick={() => onChange(rows.toSpliced(i, 1))} />
+        </div>
+      ))}
+      <div><Button small icon="plus" onClick={() => onChange([...rows, { name: '', value: '' }])}>{t('header.add')}</Button></div>
+    </>
+  );
+}
+
+function Headers({ draft, set, endpoint, errorOf }: SectionProps) {
+  const names = endpoint?.headerNames ?? [];
+  const blank = (names.length ? names : ['']).map((name) => ({ name, value: '' }));
+  return (
+    <Credential title={t('form.headers')} hint={t('form.headers.hint')} value={draft.headers} stored={names.join(', ')} blank={blank} error={errorOf('headers')} onChange={(headers) => set({ headers })}>
+      {(rows) => <HeaderRows rows={rows} onChange={(headers) => set({ headers })} />}
+    </Credential>
+  );
+}
+
+function OAuth2Fields({ draft, set, endpoint, errorOf }: SectionProps) {
+  const stored = endpoint?.oauth2;
+  const blank = {
+    tokenURL: stored?.tokenURL ?? '',
+    clientID: stored?.clientID ?? '',
+    clientSecret: '',
+    scopes: stored?.scopes.join(' ') ?? '',
+    params: Object.entries(stored?.params ?? {}).map(([name, value]) => `${name}=${value}`).join('\n'),
+  };
+  return (
+    <Credential title="OAuth 2.0" hint={t('oauth2.hint')} value={draft.oauth2} stored={stored?.tokenURL} blank={blank} error={errorOf('oauth2')} onChange={(oauth2) => set({ oauth2 })}>
+      {(value) => {
+        const bind = (key: keyof typeof value) => ({
+          label: t(`oauth2.${key}`), value: value[key], error: errorOf(`oauth2.${key}`), onInput: (typed: string) => set({ oauth2: { ...value, [key]: typed } }),
+        });
+        return (
+          <>
+            <TextField mono inputMode="url" placeholder="https://auth.example.com/oauth/token" {...bind('tokenURL')} />
+            <div class="halves"><TextField mono {...bind('clientID')} /><TextField mono type="password" {...bind('clientSecret')} /></div>
+            <TextField mono hint={t('oauth2.scopes.hint')} {...bind('scopes')} />
+            <TextArea rows={2} placeholder="audience=https://api.example.com" hint={t('form.error.params')} {...bind('params')} />
+          </>
+        );
+      }}
+    </Credential>
+  );
+}
+
+function TlsFields({ draft, set, endpoint, errorOf }: SectionProps) {
+  const stored = endpoint?.tls;
+  const blank = { ca: '', certificate: '', key: '', systemRoots: stored?.systemRoots ?? false };
+  return (
+    <Credential title="TLS" hint={t('tls.hint')} value={draft.tls} stored={stored && describeTls(stored)} blank={blank} error={errorOf('tls')} onChange={(tls) => set({ tls })}>
+      {(value) => (
+        <>
+          {(['ca', 'certificate', 'key'] as const).map((key) => (
+            <TextArea
+              key={key}
+              label={t(`tls.${key}`)}
+              placeholder={`-----BEGIN ${key === 'key' ? 'PRIVATE KEY' : 'CERTIFICATE'}-----`}
+              value={value[key]}
+              error={errorOf(`tls.${key}`)}
+              onInput={(typed) => set({ tls: { ...value, [key]: typed } })}
+            />
+          ))}
+          <Checkbox label={t('tls.systemRoots')} checked={value.systemRoots} onChange={(systemRoots) => set({ tls: { ...value, systemRoots } })} />
+        </>
+      )}
+    </Credential>
+  );
+}
+
+export function Credentials(props: SectionProps) {
+  return <><Headers {...props} /><OAuth2Fields {...props} /><TlsFields {...props} /></>;
+}

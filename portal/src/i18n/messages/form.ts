@@ -1,0 +1,3 @@
+import type { Messages } from '../message';
+
+export const formMessages = {} as const satisfies Messages;

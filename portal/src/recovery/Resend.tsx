@@ -1,0 +1,69 @@
+import { useState } from 'preact/hooks';
+import { getStats, recover } from '../api/endpoints';
+import type { Endpoint, Recovery } from '../api/types';
+import { useAction } from '../api/useAction';
+import { refreshAll, useQuery } from '../api/useQuery';
+import { t } from '../i18n';
+import { Button } from '../ui/Button';
+import { ErrorNotice, Notice } from '../ui/Notice';
+import { Loaded } from '../ui/states';
+
+const progressPollMs = 1500;
+
+/** Follows resent deliveries by the endpoint's backlog, which they leave as they end. */
+function Progress({ endpoint, queued }: { endpoint: Endpoint; queued: number }) {
+  const [finished, setFinished] = useState(false);
+  const load = async (signal: AbortSignal) => {
+    const { backlog } = await getStats(endpoint.id, {}, signal);
+    if (backlog.waiting === 0) setFinished(true);
+    return backlog.waiting;
+  };
+  const waiting = useQuery(endpoint.id, load, finished ? 0 : progressPollMs).data ?? queued;
+  if (!endpoint.active) return <Notice tone="bad" role="alert">{t('recover.disabledAgain')}</Notice>;
+  if (finished && endpoint.failureCount === 0) return <Notice tone="good" role="alert">{t('recover.finished', { count: queued })}</Notice>;
+  const done = finished ? queued : Math.max(queued - waiting, 0);
+  return (
+    <>
+      <progress max={queued} value={done} aria-label={t('recover.progress.label')} />
+      <p role="status">{t('recover.progress', { done, total: queued })}</p>
+      <p class="hint">{t(endpoint.paused ? 'recover.paused' : endpoint.failureCount > 0 ? 'recover.failing' : 'recover.background')}</p>
+    </>
+  );
+}
+
+/** Counts the events that an endpoint has not received, and resends them. The button waits for the endpoint to be active. */
+export function Resend({ endpoint, recovery }: { endpoint: Endpoint; recovery: Recovery }) {
+  const missed = useQuery([endpoint.id, recovery], (signal) => recover(endpoint.id, { ...recovery, dryRun: true }, signal));
+  const [queued, setQueued] = useState(0);
+  const resend = useAction(async () => {
+    // A call skips what an earlier one has queued, so running again after a failure doubles nothing.
+    for (let more = true; more; ) {
+      const { created, hasMore } = await recover(endpoint.id, recovery);
+      setQueued((before) => before + created);
+      more = hasMore && created > 0;
+    }
+    refreshAll();
+  });
+
+  if (resend.busy) {
+    return <><progress aria-label={t('recover.progress.label')} /><p role="status">{t('recover.queueing', { count: queued })}</p></>;
+  }
+  if (queued > 0 && !resend.error) return <Progress endpoint={endpoint} queued={queued} />;
+  return (
+    <Loaded query={missed}>
+      {({ created: count, hasMore }) => (
+        <>
+          <p role="status">{count === 0 ? t('recover.none') : t(hasMore ? 'recover.missedMore' : 'recover.missed', { count })}</p>
+          <ErrorNotice error={resend.error} />
+          {count > 0 && (
+            <div>
+              <Button kind={endpoint.active ? 'primary' : 'plain'} icon="resend" disabled={!endpoint.active} onClick={resend.run}>
+                {hasMore ? t('recover.resendAll') : t('recover.resend', { count })}
+              </Button>
+            </div>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,13 @@
+import { useEffect, useState } from 'preact/hooks';
+
+export const typingPauseMs = 350;
+
+/** Follows a value once it has stopped changing. */
+export function useDebounced<T>(value: T): T {
+  const [settled, setSettled] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(value), typingPauseMs);
+    return () => clearTimeout(timer);
+  }, [value]);
+  return settled;
+}
