@@ -3,13 +3,18 @@ import type { Endpoint } from '../api/types';
 import { t, translateCode } from '../i18n';
 import { Notice } from '../ui/Notice';
 import { RelativeTime, Time } from '../ui/Time';
-import { healthTones } from './health';
+import { healthTones, type Health } from './health';
 
 type Finding = NonNullable<Endpoint['diagnosis']>;
 
 export const causeOf = ({ code, cause }: Finding): string => translateCode(`cause.${code}`) ?? cause;
 
-const nextStepOf = ({ code, nextStep }: Finding): string => translateCode(`remedy.${code}`) ?? nextStep;
+function nextStepOf({ code, nextStep }: Finding, health: Health): string {
+  const remedy = translateCode(`remedy.${code}`);
+  if (!remedy) return nextStep;
+  if (health === 'failing') return `${remedy} ${t('remedy.thenTest')}`;
+  return health === 'disabled' && code !== 'disabled' ? `${remedy} ${t('remedy.thenReactivate')}` : remedy;
+}
 
 /** Says in plain words what is wrong with an endpoint, and what to do next. */
 export function Diagnosis({ endpoint, actions }: { endpoint: Endpoint; actions: ComponentChildren }) {
@@ -19,7 +24,7 @@ export function Diagnosis({ endpoint, actions }: { endpoint: Endpoint; actions: 
   return (
     <Notice tone={healthTones[health]} icon={health === 'paused' ? 'pause' : undefined} title={causeOf(diagnosis)} actions={actions}>
       {health === 'not_ready' && problem && <p>{problem}</p>}
-      <p>{nextStepOf(diagnosis)}</p>
+      <p>{nextStepOf(diagnosis, health)}</p>
       {disabledAt && <p>{t(`disabled.${disabledReason ?? 'Manual'}`)} <Time at={disabledAt} />. {t('disabled.consequence')}</p>}
       {!disabledAt && endpoint.degraded && <p>{t('endpoint.degraded', { count: failureCount })}</p>}
       {failing && lastFailure && (

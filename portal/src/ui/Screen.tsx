@@ -22,7 +22,7 @@ export function Screen({ title, description, badges, actions, parent, narrow, ch
   return (
     <div class={narrow ? 'screen narrow' : 'screen'}>
       <div class="screen-head">
-        {parent && <a class="parent" href={parent.href}><Icon name="previous" />{parent.label}</a>}
+        {parent && <div class="parent"><a href={parent.href}><Icon name="previous" />{parent.label}</a></div>}
         <div class="screen-title">
           <div class="row"><h1>{title}</h1>{badges}</div>
           {description && <div class="muted">{description}</div>}

@@ -1,3 +1,51 @@
 import type { Messages } from '../message';
 
-export const signingMessages = {} as const satisfies Messages;
+export const signingMessages = {
+  'secret.hide': ['Hide', 'Ocultar', 'Ocultar'],
+  'secret.managed': [
+    'This secret is kept in Kubernetes, and cannot be shown here.',
+    'Este segredo fica no Kubernetes e não pode ser exibido aqui.',
+    'Este secreto se guarda en Kubernetes y no se puede mostrar aquí.',
+  ],
+  'secret.once': ['Copy it now. It is not shown again.', 'Copie agora. Ele não será exibido de novo.', 'Cópialo ahora. No se volverá a mostrar.'],
+  'secret.overlap': ['Stop signing with the old one', 'Parar de assinar com o anterior', 'Dejar de firmar con el anterior'],
+  'secret.overlap.0s': ['Now', 'Agora', 'Ahora'],
+  'secret.overlap.1h': ['In 1 hour', 'Em 1 hora', 'En 1 hora'],
+  'secret.overlap.24h': ['In 24 hours', 'Em 24 horas', 'En 24 horas'],
+  'secret.overlap.hint': [
+    'Until then, requests carry both signatures.',
+    'Até lá, as requisições levam as duas assinaturas.',
+    'Hasta entonces, las solicitudes llevan ambas firmas.',
+  ],
+  'secret.publicKey': ['Public key', 'Chave pública', 'Clave pública'],
+  'secret.publicKey.text': [
+    'Your receiver verifies requests with this key. It need not be kept secret.',
+    'Seu receptor verifica as requisições com esta chave. Ela não precisa ser secreta.',
+    'Tu receptor verifica las solicitudes con esta clave. No hace falta mantenerla en secreto.',
+  ],
+  'secret.readOnly': ['Read-only access does not show the secret.', 'O acesso somente leitura não exibe o segredo.', 'El acceso de solo lectura no muestra el secreto.'],
+  'secret.rotate': ['Rotate', 'Rotacionar', 'Rotar'],
+  'secret.rotate.text': [
+    'A new one is generated. Give it to your receiver before the old one stops signing.',
+    'Um novo será gerado. Configure-o no receptor antes que o anterior pare de assinar.',
+    'Se generará uno nuevo. Configúralo en tu receptor antes de que el anterior deje de firmar.',
+  ],
+  'secret.rotate.title': ['Rotate the signing secret?', 'Rotacionar o segredo de assinatura?', '¿Rotar el secreto de firma?'],
+  'secret.rotated': ['Secret rotated', 'Segredo rotacionado', 'Secreto rotado'],
+  'secret.show': ['Show', 'Mostrar', 'Mostrar'],
+  'secret.text': [
+    'Your receiver uses it to check that a request is genuine. Keep it private.',
+    'Seu receptor o usa para confirmar que a requisição é autêntica. Mantenha-o em sigilo.',
+    'Tu receptor lo usa para comprobar que una solicitud es auténtica. No lo compartas.',
+  ],
+  'secret.title': ['Signing secret', 'Segredo de assinatura', 'Secreto de firma'],
+
+  'verify.code': ['Verification code', 'Código de verificação', 'Código de verificación'],
+  'verify.language': ['Programming language', 'Linguagem de programação', 'Lenguaje de programación'],
+  'verify.text': [
+    'Requests are signed as Standard Webhooks describes. Check the raw body, before you parse it.',
+    'As requisições são assinadas conforme o Standard Webhooks. Verifique o corpo original, antes de interpretá-lo.',
+    'Las solicitudes se firman según Standard Webhooks. Verifica el cuerpo original, antes de interpretarlo.',
+  ],
+  'verify.title': ['Verify requests', 'Verifique as requisições', 'Verifica las solicitudes'],
+} as const satisfies Messages;
