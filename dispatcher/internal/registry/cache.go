@@ -25,6 +25,7 @@ func (r *Registry) change(fn func() []string) {
 
 // putEndpoint meets another object of the same name only in a list, which is no proof of a deletion.
 func (r *Registry) putEndpoint(obj *entregav1.WebhookEndpoint) {
+	r.auditor.saw(obj)
 	trimEndpoint(obj)
 	r.change(func() []string {
 		if previous := r.byName[client.ObjectKeyFromObject(obj)]; previous != nil && previous.Object.UID != obj.UID {
@@ -44,6 +45,7 @@ func (r *Registry) removeEndpoint(key client.ObjectKey, deleted bool) {
 			return nil
 		}
 		r.unindex(e)
+		r.auditor.lost(e.Object, deleted)
 		if deleted {
 			r.syncer.queueDeletion(e.View)
 		}

@@ -53,6 +53,7 @@ type Registry struct {
 	reads    singleflight.Group
 	syncer   *syncer
 	reporter *reporter
+	auditor  *auditor
 
 	mu     sync.RWMutex
 	byName map[client.ObjectKey]*Entry
@@ -91,6 +92,7 @@ func New(opts Options) (*Registry, error) {
 		secrets:    map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
 	}
 	r.syncer, r.reporter = newSyncer(r), newReporter(r)
+	r.auditor = newAuditor(r)
 	return r, nil
 }
 
@@ -113,6 +115,7 @@ func (r *Registry) Reconcile(ctx context.Context) {
 	}
 	var reporting sync.WaitGroup
 	reporting.Go(func() { r.reporter.run(ctx) })
+	reporting.Go(func() { r.auditor.run(ctx) })
 	r.syncer.run(ctx)
 	reporting.Wait()
 }

@@ -6,4 +6,5 @@ var routes = slices.Concat(
 	eventRoutes,
 	endpointRoutes,
 	deliveryRoutes,
+	auditRoutes,
 )

@@ -130,13 +130,14 @@ func (s *Store) AuditSightings(ctx context.Context, namespace string, sightings 
 	return left, nil
 }
 
-// BeginAudit notes the time, unless the trail has begun. An endpoint that is older gets no line for its creation.
-func (s *Store) BeginAudit(ctx context.Context) error {
-	var began time.Time
-	if err := s.own.Run(ctx, s.sql.AuditBegan(&began)); err != nil || !began.IsZero() {
-		return unavailable(err)
+// BeginAudit returns when the trail began, which is now the first time. An older endpoint gets no line for its creation.
+func (s *Store) BeginAudit(ctx context.Context) (began time.Time, err error) {
+	if err = s.own.Run(ctx, s.sql.AuditBegan(&began)); err == nil && began.IsZero() {
+		err = s.db.Write(ctx, func(tx database.Tx) error {
+			return tx.Run(ctx, s.sql.BeginAudit(s.clock.Now()), s.sql.AuditBegan(&began))
+		})
 	}
-	return unavailable(s.db.Write(ctx, func(tx database.Tx) error { return tx.Send(ctx, s.sql.BeginAudit(s.clock.Now())) }))
+	return began, unavailable(err)
 }
 
 // EachRevision calls fn for every revision that the trail keeps, without its settings.

@@ -47,6 +47,9 @@ func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, erro
 	if err != nil {
 		return erased, unavailable(err)
 	}
+	if err := s.eraseAudit(ctx, namespace); err != nil {
+		return erased, err
+	}
 	return erased, s.task(ctx, scope, nil, taskRows, func(t *txn, n *namespaceRow) error {
 		n.purgeEndpoints()
 		return t.tx.Send(t.ctx, t.sql.DeleteEmptyNamespace(n.Span())...)

@@ -146,10 +146,7 @@ func (s *Sighting) updates(changes Changes) []AuditLine {
 	return append(lines, disabled...)
 }
 
-// actorOf takes the key "" for whoever removed a setting, if that is known.
-func (s *Sighting) actorOf(key string) string {
-	return cmp.Or(s.Actors[key], s.Actors[""], UnknownActor)
-}
+func (s *Sighting) actorOf(key string) string { return cmp.Or(s.Actors[key], UnknownActor) }
 
 func (s *Sighting) line(actor string, action Action, changes Changes) AuditLine {
 	return AuditLine{Actor: actor, Action: action, Tenant: s.Tenant, EndpointID: s.EndpointID, Changes: changes}
