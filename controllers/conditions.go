@@ -41,10 +41,11 @@ func (r *reconciler) inspect(
 		return secret, err == nil
 	}
 	warnings = endpointspec.Warnings(obj, lookup)
+	warnings = append(warnings, r.defaults.SigningWarnings(obj, lookup)...)
 	if generated != nil && endpointspec.HoldsReplacement(generated) {
 		warnings = append(warnings, replacedWarning(generated.Name))
 	}
-	_, problem = endpointspec.ResolveCredentials(obj, lookup)
+	_, problem = r.defaults.ResolveCredentials(obj, lookup)
 	if problem == nil && obj.Spec.Filter != "" {
 		if _, err := expr.Compile(obj.Spec.Filter); err != nil {
 			problem = &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}

@@ -123,6 +123,9 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 		return 0, err
 	}
 	status.Warnings = warnings
+	if status.PublicKey, err = r.publicKey(ctx, obj, generated); err != nil {
+		return 0, err
+	}
 	if secretErr != nil && generated == nil {
 		problem = &endpointspec.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
 	}

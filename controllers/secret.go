@@ -2,8 +2,6 @@ package controllers
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"time"
@@ -61,7 +59,7 @@ func newGeneratedSecret(obj *entregav1.WebhookEndpoint, key client.ObjectKey) *c
 			Name:      key.Name,
 			Labels:    map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint},
 		},
-		Data: map[string][]byte{endpointspec.SecretKey: newSigningSecret()},
+		Data: map[string][]byte{endpointspec.SecretKey: newSigningSecret(obj)},
 	}
 	setOwner(secret, obj)
 	recordRotation(secret, obj)
@@ -107,11 +105,15 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	var notices []notice
 	switch {
 	case current == "":
-		secret.Data[endpointspec.SecretKey] = newSigningSecret()
+		secret.Data[endpointspec.SecretKey] = newSigningSecret(obj)
 		endpointspec.RecordReplacement(secret)
 		notices = append(notices, replacedNotice(secret))
 	case request != "" && !endpointspec.HasRotatedFor(secret, request) && !restored:
-		secret.Data[endpointspec.SecretKey], secret.Data[endpointspec.PreviousKey] = newSigningSecret(), []byte(current)
+		secret.Data[endpointspec.SecretKey], secret.Data[endpointspec.PreviousKey] = newSigningSecret(obj), []byte(current)
+		// What is no Ed25519 key has signed nothing, and would keep the endpoint from being ready.
+		if endpointspec.IsEd25519(&obj.Spec) && endpointspec.PublicKey(current) == "" {
+			delete(secret.Data, endpointspec.PreviousKey)
+		}
 		until := r.clock.Now().Add(rotationOverlap).UTC().Format(time.RFC3339)
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpointspec.PreviousExpiresAnnotation, until)
 		notices = append(notices, notice{corev1.EventTypeNormal, "SigningSecretRotated",
@@ -183,10 +185,24 @@ func recordRotation(secret *corev1.Secret, obj *entregav1.WebhookEndpoint) {
 	}
 }
 
-func newSigningSecret() []byte {
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // It is documented never to fail.
-	return base64.StdEncoding.AppendEncode([]byte(endpointspec.SecretPrefix), key)
+func newSigningSecret(obj *entregav1.WebhookEndpoint) []byte {
+	return []byte(endpointspec.NewSecret(obj.Spec.SigningKeyType))
+}
+
+// publicKey is empty for an HMAC endpoint, and while the signing Secret is unusable. generated may be nil.
+func (r *reconciler) publicKey(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) (string, error) {
+	if !endpointspec.IsEd25519(&obj.Spec) {
+		return "", nil
+	}
+	secret := generated
+	if secret == nil {
+		secret = &corev1.Secret{}
+		err := r.client.Get(ctx, client.ObjectKey{Namespace: obj.Namespace, Name: endpointspec.SigningSecretName(obj)}, secret)
+		if err != nil || secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
+			return "", client.IgnoreNotFound(err)
+		}
+	}
+	return endpointspec.PublicKey(endpointspec.Entry(secret, endpointspec.SecretKey)), nil
 }
 
 func replacedNotice(secret *corev1.Secret) notice {

@@ -31,7 +31,7 @@ egress:
   # An HTTP proxy's URL.
   proxy: ""
 
-# timeout, retry, autoDisable, maxConcurrency and rateLimit, written as in a WebhookEndpoint's spec.
+# timeout, retry, autoDisable, maxConcurrency, rateLimit and signatures, written as in a WebhookEndpoint's spec.
 endpointDefaults: {}
 
 api:

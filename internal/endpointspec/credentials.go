@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,14 +12,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
 // Reasons for which an endpoint is not ready.
 const (
-	ReasonSecretNotFound = "SecretNotFound"
-	ReasonInvalidSecret  = "InvalidSecret"
-	ReasonInvalidHeaders = "InvalidHeaders"
-	ReasonInvalidFilter  = "InvalidFilter"
+	ReasonSecretNotFound    = "SecretNotFound"
+	ReasonInvalidSecret     = "InvalidSecret"
+	ReasonInvalidHeaders    = "InvalidHeaders"
+	ReasonInvalidSignatures = "InvalidSignatures"
+	ReasonInvalidFilter     = "InvalidFilter"
 )
 
 // Problem is something that the endpoint's owner must fix. Message says what, and never holds a secret value.
@@ -40,6 +41,10 @@ type Credentials struct {
 	// Previous signs too during a rotation, until PreviousExpiresAt. A zero time means no expiry.
 	Previous          string
 	PreviousExpiresAt time.Time
+	// Ed25519 is true if both are private keys, which are known to parse.
+	Ed25519 bool
+	// Signatures are the further headers that they sign, or nil.
+	Signatures *signature.Set
 	// Headers are the extra request headers, or nil. Only the default prefix of Entrega's own is refused
 	// here, so the sender sets its own after these.
 	Headers http.Header
@@ -63,10 +68,19 @@ type OAuth2 struct {
 // SecretLookup finds a Secret by name in the endpoint's namespace.
 type SecretLookup = func(name string) (*corev1.Secret, bool)
 
+// ResolveCredentials is the method of that name, for a caller that does not know the installation's defaults.
+func ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
+	return Defaults{}.ResolveCredentials(obj, lookup)
+}
+
 // ResolveCredentials reads and checks everything that obj takes from Secrets, and returns the first
 // problem that it finds. The result shares memory with obj and the Secrets.
-func ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
-	var c Credentials
+func (d Defaults) ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
+	c := Credentials{Ed25519: IsEd25519(&obj.Spec)}
+	var err error
+	if c.Signatures, err = compileSignatures(d.signaturesOf(&obj.Spec)); err != nil {
+		return Credentials{}, problemf(ReasonInvalidSignatures, "Correct spec.%v.", err)
+	}
 	for _, resolve := range []func(*entregav1.WebhookEndpoint, SecretLookup) *Problem{
 		c.resolveSigning, c.resolveHeaders, c.resolveTLS, c.resolveOAuth2,
 	} {
@@ -121,11 +135,15 @@ func (c *Credentials) resolveSigning(obj *entregav1.WebhookEndpoint, lookup Secr
 		c.PreviousExpiresAt = PreviousExpiry(secret)
 	}
 	for _, key := range []string{SecretKey, PreviousKey} {
-		encoded, prefixed := strings.CutPrefix(Entry(secret, key), SecretPrefix)
-		if !prefixed {
+		value := Entry(secret, key)
+		if value == "" {
 			continue
 		}
-		if raw, err := base64.StdEncoding.DecodeString(encoded); err != nil || len(raw) == 0 {
+		if c.Ed25519 {
+			if _, err := signature.PrivateKey(value); err != nil {
+				return problemf(ReasonInvalidSecret, "Entry %q of Secret %q %v, since signingKeyType is Ed25519. Correct it.", key, secret.Name, err)
+			}
+		} else if c.Signatures == nil && isMislabelled(value) {
 			return problemf(ReasonInvalidSecret,
 				"Entry %q of Secret %q starts with %s, but the rest is not padded base64. Correct it, or use a secret without that prefix.",
 				key, secret.Name, SecretPrefix)
@@ -188,6 +206,8 @@ func (c *Credentials) resolveOAuth2(obj *entregav1.WebhookEndpoint, lookup Secre
 		return missingEntry(secret, "clientSecret")
 	case c.Headers["Authorization"] != nil:
 		return problemf(ReasonInvalidHeaders, "Both oauth2 and an extra header set Authorization. Remove one of them.")
+	case c.Signatures.Sets("Authorization"):
+		return problemf(ReasonInvalidSignatures, "Both oauth2 and signatures set Authorization. Remove one of them.")
 	}
 	return nil
 }

@@ -4,19 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
-
-// reservedHeader is the CRD's rule for spec.headers, which the API server cannot apply to a Secret.
-var reservedHeader = regexp.MustCompile(`(?i)^(content-(type|length|encoding)|host|connection|keep-alive|` +
-	`proxy-(authorization|connection)|te|trailer|transfer-encoding|upgrade|expect|webhook-(id|timestamp|signature)|` +
-	`x-joinotify-(delivery|timestamp|event|attempt|signature-256(-previous)?))$`)
 
 func (c *Credentials) resolveHeaders(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
 	plain := make(map[string]string, len(obj.Spec.Headers))
@@ -49,7 +44,7 @@ func (c *Credentials) addHeaders(source string, headers map[string]string) *Prob
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
 			return problemf(ReasonInvalidHeaders, "%q in %s is not a header name. Rename it.", name, source)
-		case reservedHeader.MatchString(name):
+		case signature.IsReserved(name):
 			return problemf(ReasonInvalidHeaders, "Header %q in %s is reserved. Remove it.", name, source)
 		case !httpguts.ValidHeaderFieldValue(value):
 			return problemf(ReasonInvalidHeaders, "Header %q in %s holds a line break or another control character. Remove that.", name, source)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
 // UseLabel says what Entrega may use a Secret for. Secrets without it are never read.
@@ -44,7 +45,7 @@ const (
 )
 
 // SecretPrefix marks a signing secret whose remainder is a base64 key.
-const SecretPrefix = "whsec_"
+const SecretPrefix = signature.SecretPrefix
 
 // ID returns the endpoint's id. It depends on names alone, so that history survives a restore into
 // another cluster; changing the derivation would orphan every stored delivery.

@@ -55,22 +55,46 @@ func (d Defaults) CheckSecret(spec *entregav1.WebhookEndpointSpec, secret string
 	// Entry would drop these, and requests would be signed with another secret than the receiver's.
 	case strings.HasPrefix(secret, "\uFEFF") || strings.HasSuffix(secret, " "):
 		return errors.New("must not begin with a byte-order mark or end with a space")
-	}
-	return d.checkSecretForm(spec, secret)
-}
-
-func (d Defaults) checkSecretForm(spec *entregav1.WebhookEndpointSpec, secret string) error {
-	if IsEd25519(spec) {
+	case IsEd25519(spec):
 		_, err := signature.PrivateKey(secret)
 		return err
-	}
-	if !strings.HasPrefix(secret, signature.SecretPrefix) || len(d.signaturesOf(spec)) > 0 {
-		return nil
-	}
-	if _, decodes := signature.DecodedKey(secret); !decodes {
+	case isMislabelled(secret) && len(d.signaturesOf(spec)) == 0:
 		return errors.New("starts with whsec_, but the rest is not padded base64; only an endpoint with signatures may have such a secret")
 	}
 	return nil
+}
+
+// isMislabelled is true of a secret whose prefix promises base64 that is not there.
+func isMislabelled(secret string) bool {
+	if !strings.HasPrefix(secret, signature.SecretPrefix) {
+		return false
+	}
+	_, decodes := signature.DecodedKey(secret)
+	return !decodes
+}
+
+// SigningWarnings is Warnings for a secret that signatures use otherwise than its receiver may expect.
+func (d Defaults) SigningWarnings(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (warnings []string) {
+	set, _ := compileSignatures(d.signaturesOf(&obj.Spec)) // An error is the endpoint's problem, and gives no set.
+	if set == nil {
+		return nil
+	}
+	secret, problem := usableSecret(lookup, "signingSecretName", SigningSecretName(obj))
+	if problem != nil {
+		return nil
+	}
+	for _, key := range []string{SecretKey, PreviousKey} {
+		value := Entry(secret, key)
+		switch _, decodes := signature.DecodedKey(value); {
+		case isMislabelled(value):
+			warnings = append(warnings, fmt.Sprintf("Entry %q of Secret %q starts with whsec_, but the rest is not padded base64, "+
+				"so every signature uses the whole text as its key. Standard Webhooks and Svix libraries do not accept such a secret.", key, secret.Name))
+		case value != "" && !decodes && set.DecodesKey():
+			warnings = append(warnings, fmt.Sprintf("Entry %q of Secret %q is not padded base64, "+
+				"so a signature with \"key: base64\", such as the preset svix, uses the whole text as its key.", key, secret.Name))
+		}
+	}
+	return warnings
 }
 
 // signaturesOf gives an Ed25519 endpoint none, since they are all HMACs.

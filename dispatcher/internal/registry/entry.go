@@ -64,11 +64,12 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 		e.Filter = e.filter.program
 	}
 
-	credentials, problem := endpointspec.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+	credentials, problem := r.opts.Defaults.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
 		return r.secret(obj.Namespace, name)
 	})
 	e.Credentials = webhook.Credentials{
 		Secret: credentials.Secret, Previous: credentials.Previous, PreviousUntil: credentials.PreviousExpiresAt, Headers: credentials.Headers,
+		Ed25519: credentials.Ed25519, Signatures: credentials.Signatures,
 		TLS: webhook.TLS{
 			CA: string(credentials.CAPEM), Certificate: string(credentials.CertPEM), Key: string(credentials.KeyPEM),
 			SystemRoots: credentials.SystemRoots,

@@ -1,11 +1,15 @@
 package sender
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/signing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
 // headerNames are the canonical names of the headers that carry the configurable prefix.
@@ -20,6 +24,28 @@ func newHeaderNames(prefix string) headerNames {
 	}
 }
 
+// keys are an endpoint's secrets, of one kind or the other. The previous one is nil if there is none.
+type keys struct {
+	hmac, previousHMAC       *signing.Key
+	private, previousPrivate *signing.PrivateKey
+}
+
+func newKeys(c *webhook.Credentials) (k keys, err error) {
+	if !c.Ed25519 {
+		if k.hmac = signing.NewKey(c.Secret); c.Previous != "" {
+			k.previousHMAC = signing.NewKey(c.Previous)
+		}
+		return k, nil
+	}
+	if k.private, err = signing.NewPrivateKey(c.Secret); err == nil && c.Previous != "" {
+		k.previousPrivate, err = signing.NewPrivateKey(c.Previous)
+	}
+	if err != nil {
+		return k, fmt.Errorf("the signing secret %w", err)
+	}
+	return k, nil
+}
+
 var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
 // header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them.
@@ -31,22 +57,67 @@ func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now 
 	for name, values := range c.Headers {
 		h[name] = values
 	}
+	live := r.keys
+	if !c.PreviousUntil.IsZero() && !now.Before(c.PreviousUntil) {
+		live.previousHMAC, live.previousPrivate = nil, nil
+	}
+	if c.Signatures != nil {
+		s.setLayouts(h, c.Signatures, signing.Message{Job: job, At: now}, &live)
+	}
 
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	prefixed, standard := r.key.Sign(job, timestamp)
-	delete(h, s.names.previous)
-	if c.Previous != "" && (c.PreviousUntil.IsZero() || now.Before(c.PreviousUntil)) {
-		oldPrefixed, oldStandard := r.previousKey.Sign(job, timestamp)
-		h[s.names.previous], standard = []string{oldPrefixed}, standard+" "+oldStandard
-	}
+	prefixed, previous, standard := live.sign(job, timestamp)
 	// One allocation holds every value.
-	values := []string{job.DeliveryID, timestamp, prefixed, job.Field, strconv.Itoa(job.Attempt), job.EventID, timestamp, standard}
+	values := []string{job.DeliveryID, timestamp, job.Field, strconv.Itoa(job.Attempt), job.EventID, timestamp, standard, prefixed, previous}
 	for i, name := range [...]string{
-		s.names.delivery, s.names.timestamp, s.names.signature, s.names.event, s.names.attempt,
-		"Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
+		s.names.delivery, s.names.timestamp, s.names.event, s.names.attempt, "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
+		s.names.signature, s.names.previous,
 	} {
-		h[name] = values[i : i+1 : i+1]
+		if values[i] == "" && (name == s.names.signature || name == s.names.previous) {
+			delete(h, name)
+		} else {
+			h[name] = values[i : i+1 : i+1]
+		}
 	}
 	h["Content-Type"] = jsonContent
 	return h
+}
+
+// sign returns the values of Entrega's own signature headers. One that is not to be sent is empty.
+func (k *keys) sign(job *webhook.Job, timestamp string) (prefixed, previous, standard string) {
+	if k.private != nil {
+		if standard = k.private.Sign(job, timestamp); k.previousPrivate != nil {
+			standard += " " + k.previousPrivate.Sign(job, timestamp)
+		}
+		return "", "", standard
+	}
+	if prefixed, standard = k.hmac.Sign(job, timestamp); k.previousHMAC != nil {
+		var old string
+		previous, old = k.previousHMAC.Sign(job, timestamp)
+		standard += " " + old
+	}
+	return prefixed, previous, standard
+}
+
+func (s *Sender) setLayouts(h http.Header, set *signature.Set, m signing.Message, live *keys) {
+	for i := range set.Layouts {
+		l := &set.Layouts[i]
+		s.setAsWritten(h, l.Name, m.Sign(l, live.hmac, live.previousHMAC))
+		for j := range l.Headers {
+			s.setAsWritten(h, l.Headers[j].Name, m.Header(&l.Headers[j]))
+		}
+	}
+}
+
+// setAsWritten keeps a name's case, since some receivers look for it exactly. That does not hold for a name
+// which is set or looked up later in its canonical form, and would then be sent twice.
+func (s *Sender) setAsWritten(h http.Header, name signature.Name, value string) {
+	key, n := name.Written, &s.names
+	if slices.Contains([]string{
+		n.delivery, n.timestamp, n.signature, n.previous, n.event, n.attempt, "User-Agent", "Accept-Encoding", "Traceparent", "Tracestate",
+	}, name.Canonical) {
+		key = name.Canonical
+	}
+	delete(h, name.Canonical)
+	h[key] = []string{value}
 }

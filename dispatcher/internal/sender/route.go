@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/signing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -17,9 +16,8 @@ import (
 type route struct {
 	endpoint atomic.Pointer[webhook.Endpoint]
 	url      *url.URL
-	// previousKey is nil without a previous secret.
-	key, previousKey *signing.Key
-	pool             atomic.Pointer[pool]
+	keys     keys
+	pool     atomic.Pointer[pool]
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
 }
@@ -89,9 +87,9 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 		return nil, err
 	}
 	c := &ep.Credentials
-	r := &route{url: target, key: signing.NewKey(c.Secret)}
-	if c.Previous != "" {
-		r.previousKey = signing.NewKey(c.Previous)
+	r := &route{url: target}
+	if r.keys, err = newKeys(c); err != nil {
+		return nil, err
 	}
 	r.endpoint.Store(ep)
 	if c.OAuth2 != nil {

@@ -11,19 +11,22 @@ import (
 	"sync/atomic"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
-// Key is a signing secret. It is safe for concurrent use.
+// Key is an HMAC secret. It is safe for concurrent use.
 type Key struct {
 	secret string
 	place  *atomic.Pointer[signer]
 }
 
-// signer is a key as each of the two schemes reads it, ready to sign.
+// signer is a key as each scheme reads it, ready to sign.
 type signer struct {
 	key             *Key
 	whole, standard hash.Hash
-	scratch         [192]byte
+	// others are those that only layouts need, by algorithm: with the whole secret, and with the decoded one.
+	others  [signature.Algorithms][2]hash.Hash
+	scratch [192]byte
 }
 
 // Setting HMAC up costs as much as signing a small payload. Keys share a fixed number of places to keep
@@ -43,11 +46,12 @@ func (k *Key) signer() *signer {
 		return s
 	}
 	standard := []byte(k.secret)
-	if encoded, prefixed := strings.CutPrefix(k.secret, "whsec_"); prefixed {
-		// An endpoint whose secret does not decode is not ready, so it is never sent to.
-		standard, _ = base64.StdEncoding.DecodeString(encoded)
+	if strings.HasPrefix(k.secret, signature.SecretPrefix) {
+		standard, _ = signature.DecodedKey(k.secret)
 	}
-	return &signer{key: k, whole: hmac.New(sha256.New, []byte(k.secret)), standard: hmac.New(sha256.New, standard)}
+	s := &signer{key: k, whole: hmac.New(sha256.New, []byte(k.secret)), standard: hmac.New(sha256.New, standard)}
+	s.others[signature.SHA256][0] = s.whole
+	return s
 }
 
 // Sign returns the values of the two signature headers.

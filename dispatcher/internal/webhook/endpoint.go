@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
 // View is an endpoint's identity and lifecycle as read from Kubernetes. It may be stale.
@@ -50,8 +52,12 @@ type Credentials struct {
 	// Previous also signs until PreviousUntil, or without end if that is zero.
 	Previous      string
 	PreviousUntil time.Time
-	Headers       http.Header
-	TLS           TLS
+	// Ed25519 is true if both secrets are private keys.
+	Ed25519 bool
+	// Signatures are sent beside Entrega's own. It is nil for none.
+	Signatures *signature.Set
+	Headers    http.Header
+	TLS        TLS
 	// OAuth2 is nil unless the endpoint uses it.
 	OAuth2 *OAuth2
 }

@@ -43,7 +43,7 @@ func (f *commonFlags) register(cmd *cobra.Command, metricsAddress, probeAddress 
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", metricsAddress, "`address` of /metrics; 0 turns it off")
 	flags.StringVar(&f.probeAddress, "health-probe-bind-address", probeAddress, "`address` of /healthz and /readyz; 0 turns them off")
 	flags.StringVar(&f.endpointDefaults, "endpoint-defaults", "",
-		"YAML `file` with defaults for timeout, retry, autoDisable, maxConcurrency and rateLimit")
+		"YAML `file` with defaults for timeout, retry, autoDisable, maxConcurrency, rateLimit and signatures")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info or error")
 }
 
