@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --dirty --match 'v[0-9]*' 2>/dev/null || 
 IMG ?= entrega:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 # The longest suites come first, so that the others run beside them.
-PKGS ?= ./test/e2e ./test/faults ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e ./...
+PKGS ?= ./test/e2e ./test/faults ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e ./test/portal ./...
 SOAK ?= 10m
 # The long suites mostly wait, so more of them than cores may run at once.
 TEST_JOBS ?= 4
@@ -25,7 +25,7 @@ help: ## List the targets
 build: ## Build bin/entrega and bin/kubectl-entrega
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/entrega ./cmd/kubectl-entrega
 
-generate: ## Rewrite the generated code and manifests
+generate: ## Rewrite the generated code, the manifests and the portal's bundle
 	hack/generate.sh
 
 test: build ## Run every suite under the race detector (PKGS, ARGS)
@@ -35,6 +35,7 @@ lint: ## Check the code, the generated files and go.mod
 	go build ./...
 	go vet ./...
 	bin=$$(hack/tool.sh golangci-lint) && "$$bin/golangci-lint" run
+	hack/npm.sh run lint
 	hack/check-generated.sh
 	go mod tidy -diff
 	go -C hack/tools mod tidy -diff

@@ -2,6 +2,9 @@ module github.com/entrega-dev/entrega
 
 go 1.26.0
 
+// Some of the npm packages hold Go files.
+ignore ./portal/node_modules
+
 require (
 	code.dny.dev/ssrf v0.3.0
 	github.com/cloudevents/sdk-go/v2 v2.16.2

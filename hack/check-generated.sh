@@ -7,11 +7,11 @@ cd "$(dirname "$0")/.."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/current"
-tar -cf - --exclude=./.git --exclude=./bin --exclude=./dist --exclude=./.local . | tar -xf - -C "$work/current"
+tar -cf - --exclude=./.git --exclude=./bin --exclude=./dist --exclude=./.local --exclude=node_modules . | tar -xf - -C "$work/current"
 cp -R "$work/current" "$work/generated"
 
 "$work/generated/hack/generate.sh"
-if ! (cd "$work" && diff -ru current generated); then
+if ! (cd "$work" && diff -ru --exclude=node_modules current generated); then
 	echo 'Generated files are out of date: run "make generate".' >&2
 	exit 1
 fi

@@ -38,3 +38,5 @@ done
 
 go run ./cmd/entrega/internal/reference "${crds[@]}" >docs/reference.md
 go run ./dispatcher/internal/rest/printopenapi >docs/openapi.json
+hack/npm.sh run generate
+hack/npm.sh run build

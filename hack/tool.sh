@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Prints the directory that holds a pinned tool, installing the tool first if need be.
 #
-#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer
+#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium
 #
 # Tools are cached per user and by version, so every clone shares them. They are conda-forge's
 # builds when micromamba is on PATH (promtool and PgBouncer are apt's); otherwise they are compiled,
-# which is slow.
+# which is slow. Chromium alone is installed for the whole system, since it needs libraries and fonts.
 set -euo pipefail
 
 GOLANGCI_LINT=2.12.2
@@ -15,6 +15,7 @@ KUBERNETES=1.34.3
 ETCD=3.4.16
 SETUP_ENVTEST=v0.25.3
 POSTGRES=18.6
+NODE=26.10.0
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/entrega
@@ -147,6 +148,33 @@ find_pgbouncer() {
 	fi
 }
 
+find_node() {
+	if have npm && node -e 'const [major, minor] = process.versions.node.split("."); process.exit(major * 100 + +minor < 2019 ? 1 : 0)'; then
+		bin=$(dirname "$(command -v node)")
+	elif have micromamba; then
+		provide "$NODE" from_conda "nodejs=$NODE"
+	else
+		echo "The portal needs Node.js 20.19 or later, with npm. Install it, or put micromamba on PATH." >&2
+		exit 1
+	fi
+}
+
+find_chromium() {
+	if ! have chromium && have apt-get; then
+		local as_root=(env)
+		if [[ $EUID != 0 ]]; then as_root=(sudo --non-interactive); fi
+		echo "Installing the package chromium" >&2
+		{ "${as_root[@]}" apt-get -qq update &&
+			"${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-liberation; } >&2 || true
+	fi
+	if ! have chromium; then
+		echo "The tests need Chromium. Install it (apt-get install chromium, dnf install chromium)," >&2
+		echo "or set ENTREGA_TEST_CHROMIUM_DIR to a directory with a program named chromium." >&2
+		exit 1
+	fi
+	bin=$(dirname "$(command -v chromium)")
+}
+
 source=go
 if [[ $tool == promtool ]]; then
 	# conda-forge's prometheus package leaves promtool out.
@@ -168,8 +196,10 @@ kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETE
 kubernetes/go) provide "$KUBERNETES" from_envtest ;;
 postgres/*) find_postgres ;;
 pgbouncer/*) find_pgbouncer ;;
+node/*) find_node ;;
+chromium/*) find_chromium ;;
 *)
-	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer" >&2
+	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium" >&2
 	exit 2
 	;;
 esac

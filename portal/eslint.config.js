@@ -12,7 +12,7 @@ export default ts.config(
     languageOptions: { globals: { console: 'readonly' } },
   },
   {
-    files: ['src/**/*.{ts,tsx}'],
+    files: ['{src,test}/**/*.{ts,tsx}'],
     extends: [ts.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { 'react-hooks': hooks },

@@ -28,6 +28,9 @@ func Helm() (string, error) { return find("helm", "ENTREGA_TEST_HELM_DIR", "helm
 // Promtool returns the path of promtool.
 func Promtool() (string, error) { return find("promtool", "ENTREGA_TEST_PROMTOOL_DIR", "promtool") }
 
+// Chromium returns the path of the browser.
+func Chromium() (string, error) { return find("chromium", "ENTREGA_TEST_CHROMIUM_DIR", "chromium") }
+
 // Built returns the path of entrega or kubectl-entrega as "make build" last wrote it.
 func Built(name string) (string, error) {
 	root, err := Root()

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs npm in portal/, after installing Node and the locked packages if need be.
+#
+#   hack/npm.sh run build
+set -euo pipefail
+cd "$(dirname "$0")/../portal"
+node=$(../hack/tool.sh node)
+export PATH=$node:$PATH
+
+if ! cmp -s package-lock.json node_modules/.installed; then
+	npm ci --ignore-scripts >&2
+	cp package-lock.json node_modules/.installed
+fi
+exec npm --silent "$@"
