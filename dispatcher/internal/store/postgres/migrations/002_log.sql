@@ -59,6 +59,7 @@ UPDATE endpoints SET tenant = coalesce((
     SELECT CASE WHEN endpoint = endpoints.number THEN tenant END FROM format1_deliveries
     WHERE endpoint >= endpoints.number ORDER BY endpoint, position LIMIT 1), '');
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
+CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
 
 CREATE TABLE entries (

@@ -26,6 +26,7 @@ ALTER TABLE namespaces ADD COLUMN clock_steps BLOB NOT NULL DEFAULT x'';
 ALTER TABLE endpoints ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
 ALTER TABLE endpoints ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
+CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
 
 CREATE TABLE entries (
