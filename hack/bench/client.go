@@ -38,7 +38,10 @@ func hasStatus(err error, codes ...int) bool {
 func (c caller) request(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err == nil {
-		req.Header = http.Header{"Authorization": {"Bearer " + c.Key}, "Content-Type": {"application/json"}}
+		req.Header = http.Header{"Content-Type": {"application/json"}}
+	}
+	if err == nil && c.Key != "" {
+		req.Header["Authorization"] = []string{"Bearer " + c.Key}
 	}
 	return req, err
 }

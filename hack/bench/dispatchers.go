@@ -140,15 +140,7 @@ func (r *rig) awaitIdle(ctx context.Context, replicas int) error {
 			return fmt.Errorf("the dispatcher does not serve: %w", err)
 		}
 	}
-	for range 100 {
-		before, beforeErr := r.cpuTicks()
-		pause(ctx, 200*time.Millisecond)
-		after, err := r.cpuTicks()
-		if err := errors.Join(beforeErr, err, ctx.Err()); err != nil || after-before <= 2 {
-			return err
-		}
-	}
-	return nil
+	return awaitRest(ctx, r.Dispatchers[0].PID())
 }
 
 // replicas has the namespace's key at each of the first n dispatchers.

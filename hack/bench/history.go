@@ -50,9 +50,13 @@ func (r *rig) writeHistory(ctx context.Context, program string) *history {
 	return h
 }
 
+func (r *rig) makeLargeTenant(ctx context.Context) error {
+	return r.endpoints(ctx, largeTenant, 1, func(_ int, s *spec) { s.Tenant, s.Events, s.Active = largeTenant, []string{orderField}, new(false) })
+}
+
 func (r *rig) fillHistory(ctx context.Context, h *history, program string) error {
 	err := errors.Join(
-		r.endpoints(ctx, largeTenant, 1, func(_ int, s *spec) { s.Tenant, s.Events, s.Active = largeTenant, []string{orderField}, new(false) }),
+		r.makeLargeTenant(ctx),
 		// One endpoint for each status: succeeded, failed and pending.
 		r.endpoints(ctx, smallTenant, 3, func(i int, s *spec) {
 			s.Tenant, s.Events, s.Active, s.Paused = smallTenant, []string{orderField, "rare"}, new(i != 1), i == 2

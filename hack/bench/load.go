@@ -48,8 +48,8 @@ type load struct {
 	// size is the payload's, 1 KiB by default. It is an order with varied values, or else one letter repeated.
 	size   int
 	orders bool
-	// key makes the idempotency key of event i.
-	key func(i int) string
+	// key and tag make the idempotency key and the one tag of event i.
+	key, tag func(i int) string
 	// batch is 0 for one event a request. clients is 64 by default, or 2 for batches.
 	batch, clients int
 	// perSecond is 0 for as fast as they are acknowledged.
@@ -103,6 +103,9 @@ func (l *load) body(mark []byte, first int) []byte {
 		}
 		if l.key != nil && l.batch > 0 {
 			b = fmt.Appendf(b, `"idempotencyKey":"%s",`, l.key(i))
+		}
+		if l.tag != nil {
+			b = fmt.Appendf(b, `"tags":["%s"],`, l.tag(i))
 		}
 		b = append(l.appendPayload(append(b, `"payload":`...), mark, i), '}')
 	}

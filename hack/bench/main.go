@@ -1,5 +1,5 @@
 // Command bench measures bin/entrega on a real API server and real databases, beside a relay that
-// stores nothing. It uses only what a user can, and dials loopback only. docs/performance.md explains each row.
+// stores nothing. It dials loopback only. docs/performance.md explains each row.
 package main
 
 import (
@@ -39,15 +39,17 @@ var stages = [][]part{
 	},
 	// These share one store, which the last of them empties.
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
+	{{"lookups", lookups}, {"typed", typedEvents}},
 	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}},
 	{{"endpoints", manyEndpoints}},
+	{{"customers", manyCustomers}},
 }
 
 type options struct {
 	databases, only, skip []string
-	runs, rate            int
+	runs, rate, endpoints int
 	scale                 float64
 	window, idle          time.Duration
 	programs, release     string
@@ -66,6 +68,7 @@ func main() {
 	flag.Func("databases", "comma-separated `list` of sqlite and postgres (default both)", listOf(&opts.databases, opts.databases))
 	flag.IntVar(&opts.runs, "runs", 3, "runs to take each median of")
 	flag.IntVar(&opts.rate, "rate", 1000, "events a second in the open-loop run")
+	flag.IntVar(&opts.endpoints, "endpoints", 50_000, "endpoints in the part customers")
 	flag.Float64Var(&opts.scale, "scale", 1, "`factor` for the numbers of events, endpoints and clients")
 	flag.DurationVar(&opts.window, "window", 4*time.Second, "length of a neighbours run; the other timed runs follow it")
 	flag.DurationVar(&opts.idle, "idle", 0, "how long the bystanders idle beside hanging endpoints (default: they have never sent)")
@@ -114,8 +117,8 @@ func (o *options) selects(name string) bool {
 }
 
 func run(opts options) (err error) {
-	if opts.runs < 1 || opts.rate < 1 || opts.scale <= 0 || opts.window <= 0 {
-		return errors.New("-runs, -rate, -scale and -window must be positive")
+	if opts.runs < 1 || opts.rate < 1 || opts.endpoints < everydayTenants || opts.scale <= 0 || opts.window <= 0 {
+		return errors.New("-runs, -rate, -scale and -window must be positive, and -endpoints at least 200")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

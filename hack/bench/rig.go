@@ -54,6 +54,10 @@ type rig struct {
 	heavy, small caller
 	// made has how many endpoints exist with each prefix.
 	made map[string]int
+	// typed has the key of a namespace with an event type, once the part of that name has made it.
+	typed caller
+	// customers is nil until the part of that name has made them.
+	customers *customers
 
 	sink              sink
 	sinkURL, tlsURL   string

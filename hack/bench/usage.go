@@ -12,15 +12,15 @@ import (
 	"time"
 )
 
-// processFile reads one of the first dispatcher's files under /proc, which needs Linux.
-func (r *rig) processFile(name string) (string, error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.Dispatchers[0].PID(), name))
+// processFile reads one of a process's files under /proc, which needs Linux.
+func processFile(pid int, name string) (string, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
 	return string(text), err
 }
 
-// memory returns a line of the first dispatcher's status, in KiB.
-func (r *rig) memory(name string) (kib int64, err error) {
-	status, err := r.processFile("status")
+// processMemory returns a line of a process's status, in KiB.
+func processMemory(pid int, name string) (kib int64, err error) {
+	status, err := processFile(pid, "status")
 	if err != nil {
 		return 0, err
 	}
@@ -31,9 +31,9 @@ func (r *rig) memory(name string) (kib int64, err error) {
 	return kib, nil
 }
 
-// cpuTicks is the first dispatcher's user and system time, in hundredths of a second.
-func (r *rig) cpuTicks() (int64, error) {
-	stat, err := r.processFile("stat")
+// processTicks is a process's user and system time, in hundredths of a second.
+func processTicks(pid int) (int64, error) {
+	stat, err := processFile(pid, "stat")
 	if err != nil {
 		return 0, err
 	}
@@ -41,6 +41,23 @@ func (r *rig) cpuTicks() (int64, error) {
 	afterName := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	_, err = fmt.Sscan(afterName[11]+" "+afterName[12], &user, &system)
 	return user + system, err
+}
+
+// memory and cpuTicks are the first dispatcher's.
+func (r *rig) memory(name string) (int64, error) { return processMemory(r.Dispatchers[0].PID(), name) }
+func (r *rig) cpuTicks() (int64, error)          { return processTicks(r.Dispatchers[0].PID()) }
+
+// awaitRest waits, for two minutes at most, until a process uses next to no CPU.
+func awaitRest(ctx context.Context, pid int) error {
+	for range 600 {
+		before, beforeErr := processTicks(pid)
+		pause(ctx, 200*time.Millisecond)
+		after, err := processTicks(pid)
+		if err := errors.Join(beforeErr, err, ctx.Err()); err != nil || after-before <= 2 {
+			return err
+		}
+	}
+	return nil
 }
 
 // sampleMemory keeps peakAnon, because the kernel keeps no peak of anonymous memory.
