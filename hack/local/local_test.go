@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"net"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,18 +49,36 @@ var _ = Describe("the tour", Ordered, func() {
 	out := gbytes.NewBuffer()
 
 	BeforeAll(func(ctx SpecContext) {
-		s, err := system.StartPrograms(ctx, system.Options{})
+		address, err := freeAddress("127.0.0.1:0")
+		Expect(err).NotTo(HaveOccurred())
+		s, err := system.StartPrograms(ctx, (&options{apiAddress: address}).system(""))
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(s.Stop)
 		receiver, err := startReceiver(s.Client, out)
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(receiver.server.Close)
-		t = &tour{system: s, receiver: receiver, root: "../.."}
+		t = &tour{system: s, receiver: receiver, root: "../..", state: GinkgoT().TempDir()}
 	})
 
 	It("gets a verified delivery from the real programs", func(ctx SpecContext) {
 		Expect(t.deliverFirstEvent(ctx)).To(Succeed())
 		Expect(out).To(gbytes.Say(`204 whd_\w+: signatures verified, order.created {"id":1,"amount":250}`))
+	})
+
+	It("fills the demo, and prints a link to the portal and one to the console", func(ctx SpecContext) {
+		Expect(t.fillDemo(ctx)).To(Succeed())
+		var steps strings.Builder
+		Expect(t.printNextSteps(ctx, &steps)).To(Succeed())
+		links := regexp.MustCompile(regexp.QuoteMeta(t.system.URL)+`/portal/#token=(\S+)`).FindAllStringSubmatch(steps.String(), -1)
+		Expect(links).To(HaveLen(2))
+		type endpoint struct{ Tenant string }
+		customer, team := &tour{system: t.system, key: links[0][1]}, &tour{system: t.system, key: links[1][1]}
+		Expect(call[[]endpoint](ctx, customer, http.MethodGet, "/webhook-endpoints", "")).To(And(HaveLen(4), HaveEach(endpoint{portalTenant})))
+		Expect(call[[]endpoint](ctx, team, http.MethodGet, "/webhook-endpoints", "")).To(ContainElement(endpoint{"globex"}))
+		for _, status := range []string{"succeeded", "failed"} {
+			Eventually(call[[]endpoint], time.Minute).WithArguments(ctx, customer, http.MethodGet, "/webhook-endpoints/deliveries?status="+status, "").
+				ShouldNot(BeEmpty())
+		}
 	})
 
 	It("has a receiver that checks each signature, and fails on request", func(ctx SpecContext) {

@@ -17,7 +17,7 @@ import (
 )
 
 type options struct {
-	once       bool
+	once, demo bool
 	apiAddress string
 	// dispatcherArgs are the arguments after "--".
 	dispatcherArgs []string
@@ -26,6 +26,7 @@ type options struct {
 func main() {
 	var opts options
 	flag.BoolVar(&opts.once, "once", false, "exit after the first verified delivery")
+	flag.BoolVar(&opts.demo, "demo", false, "add tenants, event types and live traffic to healthy, slow and failing receivers")
 	flag.StringVar(&opts.apiAddress, "api-bind-address", "127.0.0.1:8080", "where the REST API listens")
 	flag.Usage = func() {
 		fmt.Fprintln(flag.CommandLine.Output(), `Usage: make run ARGS="[FLAG...] [-- DISPATCHER_FLAG...]"`)
@@ -40,6 +41,13 @@ func main() {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
+	}
+}
+
+func (o *options) system(dir string) system.Options {
+	return system.Options{
+		Dir: dir, APIAddress: o.apiAddress,
+		DispatcherArgs: append([]string{"--allow-for-tenants", "--public-url=http://" + o.apiAddress}, o.dispatcherArgs...),
 	}
 }
 
@@ -59,9 +67,7 @@ func run(ctx context.Context, opts options) (err error) {
 	}
 
 	fmt.Println("Starting etcd, kube-apiserver, the operator and the dispatcher...")
-	s, err := system.StartPrograms(ctx, system.Options{
-		Dir: filepath.Join(state, "run"), APIAddress: opts.apiAddress, DispatcherArgs: opts.dispatcherArgs,
-	})
+	s, err := system.StartPrograms(ctx, opts.system(filepath.Join(state, "run")))
 	if err != nil {
 		return interrupted(ctx, err)
 	}
@@ -78,8 +84,15 @@ func run(ctx context.Context, opts options) (err error) {
 	if err := t.deliverFirstEvent(ctx); err != nil || opts.once {
 		return interrupted(ctx, err)
 	}
-	if err := t.printNextSteps(); err != nil {
-		return err
+	if opts.demo {
+		fmt.Println("Adding tenants, event types and traffic...")
+		if err := t.fillDemo(ctx); err != nil {
+			return interrupted(ctx, err)
+		}
+		go t.keepPublishing(ctx)
+	}
+	if err := t.printNextSteps(ctx, os.Stdout); err != nil {
+		return interrupted(ctx, err)
 	}
 	select {
 	case <-ctx.Done():

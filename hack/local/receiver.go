@@ -52,6 +52,7 @@ func startReceiver(cluster client.Reader, out io.Writer) (*receiver, error) {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /hooks/{name}", r.receive)
+	mux.Handle(demoPath, demoReceivers())
 	mux.HandleFunc("POST /fail", func(w http.ResponseWriter, _ *http.Request) {
 		r.failing.Store(true)
 		fmt.Fprintln(w, "The receiver now answers 500.")

@@ -35,6 +35,8 @@ type tour struct {
 	receiver    *receiver
 	root, state string
 	key         string
+	// published counts the demo's events.
+	published int
 }
 
 func (t *tour) deliverFirstEvent(ctx context.Context) (err error) {
@@ -45,7 +47,7 @@ func (t *tour) deliverFirstEvent(ctx context.Context) (err error) {
 		return fmt.Errorf("apply %s: %w", sample, err)
 	}
 	fmt.Println("Publishing", event)
-	if err := t.publish(ctx); err != nil {
+	if err := t.send(ctx, http.MethodPost, "/events", event); err != nil {
 		return fmt.Errorf("publish: %w", err)
 	}
 	select {
@@ -73,29 +75,12 @@ func (t *tour) applySample(ctx context.Context) error {
 	return t.system.CreateEndpoint(ctx, &endpoint)
 }
 
-func (t *tour) publish(ctx context.Context) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.system.URL+"/events", strings.NewReader(event))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Authorization", "Bearer "+t.key)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	reply, err := io.ReadAll(resp.Body)
-	if err == nil && resp.StatusCode != http.StatusAccepted {
-		return fmt.Errorf("%s: %s", resp.Status, reply)
-	}
-	return err
-}
-
 // printNextSteps also writes .local/env and .local/kubeconfig, which the steps use.
-func (t *tour) printNextSteps() error {
+func (t *tour) printNextSteps(ctx context.Context, out io.Writer) error {
 	kubectl, err := programs.Kubernetes("kubectl")
-	if err != nil {
+	portal, portalErr := t.portalLink(ctx)
+	console, consoleErr := t.consoleLink(ctx)
+	if err := errors.Join(err, portalErr, consoleErr); err != nil {
 		return err
 	}
 	credentials, err := os.ReadFile(t.system.Kubeconfig)
@@ -112,9 +97,9 @@ func (t *tour) printNextSteps() error {
 	); err != nil {
 		return err
 	}
-	return template.Must(template.New("").Parse(nextSteps)).Execute(os.Stdout, map[string]string{
+	return template.Must(template.New("").Parse(nextSteps)).Execute(out, map[string]string{
 		"URL": t.system.URL, "Key": t.key, "Receiver": t.receiver.url, "Kubeconfig": kubeconfig,
-		"Env": quote(filepath.Join(t.state, "env")),
+		"Env": quote(filepath.Join(t.state, "env")), "Portal": portal, "Console": console,
 	})
 }
 
