@@ -53,6 +53,7 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
         layer-2:
           files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/store/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**"]
           deny:
@@ -66,6 +67,7 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
         layer-3:
           files: ["!$test", "**/dispatcher/internal/sender/**", "**/dispatcher/internal/leasing/**", "**/dispatcher/internal/maintenance/**", "**/dispatcher/internal/registry/**"]
           deny:
@@ -75,17 +77,20 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
         layer-4:
           files: ["!$test", "**/dispatcher/internal/scheduler/**", "**/dispatcher/internal/auth/**", "**/dispatcher/internal/telemetry/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/service, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
         layer-5:
           files: ["!$test", "**/dispatcher/internal/service/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
         handlers:
           files: ["!$test", "**/dispatcher/internal/rest/**", "**/dispatcher/internal/historyapi/**"]
           deny:
