@@ -28,6 +28,9 @@ func (t *txn) announce() {
 			i++
 		}
 	}
+	if len(t.added) > 0 {
+		t.awaiters.poke()
+	}
 	for _, row := range t.touched {
 		t.announceEndpoint(row)
 	}

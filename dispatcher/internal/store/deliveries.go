@@ -16,16 +16,20 @@ func (s *Store) Delivery(ctx context.Context, scope webhook.Scope, id string) (w
 	if err != nil {
 		return webhook.Delivery{}, nil, unavailable(err)
 	}
-	earlier := map[int64][]webhook.Attempt{}
-	found, err := search.describe([]deliveryRef{ref}, nil, s.sql.FailedAttempts([]int64{ref.position()}, 1, ref.state.Attempts-1, earlier))
+	earlier, urls := map[int64][]webhook.Attempt{}, map[int]string{}
+	found, err := search.describe([]deliveryRef{ref}, nil,
+		s.sql.FailedAttempts([]int64{ref.position()}, 1, ref.state.Attempts-1, earlier), s.sql.AttemptURLs(ref.position(), ref.target.Endpoint, urls))
 	switch {
 	case err != nil || len(found) == 0:
 		return webhook.Delivery{}, nil, cmp.Or(unavailable(err), errNoDelivery(id))
 	case ref.state.Attempts == 0:
 		return found[0], nil, nil
-	default:
-		return found[0], append(earlier[ref.position()], found[0].Last), nil
 	}
+	attempts := append(earlier[ref.position()], found[0].Last)
+	for i := range attempts {
+		attempts[i].URL = urls[attempts[i].Number]
+	}
+	return found[0], attempts, nil
 }
 
 func errNoDelivery(id string) error {

@@ -175,7 +175,11 @@ func (p *deliveryPage) wantsEndpoint(t schema.Target) bool {
 }
 
 func (p *deliveryPage) fromLog(n *schema.Namespace, sp schema.Span, term int64, f schema.EntryFilter, rows int) ([]deliveryRef, schema.Span, error) {
-	entries, rest, err := p.nextEntries(n, sp, term, f, schema.NewestFirst, rows)
+	terms := []schema.Term{schema.Numbered(term)}
+	if field := schema.FieldTerm(f.Field); f.Field != "" && term != 0 && term != field {
+		terms = append(terms, schema.Numbered(field))
+	}
+	entries, rest, err := p.newEntryReader(n, f, schema.NewestFirst, terms...).next(sp, rows)
 	if err != nil {
 		return nil, sp, err
 	}
@@ -199,7 +203,7 @@ func (p *deliveryPage) fromLog(n *schema.Namespace, sp schema.Span, term int64, 
 func (p *deliveryPage) matching(refs []deliveryRef) ([]deliveryRef, error) {
 	q := &p.query
 	refs = slices.DeleteFunc(refs, func(r deliveryRef) bool {
-		return r.status() == "" || q.Status != "" && r.status() != q.Status || !p.wantsEndpoint(r.target) ||
+		return r.status() == "" || q.Status != "" && r.status() != q.Status || !p.wantsEndpoint(r.target) || hidden(q.Scope, r.entry) ||
 			q.Tenant != "" && r.entry.Tenant != q.Tenant || q.Field != "" && r.entry.Field != q.Field
 	})
 	if !q.Unresolved {

@@ -84,6 +84,9 @@ func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope) (erased in
 			}
 		}
 	}
+	if err == nil && scope.Tenant != "" {
+		err = s.eraseURLs(ctx, scope)
+	}
 	return erased, err
 }
 
@@ -139,6 +142,9 @@ func (t *txn) eraseEntries(entries []schema.Entry) error {
 		}
 	}
 	if err := t.raiseEpochs(unfinished); err != nil {
+		return err
+	}
+	if err := t.eraseTags(entries); err != nil {
 		return err
 	}
 	return t.tx.Send(t.ctx, t.sql.DeleteSpans(spans)...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -16,7 +17,15 @@ const maxPageBytes = 8 << 20
 type EventQuery struct {
 	Scope webhook.Scope
 	Period
-	Field, Tenant string
+	Field, Tenant, Tag, IdempotencyKey string
+	// EndpointID keeps the events that have a delivery to that endpoint.
+	EndpointID string
+	// Text keeps the events whose payload holds it, as a rawjson.Finder sees that.
+	Text string
+	// WithoutPayloads leaves each Payload nil.
+	WithoutPayloads bool
+	// Deadline, if set, ends the search in place of the store's own.
+	Deadline time.Time
 	// Ascending, which needs a namespace, reads the reconciliation feed, whose cursor stays valid at the end.
 	Ascending bool
 	// Limit is at least 1.
@@ -25,6 +34,9 @@ type EventQuery struct {
 	MaxBytes int
 	Cursor   string
 }
+
+// CursorNow stands for the end of the feed.
+const CursorNow = "now"
 
 // Event returns one event, or NotFound.
 func (s *Store) Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error) {
@@ -86,19 +98,26 @@ func (s *search) withPayloads(entries []namedEntry) ([]webhook.Event, error) {
 	var events []webhook.Event
 	for _, e := range entries {
 		if payload, exists := payloads[e.Position]; exists {
-			events = append(events, webhook.Event{
-				ID: s.codec.EventID(e.Entry), Namespace: e.namespace, Field: e.Field, Tenant: e.Tenant,
-				Payload: payload, IdempotencyKey: e.Key, CreatedAt: e.CreatedAt,
-			})
+			events = append(events, s.eventOf(e, payload))
 		}
 	}
 	return events, nil
+}
+
+func (s *Store) eventOf(e namedEntry, payload []byte) webhook.Event {
+	return webhook.Event{
+		ID: s.codec.EventID(e.Entry), Namespace: e.namespace, Field: e.Field, Tenant: e.Tenant,
+		Payload: payload, IdempotencyKey: e.Key, Tags: e.Tags, Internal: e.Internal, CreatedAt: e.CreatedAt,
+	}
 }
 
 // Events lists events, newest first unless the query is Ascending. Across namespaces, each
 // namespace's events stand together.
 func (s *Store) Events(ctx context.Context, q EventQuery) (Page[webhook.Event], error) {
 	p := &eventPage{search: s.newSearch(ctx, q.Scope), query: &q}
+	if !q.Deadline.IsZero() {
+		p.deadline = q.Deadline
+	}
 	list := p.list
 	if q.Ascending {
 		list = p.feed
@@ -121,33 +140,54 @@ type eventPage struct {
 
 // fill adds a namespace's events from sp. If there may be more it sets HasMore, and returns the span that they lie in.
 func (p *eventPage) fill(n *schema.Namespace, sp schema.Span, order schema.Order) (rest schema.Span, err error) {
-	tenant, possible := tenantOf(p.query.Scope.Tenant, p.query.Tenant)
-	if !possible || !storable(p.query.Field, tenant) {
+	q := p.query
+	if n.Span().Within(sp).Empty() {
 		return rest, nil
 	}
-	spans, err := p.spansIn(n, sp, p.query.Period)
+	source, err := p.newEventSource(n, q, order)
+	if source == nil {
+		return rest, err
+	}
+	if q.Tag != "" && n.Trimmed != 0 && n.Unconverted == 0 {
+		// A search for a tag looks into every segment, and retention may have emptied any number of them.
+		var oldest []schema.Extent
+		if err := p.run(p.sql.Extents(n.Span(), 1, &oldest)); err != nil || len(oldest) == 0 {
+			return rest, err
+		}
+		sp = sp.Above(oldest[0].Position - 1)
+	}
+	spans, err := p.spansIn(n, sp, q.Period)
 	if err != nil {
 		return rest, err
 	}
-	f := schema.EntryFilter{Tenant: tenant, Field: p.query.Field, EventsOnly: true}
 	rest, p.page.HasMore, err = p.walk(n, spans, order, func(sp schema.Span, rows int) (schema.Span, bool, error) {
-		entries, rest, err := p.nextEntries(n, sp, termOf(f), f, order, rows)
+		entries, rest, err := source.nextEvents(sp, rows)
 		for i := range entries {
-			e := &entries[i]
-			if !sp.Holds(e.Position) {
-				continue
+			e := entries[i]
+			if len(p.entries) == q.Limit || p.bytes >= cmp.Or(q.MaxBytes, maxPageBytes) {
+				return schema.At(e.Position), true, err
 			}
-			if len(p.entries) == p.query.Limit || p.bytes >= cmp.Or(p.query.MaxBytes, maxPageBytes) {
-				return schema.Span{After: e.Position - 1, Last: e.Position}, true, err
+			if p.entries, p.bytes = append(p.entries, namedEntry{n.Name, &e}), p.bytes+webhook.TagBytes(e.Tags); !q.WithoutPayloads {
+				p.bytes += e.Size
 			}
-			p.entries, p.bytes = append(p.entries, namedEntry{n.Name, e}), p.bytes+e.Size
 		}
 		return rest, false, err
-	}, p.query.Limit+1)
+	}, q.Limit+1)
 	if errors.Is(err, errConverting) && len(p.entries) > 0 {
 		err = nil
 	}
 	return rest, err
+}
+
+func (p *eventPage) readItems() (err error) {
+	if !p.query.WithoutPayloads {
+		p.page.Items, err = p.withPayloads(p.entries)
+		return err
+	}
+	for _, e := range p.entries {
+		p.page.Items = append(p.page.Items, p.eventOf(e, nil))
+	}
+	return nil
 }
 
 func (p *eventPage) list() error {
@@ -163,7 +203,7 @@ func (p *eventPage) list() error {
 		}
 	}
 	if err == nil {
-		p.page.Items, err = p.withPayloads(p.entries)
+		err = p.readItems()
 	}
 	return err
 }
@@ -176,7 +216,9 @@ func (p *eventPage) feed() error {
 		return err
 	}
 	var from schema.Cursor
-	if p.query.Cursor != "" {
+	if p.query.Cursor == CursorNow {
+		from.Position = before.Head
+	} else if p.query.Cursor != "" {
 		if from, err = p.codec.ParseCursor(p.query.Cursor, schema.EventFeed); err != nil {
 			return err
 		}
@@ -188,7 +230,7 @@ func (p *eventPage) feed() error {
 	if err != nil {
 		return err
 	}
-	if p.page.Items, err = p.withPayloads(p.entries); err != nil {
+	if err := p.readItems(); err != nil {
 		return err
 	}
 	after, err := p.readNamespace(p.ctx, p, before.Name)
@@ -197,7 +239,7 @@ func (p *eventPage) feed() error {
 	}
 	// Retention keeps old events that a delivery still needs, so a reader may rightly be below the mark.
 	// It may have missed something only if retention has removed more since it last read.
-	if p.query.Cursor != "" && after.Trimmed > from.Position && (after.Trimmed != from.Trimmed || after.LateTrims != from.LateTrims) {
+	if p.query.Cursor != "" && p.query.Cursor != CursorNow && after.Trimmed > from.Position && (after.Trimmed != from.Trimmed || after.LateTrims != from.LateTrims) {
 		return webhook.Errorf(webhook.Gone, "cursor: retention has removed events that follow it; start again without a cursor")
 	}
 	next := schema.Cursor{Listing: schema.EventFeed, Position: before.Head, At: before.LatestAt, Trimmed: after.Trimmed, LateTrims: after.LateTrims}

@@ -56,9 +56,10 @@ func (r *replica) contents() contents {
 func (r *replica) populate() {
 	GinkgoHelper()
 	crm, acme := endpoint("crm"), endpoint("acme")
-	acme.Tenant = "açme"
+	acme.Tenant, crm.URL = "açme", "https://crm.example.com/old"
 	r.answer(crm, r.publish(keyed("first", firstPayload, crm)).DeliveryIDs[0], 500, 200)
-	exhausted := r.deliver(crm)
+	crm.URL = "https://crm.example.com/new"
+	exhausted := r.publish(tagged(event("messages", crm), "order:81723", "são paulo")).DeliveryIDs[0]
 	r.answer(crm, exhausted, 503, 500)
 	r.clock.Step(time.Minute)
 	Expect(r.Redeliver(ctx, shop, exhausted, crm.View)).Error().NotTo(HaveOccurred())
@@ -69,7 +70,14 @@ func (r *replica) populate() {
 	r.reactivate(acme)
 	created, _, err := r.Recover(ctx, store.Recovery{Endpoint: acme, Limit: 1})
 	Expect(created, err).To(Equal(1))
-	Expect(r.Publish(ctx, "bank", []webhook.Publication{event("unmatched")})).To(HaveLen(1))
+	unmatched := event("unmatched")
+	unmatched.Internal = true
+	Expect(r.Publish(ctx, "bank", []webhook.Publication{unmatched})).To(HaveLen(1))
+}
+
+func tagged(p webhook.Publication, tags ...string) webhook.Publication {
+	p.Tags = tags
+	return p
 }
 
 func driverOf(address string) string {

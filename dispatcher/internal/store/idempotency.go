@@ -61,7 +61,7 @@ func (u *usedKeys) check(namespace int64, events []schema.Entry) error {
 		if first == nil {
 			own[key] = e
 		} else if first.Digest != e.Digest {
-			return webhook.Errorf(webhook.Conflict, "idempotency key %q was already used with another field or payload", e.Key)
+			return webhook.Errorf(webhook.Conflict, "idempotency key %q was already used with another field or payload, or other tags", e.Key)
 		} else if repeated += first.Width; repeated > maxRepeatedDeliveries && len(events) > 1 {
 			return webhook.Errorf(webhook.Invalid, "one request may repeat %d deliveries at most; publish fewer events at a time", maxRepeatedDeliveries)
 		}

@@ -47,6 +47,8 @@ type History interface {
 
 	Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error)
 	Events(ctx context.Context, q EventQuery) (Page[webhook.Event], error)
+	AwaitEvent(ctx context.Context, scope webhook.Scope, cursor string) (bool, error)
+	DeliveryIDs(ctx context.Context, scope webhook.Scope, eventID string, endpointIDs []string) (map[string][]string, error)
 	Delivery(ctx context.Context, scope webhook.Scope, id string) (webhook.Delivery, []webhook.Attempt, error)
 	Deliveries(ctx context.Context, q DeliveryQuery) (Page[webhook.Delivery], error)
 	Attempts(ctx context.Context, q AttemptQuery) (Page[webhook.Delivery], error)

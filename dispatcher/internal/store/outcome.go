@@ -156,9 +156,12 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 	a.ResponseBody, a.Error = webhook.Excerpt(a.ResponseBody), webhook.Excerpt(a.Error)
 	n.attempts = append(n.attempts, schema.LoggedAttempt{Position: n.Take(1), Delivery: pending.Position, Number: a.Number})
 	pending.Attempts = a.Number
+	url := c.NoteURL(&row.Endpoint, o.Endpoint.URL, n.Head)
 	switch {
 	case a.Succeeded():
-		c.Results = append(c.Results, schema.Result{Position: pending.Position, Status: schema.Succeeded, EndedAt: t.now, Attempts: a.Number, Success: a})
+		c.Results = append(c.Results, schema.Result{
+			Position: pending.Position, Status: schema.Succeeded, EndedAt: t.now, Attempts: a.Number, Success: a, URLNumber: url,
+		})
 	case o.RetryAt.IsZero():
 		c.Results = append(c.Results, pending.Fail(t.now, ""))
 	case pending.Position <= row.Cutoff:
@@ -168,7 +171,7 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 		c.Pending, row.turn.retrying = append(c.Pending, pending), true
 	}
 	if !a.Succeeded() {
-		c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position})
+		c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position, URLNumber: url})
 	}
 	raised := row.Count(a, o.Activation, &o.Endpoint.Policy, n.Head)
 	if webhook.IsOperational(o.Job.Field) {

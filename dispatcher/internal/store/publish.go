@@ -52,8 +52,9 @@ func (s *Store) Publish(ctx context.Context, namespace string, events []webhook.
 	defer expandLater()
 	for i := range events {
 		p.prepared[i] = prepare(namespace, &events[i])
-		r.Cost += 1 + len(p.prepared[i].Payload)/2048
-		r.Bytes += len(events[i].Payload) + rowOverhead
+		tagBytes := webhook.TagBytes(p.prepared[i].Tags)
+		r.Cost += 1 + (len(p.prepared[i].Payload)+tagBytes)/2048
+		r.Bytes += len(events[i].Payload) + tagBytes + rowOverhead
 	}
 	r.Cost, r.Bytes = r.Cost+deliveries/16, r.Bytes+deliveries*targetOverhead
 	if err := s.submit(ctx, r); err != nil {
@@ -67,7 +68,7 @@ func (s *Store) Publish(ctx context.Context, namespace string, events []webhook.
 			ids = append(ids, s.codec.DeliveryID(e, target))
 		}
 		yielder.Did(len(ids))
-		receipts[i] = webhook.Receipt{EventID: s.codec.EventID(e), CreatedAt: e.CreatedAt, DeliveryIDs: ids, Repeated: p.repeated[i]}
+		receipts[i] = webhook.Receipt{EventID: s.codec.EventID(e), CreatedAt: e.CreatedAt, DeliveryIDs: ids, Tags: e.Tags, Repeated: p.repeated[i]}
 	}
 	return receipts, nil
 }
@@ -81,9 +82,13 @@ func ownerOf(namespace string, events []webhook.Publication) fair.Owner {
 }
 
 func prepare(namespace string, p *webhook.Publication) schema.Entry {
-	e := schema.Entry{Tenant: p.Tenant, Field: p.Field, Size: len(p.Payload), Trace: p.Trace, Payload: schema.Compress(p.Payload)}
+	e := schema.Entry{
+		Tenant: p.Tenant, Field: p.Field, Tags: p.AllTags(), Internal: p.Internal, Trace: p.Trace,
+		Size: len(p.Payload), Payload: schema.Compress(p.Payload),
+	}
 	if p.IdempotencyKey != "" {
-		e.Key, e.KeyHash, e.Digest = p.IdempotencyKey, schema.KeyHash(namespace, p.Tenant, p.IdempotencyKey), schema.Digest(p.Field, p.Payload)
+		e.Key, e.KeyHash = p.IdempotencyKey, schema.KeyHash(namespace, p.Tenant, p.IdempotencyKey)
+		e.Digest = schema.Digest(p.Field, p.Payload, p.Tags...)
 	}
 	return e
 }

@@ -89,11 +89,11 @@ func (r *recovering) take(events []int64) (hasMore bool, err error) {
 	return hasMore, r.copyEvents(events)
 }
 
-// unreceived keeps the events that have no pending or succeeded delivery at the endpoint.
+// unreceived keeps the events that the endpoint may have, and that have no pending or succeeded delivery there.
 func (r *recovering) unreceived(ctx context.Context, q database.Querier, events []int64) ([]eventDeliveries, error) {
 	found, err := r.readEvents(ctx, q, events, func(_ int64, t schema.Target) bool { return t.Endpoint == r.number })
 	return slices.DeleteFunc(found, func(e eventDeliveries) bool {
-		return slices.ContainsFunc(e.deliveries, func(d deliveryRef) bool { return d.status() != webhook.Failed })
+		return hidden(r.scope, e.event) || slices.ContainsFunc(e.deliveries, func(d deliveryRef) bool { return d.status() != webhook.Failed })
 	}), err
 }
 

@@ -15,6 +15,9 @@ func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v
 	if err != nil {
 		return webhook.Delivery{}, unavailable(err)
 	}
+	if e := original.entry; hidden(webhook.Scope{Tenant: e.Tenant}, e) {
+		return webhook.Delivery{}, webhook.Errorf(webhook.Conflict, "event %s is internal, and is never sent to a tenant", s.codec.EventID(e))
+	}
 	var copied webhook.Delivery
 	err = s.task(ctx, scope, &v, 1, func(t *txn, n *namespaceRow) error {
 		row := t.endpoint(&v)
@@ -53,7 +56,7 @@ func (t *txn) admit(row *endpointRow, v *webhook.View) error {
 func (t *txn) addCopy(n *namespaceRow, row *endpointRow, source *schema.Entry, origin schema.Origin, original *deliveryRef, filterPending bool) deliveryRef {
 	e := &schema.Entry{
 		CreatedAt: n.Stamp(t.now), Event: source.EventPosition(), EventID: t.codec.EventID(source), Origin: origin,
-		Tenant: source.Tenant, Field: source.Field, Size: source.Size, Trace: source.Trace,
+		Tenant: source.Tenant, Field: source.Field, Size: source.Size, Trace: source.Trace, Internal: source.Internal,
 	}
 	if original != nil {
 		e.RedeliveryOf = t.codec.DeliveryID(original.entry, original.target)

@@ -121,59 +121,6 @@ func (s *search) walk(
 	return schema.Span{}, false, nil
 }
 
-// nextEntries reads up to limit entries from the front of a span, and returns what is left of that. A
-// term that is not 0 is one that all wanted entries have, and lets it pass over the others.
-func (s *search) nextEntries(
-	n *schema.Namespace, sp schema.Span, term int64, f schema.EntryFilter, order schema.Order, limit int,
-) (entries []schema.Entry, rest schema.Span, err error) {
-	part, indexed := sp, sp.UpTo(n.Indexed)
-	byPostings := term != 0 && !indexed.Empty() && (order == schema.OldestFirst || indexed == sp)
-	if byPostings {
-		part = indexed
-	} else if term != 0 {
-		part = sp.Above(n.Indexed)
-	}
-	// The part is used up, unless a read has stopped at its limit.
-	stoppedAt := schema.Span{}
-	if byPostings {
-		var positions []int64
-		if positions, stoppedAt, err = s.nextPosted(term, part, order, limit); err == nil {
-			err = s.run(s.sql.EntriesAt(positions, f, order, &entries))
-		}
-	} else if err = s.run(s.sql.EntriesIn(part, f, order, limit, &entries)); len(entries) == limit {
-		stoppedAt = entries[limit-1].Span()
-	}
-	if !stoppedAt.Empty() {
-		part = stoppedAt
-	}
-	if order == schema.NewestFirst {
-		return entries, sp.UpTo(part.After), err
-	}
-	return entries, sp.Above(part.Last), err
-}
-
-// nextPosted reads up to limit positions from a term's postings. If there may be more, stoppedAt holds the last.
-func (s *search) nextPosted(term int64, sp schema.Span, order schema.Order, limit int) (positions []int64, stoppedAt schema.Span, err error) {
-	const postingsPerRead = 64
-	var postings []schema.Posting
-	err = s.run(s.sql.Postings(term, sp, order, postingsPerRead, &postings))
-	for _, p := range postings {
-		if order == schema.NewestFirst {
-			slices.Reverse(p.Entries)
-		}
-		for _, position := range p.Entries {
-			if sp.Holds(position) && len(positions) < limit {
-				positions = append(positions, position)
-			}
-		}
-	}
-	if len(positions) == limit || len(postings) == postingsPerRead {
-		last := positions[len(positions)-1]
-		stoppedAt = schema.Span{After: last - 1, Last: last}
-	}
-	return positions, stoppedAt, err
-}
-
 // termOf picks the term that is likely to have the fewest entries, or 0.
 func termOf(f schema.EntryFilter) int64 {
 	switch {
@@ -233,5 +180,8 @@ func tenantOf(scoped, filtered string) (string, bool) {
 
 // sees reports whether an entry is in a scope whose namespace is n.
 func sees(scope webhook.Scope, n *schema.Namespace, e *schema.Entry) bool {
-	return schema.NamespaceOf(e.Position) == n.Number && scope.Sees(n.Name, e.Tenant)
+	return schema.NamespaceOf(e.Position) == n.Number && scope.Sees(n.Name, e.Tenant) && !hidden(scope, e)
 }
+
+// hidden reports whether an entry is kept from a scope that has its tenant.
+func hidden(scope webhook.Scope, e *schema.Entry) bool { return e.Internal && scope.Tenant != "" }

@@ -80,9 +80,10 @@ type Store struct {
 	// draining stops the store from taking new leases.
 	draining atomic.Bool
 
-	queue       *commit.Queue[work]
-	connections *fair.Pool
-	fanOut      *fair.Pool
+	queue        *commit.Queue[work]
+	connections  *fair.Pool
+	fanOut       *fair.Pool
+	textSearches *fair.Pool
 	// background ends when the store closes, which waits for running.
 	background context.Context
 	stop       context.CancelFunc
@@ -92,6 +93,7 @@ type Store struct {
 	inDoubt          inDoubtEndpoints
 	arrivals         arrivals
 	expansions       expansions
+	awaiters         awaiters
 	cutoffs, growths chan struct{}
 }
 
@@ -100,6 +102,7 @@ func New(db Database, clk clock.PassiveClock) *Store {
 	s := &Store{
 		db: db, sql: schema.SQL{Dialect: db.Dialect()}, clock: clk, own: db.Reader(database.ForSending),
 		queue: commit.NewQueue[work](), cutoffs: make(chan struct{}, 1), growths: make(chan struct{}, 1),
+		awaiters: awaiters{all: map[*awaiter]bool{}, changed: make(chan struct{}, 1)},
 	}
 	s.background, s.stop = context.WithCancel(context.Background())
 	return s
@@ -117,6 +120,7 @@ func (s *Store) Start(ctx context.Context, hooks Hooks) error {
 	s.codec, s.hooks, s.queue.Observe = schema.NewCodec(secret), hooks, hooks.Waited
 	s.connections = fair.NewPool("read_connections", database.UserConnections, hooks.Waited)
 	s.fanOut = fair.NewPool("fan_out", maxUnexpanded, hooks.Waited)
+	s.textSearches = fair.NewPool("payload_searches", maxTextSearches, hooks.Waited)
 	if hooks.Grant != nil {
 		cluster, err := s.db.Join(ctx)
 		if err != nil {
@@ -125,6 +129,7 @@ func (s *Store) Start(ctx context.Context, hooks Hooks) error {
 		s.cluster = cluster
 		s.running.Go(s.followPeers)
 	}
+	s.running.Go(s.serveAwaiters)
 	s.running.Go(func() { s.queue.Run(s.transact, hooks.Committed) })
 	return nil
 }

@@ -21,6 +21,7 @@ func (r *retaining) tidy(scope webhook.Scope) error {
 	return cmp.Or(
 		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteAttemptLog(trimmed, taskRows, deleted) }),
 		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeletePostings(trimmed, taskRows, deleted) }),
+		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteReplacedURLs(&n, taskRows, deleted) }),
 		r.dropDeletedEndpoints(&n), r.dropClockSteps(&n))
 }
 
@@ -61,7 +62,7 @@ func (r *retaining) dropDeletedEndpoints(n *schema.Namespace) error {
 			numbers[i] = spent[i].Number
 		}
 		n.purgeEndpoints()
-		return t.tx.Send(t.ctx, t.sql.DeleteEndpoints(numbers))
+		return t.tx.Send(t.ctx, t.sql.DeleteEndpoints(numbers), t.sql.DeleteURLs(numbers))
 	})
 }
 

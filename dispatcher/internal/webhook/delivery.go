@@ -50,6 +50,8 @@ type Attempt struct {
 	Number    int
 	StartedAt time.Time
 	Duration  time.Duration
+	// URL is where it went. It is read only with all of a delivery's attempts, and is empty if it is not known.
+	URL string
 	// ResponseStatus is 0 when no response came.
 	ResponseStatus int
 	ResponseBody   string

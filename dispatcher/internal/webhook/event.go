@@ -35,7 +35,8 @@ type Publication struct {
 	Tenant         string
 	Payload        []byte
 	IdempotencyKey string
-	Tags           []string
+	// Tags are the publisher's. TypeTags come from the event's type, and may differ between repeats of one idempotency key.
+	Tags, TypeTags []string
 	// Internal says that the event's type was internal when it was published.
 	Internal bool
 	// Trace is the publisher's W3C traceparent, or empty.
@@ -57,6 +58,7 @@ type Receipt struct {
 	EventID     string
 	CreatedAt   time.Time
 	DeliveryIDs []string
+	Tags        []string
 	// Repeated is true when the idempotency key named an earlier event, and nothing was created.
 	Repeated bool
 	// Warnings say how the payload differs from its type's schema. They are not stored.

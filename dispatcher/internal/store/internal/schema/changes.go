@@ -20,6 +20,7 @@ type Changes struct {
 	// AttemptLog has the attempts for each row, by position.
 	AttemptLog [][]LoggedAttempt
 	Postings   []Posting
+	URLs       []URL
 }
 
 func rowsOf[T any](values []T, convert func(*T) row) []row {
@@ -52,10 +53,14 @@ func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, att
 		{failedAttemptsTable, rowsOf(c.FailedAttempts, (*FailedAttempt).row)},
 		{attemptLog, rowsOf(c.AttemptLog, func(a *[]LoggedAttempt) row { return attemptLogRow(place((*a)[len(*a)-1].Position), *a) })},
 		{postingsTable, rowsOf(c.Postings, (*Posting).row)},
+		{urlsTable, rowsOf(c.URLs, (*URL).row)},
 	} {
 		if err == nil && len(bulk.rows) > 0 {
 			err = tx.Insert(ctx, bulk.table, bulk.rows)
 		}
+	}
+	if err == nil && len(c.URLs) > 0 {
+		err = tx.Send(ctx, markReplaced(c.URLs)...)
 	}
 	return err
 }

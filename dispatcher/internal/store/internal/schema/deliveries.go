@@ -8,9 +8,12 @@ import (
 
 var (
 	pendingTable        = newTable("pending", "position endpoint tenant event due_at attempts size created_at")
-	resultsTable        = newTable("results", "position endpoint tenant event ended_at started_at status attempts duration_ms response_status text:t")
-	failedAttemptsTable = newTable("failed_attempts", "delivery number started_at duration_ms response_status response_body:t error:t")
+	resultsTable        = newTable("results", "position endpoint tenant event ended_at started_at status attempts duration_ms response_status url_number text:t")
+	failedAttemptsTable = newTable("failed_attempts", "delivery number started_at duration_ms response_status url_number response_body:t error:t")
 )
+
+// attemptColumns are those that an attempt has in both formats.
+const attemptColumns = `delivery, number, started_at, duration_ms, response_status, response_body, error`
 
 // Values of Pending.DueAt other than the time of a retry.
 const (
@@ -70,6 +73,8 @@ type Result struct {
 	Attempts int
 	// Success is the attempt that succeeded. Those that failed have rows of their own.
 	Success webhook.Attempt
+	// URLNumber is where that went.
+	URLNumber int64
 	// Reason is why it failed without a request.
 	Reason string
 	// Endpoint, Tenant and Event are as in Pending, and set only for a failure, which alone is indexed.
@@ -88,7 +93,7 @@ func (p *Pending) Fail(at time.Time, reason string) Result {
 func (r *Result) row() row {
 	return row{
 		r.Position, r.Endpoint, r.Tenant, r.Event, Micros(r.EndedAt), Micros(r.Success.StartedAt), int64(r.Status), int64(r.Attempts),
-		r.Success.Duration.Milliseconds(), int64(r.Success.ResponseStatus), r.Success.ResponseBody + r.Reason,
+		r.Success.Duration.Milliseconds(), int64(r.Success.ResponseStatus), r.URLNumber, r.Success.ResponseBody + r.Reason,
 	}
 }
 
@@ -96,11 +101,11 @@ func (r *Result) row() row {
 type FailedAttempt struct {
 	webhook.Attempt
 
-	Delivery int64
+	Delivery, URLNumber int64
 }
 
 func (a *FailedAttempt) row() row {
-	return row{a.Delivery, int64(a.Number), Micros(a.StartedAt), a.Duration.Milliseconds(), int64(a.ResponseStatus), a.ResponseBody, a.Error}
+	return row{a.Delivery, int64(a.Number), Micros(a.StartedAt), a.Duration.Milliseconds(), int64(a.ResponseStatus), a.URLNumber, a.ResponseBody, a.Error}
 }
 
 // State is what has become of a delivery. It is zero for one that has neither a result nor a pending row.
@@ -147,7 +152,7 @@ func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64]
 		return Statement{}
 	}
 	return Statement{
-		SQL: `SELECT ` + failedAttemptsTable.ColumnList() + ` FROM failed_attempts
+		SQL: `SELECT ` + attemptColumns + ` FROM failed_attempts
 			WHERE delivery ` + q.In("$1") + ` AND number BETWEEN $2 AND $3 ORDER BY delivery, number`,
 		Args: row{q.Ints(deliveries), int64(first), int64(last)},
 		Each: func(s scanner) error {

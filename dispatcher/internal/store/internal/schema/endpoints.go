@@ -10,7 +10,7 @@ import (
 var endpointsTable = func() *database.Table {
 	t := newTable("endpoints", `number id:t namespace:t name:t uid:t activation disabled_at disabled_reason:t deleted
 		failure_count failing_since last_failure_at last_failure_status last_failure_error:t
-		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision`)
+		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision url_number url_hash`)
 	t.Replaces = true
 	return t
 }()
@@ -37,6 +37,8 @@ type Endpoint struct {
 	Tenant string
 	// Revision is the position at which the row last changed.
 	Revision int64
+	// URLNumber and URLHash stand for the URL of the latest attempt. The hash is 0 if that is not stored.
+	URLNumber, URLHash int64
 }
 
 func (e *Endpoint) row() row {
@@ -45,7 +47,7 @@ func (e *Endpoint) row() row {
 		Micros(e.DisabledAt), string(e.DisabledReason), flag(e.Deleted),
 		int64(e.FailureCount), Micros(e.FailingSince),
 		Micros(e.LastFailure.At), int64(e.LastFailure.ResponseStatus), e.LastFailure.Error,
-		e.Cutoff, e.CutoffError, e.Swept, e.Holder, e.Token, e.Epoch, e.DueAt, e.Tenant, e.Revision,
+		e.Cutoff, e.CutoffError, e.Swept, e.Holder, e.Token, e.Epoch, e.DueAt, e.Tenant, e.Revision, e.URLNumber, e.URLHash,
 	}
 }
 
@@ -54,7 +56,7 @@ func scanEndpoint(s scanner, e *Endpoint) error {
 	err := s.Scan(&e.Number, &e.ID, &e.Namespace, &e.Name, &e.UID, &activation,
 		&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
 		&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
-		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision)
+		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision, &e.URLNumber, &e.URLHash)
 	e.Activation, e.DisabledAt, e.Deleted = FromMicros(activation), FromMicros(disabledAt), deleted != 0
 	e.FailingSince, e.LastFailure.At = FromMicros(failingSince), FromMicros(failedAt)
 	return err
@@ -138,12 +140,13 @@ func (q SQL) DeleteEndpoints(numbers []int64) Statement {
 	return q.forInts(numbers, `DELETE FROM endpoints WHERE number `+q.In("$1"), nil)
 }
 
-// DeleteEmptyNamespace deletes the endpoints and postings of a namespace that has no entry left.
+// DeleteEmptyNamespace deletes the endpoints, URLs and postings of a namespace that has no entry left.
 func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 	const empty = ` AND NOT EXISTS (SELECT 1 FROM entries WHERE position > $1 AND position <= $2)`
 	args := row{sp.After, sp.Last}
 	return []Statement{
 		{SQL: `DELETE FROM endpoints WHERE number > $1 AND number <= $2` + empty, Args: args},
+		{SQL: `DELETE FROM urls WHERE endpoint > $1 AND endpoint <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},
 	}

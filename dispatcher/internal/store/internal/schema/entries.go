@@ -11,9 +11,21 @@ type EntryFilter struct {
 	EventsOnly bool
 	// Unfinished keeps the events that may have a delivery without a result.
 	Unfinished bool
+	// MayHaveTag and MayGoTo, an endpoint's number, leave out most of the entries that do not. The reader checks the rest.
+	MayHaveTag string
+	MayGoTo    int64
 }
 
-func (f EntryFilter) apply(where *conditions) {
+// detailsHold keeps the entries among whose packed details some bytes occur.
+func (q SQL) detailsHold(where *conditions, packed packer) {
+	if q.Remote() {
+		where.add(`position(%s IN details) > 0`, []byte(packed))
+	} else {
+		where.add(`instr(details, %s) > 0`, []byte(packed))
+	}
+}
+
+func (q SQL) apply(f EntryFilter, where *conditions) {
 	if f.Tenant != "" {
 		where.add(`tenant = %s`, f.Tenant)
 	}
@@ -22,6 +34,16 @@ func (f EntryFilter) apply(where *conditions) {
 	}
 	if f.EventsOnly {
 		where.terms = append(where.terms, `event = 0`)
+	}
+	if f.MayHaveTag != "" {
+		var p packer
+		p.text(f.MayHaveTag)
+		q.detailsHold(where, p)
+	}
+	if f.MayGoTo != 0 {
+		var p packer
+		p.number(f.MayGoTo - baseOf(f.MayGoTo))
+		q.detailsHold(where, p)
 	}
 	if f.Unfinished {
 		where.terms = append(where.terms, `(width > 1 OR width = 1 AND (SELECT status FROM results WHERE position = e.position + 1) IS NULL)`)
@@ -44,7 +66,7 @@ func (q SQL) EntriesIn(sp Span, f EntryFilter, order Order, limit int, into *[]E
 	after := where.bind(sp.After)
 	where.terms = append(where.terms, `position >= coalesce(`+nearest(after)+`, 0) AND position + width > `+after)
 	where.add(`position <= %s`, sp.Last)
-	f.apply(&where)
+	q.apply(f, &where)
 	sql := selectEntries + q.Using("") + where.String() + order.by("position") + ` LIMIT ` + where.bind(int64(limit))
 	return Statement{SQL: sql, Args: where.args, Each: collect(into, scanEntry)}
 }
@@ -56,7 +78,7 @@ func (q SQL) EntriesAt(positions []int64, f EntryFilter, order Order, into *[]En
 	}
 	var where conditions
 	where.add(`position `+q.In("%s"), q.Ints(positions))
-	f.apply(&where)
+	q.apply(f, &where)
 	return Statement{SQL: selectEntries + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: collect(into, scanEntry)}
 }
 
@@ -88,6 +110,47 @@ func (q SQL) EntriesByKey(hashes []int64, into *[]Entry) Statement {
 	return q.forInts(hashes, selectEntries+q.Using("entries_by_key")+` WHERE key_hash <> 0 AND key_hash `+q.In("$1"), collect(into, scanEntry))
 }
 
+// KeyedEvents reads the positions in a span of up to limit of the events that may have an idempotency
+// key, for one tenant or with "" for any.
+func (q SQL) KeyedEvents(namespace, tenant, key string, sp Span, order Order, limit int, into *[]int64) Statement {
+	low := KeyHash(namespace, tenant, key)
+	high := low
+	if tenant == "" {
+		low, high = low&^keyTenantMask, low|keyTenantMask
+	}
+	// Adding 0 keeps the planner from walking the log in order.
+	return Statement{SQL: `SELECT position FROM entries ` + q.Using("entries_by_key") + `
+		WHERE key_hash <> 0 AND key_hash BETWEEN $1 AND $2 AND position + 0 > $3 AND position + 0 <= $4` + order.by("position + 0") + ` LIMIT $5`,
+		Args: row{low, high, sp.After, sp.Last, int64(limit)}, Each: column(into)}
+}
+
+// MissedEvents reads up to limit of the events in a span whose first delivery to an endpoint was a copy.
+func (q SQL) MissedEvents(endpoint int64, sp Span, order Order, limit int, into *[]int64) Statement {
+	return Statement{SQL: `SELECT event FROM entries ` + q.Using("entries_missed") + `
+		WHERE key_hash < 0 AND key_hash = $1 AND event > $2 AND event <= $3` + order.by("event") + ` LIMIT $4`,
+		Args: row{-endpoint, sp.After, sp.Last, int64(limit)}, Each: column(into)}
+}
+
+// LatestEvents reads the position of each tenant's last event in a span.
+func (q SQL) LatestEvents(sp Span, into map[string]int64) Statement {
+	return Statement{
+		SQL:  `SELECT tenant, max(position) FROM entries ` + q.Using("") + ` WHERE position > $1 AND position <= $2 AND event = 0 GROUP BY tenant`,
+		Args: row{sp.After, sp.Last},
+		Each: func(s scanner) error {
+			var tenant string
+			var position int64
+			err := s.Scan(&tenant, &position)
+			into[tenant] = position
+			return err
+		},
+	}
+}
+
+// CountEntries counts those that begin in a span.
+func (SQL) CountEntries(sp Span, into *int) Statement {
+	return Statement{SQL: `SELECT count(*) FROM entries WHERE position > $1 AND position <= $2`, Args: row{sp.After, sp.Last}, Each: single(into)}
+}
+
 // CopiesOf reads the copies of events, by position.
 func (q SQL) CopiesOf(events []int64, into *[]Entry) Statement {
 	return q.forInts(events, selectEntries+q.Using("entries_by_event")+` WHERE event <> 0 AND event `+q.In("$1")+` ORDER BY position + 0`,
@@ -102,6 +165,21 @@ func (q SQL) Payloads(events []int64, into map[int64][]byte) Statement {
 		err := s.Scan(&position, &stored)
 		if err == nil {
 			into[position], err = Decompress(stored)
+		}
+		return err
+	})
+}
+
+// EachPayload is Payloads for one at a time, which is valid only until each returns.
+func (q SQL) EachPayload(events []int64, each func(position int64, payload []byte)) Statement {
+	var position int64
+	var stored, payload []byte
+	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) (err error) {
+		if err = s.Scan(&position, &stored); err != nil {
+			return err
+		}
+		if payload, err = decoder().DecodeAll(stored, payload[:0]); err == nil {
+			each(position, payload)
 		}
 		return err
 	})

@@ -20,7 +20,7 @@ const (
 )
 
 // Entry is an event with the deliveries that its publication made, or a copy, which is one later
-// delivery of an event and repeats all of that event but its payload and its key.
+// delivery of an event and repeats all of that event but its payload, its key and its tags.
 type Entry struct {
 	// The entry's deliveries lie from Position up to Position + Width.
 	Position, Width int64
@@ -35,6 +35,9 @@ type Entry struct {
 	// The rest, but for Payload, is packed into one column.
 	Origin             Origin
 	Key, Digest, Trace string
+	Tags               []string
+	// Internal hides the entry from its tenant.
+	Internal bool
 	// EventID is set for a copy, and for an event whose id format 1 made.
 	EventID      string
 	RedeliveryOf string
@@ -114,7 +117,10 @@ func (e *Entry) Targets() iter.Seq[Target] {
 
 func (e *Entry) packDetails() []byte {
 	p := make(packer, 0, 64+len(e.Key)+len(e.Trace)+len(e.targets))
-	p.number(int64(e.Origin))
+	p.number(int64(len(e.Tags))<<3 | flag(e.Internal)<<2 | int64(e.Origin))
+	for _, tag := range e.Tags {
+		p.text(tag)
+	}
 	for _, text := range [...]string{e.Key, e.Digest, e.Trace, e.EventID, e.RedeliveryOf} {
 		p.text(text)
 	}
@@ -127,7 +133,11 @@ func (e *Entry) packDetails() []byte {
 
 func (e *Entry) unpackDetails(packed []byte) error {
 	u := unpacker{rest: packed}
-	e.Origin = Origin(u.number())
+	head := u.number()
+	e.Origin, e.Internal = Origin(head&3), head&4 != 0
+	for n := head >> 3; n > 0 && u.err == nil; n-- {
+		e.Tags = append(e.Tags, u.text())
+	}
 	e.Key, e.Digest, e.Trace, e.EventID, e.RedeliveryOf = u.text(), u.text(), u.text(), u.text(), u.text()
 	for n := u.number(); n > 0 && u.err == nil; n-- {
 		e.errors = append(e.errors, u.text())
@@ -136,12 +146,23 @@ func (e *Entry) unpackDetails(packed []byte) error {
 	return u.err
 }
 
+// indexKey is an event's KeyHash. A copy of an event that its endpoint had missed has minus that endpoint's
+// number, since nothing else leads from the endpoint to the event.
+func (e *Entry) indexKey() int64 {
+	if e.Event != 0 && e.RedeliveryOf == "" {
+		for t := range e.Targets() {
+			return -t.Endpoint
+		}
+	}
+	return e.KeyHash
+}
+
 func (e *Entry) row(position int64) row {
 	payload := e.Payload
 	if payload == nil {
 		payload = []byte{}
 	}
-	return row{position, e.Width, Micros(e.CreatedAt), e.Event, e.KeyHash, int64(e.Size), e.Tenant, e.Field, e.packDetails(), payload}
+	return row{position, e.Width, Micros(e.CreatedAt), e.Event, e.indexKey(), int64(e.Size), e.Tenant, e.Field, e.packDetails(), payload}
 }
 
 const entryColumns = `position, width, created_at, event, size, tenant, field, details`

@@ -30,7 +30,7 @@ func (q Format1) Endpoints(into *[]Endpoint) Statement {
 	return Statement{SQL: `SELECT number, id, namespace, name, uid, activation, disabled_at, disabled_reason, deleted,
 		failure_count, failing_since, last_failure_at, last_failure_status, last_failure_error,
 		cutoff, cutoff_error, swept, holder, token, epoch, due_at,
-		coalesce((SELECT tenant FROM deliveries ` + q.Using("deliveries_by_endpoint") + ` WHERE endpoint = endpoints.number LIMIT 1), ''), 0
+		coalesce((SELECT tenant FROM deliveries ` + q.Using("deliveries_by_endpoint") + ` WHERE endpoint = endpoints.number LIMIT 1), ''), 0, 0, 0
 		FROM endpoints`, Each: collect(into, scanEndpoint)}
 }
 
@@ -165,7 +165,7 @@ func (q Format1) Deliveries(events []int64, into map[int64][]Format1Delivery) St
 }
 
 func (q Format1) attempts(list []int64, where string, each func(delivery int64, a webhook.Attempt)) Statement {
-	return q.forInts(list, `SELECT `+failedAttemptsTable.ColumnList()+` FROM `+q.table("attempts")+` `+where, func(s scanner) error {
+	return q.forInts(list, `SELECT `+attemptColumns+` FROM `+q.table("attempts")+` `+where, func(s scanner) error {
 		var a webhook.Attempt
 		var delivery, startedAt, millis int64
 		err := s.Scan(&delivery, &a.Number, &startedAt, &millis, &a.ResponseStatus, &a.ResponseBody, &a.Error)

@@ -59,10 +59,17 @@ func packRising(after int64, positions []int64) []byte {
 }
 
 func unpackRising(after int64, packed []byte) ([]int64, error) {
-	var positions []int64
+	return appendRising(nil, after, packed)
+}
+
+func appendRising(positions []int64, after int64, packed []byte) ([]int64, error) {
 	u := unpacker{rest: packed}
 	for u.more() {
-		after += u.number()
+		if gap := u.rest[0]; gap < 0x80 {
+			after, u.rest = after+int64(gap), u.rest[1:]
+		} else {
+			after += u.number()
+		}
 		positions = append(positions, after)
 	}
 	return positions, u.err

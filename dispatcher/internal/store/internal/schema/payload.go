@@ -3,6 +3,8 @@ package schema
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -33,8 +35,16 @@ func Compress(payload []byte) []byte {
 func Decompress(stored []byte) ([]byte, error) { return decoder().DecodeAll(stored, nil) }
 
 // Digest stands for an event's content, which a repeated idempotency key must have too.
-func Digest(field string, payload []byte) string {
+// The order of the tags does not count, nor does a tag that is given twice.
+func Digest(field string, payload []byte, tags ...string) string {
 	sum := sha256.Sum256(payload)
+	if len(tags) > 0 {
+		p := packer(sum[:])
+		for _, tag := range slices.Compact(slices.Sorted(slices.Values(tags))) {
+			p.text(tag)
+		}
+		sum = sha256.Sum256(p)
+	}
 	sum = sha256.Sum256(append(sum[:], field...))
 	return string(sum[:16])
 }
@@ -50,12 +60,15 @@ func hash(kind byte, texts ...string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:])>>1 | 1)
 }
 
+// keyTenantMask is the bits of a KeyHash that come from the tenant, so that one range has a key for all tenants.
+const keyTenantMask = 1<<16 - 1
+
 // KeyHash finds an idempotency key in its scope. It is 0 for no key.
 func KeyHash(namespace, tenant, key string) int64 {
 	if key == "" {
 		return 0
 	}
-	return hash('k', namespace, tenant, key)
+	return hash('k', namespace, key)&^keyTenantMask | int64(crc32.ChecksumIEEE([]byte(tenant)))&keyTenantMask | 1
 }
 
 // TenantTerm finds a tenant's entries and deliveries. It is 0 for no tenant.

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"errors"
 	"maps"
 	"slices"
 )
@@ -40,6 +39,7 @@ func PostingsOf(entries []Entry) []Posting {
 		for t := range e.Targets() {
 			add(t.Endpoint, e.Position)
 		}
+		e.tagNumbers(func(number int64) { add(number, e.Position) })
 	}
 	postings := make([]Posting, 0, len(byTerm))
 	for _, term := range slices.Sorted(maps.Keys(byTerm)) {
@@ -48,22 +48,98 @@ func PostingsOf(entries []Entry) []Posting {
 	return postings
 }
 
-// Postings reads up to limit of a term's postings: all that list an entry in a span, and perhaps one more.
-func (SQL) Postings(term int64, sp Span, order Order, limit int, into *[]Posting) Statement {
-	return Statement{
-		SQL: `SELECT first_entry, entries FROM postings WHERE term = $1 AND first_entry <= $3 AND first_entry >= coalesce(
-			(SELECT first_entry FROM postings WHERE term = $1 AND first_entry <= $2 AND first_entry > $5 ORDER BY first_entry DESC LIMIT 1), $2)` +
-			order.by("first_entry") + ` LIMIT $4`,
-		Args: row{term, sp.After, sp.Last, int64(limit), baseOf(sp.Last)},
-		Each: collect(into, func(s scanner, p *Posting) error {
-			var first int64
-			var packed []byte
-			scanErr := s.Scan(&first, &packed)
-			entries, err := unpackRising(first, packed)
-			*p = Posting{term, entries}
-			return errors.Join(scanErr, err)
-		}),
+// StoredPosting is a posting that has been read and not yet unpacked.
+type StoredPosting struct {
+	// Span reaches from its first entry to its last.
+	Span   Span
+	term   int64
+	packed []byte
+}
+
+// AppendEntries appends the positions, which rise.
+func (p *StoredPosting) AppendEntries(positions []int64) ([]int64, error) {
+	return appendRising(positions, p.Span.After+1, p.packed)
+}
+
+const selectPostings = `SELECT term, first_entry - 1, last_entry, entries FROM postings `
+
+func scanPosting(s scanner, p *StoredPosting) error {
+	return s.Scan(&p.term, &p.Span.After, &p.Span.Last, &p.packed)
+}
+
+// segmentsPerRead is how many segments one statement looks into for a tag.
+const segmentsPerRead = 256
+
+// Postings reads up to limit of a term's postings: all that list an entry in the front of a span, and
+// perhaps one more. It also returns that front.
+func (q SQL) Postings(term Term, sp Span, order Order, limit int, into *[]StoredPosting) (Statement, Span) {
+	if !term.isTag {
+		return Statement{
+			SQL: selectPostings + `WHERE term = $1 AND first_entry <= $3 AND first_entry >= coalesce(
+				(SELECT first_entry FROM postings WHERE term = $1 AND first_entry <= $2 AND first_entry > $5 ORDER BY first_entry DESC LIMIT 1), $2)` +
+				order.by("first_entry") + ` LIMIT $4`,
+			Args: row{term.number, sp.After, sp.Last, int64(limit), baseOf(sp.Last)}, Each: collect(into, scanPosting),
+		}, sp
 	}
+	orderBy := ` ORDER BY term, first_entry`
+	if order == NewestFirst {
+		sp, orderBy = sp.Above(sp.Last-segmentsPerRead<<segmentBits), ` ORDER BY term DESC, first_entry DESC`
+	} else {
+		sp = sp.UpTo(sp.After + segmentsPerRead<<segmentBits)
+	}
+	var numbers []int64
+	for segment := (sp.After + 1) >> segmentBits; segment <= sp.Last>>segmentBits; segment++ {
+		numbers = append(numbers, term.at(segment<<segmentBits))
+	}
+	// Adding 0 keeps the planner from going through all terms by age.
+	return Statement{
+		SQL:  selectPostings + `WHERE term ` + q.In("$1") + ` AND last_entry > $2 AND first_entry + 0 <= $3` + orderBy + ` LIMIT $4`,
+		Args: row{q.Ints(numbers), sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPosting),
+	}, sp
+}
+
+// TagPostings reads postings among which are all that list one of a namespace's entries by a tag.
+func (q SQL) TagPostings(entries []Entry, into *[]StoredPosting) Statement {
+	var numbers []int64
+	first, last := Everything.Last, int64(0)
+	for i := range entries {
+		e := &entries[i]
+		e.tagNumbers(func(number int64) {
+			numbers, first, last = append(numbers, number), min(first, e.Position), max(last, e.Position)
+		})
+	}
+	if len(numbers) == 0 {
+		return Statement{}
+	}
+	return Statement{
+		SQL:  selectPostings + `WHERE term ` + q.In("$1") + ` AND last_entry >= $2 AND first_entry + 0 <= $3`,
+		Args: row{q.Ints(numbers), first, last}, Each: collect(into, scanPosting),
+	}
+}
+
+// Unlist takes entries out of postings. It returns the statements that delete those that list any, and
+// the postings that replace them.
+func (SQL) Unlist(entries []Entry, postings []StoredPosting) (deletions []Statement, remaining []Posting, _ error) {
+	gone := make(map[int64]bool, len(entries))
+	for i := range entries {
+		gone[entries[i].Position] = true
+	}
+	for i := range postings {
+		p := &postings[i]
+		listed, err := p.AppendEntries(nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		kept := slices.DeleteFunc(listed, func(position int64) bool { return gone[position] })
+		if len(kept) == len(listed) {
+			continue
+		}
+		deletions = append(deletions, Statement{SQL: `DELETE FROM postings WHERE term = $1 AND first_entry = $2`, Args: row{p.term, p.Span.After + 1}})
+		if len(kept) > 0 {
+			remaining = append(remaining, Posting{p.term, kept})
+		}
+	}
+	return deletions, remaining, nil
 }
 
 // DeletePostings deletes up to limit of the postings in a span that have no entry left in their range.

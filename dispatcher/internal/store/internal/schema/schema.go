@@ -6,7 +6,7 @@
 //
 // A delivery gets a result when it ends. Until then it has a pending row, but only from when it has
 // failed an attempt or the namespace's expanded mark has passed it; most never get one. Postings, which
-// list entries by tenant, field and endpoint, are likewise written behind the indexed mark. What lies
+// list entries by tenant, field, endpoint and tag, are likewise written behind the indexed mark. What lies
 // above a mark is short, and is read from the log.
 package schema
 
@@ -45,6 +45,12 @@ func (s Span) Above(position int64) Span { return Span{max(s.After, position), s
 
 // UpTo is the part of the span that lies at or below a position.
 func (s Span) UpTo(position int64) Span { return Span{s.After, min(s.Last, position)} }
+
+// Within is the part of the span that lies in another.
+func (s Span) Within(other Span) Span { return s.Above(other.After).UpTo(other.Last) }
+
+// At is the span of one position.
+func At(position int64) Span { return Span{position - 1, position} }
 
 // SQL makes the statements for one database.
 type SQL struct{ database.Dialect }
@@ -147,6 +153,25 @@ const (
 	NewestFirst Order = true
 )
 
+// From is what is left of a span once a reader has come to the front of part.
+func (o Order) From(sp, part Span) Span {
+	if o == NewestFirst {
+		return sp.UpTo(part.Last)
+	}
+	return sp.Above(part.After)
+}
+
+// Past is what is left of a span once a reader has passed part.
+func (o Order) Past(sp, part Span) Span {
+	if o == NewestFirst {
+		return sp.UpTo(part.After)
+	}
+	return sp.Above(part.Last)
+}
+
+// Through is what a reader has seen of a span once it has passed part.
+func (o Order) Through(sp, part Span) Span { return (!o).From(sp, part) }
+
 func (o Order) by(name string) string {
 	if o == NewestFirst {
 		return ` ORDER BY ` + name + ` DESC`
@@ -158,7 +183,7 @@ func (o Order) by(name string) string {
 func Tables() []*database.Table {
 	return []*database.Table{
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable,
-		failedAttemptsTable, attemptLogTable, postingsTable, oldIDsTable,
+		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable,
 		auditTable, revisionsTable,
 	}
 }

@@ -53,7 +53,9 @@ UPDATE namespaces SET revision = head, expanded = head, indexed_to = head, uncon
 
 ALTER TABLE endpoints
     ADD COLUMN tenant text COLLATE "C" NOT NULL DEFAULT '',
-    ADD COLUMN revision bigint NOT NULL DEFAULT 0;
+    ADD COLUMN revision bigint NOT NULL DEFAULT 0,
+    ADD COLUMN url_number bigint NOT NULL DEFAULT 0,
+    ADD COLUMN url_hash bigint NOT NULL DEFAULT 0;
 -- Only the index has this order. With an equality, the planner might search the whole history instead.
 UPDATE endpoints SET tenant = coalesce((
     SELECT CASE WHEN endpoint = endpoints.number THEN tenant END FROM format1_deliveries
@@ -78,6 +80,7 @@ CREATE TABLE entries (
 ALTER TABLE entries ALTER COLUMN payload SET STORAGE EXTERNAL;
 CREATE INDEX entries_by_key ON entries (key_hash) WHERE key_hash <> 0;
 CREATE INDEX entries_by_event ON entries (event) WHERE event <> 0;
+CREATE INDEX entries_missed ON entries (key_hash, event) WHERE key_hash < 0;
 
 CREATE TABLE pending (
     position   bigint PRIMARY KEY,
@@ -102,6 +105,7 @@ CREATE TABLE results (
     started_at      bigint NOT NULL,
     duration_ms     bigint NOT NULL,
     attempts        integer NOT NULL,
+    url_number      integer NOT NULL,
     status          smallint NOT NULL,
     response_status smallint NOT NULL,
     text            text COLLATE "C" NOT NULL
@@ -116,11 +120,21 @@ CREATE TABLE failed_attempts (
     started_at      bigint NOT NULL,
     duration_ms     bigint NOT NULL,
     number          integer NOT NULL,
+    url_number      integer NOT NULL,
     response_status smallint NOT NULL,
     response_body   text COLLATE "C" NOT NULL,
     error           text COLLATE "C" NOT NULL,
     PRIMARY KEY (delivery, number)
 );
+
+CREATE TABLE urls (
+    endpoint bigint NOT NULL,
+    number   bigint NOT NULL,
+    replaced bigint NOT NULL,
+    url      text COLLATE "C" NOT NULL,
+    PRIMARY KEY (endpoint, number)
+);
+CREATE INDEX urls_by_age ON urls (replaced) WHERE replaced <> 0;
 
 CREATE TABLE attempt_log (
     position bigint PRIMARY KEY,

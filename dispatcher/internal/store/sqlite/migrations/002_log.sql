@@ -25,6 +25,8 @@ ALTER TABLE namespaces ADD COLUMN clock_steps BLOB NOT NULL DEFAULT x'';
 
 ALTER TABLE endpoints ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
 ALTER TABLE endpoints ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN url_number INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN url_hash INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
@@ -43,6 +45,7 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_key ON entries (key_hash) WHERE key_hash <> 0;
 CREATE INDEX entries_by_event ON entries (event) WHERE event <> 0;
+CREATE INDEX entries_missed ON entries (key_hash, event) WHERE key_hash < 0;
 
 CREATE TABLE pending (
     position   INTEGER PRIMARY KEY,
@@ -69,6 +72,7 @@ CREATE TABLE results (
     attempts        INTEGER NOT NULL,
     duration_ms     INTEGER NOT NULL,
     response_status INTEGER NOT NULL,
+    url_number      INTEGER NOT NULL,
     text            TEXT NOT NULL
 );
 CREATE INDEX failed_by_position ON results (position) WHERE endpoint <> 0;
@@ -82,10 +86,20 @@ CREATE TABLE failed_attempts (
     started_at      INTEGER NOT NULL,
     duration_ms     INTEGER NOT NULL,
     response_status INTEGER NOT NULL,
+    url_number      INTEGER NOT NULL,
     response_body   TEXT NOT NULL,
     error           TEXT NOT NULL,
     PRIMARY KEY (delivery, number)
 );
+
+CREATE TABLE urls (
+    endpoint INTEGER NOT NULL,
+    number   INTEGER NOT NULL,
+    replaced INTEGER NOT NULL,
+    url      TEXT NOT NULL,
+    PRIMARY KEY (endpoint, number)
+) WITHOUT ROWID;
+CREATE INDEX urls_by_age ON urls (replaced) WHERE replaced <> 0;
 
 CREATE TABLE attempt_log (
     position INTEGER PRIMARY KEY,

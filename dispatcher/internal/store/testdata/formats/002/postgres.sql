@@ -39,7 +39,9 @@ CREATE TABLE public.endpoints (
     epoch bigint NOT NULL,
     due_at bigint NOT NULL,
     tenant text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C",
-    revision bigint DEFAULT 0 NOT NULL
+    revision bigint DEFAULT 0 NOT NULL,
+    url_number bigint DEFAULT 0 NOT NULL,
+    url_hash bigint DEFAULT 0 NOT NULL
 );
 CREATE TABLE public.entrega_migrations (
     id integer NOT NULL,
@@ -74,6 +76,7 @@ CREATE TABLE public.failed_attempts (
     started_at bigint NOT NULL,
     duration_ms bigint NOT NULL,
     number integer NOT NULL,
+    url_number integer NOT NULL,
     response_status smallint NOT NULL,
     response_body text NOT NULL COLLATE pg_catalog."C",
     error text NOT NULL COLLATE pg_catalog."C"
@@ -127,6 +130,7 @@ CREATE TABLE public.results (
     started_at bigint NOT NULL,
     duration_ms bigint NOT NULL,
     attempts integer NOT NULL,
+    url_number integer NOT NULL,
     status smallint NOT NULL,
     response_status smallint NOT NULL,
     text text NOT NULL COLLATE pg_catalog."C"
@@ -136,40 +140,50 @@ CREATE TABLE public.settings (
     name text NOT NULL COLLATE pg_catalog."C",
     value bytea NOT NULL
 );
+CREATE TABLE public.urls (
+    endpoint bigint NOT NULL,
+    number bigint NOT NULL,
+    replaced bigint NOT NULL,
+    url text NOT NULL COLLATE pg_catalog."C"
+);
 INSERT INTO public.attempt_log VALUES (17592186044422, '\x000401');
 INSERT INTO public.attempt_log VALUES (17592186044424, '\x000402');
 INSERT INTO public.attempt_log VALUES (17592186044428, '\x000b01');
 INSERT INTO public.attempt_log VALUES (17592186044430, '\x000b02');
 INSERT INTO public.attempt_log VALUES (17592186044435, '\x001201');
-INSERT INTO public.endpoints VALUES (17592186044417, 'whe_crm', 'shop', 'crm', 'uid', 1785160800000000, 0, '', 0, 3, 1785160800012000, 1785160860012000, 429, '', 0, '', 0, 'ended', 17592186044418, 0, 0, '', 17592186044436);
-INSERT INTO public.endpoints VALUES (17592186044437, 'whe_acme', 'shop', 'acme', 'uid', 1785160801000000, 0, '', 0, 0, 0, 0, 0, '', 17592186044441, 'Endpoint is inactive.', 17592186044441, 'ended', 17592186044438, 0, 0, 'açme', 17592186044444);
+INSERT INTO public.endpoints VALUES (17592186044417, 'whe_crm', 'shop', 'crm', 'uid', 1785160800000000, 0, '', 0, 3, 1785160800012000, 1785160860012000, 429, '', 0, '', 0, 'ended', 17592186044418, 0, 0, '', 17592186044436, 2, 2944828261356035903);
+INSERT INTO public.endpoints VALUES (17592186044437, 'whe_acme', 'shop', 'acme', 'uid', 1785160801000000, 0, '', 0, 0, 0, 0, 0, '', 17592186044441, 'Endpoint is inactive.', 17592186044441, 'ended', 17592186044438, 0, 0, 'açme', 17592186044444, 0, 0);
 INSERT INTO public.entrega_migrations VALUES (1, 0, true, '2026-07-27 14:00:00');
 INSERT INTO public.entrega_migrations VALUES (2, 1, true, '2026-07-27 14:00:00');
 INSERT INTO public.entrega_migrations VALUES (3, 2, true, '2026-07-27 14:00:00');
-INSERT INTO public.entries VALUES (17592186044419, 1785160800000000, 0, 7693238319356414161, 1, 26, '', 'messages', '\x0005666972737410e14d56156bf238ee1053f4124335f483000000000801', '\x28b52ffd0000d100007b227a223a312c0d0a202273223a22e282ac5c7530303030227d');
-INSERT INTO public.entries VALUES (17592186044426, 1785160800000000, 0, 0, 1, 2, '', 'messages', '\x000000000000000801', '\x28b52ffd00001100007b7d');
+INSERT INTO public.entries VALUES (17592186044419, 1785160800000000, 0, 7747401974918217729, 1, 26, '', 'messages', '\x0005666972737410e14d56156bf238ee1053f4124335f483000000000801', '\x28b52ffd0000d100007b227a223a312c0d0a202273223a22e282ac5c7530303030227d');
+INSERT INTO public.entries VALUES (17592186044426, 1785160800000000, 0, 0, 1, 2, '', 'messages', '\x100b6f726465723a38313732330a73c3a36f207061756c6f0000000000000801', '\x28b52ffd00001100007b7d');
 INSERT INTO public.entries VALUES (17592186044432, 1785160860000000, 17592186044426, 0, 0, 2, '', 'messages', '\x010000001e6576745f30314b5948593035523046563642445a414737454556593543351e7768645f30314b594859303552304752575237424d353336365741345946000001', '\x');
 INSERT INTO public.entries VALUES (17592186044433, 1785160860000000, 0, 0, 1, 2, '', 'messages', '\x000000000000000801', '\x28b52ffd00001100007b7d');
 INSERT INTO public.entries VALUES (17592186044439, 1785160860000000, 0, 0, 1, 2, 'açme', 'messages', '\x000000000000000815', '\x28b52ffd00001100007b7d');
 INSERT INTO public.entries VALUES (17592186044445, 1785160860000000, 17592186044439, 0, 0, 2, 'açme', 'messages', '\x020000001e6576745f30314b594859323042305233574d5430324b364b4d59435756471e7768645f30314b5948593230423043564158533630463335594244565848000015', '\x');
-INSERT INTO public.entries VALUES (35184372088833, 1785160860000000, 0, 0, 0, 2, '', 'unmatched', '\x00000000000000', '\x28b52ffd00001100007b7d');
-INSERT INTO public.failed_attempts VALUES (17592186044420, 1785160800000000, 12, 1, 500, 'body', '');
-INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 1, 503, 'body', '');
-INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 2, 500, 'body', '');
-INSERT INTO public.failed_attempts VALUES (17592186044434, 1785160860000000, 12, 1, 429, 'body', '');
+INSERT INTO public.entries VALUES (35184372088833, 1785160860000000, 0, 0, 0, 2, '', 'unmatched', '\x04000000000000', '\x28b52ffd00001100007b7d');
+INSERT INTO public.failed_attempts VALUES (17592186044420, 1785160800000000, 12, 1, 1, 500, 'body', '');
+INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 1, 2, 503, 'body', '');
+INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 2, 2, 500, 'body', '');
+INSERT INTO public.failed_attempts VALUES (17592186044434, 1785160860000000, 12, 1, 2, 429, 'body', '');
 INSERT INTO public.namespaces VALUES (1, 'shop', 17592186044445, 1785160860000000, 0, 17592186044444, 0, 0, 17592186044445, 17592186044445, 0, '\x');
 INSERT INTO public.namespaces VALUES (2, 'bank', 35184372088833, 1785160860000000, 0, 35184372088832, 0, 0, 35184372088832, 35184372088832, 0, '\x');
 INSERT INTO public.pending VALUES (17592186044432, 17592186044417, 0, 17592186044426, 0, 1785160860000000, 0, 2);
 INSERT INTO public.pending VALUES (17592186044434, 17592186044417, 0, 17592186044433, 1785160920012000, 1785160860000000, 1, 2);
 INSERT INTO public.pending VALUES (17592186044445, 17592186044437, 2263973046809916733, 17592186044439, -1, 1785160860000000, 0, 2);
+INSERT INTO public.postings VALUES (-9187343239695804285, 17592186044426, 17592186044426, '\x00');
+INSERT INTO public.postings VALUES (-9187343239620467587, 17592186044426, 17592186044426, '\x00');
 INSERT INTO public.postings VALUES (17592186044417, 17592186044419, 17592186044433, '\x00070601');
 INSERT INTO public.postings VALUES (17592186044437, 17592186044439, 17592186044445, '\x0006');
 INSERT INTO public.postings VALUES (2263973046809916733, 17592186044439, 17592186044445, '\x0006');
 INSERT INTO public.postings VALUES (5904069273428652167, 17592186044419, 17592186044445, '\x000706010606');
-INSERT INTO public.results VALUES (17592186044420, 0, 0, 0, 1785160800000000, 1785160800000000, 12, 2, 1, 200, 'body');
-INSERT INTO public.results VALUES (17592186044427, 17592186044417, 0, 17592186044426, 1785160800000000, 0, 0, 2, 2, 0, '');
-INSERT INTO public.results VALUES (17592186044440, 17592186044437, 2263973046809916733, 0, 1785160860000000, 0, 0, 0, 2, 0, 'Endpoint is inactive.');
+INSERT INTO public.results VALUES (17592186044420, 0, 0, 0, 1785160800000000, 1785160800000000, 12, 2, 1, 1, 200, 'body');
+INSERT INTO public.results VALUES (17592186044427, 17592186044417, 0, 17592186044426, 1785160800000000, 0, 0, 2, 0, 2, 0, '');
+INSERT INTO public.results VALUES (17592186044440, 17592186044437, 2263973046809916733, 0, 1785160860000000, 0, 0, 0, 0, 2, 0, 'Endpoint is inactive.');
 INSERT INTO public.settings VALUES ('secret', '\x74686520736563726574206f662074686520666f726d61742066697874757265');
+INSERT INTO public.urls VALUES (17592186044417, 1, 17592186044428, 'https://crm.example.com/old');
+INSERT INTO public.urls VALUES (17592186044417, 2, 0, 'https://crm.example.com/new');
 SELECT pg_catalog.setval('public.entrega_migrations_id_seq', 3, true);
 ALTER TABLE ONLY public.attempt_log
     ADD CONSTRAINT attempt_log_pkey PRIMARY KEY ("position");
@@ -199,12 +213,15 @@ ALTER TABLE ONLY public.results
     ADD CONSTRAINT results_pkey PRIMARY KEY ("position");
 ALTER TABLE ONLY public.settings
     ADD CONSTRAINT settings_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.urls
+    ADD CONSTRAINT urls_pkey PRIMARY KEY (endpoint, number);
 CREATE INDEX endpoints_by_name ON public.endpoints USING btree (name);
 CREATE INDEX endpoints_by_revision ON public.endpoints USING btree (revision);
 CREATE INDEX endpoints_due ON public.endpoints USING btree (due_at) WHERE (due_at > 0);
 CREATE INDEX endpoints_unswept ON public.endpoints USING btree (number) WHERE (swept < cutoff);
 CREATE INDEX entries_by_event ON public.entries USING btree (event) WHERE (event <> 0);
 CREATE INDEX entries_by_key ON public.entries USING btree (key_hash) WHERE (key_hash <> 0);
+CREATE INDEX entries_missed ON public.entries USING btree (key_hash, event) WHERE (key_hash < 0);
 CREATE INDEX failed_by_endpoint ON public.results USING btree (endpoint, "position") WHERE (endpoint <> 0);
 CREATE INDEX failed_by_event ON public.results USING btree (endpoint, event) WHERE (event <> 0);
 CREATE INDEX failed_by_position ON public.results USING btree ("position") WHERE (endpoint <> 0);
@@ -213,3 +230,4 @@ CREATE INDEX pending_by_due ON public.pending USING btree (endpoint, due_at, "po
 CREATE INDEX pending_by_endpoint ON public.pending USING btree (endpoint, "position");
 CREATE INDEX pending_by_tenant ON public.pending USING btree (tenant, "position") WHERE (tenant <> 0);
 CREATE INDEX postings_by_age ON public.postings USING btree (first_entry);
+CREATE INDEX urls_by_age ON public.urls USING btree (replaced) WHERE (replaced <> 0);

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+)
+
+const (
+	// Most lists need only a term's first posting, so each read takes four times as many as the one before.
+	minPostingsPerRead, maxPostingsPerRead = 4, 128
+	// maxPostingsPerStep bounds how long a search goes without a look at its deadline.
+	maxPostingsPerStep = 1024
+)
+
+// entryReader reads a namespace's entries in one direction. Each span that it is given must lie
+// beyond what it has read already.
+type entryReader struct {
+	*search
+
+	indexed int64
+	filter  schema.EntryFilter
+	order   schema.Order
+	terms   []termReader
+}
+
+// newEntryReader takes terms that all wanted entries have, which let it pass over the others.
+func (s *search) newEntryReader(n *schema.Namespace, f schema.EntryFilter, order schema.Order, terms ...schema.Term) *entryReader {
+	r := &entryReader{search: s, indexed: n.Indexed, filter: f, order: order}
+	for _, term := range terms {
+		if term != (schema.Term{}) {
+			r.terms = append(r.terms, termReader{term: term, unread: n.Span().UpTo(n.Indexed), perRead: minPostingsPerRead})
+		}
+	}
+	return r
+}
+
+// nextEntries is one step of a reader with one term, which may be 0.
+func (s *search) nextEntries(
+	n *schema.Namespace, sp schema.Span, term int64, f schema.EntryFilter, order schema.Order, limit int,
+) (entries []schema.Entry, rest schema.Span, err error) {
+	return s.newEntryReader(n, f, order, schema.Numbered(term)).next(sp, limit)
+}
+
+// next reads up to limit entries from the front of a span, and returns what is left of that.
+func (r *entryReader) next(sp schema.Span, limit int) (entries []schema.Entry, rest schema.Span, err error) {
+	part, indexed := sp, sp.UpTo(r.indexed)
+	if len(r.terms) > 0 && !indexed.Empty() && (r.order == schema.OldestFirst || indexed == sp) {
+		positions, left, err := r.nextPosted(indexed, limit)
+		if err == nil {
+			err = r.run(r.sql.EntriesAt(positions, r.filter, r.order, &entries))
+		}
+		return entries, r.order.From(sp, left), err
+	}
+	if len(r.terms) > 0 {
+		part = sp.Above(r.indexed)
+	}
+	if err = r.run(r.sql.EntriesIn(part, r.filter, r.order, limit, &entries)); len(entries) == limit {
+		part = entries[limit-1].Span()
+	}
+	return entries, r.order.Past(sp, part), err
+}
+
+// nextPosted returns up to limit of the positions that all terms list, and what is left of the span.
+func (r *entryReader) nextPosted(sp schema.Span, limit int) (positions []int64, rest schema.Span, err error) {
+	lists := make([][]int64, len(r.terms))
+	for range maxPostingsPerStep {
+		// No term has a position before its list's first, and each list is complete up to its last.
+		shared := sp
+		for i := range r.terms {
+			if lists[i], err = r.terms[i].next(r.search, sp, r.order); len(lists[i]) == 0 {
+				return positions, r.order.Past(sp, sp), err
+			}
+			listed := schema.Span{After: lists[i][0] - 1, Last: lists[i][len(lists[i])-1]}
+			sp, shared = r.order.From(sp, listed), shared.Within(listed)
+		}
+		if shared.Empty() {
+			continue
+		}
+		first := len(positions)
+		if positions = appendCommon(positions, lists, shared); r.order == schema.NewestFirst {
+			slices.Reverse(positions[first:])
+		}
+		if len(positions) >= limit {
+			return positions[:limit], r.order.Past(sp, schema.At(positions[limit-1])), nil
+		}
+		sp = r.order.Past(sp, shared)
+	}
+	return positions, sp, nil
+}
+
+// appendCommon appends the positions in a span that all of the rising lists have.
+func appendCommon(positions []int64, lists [][]int64, sp schema.Span) []int64 {
+	first := len(positions)
+	positions = append(positions, within(lists[0], sp)...)
+	for _, list := range lists[1:] {
+		kept, i := positions[:first], 0
+		list = within(list, sp)
+		for _, position := range positions[first:] {
+			for i < len(list) && list[i] < position {
+				i++
+			}
+			if i < len(list) && list[i] == position {
+				kept = append(kept, position)
+			}
+		}
+		positions = kept
+	}
+	return positions
+}
+
+func within(rising []int64, sp schema.Span) []int64 {
+	from, _ := slices.BinarySearch(rising, sp.After+1)
+	to, _ := slices.BinarySearch(rising, sp.Last+1)
+	return rising[from:max(from, to)]
+}
+
+// termReader goes through one term's postings.
+type termReader struct {
+	term schema.Term
+	// ahead has been read and not passed. unread lies beyond it.
+	ahead   []schema.StoredPosting
+	unread  schema.Span
+	perRead int
+	// positions is empty, or those of the first posting ahead.
+	positions []int64
+}
+
+// next returns, rising, the positions in a span of the first posting that has any there.
+func (t *termReader) next(s *search, sp schema.Span, order schema.Order) (_ []int64, err error) {
+	for !sp.Empty() {
+		if len(t.ahead) == 0 {
+			if t.unread = order.From(t.unread, sp); t.unread.Within(sp).Empty() {
+				break
+			}
+			if err := t.read(s, order); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		p := &t.ahead[0]
+		if overlaps := !p.Span.Within(sp).Empty(); overlaps && len(t.positions) == 0 {
+			if t.positions, err = p.AppendEntries(t.positions); err != nil {
+				return nil, err
+			}
+		}
+		if found := within(t.positions, sp); len(found) > 0 || order.Past(sp, p.Span).Empty() {
+			return found, nil
+		}
+		t.ahead, t.positions = t.ahead[1:], t.positions[:0]
+	}
+	return nil, nil
+}
+
+func (t *termReader) read(s *search, order schema.Order) error {
+	statement, covered := s.sql.Postings(t.term, t.unread, order, t.perRead, &t.ahead)
+	if err := s.run(statement); err != nil {
+		return err
+	}
+	if len(t.ahead) == t.perRead {
+		covered = t.ahead[t.perRead-1].Span
+	}
+	t.unread, t.perRead = order.Past(t.unread, covered), min(4*t.perRead, maxPostingsPerRead)
+	return nil
+}
