@@ -31,6 +31,7 @@ type deliveryWithAttempts struct {
 
 type attempt struct {
 	Attempt        int     `json:"attempt" doc:"Counts from 1."`
+	URL            *string `json:"url" doc:"Where it went. Null for an attempt made before URLs were recorded."`
 	StartedAt      string  `json:"startedAt" format:"date-time"`
 	DurationMs     int64   `json:"durationMs"`
 	ResponseStatus *int    `json:"responseStatus"`
@@ -40,7 +41,7 @@ type attempt struct {
 
 func attemptOf(a *webhook.Attempt) attempt {
 	out := attempt{
-		Attempt: a.Number, StartedAt: stamp(a.StartedAt), DurationMs: a.Duration.Milliseconds(),
+		Attempt: a.Number, URL: orNull(a.URL), StartedAt: stamp(a.StartedAt), DurationMs: a.Duration.Milliseconds(),
 		ResponseStatus: orNull(a.ResponseStatus), Error: orNull(a.Error),
 	}
 	if a.ResponseStatus != 0 {

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -13,6 +14,7 @@ type newEvent struct {
 	Field   string          `json:"field" maxLength:"200" doc:"The event's name, which endpoints subscribe to."`
 	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get it byte for byte."`
 	Tenant  string          `json:"tenant,omitempty" maxLength:"200" doc:"Sends the event to that tenant's endpoints only."`
+	Tags    []string        `json:"tags,omitempty" maxItems:"8" doc:"Texts of up to 200 characters to find the event by, such as order:81723."`
 }
 
 type newBatchEvent struct {
@@ -20,6 +22,7 @@ type newBatchEvent struct {
 	Payload        json.RawMessage `json:"payload"`
 	Tenant         string          `json:"tenant,omitempty" maxLength:"200"`
 	IdempotencyKey string          `json:"idempotencyKey,omitempty" maxLength:"255"`
+	Tags           []string        `json:"tags,omitempty" maxItems:"8"`
 }
 
 type newBatch struct {
@@ -32,10 +35,15 @@ type receipt struct {
 	Tenant      *string  `json:"tenant"`
 	CreatedAt   string   `json:"createdAt" format:"date-time"`
 	DeliveryIDs []string `json:"deliveryIds" nullable:"false"`
+	Tags        []string `json:"tags" nullable:"false" doc:"Those given, and those that the event's type adds."`
+	Warnings    []string `json:"warnings,omitempty" nullable:"false" doc:"How the payload differs from its type's schema."`
 }
 
 func receiptOf(p *webhook.Publication, r *webhook.Receipt) receipt {
-	return receipt{ID: r.EventID, Field: p.Field, Tenant: orNull(p.Tenant), CreatedAt: stamp(r.CreatedAt), DeliveryIDs: r.DeliveryIDs}
+	return receipt{
+		ID: r.EventID, Field: p.Field, Tenant: orNull(p.Tenant), CreatedAt: stamp(r.CreatedAt),
+		DeliveryIDs: r.DeliveryIDs, Tags: r.Tags, Warnings: r.Warnings,
+	}
 }
 
 func (r *receipt) write(out output) {
@@ -47,18 +55,30 @@ func (r *receipt) write(out output) {
 	out.nullable(r.Tenant)
 	out.raw(`,"createdAt":`)
 	out.quoted(r.CreatedAt)
-	out.raw(`,"deliveryIds":[`)
-	for i, id := range r.DeliveryIDs {
+	out.raw(`,"deliveryIds":`)
+	writeTexts(out, r.DeliveryIDs)
+	out.raw(`,"tags":`)
+	writeTexts(out, r.Tags)
+	if len(r.Warnings) > 0 {
+		out.raw(`,"warnings":`)
+		writeTexts(out, r.Warnings)
+	}
+	out.raw("}")
+}
+
+func writeTexts(out output, texts []string) {
+	out.raw("[")
+	for i, text := range texts {
 		if i > 0 {
 			out.raw(",")
 		}
-		out.quoted(id)
+		out.quoted(text)
 	}
-	out.raw("]}")
+	out.raw("]")
 }
 
 func publishEvent(c *call, _ *none, body *newEvent) (one[receipt], error) {
-	p := webhook.Publication{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Trace: traceContext(c.header)}
+	p := webhook.Publication{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Tags: body.Tags, Trace: traceContext(c.header)}
 	if keys := c.header[idempotencyHeader]; keys != nil {
 		if p.IdempotencyKey = keys[0]; len(keys) > 1 || keys[0] == "" {
 			return one[receipt]{}, webhook.Errorf(webhook.Invalid, "%s: must be given once, and not be empty", idempotencyHeader)
@@ -75,7 +95,7 @@ func publishBatch(c *call, _ *none, body *newBatch) (one[[]receipt], error) {
 	events, trace := make([]webhook.Publication, len(body.Events)), traceContext(c.header)
 	for i, e := range body.Events {
 		events[i] = webhook.Publication{
-			Field: e.Field, Tenant: e.Tenant, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Trace: trace,
+			Field: e.Field, Tenant: e.Tenant, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Tags: e.Tags, Trace: trace,
 		}
 	}
 	stored, err := c.PublishBatch(c.ctx, events)
@@ -87,38 +107,60 @@ func publishBatch(c *call, _ *none, body *newBatch) (one[[]receipt], error) {
 }
 
 type event struct {
-	ID        string          `json:"id"`
-	Field     string          `json:"field"`
-	Tenant    *string         `json:"tenant"`
-	Payload   json.RawMessage `json:"payload"`
-	CreatedAt string          `json:"createdAt" format:"date-time"`
+	ID      string          `json:"id"`
+	Field   string          `json:"field"`
+	Tenant  *string         `json:"tenant"`
+	Payload json.RawMessage `json:"payload"`
+	Tags    []string        `json:"tags" nullable:"false"`
+	// IdempotencyKey is nil for a tenant, and points to nil for an event without one.
+	IdempotencyKey **string `json:"idempotencyKey,omitempty" nullable:"true" doc:"Left out for a tenant."`
+	CreatedAt      string   `json:"createdAt" format:"date-time"`
 }
 
-func eventOf(e *webhook.Event) event {
-	return event{ID: e.ID, Field: e.Field, Tenant: orNull(e.Tenant), Payload: e.Payload, CreatedAt: stamp(e.CreatedAt)}
+func (c *call) eventOf(e *webhook.Event) event {
+	out := event{ID: e.ID, Field: e.Field, Tenant: orNull(e.Tenant), Payload: e.Payload, Tags: orEmpty(e.Tags), CreatedAt: stamp(e.CreatedAt)}
+	if c.SeesIdempotencyKeys() {
+		out.IdempotencyKey = new(orNull(e.IdempotencyKey))
+	}
+	return out
 }
 
 type eventQuery struct {
-	Field  string  `query:"field"`
-	Tenant string  `query:"tenant"`
-	Since  instant `query:"since" doc:"Inclusive."`
-	Until  instant `query:"until" doc:"Exclusive."`
-	Order  string  `query:"order" enum:"asc,desc" doc:"With asc there is always a nextCursor, and polling from it shows every event once."`
-	Limit  limit   `query:"limit"`
-	Cursor string  `query:"cursor"`
+	Field          string  `query:"field"`
+	Tenant         string  `query:"tenant"`
+	Tag            string  `query:"tag"`
+	IdempotencyKey string  `query:"idempotencyKey" doc:"Not for a tenant."`
+	EndpointID     string  `query:"endpointId" doc:"Only events that have a delivery to it."`
+	Text           string  `query:"q" doc:"Only payloads that hold this text. A call searches for 2 s, so a page may be empty and still have more."`
+	Since          instant `query:"since" doc:"Inclusive."`
+	Until          instant `query:"until" doc:"Exclusive."`
+	Order          string  `query:"order" enum:"asc,desc" doc:"With asc there is always a nextCursor, and polling from it shows every event once."`
+	Wait           wait    `query:"wait" doc:"With order=asc, how long to wait for an event if there is none: at most 25s."`
+	Payloads       *bool   `query:"payloads" nullable:"false" doc:"With false, each payload is null."`
+	Limit          limit   `query:"limit"`
+	Cursor         string  `query:"cursor" doc:"A page's nextCursor. With order=asc, now starts after the latest event."`
 }
 
-func listEvents(c *call, q *eventQuery, _ *none) (list[event], error) {
+func listEvents(c *call, q *eventQuery, _ *none) (_ list[event], err error) {
 	query := service.EventQuery{
 		Period: service.Period{Since: q.Since.Time, Until: q.Until.Time},
-		Field:  q.Field, Tenant: q.Tenant, Ascending: q.Order == "asc", Limit: q.Limit.orDefault(), Cursor: q.Cursor,
+		Field:  q.Field, Tenant: q.Tenant, Tag: q.Tag, IdempotencyKey: q.IdempotencyKey, Text: q.Text,
+		WithoutPayloads: q.Payloads != nil && !*q.Payloads, Ascending: q.Order == "asc", Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	}
-	return streamList(c, eventOf, func(emit service.Emit[webhook.Event]) (service.PageEnd, error) { return c.Events(c.ctx, query, emit) })
+	if query.EndpointID, err = idFilter("endpointId", webhook.EndpointPrefix, q.EndpointID); err != nil {
+		return list[event]{}, err
+	}
+	return streamList(c, c.eventOf, func(emit service.Emit[webhook.Event]) (service.PageEnd, error) {
+		if q.Wait == 0 {
+			return c.Events(c.ctx, query, emit)
+		}
+		return c.AwaitEvents(c.ctx, query, service.Wait{Timeout: time.Duration(q.Wait), Authenticate: c.authenticateAgain}, emit)
+	})
 }
 
 func getEvent(c *call, _, _ *none) (one[event], error) {
 	e, err := c.Event(c.ctx, webhook.Scope{}, c.id)
-	return one[event]{eventOf(&e)}, err
+	return one[event]{c.eventOf(&e)}, err
 }
 
 func eraseEvent(c *call, _, _ *none) (none, error) { return none{}, c.EraseEvent(c.ctx, c.id) }

@@ -33,6 +33,14 @@ func orNull[T comparable](value T) *T {
 	return &value
 }
 
+// orEmpty makes a list that has nothing [], not null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
 // stamp always writes milliseconds, so that times sort as text. It is empty for the zero time.
 func stamp(t time.Time) string {
 	if t.IsZero() {

@@ -16,13 +16,17 @@ var eventRoutes = []route{
 		needs: auth.Publish, status: http.StatusAccepted, bodyLimit: batchLimit,
 	}, publishBatch),
 	newRoute(operation{
-		pattern: "GET /events", id: "listEvents", summary: "List events, or follow them with order=asc",
+		pattern: "GET /events", id: "listEvents", summary: "Find events, or follow them with order=asc",
 		needs: auth.Read, status: http.StatusOK,
 	}, listEvents),
 	newRoute(operation{
 		pattern: "GET /events/{id}", id: "getEvent", summary: "Get an event",
 		needs: auth.Read, status: http.StatusOK,
 	}, getEvent),
+	newRoute(operation{
+		pattern: "GET /events/{id}/routing", id: "getEventRouting", summary: "See which endpoints got an event, and why the others did not",
+		needs: auth.Read, status: http.StatusOK,
+	}, listRouting),
 	newRoute(operation{
 		pattern: "DELETE /events/{id}", id: "eraseEvent", summary: "Erase an event with its deliveries",
 		needs: auth.Manage, status: http.StatusNoContent,

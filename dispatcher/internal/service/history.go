@@ -31,7 +31,7 @@ const (
 )
 
 // EventBytes is about the memory that an event takes.
-func EventBytes(e *webhook.Event) int { return rowBytes + len(e.Payload) }
+func EventBytes(e *webhook.Event) int { return rowBytes + len(e.Payload) + webhook.TagBytes(e.Tags) }
 
 // DeliveryBytes is about the memory that a delivery takes.
 func DeliveryBytes(d *webhook.Delivery) int {
@@ -69,37 +69,6 @@ func (r *Request) beginRead(ctx context.Context, reserve int) error {
 	return r.hold(ctx, &r.work, forReplies, reserve)
 }
 
-// Event returns one event. in counts only for a caller who sees every namespace.
-func (r *Request) Event(ctx context.Context, in webhook.Scope, id string) (webhook.Event, error) {
-	if err := r.beginRead(ctx, min(r.s.maxPayloadBytes, payloadReserve)); err != nil {
-		return webhook.Event{}, err
-	}
-	e, err := r.s.store.Event(ctx, r.scope(in), id)
-	if err != nil {
-		return e, err
-	}
-	return e, r.hold(ctx, &r.work, forReplies, 2*EventBytes(&e))
-}
-
-// Events emits a page of events.
-func (r *Request) Events(ctx context.Context, q EventQuery, emit Emit[webhook.Event]) (PageEnd, error) {
-	if err := r.checkList(q.Period); err != nil {
-		return PageEnd{}, err
-	}
-	q.Scope = r.scope(q.Scope)
-	return pager[webhook.Event]{
-		limit: q.Limit, cursor: q.Cursor, size: EventBytes,
-		plan: func(wanted, partBytes int) (int, int) {
-			rows := min(wanted, partBytes/rowBytes)
-			return rows, rows*rowBytes + partBytes + min(r.s.maxPayloadBytes, payloadReserve)
-		},
-		read: func(cursor string, rows, partBytes int) (store.Page[webhook.Event], error) {
-			q.Cursor, q.Limit, q.MaxBytes = cursor, rows, partBytes
-			return r.s.store.Events(ctx, q)
-		},
-	}.stream(ctx, r, emit)
-}
-
 // Delivery returns one delivery with its attempts. in counts only for a caller who sees every namespace.
 func (r *Request) Delivery(ctx context.Context, in webhook.Scope, id string) (webhook.Delivery, []webhook.Attempt, error) {
 	if err := r.beginRead(ctx, 8*maxAttemptBytes); err != nil {
@@ -112,7 +81,7 @@ func (r *Request) Delivery(ctx context.Context, in webhook.Scope, id string) (we
 	r.s.explain(&d)
 	bytes := DeliveryBytes(&d)
 	for i := range attempts {
-		bytes += rowBytes + len(attempts[i].ResponseBody)
+		bytes += rowBytes + len(attempts[i].ResponseBody) + len(attempts[i].URL)
 	}
 	return d, attempts, r.hold(ctx, &r.work, forReplies, 2*bytes)
 }

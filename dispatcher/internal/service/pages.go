@@ -37,6 +37,8 @@ type PageEnd struct {
 type pager[T any] struct {
 	limit  int
 	cursor string
+	// deadline, if set, ends the page after the part in which it passes.
+	deadline time.Time
 	// plan returns how many of the rows that are still wanted a part of about that size has, and the most memory that it takes.
 	plan func(wanted, partBytes int) (rows, bytes int)
 	read func(cursor string, rows, partBytes int) (store.Page[T], error)
@@ -69,6 +71,9 @@ func (p pager[T]) stream(ctx context.Context, r *Request, emit Emit[T]) (PageEnd
 			short++
 		}
 		end, wanted, total = PageEnd{part.NextCursor, part.HasMore}, wanted-len(part.Items), total+bytes
+		if !p.deadline.IsZero() && time.Now().After(p.deadline) {
+			break
+		}
 	}
 	return end, nil
 }
