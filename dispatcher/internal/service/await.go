@@ -98,7 +98,8 @@ func (r *Request) AwaitEvents(ctx context.Context, q EventQuery, wait Wait, emit
 	defer r.s.waits.end(r)
 	for pause := minWaitPause; ; pause = min(2*pause, maxWaitPause) {
 		// maxWaits bounds what a waiting call still holds, so that it takes no memory from those who publish.
-		r.End()
+		r.release(&r.body, 0)
+		r.release(&r.work, 0)
 		r.waited, q.Cursor = 0, end.NextCursor
 		if woken, err := r.s.store.AwaitEvent(waiting, r.scope(q.Scope), q.Cursor); !woken {
 			return end, err

@@ -29,6 +29,7 @@ type modelDelivery struct {
 	endpoint           *webhook.Endpoint
 	status             webhook.Status
 	attempts           int
+	urls               []string
 }
 
 func pick[T any](m *model, from ...T) T { return from[m.random.IntN(len(from))] }
@@ -37,12 +38,18 @@ func (m *model) publishOne() {
 	tenant := pick(m, m.endpoints...).Tenant
 	to := slices.DeleteFunc(slices.Clone(m.endpoints), func(e *webhook.Endpoint) bool { return e.Tenant != tenant || m.random.IntN(4) == 0 })
 	p := event(pick(m, "a", "a", "b"), to...)
-	p.Tenant = tenant
+	p.Tenant, p.Internal, p.Payload = tenant, len(to) == 0 && pick(m, true, false), []byte(pick(m, `"Jo\u00e3o"`, `"Ana"`))
+	p.Tags = pick(m, nil, []string{"x"}, []string{"y", "x"}, []string{fmt.Sprint("order:", m.random.Int()), "y"})
+	if key := fmt.Sprint(m.random.IntN(20)); !slices.ContainsFunc(m.events, func(e webhook.Event) bool { return e.Tenant == tenant && e.IdempotencyKey == key }) {
+		p.IdempotencyKey = key
+	}
 	for i := range p.Targets {
 		p.Targets[i].Error = pick(m, "", "", "", "", "bad filter")
 	}
 	receipt := m.publish(p)
-	m.events = append(m.events, webhook.Event{ID: receipt.EventID, Field: p.Field, Tenant: tenant})
+	m.events = append(m.events, webhook.Event{
+		ID: receipt.EventID, Field: p.Field, Tenant: tenant, Payload: p.Payload, IdempotencyKey: p.IdempotencyKey, Tags: p.Tags, Internal: p.Internal,
+	})
 	for i, id := range receipt.DeliveryIDs {
 		d := &modelDelivery{id: id, eventID: receipt.EventID, field: p.Field, endpoint: to[i], status: webhook.Pending}
 		if m.deliveries = append(m.deliveries, d); p.Targets[i].Error != "" {
@@ -75,6 +82,7 @@ func (m *model) waiting(ep *webhook.Endpoint) []webhook.Job {
 func (m *model) answerSome() {
 	ep := pick(m, m.endpoints...)
 	want := slices.DeleteFunc(slices.Clone(m.deliveries), func(d *modelDelivery) bool { return d.endpoint != ep || d.status != webhook.Pending })
+	ep.URL = pick(m, "https://a.example.com", "https://b.example.com")
 	jobs := m.waiting(ep)
 	Expect(jobs).To(HaveLen(len(want)))
 	Expect(m.EndpointBacklog(ctx, ep.ID)).To(HaveField("Count", BeEquivalentTo(len(want))))
@@ -84,7 +92,7 @@ func (m *model) answerSome() {
 		if status == 0 {
 			continue
 		}
-		d.attempts++
+		d.attempts, d.urls = d.attempts+1, append(d.urls, ep.URL)
 		o := m.outcome(ep, d.id, d.attempts, status)
 		o.Job = jobs[i]
 		if Expect(m.Record(ctx, o)).To(Succeed()); status == 200 {
@@ -99,7 +107,7 @@ func (m *model) redeliverOne() {
 	d := *pick(m, m.deliveries...)
 	copied, err := m.Redeliver(ctx, shop, d.id, d.endpoint.View)
 	Expect(err).NotTo(HaveOccurred())
-	d.id, d.status, d.attempts = copied.ID, webhook.Pending, 0
+	d.id, d.status, d.attempts, d.urls = copied.ID, webhook.Pending, 0, nil
 	m.deliveries = append(m.deliveries, &d)
 }
 
@@ -110,12 +118,13 @@ func (m *model) eraseOne() {
 	m.deliveries = slices.DeleteFunc(m.deliveries, func(d *modelDelivery) bool { return d.eventID == id })
 }
 
+func matches(filter, value string) bool { return filter == "" || filter == value }
+
 func (m *model) checkLists() {
 	q := store.DeliveryQuery{
 		Status: pick(m, "", webhook.Pending, webhook.Succeeded, webhook.Failed), Field: pick(m, "", "", "b"), Tenant: pick(m, "", "", "acme"),
 		EndpointID: pick(m, "", pick(m, m.endpoints...).ID), Limit: pick(m, 3, 20),
 	}
-	matches := func(filter, value string) bool { return filter == "" || filter == value }
 	deliveries := []string{}
 	for _, d := range slices.Backward(m.deliveries) {
 		if matches(string(q.Status), string(d.status)) && matches(q.Field, d.field) && matches(q.Tenant, d.endpoint.Tenant) && matches(q.EndpointID, d.endpoint.ID) {
@@ -123,26 +132,36 @@ func (m *model) checkLists() {
 		}
 	}
 	Expect(ids(m.list(q))).To(Equal(deliveries), "%+v", q)
+	d := pick(m, m.deliveries...)
+	Expect(m.urls(d.id)).To(Equal(d.urls))
+	m.checkEvents()
+	m.checkEvents()
+}
 
-	var want, got []string
+// checkEvents takes up to three filters from one event, so that most queries find something.
+func (m *model) checkEvents() {
+	like, q := pick(m, m.events...), store.EventQuery{Scope: shop, Limit: pick(m, 3, 20), Ascending: pick(m, true, false)}
+	for range m.random.IntN(4) {
+		pick(m,
+			func() { q.Field = like.Field },
+			func() { q.Tenant = like.Tenant },
+			func() { q.Scope.Tenant = like.Tenant },
+			func() { q.IdempotencyKey = like.IdempotencyKey },
+			func() { q.Tag = pick(m, append([]string{"x"}, like.Tags...)...) },
+			func() { q.EndpointID = pick(m, m.endpoints...).ID },
+			func() { q.Text = "joão" },
+		)()
+	}
+	want := []string{}
 	for _, e := range m.events {
-		if matches(q.Field, e.Field) && matches(q.Tenant, e.Tenant) {
+		delivered := slices.ContainsFunc(m.deliveries, func(d *modelDelivery) bool { return d.eventID == e.ID && d.endpoint.ID == q.EndpointID })
+		if matches(q.Field, e.Field) && matches(q.Tenant, e.Tenant) && matches(q.IdempotencyKey, e.IdempotencyKey) &&
+			(q.Scope.Tenant == "" || q.Scope.Tenant == e.Tenant && !e.Internal) && (q.Tag == "" || slices.Contains(e.Tags, q.Tag)) &&
+			(q.EndpointID == "" || delivered) && (q.Text == "" || string(e.Payload) != `"Ana"`) {
 			want = append(want, e.ID)
 		}
 	}
-	events := store.EventQuery{Scope: shop, Field: q.Field, Tenant: q.Tenant, Limit: q.Limit, Ascending: pick(m, true, false)}
-	for more := true; more; {
-		page, err := m.Events(ctx, events)
-		Expect(err).NotTo(HaveOccurred())
-		for _, e := range page.Items {
-			got = append(got, e.ID)
-		}
-		events.Cursor, more = page.NextCursor, page.HasMore
-	}
-	if !events.Ascending {
-		slices.Reverse(got)
-	}
-	Expect(got).To(Equal(want), "%+v", events)
+	Expect(m.find(q)).To(Equal(want), "%+v", q)
 }
 
 var _ = backends.Describe("Any run of operations", func(empty func() string) {

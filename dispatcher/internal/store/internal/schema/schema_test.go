@@ -52,6 +52,7 @@ var _ = ginkgo.Describe("An entry", func() {
 	ginkgo.It("keeps its targets through packing", func() {
 		rapid.Check(ginkgo.GinkgoT(), func(t *rapid.T) {
 			written := Entry{Position: 3 << 44, Key: rapid.String().Draw(t, "key"), Origin: Recovered}
+			written.Internal, written.Tags = rapid.Bool().Draw(t, "internal"), rapid.SliceOfN(rapid.String(), 0, 20).Draw(t, "tags")
 			var want []Target
 			for range rapid.IntRange(0, 20).Draw(t, "targets") {
 				want = append(want, Target{
@@ -64,13 +65,14 @@ var _ = ginkgo.Describe("An entry", func() {
 			read, g := Entry{Position: written.Position}, NewWithT(t)
 			g.Expect(read.unpackDetails(written.packDetails())).To(Succeed())
 			g.Expect(slices.Collect(read.Targets())).To(Equal(want))
-			g.Expect(read).To(And(HaveField("Key", written.Key), HaveField("Origin", Recovered)))
+			g.Expect(read).To(And(HaveField("Key", written.Key), HaveField("Origin", Recovered), HaveField("Internal", written.Internal)))
+			g.Expect(read.Tags).To(HaveExactElements(written.Tags))
 		})
 	})
 })
 
 func FuzzDetails(f *testing.F) {
-	e := Entry{Key: "k"}
+	e := Entry{Key: "k", Tags: []string{"t"}}
 	e.AddTarget(Target{Offset: 2, Endpoint: 9, Error: "e", OldID: "whd_1"})
 	f.Add(e.packDetails())
 	f.Add([]byte{0, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1})
