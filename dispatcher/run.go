@@ -140,7 +140,10 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	workers.Go(func() { d.sending.run(ctx) })
 	workers.Go(func() { d.maintain(ctx, st) })
 	<-ctx.Done()
-	d.shutDown(context.WithoutCancel(ctx), st, &workers, drain)
+	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {
+		svc.EndWaits()
+		drain()
+	})
 	return nil
 }
 

@@ -73,7 +73,7 @@ func findingSpecs() {
 
 	It("names the tag or the parameter that is wrong, and stores nothing", func() {
 		for tags, words := range map[string]string{
-			`"a"`: "tags: must be an array", `[1]`: "tags: must be an array", `["a",""]`: "tags[1]: is empty", `[" a"]`: "tags[0]: must not begin",
+			`"a"`: "tags: must be an array", `[1]`: "tags[0]: must be a string", `["a",""]`: "tags[1]: is empty", `[" a"]`: "tags[0]: must not begin",
 			`["a\u0000"]`: "control", `["` + strings.Repeat("é", 201) + `"]`: "longer than 200", `["1","2","3","4","5","6","7","8","9"]`: "8 tags at most",
 		} {
 			Expect(shop.call("POST", "/events", `{"field":"e","payload":1,"tags":`+tags+`}`)).To(beRefusal(422, words))

@@ -29,6 +29,7 @@ var trespasses = map[string]trespass{
 	"POST /events/batch":                                {"publish", `{"events":[{"field":"e","payload":1,"tenant":"acme"}]}`, 202, 403},
 	"GET /events":                                       {"read", "", 200, 200},
 	"GET /events/{id}":                                  {"read", "", 404, 404},
+	"GET /events/{id}/routing":                          {"read", "", 404, 404},
 	"DELETE /events/{id}":                               {"manage", "", 404, 403},
 	"DELETE /tenants/{tenant}/data":                     {"manage", "", 204, 403},
 	"POST /webhook-endpoints":                           {"manage", `{"url":"` + unusedURL + `","events":["never"],"tenant":"acme"}`, 201, 403},

@@ -71,11 +71,7 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 		if err != nil {
 			return webhook.Errorf(webhook.Invalid, "tags: must be one string, with commas between the tags")
 		}
-		for tag := range strings.SplitSeq(list, ",") {
-			if tag = strings.TrimSpace(tag); tag != "" {
-				e.Tags = append(e.Tags, tag)
-			}
-		}
+		e.Tags = splitTags(list)
 	}
 	c.header.Set(idempotencyHeader, fmt.Sprintf("cloudevent:%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", event.Source(), event.ID()))))
 	return nil

@@ -65,6 +65,8 @@ func decodeValue(name string, text []byte, into reflect.Value) error {
 		} else if json.Unmarshal(text, target) != nil {
 			return webhook.Errorf(webhook.Invalid, "%s: must be a string", name)
 		}
+	case *tagList:
+		return target.decode(name, text)
 	case *[]newBatchEvent:
 		return decodeBatch(name, text, target)
 	case *instant:

@@ -14,7 +14,7 @@ type newEvent struct {
 	Field   string          `json:"field" maxLength:"200" doc:"The event's name, which endpoints subscribe to."`
 	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get it byte for byte."`
 	Tenant  string          `json:"tenant,omitempty" maxLength:"200" doc:"Sends the event to that tenant's endpoints only."`
-	Tags    []string        `json:"tags,omitempty" maxItems:"8" doc:"Texts of up to 200 characters to find the event by, such as order:81723."`
+	Tags    tagList         `json:"tags,omitempty" maxItems:"8" doc:"Texts of up to 200 characters to find the event by, such as order:81723."`
 }
 
 type newBatchEvent struct {
@@ -22,7 +22,7 @@ type newBatchEvent struct {
 	Payload        json.RawMessage `json:"payload"`
 	Tenant         string          `json:"tenant,omitempty" maxLength:"200"`
 	IdempotencyKey string          `json:"idempotencyKey,omitempty" maxLength:"255"`
-	Tags           []string        `json:"tags,omitempty" maxItems:"8"`
+	Tags           tagList         `json:"tags,omitempty" maxItems:"8"`
 }
 
 type newBatch struct {

@@ -72,6 +72,13 @@ func setParameter(text, enum string, into reflect.Value) string {
 		if *target = limit(n); err != nil || n < 1 || n > maxLimit {
 			return "must be a whole number from 1 to " + strconv.Itoa(maxLimit)
 		}
+	case *wait:
+		if !target.parse(text) {
+			return waitForms
+		}
+	case **bool:
+		*target = new(bool)
+		return setParameter(text, enum, into.Elem())
 	case *bool:
 		if *target, err = strconv.ParseBool(text); err != nil {
 			return "must be true or false"

@@ -42,7 +42,7 @@ func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger
 				err = checkBrowser(w, &caller)
 			}
 			if err == nil {
-				err = r.serve(svc, caller, w, req)
+				err = s.serve(&r, svc, caller, w, req)
 			}
 			if err != nil {
 				s.refuse(w, req, caller.Owner(), err)
@@ -66,6 +66,8 @@ type call struct {
 	header http.Header
 	// id and tenant are the path's variables.
 	id, tenant string
+	// authenticateAgain fails if the caller's key has been revoked or narrowed since the call began.
+	authenticateAgain func() error
 }
 
 // operation describes a route.
@@ -123,7 +125,7 @@ func (s *server) identify(req *http.Request) (*service.Service, auth.Principal, 
 	return svc, caller, err
 }
 
-func (r *route) serve(svc *service.Service, caller auth.Principal, w http.ResponseWriter, req *http.Request) error {
+func (s *server) serve(r *route, svc *service.Service, caller auth.Principal, w http.ResponseWriter, req *http.Request) error {
 	request, err := svc.Begin(caller)
 	if err != nil {
 		return err
@@ -138,6 +140,16 @@ func (r *route) serve(svc *service.Service, caller auth.Principal, w http.Respon
 		return err
 	}
 	c := &call{Request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id"), tenant: req.PathValue("tenant")}
+	c.authenticateAgain = func() error {
+		_, now, err := s.identify(req)
+		if err == nil && now.Scope != caller.Scope {
+			err = auth.ErrUnknown
+		}
+		if err != nil {
+			return err
+		}
+		return now.Require(r.needs)
+	}
 	return r.run(c, req.URL.RawQuery, body)
 }
 

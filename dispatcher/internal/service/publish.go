@@ -120,6 +120,9 @@ func (s *Service) check(p *webhook.Publication) *webhook.Error {
 			return invalid(text.name + ": " + fault)
 		}
 	}
+	if fault := tagsFault(p.Tags); fault != "" {
+		return invalid(fault)
+	}
 	switch {
 	case p.Field == "":
 		return invalid("field: is required; it is the event's name, such as order.created")

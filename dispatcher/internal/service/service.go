@@ -57,6 +57,7 @@ type Service struct {
 	// undoing has an element for each failed create that is still being removed.
 	undoing chan struct{}
 	tests   testSlots
+	waits   waits
 }
 
 // New returns a service, which must not be used before the registry has synced.

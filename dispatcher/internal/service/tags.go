@@ -9,7 +9,7 @@ import (
 // tagsFault says, with the field's name, why a publisher's tags are refused. It is empty if they are not.
 func tagsFault(tags []string) string {
 	if len(tags) > webhook.MaxTags {
-		return fmt.Sprintf("tags: may hold %d tags at most, not %d", webhook.MaxTags, len(tags))
+		return fmt.Sprintf("tags: may hold %d tags at most", webhook.MaxTags)
 	}
 	for i, tag := range tags {
 		if fault := tagFault(tag); fault != "" {

@@ -25,7 +25,7 @@ const (
 var sharedResources = []string{
 	"request_memory", "rate_limit", "endpoint_changes", "test_requests",
 	"request_slots", "lane_memory", "filter_memory",
-	"commit_queue", "fan_out", "read_connections",
+	"commit_queue", "fan_out", "read_connections", "payload_searches", "waiting_calls",
 }
 
 // shares measures the waits for each shared resource. Who waited goes to the log alone, because

@@ -40,7 +40,7 @@ var _ = Describe("Waits for a share", func() {
 
 	It("have their series from the start, and no owner adds one", func() {
 		before := scrape(t)
-		for _, resource := range strings.Fields("request_memory rate_limit endpoint_changes test_requests request_slots lane_memory filter_memory commit_queue fan_out read_connections") {
+		for _, resource := range strings.Fields("request_memory rate_limit endpoint_changes test_requests request_slots lane_memory filter_memory commit_queue fan_out read_connections payload_searches waiting_calls") {
 			Expect(before).To(And(
 				ContainSubstring("\nentrega_throttled_total{resource=%q} 0\n", resource),
 				ContainSubstring("\nentrega_share_wait_seconds_count{resource=%q} 0\n", resource)))
