@@ -23,20 +23,27 @@ import (
 type server struct {
 	gate        *service.Gate
 	log         logr.Logger
-	mux         *http.ServeMux
 	callers     *auth.Authenticator
 	discards    discards
 	logThrottle rate.Sometimes
+
+	// fallback gets what mux has no route for. One ServeMux would refuse GET /webhook-endpoints/{id}/stats
+	// beside GET /webhook-endpoints/deliveries/{id}, since neither is the more specific.
+	mux, fallback *http.ServeMux
 }
 
 // NewHandler returns the API, which answers 503 until the gate opens.
 func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger) http.Handler {
 	s := &server{
-		gate: gate, log: log, mux: http.NewServeMux(), discards: discards{shares: fair.NewShares(maxDiscards)},
+		gate: gate, log: log, mux: http.NewServeMux(), fallback: http.NewServeMux(), discards: discards{shares: fair.NewShares(maxDiscards)},
 		callers: callers, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	for _, r := range routes {
-		s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
+		mux := s.mux
+		if strings.HasPrefix(r.pattern, "GET /webhook-endpoints/{id}/") {
+			mux = s.fallback
+		}
+		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
 			svc, caller, err := s.identify(req)
 			if err == nil {
 				err = checkBrowser(w, &caller)
@@ -53,7 +60,8 @@ func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger
 	s.mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, one[index]{index{OpenAPI: "/openapi.json"}})
 	})
-	s.mux.HandleFunc("/", s.unrouted)
+	s.mux.Handle("/", s.fallback)
+	s.fallback.HandleFunc("/", s.unrouted)
 	return s.mux
 }
 
@@ -156,8 +164,11 @@ func (s *server) serve(r *route, svc *service.Service, caller auth.Principal, w 
 func (s *server) unrouted(w http.ResponseWriter, req *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
-		if _, pattern := s.mux.Handler(&http.Request{Method: method, Host: req.Host, URL: req.URL}); pattern != "/" {
-			allowed = append(allowed, method)
+		for _, mux := range []*http.ServeMux{s.mux, s.fallback} {
+			if _, pattern := mux.Handler(&http.Request{Method: method, Host: req.Host, URL: req.URL}); pattern != "/" {
+				allowed = append(allowed, method)
+				break
+			}
 		}
 	}
 	if len(allowed) == 0 {
