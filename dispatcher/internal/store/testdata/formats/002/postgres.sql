@@ -16,6 +16,17 @@ CREATE TABLE public.attempt_log (
     "position" bigint NOT NULL,
     attempts bytea NOT NULL
 );
+CREATE TABLE public.audit (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    at bigint NOT NULL,
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    endpoint_id text NOT NULL COLLATE pg_catalog."C",
+    actor text NOT NULL COLLATE pg_catalog."C",
+    action text NOT NULL COLLATE pg_catalog."C",
+    charged bigint NOT NULL,
+    has_urls bigint NOT NULL,
+    changes text NOT NULL COLLATE pg_catalog."C"
+);
 CREATE TABLE public.endpoints (
     number bigint NOT NULL,
     id text NOT NULL COLLATE pg_catalog."C",
@@ -136,6 +147,17 @@ CREATE TABLE public.results (
     text text NOT NULL COLLATE pg_catalog."C"
 )
 WITH (autovacuum_vacuum_scale_factor='0.02');
+CREATE TABLE public.revisions (
+    uid text NOT NULL COLLATE pg_catalog."C",
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    endpoint_id text NOT NULL COLLATE pg_catalog."C",
+    generation bigint NOT NULL,
+    deleted_at bigint NOT NULL,
+    rotations text NOT NULL COLLATE pg_catalog."C",
+    settings text NOT NULL COLLATE pg_catalog."C"
+);
 CREATE TABLE public.settings (
     name text NOT NULL COLLATE pg_catalog."C",
     value bytea NOT NULL
@@ -187,6 +209,8 @@ INSERT INTO public.urls VALUES (17592186044417, 2, 0, 'https://crm.example.com/n
 SELECT pg_catalog.setval('public.entrega_migrations_id_seq', 3, true);
 ALTER TABLE ONLY public.attempt_log
     ADD CONSTRAINT attempt_log_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY public.audit
+    ADD CONSTRAINT audit_pkey PRIMARY KEY (namespace, at);
 ALTER TABLE ONLY public.endpoints
     ADD CONSTRAINT endpoints_id_key UNIQUE (id);
 ALTER TABLE ONLY public.endpoints
@@ -211,10 +235,14 @@ ALTER TABLE ONLY public.replicas
     ADD CONSTRAINT replicas_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.results
     ADD CONSTRAINT results_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY public.revisions
+    ADD CONSTRAINT revisions_pkey PRIMARY KEY (uid);
 ALTER TABLE ONLY public.settings
     ADD CONSTRAINT settings_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.urls
     ADD CONSTRAINT urls_pkey PRIMARY KEY (endpoint, number);
+CREATE INDEX audit_by_endpoint ON public.audit USING btree (namespace, endpoint_id, at);
+CREATE INDEX audit_by_tenant ON public.audit USING btree (namespace, tenant, at);
 CREATE INDEX endpoints_by_name ON public.endpoints USING btree (name);
 CREATE INDEX endpoints_by_revision ON public.endpoints USING btree (revision);
 CREATE INDEX endpoints_due ON public.endpoints USING btree (due_at) WHERE (due_at > 0);
@@ -230,4 +258,6 @@ CREATE INDEX pending_by_due ON public.pending USING btree (endpoint, due_at, "po
 CREATE INDEX pending_by_endpoint ON public.pending USING btree (endpoint, "position");
 CREATE INDEX pending_by_tenant ON public.pending USING btree (tenant, "position") WHERE (tenant <> 0);
 CREATE INDEX postings_by_age ON public.postings USING btree (first_entry);
+CREATE INDEX revisions_by_tenant ON public.revisions USING btree (namespace, tenant, uid);
+CREATE INDEX revisions_deleted ON public.revisions USING btree (deleted_at) WHERE (deleted_at <> 0);
 CREATE INDEX urls_by_age ON public.urls USING btree (replaced) WHERE (replaced <> 0);

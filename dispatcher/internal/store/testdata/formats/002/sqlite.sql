@@ -3,6 +3,17 @@ CREATE TABLE attempt_log (
     position INTEGER PRIMARY KEY,
     attempts BLOB NOT NULL
 );
+CREATE TABLE audit (
+    namespace   TEXT NOT NULL,
+    at          INTEGER NOT NULL,
+    tenant      TEXT NOT NULL,
+    endpoint_id TEXT NOT NULL,
+    actor       TEXT NOT NULL,
+    action      TEXT NOT NULL,
+    charged     INTEGER NOT NULL,
+    has_urls    INTEGER NOT NULL,
+    changes     TEXT NOT NULL
+);
 CREATE TABLE endpoints (
     number              INTEGER PRIMARY KEY,
     id                  TEXT NOT NULL UNIQUE,
@@ -98,6 +109,17 @@ CREATE TABLE results (
     url_number      INTEGER NOT NULL,
     text            TEXT NOT NULL
 );
+CREATE TABLE revisions (
+    uid         TEXT PRIMARY KEY,
+    namespace   TEXT NOT NULL,
+    tenant      TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    endpoint_id TEXT NOT NULL,
+    generation  INTEGER NOT NULL,
+    deleted_at  INTEGER NOT NULL,
+    rotations   TEXT NOT NULL,
+    settings    TEXT NOT NULL
+);
 CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value BLOB NOT NULL
@@ -109,6 +131,9 @@ CREATE TABLE urls (
     url      TEXT NOT NULL,
     PRIMARY KEY (endpoint, number)
 ) WITHOUT ROWID;
+CREATE INDEX audit_by_endpoint ON audit (namespace, endpoint_id, at);
+CREATE INDEX audit_by_tenant ON audit (namespace, tenant, at);
+CREATE UNIQUE INDEX audit_by_time ON audit (namespace, at);
 CREATE INDEX endpoints_by_name ON endpoints (name);
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_due ON endpoints (due_at) WHERE due_at > 0;
@@ -124,6 +149,8 @@ CREATE INDEX pending_by_due ON pending (endpoint, due_at);
 CREATE INDEX pending_by_endpoint ON pending (endpoint);
 CREATE INDEX pending_by_tenant ON pending (tenant) WHERE tenant <> 0;
 CREATE INDEX postings_by_age ON postings (first_entry);
+CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
+CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
 CREATE INDEX urls_by_age ON urls (replaced) WHERE replaced <> 0;
 INSERT INTO attempt_log VALUES(17592186044422,X'000401');
 INSERT INTO attempt_log VALUES(17592186044424,X'000402');
