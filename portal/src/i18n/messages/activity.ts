@@ -1,3 +1,41 @@
 import type { Messages } from '../message';
 
-export const activityMessages = {} as const satisfies Messages;
+export const activityMessages = {
+  'activity.automatic': ['Automatically', 'Automaticamente', 'Automáticamente'],
+  'activity.becomes': ['changed to', 'mudou para', 'cambió a'],
+  'activity.description': ['Who changed what, and when.', 'Quem mudou o quê, e quando.', 'Quién cambió qué, y cuándo.'],
+  'activity.empty': ['No activity yet', 'Ainda não há atividade', 'Aún no hay actividad'],
+  'activity.empty.text': [
+    'Changes to endpoints, secrets and tokens are recorded here.',
+    'As mudanças em endpoints, segredos e tokens ficam registradas aqui.',
+    'Aquí se registran los cambios en endpoints, secretos y tokens.',
+  ],
+  'activity.none': ['not set', 'sem valor', 'sin valor'],
+
+  'activity.endpoint.created': ['Endpoint created', 'Endpoint criado', 'Endpoint creado'],
+  'activity.endpoint.deleted': ['Endpoint deleted', 'Endpoint excluído', 'Endpoint eliminado'],
+  'activity.endpoint.disabled': ['Endpoint disabled', 'Endpoint desativado', 'Endpoint desactivado'],
+  'activity.endpoint.paused': ['Endpoint paused', 'Endpoint pausado', 'Endpoint pausado'],
+  'activity.endpoint.recovered': ['Missed events resent', 'Eventos perdidos reenviados', 'Eventos perdidos reenviados'],
+  'activity.endpoint.resumed': ['Endpoint resumed', 'Endpoint retomado', 'Endpoint reanudado'],
+  'activity.endpoint.turnedOff': ['Endpoint turned off', 'Endpoint desativado', 'Endpoint desactivado'],
+  'activity.endpoint.turnedOn': ['Endpoint turned back on', 'Endpoint reativado', 'Endpoint reactivado'],
+  'activity.endpoint.updated': ['Endpoint changed', 'Endpoint alterado', 'Endpoint modificado'],
+  'activity.event.erased': ['Event erased', 'Evento apagado', 'Evento borrado'],
+  'activity.secret.read': ['Signing secret viewed', 'Segredo de assinatura consultado', 'Secreto de firma consultado'],
+  'activity.secret.rotated': ['Signing secret rotated', 'Segredo de assinatura trocado', 'Secreto de firma rotado'],
+  'activity.tenant.erased': ['All events erased', 'Todos os eventos apagados', 'Todos los eventos borrados'],
+  'activity.tenant.offboarded': ['Account offboarded', 'Conta encerrada', 'Cuenta dada de baja'],
+  'activity.tenant.resumed': ['Suspension lifted', 'Suspensão encerrada', 'Suspensión levantada'],
+  'activity.tenant.suspended': ['Account suspended', 'Conta suspensa', 'Cuenta suspendida'],
+  'activity.tenant.updated': ['Account changed', 'Conta alterada', 'Cuenta modificada'],
+  'activity.token.created': ['Access token created', 'Token de acesso criado', 'Token de acceso creado'],
+  'activity.token.revoked': ['Access token revoked', 'Token de acesso revogado', 'Token de acceso revocado'],
+
+  'actor.key': ['By the API key', 'Pela chave de API', 'Con la clave de API'],
+  'actor.kubernetes': ['In Kubernetes, by', 'No Kubernetes, por', 'En Kubernetes, por'],
+  'actor.provider': ['By your provider', 'Pelo seu provedor', 'Por tu proveedor'],
+  'actor.serviceaccount': ['By the service account', 'Pela conta de serviço', 'Con la cuenta de servicio'],
+  'actor.token': ['By the token', 'Pelo token', 'Con el token'],
+  'actor.user': ['By', 'Por', 'Por'],
+} as const satisfies Messages;

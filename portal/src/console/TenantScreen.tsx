@@ -1,0 +1,86 @@
+import { useState } from 'preact/hooks';
+import { api, body, data } from '../api/client';
+import { getOverview } from '../api/overview';
+import type { Tenant } from '../api/types';
+import { often, useQuery } from '../api/useQuery';
+import { href } from '../app/router';
+import { useSession } from '../app/session';
+import { RangeChoice, rangeQuery, useRange } from '../charts/range';
+import { Traffic } from '../charts/Traffic';
+import { EndpointTable } from '../endpoints/EndpointTable';
+import { t } from '../i18n';
+import { Button, LinkButton } from '../ui/Button';
+import { Card } from '../ui/Card';
+import { Copyable } from '../ui/CopyButton';
+import { Notice } from '../ui/Notice';
+import { Screen } from '../ui/Screen';
+import { Empty, Loaded, LoadedScreen } from '../ui/states';
+import { OffboardDialog, RenameDialog, SuspensionDialog } from './tenantDialogs';
+import { TenantBadge } from './TenantTable';
+import { Tokens } from './Tokens';
+
+const dialogs = { rename: RenameDialog, suspension: SuspensionDialog, offboard: OffboardDialog };
+
+const lists = [['deliveries', 'send'], ['events', 'event'], ['usage', 'chart'], ['activity', 'activity']] as const;
+
+const parent = () => ({ href: '#/tenants', label: t('nav.tenants') });
+
+function TenantTraffic({ tenant }: { tenant: string }) {
+  const range = useRange('24h');
+  const query = useQuery([tenant, range], (signal) => getOverview({ tenant, ...rangeQuery(range) }, signal), 2 * often);
+  return (
+    <>
+      <div class="section-head">
+        <nav class="actions" aria-label={t('column.tenant')}>
+          {lists.map(([list, icon]) => <LinkButton key={list} small icon={icon} href={href(`/${list}`, { tenant })}>{t(`nav.${list}`)}</LinkButton>)}
+        </nav>
+        <RangeChoice range={range} />
+      </div>
+      <Loaded framed query={query}>{(overview) => <Traffic {...overview} />}</Loaded>
+    </>
+  );
+}
+
+function TenantEndpoints({ tenant }: { tenant: string }) {
+  const { canManage } = useSession();
+  const query = useQuery(tenant, (signal) => body(api.GET('/webhook-endpoints', { params: { query: { tenant, limit: 10 } }, signal })), 2 * often);
+  const actions = (
+    <>
+      {query.data?.hasMore && <LinkButton small href={href('/endpoints', { tenant })}>{t('history.seeAll')}</LinkButton>}
+      {canManage && <LinkButton small icon="plus" href={href('/endpoints/new', { tenant })}>{t('endpoint.add')}</LinkButton>}
+    </>
+  );
+  return (
+    <Card flush title={t('nav.endpoints')} actions={actions}>
+      <Loaded query={query}>{(page) => (page.data.length ? <EndpointTable endpoints={page.data} showTenant={false} /> : <Empty icon="endpoint" title={t('overview.empty')} />)}</Loaded>
+    </Card>
+  );
+}
+
+function Details({ tenant }: { tenant: Tenant }) {
+  const { canManage } = useSession();
+  const [dialog, setDialog] = useState<keyof typeof dialogs>();
+  const OpenDialog = dialog && dialogs[dialog];
+  const { id, name, suspended, offboarding } = tenant;
+  const actions = canManage && !offboarding && (
+    <>
+      <Button icon="edit" onClick={() => setDialog('rename')}>{t('tenants.rename')}</Button>
+      <Button icon={suspended ? 'play' : 'pause'} onClick={() => setDialog('suspension')}>{t(suspended ? 'tenants.resume' : 'tenants.suspend')}</Button>
+      <Button icon="trash" label={t('tenants.offboard')} onClick={() => setDialog('offboard')} />
+    </>
+  );
+  return (
+    <Screen parent={parent()} title={name ?? id} badges={<TenantBadge tenant={tenant} />} description={<Copyable text={id} what="ID" />} actions={actions}>
+      {offboarding ? <Notice tone="info">{t('tenants.offboarding')}</Notice> : suspended && <Notice tone="warning" icon="pause">{t('tenants.suspended')}</Notice>}
+      <TenantTraffic tenant={id} />
+      <TenantEndpoints tenant={id} />
+      <Tokens tenant={id} />
+      {OpenDialog && <OpenDialog tenant={tenant} onClose={() => setDialog(undefined)} />}
+    </Screen>
+  );
+}
+
+export function TenantScreen({ id }: { id: string }) {
+  const query = useQuery(id, (signal) => data(api.GET('/tenants/{tenant}', { params: { path: { tenant: id } }, signal })), 2 * often);
+  return <LoadedScreen title={t('column.tenant')} parent={parent()} query={query}>{(tenant) => <Details tenant={tenant} />}</LoadedScreen>;
+}

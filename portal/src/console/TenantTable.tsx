@@ -1,0 +1,36 @@
+import type { Tenant } from '../api/types';
+import { tenantHref } from '../app/links';
+import { t } from '../i18n';
+import { formatNumber } from '../i18n/format';
+import { Badge, type Tone } from '../ui/Badge';
+import { Table } from '../ui/Table';
+
+const tones = { offboarding: 'neutral', suspended: 'bad', failing: 'warning', active: 'good' } satisfies Record<string, Tone>;
+
+export function TenantBadge({ tenant: { offboarding, suspended, failingEndpoints } }: { tenant: Tenant }) {
+  const state = offboarding ? 'offboarding' : suspended ? 'suspended' : failingEndpoints > 0 ? 'failing' : 'active';
+  return <Badge dot tone={tones[state]}>{t(`tenants.state.${state}`)}</Badge>;
+}
+
+export function TenantTable({ tenants }: { tenants: Tenant[] }) {
+  const title = ({ id, name }: Tenant) => (
+    <>
+      <a class="title" href={tenantHref(id)}>{name ?? id}</a>
+      {name && <div class="muted small mono">{id}</div>}
+    </>
+  );
+  return (
+    <Table
+      label={t('nav.tenants')}
+      rows={tenants}
+      rowKey={({ id }) => id}
+      rowHref={({ id }) => tenantHref(id)}
+      columns={[
+        { name: t('column.tenant'), kind: 'main', cell: title },
+        { name: t('history.status'), kind: 'status', cell: (tenant) => <TenantBadge tenant={tenant} /> },
+        { name: t('nav.endpoints'), kind: 'number', cell: ({ endpoints }) => formatNumber(endpoints) },
+        { name: t('tenants.failing'), kind: 'number', cell: ({ failingEndpoints: count }) => <span class={count ? 'toned bad' : 'muted'}>{formatNumber(count)}</span> },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,77 @@
+import { now } from '../api/clock';
+import type { DeliveryWithAttempts } from '../api/types';
+import { t } from '../i18n';
+import { formatDuration } from '../i18n/format';
+import { Icon } from '../ui/Icon';
+import { RelativeTime, Time } from '../ui/Time';
+import { Answer, describeFailure } from './outcome';
+
+type Attempt = DeliveryWithAttempts['attempts'][number];
+
+function AttemptStep({ attempt, succeeded, latest }: { attempt: Attempt; succeeded: boolean; latest: boolean }) {
+  const { responseStatus, durationMs, startedAt, url } = attempt;
+  const tone = succeeded ? 'good' : 'bad';
+  return (
+    <li>
+      <span class={`marker ${tone}`}><Icon name={succeeded ? 'check' : 'close'} /></span>
+      <details class="attempt" open={latest}>
+        <summary>
+          <span class="attempt-head">
+            <strong>{t('attempt.number', { number: attempt.attempt })}</strong>
+            <span class={`toned ${tone}`}>{responseStatus === null ? t('attempt.noResponse') : `HTTP ${responseStatus}`}</span>
+            <span class="muted small">{formatDuration(durationMs)}</span>
+            <span class="muted small push"><Time at={startedAt} /></span>
+          </span>
+          <Icon name="next" />
+        </summary>
+        <div class="stack tight">
+          {url && <p class="muted small mono">POST {url}</p>}
+          <Answer {...attempt} />
+        </div>
+      </details>
+    </li>
+  );
+}
+
+/** What comes next, or why nothing does. */
+function Outlook({ delivery: { status, attempts, error, nextRetryAt }, paused }: { delivery: DeliveryWithAttempts; paused: boolean }) {
+  if (status === 'succeeded') return null;
+  const cause = error && error !== attempts.at(-1)?.error ? describeFailure(error) : undefined;
+  if (status === 'failed') {
+    return (
+      <li>
+        <span class="marker bad"><Icon name="alert" /></span>
+        <div><strong>{t(attempts.length ? 'delivery.gaveUp' : 'delivery.notSent')}</strong><p class="muted">{cause ?? t('delivery.gaveUp.text')}</p></div>
+      </li>
+    );
+  }
+  const due = !paused && nextRetryAt !== null && Date.parse(nextRetryAt) > now() ? nextRetryAt : undefined;
+  return (
+    <li>
+      <span class="marker warning"><Icon name="clock" /></span>
+      <div>
+        <strong>{due ? <>{t('delivery.nextAttempt')} <RelativeTime at={due} /></> : t('delivery.waiting')}</strong>
+        <p class="muted">{cause ?? (due ? <Time full at={due} /> : t(paused ? 'delivery.waiting.paused' : 'delivery.waiting.text'))}</p>
+      </div>
+    </li>
+  );
+}
+
+/** A delivery's life, newest first. */
+export function Timeline({ delivery, paused }: { delivery: DeliveryWithAttempts; paused: boolean }) {
+  return (
+    <ol class="timeline" aria-label={t('delivery.attempts')}>
+      <Outlook delivery={delivery} paused={paused} />
+      {delivery.attempts.toReversed().map((attempt, i) => (
+        <AttemptStep key={attempt.attempt} attempt={attempt} latest={i === 0} succeeded={i === 0 && delivery.status === 'succeeded'} />
+      ))}
+      <li>
+        <span class="marker"><Icon name="event" /></span>
+        <div class="attempt-head">
+          <strong>{t(delivery.redeliveryOf ? 'delivery.createdAgain' : 'delivery.created')}</strong>
+          <span class="muted small push"><Time at={delivery.createdAt} /></span>
+        </div>
+      </li>
+    </ol>
+  );
+}

@@ -1,0 +1,57 @@
+import type { Delivery } from '../api/types';
+import { t, type PlainKey } from '../i18n';
+import { indent } from '../json/indent';
+import { isJson } from '../json/scan';
+import { Badge, type Tone } from '../ui/Badge';
+import { Code } from '../ui/Code';
+
+interface Outcome {
+  responseStatus: number | null;
+  responseBody: string | null;
+  error: string | null;
+}
+
+/** The API keeps this many characters of a response. */
+const keptLength = 2000;
+
+/** The errors that the API promises word for word. */
+const fixedErrors = new Map<string, PlainKey>([
+  ['Endpoint is inactive.', 'delivery.error.inactive'],
+  ['Endpoint was deleted.', 'delivery.error.deleted'],
+  ['Delivery expired.', 'delivery.error.expired'],
+]);
+
+export function describeFailure(error: string): string {
+  const key = fixedErrors.get(error);
+  return key ? t(key) : error;
+}
+
+const stateTones = { succeeded: 'good', failed: 'bad', retrying: 'warning', queued: 'info' } satisfies Record<string, Tone>;
+
+export function DeliveryBadge({ delivery: { status, attempt } }: { delivery: Delivery }) {
+  const state = status !== 'pending' ? status : attempt > 0 ? 'retrying' : 'queued';
+  return <Badge dot tone={stateTones[state]}>{t(`delivery.${state}`)}</Badge>;
+}
+
+/** An outcome in one line. */
+export function Result({ responseStatus, error }: Outcome) {
+  if (error) return <span class="result-error small" title={error}>{describeFailure(error)}</span>;
+  return responseStatus === null ? <span class="muted">–</span> : <span class="mono small nowrap">HTTP {responseStatus}</span>;
+}
+
+/** What a receiver answered, or why it did not. */
+export function Answer({ responseStatus, responseBody, error }: Outcome) {
+  const text = responseBody ?? '';
+  const cut = Array.from(text).length >= keptLength;
+  return (
+    <>
+      {error && <Code label={t('attempt.error')}>{error}</Code>}
+      {text && (
+        <Code label={t('attempt.response')} footer={cut && <span class="muted small">{t('attempt.cut', { count: keptLength })}</span>}>
+          {isJson(text) ? indent(text) : text}
+        </Code>
+      )}
+      {!text && responseStatus !== null && <p class="muted small">{t('attempt.emptyBody')}</p>}
+    </>
+  );
+}
