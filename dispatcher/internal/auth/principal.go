@@ -1,9 +1,12 @@
-// Package auth turns each kind of caller into a Principal: an API key, a ServiceAccount token, or a
-// Kubernetes user of the history API.
+// Package auth turns each kind of caller into a Principal: an API key, a token that Entrega has issued,
+// a ServiceAccount token, or a Kubernetes user of the history API.
 package auth
 
 import (
+	"cmp"
 	"context"
+	"strings"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -31,18 +34,30 @@ const (
 	APIKey Kind = iota
 	ServiceAccount
 	KubernetesUser
+	// TenantToken is a token for one tenant, and ConsoleToken one for a Kubernetes user in a whole namespace.
+	TenantToken
+	ConsoleToken
 )
 
 // Principal is a caller and what it may do. The zero value may do nothing.
 type Principal struct {
 	Kind Kind
-	// Name is the name of the key's Secret, or the Kubernetes user name.
+	// Name is the name of the key's Secret, the id of a tenant's token, or the Kubernetes user name.
 	Name  string
 	Scope webhook.Scope
 	// RateLimit is in requests a second. Zero means none.
 	RateLimit float64
+	// Burst is how many requests may come at once. Zero means twice the rate.
+	Burst float64
+	// ExpiresAt is zero for a caller whose proof does not expire.
+	ExpiresAt time.Time
+	// TokenID and ReturnURL are set only for a token that Entrega has issued.
+	TokenID, ReturnURL string
 
 	grants map[Permission]bool
+	// byRBAC is true if grants are all that RBAC allows the caller, whatever the request.
+	byRBAC    bool
+	suspended bool
 }
 
 var allGrants = map[Permission]bool{Publish: true, Read: true, Manage: true}
@@ -53,22 +68,90 @@ func AuthorizedUser(name, namespace string) Principal {
 	return Principal{Kind: KubernetesUser, Name: name, Scope: webhook.Scope{Namespace: namespace}, grants: allGrants}
 }
 
-// Owner is whose share the caller's requests are charged to.
-func (p *Principal) Owner() fair.Owner {
-	return fair.Owner{Namespace: p.Scope.Namespace, Tenant: p.Scope.Tenant, Member: p.Name}
+// ScopedUser is a Kubernetes user with the scopes that a ServiceAccount would have under the same RBAC.
+func ScopedUser(name, namespace string, allows func(group, resource, verb string) (bool, error)) (Principal, error) {
+	p := Principal{Kind: KubernetesUser, Name: name, Scope: webhook.Scope{Namespace: namespace}, grants: map[Permission]bool{}, byRBAC: true}
+	for permission, r := range rules {
+		for _, verb := range r.verbs {
+			allowed, err := allows(r.group, r.resource, verb)
+			if err != nil {
+				return Principal{}, err
+			}
+			if p.grants[permission] = allowed; !allowed {
+				break
+			}
+		}
+	}
+	return p, nil
 }
 
-// Require returns a Forbidden error unless the caller has the scope.
+// IsScopedUser reports whether the caller is a Kubernetes user whose scopes may be handed on in a token.
+func (p *Principal) IsScopedUser() bool { return p.Kind == KubernetesUser && p.byRBAC }
+
+// Owner is whose share the caller's requests are charged to.
+func (p *Principal) Owner() fair.Owner {
+	return fair.Owner{Namespace: p.Scope.Namespace, Tenant: p.Scope.Tenant, Member: cmp.Or(p.TokenID, p.Name)}
+}
+
+// Actor names the caller in the audit trail.
+func (p *Principal) Actor() string {
+	switch p.Kind {
+	case APIKey:
+		return "key:" + p.Name
+	case TenantToken:
+		return "token:" + p.Name
+	case ServiceAccount:
+		return "serviceaccount:" + p.Name[strings.LastIndexByte(p.Name, ':')+1:]
+	default:
+		return "user:" + p.Name
+	}
+}
+
+// Suspend leaves the caller only reading, because its tenant is suspended.
+func (p *Principal) Suspend() { p.suspended = true }
+
+// Suspended reports whether Suspend has been called.
+func (p *Principal) Suspended() bool { return p.suspended }
+
+// Has reports whether a scope is in effect for the caller.
+func (p *Principal) Has(scope Permission) bool {
+	return p.grants[scope] && (scope == Read || !p.suspended)
+}
+
+// Scopes lists those that are in effect. It is never nil.
+func (p *Principal) Scopes() []string {
+	scopes := []string{}
+	for _, scope := range [...]Permission{Publish, Read, Manage} {
+		if p.Has(scope) {
+			scopes = append(scopes, string(scope))
+		}
+	}
+	return scopes
+}
+
+// Credential is what the caller has sent, in a word for messages.
+func (p *Principal) Credential() string {
+	if p.Kind == APIKey {
+		return "key"
+	}
+	return "token"
+}
+
+// Require returns a Forbidden error unless the caller has the scope. The empty one needs nothing.
 func (p *Principal) Require(needed Permission) error {
 	switch {
-	case p.grants[needed]:
+	case needed == "" || p.Has(needed):
 		return nil
+	case p.grants[needed]:
+		return webhook.Errorf(webhook.Forbidden, "the tenant is suspended, so this %s can only read", p.Credential())
 	case p.Kind == ServiceAccount:
 		return webhook.Errorf(webhook.Forbidden, "this ServiceAccount lacks the scope %s, which RBAC gives with %s", needed, rules[needed])
+	case p.Kind == KubernetesUser || p.Kind == ConsoleToken:
+		return webhook.Errorf(webhook.Forbidden, "this user lacks the scope %s, which RBAC gives with %s", needed, rules[needed])
 	case needed == Publish && p.Scope.Tenant != "":
-		return webhook.Errorf(webhook.Forbidden, "a tenant's key cannot publish")
+		return webhook.Errorf(webhook.Forbidden, "a tenant's %s cannot publish", p.Credential())
 	default:
-		return webhook.Errorf(webhook.Forbidden, "this key lacks the scope %s", needed)
+		return webhook.Errorf(webhook.Forbidden, "this %s lacks the scope %s", p.Credential(), needed)
 	}
 }
 

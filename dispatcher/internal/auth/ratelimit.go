@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 	"time"
@@ -10,7 +11,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 )
 
-// Limiter has a token bucket for each owner, which holds two seconds' worth. It is safe for concurrent use.
+// Limiter has a token bucket for each owner. It is safe for concurrent use.
 type Limiter struct {
 	clock clock.PassiveClock
 
@@ -21,11 +22,9 @@ type Limiter struct {
 
 // bucket's tokens are negative while it is in debt.
 type bucket struct {
-	tokens, rate float64
-	at           time.Time
+	tokens, rate, burst float64
+	at                  time.Time
 }
-
-func burst(rate float64) float64 { return max(2*rate, 1) }
 
 func (b bucket) level(now time.Time) float64 {
 	return b.tokens + max(now.Sub(b.at), 0).Seconds()*b.rate
@@ -36,27 +35,34 @@ func NewLimiter(clk clock.PassiveClock) *Limiter {
 	return &Limiter{clock: clk, buckets: map[fair.Owner]bucket{}}
 }
 
-// Take charges a request's cost, of which an earlier call has taken paid, and returns zero. A full
-// bucket admits any cost, on credit. A refused request pays nothing, and learns how long to wait.
+// Take is TakeWithBurst for a bucket that holds two seconds' worth.
 func (l *Limiter) Take(o fair.Owner, rate float64, cost, paid int) (wait time.Duration) {
+	return l.TakeWithBurst(o, rate, 0, cost, paid)
+}
+
+// TakeWithBurst charges a request's cost, of which an earlier call has taken paid, and returns zero. A full
+// bucket admits any cost, on credit. A refused request pays nothing, and learns how long to wait.
+// A burst of zero means twice the rate.
+func (l *Limiter) TakeWithBurst(o fair.Owner, rate, burst float64, cost, paid int) (wait time.Duration) {
+	burst = cmp.Or(burst, max(2*rate, 1))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock.Now()
 	if now.Sub(l.sweptAt) > time.Minute {
 		l.sweptAt = now
-		maps.DeleteFunc(l.buckets, func(_ fair.Owner, b bucket) bool { return b.level(now) >= burst(b.rate) })
+		maps.DeleteFunc(l.buckets, func(_ fair.Owner, b bucket) bool { return b.level(now) >= b.burst })
 	}
-	tokens := burst(rate)
+	tokens := burst
 	if b, known := l.buckets[o]; known {
 		b.rate = rate
 		tokens = min(tokens, b.level(now)+float64(paid))
 	}
 	// The margin absorbs rounding, so that a caller who has waited as it was told is admitted.
-	if lacking := min(float64(cost), burst(rate)) - tokens; lacking > 1e-6 {
+	if lacking := min(float64(cost), burst) - tokens; lacking > 1e-6 {
 		wait = max(time.Duration(lacking/rate*float64(time.Second)), 1)
 	} else {
 		tokens -= float64(cost)
 	}
-	l.buckets[o] = bucket{tokens: tokens, rate: rate, at: now}
+	l.buckets[o] = bucket{tokens: tokens, rate: rate, burst: burst, at: now}
 	return wait
 }

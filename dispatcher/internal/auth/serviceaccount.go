@@ -137,6 +137,7 @@ func (s *serviceAccounts) judge(ctx context.Context, token string, sum digest, c
 	}
 	switch v.principal, v.err = s.review(ctx, token); {
 	case v.err == nil:
+		v.principal.ExpiresAt = c.expires
 		s.accepted.Add(sum, v)
 	case webhook.KindOf(v.err) == webhook.Unauthorized:
 		s.refused.Add(sum, v)
@@ -159,30 +160,19 @@ func (s *serviceAccounts) review(ctx context.Context, token string) (Principal, 
 	if err != nil || !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) {
 		return Principal{}, ErrUnknown
 	}
-	p := Principal{Kind: ServiceAccount, Name: user.Username, Scope: webhook.Scope{Namespace: namespace}, grants: map[Permission]bool{}}
-	for permission, r := range rules {
-		if p.grants[permission], err = s.allows(ctx, user, namespace, r); err != nil {
-			return Principal{}, err
-		}
-	}
-	return p, nil
-}
-
-func (s *serviceAccounts) allows(ctx context.Context, user *authenticationv1.UserInfo, namespace string, r rule) (bool, error) {
 	extra := map[string]authorizationv1.ExtraValue{}
 	for name, values := range user.Extra {
 		extra[name] = authorizationv1.ExtraValue(values)
 	}
-	for _, verb := range r.verbs {
+	p, err := ScopedUser(user.Username, namespace, func(group, resource, verb string) (bool, error) {
 		review, err := s.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra,
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Group: r.group, Resource: r.resource, Verb: verb},
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Group: group, Resource: resource, Verb: verb},
 			},
 		}, metav1.CreateOptions{})
-		if err != nil || !review.Status.Allowed {
-			return false, err
-		}
-	}
-	return true, nil
+		return err == nil && review.Status.Allowed, err
+	})
+	p.Kind = ServiceAccount
+	return p, err
 }
