@@ -83,7 +83,7 @@ func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (
 }
 
 func (d *dispatcher) serveREST(ctx context.Context, s *servers) error {
-	callers, err := auth.New(d.cluster, d.gate.Key, clock.RealClock{})
+	callers, err := auth.New(d.cluster, &d.gate, clock.RealClock{})
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}

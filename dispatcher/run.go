@@ -124,6 +124,9 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		return nil
 	case <-endpoints.Synced():
 	}
+	if err := endpoints.ReadSuspensions(ctx); err != nil {
+		return err
+	}
 	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
 	err = st.Start(ctx, store.Hooks{
 		Grant: d.sending.grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
@@ -132,6 +135,8 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		return err
 	}
 	watchers.Go(func() { endpoints.Reconcile(watching) })
+	watchers.Go(func() { endpoints.FollowSuspensions(watching) })
+	watchers.Go(func() { svc.Run(watching) })
 	d.gauges.Watch(telemetry.Sources{Store: st, Registry: endpoints, Load: d.sending.load, Clock: clk})
 	d.gate.Open(svc)
 	d.ready.Store(true)

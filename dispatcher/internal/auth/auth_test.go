@@ -126,6 +126,14 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
+type noCredentials struct{}
+
+func (noCredentials) Key(string) *registry.Key { return nil }
+
+func (noCredentials) Token(context.Context, string) (Principal, error) {
+	return Principal{}, ErrUnknown
+}
+
 var _ = Describe("A ServiceAccount token", func() {
 	var (
 		ctx     = context.Background()
@@ -139,7 +147,7 @@ var _ = Describe("A ServiceAccount token", func() {
 		server := httptest.NewServer(api)
 		DeferCleanup(server.Close)
 		cluster := &rest.Config{Host: server.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
-		callers = must(New(cluster, func(string) *registry.Key { return nil }, clk))
+		callers = must(New(cluster, noCredentials{}, clk))
 	})
 	sign := func(key *ecdsa.PrivateKey, namespace string, life time.Duration) string {
 		claims := fmt.Appendf(nil, `{"sub":"system:serviceaccount:%s:app","aud":["entrega"],"exp":%d}`, namespace, clk.Now().Add(life).Unix())

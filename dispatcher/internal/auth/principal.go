@@ -37,6 +37,8 @@ const (
 	// TenantToken is a token for one tenant, and ConsoleToken one for a Kubernetes user in a whole namespace.
 	TenantToken
 	ConsoleToken
+	// recorded is a caller who has left, and is known only by its Actor.
+	recorded
 )
 
 // Principal is a caller and what it may do. The zero value may do nothing.
@@ -85,6 +87,11 @@ func ScopedUser(name, namespace string, allows func(group, resource, verb string
 	return p, nil
 }
 
+// Recorded stands for a caller who has left, so that work which goes on is audited in its name. It may do nothing.
+func Recorded(namespace, actor string) Principal {
+	return Principal{Kind: recorded, Name: actor, Scope: webhook.Scope{Namespace: namespace}}
+}
+
 // IsScopedUser reports whether the caller is a Kubernetes user whose scopes may be handed on in a token.
 func (p *Principal) IsScopedUser() bool { return p.Kind == KubernetesUser && p.byRBAC }
 
@@ -96,6 +103,8 @@ func (p *Principal) Owner() fair.Owner {
 // Actor names the caller in the audit trail.
 func (p *Principal) Actor() string {
 	switch p.Kind {
+	case recorded:
+		return p.Name
 	case APIKey:
 		return "key:" + p.Name
 	case TenantToken:
@@ -159,22 +168,32 @@ func (p *Principal) Require(needed Permission) error {
 var ErrUnknown = webhook.Errorf(webhook.Unauthorized,
 	"send a valid API key, or a ServiceAccount token with the audience entrega, as Authorization: Bearer KEY")
 
+// Credentials is the keys and the issued tokens.
+type Credentials interface {
+	// Key returns nil for a token that is no API key.
+	Key(token string) *registry.Key
+	Token(ctx context.Context, text string) (Principal, error)
+}
+
 // Authenticator judges bearer tokens. It is safe for concurrent use.
 type Authenticator struct {
-	key      func(token string) *registry.Key
+	known    Credentials
 	accounts *serviceAccounts
 }
 
-// New does not contact the API server. key returns nil for a token that is no API key.
-func New(cluster *rest.Config, key func(token string) *registry.Key, clk clock.PassiveClock) (*Authenticator, error) {
+// New does not contact the API server.
+func New(cluster *rest.Config, known Credentials, clk clock.PassiveClock) (*Authenticator, error) {
 	accounts, err := newServiceAccounts(cluster, clk)
-	return &Authenticator{key: key, accounts: accounts}, err
+	return &Authenticator{known: known, accounts: accounts}, err
 }
 
 // Authenticate returns an Unauthorized error for a bad token, and an Unavailable one if it cannot tell.
 func (a *Authenticator) Authenticate(ctx context.Context, token string) (Principal, error) {
-	if key := a.key(token); key != nil {
+	if key := a.known.Key(token); key != nil {
 		return Principal{Kind: APIKey, Name: key.Name, Scope: key.Scope, RateLimit: key.RateLimit, grants: key.Grants}, nil
+	}
+	if strings.HasPrefix(token, webhook.TokenPrefix) {
+		return a.known.Token(ctx, token)
 	}
 	return a.accounts.authenticate(ctx, token)
 }

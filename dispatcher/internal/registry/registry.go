@@ -55,6 +55,8 @@ type Registry struct {
 	reporter *reporter
 	auditor  *auditor
 
+	suspensions suspensions
+
 	mu     sync.RWMutex
 	byName map[client.ObjectKey]*Entry
 	byID   map[string]*Entry
@@ -143,10 +145,10 @@ func (r *Registry) ByName(namespace, name string) *Entry {
 	return r.byName[client.ObjectKey{Namespace: namespace, Name: name}]
 }
 
-// Endpoint returns an endpoint's snapshot.
+// Endpoint returns an endpoint's snapshot for sending, which is blocked while its tenant is suspended.
 func (r *Registry) Endpoint(id string) (*webhook.Endpoint, bool) {
 	if e := r.ByID(id); e != nil {
-		return &e.Endpoint, true
+		return r.forSending(e), true
 	}
 	return nil, false
 }

@@ -18,7 +18,7 @@ func decodeBody(c *call, text []byte, into reflect.Value) error {
 	if event, ok := into.Addr().Interface().(*newEvent); ok && isCloudEvent(c.header) {
 		return event.readCloudEvent(c, text)
 	}
-	if into.NumField() == 0 && len(bytes.TrimSpace(text)) == 0 {
+	if _, optional := into.Addr().Interface().(interface{ optional() }); (optional || into.NumField() == 0) && len(bytes.TrimSpace(text)) == 0 {
 		return nil
 	}
 	members, err := rawjson.Members(text)
@@ -84,7 +84,8 @@ func decodeValue(name string, text []byte, into reflect.Value) error {
 
 var expectations = map[reflect.Type]string{
 	reflect.TypeFor[*string](): "a string", reflect.TypeFor[[]string](): "an array of strings",
-	reflect.TypeFor[bool](): "true or false", reflect.TypeFor[*bool](): "true or false",
+	reflect.TypeFor[tenantName](): "a string or null",
+	reflect.TypeFor[bool]():       "true or false", reflect.TypeFor[*bool](): "true or false",
 }
 
 func decodeBatch(name string, text []byte, events *[]newBatchEvent) error {

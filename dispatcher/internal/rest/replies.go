@@ -19,6 +19,8 @@ type errorReply struct {
 type problem struct {
 	Type    string `json:"type" doc:"One word for the status code, such as invalid or not_found."`
 	Message string `json:"message" doc:"Names the field and the cause."`
+	// ReturnURL lets the portal lead back from a link that had expired before it was opened.
+	ReturnURL string `json:"returnUrl,omitempty" doc:"Only for a token that had one, in the day after it has expired."`
 }
 
 type index struct {

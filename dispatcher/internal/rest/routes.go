@@ -7,4 +7,5 @@ var routes = slices.Concat(
 	endpointRoutes,
 	deliveryRoutes,
 	auditRoutes,
+	tenantRoutes,
 )

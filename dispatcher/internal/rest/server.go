@@ -207,6 +207,10 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, owner fair.Own
 	switch refusal.Kind {
 	case webhook.Unauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
+		if expired, is := errors.AsType[*auth.ExpiredError](err); is {
+			reply(w, http.StatusUnauthorized, errorReply{problem{Type: refusals[refusal.Kind].name, Message: refusal.Message, ReturnURL: expired.ReturnURL}})
+			return
+		}
 	case webhook.Unavailable, webhook.RateLimited:
 		w.Header().Set("Retry-After", strconv.FormatInt(max(int64((refusal.RetryAfter+time.Second-1)/time.Second), 1), 10))
 		if req.ContentLength < 0 || req.ContentLength > smallBody {

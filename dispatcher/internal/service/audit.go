@@ -2,12 +2,10 @@ package service
 
 import (
 	"context"
-	"strings"
 
 	"k8s.io/klog/v2"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -22,19 +20,8 @@ const hiddenValue = "[hidden]"
 // auditLineReserve is set aside for each line before a read. A larger one is charged once its size is known.
 const auditLineReserve = 8 * rowBytes
 
-func actorOf(p *auth.Principal) string {
-	switch p.Kind {
-	case auth.ServiceAccount:
-		return "serviceaccount:" + p.Name[strings.LastIndexByte(p.Name, ':')+1:]
-	case auth.KubernetesUser:
-		return "user:" + p.Name
-	default:
-		return "key:" + p.Name
-	}
-}
-
 func (r *Request) byCaller(line webhook.AuditLine) webhook.AuditLine {
-	line.Actor, line.ByTenant = actorOf(&r.caller), r.caller.Scope.Tenant != ""
+	line.Actor, line.ByTenant = r.caller.Actor(), r.caller.Scope.Tenant != ""
 	return line
 }
 
@@ -59,7 +46,7 @@ func (r *Request) auditDone(ctx context.Context, line webhook.AuditLine) {
 func (r *Request) logUnaudited(ctx context.Context, line webhook.AuditLine, err error) {
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot add a line to the audit trail", "namespace", r.caller.Scope.Namespace,
-			"actor", actorOf(&r.caller), "action", line.Action, "tenant", line.Tenant, "endpoint", line.EndpointID)
+			"actor", r.caller.Actor(), "action", line.Action, "tenant", line.Tenant, "endpoint", line.EndpointID)
 	}
 }
 

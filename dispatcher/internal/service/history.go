@@ -144,22 +144,5 @@ func (r *Request) requireWholeNamespace(needed auth.Permission, action string) e
 	if err := r.require(needed); err != nil || r.caller.Scope.Tenant == "" {
 		return err
 	}
-	return webhook.Errorf(webhook.Forbidden, "a tenant's key cannot %s", action)
-}
-
-// EraseEvent removes an event with its deliveries, attempts and idempotency key.
-func (r *Request) EraseEvent(ctx context.Context, id string) error {
-	if err := r.requireWholeNamespace(auth.Manage, "erase events"); err != nil {
-		return err
-	}
-	return r.s.store.EraseEvent(ctx, r.caller.Scope.Namespace, id)
-}
-
-// EraseTenant is EraseEvent for all of a tenant's events.
-func (r *Request) EraseTenant(ctx context.Context, tenant string) error {
-	if err := r.requireWholeNamespace(auth.Manage, "erase events"); err != nil {
-		return err
-	}
-	_, err := r.s.store.EraseTenant(ctx, r.caller.Scope.Namespace, tenant)
-	return err
+	return webhook.Errorf(webhook.Forbidden, "a tenant's %s cannot %s", r.caller.Credential(), action)
 }

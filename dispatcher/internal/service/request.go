@@ -30,6 +30,7 @@ func (s *Service) Begin(caller auth.Principal) (*Request, error) {
 			return nil, err
 		}
 	}
+	r.admit()
 	if err := r.checkRate(1, 0); err != nil {
 		return nil, err
 	}
@@ -70,11 +71,11 @@ func (r *Request) checkRate(cost, paid int) error {
 	if r.caller.RateLimit == 0 {
 		return nil
 	}
-	wait := r.s.rates.Take(r.caller.Owner(), r.caller.RateLimit, cost, paid)
+	wait := r.s.rates.TakeWithBurst(r.caller.Owner(), r.caller.RateLimit, r.caller.Burst, cost, paid)
 	if wait == 0 {
 		return nil
 	}
 	r.s.telemetry.Waited("rate_limit", r.caller.Owner(), 0, false)
 	return &webhook.Error{Kind: webhook.RateLimited, RetryAfter: wait, Message: fmt.Sprintf(
-		"over this key's rateLimit of %g requests a second; each event of a batch counts as one", r.caller.RateLimit)}
+		"over this %s's rateLimit of %g requests a second; each event of a batch counts as one", r.caller.Credential(), r.caller.RateLimit)}
 }

@@ -58,6 +58,7 @@ type Service struct {
 	undoing chan struct{}
 	tests   testSlots
 	waits   waits
+	tenancy *tenancy
 }
 
 // New returns a service, which must not be used before the registry has synced.
@@ -70,6 +71,7 @@ func New(opts Options) *Service {
 		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, waited),
 		changeSlots: fair.NewPool("endpoint_changes", maxChanges, waited),
 		undoing:     make(chan struct{}, maxQueuedChanges), tests: testSlots{shares: fair.NewShares(maxTests)},
+		tenancy: newTenancy(&opts),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 )
 
 // EraseEvent removes an event with its deliveries, attempts and idempotency key, or returns NotFound.
+// If that takes several transactions, the first records an Erasure, so that it can be finished after a crash.
 func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
 	scope := webhook.Scope{Namespace: namespace}
 	search := s.newSearch(ctx, scope)
@@ -20,16 +21,7 @@ func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
 	if err := search.checkErasable(*e); err != nil {
 		return unavailable(err)
 	}
-	return s.erase(ctx, webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, []int64{e.Position})
-}
-
-// EraseTenant removes the events that a tenant has now, in batches, and returns how many there were.
-func (s *Store) EraseTenant(ctx context.Context, namespace, tenant string) (int, error) {
-	if tenant == "" || !storable(tenant) {
-		return 0, nil
-	}
-	erased, err := s.eraseEvents(ctx, webhook.Scope{Namespace: namespace, Tenant: tenant})
-	return erased, unavailable(err)
+	return s.erase(ctx, ErasureKey{Scope: webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, Event: e.Position}, []int64{e.Position})
 }
 
 // EraseNamespace removes all of a namespace's history, and returns how many events that was. The
@@ -43,7 +35,7 @@ func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, erro
 		return 0, webhook.Errorf(webhook.NotFound, "the store has never held history for namespace %q", namespace)
 	}
 	scope := webhook.Scope{Namespace: namespace}
-	erased, err := s.eraseEvents(ctx, scope)
+	erased, err := s.eraseEvents(ctx, scope, selection{upTo: n.Head})
 	if err != nil {
 		return erased, unavailable(err)
 	}
@@ -52,19 +44,35 @@ func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, erro
 	}
 	return erased, s.task(ctx, scope, nil, taskRows, func(t *txn, n *namespaceRow) error {
 		n.purgeEndpoints()
+		if err := t.tx.Send(t.ctx, t.sql.DeleteTenancy(namespace)...); err != nil {
+			return err
+		}
 		return t.tx.Send(t.ctx, t.sql.DeleteEmptyNamespace(n.Span())...)
 	})
 }
 
-func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope) (erased int, err error) {
-	search, f := s.newSearch(ctx, scope), schema.EntryFilter{Tenant: scope.Tenant, EventsOnly: true}
+// selection is the events that an erasure removes.
+type selection struct {
+	filter schema.EntryFilter
+	upTo   int64
+	// about, if set, leaves only the operational events about that tenant.
+	about string
+}
+
+// eraseEvents works in batches, which it counts in the scope's Erasure if there is one.
+func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope, which selection) (erased int, err error) {
+	search, f := s.newSearch(ctx, scope), which.filter
+	f.EventsOnly = true
 	n, err := s.readNamespace(ctx, search, scope.Namespace)
 	if err == nil {
 		err = converted(&n, n.Span())
 	}
-	for sp := n.Span(); err == nil && !sp.Empty(); {
+	for sp := n.Span().UpTo(which.upTo); err == nil && !sp.Empty(); {
 		var entries []schema.Entry
-		if entries, sp, err = search.nextEntries(&n, sp, termOf(f), f, schema.OldestFirst, maxStep); err == nil {
+		if entries, sp, err = search.nextEntries(&n, sp, termOf(f), f, schema.OldestFirst, maxStep); err == nil && which.about != "" {
+			entries, err = search.keepAbout(which.about, entries)
+		}
+		if err == nil {
 			err = search.checkErasable(entries...)
 		}
 		extents := make([]schema.Extent, len(entries))
@@ -77,7 +85,7 @@ func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope) (erased in
 				events = append(events, e.Position)
 			}
 			began := time.Now()
-			if err = s.erase(ctx, scope, events); err == nil {
+			if err = s.erase(ctx, ErasureKey{Scope: scope}, events); err == nil {
 				extents, erased = extents[len(events):], erased+len(events)
 				// This may run in a process of its own, and SQLite's lock is not fair to one that waits for it.
 				time.Sleep(min(time.Since(began), time.Second))
@@ -103,13 +111,16 @@ func (s *search) checkErasable(events ...schema.Entry) error {
 }
 
 // erase removes events whatever their deliveries' state. If they have very many copies, those go first, in batches.
-func (s *Store) erase(ctx context.Context, scope webhook.Scope, events []int64) error {
+func (s *Store) erase(ctx context.Context, key ErasureKey, events []int64) error {
 	for done := false; !done; {
-		err := s.task(ctx, scope, nil, 2*len(events), func(t *txn, _ *namespaceRow) error {
+		err := s.task(ctx, key.Scope, nil, 2*len(events), func(t *txn, n *namespaceRow) error {
 			var entries []schema.Entry
 			err := t.tx.Run(t.ctx, t.sql.SomeCopiesOf(events, maxRemovedCopies, &entries))
 			if done = len(entries) < maxRemovedCopies; done && err == nil {
 				err = t.tx.Run(t.ctx, t.sql.EntriesAt(events, schema.EntryFilter{}, schema.OldestFirst, &entries))
+			}
+			if err == nil {
+				err = t.noteProgress(key, n, entries, done)
 			}
 			if err != nil {
 				return err

@@ -38,6 +38,10 @@ type Maintenance interface {
 
 // History is what the use cases need of the store: adding to its records, reading them and erasing them.
 type History interface {
+	Tenants
+	Tokens
+	Erasures
+
 	AuditTrail
 
 	Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error)
@@ -56,5 +60,4 @@ type History interface {
 	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
 
 	EraseEvent(ctx context.Context, namespace, id string) error
-	EraseTenant(ctx context.Context, namespace, tenant string) (int, error)
 }

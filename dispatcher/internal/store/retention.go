@@ -48,7 +48,7 @@ func (s *Store) Retain(ctx context.Context, horizon time.Time, rest func(worked 
 	if err == nil {
 		err = r.deleteAll(func(deleted *[]int64) database.Statement { return s.sql.DeleteOldIDs(horizon, taskRows, deleted) })
 	}
-	err = cmp.Or(err, r.retainAudit(namespaces))
+	err = cmp.Or(err, r.retainAudit(namespaces), r.dropLapsed())
 	return r.Retained, unavailable(err)
 }
 

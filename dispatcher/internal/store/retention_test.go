@@ -143,7 +143,7 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		elsewhere.Tenant = "acme"
 		Expect(r.Publish(ctx, "bank", []webhook.Publication{elsewhere})).To(HaveLen(1))
 
-		Expect(r.EraseTenant(ctx, "shop", "")).To(BeZero())
+		Expect(r.EraseTenant(ctx, "shop", "")).Error().To(MatchError(ContainSubstring("must not be empty")))
 		Expect(r.EraseTenant(ctx, "shop", "acme")).To(Equal(300))
 		Expect(rows()).To(Equal([]int{2, 1, 1}))
 		Expect(r.EraseNamespace(ctx, "shpo")).Error().To(refusal(webhook.NotFound))

@@ -185,6 +185,7 @@ func Tables() []*database.Table {
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable,
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable,
 		auditTable, revisionsTable,
+		tenantsTable, tokensTable, keyUsesTable, erasuresTable,
 	}
 }
 

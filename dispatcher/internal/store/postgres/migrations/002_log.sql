@@ -179,6 +179,55 @@ CREATE TABLE revisions (
 CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
 
+CREATE TABLE tenants (
+    namespace text COLLATE "C" NOT NULL,
+    id        text COLLATE "C" NOT NULL,
+    name      text COLLATE "C" NOT NULL,
+    suspended bigint NOT NULL,
+    PRIMARY KEY (namespace, id)
+);
+CREATE INDEX tenants_suspended ON tenants (namespace, id) WHERE suspended <> 0;
+
+CREATE TABLE tokens (
+    id           text COLLATE "C" PRIMARY KEY,
+    hash         bytea NOT NULL,
+    namespace    text COLLATE "C" NOT NULL,
+    tenant       text COLLATE "C" NOT NULL,
+    name         text COLLATE "C" NOT NULL,
+    scopes       text COLLATE "C" NOT NULL,
+    return_url   text COLLATE "C" NOT NULL,
+    created_at   bigint NOT NULL,
+    expires_at   bigint NOT NULL,
+    last_used_at bigint NOT NULL
+);
+CREATE UNIQUE INDEX tokens_by_hash ON tokens (hash);
+CREATE INDEX tokens_by_tenant ON tokens (namespace, tenant, id);
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);
+
+CREATE TABLE key_uses (
+    namespace    text COLLATE "C" NOT NULL,
+    name         text COLLATE "C" NOT NULL,
+    last_used_at bigint NOT NULL,
+    PRIMARY KEY (namespace, name)
+);
+
+CREATE TABLE erasures (
+    namespace   text COLLATE "C" NOT NULL,
+    tenant      text COLLATE "C" NOT NULL,
+    event       bigint NOT NULL,
+    up_to       bigint NOT NULL,
+    offboard    bigint NOT NULL,
+    round       bigint NOT NULL,
+    holder      text COLLATE "C" NOT NULL,
+    began_at    bigint NOT NULL,
+    finished_at bigint NOT NULL,
+    endpoints   bigint NOT NULL,
+    tokens      bigint NOT NULL,
+    events      bigint NOT NULL,
+    actor       text COLLATE "C" NOT NULL,
+    PRIMARY KEY (namespace, tenant, event)
+);
+
 CREATE TABLE old_ids (
     id       bytea PRIMARY KEY,
     position bigint NOT NULL

@@ -144,6 +144,55 @@ CREATE TABLE revisions (
 CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
 
+CREATE TABLE tenants (
+    namespace TEXT NOT NULL,
+    id        TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    suspended INTEGER NOT NULL,
+    PRIMARY KEY (namespace, id)
+) WITHOUT ROWID;
+CREATE INDEX tenants_suspended ON tenants (namespace, id) WHERE suspended <> 0;
+
+CREATE TABLE tokens (
+    id           TEXT PRIMARY KEY,
+    hash         BLOB NOT NULL,
+    namespace    TEXT NOT NULL,
+    tenant       TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    scopes       TEXT NOT NULL,
+    return_url   TEXT NOT NULL,
+    created_at   INTEGER NOT NULL,
+    expires_at   INTEGER NOT NULL,
+    last_used_at INTEGER NOT NULL
+);
+CREATE UNIQUE INDEX tokens_by_hash ON tokens (hash);
+CREATE INDEX tokens_by_tenant ON tokens (namespace, tenant, id);
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);
+
+CREATE TABLE key_uses (
+    namespace    TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    last_used_at INTEGER NOT NULL,
+    PRIMARY KEY (namespace, name)
+) WITHOUT ROWID;
+
+CREATE TABLE erasures (
+    namespace   TEXT NOT NULL,
+    tenant      TEXT NOT NULL,
+    event       INTEGER NOT NULL,
+    up_to       INTEGER NOT NULL,
+    offboard    INTEGER NOT NULL,
+    round       INTEGER NOT NULL,
+    holder      TEXT NOT NULL,
+    began_at    INTEGER NOT NULL,
+    finished_at INTEGER NOT NULL,
+    endpoints   INTEGER NOT NULL,
+    tokens      INTEGER NOT NULL,
+    events      INTEGER NOT NULL,
+    actor       TEXT NOT NULL,
+    PRIMARY KEY (namespace, tenant, event)
+) WITHOUT ROWID;
+
 CREATE TABLE old_ids (
     id       BLOB PRIMARY KEY,
     position INTEGER NOT NULL

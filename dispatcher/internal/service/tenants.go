@@ -1,0 +1,231 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+const (
+	// tenantsPerRead is how many stored tenants a list that filters reads at once.
+	tenantsPerRead = 1000
+	// tenantSearchTimeout is how long a list looks for matches. It then returns those that it has, with a cursor.
+	tenantSearchTimeout = 2 * time.Second
+)
+
+// Tenant is a tenant with the counts of its endpoints.
+type Tenant struct {
+	webhook.Tenant
+
+	Endpoints, FailingEndpoints int
+}
+
+// isFailing is true of an endpoint whose latest attempt has failed, unless it was switched off by hand.
+func isFailing(e *registry.Entry) bool {
+	if e.DisabledAt.IsZero() {
+		return e.Object.Status.FailureCount > 0
+	}
+	return e.DisabledReason != webhook.Manual
+}
+
+func (s *Service) withCounts(namespace string, t webhook.Tenant) Tenant {
+	counted := Tenant{Tenant: t}
+	for _, e := range s.registry.OfTenant(namespace, t.ID) {
+		if counted.Endpoints++; isFailing(e) {
+			counted.FailingEndpoints++
+		}
+	}
+	return counted
+}
+
+// Tenant returns one tenant. Since none needs creating, every id names one.
+func (r *Request) Tenant(ctx context.Context, id string) (Tenant, error) {
+	of, err := r.caller.Scope, r.require(auth.Read)
+	if id == "" || id != of.Tenant {
+		of, err = r.tenantScope(auth.Read, id, "read other tenants")
+	}
+	if err != nil {
+		return Tenant{}, err
+	}
+	t, err := r.s.store.Tenant(ctx, of)
+	return r.s.withCounts(of.Namespace, t), err
+}
+
+// TenantChange is a patch of a tenant. Nil fields stay as they are.
+type TenantChange = store.TenantChange
+
+// ChangeTenant returns once a suspension, or its end, is in effect.
+func (r *Request) ChangeTenant(ctx context.Context, id string, change TenantChange) (Tenant, error) {
+	of, err := r.tenantScope(auth.Manage, id, "change tenants")
+	if err != nil {
+		return Tenant{}, err
+	}
+	if change.Name != nil {
+		change.Name = new(strings.TrimSpace(*change.Name))
+		if fault := textFault(*change.Name, maxNameChars); fault != "" {
+			return Tenant{}, webhook.Errorf(webhook.Invalid, "name: %s", fault)
+		}
+	}
+	before, after, err := r.s.store.ChangeTenant(context.WithoutCancel(ctx), of, change)
+	if err != nil {
+		return Tenant{}, err
+	}
+	changes := webhook.Changes{}
+	if before.Name != after.Name {
+		changes.With("name", nonEmpty(before.Name), nonEmpty(after.Name))
+	}
+	if before.Suspended != after.Suspended {
+		changes.With("suspended", before.Suspended, after.Suspended)
+		r.s.registry.SpreadSuspensions(ctx)
+	}
+	if len(changes) > 0 {
+		r.auditDone(ctx, webhook.AuditLine{Action: webhook.TenantUpdated, Tenant: id, Changes: changes})
+	}
+	return r.s.withCounts(of.Namespace, after), nil
+}
+
+func nonEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// TenantQuery selects tenants. Its zero filters select all.
+type TenantQuery struct {
+	// Text is part of an id or a name. Case and accents do not count.
+	Text               string
+	Failing, Suspended bool
+	Limit              int
+	Cursor             string
+}
+
+// Tenants emits, by id, a page of the tenants that have endpoints, or have been changed or given a token.
+func (r *Request) Tenants(ctx context.Context, q TenantQuery, emit Emit[Tenant]) (PageEnd, error) {
+	if err := r.requireWholeNamespace(auth.Read, "list tenants"); err != nil {
+		return PageEnd{}, err
+	}
+	after, err := parseNamedCursor("tenants", q.Cursor)
+	if err != nil {
+		return PageEnd{}, err
+	}
+	s, namespace := r.s, r.caller.Scope.Namespace
+	if err := r.hold(ctx, &r.work, forReplies, listBytes+(q.Limit+tenantsPerRead)*rowBytes); err != nil {
+		return PageEnd{}, err
+	}
+	deadline := s.clock.Now().Add(tenantSearchTimeout)
+	list := tenantList{
+		query: q, cached: s.tenantsWithEndpoints(namespace, after, &q),
+		read: func(after string, rows int) ([]webhook.Tenant, error) {
+			return s.store.Tenants(ctx, namespace, after, rows)
+		},
+		outOfTime: func() bool { return s.clock.Now().After(deadline) },
+	}
+	found, last, err := list.page(after)
+	if err != nil {
+		return PageEnd{}, err
+	}
+	page := make([]Tenant, len(found))
+	for i, t := range found {
+		page[i] = s.withCounts(namespace, t)
+	}
+	if last == "" {
+		return PageEnd{}, emit(page)
+	}
+	return PageEnd{NextCursor: namedCursor("tenants", last), HasMore: true}, emit(page)
+}
+
+// tenantsWithEndpoints returns, sorted, the ids after one. With the filter Failing it returns only those that pass it.
+func (s *Service) tenantsWithEndpoints(namespace, after string, q *TenantQuery) (ids []string) {
+	switch {
+	case q.Failing:
+		troubled, _ := s.registry.Troubled(namespace)
+		for _, e := range troubled {
+			if e.Tenant > after && isFailing(e) {
+				ids = append(ids, e.Tenant)
+			}
+		}
+	case !q.Suspended:
+		s.registry.EachTenant(namespace, func(tenant string, _ []*registry.Entry) {
+			if tenant > after {
+				ids = append(ids, tenant)
+			}
+		})
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// tenantList merges the tenants that the cache knows by their endpoints with those that the store has.
+type tenantList struct {
+	query     TenantQuery
+	cached    []string
+	read      func(after string, rows int) ([]webhook.Tenant, error)
+	outOfTime func() bool
+}
+
+// page also returns the id after which the next page begins, or "" at the end.
+func (l *tenantList) page(after string) (found []webhook.Tenant, last string, err error) {
+	q := &l.query
+	text, rows := foldText(strings.TrimSpace(q.Text)), q.Limit+1
+	if text != "" || q.Failing || q.Suspended {
+		rows = tenantsPerRead
+	}
+	var stored []webhook.Tenant
+	for unread, first := true, true; !q.Failing || len(l.cached) > 0; first = false {
+		if len(stored) == 0 && unread {
+			if !first && l.outOfTime() {
+				return found, after, nil
+			}
+			if stored, err = l.read(after, rows); err != nil {
+				return nil, "", err
+			}
+			unread = len(stored) == rows
+		}
+		if len(stored)+len(l.cached) == 0 {
+			break
+		}
+		var t webhook.Tenant
+		if len(stored) > 0 && (len(l.cached) == 0 || stored[0].ID <= l.cached[0]) {
+			t, stored = stored[0], stored[1:]
+		} else {
+			t.ID = l.cached[0]
+		}
+		isCached := len(l.cached) > 0 && l.cached[0] == t.ID
+		if after = t.ID; isCached {
+			l.cached = l.cached[1:]
+		}
+		if q.Failing && !isCached || q.Suspended && !t.Suspended ||
+			text != "" && !strings.Contains(foldText(t.ID), text) && !strings.Contains(foldText(t.Name), text) {
+			continue
+		}
+		if len(found) == q.Limit {
+			return found, found[q.Limit-1].ID, nil
+		}
+		found = append(found, t)
+	}
+	return found, "", nil
+}
+
+// foldText drops case, accents, and the difference between forms of one letter.
+func foldText(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return strings.ToLower(text)
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Mn, r) {
+			return -1
+		}
+		return r
+	}, cases.Fold().String(norm.NFKD.String(text)))
+}

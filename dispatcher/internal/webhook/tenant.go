@@ -1,0 +1,43 @@
+package webhook
+
+import (
+	"crypto/sha256"
+	"time"
+)
+
+// TokenIDPrefix begins a token's id, and TokenPrefix the token itself.
+const TokenIDPrefix, TokenPrefix = "tok_", "etk_"
+
+// ExpiredTokenLife is how long a token is kept after its expiry, so that its holder can be told where to get another.
+const ExpiredTokenLife = 24 * time.Hour
+
+// TokenHash is all that is kept of a token's text.
+type TokenHash [sha256.Size]byte
+
+// HashToken needs no salt, since a token is random.
+func HashToken(text string) TokenHash { return sha256.Sum256([]byte(text)) }
+
+// Token is one that Entrega has issued: to a tenant or, without one, to a Kubernetes user for the console.
+type Token struct {
+	ID    string
+	Scope Scope
+	// Name is its maker's label for a tenant's token, and the user's name for a console token.
+	Name      string
+	Scopes    []string
+	ReturnURL string
+	// LastUsedAt is right to within a minute, and zero before the first use.
+	CreatedAt, ExpiresAt, LastUsedAt time.Time
+}
+
+// Tenant is what has been said of a tenant. One of which nothing has been said has only its ID.
+type Tenant struct {
+	ID, Name  string
+	Suspended bool
+	// Offboarding is true while its removal is going on.
+	Offboarding bool
+}
+
+// Removed counts what an offboarding has removed.
+type Removed struct {
+	Endpoints, Tokens, Events int
+}
