@@ -6,6 +6,7 @@ import { holdBack, takeTurn } from './pace';
 import type { paths } from './schema';
 
 const maxRateLimitRetries = 2;
+const maxSilentWaitSeconds = 2;
 
 interface Refusal {
   error?: { message?: string; returnUrl?: string };
@@ -24,8 +25,10 @@ async function send(request: Request): Promise<Response> {
     if (response.ok) return response;
     // A proxy in between may answer with something other than JSON.
     const { error } = (await response.json().catch(() => ({}))) as Refusal;
-    if (response.status === 429) {
-      holdBack(response);
+    // A long wait comes from the quota of one action, such as tests. It is reported, and holds nothing else back.
+    const waitSeconds = Number(response.headers.get('Retry-After')) || 1;
+    if (response.status === 429 && waitSeconds <= maxSilentWaitSeconds) {
+      holdBack(waitSeconds * 1000);
       if (retries < maxRateLimitRetries) continue;
     }
     if (response.status === 401) {

@@ -15,8 +15,7 @@ export async function takeTurn(): Promise<void> {
   if (wait > 0) await sleep(wait);
 }
 
-/** Holds every request back for as long as a reply's Retry-After asks. */
-export function holdBack(response: Response): void {
-  const seconds = Number(response.headers.get('Retry-After')) || 1;
-  heldUntil = performance.now() + Math.min(seconds, 30) * 1000;
+/** Holds every request back for a while. */
+export function holdBack(ms: number): void {
+  heldUntil = performance.now() + ms;
 }

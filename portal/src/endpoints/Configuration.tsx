@@ -18,6 +18,7 @@ export function Configuration({ endpoint }: { endpoint: Endpoint }) {
   const { team } = useSession();
   const { filter, headerNames, oauth2, tls, rateLimit, retry, autoDisable, maxConcurrency } = endpoint;
   const metadata = Object.entries(endpoint.metadata).map(([key, value]) => `${key}=${value}`);
+  const signatures = endpoint.signatures?.map(({ header, preset }) => header ?? preset ?? '') ?? [];
   return (
     <Card title={t('endpoint.configuration')}>
       <Facts>
@@ -27,7 +28,8 @@ export function Configuration({ endpoint }: { endpoint: Endpoint }) {
         <Fact name={t('nav.events')}><Subscriptions events={endpoint.events} /></Fact>
         <Fact name={t('form.filter')}>{filter && <code>{filter}</code>}</Fact>
         <Fact name={t('form.headers')}>{headerNames.length > 0 && <Chips values={headerNames} />}</Fact>
-        <Fact name="OAuth 2.0">{oauth2 && <code>{oauth2.tokenURL}</code>}</Fact>
+        <Fact name={t('endpoint.signatures')}>{signatures.length > 0 && <Chips values={signatures} />}</Fact>
+        <Fact name="OAuth 2.0">{oauth2 && (oauth2.tokenURL ? <code>{oauth2.tokenURL}</code> : t('credential.set'))}</Fact>
         <Fact name="TLS">{tls && describeTls(tls)}</Fact>
         <Fact name={t('form.rateLimit')}>{rateLimit && formatNumber(rateLimit.perSecond)}</Fact>
         <Fact name={t('endpoint.order')}>{endpoint.ordered && t('form.ordered')}</Fact>

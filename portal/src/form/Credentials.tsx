@@ -81,7 +81,7 @@ function OAuth2Fields({ draft, set, endpoint, errorOf }: SectionProps) {
     params: Object.entries(stored?.params ?? {}).map(([name, value]) => `${name}=${value}`).join('\n'),
   };
   return (
-    <Credential title="OAuth 2.0" hint={t('oauth2.hint')} value={draft.oauth2} stored={stored?.tokenURL} blank={blank} error={errorOf('oauth2')} onChange={(oauth2) => set({ oauth2 })}>
+    <Credential title="OAuth 2.0" hint={t('oauth2.hint')} value={draft.oauth2} stored={stored && (stored.tokenURL ?? t('credential.set'))} blank={blank} error={errorOf('oauth2')} onChange={(oauth2) => set({ oauth2 })}>
       {(value) => {
         const bind = (key: keyof typeof value) => ({
           label: t(`oauth2.${key}`), value: value[key], error: errorOf(`oauth2.${key}`), onInput: (typed: string) => set({ oauth2: { ...value, [key]: typed } }),

@@ -8,12 +8,12 @@ import { periodOptions, startOf, type Period } from '../ui/PeriodFilter';
 import { Resend } from './Resend';
 
 export function RecoverDialog({ endpoint, onClose }: { endpoint: Endpoint; onClose: () => void }) {
-  const [period, setPeriod] = useState<Period>('24h');
+  const [period, setPeriod] = useState<Period | 'outage'>('24h');
   const [includeMissed, setIncludeMissed] = useState(false);
-  const recovery = useMemo(() => ({ since: startOf(period), includeMissed }), [period, includeMissed]);
+  const recovery = useMemo(() => ({ since: period === 'outage' ? undefined : startOf(period), includeMissed }), [period, includeMissed]);
   return (
     <Dialog title={t('recover.open')} onClose={onClose} footer={<Button onClick={onClose}>{t('action.done')}</Button>}>
-      <Select label={t('period.label')} value={period} options={periodOptions()} onChange={setPeriod} />
+      <Select<typeof period> label={t('period.label')} value={period} options={[['outage', t('recover.outage')], ...periodOptions()]} onChange={setPeriod} />
       <Checkbox label={t('recover.includeMissed')} hint={t('recover.includeMissed.hint')} checked={includeMissed} onChange={setIncludeMissed} />
       <Resend key={JSON.stringify(recovery)} endpoint={endpoint} recovery={recovery} />
     </Dialog>

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { maxIgnoredSkewMs, now } from '../api/clock';
 import { getStats, recover } from '../api/endpoints';
 import type { Endpoint, Recovery } from '../api/types';
 import { useAction } from '../api/useAction';
@@ -10,12 +11,13 @@ import { Loaded } from '../ui/states';
 
 const progressPollMs = 1500;
 
-/** Follows resent deliveries by the endpoint's backlog, which they leave as they end. */
+/** Follows resent deliveries by the endpoint's backlog, which they leave as they end. Newer deliveries do not count. */
 function Progress({ endpoint, queued }: { endpoint: Endpoint; queued: number }) {
   const [finished, setFinished] = useState(false);
+  const [queuedBy] = useState(() => now() + maxIgnoredSkewMs);
   const load = async (signal: AbortSignal) => {
     const { backlog } = await getStats(endpoint.id, {}, signal);
-    if (backlog.waiting === 0) setFinished(true);
+    if (backlog.oldestAt === null || Date.parse(backlog.oldestAt) > queuedBy) setFinished(true);
     return backlog.waiting;
   };
   const waiting = useQuery(endpoint.id, load, finished ? 0 : progressPollMs).data ?? queued;

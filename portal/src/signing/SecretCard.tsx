@@ -17,19 +17,19 @@ import { toast } from '../ui/Toasts';
 
 const overlaps = ['24h', '1h', '0s'] as const;
 
-function RotateDialog({ id, onRotated, onClose }: { id: string; onRotated: (secret: string | null) => void; onClose: () => void }) {
+function RotateDialog({ endpoint, onRotated, onClose }: { endpoint: Endpoint; onRotated: (secret: string | null) => void; onClose: () => void }) {
   const [overlap, setOverlap] = useState<(typeof overlaps)[number]>('24h');
   // Trying again after a lost reply must not rotate twice, which would retire the receiver's secret at once.
   const [key] = useState(newIdempotencyKey);
   const rotate = async () => {
     const headers = { 'Idempotency-Key': `${key}-${overlap}` };
-    const { secret } = await data(api.POST('/webhook-endpoints/{id}/rotate-secret', { params: byId(id), headers, body: { overlap } }));
+    const { secret } = await data(api.POST('/webhook-endpoints/{id}/rotate-secret', { params: byId(endpoint.id), headers, body: { overlap } }));
     onRotated(secret);
     refreshAll();
     toast(t('secret.rotated'));
   };
   return (
-    <Confirm danger title={t('secret.rotate.title')} confirm={t('secret.rotate')} act={rotate} onClose={onClose}>
+    <Confirm danger title={t(endpoint.signingKeyType === 'Ed25519' ? 'secret.rotateKeys.title' : 'secret.rotate.title')} confirm={t('secret.rotate')} act={rotate} onClose={onClose}>
       <p>{t('secret.rotate.text')}</p>
       <Select label={t('secret.overlap')} hint={t('secret.overlap.hint')} value={overlap} options={overlaps.map((value) => [value, t(`secret.overlap.${value}`)] as const)} onChange={setOverlap} />
     </Confirm>
@@ -69,7 +69,7 @@ export function SecretCard({ endpoint }: { endpoint: Endpoint }) {
     >
       {!asymmetric && <Secret {...{ endpoint, secret, setSecret }} />}
       {asymmetric && (publicKey ? <div class="secret"><code>{publicKey}</code><CopyButton text={publicKey} what={t('secret.publicKey')} /></div> : <p class="muted">{t('cause.not_ready')}</p>)}
-      {rotating && <RotateDialog id={endpoint.id} onRotated={setSecret} onClose={() => setRotating(false)} />}
+      {rotating && <RotateDialog endpoint={endpoint} onRotated={setSecret} onClose={() => setRotating(false)} />}
     </Card>
   );
 }

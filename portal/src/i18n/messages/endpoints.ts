@@ -46,6 +46,7 @@ export const endpointMessages = {
   'endpoint.paused': ['Endpoint paused', 'Endpoint pausado', 'Endpoint en pausa'],
   'endpoint.resumed': ['Endpoint resumed', 'Endpoint retomado', 'Endpoint reanudado'],
   'endpoint.saved': ['Changes saved', 'Alterações salvas', 'Cambios guardados'],
+  'endpoint.signatures': ['Extra signatures', 'Assinaturas extras', 'Firmas adicionales'],
   'endpoints.description': ['The URLs that events are sent to.', 'As URLs para as quais os eventos são enviados.', 'Las URL a las que se envían los eventos.'],
   'endpoints.empty': ['No endpoints yet', 'Ainda não há endpoints', 'Aún no hay endpoints'],
   'endpoints.empty.text': [
@@ -115,6 +116,7 @@ export const endpointMessages = {
   ],
   'recover.none': ['There is nothing to resend.', 'Não há nada para reenviar.', 'No hay nada que reenviar.'],
   'recover.open': ['Resend failed events', 'Reenviar eventos com falha', 'Reenviar eventos fallidos'],
+  'recover.outage': ['Since the latest outage began', 'Desde o início da última interrupção', 'Desde el inicio de la última interrupción'],
   'recover.paused': [
     'The endpoint is paused. They are sent when it is resumed.',
     'O endpoint está pausado. Eles serão enviados quando ele for retomado.',

@@ -31,6 +31,7 @@ export const signingMessages = {
     'Se generará uno nuevo. Configúralo en tu receptor antes de que el anterior deje de firmar.',
   ],
   'secret.rotate.title': ['Rotate the signing secret?', 'Rotacionar o segredo de assinatura?', '¿Rotar el secreto de firma?'],
+  'secret.rotateKeys.title': ['Rotate the key pair?', 'Rotacionar o par de chaves?', '¿Rotar el par de claves?'],
   'secret.rotated': ['Secret rotated', 'Segredo rotacionado', 'Secreto rotado'],
   'secret.show': ['Show', 'Mostrar', 'Mostrar'],
   'secret.text': [
