@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFile } from 'node:fs/promises';
 import { after, type TestContext } from 'node:test';
 import axe from 'axe-core';
 import { chromium, type BrowserContextOptions, type Frame, type Locator, type Page } from 'playwright-core';
@@ -47,6 +48,16 @@ export const dialog = (page: Page | Frame): Locator => page.getByRole('dialog');
 export const shows = (scope: Scope, text: string | RegExp): Promise<void> => scope.getByText(text).filter({ visible: true }).first().waitFor();
 
 export const hasTitle = (scope: Scope, name: string): Promise<void> => scope.getByRole('heading', { level: 1, name, exact: true }).waitFor();
+
+/** Clicks a button, and returns the text of the file that it saves. */
+export async function download(page: Page, name: string): Promise<string> {
+  const [file] = await Promise.all([page.waitForEvent('download'), button(page, name).click()]);
+  return readFile(await file.path(), 'utf8');
+}
+
+/** Waits until the links in the rows of a table are these, in this order. */
+export const listsRows = (scope: Scope, table: string, titles: string[]): Promise<void> =>
+  eventually(async () => assert.deepEqual(await scope.getByRole('table', { name: table, exact: true }).locator('a.title').allInnerTexts(), titles));
 
 async function violations(page: Page): Promise<string[]> {
   await page.evaluate(`window.axe ? 0 : (() => { ${axe.source}\n })()`);

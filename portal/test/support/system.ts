@@ -37,8 +37,8 @@ export async function rest<T>(method: string, path: string, body?: object | stri
 }
 
 /** Gives a manifest to "kubectl create", and returns what the API server answers. */
-export async function create<T>(manifest: object): Promise<T> {
-  const run = promisify(execFile)(setting('KUBECTL'), ['create', `--namespace=${setting('ENTREGA_NAMESPACE')}`, '--validate=false', '--output=json', '--filename=-']);
+export async function create<T>(manifest: object, ...flags: string[]): Promise<T> {
+  const run = promisify(execFile)(setting('KUBECTL'), ['create', `--namespace=${setting('ENTREGA_NAMESPACE')}`, '--validate=false', '--output=json', '--filename=-', ...flags]);
   run.child.stdin?.end(JSON.stringify(manifest));
   return JSON.parse((await run).stdout) as T;
 }
@@ -49,8 +49,9 @@ export async function addEventType(name: string, spec: object = {}): Promise<voi
   await eventually(async () => assert.ok((await rest<{ field: string }[]>('GET', '/event-types')).some(({ field }) => field === name)));
 }
 
-export async function consoleLink(): Promise<string> {
-  const token = await create<{ status: { portalUrl: string } }>({ apiVersion: 'history.entrega.dev/v1', kind: 'ConsoleToken', metadata: { name: 'test' } });
+/** Returns a link to the console. The flags are kubectl's, such as --as. */
+export async function consoleLink(...flags: string[]): Promise<string> {
+  const token = await create<{ status: { portalUrl: string } }>({ apiVersion: 'history.entrega.dev/v1', kind: 'ConsoleToken', metadata: { name: 'test' } }, ...flags);
   return token.status.portalUrl;
 }
 
