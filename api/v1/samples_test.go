@@ -23,6 +23,7 @@ var _ = It("applies every sample, and has one for every field", func(ctx SpecCon
 		reflect.TypeFor[entregav1.AutoDisable](),
 		reflect.TypeFor[entregav1.OAuth2](),
 		reflect.TypeFor[entregav1.TLS](),
+		reflect.TypeFor[entregav1.Signature](),
 	} {
 		for field := range part.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

@@ -62,6 +62,8 @@ func sharedSpecs() {
 	Describe("Records in kubectl", historySpecs)
 	Describe("Delivery controls", controlSpecs)
 	Describe("Credentials", credentialSpecs)
+	Describe("Signatures", signatureSpecs)
+	Describe("The audit trail", auditSpecs)
 	Describe("Getting over an outage", recoverySpecs)
 }
 
@@ -86,6 +88,7 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 	Describe("Neighbours at the REST API", neighbourSpecs)
 	Describe("Telemetry", telemetrySpecs)
 	Describe("Stored data", storeSpecs)
+	Describe("A restart", afterRestartSpecs)
 })
 
 var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {

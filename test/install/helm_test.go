@@ -17,7 +17,7 @@ const (
 	onPostgres  = "--set=database.type=postgres,replicas=3"
 	dispatcher  = "Deployment/entrega-system/entrega-dispatcher"
 	everyOption = "--set=namespaces={default},retention=48h,egress.allowHTTP=true,egress.allowCIDRs={10.0.0.0/8,fd00::/8}," +
-		"endpointDefaults.autoDisable.minDuration=1h,history.enabled=false,networkPolicy.enabled=true," +
+		"endpointDefaults.autoDisable.minDuration=1h,endpointDefaults.signatures[0].preset=stripe,history.enabled=false,networkPolicy.enabled=true," +
 		"ingress.enabled=true,ingress.host=hooks.example.com,ingress.tlsSecretName=hooks,image.pullSecrets={pull}"
 )
 
@@ -56,6 +56,7 @@ var _ = Describe("The chart", func() {
 		Entry("SQLite with several replicas", "replicas=2", "SQLite serves one replica"),
 		Entry("a misspelt value", "egress.allowHttp=true", "'allowHttp' not allowed"),
 		Entry("a duration in days", "endpointDefaults.timeout=2d", "/endpointDefaults/timeout"),
+		Entry("an unknown signature", "endpointDefaults.signatures[0].preset=paypal", "/endpointDefaults/signatures/0/preset"),
 		Entry("an Ingress without a host", "ingress.enabled=true", "ingress.host must be set"),
 	)
 

@@ -1,0 +1,145 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/testenv"
+)
+
+var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
+	const rest = endpointspec.DispatcherManager
+	var (
+		ctx       = context.Background()
+		plane     *testenv.ControlPlane
+		clk       *clocktesting.FakeClock
+		st        *store.Store
+		namespace string
+	)
+	ginkgo.BeforeAll(func() {
+		var err error
+		plane, err = testenv.Start(entregav1.AddToScheme)
+		Expect(err).NotTo(HaveOccurred())
+		ginkgo.DeferCleanup(plane.Stop)
+	})
+	ginkgo.BeforeEach(func() {
+		var err error
+		namespace, err = plane.NewNamespace(ctx, "shop")
+		Expect(err).NotTo(HaveOccurred())
+		clk = clocktesting.NewFakeClock(time.Now())
+		st = store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
+		ginkgo.DeferCleanup(st.Close)
+		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
+	})
+	start := func() (r *Registry, stop func()) {
+		r, err := New(Options{Config: plane.Config, Namespaces: []string{namespace}, Store: st, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
+		Expect(err).NotTo(HaveOccurred())
+		running, cancel := context.WithCancel(ctx)
+		var loop sync.WaitGroup
+		loop.Go(func() { r.Watch(running) })
+		loop.Go(func() { r.Reconcile(running) })
+		stop = func() { cancel(); loop.Wait() }
+		ginkgo.DeferCleanup(stop)
+		Eventually(r.Synced()).Should(BeClosed())
+		return r, stop
+	}
+	create := func(manager, name string) *entregav1.WebhookEndpoint {
+		obj := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		obj.Spec.URL, obj.Spec.Filter = "https://receiver.invalid", "true"
+		if manager == rest {
+			obj.Labels = map[string]string{"entrega.dev/created-by": "rest"}
+		}
+		Expect(plane.Client.Create(ctx, obj, client.FieldOwner(manager))).To(Succeed())
+		return obj
+	}
+	patch := func(manager string, obj *entregav1.WebhookEndpoint, spec string) {
+		Expect(plane.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`)), client.FieldOwner(manager))).To(Succeed())
+	}
+	// trail has "ACTOR ACTION" for each line, oldest first, with the keys of an update.
+	trail := func() (lines []string) {
+		page, err := st.AuditLines(ctx, store.AuditQuery{Scope: webhook.Scope{Namespace: namespace}, Limit: 1000})
+		Expect(err).NotTo(HaveOccurred())
+		for _, l := range slices.Backward(page.Items) {
+			text := strings.TrimPrefix(l.Actor, actorPrefix) + " " + strings.TrimPrefix(string(l.Action), "endpoint.")
+			if l.Action == webhook.EndpointUpdated {
+				text += fmt.Sprint(" ", slices.Sorted(maps.Keys(l.Changes)))
+			}
+			lines = append(lines, text)
+		}
+		return lines
+	}
+	revisions := func() (n int) {
+		Expect(st.EachRevision(ctx, func(string, *webhook.Revision) { n++ })).To(Succeed())
+		return n
+	}
+
+	ginkgo.It("records a change of the dispatcher's only once REST has had time to", func() {
+		start()
+		lost := create(rest, "lost")
+		patch("kubectl", lost, `{"paused":true}`)
+		Expect(plane.Client.Delete(ctx, create(rest, "undone"))).To(Succeed())
+		create("helm", "later")
+		Eventually(trail).Should(Equal([]string{"helm created"}))
+		clk.Step(restWait)
+		Eventually(trail).Should(Equal([]string{"helm created", rest + " created", "kubectl updated [paused]"}))
+
+		patch("kubectl", lost, `{"filter":null}`)
+		create("flux", "last")
+		Eventually(trail).Should(HaveExactElements(Not(BeEmpty()), Not(BeEmpty()), Not(BeEmpty()), "flux created"))
+		clk.Step(unknownWait)
+		Eventually(trail).Should(And(HaveLen(5), ContainElement("unknown updated [filter]")))
+	})
+
+	ginkgo.It("begins without a line for older endpoints, and finds many changes after a gap", func() {
+		old := create("helm", "old")
+		clk.SetTime(old.CreationTimestamp.Add(time.Second))
+		_, stop := start()
+		Eventually(revisions).Should(Equal(1))
+		stop()
+		Expect(trail()).To(BeEmpty())
+
+		Eventually(time.Now).Should(BeTemporally(">", clk.Now()))
+		for i := range auditListPage + 1 {
+			create("flux", fmt.Sprint("new-", i))
+		}
+		patch("kubectl", old, `{"tls":{"secretName":"ca"},"displayName":"Old"}`)
+		start()
+		start()
+		Eventually(trail).Should(And(HaveLen(auditListPage+2), ContainElement("kubectl updated [name tls.secretName]")))
+		Expect(trail()).To(HaveEach(Or(Equal("flux created"), HavePrefix("kubectl "))))
+	})
+
+	ginkgo.It("finds by a comparison what there was no room to hold", func() {
+		r, _ := start()
+		obj := create("helm", "crm")
+		Eventually(trail).Should(HaveLen(1))
+		charge := func(bytes int) {
+			r.auditor.waitingMu.Lock()
+			defer r.auditor.waitingMu.Unlock()
+			r.auditor.bytes += bytes
+		}
+		charge(maxSightingBytes)
+		patch("kubectl", obj, `{"paused":true}`)
+		Eventually(r.ByName).WithArguments(namespace, "crm").Should(HaveField("Object.Spec.Paused", true))
+		charge(-maxSightingBytes)
+		Eventually(trail).Should(Equal([]string{"helm created", "kubectl updated [paused]"}))
+	})
+})
