@@ -57,6 +57,7 @@ func sharedSpecs() {
 	Describe("Publishing", publishingSpecs)
 	Describe("Lists", listSpecs)
 	Describe("Finding events", findingSpecs)
+	Describe("Usage and statistics", usageSpecs)
 	Describe("Endpoints over REST", endpointSpecs)
 	Describe("Keys and isolation", isolationSpecs)
 	Describe("Records in kubectl", historySpecs)

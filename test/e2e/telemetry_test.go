@@ -31,7 +31,7 @@ func telemetrySpecs() {
 		scrape := func() string { return request("GET", sys.Dispatchers[0].MetricsURL, "").Body }
 		for _, series := range []string{
 			`entrega_events_total{outcome="accepted"} 4`, `entrega_events_total{outcome="rejected"} 1`, `entrega_attempts_total{outcome="http_5xx"} 1`,
-			`entrega_backlog_deliveries{endpoint_namespace="` + shop.Namespace + `"} 3`, `entrega_store_up 1`,
+			`entrega_backlog_deliveries{endpoint_namespace="` + shop.Namespace + `"} 3`, `entrega_store_up 1`, `entrega_usage_lag_seconds 0`,
 			`entrega_endpoint_unhealthy{endpoint="crm",endpoint_namespace="` + shop.Namespace + `",state="disabled"} 1`,
 		} {
 			Eventually(scrape).Should(ContainSubstring("\n" + series + "\n"))

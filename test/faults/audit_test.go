@@ -37,6 +37,7 @@ func (t *trial) audit() []string {
 		t.auditRequests(r, own, acknowledged)
 		t.auditCounter(r, own)
 	}
+	t.auditUsage(deliveries)
 
 	Eventually(func() int { return len(t.feed.seen()) }).Should(BeNumerically(">=", len(order)), "the feed's reader should see every event")
 	Expect(slices.Equal(t.feed.seen(), order)).To(BeTrue(), "the feed's reader should see each event once, in order")

@@ -17,6 +17,9 @@ import (
 
 const (
 	catchUpEvery = time.Second
+	// Usage is promised within 10 s, and a leader that has died keeps its place for longer. So the other
+	// replicas roll up what has waited for rollUpOverdue.
+	rollUpEvery, rollUpOverdue = 3 * time.Second, 5 * time.Second
 	// sweepEvery finishes the sweep of a replica that died in the middle of one.
 	sweepEvery = 10 * time.Second
 	// retentionEvery is shorter for a retention period of less than four times as much.
@@ -55,6 +58,7 @@ func Run(ctx context.Context, opts Options) {
 	loops.Go(func() {
 		m.repeat(ctx, "applying retention", min(retentionEvery, m.Retention/4), nil, m.ifLeading(m.retain))
 	})
+	loops.Go(func() { m.repeat(ctx, "rolling up usage", rollUpEvery, nil, m.rollUp) })
 	loops.Wait()
 }
 
@@ -108,6 +112,15 @@ func (m *maintainer) sweep(ctx context.Context) error {
 		m.Logger.Info("Failed the waiting deliveries of inactive endpoints", "deliveries", failed, "took", time.Since(began))
 	}
 	return err
+}
+
+func (m *maintainer) rollUp(ctx context.Context) error {
+	if !m.leads.Load() {
+		if lag, err := m.Store.UsageLag(ctx); err != nil || lag < rollUpOverdue {
+			return err
+		}
+	}
+	return m.Store.RollUp(ctx)
 }
 
 func (m *maintainer) retain(ctx context.Context) error {

@@ -8,4 +8,5 @@ var routes = slices.Concat(
 	deliveryRoutes,
 	auditRoutes,
 	tenantRoutes,
+	usageRoutes,
 )

@@ -58,7 +58,7 @@ func (c *backlogCount) total() Backlog {
 	return total
 }
 
-// countBacklog counts what a namespace, or an endpoint if e has a number, has waiting without a pending row.
+// countBacklog counts what an endpoint if e has a number, or else its tenant or namespace, has waiting without a pending row.
 // It returns the statement that counts the rest. In that order, one that gets its row meanwhile counts once.
 func (s *search) countBacklog(c *backlogCount, n *schema.Namespace, e *schema.Endpoint) (database.Statement, error) {
 	var counted []int64
@@ -71,5 +71,5 @@ func (s *search) countBacklog(c *backlogCount, n *schema.Namespace, e *schema.En
 		return true, nil
 	})
 	c.unexpanded.Count = int64(len(counted))
-	return s.sql.Backlog(n.Span(), e.Number, counted, &c.pending), err
+	return s.sql.Backlog(n.Span(), e.Number, schema.TenantTerm(e.Tenant), counted, &c.pending), err
 }

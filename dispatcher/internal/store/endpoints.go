@@ -19,6 +19,8 @@ type endpointRow struct {
 	// untried has deliveries that the writer has handed to the lane and heard nothing of since. Whatever else
 	// could end one changes the row's epoch or cut-off, so a first success needs no look at the tables.
 	untried []int64
+	// usageKey is 0 until it is first needed.
+	usageKey int64
 }
 
 const maxUntried = 256

@@ -64,6 +64,7 @@ func (r *replica) populate() {
 	r.clock.Step(time.Minute)
 	Expect(r.Redeliver(ctx, shop, exhausted, crm.View)).Error().NotTo(HaveOccurred())
 	r.answer(crm, r.deliver(crm), 429)
+	Expect(r.RollUp(ctx)).To(Succeed())
 	r.deliver(acme)
 	r.disable(acme)
 	Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())

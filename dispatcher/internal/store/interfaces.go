@@ -30,6 +30,8 @@ type Maintenance interface {
 
 	Growths() <-chan struct{}
 	CatchUp(ctx context.Context) error
+	RollUp(ctx context.Context) error
+	UsageLag(ctx context.Context) (time.Duration, error)
 	Cutoffs() <-chan struct{}
 	Sweep(ctx context.Context) (failed int, err error)
 	Retain(ctx context.Context, horizon time.Time, rest func(worked time.Duration)) (Retained, error)
@@ -56,6 +58,10 @@ type History interface {
 	Delivery(ctx context.Context, scope webhook.Scope, id string) (webhook.Delivery, []webhook.Attempt, error)
 	Deliveries(ctx context.Context, q DeliveryQuery) (Page[webhook.Delivery], error)
 	Attempts(ctx context.Context, q AttemptQuery) (Page[webhook.Delivery], error)
+	Usage(ctx context.Context, q UsageQuery) (Page[Bucket], error)
+	Traffic(ctx context.Context, q UsageQuery) ([]Bucket, error)
+	ScopeBacklog(ctx context.Context, scope webhook.Scope) (Backlog, error)
+	EachFailingEndpoint(ctx context.Context, scope webhook.Scope, visit func(*webhook.EndpointState)) error
 	EndpointBacklog(ctx context.Context, endpointID string) (Backlog, error)
 	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
 

@@ -34,6 +34,7 @@ func (t *txn) applyOptimistically() error {
 	if len(t.notices) > 0 || slices.ContainsFunc(t.touched, (*endpointRow).changed) {
 		return errNeedsLock
 	}
+	t.stageUsage()
 	for _, n := range t.spaces {
 		if len(n.ClockSteps) != len(n.seen.ClockSteps) {
 			return errNeedsLock

@@ -132,14 +132,17 @@ func (t *txn) record() {
 			if state.Status != 0 {
 				// It was cut off or expired while the attempt was in flight.
 				t.changes.DeletedResults = append(t.changes.DeletedResults, v.position)
+				t.count(row, schema.FailureReplaced, schema.FromMicros(state.EndedAt), 0)
 			}
 			t.recordAttempt(row, v.outcome, pending)
 		case v.outcome != nil || state.Status != 0:
 			continue
 		case v.reason == "":
 			t.changes.Results = append(t.changes.Results, schema.Result{Position: v.position, Status: schema.Dropped, EndedAt: t.now})
+			t.countDropped(row, v.position)
 		default:
 			t.changes.Results = append(t.changes.Results, pending.Fail(t.now, v.reason))
+			t.count(row, schema.DeliveryFailed, t.now, 0)
 		}
 		d.recorded[v.position] = true
 		t.changes.DeletedPending = append(t.changes.DeletedPending, v.position)
@@ -157,6 +160,7 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 	n.attempts = append(n.attempts, schema.LoggedAttempt{Position: n.Take(1), Delivery: pending.Position, Number: a.Number})
 	pending.Attempts = a.Number
 	url := c.NoteURL(&row.Endpoint, o.Endpoint.URL, n.Head)
+	t.countAttempt(row, &a)
 	switch {
 	case a.Succeeded():
 		c.Results = append(c.Results, schema.Result{
@@ -164,8 +168,10 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 		})
 	case o.RetryAt.IsZero():
 		c.Results = append(c.Results, pending.Fail(t.now, ""))
+		t.count(row, schema.DeliveryFailed, t.now, 0)
 	case pending.Position <= row.Cutoff:
 		c.Results = append(c.Results, pending.Fail(t.now, row.CutoffError))
+		t.count(row, schema.DeliveryFailed, t.now, 0)
 	default:
 		pending.DueAt = schema.Micros(o.RetryAt)
 		c.Pending, row.turn.retrying = append(c.Pending, pending), true
@@ -183,8 +189,9 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 	t.note(row, raised)
 }
 
-// fail ends, without a request, deliveries whose pending rows the transaction has read.
+// fail ends, without a request, deliveries whose pending rows the transaction has read, and whose endpoints it has in hand.
 func (t *txn) fail(waiting []schema.Pending, reason string) {
+	t.countFailed(waiting)
 	for i := range waiting {
 		t.changes.DeletedPending = append(t.changes.DeletedPending, waiting[i].Position)
 		t.changes.Results = append(t.changes.Results, waiting[i].Fail(t.now, reason))

@@ -133,6 +133,7 @@ func (t *txn) addEvent(n *lockedNamespace, e schema.Entry, p *webhook.Publicatio
 	e.CreatedAt = n.Stamp(t.now)
 	e.Position = n.Take(1 + e.Width)
 	t.changes.Entries = append(t.changes.Entries, &e)
+	t.countEvent(n, &e, p.Internal, rows)
 	t.added = append(t.added, addedEvent{space: n, entry: &e, payload: p.Payload, rows: rows})
 	return &e
 }

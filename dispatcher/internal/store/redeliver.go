@@ -66,5 +66,6 @@ func (t *txn) addCopy(n *namespaceRow, row *endpointRow, source *schema.Entry, o
 	t.findHolder(row)
 	e.Position, row.Tenant, row.turn.backlog = n.Take(1), source.Tenant, true
 	t.changes.Entries, t.changes.Pending = append(t.changes.Entries, e), append(t.changes.Pending, schema.NewPending(e, target))
+	t.count(row, schema.CopyMade, whenCreated, 0)
 	return deliveryRef{entry: e, target: target}
 }

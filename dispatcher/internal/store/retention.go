@@ -42,7 +42,7 @@ func (s *Store) Retain(ctx context.Context, horizon time.Time, rest func(worked 
 	// A namespace that fails must not keep the others' history for ever.
 	for i := range namespaces {
 		if namespaces[i].Unconverted == 0 && ctx.Err() == nil {
-			err = cmp.Or(err, r.retain(&namespaces[i]))
+			err = cmp.Or(err, r.retain(&namespaces[i]), r.dropOldUsage(&namespaces[i]))
 		}
 	}
 	if err == nil {
@@ -115,8 +115,11 @@ func (r *retaining) expire(scope webhook.Scope, sp schema.Span) (schema.Span, er
 		for i := range waiting {
 			endpoints[i] = waiting[i].Endpoint
 		}
+		if err := t.raiseEpochs(endpoints); err != nil {
+			return err
+		}
 		t.fail(waiting, webhook.MessageExpired)
-		return t.raiseEpochs(endpoints)
+		return nil
 	})
 	if err != nil || len(waiting) == 0 {
 		return schema.Span{}, err

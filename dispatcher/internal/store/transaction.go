@@ -53,6 +53,7 @@ type lockedNamespace struct {
 	revised   []schema.Endpoint
 	published []schema.Entry
 	attempts  []schema.LoggedAttempt
+	usage     schema.UsageLog
 }
 
 // transact implements commit.Transact.
@@ -138,6 +139,7 @@ func (t *txn) applyLocked() error {
 		return err
 	}
 	t.stageEndpoints()
+	t.stageUsage()
 	for _, n := range t.spaces {
 		if n.predictable++; n.found.Revision != n.seen.Revision || len(t.keys.stored) > 0 {
 			n.predictable = 0

@@ -30,6 +30,7 @@ var (
 	backlogDesc = prometheus.NewDesc("entrega_backlog_deliveries",
 		"Pending deliveries. Beyond the 100 largest, namespaces are summed under an empty name.", []string{"endpoint_namespace"}, nil)
 	backlogAgeDesc = prometheus.NewDesc("entrega_backlog_age_seconds", "Age of the oldest pending delivery.", []string{"endpoint_namespace"}, nil)
+	usageLagDesc   = prometheus.NewDesc("entrega_usage_lag_seconds", "How far usage and statistics are behind.", nil, nil)
 	storeUpDesc    = prometheus.NewDesc("entrega_store_up", "1 if the store answers a query.", nil, nil)
 	inFlightDesc   = prometheus.NewDesc("entrega_requests_in_flight", "Attempts under way in this replica.", nil, nil)
 	lanesDesc      = prometheus.NewDesc("entrega_leased_endpoints", "Endpoints that this replica sends for.", nil, nil)
@@ -49,6 +50,7 @@ type Gauges struct {
 	sources    *Sources
 	backlogs   map[string]store.Backlog
 	space      store.Space
+	usageLag   time.Duration
 	freshUntil time.Time
 }
 
@@ -69,7 +71,7 @@ func (g *Gauges) Watch(sources Sources) {
 // Describe implements prometheus.Collector.
 func (*Gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
+		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, usageLagDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
 	} {
 		out <- desc
 	}
@@ -99,6 +101,7 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	emit(storeUpDesc, 1)
 	emitSpace(emit, g.space)
+	emit(usageLagDesc, g.usageLag.Seconds())
 	emitBacklogs(emit, g.backlogs, g.sources.Clock.Now())
 }
 
@@ -110,6 +113,9 @@ func (g *Gauges) readStore() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), readingTimeout)
 	defer cancel()
 	if g.backlogs, err = g.sources.Store.Backlogs(ctx); err != nil {
+		return err
+	}
+	if g.usageLag, err = g.sources.Store.UsageLag(ctx); err != nil {
 		return err
 	}
 	if g.space, err = g.sources.Store.Space(ctx); err == nil {

@@ -75,6 +75,9 @@ func (m *Migration) convertBatch(ctx context.Context, namespace string, events [
 				old.add(&changes, &e)
 			}
 		}
+		if err := m.logUsage(ctx, tx, n, &changes); err != nil {
+			return err
+		}
 		return m.sql.Write(ctx, tx, &changes)
 	})
 }

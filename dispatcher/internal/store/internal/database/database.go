@@ -118,6 +118,8 @@ type Table struct {
 	Columns []Column
 	// Replaces makes a row replace the one that has the same first column.
 	Replaces bool
+	// Conflict, if set, follows ON CONFLICT in place of that.
+	Conflict string
 	// Select, which only a remote database takes, computes the rows to insert from the table given,
 	// whose columns are c0 to cN.
 	Select string
@@ -134,6 +136,9 @@ func (t *Table) ColumnList() string {
 
 // OnConflict is the clause that ends an insert.
 func (t *Table) OnConflict() string {
+	if t.Conflict != "" {
+		return ` ON CONFLICT ` + t.Conflict
+	}
 	if !t.Replaces {
 		return ""
 	}

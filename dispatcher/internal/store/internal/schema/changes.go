@@ -21,6 +21,7 @@ type Changes struct {
 	AttemptLog [][]LoggedAttempt
 	Postings   []Posting
 	URLs       []URL
+	UsageLog   []UsageLogRow
 }
 
 func rowsOf[T any](values []T, convert func(*T) row) []row {
@@ -33,10 +34,10 @@ func rowsOf[T any](values []T, convert func(*T) row) []row {
 
 // Write sends the changes to a transaction that has locked their namespaces.
 func (q SQL) Write(ctx context.Context, tx database.Tx, c *Changes) error {
-	return q.write(ctx, tx, c, entriesTable, attemptLogTable, func(position int64) int64 { return position })
+	return q.write(ctx, tx, c, entriesTable, attemptLogTable, usageLogTable, func(position int64) int64 { return position })
 }
 
-func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, attemptLog *database.Table, place func(int64) int64) error {
+func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, attemptLog, usageLog *database.Table, place func(int64) int64) error {
 	err := tx.Send(ctx,
 		q.forInts(c.DeletedPending, `DELETE FROM pending WHERE position `+q.In("$1"), nil),
 		q.forInts(c.DeletedResults, `DELETE FROM results WHERE position `+q.In("$1"), nil))
@@ -52,6 +53,7 @@ func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, att
 		{resultsTable, rowsOf(c.Results, (*Result).row)},
 		{failedAttemptsTable, rowsOf(c.FailedAttempts, (*FailedAttempt).row)},
 		{attemptLog, rowsOf(c.AttemptLog, func(a *[]LoggedAttempt) row { return attemptLogRow(place((*a)[len(*a)-1].Position), *a) })},
+		{usageLog, rowsOf(c.UsageLog, func(r *UsageLogRow) row { return r.row(place(r.Position)) })},
 		{postingsTable, rowsOf(c.Postings, (*Posting).row)},
 		{urlsTable, rowsOf(c.URLs, (*URL).row)},
 	} {

@@ -115,15 +115,17 @@ type State struct {
 	// HasPending is true if it has a pending row, whose DueAt this is.
 	HasPending bool
 	DueAt      int64
+	// EndedAt is its result's, in microseconds.
+	EndedAt int64
 }
 
 // States reads the deliveries that have a result or a pending row.
 func (q SQL) States(positions []int64, into map[int64]State) Statement {
-	return q.forInts(positions, `SELECT position, status, attempts, 0 FROM results `+q.Using("")+` WHERE position `+q.In("$1")+`
-		UNION ALL SELECT position, 0, attempts, due_at FROM pending `+q.Using("")+` WHERE position `+q.In("$1"), func(s scanner) error {
+	return q.forInts(positions, `SELECT position, status, attempts, 0, ended_at FROM results `+q.Using("")+` WHERE position `+q.In("$1")+`
+		UNION ALL SELECT position, 0, attempts, due_at, 0 FROM pending `+q.Using("")+` WHERE position `+q.In("$1"), func(s scanner) error {
 		var position int64
 		var state State
-		err := s.Scan(&position, (*int64)(&state.Status), &state.Attempts, &state.DueAt)
+		err := s.Scan(&position, (*int64)(&state.Status), &state.Attempts, &state.DueAt, &state.EndedAt)
 		state.HasPending = state.Status == 0
 		into[position] = state
 		return err

@@ -49,7 +49,7 @@ func (q SQL) WriteOptimistic(ctx context.Context, tx database.Tx, c *Changes, a 
 	if err != nil {
 		return err
 	}
-	err = q.write(ctx, tx, c, entriesAtHead, attemptLogAtHead, func(position int64) int64 {
+	err = q.write(ctx, tx, c, entriesAtHead, attemptLogAtHead, usageLogAtHead, func(position int64) int64 {
 		return baseOf(position) + position - heads[NamespaceOf(position)]
 	})
 	if err != nil {

@@ -60,14 +60,17 @@ type Backlog struct {
 	Oldest time.Time
 }
 
-// Backlog counts the pending rows of a span, or if endpoint is not 0 those of that endpoint, but for
-// those at the excepted positions.
-func (q SQL) Backlog(sp Span, endpoint int64, except []int64, into *Backlog) Statement {
+// Backlog counts the pending rows of a span, or those of an endpoint or else a TenantTerm that is not 0,
+// but for those at the excepted positions.
+func (q SQL) Backlog(sp Span, endpoint, tenant int64, except []int64, into *Backlog) Statement {
 	var where conditions
 	index := ""
 	if where.within("position", sp); endpoint != 0 {
 		index = "pending_by_endpoint"
 		where.add(`endpoint = %s`, endpoint)
+	} else if tenant != 0 {
+		index = "pending_by_tenant"
+		where.add(`tenant = %s AND tenant <> 0`, tenant)
 	}
 	from, excepted := ` FROM pending `+q.Using(index)+where.String(), ""
 	if len(except) > 0 {

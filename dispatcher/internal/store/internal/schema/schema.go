@@ -182,7 +182,7 @@ func (o Order) by(name string) string {
 // Tables lists every table that holds data, for copying a store.
 func Tables() []*database.Table {
 	return []*database.Table{
-		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable,
+		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable, usageLogTable, usageDaysTable,
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable,
 		auditTable, revisionsTable,
 		tenantsTable, tokensTable, keyUsesTable, erasuresTable,

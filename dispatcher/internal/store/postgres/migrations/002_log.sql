@@ -63,6 +63,7 @@ UPDATE endpoints SET tenant = coalesce((
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
+CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count > 0 AND deleted = 0;
 
 CREATE TABLE entries (
     position   bigint PRIMARY KEY,
@@ -140,6 +141,26 @@ CREATE TABLE attempt_log (
     position bigint PRIMARY KEY,
     attempts bytea NOT NULL
 );
+
+CREATE TABLE usage_log (
+    position  bigint PRIMARY KEY,
+    logged_at bigint NOT NULL,
+    facts     bytea NOT NULL
+);
+-- A row fits in a page and lives for seconds, so compressing it would be wasted.
+ALTER TABLE usage_log ALTER COLUMN facts SET STORAGE PLAIN;
+
+CREATE TABLE usage_days (
+    namespace bigint NOT NULL,
+    level     bigint NOT NULL,
+    day       bigint NOT NULL,
+    endpoint  bigint NOT NULL,
+    rolled_to bigint NOT NULL,
+    hours     bigint NOT NULL,
+    tenant    text COLLATE "C" NOT NULL,
+    counts    bytea NOT NULL,
+    PRIMARY KEY (namespace, level, day, endpoint, tenant)
+) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.02);
 
 CREATE TABLE postings (
     term        bigint NOT NULL,

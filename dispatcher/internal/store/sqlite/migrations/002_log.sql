@@ -30,6 +30,7 @@ ALTER TABLE endpoints ADD COLUMN url_hash INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
+CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count > 0 AND deleted = 0;
 
 CREATE TABLE entries (
     position   INTEGER PRIMARY KEY,
@@ -105,6 +106,24 @@ CREATE TABLE attempt_log (
     position INTEGER PRIMARY KEY,
     attempts BLOB NOT NULL
 );
+
+CREATE TABLE usage_log (
+    position  INTEGER PRIMARY KEY,
+    logged_at INTEGER NOT NULL,
+    facts     BLOB NOT NULL
+);
+
+CREATE TABLE usage_days (
+    namespace INTEGER NOT NULL,
+    level     INTEGER NOT NULL,
+    day       INTEGER NOT NULL,
+    endpoint  INTEGER NOT NULL,
+    tenant    TEXT NOT NULL,
+    rolled_to INTEGER NOT NULL,
+    hours     INTEGER NOT NULL,
+    counts    BLOB NOT NULL,
+    PRIMARY KEY (namespace, level, day, endpoint, tenant)
+) WITHOUT ROWID;
 
 CREATE TABLE postings (
     term        INTEGER NOT NULL,

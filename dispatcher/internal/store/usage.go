@@ -1,0 +1,195 @@
+package store
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// Interval is the length of a bucket of usage. Buckets begin on the hour or the day, in UTC.
+type Interval time.Duration
+
+// The intervals.
+const (
+	Hourly = Interval(time.Hour)
+	Daily  = Interval(schema.HoursPerDay * time.Hour)
+)
+
+// UsageQuery selects the buckets that overlap a period. A scope with a tenant does not count internal events.
+type UsageQuery struct {
+	Period
+
+	Scope webhook.Scope
+	// Tenant and EndpointID may be empty.
+	Tenant, EndpointID string
+	Interval           Interval
+	// Limit is at least 1.
+	Limit  int
+	Cursor string
+}
+
+// Bucket is the counts of one interval.
+type Bucket struct {
+	webhook.Counts
+
+	Start  time.Time
+	Tenant string
+}
+
+// Usage returns a bucket for each interval and tenant that has a count, oldest first and then by tenant.
+// It is Unavailable while an upgrade has yet to count some of the namespace's history.
+func (s *Store) Usage(ctx context.Context, q UsageQuery) (Page[Bucket], error) {
+	r, err := s.beginUsage(ctx, &q)
+	if err == nil {
+		err = converted(&r.namespace, r.namespace.Span())
+	}
+	switch {
+	case err != nil:
+	case r.subject.Level == schema.OfNamespace:
+		err = r.readTenants()
+	default:
+		err = r.readSubject()
+	}
+	return r.page, unavailable(err)
+}
+
+// Traffic is Usage with all the tenants that a query selects summed up. It does not wait for an upgrade.
+func (s *Store) Traffic(ctx context.Context, q UsageQuery) ([]Bucket, error) {
+	r, err := s.beginUsage(ctx, &q)
+	if err == nil {
+		err = r.readSubject()
+	}
+	return r.page.Items, unavailable(err)
+}
+
+// usageRead fills one page.
+type usageRead struct {
+	*search
+
+	query     *UsageQuery
+	namespace schema.Namespace
+	subject   schema.UsageKey
+	// from is the first bucket that the page may have. None begins at or after before.
+	from   schema.UsageCursor
+	before schema.Hour
+	days   []schema.ActiveDay
+	page   Page[Bucket]
+}
+
+func (s *Store) beginUsage(ctx context.Context, q *UsageQuery) (r *usageRead, err error) {
+	length := schema.Hour(q.Interval / Hourly)
+	r = &usageRead{
+		search: s.newSearch(ctx, q.Scope), query: q, before: math.MaxInt64,
+		from: schema.UsageCursor{Length: length, Start: schema.HourOf(q.Since) / length * length},
+	}
+	if !q.Until.IsZero() {
+		r.before = schema.HourOf(q.Until.Add(time.Hour - 1))
+	}
+	if q.Cursor != "" {
+		cursor, err := schema.ParseUsageCursor(q.Cursor, length)
+		if err != nil {
+			return r, err
+		}
+		if cursor.Start >= r.from.Start {
+			r.from = cursor
+		}
+	}
+	tenant, possible := tenantOf(q.Scope.Tenant, q.Tenant)
+	switch r.subject.Tenant = tenant; {
+	case !possible || !storable(tenant, r.from.Tenant) || !q.Until.IsZero() && !q.Since.Before(q.Until):
+		return r, nil
+	case q.EndpointID != "":
+		r.subject.Level, r.subject.Endpoint = schema.OfEndpoint, schema.EndpointKey(q.EndpointID)
+	case tenant != "":
+		r.subject.Level = schema.OfTenant
+	}
+	if r.namespace, err = s.readNamespace(ctx, r, q.Scope.Namespace); err != nil {
+		return r, err
+	}
+	return r, r.run(s.sql.ActiveDays(r.namespace.Number, r.from.Start.Day(), r.before, &r.days))
+}
+
+// readSubject reads one namespace's, tenant's or endpoint's days.
+func (r *usageRead) readSubject() error {
+	const daysPerRead = 64
+	for days := range slices.Chunk(r.days, daysPerRead) {
+		err := r.run(r.sql.UsageOf(r.namespace.Number, r.subject, days, func(d *schema.UsageDay) error {
+			if r.subject.Tenant != "" && d.Tenant != r.subject.Tenant {
+				return nil
+			}
+			return r.add(d, schema.WholeDay)
+		}))
+		if err != nil || r.page.HasMore {
+			return err
+		}
+	}
+	return nil
+}
+
+// readTenants reads every tenant's buckets, with a statement for each interval in which the namespace has a count.
+func (r *usageRead) readTenants() error {
+	const maxPerRoundTrip = 32
+	var statements []database.Statement
+	// The first round trips show how many intervals it takes to fill the page.
+	done, perRoundTrip := 0, 1
+	for _, day := range r.days {
+		for offset := schema.Hour(0); offset < schema.HoursPerDay; offset += r.from.Length {
+			start, hours, from := day.Day+offset, (schema.Hours(1)<<r.from.Length-1)<<offset, ""
+			if day.Hours&hours == 0 || start < r.from.Start || start >= r.before {
+				continue
+			}
+			if start == r.from.Start {
+				from = r.from.Tenant
+			}
+			wanted := r.query.Limit + 1 - len(r.page.Items)
+			statements = append(statements, r.sql.UsageOfTenants(r.namespace.Number, day.Day, hours, from, wanted,
+				func(d *schema.UsageDay) error { return r.add(d, hours) }))
+			if len(statements) < perRoundTrip {
+				continue
+			}
+			if err := r.run(statements...); err != nil || r.page.HasMore {
+				return err
+			}
+			done, statements = done+len(statements), nil
+			perRoundTrip = min(1+(r.query.Limit-len(r.page.Items))*done/max(len(r.page.Items), 1), maxPerRoundTrip)
+		}
+	}
+	return r.run(statements...)
+}
+
+// add appends the buckets that some of a day's hours make.
+func (r *usageRead) add(d *schema.UsageDay, hours schema.Hours) error {
+	if r.page.HasMore {
+		return nil
+	}
+	var sum webhook.Counts
+	err := d.EachHour(func(hour schema.Hour, c webhook.Counts) {
+		switch {
+		case hours>>(hour-d.Day)&1 == 0:
+		case r.query.Interval == Hourly:
+			r.addBucket(hour, d.Tenant, &c)
+		default:
+			sum.Add(&c)
+		}
+	})
+	r.addBucket(d.Day, d.Tenant, &sum)
+	return err
+}
+
+func (r *usageRead) addBucket(start schema.Hour, tenant string, c *webhook.Counts) {
+	if r.query.Scope.Tenant != "" {
+		c.HideInternal()
+	}
+	switch {
+	case r.page.HasMore || start < r.from.Start || start >= r.before || *c == (webhook.Counts{}):
+	case len(r.page.Items) == r.query.Limit:
+		r.page.HasMore, r.page.NextCursor = true, schema.UsageCursor{Length: r.from.Length, Start: start, Tenant: tenant}.String()
+	default:
+		r.page.Items = append(r.page.Items, Bucket{Counts: *c, Start: start.Start(), Tenant: tenant})
+	}
+}
