@@ -88,6 +88,7 @@ func usageSpecs() {
 		overview := get[traffic](shop, "/overview")
 		Expect(overview.Total.usageCounts).To(Equal(usageCounts{Events: 4, Deliveries: 7, Succeeded: 3, Failed: 3, Attempts: 8, Bytes: 13}))
 		Expect(overview.Backlog.Waiting).To(Equal(1))
+		Expect(get[traffic](shop, "/overview?interval=day")).To(And(HaveField("Buckets", HaveLen(30)), HaveField("Total.Events", 4)))
 		Expect(overview.Endpoints).To(Equal(map[string]int{"total": 4, "healthy": 1, "failing": 1, "disabled": 1, "paused": 1, "notReady": 0}))
 		Expect(overview.FailingEndpoints).To(HaveExactElements(
 			And(HaveField("ID", badID), HaveField("FailureCount", 4)), And(HaveField("ID", deadID), HaveField("Active", false))))
@@ -112,7 +113,7 @@ func usageSpecs() {
 		stats := "/webhook-endpoints/" + shop.endpoint("crm", unusedURL) + "/stats"
 		for path, name := range map[string]string{
 			"/usage?interval=month": "interval", "/usage?endpointId=crm": "endpointId", "/usage?since=2026-02-01&until=2026-01-01": "until",
-			stats + "?since=2020-01-01": "since", stats + "?since=0001-01-01&until=9999-01-01&interval=day": "since", "/overview?since=2026-01-01": "since",
+			stats + "?since=2020-01-01": "since", stats + "?since=0001-01-01&until=9999-01-01&interval=day": "since", "/overview?since=2020-01-01": "since",
 		} {
 			Expect(shop.call("GET", path, "")).To(beRefusal(422, name), path)
 		}

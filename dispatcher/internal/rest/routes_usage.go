@@ -16,7 +16,7 @@ var usageRoutes = []route{
 		needs: auth.Read, status: http.StatusOK,
 	}, getEndpointStats),
 	newRoute(operation{
-		pattern: "GET /overview", id: "getOverview", summary: "Get the last 24 hours, the backlog and the health of all endpoints",
+		pattern: "GET /overview", id: "getOverview", summary: "Get the traffic, the backlog and the health of all endpoints",
 		needs: auth.Read, status: http.StatusOK,
 	}, getOverview),
 }

@@ -36,14 +36,15 @@ type backlog struct {
 
 // Traffic is exported only so that encoders see it where it is embedded.
 type Traffic struct {
-	Buckets []bucket `json:"buckets" nullable:"false" doc:"One for every interval, oldest first."`
-	Total   bucket   `json:"total"`
-	Backlog backlog  `json:"backlog"`
+	Interval string   `json:"interval" enum:"hour,day"`
+	Buckets  []bucket `json:"buckets" nullable:"false" doc:"One for every interval, oldest first."`
+	Total    bucket   `json:"total"`
+	Backlog  backlog  `json:"backlog"`
 }
 
-func trafficOf(s *service.Stats) Traffic {
+func trafficOf(interval string, s *service.Stats) Traffic {
 	out := Traffic{
-		Buckets: make([]bucket, len(s.Buckets)), Total: bucketOf(&s.Total),
+		Interval: interval, Buckets: make([]bucket, len(s.Buckets)), Total: bucketOf(&s.Total),
 		Backlog: backlog{Waiting: s.Backlog.Count, OldestAt: orNull(stamp(s.Backlog.Oldest))},
 	}
 	for i := range s.Buckets {
@@ -58,19 +59,17 @@ type statsQuery struct {
 	Interval string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is hour."`
 }
 
-type endpointStats struct {
-	Interval string `json:"interval" enum:"hour,day"`
-	Traffic
-}
-
-func getEndpointStats(c *call, q *statsQuery, _ *none) (one[endpointStats], error) {
+func getEndpointStats(c *call, q *statsQuery, _ *none) (one[Traffic], error) {
 	interval := cmp.Or(q.Interval, "hour")
 	stats, err := c.EndpointStats(c.ctx, service.ByID(c.id), service.Period{Since: q.Since.Time, Until: q.Until.Time}, intervals[interval])
-	return one[endpointStats]{endpointStats{Interval: interval, Traffic: trafficOf(&stats)}}, err
+	return one[Traffic]{trafficOf(interval, &stats)}, err
 }
 
 type overviewQuery struct {
-	Tenant string `query:"tenant"`
+	Tenant   string  `query:"tenant"`
+	Since    instant `query:"since" doc:"The default gives 24 hours or 30 days. A reply has at most 1,000 buckets."`
+	Until    instant `query:"until" doc:"Exclusive. The default is now."`
+	Interval string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is hour."`
 }
 
 type overview struct {
@@ -90,8 +89,9 @@ type endpointCounts struct {
 }
 
 func getOverview(c *call, q *overviewQuery, _ *none) (one[overview], error) {
-	o, err := c.Overview(c.ctx, q.Tenant)
-	out := overview{Traffic: trafficOf(&o.Stats), Endpoints: endpointCounts(o.Endpoints), FailingEndpoints: make([]Endpoint, len(o.Failing))}
+	interval := cmp.Or(q.Interval, "hour")
+	o, err := c.Overview(c.ctx, q.Tenant, service.Period{Since: q.Since.Time, Until: q.Until.Time}, intervals[interval])
+	out := overview{Traffic: trafficOf(interval, &o.Stats), Endpoints: endpointCounts(o.Endpoints), FailingEndpoints: make([]Endpoint, len(o.Failing))}
 	for i := range o.Failing {
 		out.FailingEndpoints[i] = endpointOf(&o.Failing[i])
 	}

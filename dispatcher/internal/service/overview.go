@@ -15,7 +15,6 @@ const maxFailingShown = 10
 
 // Overview is the state of a namespace or a tenant at a glance.
 type Overview struct {
-	// Stats has the last 24 hours.
 	Stats
 
 	Endpoints EndpointCounts
@@ -30,12 +29,13 @@ type EndpointCounts struct {
 
 // Overview sums up the caller's scope or, if tenant is not empty, that tenant within it. It takes time in
 // proportion to the backlog and the troubled endpoints, not to all of them.
-func (r *Request) Overview(ctx context.Context, tenant string) (o Overview, err error) {
+func (r *Request) Overview(ctx context.Context, tenant string, p Period, interval Interval) (o Overview, err error) {
 	if err := r.require(auth.Read); err != nil {
 		return o, err
 	}
 	scope := r.caller.Scope
-	if o.Stats, err = r.traffic(ctx, UsageQuery{Tenant: tenant, Interval: Hourly}); err != nil || tenant != "" && !scope.Sees(scope.Namespace, tenant) {
+	o.Stats, err = r.traffic(ctx, UsageQuery{Tenant: tenant, Period: p, Interval: interval})
+	if err != nil || tenant != "" && !scope.Sees(scope.Namespace, tenant) {
 		return o, err
 	}
 	scope.Tenant = cmp.Or(scope.Tenant, tenant)
