@@ -16,11 +16,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
-const (
-	endpointKind = "WebhookEndpoint"
-	// rotationOverlap is how long the old secret keeps signing after a rotation.
-	rotationOverlap = 24 * time.Hour
-)
+const endpointKind = "WebhookEndpoint"
 
 // syncGeneratedSecret creates, adopts or rotates obj's generated Secret, and returns it as stored. It
 // returns nil if obj names its own, and may return the Secret together with an error.
@@ -114,7 +110,7 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 		if endpointspec.IsEd25519(&obj.Spec) && endpointspec.PublicKey(current) == "" {
 			delete(secret.Data, endpointspec.PreviousKey)
 		}
-		until := r.clock.Now().Add(rotationOverlap).UTC().Format(time.RFC3339)
+		until := r.clock.Now().Add(endpointspec.OverlapOf(request)).UTC().Format(time.RFC3339)
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpointspec.PreviousExpiresAnnotation, until)
 		notices = append(notices, notice{corev1.EventTypeNormal, "SigningSecretRotated",
 			fmt.Sprintf("Secret %q has a new signing secret. The previous one also signs until %s.", secret.Name, until)})

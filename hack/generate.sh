@@ -32,7 +32,7 @@ rm -f config/helm/files/*.yaml
 for crd in "${crds[@]}"; do
 	cp "$crd" "config/helm/files/crd-${crd##*_}"
 done
-for manifest in rbac/{operator,dispatcher,bindings,users} dispatcher/service history/{rbac,service} postgres/disruption-budget; do
+for manifest in rbac/{operator,dispatcher,bindings,users,policy} dispatcher/service history/{rbac,service} postgres/disruption-budget; do
 	{ echo "# Generated from config/$manifest.yaml by \"make generate\"."; cat "config/$manifest.yaml"; } >"config/helm/files/${manifest/\//-}.yaml"
 done
 

@@ -8,3 +8,4 @@ remove apiservices
 remove --namespace entrega-system deployments,poddisruptionbudgets,services,serviceaccounts,roles
 remove --all-namespaces rolebindings
 remove clusterrolebindings,clusterroles
+remove validatingadmissionpolicybindings,validatingadmissionpolicies

@@ -80,7 +80,8 @@ func (c cluster) addEndpoint() {
 func (c cluster) expectOnlyDataLeft() {
 	GinkgoHelper()
 	Expect(c.kubectl("get", "-A", "-o", "name", "-l", "app.kubernetes.io/name=entrega",
-		"apiservices,deployments,pdb,services,serviceaccounts,configmaps,roles,rolebindings,clusterroles,clusterrolebindings")).To(BeEmpty())
+		"apiservices,deployments,pdb,services,serviceaccounts,configmaps,roles,rolebindings,clusterroles,clusterrolebindings,"+
+			"validatingadmissionpolicies,validatingadmissionpolicybindings")).To(BeEmpty())
 	Expect(c.kubectl("get", "whe", "crm", "-o", "name")).NotTo(BeEmpty())
 	Expect(c.kubectl("get", "eventtype", "order.paid", "-o", "name")).NotTo(BeEmpty())
 	Expect(c.kubectl("get", "pvc", "entrega-data", "-n", "entrega-system", "-o", "jsonpath={.metadata.deletionTimestamp}")).To(BeEmpty())

@@ -28,6 +28,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+  # The credentials of endpoints that REST makes. The admission policy entrega-dispatcher-secrets allows no others.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch, delete]
   # REST accepts ServiceAccount tokens. Only a ClusterRoleBinding can grant these.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

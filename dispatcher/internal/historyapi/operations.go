@@ -47,6 +47,9 @@ func test(ctx context.Context, o order, t *historyv1.EndpointTest) error {
 }
 
 func recoverEvents(ctx context.Context, o order, r *historyv1.EndpointRecovery) error {
+	if r.Spec.Since.IsZero() {
+		return webhook.Errorf(webhook.Invalid, "since: is required; give the time at which the outage began")
+	}
 	recovery := service.Recovery{Period: service.Period{Since: r.Spec.Since.Time}, IncludeMissed: r.Spec.IncludeMissed, DryRun: r.Spec.DryRun || o.dryRun}
 	if r.Spec.Until != nil {
 		recovery.Until = r.Spec.Until.Time

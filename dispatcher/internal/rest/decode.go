@@ -18,12 +18,15 @@ func decodeBody(c *call, text []byte, into reflect.Value) error {
 	if event, ok := into.Addr().Interface().(*newEvent); ok && isCloudEvent(c.header) {
 		return event.readCloudEvent(c, text)
 	}
-	if _, optional := into.Addr().Interface().(interface{ optional() }); (optional || into.NumField() == 0) && len(bytes.TrimSpace(text)) == 0 {
+	if (into.NumField() == 0 || isOptional(into.Type())) && len(bytes.TrimSpace(text)) == 0 {
 		return nil
 	}
 	members, err := rawjson.Members(text)
 	if err != nil {
 		return prefixed("the body ", err)
+	}
+	if nested, ok := into.Addr().Interface().(nestedBody); ok {
+		return nested.decode(members)
 	}
 	return decodeMembers("", members, into)
 }

@@ -112,6 +112,10 @@ func getDelivery(c *call, _, _ *none) (one[deliveryWithAttempts], error) {
 }
 
 func redeliver(c *call, _, _ *none) (one[Delivery], error) {
-	d, err := c.Redeliver(c.ctx, c.id)
+	key, err := c.idempotencyKey()
+	if err != nil {
+		return one[Delivery]{}, err
+	}
+	d, err := c.RedeliverOnce(c.ctx, c.id, key)
 	return one[Delivery]{deliveryOf(&d)}, err
 }

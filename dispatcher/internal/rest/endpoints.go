@@ -1,32 +1,16 @@
 package rest
 
 import (
-	"cmp"
+	"reflect"
+	"slices"
 
+	"github.com/danielgtaylor/huma/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
-
-// Endpoint is exported only so that encoders see it where it is embedded.
-type Endpoint struct {
-	ID           string   `json:"id"`
-	Name         string   `json:"name" doc:"The display name, or else the object's name."`
-	URL          string   `json:"url"`
-	Events       []string `json:"events" nullable:"false"`
-	Tenant       *string  `json:"tenant"`
-	Active       bool     `json:"active"`
-	FailureCount int      `json:"failureCount"`
-	FailingSince *string  `json:"failingSince" format:"date-time" doc:"The first failure of the current run. It is kept while the endpoint is disabled."`
-	DisabledAt   *string  `json:"disabledAt" format:"date-time"`
-	CreatedAt    string   `json:"createdAt" format:"date-time"`
-}
-
-func endpointOf(e *service.Endpoint) Endpoint {
-	return Endpoint{
-		ID: e.ID, Name: cmp.Or(e.Object.Spec.DisplayName, e.Name), URL: e.URL, Events: e.Events, Tenant: orNull(e.Tenant),
-		Active: e.InactiveSince.IsZero(), FailureCount: e.FailureCount, DisabledAt: orNull(stamp(e.InactiveSince)),
-		FailingSince: orNull(stamp(e.FailingSince)), CreatedAt: stamp(e.Object.CreationTimestamp.Time),
-	}
-}
 
 func oneEndpoint(e service.Endpoint, err error) (one[Endpoint], error) {
 	if err != nil {
@@ -35,36 +19,90 @@ func oneEndpoint(e service.Endpoint, err error) (one[Endpoint], error) {
 	return one[Endpoint]{endpointOf(&e)}, nil
 }
 
+// uncleared are the keys for which null is the same as leaving them out.
+var uncleared = []string{"active", "name", "url", "events", "tenant", "secret"}
+
+// allowClearing lets every other key of a body be null.
+func allowClearing(s *huma.Schema) *huma.Schema {
+	for name, property := range s.Properties {
+		if !slices.Contains(uncleared, name) {
+			s.Properties[name] = nullable(property)
+		}
+	}
+	return s
+}
+
+// givenSecret refuses an empty secret, which is more likely a variable that was not set than a wish for a new one.
+func givenSecret(secret *string) (string, error) {
+	if secret == nil {
+		return "", nil
+	}
+	if *secret == "" {
+		return "", webhook.Errorf(webhook.Invalid, "secret: is empty; leave it out to have one generated")
+	}
+	return *secret, nil
+}
+
 type newEndpoint struct {
-	Name   string   `json:"name,omitempty" maxLength:"200"`
-	URL    string   `json:"url" maxLength:"2048"`
-	Events []string `json:"events,omitempty" doc:"Exact names, prefix.* or *. The default is *."`
-	Tenant string   `json:"tenant,omitempty" maxLength:"200" doc:"The default is the key's tenant."`
+	service.Settings
+
+	Tenant string  `json:"tenant,omitempty" maxLength:"200" doc:"The default is the key's tenant."`
+	Secret *string `json:"secret,omitempty" minLength:"16" maxLength:"256" doc:"The signing secret that the receiver already holds. By default one is generated."`
+}
+
+func (b *newEndpoint) decode(members []rawjson.Member) error {
+	return decodeObject("", members, reflect.ValueOf(b).Elem())
+}
+
+// TransformSchema implements huma.SchemaTransformer.
+func (*newEndpoint) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
+	s.Required = []string{"url"}
+	return allowClearing(s)
 }
 
 type endpointWithSecret struct {
 	Endpoint
 
-	Secret string `json:"secret"`
+	Secret *string `json:"secret" doc:"Null for an Ed25519 endpoint."`
 }
 
-func createEndpoint(c *call, _ *none, body *newEndpoint) (one[endpointWithSecret], error) {
-	e, err := c.CreateEndpoint(c.ctx, service.NewEndpoint{Name: body.Name, URL: body.URL, Events: body.Events, Tenant: body.Tenant})
-	if err != nil {
-		return one[endpointWithSecret]{}, err
-	}
-	return one[endpointWithSecret]{endpointWithSecret{endpointOf(&e), e.Credentials.Secret}}, nil
+type writeQuery struct {
+	DryRun bool `query:"dryRun" doc:"Makes every check and writes nothing. The reply has the settings as they would be, and no secret."`
 }
+
+func createEndpoint(c *call, q *writeQuery, body *newEndpoint) (out one[endpointWithSecret], err error) {
+	n := service.NewEndpoint{Settings: body.Settings, Tenant: body.Tenant, DryRun: q.DryRun}
+	if n.IdempotencyKey, err = c.idempotencyKey(); err != nil {
+		return out, err
+	}
+	if n.Secret, err = givenSecret(body.Secret); err != nil {
+		return out, err
+	}
+	created, err := c.CreateEndpoint(c.ctx, n)
+	if err != nil {
+		return out, err
+	}
+	c.forbidCaching()
+	return one[endpointWithSecret]{endpointWithSecret{endpointOf(&created.Endpoint), orNull(created.Secret)}}, nil
+}
+
+func (c *call) forbidCaching() { c.w.Header().Set("Cache-Control", "no-store") }
 
 type endpointQuery struct {
-	Tenant string `query:"tenant"`
-	Limit  limit  `query:"limit"`
-	Cursor string `query:"cursor"`
+	Tenant     string `query:"tenant"`
+	ExternalID string `query:"externalId"`
+	Text       string `query:"q" doc:"Part of the name, host, tenant or externalId, in any case; or a whole id or object name."`
+	Health     string `query:"health" enum:"disabled,not_ready,failing,paused,healthy,unhealthy" doc:"unhealthy is any of the first three. An endpoint is found once its status shows the state."`
+	Limit      limit  `query:"limit"`
+	Cursor     string `query:"cursor"`
 }
 
 func listEndpoints(c *call, q *endpointQuery, _ *none) (list[Endpoint], error) {
+	query := service.EndpointQuery{
+		Tenant: q.Tenant, ExternalID: q.ExternalID, Text: q.Text, Health: service.Health(q.Health), Limit: q.Limit.orDefault(), Cursor: q.Cursor,
+	}
 	return streamList(c, endpointOf, func(emit service.Emit[service.Endpoint]) (service.PageEnd, error) {
-		return c.Endpoints(c.ctx, q.Tenant, q.Limit.orDefault(), q.Cursor, emit)
+		return c.Endpoints(c.ctx, query, emit)
 	})
 }
 
@@ -73,14 +111,29 @@ func getEndpoint(c *call, _, _ *none) (one[Endpoint], error) {
 }
 
 type endpointChange struct {
-	Active *bool    `json:"active,omitempty"`
-	Name   *string  `json:"name,omitempty" maxLength:"200"`
-	URL    *string  `json:"url,omitempty" maxLength:"2048"`
-	Events []string `json:"events,omitempty"`
+	service.Settings
+
+	Active *bool `json:"active,omitempty"`
+	keys   []string
 }
 
-func changeEndpoint(c *call, _ *none, body *endpointChange) (one[Endpoint], error) {
-	return oneEndpoint(c.ChangeEndpoint(c.ctx, service.ByID(c.id), service.Change(*body)))
+func (b *endpointChange) decode(members []rawjson.Member) error {
+	for _, member := range members {
+		if member.Name != "active" && (!isNull(member.Value) || !slices.Contains(uncleared, member.Name)) {
+			b.keys = append(b.keys, member.Name)
+		}
+	}
+	return decodeObject("", members, reflect.ValueOf(b).Elem())
+}
+
+// TransformSchema implements huma.SchemaTransformer.
+func (*endpointChange) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
+	return allowClearing(s)
+}
+
+func changeEndpoint(c *call, q *writeQuery, body *endpointChange) (one[Endpoint], error) {
+	change := service.Change{Settings: body.Settings, Keys: body.keys, Active: body.Active, DryRun: q.DryRun}
+	return oneEndpoint(c.ChangeEndpoint(c.ctx, service.ByID(c.id), change))
 }
 
 func deleteEndpoint(c *call, _, _ *none) (none, error) {
@@ -106,11 +159,13 @@ func testEndpoint(c *call, _, _ *none) (one[testOutcome], error) {
 }
 
 type recovery struct {
-	Since         instant `json:"since" doc:"Inclusive."`
+	Since         instant `json:"since,omitempty" doc:"Inclusive. The default is the first failure of the latest outage."`
 	Until         instant `json:"until,omitempty" doc:"Exclusive. The default is now."`
 	IncludeMissed bool    `json:"includeMissed,omitempty" doc:"Adds matching events that never had a delivery to the endpoint."`
-	DryRun        bool    `json:"dryRun,omitempty" doc:"Counts without creating."`
+	DryRun        bool    `json:"dryRun,omitempty" doc:"Counts without creating, even while the endpoint is inactive."`
 }
+
+func (*recovery) optional() {}
 
 type recovered struct {
 	Created int  `json:"created" doc:"At most 10,000."`
@@ -125,10 +180,36 @@ func recoverEndpoint(c *call, _ *none, body *recovery) (out one[recovered], err 
 }
 
 type secret struct {
-	Secret string `json:"secret"`
+	Secret *string `json:"secret" doc:"Null for an Ed25519 endpoint."`
 }
 
-func rotateSecret(c *call, _, _ *none) (out one[secret], err error) {
-	out.Data.Secret, err = c.RotateSecret(c.ctx, service.ByID(c.id))
-	return out, err
+func (c *call) oneSecret(value string, err error) (one[secret], error) {
+	c.forbidCaching()
+	return one[secret]{secret{orNull(value)}}, err
+}
+
+func getSecret(c *call, _, _ *none) (one[secret], error) {
+	return c.oneSecret(c.Secret(c.ctx, service.ByID(c.id)))
+}
+
+type rotation struct {
+	Secret  *string          `json:"secret,omitempty" minLength:"16" maxLength:"256" doc:"The new secret, for an endpoint that REST made. By default one is generated."`
+	Overlap *metav1.Duration `json:"overlap,omitempty" doc:"How long the old secret signs too, from 0s to 720h. The default is 24h."`
+}
+
+func (*rotation) optional() {}
+
+func (b *rotation) decode(members []rawjson.Member) error {
+	return decodeObject("", members, reflect.ValueOf(b).Elem())
+}
+
+func rotateSecret(c *call, q *writeQuery, body *rotation) (out one[secret], err error) {
+	asked := service.Rotation{Overlap: body.Overlap, DryRun: q.DryRun}
+	if asked.Secret, err = givenSecret(body.Secret); err != nil {
+		return out, err
+	}
+	if asked.IdempotencyKey, err = c.idempotencyKey(); err != nil {
+		return out, err
+	}
+	return c.oneSecret(c.RotateSecret(c.ctx, service.ByID(c.id), asked))
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/entrega-dev/entrega/internal/version"
 )
@@ -30,6 +31,7 @@ var document = sync.OnceValue(func() *huma.OpenAPI { return Document(version.Str
 // Document describes the API.
 func Document(release string) *huma.OpenAPI {
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	schemas.RegisterTypeAlias(reflect.TypeFor[metav1.Duration](), reflect.TypeFor[string]())
 	doc := &huma.OpenAPI{
 		OpenAPI:  "3.1.0",
 		Info:     &huma.Info{Title: "Entrega", Version: release, License: &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"}},
@@ -68,7 +70,7 @@ func (r *route) describe(schemas huma.Registry) *huma.Operation {
 		answer["application/json"].Schema.AdditionalProperties = nil
 	}
 	if body := content(r.body); body != nil {
-		op.RequestBody = &huma.RequestBody{Required: true, Content: body}
+		op.RequestBody = &huma.RequestBody{Required: !isOptional(r.body), Content: body}
 	}
 	text := &huma.Schema{Type: huma.TypeString}
 	for _, variable := range pathVariable.FindAllStringSubmatch(path, -1) {

@@ -8,7 +8,7 @@ import (
 
 var endpointRoutes = []route{
 	newRoute(operation{
-		pattern: "POST /webhook-endpoints", id: "createEndpoint", summary: "Create an endpoint; the reply has its secret, this once",
+		pattern: "POST /webhook-endpoints", id: "createEndpoint", summary: "Create an endpoint; the reply has its secret",
 		needs: auth.Manage, status: http.StatusCreated,
 	}, createEndpoint),
 	newRoute(operation{
@@ -36,7 +36,11 @@ var endpointRoutes = []route{
 		needs: auth.Manage, status: http.StatusOK,
 	}, recoverEndpoint),
 	newRoute(operation{
-		pattern: "POST /webhook-endpoints/{id}/rotate-secret", id: "rotateSecret", summary: "Replace the signing secret; the old one signs too for 24 hours",
+		pattern: "GET /webhook-endpoints/{id}/secret", id: "getSecret", summary: "Read the signing secret of an endpoint that REST made; this is audited",
+		needs: auth.Manage, status: http.StatusOK,
+	}, getSecret),
+	newRoute(operation{
+		pattern: "POST /webhook-endpoints/{id}/rotate-secret", id: "rotateSecret", summary: "Replace the signing secret; the old one signs too for a while",
 		needs: auth.Manage, status: http.StatusOK,
 	}, rotateSecret),
 }

@@ -3,8 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,11 +16,25 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
-// Change is a patch of an endpoint. Nil fields stay as they are.
+// Change is a patch of an endpoint.
 type Change struct {
-	Active    *bool
-	Name, URL *string
-	Events    []string
+	Settings
+
+	// Keys names the settings that it sets. A zero value clears one, and the others stay as they are.
+	Keys []string
+	// Active is nil to leave it as it is.
+	Active *bool
+	// DryRun makes every check and writes nothing.
+	DryRun bool
+}
+
+// patch is a change that the API server has stored.
+type patch struct {
+	*draft
+
+	before *registry.Entry
+	// reactivates is true if it starts a new activation, and resolves if the cache must first show its credentials.
+	reactivates, resolves bool
 }
 
 // ChangeEndpoint returns once the change is in effect.
@@ -31,145 +44,171 @@ func (r *Request) ChangeEndpoint(ctx context.Context, ref EndpointRef, change Ch
 		return Endpoint{}, err
 	}
 	defer endTurn()
-	s := r.s
-	var done func(*registry.Entry) bool
+	// What is written must be checked and tidied up, whether or not the caller waits.
+	s, ctx := r.s, context.WithoutCancel(ctx)
+	var p *patch
 	err = retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() (err error) {
-		done, err = s.tryChange(ctx, e, change)
+		p, err = r.tryChange(ctx, e, change)
 		return err
 	})
 	if err != nil {
 		return Endpoint{}, err
 	}
-	changed, err := s.await(ctx, e.Namespace, e.Name, func(now *registry.Entry) bool { return now == nil || done(now) })
+	if change.DryRun {
+		return r.described(ctx, s.registry.Unstored(p.obj, p.secrets))
+	}
+	if err := r.keepExternalID(ctx, p); err != nil {
+		return Endpoint{}, err
+	}
+	defer s.deleteReplacedSecrets(ctx, p.before.Object, p.obj)
+	changed, err := s.await(ctx, e.Namespace, e.Name, func(now *registry.Entry) bool { return now == nil || p.shows(now) })
 	if err != nil {
 		return Endpoint{}, err
 	}
 	if changed == nil {
 		return Endpoint{}, endpointNotFound(e.ID)
 	}
-	return s.inEffect(ctx, changed)
+	return r.inEffect(ctx, changed)
 }
 
-// tryChange writes under an optimistic lock, so what it has checked still holds. It returns the test
-// for the change having taken effect.
-func (s *Service) tryChange(ctx context.Context, cached *registry.Entry, change Change) (func(*registry.Entry) bool, error) {
-	e, err := s.settled(ctx, cached.Namespace, cached.Name)
+func (p *patch) shows(now *registry.Entry) bool {
+	return now.Object.Status.ObservedGeneration >= p.obj.Generation && !endpointspec.Held(now.Object) &&
+		(!p.reactivates || now.Activation.After(p.before.Activation)) && (!p.resolves || now.Credentials.Secret != "")
+}
+
+// tryChange writes under an optimistic lock, so what it has checked still holds.
+func (r *Request) tryChange(ctx context.Context, cached *registry.Entry, change Change) (*patch, error) {
+	s := r.s
+	e, err := s.settledLive(ctx, cached)
 	if err != nil {
 		return nil, err
 	}
-	if e == nil || e.ID != cached.ID {
-		return nil, endpointNotFound(cached.ID)
+	if !madeByREST(e) && len(change.Keys) > 0 {
+		return nil, forbidden("endpoint %s is managed in Kubernetes, so only active may be changed here", e.ID)
 	}
-	if !madeByREST(e) && (change.Name != nil || change.URL != nil || change.Events != nil) {
-		return nil, webhook.Errorf(webhook.Forbidden, "endpoint %s is managed in Kubernetes, so only active may be changed here", e.ID)
+	p := &patch{before: e}
+	if p.draft, err = r.newDraft(ctx, e.Object, change.Settings, change.Keys, randomVersion()); err != nil {
+		return nil, err
 	}
-	before, err := s.describe(ctx, e)
+	if len(p.secrets) > 0 || slices.Contains(change.Keys, "signatures") {
+		if p.resolves, err = r.resolves(ctx, p.draft, nil, e.Credentials.Secret == ""); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkNewExternalID(ctx, p); err != nil {
+		return nil, err
+	}
+	state, err := r.described(ctx, e)
 	if err != nil {
 		return nil, err
 	}
-	obj := e.Object.DeepCopy()
-	if err := s.setSpec(&obj.Spec, change); err != nil {
-		return nil, err
-	}
-	activate := change.Active != nil && *change.Active
+	obj, activate := p.obj, change.Active != nil && *change.Active
 	// The store may have disabled it before any field shows that, so a reactivation goes by the status.
-	reactivate := activate && !before.InactiveSince.IsZero()
-	if change.Active != nil && !reactivate {
+	if p.reactivates = activate && !state.InactiveSince.IsZero(); change.Active != nil && !p.reactivates {
 		obj.Spec.Active = change.Active
 	}
-	err = s.write(ctx, func(ctx context.Context, c client.Client) error {
-		if err := c.Patch(ctx, obj, lockedMergeFrom(e.Object)); err != nil || !activate {
-			return err
-		}
+	if change.DryRun {
+		return p, s.write(ctx, func(ctx context.Context, c client.Client) error {
+			return c.Patch(ctx, obj, lockedMergeFrom(e.Object), client.DryRunAll)
+		})
+	}
+	if err := s.writePatch(ctx, p); err != nil {
+		return nil, err
+	}
+	if activate {
 		base := obj.DeepCopy()
-		if obj.Status.Active = true; reactivate {
-			obj.Status.DisabledAt = cmp.Or(obj.Status.DisabledAt, new(metav1.NewTime(before.InactiveSince)))
+		if obj.Status.Active = true; p.reactivates {
+			obj.Status.DisabledAt = cmp.Or(obj.Status.DisabledAt, new(metav1.NewTime(state.InactiveSince)))
 		}
-		return c.Status().Patch(ctx, obj, lockedMergeFrom(base))
-	})
-	return func(now *registry.Entry) bool {
-		return now.Object.Status.ObservedGeneration >= obj.Generation && !endpointspec.Held(now.Object) &&
-			(!reactivate || now.Activation.After(e.Activation))
-	}, err
+		err = s.write(ctx, func(ctx context.Context, c client.Client) error {
+			return c.Status().Patch(ctx, obj, lockedMergeFrom(base))
+		})
+		if err != nil {
+			// The first write stands, and another try starts from it.
+			obj.Status = base.Status
+			s.deleteReplacedSecrets(ctx, e.Object, obj)
+		}
+	}
+	r.auditEndpoint(ctx, e.Object, obj, p.secretKeys...)
+	return p, err
+}
+
+// settledLive is settled for a write, which needs the managed fields and annotations that the cache leaves out.
+func (s *Service) settledLive(ctx context.Context, cached *registry.Entry) (*registry.Entry, error) {
+	e, err := s.settled(ctx, cached.Namespace, cached.Name)
+	if err == nil && e != nil && e.Object.ManagedFields == nil {
+		e, err = s.registry.Live(ctx, cached.Namespace, cached.Name)
+		err = fromKubernetes(err)
+	}
+	if err == nil && (e == nil || e.ID != cached.ID) {
+		err = endpointNotFound(cached.ID)
+	}
+	return e, err
+}
+
+// writePatch removes the new Secrets again unless the endpoint may have come to name them.
+func (s *Service) writePatch(ctx context.Context, p *patch) error {
+	err, unnamed := s.createSecrets(ctx, p.obj, p.secrets), true
+	if err == nil {
+		err = s.write(ctx, func(ctx context.Context, c client.Client) error {
+			return c.Patch(ctx, p.obj, lockedMergeFrom(p.before.Object))
+		})
+		unnamed = webhook.KindOf(err) != webhook.Unavailable || apierrors.IsConflict(err)
+	}
+	if err != nil && unnamed {
+		s.deleteSecrets(ctx, p.obj.Namespace, secretNames(p.secrets)...)
+	}
+	return err
+}
+
+func (s *Service) deleteReplacedSecrets(ctx context.Context, before, after *entregav1.WebhookEndpoint) {
+	kept := endpointspec.SecretNames(after)
+	s.deleteSecrets(ctx, before.Namespace, slices.DeleteFunc(credentialSecretNames(before), func(name string) bool { return slices.Contains(kept, name) })...)
+}
+
+func (p *patch) claimsExternalID() bool {
+	return p.obj.Spec.ExternalID != "" && p.obj.Spec.ExternalID != p.before.Object.Spec.ExternalID
+}
+
+func (s *Service) checkNewExternalID(ctx context.Context, p *patch) error {
+	if !p.claimsExternalID() {
+		return nil
+	}
+	return s.checkExternalID(ctx, p.obj, s.registry.OfTenant(p.obj.Namespace, p.obj.Spec.Tenant))
+}
+
+// keepExternalID takes a patch back if another request has raced it for its externalId. Once the watch shows
+// the patch it has shown every earlier write, so two requests can both lose, but not both win.
+func (r *Request) keepExternalID(ctx context.Context, p *patch) error {
+	if !p.claimsExternalID() {
+		return nil
+	}
+	s, obj := r.s, p.obj
+	_, err := s.await(ctx, obj.Namespace, obj.Name, func(now *registry.Entry) bool { return now == nil || now.Object.Generation >= obj.Generation })
+	if err != nil {
+		return err
+	}
+	refusal := s.checkNewExternalID(ctx, p)
+	if webhook.KindOf(refusal) != webhook.Conflict {
+		return refusal
+	}
+	undone := obj.DeepCopy()
+	undone.Spec = *p.before.Object.Spec.DeepCopy()
+	markSetByREST(undone, changedFields(&obj.Spec, &undone.Spec))
+	if err := s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, undone, client.MergeFrom(obj)) }); err != nil {
+		return err
+	}
+	r.auditEndpoint(ctx, obj, undone)
+	s.deleteReplacedSecrets(ctx, obj, undone)
+	return refusal
 }
 
 func lockedMergeFrom(base client.Object) client.Patch {
 	return client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})
 }
 
-// setSpec checks only what the API server cannot.
-func (s *Service) setSpec(spec *entregav1.WebhookEndpointSpec, change Change) error {
-	if change.Name != nil {
-		spec.DisplayName = *change.Name
-	}
-	if change.Events != nil {
-		if len(change.Events) == 0 {
-			return webhook.Errorf(webhook.Invalid, `events: must name at least one event; "*" means all`)
-		}
-		for i, pattern := range change.Events {
-			if fault := textFault(pattern, maxNameChars); fault != "" {
-				return webhook.Errorf(webhook.Invalid, "events[%d]: %s", i, fault)
-			}
-		}
-		spec.Events = change.Events
-	}
-	if change.URL == nil {
-		return nil
-	}
-	url, err := pastedURL(*change.URL)
-	if err != nil {
-		return err
-	}
-	if url != spec.URL && (len(spec.Headers) > 0 || spec.HeadersSecretName != "" || spec.TLS != nil || spec.OAuth2 != nil) {
-		return webhook.Errorf(webhook.Forbidden, "url: this endpoint sends credentials, so its URL can be changed only in Kubernetes")
-	}
-	if err := s.checkURL(url, spec.Tenant); err != nil {
-		return webhook.Errorf(webhook.Invalid, "url: %s", err)
-	}
-	spec.URL = url
-	return nil
-}
-
 // inEffect does not leave it to the registry to tell the store, which it might do after the caller's next request.
-func (s *Service) inEffect(ctx context.Context, e *registry.Entry) (Endpoint, error) {
-	if _, err := s.store.Observe(ctx, e.View); err != nil {
-		return Endpoint{}, err
-	}
-	return s.describe(ctx, e)
-}
-
-// RotateSecret has the operator generate a new signing secret, and returns it once it signs.
-func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef) (string, error) {
-	e, endTurn, err := r.findToChange(ctx, ref)
-	if err != nil {
-		return "", err
-	}
-	defer endTurn()
-	s := r.s
-	if own := e.Object.Spec.SigningSecretName; own != "" {
-		return "", webhook.Errorf(webhook.Conflict,
-			"endpoint %s signs with a Secret of its owner's; move its entry secret to previous there, and set a new one", e.ID)
-	}
-	request := rand.Text()
-	if err := s.annotateRotation(ctx, e, request); err != nil {
-		return "", err
-	}
-	var secret string
-	answered := func(*registry.Entry) bool {
-		secret = s.registry.Rotated(e, request)
-		return secret != ""
-	}
-	if _, err := s.await(ctx, e.Namespace, e.Name, answered); err != nil {
-		// Left standing, the request would later replace the secret with one that nobody was given.
-		return "", errors.Join(err, s.annotateRotation(context.WithoutCancel(ctx), e, ""))
-	}
-	return secret, nil
-}
-
-func (s *Service) annotateRotation(ctx context.Context, e *registry.Entry, request string) error {
-	base := e.Object.DeepCopy()
-	base.Annotations = nil
-	obj := base.DeepCopy()
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.RotateAnnotation, request)
-	return s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, obj, client.MergeFrom(base)) })
+func (r *Request) inEffect(ctx context.Context, e *registry.Entry) (Endpoint, error) {
+	state, err := r.s.store.Observe(ctx, e.View)
+	return r.withState(e, &state), err
 }

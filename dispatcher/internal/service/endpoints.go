@@ -1,17 +1,14 @@
 package service
 
 import (
-	"cmp"
 	"context"
-	"encoding/base64"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/diagnosis"
 )
 
 // Endpoint is an endpoint with its exact state, which its status may trail.
@@ -21,8 +18,13 @@ type Endpoint struct {
 	FailureCount int
 	// FailingSince is zero unless the latest attempt that counted has failed.
 	FailingSince time.Time
+	// LastFailure outlasts successes and reactivations. Its At is zero if there has been none.
+	LastFailure webhook.Failure
 	// InactiveSince is zero while the endpoint is active.
-	InactiveSince time.Time
+	InactiveSince  time.Time
+	InactiveReason webhook.DisabledReason
+
+	reader diagnosis.Reader
 }
 
 // EndpointRef names one of the caller's endpoints.
@@ -76,20 +78,32 @@ func fault(e *registry.Entry) string {
 }
 
 func withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
-	described := Endpoint{Entry: e, InactiveSince: e.DisabledAt}
+	described := Endpoint{Entry: e, InactiveSince: e.DisabledAt, InactiveReason: e.DisabledReason, reader: diagnosis.Provider}
+	if state.UID == e.UID {
+		described.LastFailure = state.LastFailure
+	}
 	if state.SameActivation(&e.View) {
 		described.FailureCount, described.FailingSince = state.FailureCount, state.FailingSince
 		if !state.DisabledAt.IsZero() {
-			described.InactiveSince = state.DisabledAt
+			described.InactiveSince, described.InactiveReason = state.DisabledAt, state.DisabledReason
 		}
 	}
 	return described
 }
 
-// describe adds what the store knows to an entry.
-func (s *Service) describe(ctx context.Context, e *registry.Entry) (Endpoint, error) {
-	states, err := s.store.EndpointStatesByID(ctx, []string{e.ID})
-	return withState(e, new(states[e.ID])), err
+// withState words the endpoint for the caller.
+func (r *Request) withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
+	described := withState(e, state)
+	if r.isTenant() {
+		described.reader, described.LastFailure.Error = diagnosis.Tenant, forTenant(described.LastFailure.Error)
+	}
+	return described
+}
+
+// described adds what the store knows to an entry.
+func (r *Request) described(ctx context.Context, e *registry.Entry) (Endpoint, error) {
+	states, err := r.s.store.EndpointStatesByID(ctx, []string{e.ID})
+	return r.withState(e, new(states[e.ID])), err
 }
 
 // Endpoint returns one endpoint.
@@ -98,52 +112,5 @@ func (r *Request) Endpoint(ctx context.Context, ref EndpointRef) (Endpoint, erro
 	if err != nil {
 		return Endpoint{}, err
 	}
-	return r.s.describe(ctx, e)
-}
-
-// Endpoints emits a page of the caller's endpoints, newest first. tenant and cursor may be empty.
-func (r *Request) Endpoints(ctx context.Context, tenant string, limit int, cursor string, emit Emit[Endpoint]) (end PageEnd, err error) {
-	if err := r.require(auth.Read); err != nil {
-		return end, err
-	}
-	if err := r.hold(ctx, &r.work, forReplies, listBytes+limit*rowBytes); err != nil {
-		return end, err
-	}
-	s, scope := r.s, r.caller.Scope
-	below, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || cursor != "" && !strings.Contains(string(below), webhook.EndpointPrefix) {
-		return end, webhook.Errorf(webhook.Malformed, "cursor: not a value that this list returned; pass it on unchanged")
-	}
-	type ranked struct {
-		rank  string
-		entry *registry.Entry
-	}
-	var all []ranked
-	for _, e := range s.registry.Select(func(e *registry.Entry) bool {
-		return scope.Sees(e.Namespace, e.Tenant) && (tenant == "" || tenant == e.Tenant)
-	}) {
-		if rank := fmt.Sprintf("%012d%s", e.Object.CreationTimestamp.Unix(), e.ID); cursor == "" || rank < string(below) {
-			all = append(all, ranked{rank, e})
-		}
-	}
-	slices.SortFunc(all, func(a, b ranked) int { return cmp.Compare(b.rank, a.rank) })
-	if end.HasMore = len(all) > limit; end.HasMore {
-		all = all[:limit]
-		end.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(all[limit-1].rank))
-	}
-	ids, page := make([]string, len(all)), make([]Endpoint, len(all))
-	for i := range all {
-		ids[i], page[i].Entry = all[i].entry.ID, all[i].entry
-	}
-	if len(ids) == 0 {
-		return end, nil
-	}
-	states, err := s.store.EndpointStatesByID(ctx, ids)
-	if err != nil {
-		return end, err
-	}
-	for i, id := range ids {
-		page[i] = withState(page[i].Entry, new(states[id]))
-	}
-	return end, emit(page)
+	return r.described(ctx, e)
 }

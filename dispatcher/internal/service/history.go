@@ -78,10 +78,11 @@ func (r *Request) Delivery(ctx context.Context, in webhook.Scope, id string) (we
 	if err != nil {
 		return d, nil, err
 	}
-	r.s.explain(&d)
+	r.showDelivery(&d)
 	bytes := DeliveryBytes(&d)
 	for i := range attempts {
 		bytes += rowBytes + len(attempts[i].ResponseBody) + len(attempts[i].URL)
+		attempts[i].Error = r.shown(attempts[i].Error)
 	}
 	return d, attempts, r.hold(ctx, &r.work, forReplies, 2*bytes)
 }
@@ -103,7 +104,7 @@ func (r *Request) Deliveries(ctx context.Context, q DeliveryQuery, emit Emit[web
 			q.Cursor, q.Limit = cursor, rows
 			part, err := r.s.store.Deliveries(ctx, q)
 			for i := range part.Items {
-				r.s.explain(&part.Items[i])
+				r.showDelivery(&part.Items[i])
 			}
 			return part, err
 		},

@@ -45,9 +45,12 @@ func (r *Request) takeTurn(ctx context.Context, tenant string) (done func(), err
 	}, nil
 }
 
-// findToChange is find, and then takeTurn.
+// findToChange is find, and then takeTurn, for a change that the audit trail has room for.
 func (r *Request) findToChange(ctx context.Context, ref EndpointRef) (e *registry.Entry, done func(), err error) {
 	if e, err = r.find(ctx, auth.Manage, ref); err == nil {
+		err = r.checkAuditRoom(ctx)
+	}
+	if err == nil {
 		done, err = r.takeTurn(ctx, e.Tenant)
 	}
 	return e, done, err

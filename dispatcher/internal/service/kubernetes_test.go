@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,9 @@ var _ = It("removes an endpoint that appears after its create has timed out", fu
 	var deletes atomic.Int32
 	useAPIServer(func(w http.ResponseWriter, req *http.Request) {
 		code, status, reason := http.StatusOK, "Success", ""
-		if req.Method == http.MethodPost {
+		if strings.Contains(req.URL.Path, "/secrets/") {
+			code, status, reason = http.StatusNotFound, "Failure", "NotFound"
+		} else if req.Method == http.MethodPost {
 			code, status, reason = http.StatusGatewayTimeout, "Failure", "Timeout"
 		} else if deletes.Add(1) == 1 {
 			code, status, reason = http.StatusNotFound, "Failure", "NotFound"
@@ -47,7 +50,7 @@ var _ = It("removes an endpoint that appears after its create has timed out", fu
 		w.WriteHeader(code)
 		fmt.Fprintf(w, `{"kind":"Status","apiVersion":"v1","code":%d,"status":%q,"reason":%q}`, code, status, reason)
 	})
-	Expect(begin("shop").CreateEndpoint(ctx, NewEndpoint{URL: "https://receiver.invalid/"})).Error().To(MatchError(ContainSubstring("unavailable")))
+	Expect(begin("shop").CreateEndpoint(ctx, NewEndpoint{Settings: Settings{URL: "https://receiver.invalid/"}})).Error().To(MatchError(ContainSubstring("unavailable")))
 	Expect(svc.changeSlots.Used() + svc.changeQueue.Used()).To(BeZero())
 	Eventually(svc.undoing).WithTimeout(time.Minute).Should(BeEmpty())
 	Expect(deletes.Load()).To(BeEquivalentTo(2))

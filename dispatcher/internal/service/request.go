@@ -61,7 +61,7 @@ func (r *Request) checkServed() error {
 	case r.s.registry.Serves(namespace):
 		return nil
 	case len(r.s.namespaces) > 0 && !slices.Contains(r.s.namespaces, namespace):
-		return webhook.Errorf(webhook.Forbidden, "the dispatcher does not serve the namespace %q; see its flag --namespaces", namespace)
+		return webhook.Errorf(webhook.Forbidden, r.shown("the dispatcher does not serve the namespace %q; see its flag --namespaces"), namespace)
 	default:
 		return webhook.Errorf(webhook.Unavailable, "the dispatcher cannot list the endpoints and Secrets of the namespace %q; check its RoleBinding there", namespace)
 	}

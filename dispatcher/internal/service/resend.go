@@ -14,7 +14,16 @@ const maxRecovered = 10_000
 
 // Redeliver makes a new delivery from an old one. The error is a Conflict if the endpoint is inactive or gone.
 func (r *Request) Redeliver(ctx context.Context, id string) (webhook.Delivery, error) {
+	return r.RedeliverOnce(ctx, id, "")
+}
+
+// RedeliverOnce is Redeliver under an idempotency key, which may be empty. A repeat returns the first copy,
+// whatever has become of the endpoint.
+func (r *Request) RedeliverOnce(ctx context.Context, id, key string) (webhook.Delivery, error) {
 	if err := r.require(auth.Manage); err != nil {
+		return webhook.Delivery{}, err
+	}
+	if err := checkIdempotencyKey(key); err != nil {
 		return webhook.Delivery{}, err
 	}
 	s, scope := r.s, r.caller.Scope
@@ -22,32 +31,45 @@ func (r *Request) Redeliver(ctx context.Context, id string) (webhook.Delivery, e
 	if err != nil {
 		return webhook.Delivery{}, err
 	}
-	e, err := s.active(ctx, original.Namespace, original.EndpointName, original.EndpointID)
-	if err != nil {
-		return webhook.Delivery{}, err
+	d, found, err := s.store.Redelivered(ctx, scope, &original, key)
+	if err == nil && !found {
+		var e *registry.Entry
+		if e, err = s.active(ctx, original.Namespace, original.EndpointName, original.EndpointID); err == nil {
+			d, err = s.store.RedeliverOnce(ctx, scope, id, key, e.View)
+		}
 	}
-	d, err := s.store.Redeliver(ctx, scope, id, e.View)
-	s.explain(&d)
+	r.showDelivery(&d)
 	return d, err
 }
 
-// Recovery selects the events to send again. Since is required.
+// Recovery selects the events to send again. Without Since, it begins with the endpoint's latest outage.
 type Recovery struct {
 	Period
 	IncludeMissed, DryRun bool
 }
 
 // Recover makes one delivery for each event that the endpoint has not received, up to a limit.
+// Only a dry run works while the endpoint is inactive.
 func (r *Request) Recover(ctx context.Context, ref EndpointRef, what Recovery) (created int, hasMore bool, err error) {
 	e, err := r.find(ctx, auth.Manage, ref)
 	if err != nil {
 		return 0, false, err
 	}
-	if what.Since.IsZero() {
-		return 0, false, webhook.Errorf(webhook.Invalid, "since: is required; give the time at which the outage began")
-	}
 	if err := checkPeriod(what.Period); err != nil {
 		return 0, false, err
+	}
+	if !what.DryRun {
+		if err := r.checkAuditRoom(ctx); err != nil {
+			return 0, false, err
+		}
+		if e, err = r.s.active(ctx, e.Namespace, e.Name, e.ID); err != nil {
+			return 0, false, err
+		}
+	}
+	if what.Since.IsZero() {
+		if what.Since, err = r.outageStart(ctx, e); err != nil || what.Since.IsZero() || !what.Until.IsZero() && what.Until.Before(what.Since) {
+			return 0, false, err
+		}
 	}
 	// A filter has to read the payloads of missed events.
 	if what.IncludeMissed && e.Filter != nil {
@@ -55,12 +77,17 @@ func (r *Request) Recover(ctx context.Context, ref EndpointRef, what Recovery) (
 			return 0, false, err
 		}
 	}
-	if e, err = r.s.active(ctx, e.Namespace, e.Name, e.ID); err != nil {
-		return 0, false, err
-	}
-	return r.s.store.Recover(ctx, store.Recovery{
+	created, hasMore, err = r.s.store.Recover(ctx, store.Recovery{
 		Endpoint: &e.Endpoint, Period: what.Period, IncludeMissed: what.IncludeMissed, DryRun: what.DryRun, Limit: maxRecovered,
 	})
+	if !what.DryRun && (err == nil || created > 0) {
+		changes := webhook.Changes{}.With("since", nil, what.Since.UTC()).With("includeMissed", nil, what.IncludeMissed).With("created", nil, created)
+		if !what.Until.IsZero() {
+			changes.With("until", nil, what.Until.UTC())
+		}
+		r.auditDone(ctx, webhook.AuditLine{Action: webhook.EndpointRecovered, Tenant: e.Tenant, EndpointID: e.ID, Changes: changes})
+	}
+	return created, hasMore, err
 }
 
 // active returns an endpoint that may be sent to. The store has the last word on one that the cache

@@ -49,7 +49,7 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef) (webhook.Attempt, e
 		return webhook.Attempt{}, err
 	}
 	if cause := fault(e); cause != "" {
-		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, cause)
+		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, r.shown(cause))
 	}
 	s, owner := r.s, fair.Owner{Namespace: e.Namespace, Tenant: e.Tenant, Member: e.ID}
 	if !s.tests.take(owner) {
@@ -60,9 +60,11 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef) (webhook.Attempt, e
 	defer s.tests.give(owner)
 	now, target := s.clock.Now(), e.Endpoint
 	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
-	return s.send(ctx, &target, webhook.Job{
+	attempt := s.send(ctx, &target, webhook.Job{
 		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
 		Field: webhook.FieldTest, Tenant: e.Tenant, CreatedAt: now, Attempt: 1,
 		Payload: fmt.Appendf(nil, `{"type":%q,"endpointId":%q}`, webhook.FieldTest, e.ID),
-	}), nil
+	})
+	attempt.Error = r.shown(attempt.Error)
+	return attempt, nil
 }

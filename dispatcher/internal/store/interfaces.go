@@ -47,7 +47,9 @@ type History interface {
 	AuditTrail
 
 	Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error)
-	Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.View) (webhook.Delivery, error)
+	RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.View) (webhook.Delivery, error)
+	Redelivered(ctx context.Context, scope webhook.Scope, original *webhook.Delivery, key string) (webhook.Delivery, bool, error)
+	Fingerprint(texts ...string) string
 	Recover(ctx context.Context, r Recovery) (created int, hasMore bool, err error)
 	Observe(ctx context.Context, v webhook.View) (webhook.EndpointState, error)
 

@@ -155,13 +155,11 @@ func (t *txn) raise() error {
 		var spaces []*lockedNamespace
 		unknown := map[string]bool{}
 		for _, notice := range t.notices {
-			p, wanted := t.hooks.Announce(notice)
-			if !wanted {
-				continue
+			for _, p := range t.hooks.Announce(notice) {
+				n := t.space(notice.Endpoint.Namespace)
+				events, spaces = append(events, p), append(spaces, n)
+				n.noteUnknown(p.Targets, unknown)
 			}
-			n := t.space(notice.Endpoint.Namespace)
-			events, spaces = append(events, p), append(spaces, n)
-			n.noteUnknown(p.Targets, unknown)
 		}
 		t.notices = nil
 		if err := t.fetchEndpoints(t.tx, unknown); err != nil {

@@ -37,13 +37,15 @@ type recovering struct {
 
 // Recover makes up to Limit deliveries, oldest event first, and reports whether more remain. Each
 // batch is checked again under the namespace's lock, so racing calls double nothing. The error is a
-// Conflict if the endpoint is inactive.
+// Conflict if the endpoint is inactive, except in a dry run.
 func (s *Store) Recover(ctx context.Context, recovery Recovery) (created int, hasMore bool, err error) {
 	ep := recovery.Endpoint
 	r := &recovering{Recovery: recovery, scope: webhook.Scope{Namespace: ep.Namespace, Tenant: ep.Tenant}}
 	r.search = s.newSearch(ctx, r.scope)
 	err = s.edit(ctx, &ep.View, func(t *txn, row *endpointRow) error {
-		r.number = row.Number
+		if r.number = row.Number; r.DryRun {
+			return nil
+		}
 		return t.admit(row, &ep.View)
 	})
 	if err != nil {

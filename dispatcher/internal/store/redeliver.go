@@ -11,6 +11,11 @@ import (
 // Redeliver copies a delivery to its endpoint, of which v is the current view. The error is a
 // Conflict if that is inactive or deleted.
 func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.View) (webhook.Delivery, error) {
+	return s.RedeliverOnce(ctx, scope, id, "", v)
+}
+
+// RedeliverOnce is Redeliver under an idempotency key, which may be empty. A repeat returns the first copy.
+func (s *Store) RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.View) (webhook.Delivery, error) {
 	original, err := s.newSearch(ctx, scope).findDelivery(scope, id)
 	if err != nil {
 		return webhook.Delivery{}, unavailable(err)
@@ -19,7 +24,12 @@ func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v
 		return webhook.Delivery{}, webhook.Errorf(webhook.Conflict, "event %s is internal, and is never sent to a tenant", s.codec.EventID(e))
 	}
 	var copied webhook.Delivery
-	err = s.task(ctx, scope, &v, 1, func(t *txn, n *namespaceRow) error {
+	var earlier string
+	err = s.task(ctx, scope, &v, 1, func(t *txn, n *namespaceRow) (err error) {
+		earlier, err = t.copyUnderKey(n.Name, original.entry.Tenant, s.codec.DeliveryID(original.entry, original.target), key)
+		if err != nil || earlier != "" {
+			return err
+		}
 		row := t.endpoint(&v)
 		if err := t.admit(row, &v); err != nil {
 			return err
@@ -30,9 +40,13 @@ func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v
 			return cmp.Or(err, errNoDelivery(id))
 		}
 		ref := t.addCopy(n, row, kept[0].entry, schema.Redelivered, &kept[0], !kept[0].passedFilter())
+		s.keyCopy(ref.entry, n.Name, key)
 		copied = t.deliveryOf(&ref, &row.Endpoint)
 		return nil
 	})
+	if err == nil && earlier != "" {
+		copied, _, err = s.Delivery(ctx, scope, earlier)
+	}
 	if err != nil {
 		return webhook.Delivery{}, err
 	}

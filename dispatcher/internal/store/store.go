@@ -47,9 +47,8 @@ type Hooks struct {
 	Grant func(Grant)
 	// Changed receives, after each commit, the endpoints whose counter or lifecycle it changed.
 	Changed func(webhook.EndpointState)
-	// Announce turns a notice into an operational event, which commits with its cause. It returns
-	// false if nobody subscribes.
-	Announce func(webhook.Notice) (webhook.Publication, bool)
+	// Announce turns a notice into the operational events that have subscribers. They commit with their cause.
+	Announce func(webhook.Notice) []webhook.Publication
 	// Committed reports each transaction: the requests it carried, how long it took, and its error.
 	Committed func(requests int, took time.Duration, err error)
 	// Waited is told of waits for the store's shared resources, on any goroutine.

@@ -72,14 +72,14 @@ func over(db store.Database) *replica {
 				r.jobs[job.DeliveryID] = job
 			}
 		},
-		Announce: func(n webhook.Notice) (webhook.Publication, bool) {
+		Announce: func(n webhook.Notice) []webhook.Publication {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.notices = append(r.notices, n.Field)
 			if r.subscriber == nil {
-				return webhook.Publication{}, false
+				return nil
 			}
-			return event(n.Field, r.subscriber), true
+			return []webhook.Publication{event(n.Field, r.subscriber)}
 		},
 	})).To(Succeed())
 	return r

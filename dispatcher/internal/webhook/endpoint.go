@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,8 +80,12 @@ type OAuth2 struct {
 	Params map[string]string
 }
 
-// Subscribes reports whether one of the endpoint's patterns matches field.
+// Subscribes reports whether one of the endpoint's patterns matches field. A tenant's endpoint must name an
+// operational event exactly.
 func (e *Endpoint) Subscribes(field string) bool {
+	if e.Tenant != "" && IsOperational(field) {
+		return slices.Contains(e.Events, field)
+	}
 	for _, pattern := range e.Events {
 		switch {
 		case pattern == "*":
