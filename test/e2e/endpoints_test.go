@@ -50,7 +50,7 @@ func endpointSpecs() {
 		for body, words := range map[string]string{
 			`{}`:                                "url: must be an http or https URL",
 			`{"url":"receiver.invalid/SECRET"}`: "url: must be an http or https URL",
-			`{"url":"https://u:p@receiver.invalid/SECRET"}`: "headersSecretName",
+			`{"url":"https://u:SECRET%@receiver.invalid/"}`: "must be written as %25",
 			`{"url":"https://receiver.invalid/SECRET x"}`:   "url: must not contain spaces",
 			`{"url":"https://192.168.0.7/SECRET"}`:          "--allow-cidr",
 

@@ -42,7 +42,6 @@ func recoverySpecs() {
 		Expect(get[endpoint](shop, path)).To(And(HaveField("Active", false), HaveField("FailureCount", 3)))
 
 		Expect(shop.call("PATCH", path, `{"active":true}`).Status).To(Equal(200))
-		Expect(shop.call("POST", path+"/recover", `{}`)).To(beRefusal(422, "since: is required"))
 		Expect(shop.recover(id, sinceEver+`,"until":"2021-01-01"`).Created).To(BeZero())
 		Expect(shop.recover(id, sinceEver+`,"dryRun":true`)).To(Equal(recovered{Created: 20}))
 		sent := len(crm.got())
@@ -55,6 +54,31 @@ func recoverySpecs() {
 		shop.drain()
 		Expect(created.Load()).To(BeEquivalentTo(20))
 		Expect(crm.bodies()[sent:]).To(Equal(numbers(20)))
+	})
+
+	It("covers the latest outage without since, and counts it while the endpoint is inactive", func() {
+		crm := newReceiver(500)
+		id := shop.endpoint("crm", crm.URL, noRetries, "maxConcurrency: 1", "autoDisable: {afterFailures: 2}")
+		Expect(shop.recover(id, "").Created).To(BeZero())
+		shop.deliver("e", `"an earlier outage"`)
+		crm.answer(200)
+		shop.deliver("e", `"received"`)
+		crm.answer(500)
+		for _, payload := range numbers(4) {
+			shop.deliver("e", payload)
+		}
+		Expect(shop.recover(id, `"dryRun":true`).Created).To(Equal(4))
+		Expect(shop.call("POST", "/webhook-endpoints/"+id+"/recover", "")).To(beRefusal(409, "inactive"))
+
+		crm.answer(200)
+		shop.amend(described{ID: id}, `{"active":true}`)
+		shop.deliver("e", `"after the outage"`)
+		sent := len(crm.got())
+		Expect(open[recovered](shop.call("POST", "/webhook-endpoints/"+id+"/recover", ""), 200).Data.Created).To(Equal(4))
+		shop.drain()
+		Expect(crm.bodies()[sent:]).To(Equal(numbers(4)))
+		Expect(shop.recover(id, "").Created).To(BeZero())
+		Expect(shop.actions(described{ID: id})).To(ContainElement("endpoint.recovered"))
 	})
 
 	It("adds events that never had a delivery, and lets live traffic go first", func() {

@@ -1,0 +1,60 @@
+package service
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var _ = DescribeTable("What a tenant reads of an error", func(text, want string) {
+	Expect(forTenant(text)).To(Equal(want))
+},
+	Entry("a private address", egress.Guard{}.CheckURL("https://10.1.2.3/", "acme").Error(), "egress refused: the host's address is not a public address"),
+	Entry("a private IPv6 address", egress.Guard{}.CheckURL("https://[fd00::1]/", "acme").Error(), "egress refused: the host's address is not a public address"),
+	Entry("one that ends in colons", egress.Guard{}.CheckURL("https://[fd00::]/", "acme").Error(), "egress refused: the host's address is not a public address"),
+	Entry("plain HTTP", egress.Guard{}.CheckURL("http://example.com/", "acme").Error(), "egress refused: the URL is not https"),
+	Entry("a Secret", NotReadyPrefix+`Secret "token" does not exist.`, NotReadyPrefix+providerMustRepair),
+	Entry("a public address and a time", "x509: valid for 8.8.8.8 until 10:20:30", "x509: valid for 8.8.8.8 until 10:20:30"),
+)
+
+var _ = DescribeTable("A URL's user and password", func(text, wantURL, wantPair string) {
+	rest, authorization, err := cutUserInfo(text)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(rest).To(Equal(wantURL))
+	Expect(base64.StdEncoding.DecodeString(strings.TrimPrefix(authorization, "Basic "))).To(BeEquivalentTo(wantPair))
+},
+	Entry(nil, "https://a:b@host/p", "https://host/p", "a:b"),
+	Entry(nil, "https://token@host", "https://host", "token:"),
+	Entry(nil, "https://a@b.c:p@ss:%2F+@host:8/", "https://host:8/", "a@b.c:p@ss:/+"),
+	Entry(nil, "https://@host", "https://host", ""),
+	Entry(nil, "https://host/a@b?c=d@e", "https://host/a@b?c=d@e", ""),
+)
+
+var _ = DescribeTable("Two URLs have the same origin", func(other string, want bool) {
+	Expect(sameOrigin("https://crm.example.com/a", other)).To(Equal(want))
+},
+	Entry(nil, "https://CRM.example.com:443/b?c", true),
+	Entry(nil, "http://crm.example.com:443/a", false),
+	Entry(nil, "https://crm.example.com:8443/a", false),
+	Entry(nil, "https://crm.example.com.example.org/a", false),
+)
+
+// FuzzUserInfo checks that no URL keeps a password.
+func FuzzUserInfo(f *testing.F) {
+	f.Add("https://a:b@c@host/p@q")
+	f.Add("https://%zz@host")
+	f.Fuzz(func(t *testing.T, text string) {
+		g := NewWithT(t)
+		if rest, _, err := cutUserInfo(text); err != nil {
+			g.Expect(webhook.KindOf(err)).To(Equal(webhook.Invalid))
+		} else {
+			g.Expect(userInfo.MatchString(rest)).To(BeFalse())
+		}
+	})
+}
