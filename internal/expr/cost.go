@@ -99,7 +99,7 @@ func (w *meterWriter) meterCall(e ast.Expr) error {
 	case name == overloads.Matches && len(args) == 2:
 		size, err := regexSize(args[1])
 		if err != nil {
-			return err
+			return errorAt(w.source.GetStartLocation(args[1].ID()), err)
 		}
 		args[0] = w.wrap(meterText, args[0], size*regexWeight)
 	default:

@@ -1,23 +1,28 @@
 package expr
 
 import (
-	"bytes"
-	"encoding/json"
-	"strconv"
-
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
+
+	"github.com/entrega-dev/entrega/internal/jsonvalue"
 )
 
 const notJSON = "the payload is not JSON"
 
-// Event is what filters judge. Its payload is decoded when the first of them reads it, and only then.
+// Event is what schemas, tags and filters read. Its payload is decoded when the first of them reads it, and only then.
 // It is not safe for concurrent use.
 type Event struct{ variables event }
 
 // NewEvent takes an empty tenant for an event without one.
 func NewEvent(field, tenant string, payload []byte) *Event {
 	return &Event{event{field: field, tenant: tenant, raw: payload}}
+}
+
+// Payload returns the payload as jsonvalue.Decode does, or false if it is not JSON. It must not be modified.
+func (e *Event) Payload() (any, bool) {
+	payload := e.variables.decodedPayload()
+	_, failed := payload.(*types.Err)
+	return payload, !failed
 }
 
 // event supplies an evaluation's variables.
@@ -37,45 +42,18 @@ func (e *event) ResolveName(name string) (any, bool) {
 	case "tenant":
 		return types.String(e.tenant), true
 	case "payload":
-		if !e.decoded {
-			e.payload, e.decoded = decode(e.raw), true
-		}
-		return e.payload, true
+		return e.decodedPayload(), true
 	}
 	return nil, false
 }
 
-func decode(raw []byte) any {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return types.NewErr(notJSON)
+func (e *event) decodedPayload() any {
+	if !e.decoded {
+		var err error
+		if e.payload, err = jsonvalue.Decode(e.raw); err != nil {
+			e.payload = types.NewErr(notJSON)
+		}
+		e.decoded = true
 	}
-	return exactNumbers(value)
-}
-
-// exactNumbers keeps whole numbers as integers, since a double cannot tell large ids apart.
-func exactNumbers(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		for key, item := range v {
-			v[key] = exactNumbers(item)
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = exactNumbers(item)
-		}
-	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return n
-		}
-		if n, err := strconv.ParseUint(v.String(), 10, 64); err == nil {
-			return n
-		}
-		// The only possible error is a range error, which comes with the right infinity.
-		n, _ := v.Float64()
-		return n
-	}
-	return value
+	return e.payload
 }

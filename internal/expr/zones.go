@@ -35,8 +35,8 @@ func badZones(tree *ast.AST) map[string]string {
 
 // zoneError returns nil unless an evaluation's error is about a time zone. It names only a zone that the
 // expression spells out, since any other came from the payload.
-func (f *Filter) zoneError(text string) error {
-	if zone, ok := f.badZones[text]; ok {
+func (p *program) zoneError(text string) error {
+	if zone, ok := p.badZones[text]; ok {
 		return fmt.Errorf("unknown time zone %q; %s", zone, zoneAdvice)
 	}
 	if strings.HasPrefix(text, "unknown time zone") {
