@@ -1,0 +1,182 @@
+package payloadschema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/entrega-dev/entrega/internal/jsonvalue"
+)
+
+// These bound the time that the library takes to compile a schema, which grows with the square of its parts.
+const (
+	maxBytes   = 256 << 10
+	maxParts   = 10_000
+	maxNesting = 100
+)
+
+func parse(text []byte) (map[string]any, error) {
+	if len(text) > maxBytes {
+		return nil, fmt.Errorf("%d bytes is over the limit of %d KiB", len(text), maxBytes>>10)
+	}
+	value, err := jsonvalue.Decode(text)
+	doc, isObject := value.(map[string]any)
+	if err != nil || !isObject {
+		return nil, errors.New("must be a JSON object")
+	}
+	parts := 0
+	return doc, measure(doc, 0, &parts)
+}
+
+func measure(value any, nesting int, parts *int) error {
+	var inner []any
+	switch v := value.(type) {
+	case map[string]any:
+		*parts++
+		inner = slices.Collect(maps.Values(v))
+	case bool:
+		*parts++
+	case []any:
+		inner = v
+	case float64:
+		if math.IsInf(v, 0) {
+			return errors.New("holds a number that is out of range")
+		}
+	}
+	if *parts > maxParts || nesting > maxNesting {
+		return fmt.Errorf("is over the limit of %d objects and booleans, nested %d deep", maxParts, maxNesting)
+	}
+	for _, item := range inner {
+		if err := measure(item, nesting+1, parts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachSubschema visits a document's schemas in a fixed order, whether or not a payload can reach them.
+func eachSubschema(value any, visit func(map[string]any)) {
+	switch v := value.(type) {
+	case []any:
+		for _, item := range v {
+			eachSubschema(item, visit)
+		}
+	case map[string]any:
+		visit(v)
+		for _, keyword := range slices.Sorted(maps.Keys(v)) {
+			switch keyword {
+			case "const", "enum", "default", "examples", "example", "dependentRequired":
+				// These hold data.
+			case "properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies":
+				named, _ := v[keyword].(map[string]any)
+				for _, name := range slices.Sorted(maps.Keys(named)) {
+					eachSubschema(named[name], visit)
+				}
+			default:
+				if !strings.HasPrefix(keyword, "x-") {
+					eachSubschema(v[keyword], visit)
+				}
+			}
+		}
+	}
+}
+
+// outline is what a document's keywords show without being compiled.
+type outline struct {
+	refs []string
+	// ids counts the schemas that have an address of their own.
+	ids int
+	// repeatedAnchor is a $dynamicAnchor that two schemas have. Without one, $dynamicRef is the same as $ref.
+	repeatedAnchor string
+	// usesNewKeywords says that draft 7 would ignore a part of the document.
+	usesNewKeywords bool
+	nullable        bool
+}
+
+func outlineOf(doc map[string]any) (o outline) {
+	anchors := map[string]bool{}
+	eachSubschema(doc, func(s map[string]any) {
+		for keyword, value := range s {
+			text, _ := value.(string)
+			switch keyword {
+			case "$id":
+				o.ids++
+			case "$dynamicAnchor":
+				if anchors[text] {
+					o.repeatedAnchor = cmp.Or(o.repeatedAnchor, text)
+				}
+				anchors[text] = true
+			case "nullable":
+				o.nullable = o.nullable || value == true
+			case "$defs", "$dynamicRef", "prefixItems", "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties",
+				"minContains", "maxContains":
+				o.usesNewKeywords = true
+			}
+		}
+		for _, keyword := range refKeywords {
+			if ref, ok := s[keyword].(string); ok {
+				o.refs = append(o.refs, ref)
+			}
+		}
+	})
+	return o
+}
+
+var refKeywords = []string{"$ref", "$dynamicRef"}
+
+func (o *outline) check() error {
+	if o.repeatedAnchor != "" {
+		return fmt.Errorf("the $dynamicAnchor %.60q is declared twice, which is not supported; use $ref", o.repeatedAnchor)
+	}
+	// With an $id, an address may name a part of the document. The compiler then decides.
+	if i := slices.IndexFunc(o.refs, func(ref string) bool { return ref != "" && ref[0] != '#' }); i >= 0 && o.ids == 0 {
+		return remoteRef(o.refs[i])
+	}
+	return nil
+}
+
+func (o *outline) warnings() []string {
+	if o.nullable {
+		return []string{`The schema has "nullable", which JSON Schema ignores, so null does not fit. Add "null" to the type instead, as in [string, "null"].`}
+	}
+	return nil
+}
+
+// Embed returns a schema that compiles, changed so that it means the same inside another document. It will be at
+// pointer there, such as "#/components/schemas/order". It gets id as its $id only if its references need one.
+func Embed(text []byte, pointer, id string, isDraft7 bool) (map[string]any, error) {
+	doc, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	o := outlineOf(doc)
+	if _, has := doc["$id"]; has {
+		o.ids--
+	}
+	if isDraft7 && doc["$schema"] == nil {
+		doc["$schema"] = draft7
+	}
+	// Many tools ignore $id, so plain pointers are rewritten instead.
+	if o.ids > 0 || slices.ContainsFunc(o.refs, func(ref string) bool { return ref != "#" && !strings.HasPrefix(ref, "#/") }) {
+		if doc["$id"] == nil {
+			doc["$id"] = id
+		}
+		return doc, nil
+	}
+	delete(doc, "$id")
+	eachSubschema(doc, func(s map[string]any) {
+		for _, keyword := range refKeywords {
+			if ref, ok := s[keyword].(string); ok {
+				s[keyword] = pointer + ref[1:]
+			}
+		}
+	})
+	return doc, nil
+}
+
+// IsDraft7 reports whether the schema was read as draft 7.
+func (s *Schema) IsDraft7() bool { return s.root.DraftVersion == 7 }
