@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
@@ -37,6 +39,8 @@ type reconciler struct {
 	live     client.Reader
 	clock    clock.PassiveClock
 	defaults endpointspec.Defaults
+	// subscriptions compares spec.events with the event types.
+	subscriptions *subscriptions
 	// replaced maps an endpoint's key to the resourceVersion that the last pass wrote over. While the
 	// cache still shows that version, another pass could only end in a conflict.
 	replaced sync.Map
@@ -52,6 +56,7 @@ func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		For(&entregav1.WebhookEndpoint{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usersOfSecret)).
+		WatchesRawSource(source.Func(r.subscriptions.start)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, maxBackoff),
@@ -78,6 +83,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	replaced, _ := r.replaced.LoadAndDelete(req)
 	obj := &entregav1.WebhookEndpoint{}
 	if err := r.client.Get(ctx, req.NamespacedName, obj); err != nil || obj.DeletionTimestamp != nil {
+		r.subscriptions.forget(req.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	seen := obj.ResourceVersion
@@ -122,7 +128,7 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if err != nil {
 		return 0, err
 	}
-	status.Warnings = warnings
+	status.Warnings = slices.Concat(warnings, r.subscriptions.warnings(obj))
 	if status.PublicKey, err = r.publicKey(ctx, obj, generated); err != nil {
 		return 0, err
 	}

@@ -1,5 +1,6 @@
 // Package controllers is Entrega's operator. It gives each WebhookEndpoint its identity, signing Secret
-// and conditions, and carries out disabling and reactivation. It never opens the database.
+// and conditions, and carries out disabling and reactivation. It gives each EventType its condition.
+// It never opens the database.
 package controllers
 
 import (
@@ -79,6 +80,9 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 		return err
 	}
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, defaults: defaults}
+	if r.subscriptions, err = addEventTypes(mgr, options, clk); err != nil {
+		return fmt.Errorf("starting the operator: %w", err)
+	}
 	if err := r.register(ctx, mgr); meta.IsNoMatchError(err) {
 		return errors.New("the WebhookEndpoint CRD is not installed: apply config/crd")
 	} else if err != nil {

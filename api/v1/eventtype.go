@@ -112,7 +112,7 @@ type EventTypeStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions has Ready. A type that is not Ready validates and tags nothing.
+	// Conditions has Ready. A type that is not Ready validates no payload.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -135,7 +135,7 @@ spec:
             properties:
               conditions:
                 description: Conditions has Ready. A type that is not Ready validates
-                  and tags nothing.
+                  no payload.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
