@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/warning"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
@@ -77,9 +78,12 @@ func (*events) Create(ctx context.Context, object runtime.Object, _ rest.Validat
 		}
 		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey}
 		if isDryRun(options) {
-			return object, r.Check(p)
+			return object, r.Check(ctx, p)
 		}
 		receipt, err := r.Publish(ctx, p)
+		for _, text := range receipt.Warnings {
+			warning.AddWarning(ctx, "", text)
+		}
 		return &historyv1.WebhookEvent{
 			ObjectMeta: metav1.ObjectMeta{Namespace: request.NamespaceValue(ctx), Name: receipt.EventID, CreationTimestamp: metav1.NewTime(receipt.CreatedAt)},
 			Spec:       spec, Status: historyv1.WebhookEventStatus{DeliveryIDs: receipt.DeliveryIDs},

@@ -20,10 +20,21 @@ type listing struct {
 func (l *listing) current() bool { return l.listed.Load() && l.refusals.Load() <= refusalsTolerated }
 func (l *listing) settled() bool { return l.listed.Load() || l.refusals.Load() > 0 }
 
-// namespaceListings are the two watches of one namespace, or of all.
-type namespaceListings struct{ endpoints, secrets listing }
+// namespaceListings are the watches of one namespace, or of all.
+type namespaceListings struct {
+	endpoints, secrets listing
+	// typesAnswered is also true without the CRD of EventTypes, or the right to list them.
+	typesAnswered atomic.Bool
+}
 
-func (n *namespaceListings) current() bool { return n.endpoints.current() && n.secrets.current() }
+func (n *namespaceListings) current() bool {
+	return n.endpoints.current() && n.secrets.current() && n.typesAnswered.Load()
+}
+
+// settled is false while waiting could still make the namespace current.
+func (n *namespaceListings) settled() bool {
+	return n.endpoints.settled() && n.secrets.settled() && (n.typesAnswered.Load() || !n.endpoints.current())
+}
 
 func newListings(namespaces []string) map[string]*namespaceListings {
 	if len(namespaces) == 0 {
@@ -61,7 +72,7 @@ func (r *Registry) isSynced() bool {
 func (r *Registry) checkSynced() {
 	var some bool
 	for _, n := range r.listings {
-		if !n.endpoints.settled() || !n.secrets.settled() {
+		if !n.settled() {
 			return
 		}
 		some = some || n.current()

@@ -1,4 +1,4 @@
-// Package registry is the dispatcher's view of Kubernetes: endpoints and API keys from watches, kept
+// Package registry is the dispatcher's view of Kubernetes: endpoints, API keys and event types from watches, kept
 // in step with the store, and status reported back. While the API server is down it goes on
 // answering from what it last saw.
 package registry
@@ -22,6 +22,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
 // Options configure a Registry.
@@ -48,12 +49,13 @@ type Registry struct {
 	synced      chan struct{}
 	closeSynced sync.Once
 	programs    programs
-	// decoding counts the bytes of the large payloads that filters are judging.
+	// decoding counts the bytes of the large payloads that schemas, tags and filters are reading.
 	decoding *fair.Pool
 	reads    singleflight.Group
 	syncer   *syncer
 	reporter *reporter
 	auditor  *auditor
+	types    eventtype.Catalogue
 
 	suspensions suspensions
 
@@ -79,6 +81,7 @@ func New(opts Options) (*Registry, error) {
 	// A fixed mapping needs no discovery, which would wait on this very process's history API.
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(entregav1.GroupVersion.WithKind("WebhookEndpoint"), meta.RESTScopeNamespace)
+	mapper.Add(entregav1.GroupVersion.WithKind("EventType"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
@@ -105,6 +108,7 @@ func (r *Registry) Watch(ctx context.Context) {
 	for _, reflector := range r.reflectors() {
 		loops.Go(func() { reflector.RunWithContext(ctx) })
 	}
+	r.watchEventTypes(ctx)
 	loops.Wait()
 }
 

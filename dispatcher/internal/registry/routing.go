@@ -93,19 +93,20 @@ func (r *Registry) Router(namespace string) Router { return Router{registry: r, 
 
 // Targets returns the endpoints that get a delivery of an event. It decodes the payload once at most.
 func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target {
+	return r.TargetsOfDecoded(tenant, field, payload, nil)
+}
+
+// TargetsOfDecoded is Targets for an event that its type has read already, under TryDecoding. event may be nil.
+func (r *Router) TargetsOfDecoded(tenant, field string, payload []byte, event *expr.Event) []webhook.Target {
 	var buffer [8]*Entry
 	subscribers := r.registry.subscribers(buffer[:0], r.namespace, tenant, field)
 	if len(subscribers) == 0 {
 		return nil
 	}
-	var event *expr.Event
-	if r.spent < filterBudget && slices.ContainsFunc(subscribers, (*Entry).filtersAtOnce) {
-		event = expr.NewEvent(field, tenant, payload)
-	}
-	if event != nil && len(payload) > smallPayload {
-		owner := fair.Owner{Namespace: r.namespace, Tenant: tenant}
-		if r.registry.decoding.Acquire(context.Background(), owner, len(payload), decodingTimeout) {
-			defer r.registry.decoding.Release(owner, len(payload))
+	if event == nil && r.spent < filterBudget && slices.ContainsFunc(subscribers, (*Entry).filtersAtOnce) {
+		if release, ok := r.registry.TryDecoding(context.Background(), fair.Owner{Namespace: r.namespace, Tenant: tenant}, len(payload)); ok {
+			defer release()
+			event = expr.NewEvent(field, tenant, payload)
 		} else {
 			r.spent = filterBudget
 		}
@@ -130,15 +131,28 @@ func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target 
 	return targets
 }
 
+// TryDecoding waits briefly until a request may decode a payload of that size.
+func (r *Registry) TryDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), ok bool) {
+	return r.acquireDecoding(ctx, owner, size, decodingTimeout)
+}
+
 // ReserveDecoding waits until a postponed filter may decode a payload of that size. It fails only when ctx ends.
 func (r *Registry) ReserveDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), err error) {
-	if size <= smallPayload {
-		return func() {}, nil
-	}
-	if !r.decoding.Acquire(ctx, owner, size, math.MaxInt64) {
+	release, ok := r.acquireDecoding(ctx, owner, size, math.MaxInt64)
+	if !ok {
 		return nil, ctx.Err()
 	}
-	return func() { r.decoding.Release(owner, size) }, nil
+	return release, nil
+}
+
+func (r *Registry) acquireDecoding(ctx context.Context, owner fair.Owner, size int, timeout time.Duration) (release func(), ok bool) {
+	if size <= smallPayload {
+		return func() {}, true
+	}
+	if !r.decoding.Acquire(ctx, owner, size, timeout) {
+		return nil, false
+	}
+	return func() { r.decoding.Release(owner, size) }, true
 }
 
 // filtersAtOnce is false for a filter that does not compile or has proved costly. Those are left to the

@@ -148,8 +148,8 @@ type testOutcome struct {
 	DurationMs     int64   `json:"durationMs"`
 }
 
-func testEndpoint(c *call, _, _ *none) (one[testOutcome], error) {
-	made, err := c.Test(c.ctx, service.ByID(c.id))
+func testEndpoint(c *call, _ *none, body *testRequest) (one[testOutcome], error) {
+	made, err := c.TestExample(c.ctx, service.ByID(c.id), body.Field)
 	a := attemptOf(&made)
 	outcome := testOutcome{Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, Error: a.Error, DurationMs: a.DurationMs}
 	if made.Succeeded() {

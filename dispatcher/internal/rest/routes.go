@@ -9,4 +9,5 @@ var routes = slices.Concat(
 	auditRoutes,
 	tenantRoutes,
 	usageRoutes,
+	eventTypeRoutes,
 )

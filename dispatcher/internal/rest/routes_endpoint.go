@@ -28,7 +28,7 @@ var endpointRoutes = []route{
 		needs: auth.Manage, status: http.StatusNoContent,
 	}, deleteEndpoint),
 	newRoute(operation{
-		pattern: "POST /webhook-endpoints/{id}/test", id: "testEndpoint", summary: "Send one entrega.test request now",
+		pattern: "POST /webhook-endpoints/{id}/test", id: "testEndpoint", summary: "Send one request now: entrega.test, or an event type's example",
 		needs: auth.Manage, status: http.StatusOK,
 	}, testEndpoint),
 	newRoute(operation{

@@ -63,14 +63,21 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 	}()
 	router, deliveries, covered := s.registry.Router(namespace), 0, freeDeliveries
 	var yielder fair.Yielder
+	warnings, warningBytes := make([][]string, len(events)), 0
 	for i := range events {
 		p := &events[i]
-		if refusal := s.check(p); refusal != nil {
+		refusal := s.check(p)
+		if refusal == nil {
+			warnings[i], refusal = s.prepare(ctx, &router, namespace, p, &yielder)
+		}
+		if refusal != nil {
 			refusal.Message = path(i) + refusal.Message
 			return nil, refusal
 		}
 		p.Trace = trace
-		p.Targets = router.Targets(p.Tenant, p.Field, p.Payload)
+		for _, warning := range warnings[i] {
+			warningBytes += len(warning)
+		}
 		yielder.Did(len(p.Targets))
 		if deliveries += len(p.Targets); deliveries > maxDeliveries {
 			return nil, webhook.Errorf(webhook.Invalid, "one request may make %d deliveries at most; publish fewer events at a time", maxDeliveries)
@@ -84,7 +91,16 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 		}
 	}
 	r.release(&r.work, deliveries*deliveryBytes)
-	return s.store.Publish(ctx, namespace, events)
+	if warningBytes > 0 {
+		if err := r.Keep(ctx, warningBytes); err != nil {
+			return nil, err
+		}
+	}
+	receipts, err = s.store.Publish(ctx, namespace, events)
+	for i := range receipts {
+		receipts[i].Warnings = warnings[i]
+	}
+	return receipts, err
 }
 
 // subscriptions is how many deliveries the events make if no filter rejects any.
@@ -100,14 +116,14 @@ func (s *Service) subscriptions(namespace string, events []webhook.Publication) 
 }
 
 // Check returns the error that Publish would have for the caller and the event's own content.
-func (r *Request) Check(event webhook.Publication) error {
+func (r *Request) Check(ctx context.Context, event webhook.Publication) error {
 	if err := r.require(auth.Publish); err != nil {
 		return err
 	}
 	if refusal := r.s.check(&event); refusal != nil {
 		return refusal
 	}
-	return nil
+	return r.s.checkSchema(ctx, r.caller.Scope.Namespace, &event)
 }
 
 func (s *Service) check(p *webhook.Publication) *webhook.Error {

@@ -59,6 +59,9 @@ type Service struct {
 	tests   testSlots
 	waits   waits
 	tenancy *tenancy
+
+	previews       *fair.Pool
+	internalFields internalFields
 }
 
 // New returns a service, which must not be used before the registry has synced.
@@ -68,6 +71,7 @@ func New(opts Options) *Service {
 		store: opts.Store, registry: opts.Registry, send: opts.Send, checkURL: opts.CheckURL, telemetry: opts.Telemetry,
 		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces, publicURL: opts.PublicURL,
 		rates: auth.NewLimiter(opts.Clock), memory: fair.NewPool("request_memory", memoryBytes, waited),
+		previews:    fair.NewPool("previews", maxPreviews, waited),
 		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, waited),
 		changeSlots: fair.NewPool("endpoint_changes", maxChanges, waited),
 		undoing:     make(chan struct{}, maxQueuedChanges), tests: testSlots{shares: fair.NewShares(maxTests)},

@@ -204,7 +204,7 @@ var _ = It("checks the caller's scope in every use case", func() {
 	r, ref := &Request{s: svc}, ByID("whe_1")
 	last := func(results ...any) error { return results[len(results)-1].(error) }
 	Expect([]error{
-		last(r.Publish(ctx, webhook.Publication{})), last(r.PublishBatch(ctx, nil)), r.Check(webhook.Publication{}),
+		last(r.Publish(ctx, webhook.Publication{})), last(r.PublishBatch(ctx, nil)), r.Check(ctx, webhook.Publication{}),
 		last(r.Event(ctx, webhook.Scope{}, "")), last(r.Events(ctx, EventQuery{}, nil)), r.EraseEvent(ctx, ""), r.EraseTenant(ctx, ""),
 		last(r.Delivery(ctx, webhook.Scope{}, "")), last(r.Deliveries(ctx, DeliveryQuery{}, nil)), last(r.Attempts(ctx, AttemptQuery{}, nil)),
 		last(r.Redeliver(ctx, "")), last(r.Recover(ctx, ref, Recovery{})), last(r.Test(ctx, ref)), last(r.Report(ctx, ref)),

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -44,9 +45,20 @@ func (t *testSlots) give(owner fair.Owner) {
 // Test sends one request now, even to an endpoint that is inactive or paused. Nothing is stored or
 // counted. It is a Conflict if the endpoint could not get a real delivery for want of a repair.
 func (r *Request) Test(ctx context.Context, ref EndpointRef) (webhook.Attempt, error) {
+	return r.TestExample(ctx, ref, "")
+}
+
+// TestExample is Test with the example of a field's type, whatever the endpoint subscribes to. Without a field it is Test.
+func (r *Request) TestExample(ctx context.Context, ref EndpointRef, field string) (webhook.Attempt, error) {
 	e, err := r.find(ctx, auth.Manage, ref)
 	if err != nil {
 		return webhook.Attempt{}, err
+	}
+	payload := fmt.Appendf(nil, `{"type":%q,"endpointId":%q}`, webhook.FieldTest, e.ID)
+	if field = cmp.Or(field, webhook.FieldTest); field != webhook.FieldTest {
+		if payload, err = r.example(field, e.Tenant); err != nil {
+			return webhook.Attempt{}, err
+		}
 	}
 	if cause := fault(e); cause != "" {
 		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, r.shown(cause))
@@ -62,8 +74,7 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef) (webhook.Attempt, e
 	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
 	attempt := s.send(ctx, &target, webhook.Job{
 		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
-		Field: webhook.FieldTest, Tenant: e.Tenant, CreatedAt: now, Attempt: 1,
-		Payload: fmt.Appendf(nil, `{"type":%q,"endpointId":%q}`, webhook.FieldTest, e.ID),
+		Field: field, Tenant: e.Tenant, CreatedAt: now, Attempt: 1, Payload: payload,
 	})
 	attempt.Error = r.shown(attempt.Error)
 	return attempt, nil

@@ -26,6 +26,7 @@ type Telemetry struct {
 	tracer   trace.Tracer
 
 	events, attempts, commits                         map[string]prometheus.Counter
+	validations, typeTags                             map[string]prometheus.Counter
 	publishSeconds, attemptSeconds, firstAttemptDelay prometheus.Histogram
 	commitSeconds                                     prometheus.Histogram
 
@@ -60,6 +61,9 @@ func New(ctx context.Context) (*Telemetry, error) {
 	t.attempts = byOutcome("entrega_attempts_total", "Attempts made.",
 		"succeeded", "http_3xx", "http_4xx", "http_5xx", "timeout", "dns", "tls", "connection", "egress", "oauth2")
 	t.commits = byOutcome("entrega_store_commits_total", "Transactions of the store's writer.", "committed", "failed")
+	t.validations = byOutcome("entrega_payload_validations_total", "Payloads checked against the schema of their type.",
+		string(PayloadValid), string(PayloadWarned), string(PayloadRefused))
+	t.typeTags = byOutcome("entrega_event_type_tags_total", "Tags that event types were to add.", string(TagAdded), string(TagFailed), string(TagDropped))
 	t.publishSeconds = seconds("entrega_publish_duration_seconds", "Time from a publish request to its commit.")
 	t.attemptSeconds = seconds("entrega_attempt_duration_seconds", "Time that an attempt took.")
 	t.firstAttemptDelay = seconds("entrega_first_attempt_delay_seconds", "Time from a delivery's creation to the start of its first attempt.")

@@ -72,6 +72,7 @@ func (g *Gauges) Watch(sources Sources) {
 func (*Gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, usageLagDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
+		eventTypesDesc, eventTypesRefusedDesc,
 	} {
 		out <- desc
 	}
@@ -95,6 +96,7 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	emit(lanesDesc, float64(lanes))
 	troubled, total := g.sources.Registry.Troubled("")
 	emitEndpoints(emit, troubled, total)
+	emitEventTypes(emit, g.sources.Registry.EventTypes())
 	if err := g.readStore(); err != nil {
 		emit(storeUpDesc, 0)
 		return
