@@ -38,6 +38,13 @@ spec:
           annotations:
             summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} is not ready, and its deliveries wait."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-is-not-ready
+        - alert: EntregaEventTypesForbidden
+          expr: max(entrega_event_types_forbidden) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The dispatcher may not list EventTypes, so new and changed ones have no effect.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#event-types-cannot-be-listed
         - alert: EntregaBacklogGrowing
           expr: >-
             max by (endpoint_namespace) (entrega_backlog_deliveries) > 1000

@@ -28,11 +28,11 @@ func toLua(state *lua.LState, value any) lua.LValue {
 	return table
 }
 
-func argoHealth(obj map[string]any) string {
+func argoHealth(kind string, obj map[string]any) string {
 	state := lua.NewState()
 	defer state.Close()
 	state.SetGlobal("obj", toLua(state, obj))
-	script := load[struct{ Data map[string]string }]("health/argocd.yaml").Data["resource.customizations.health.entrega.dev_WebhookEndpoint"]
+	script := load[struct{ Data map[string]string }]("health/argocd.yaml").Data["resource.customizations.health.entrega.dev_"+kind]
 	Expect(state.DoString(script)).To(Succeed())
 	return state.GetField(state.Get(-1), "status").String()
 }
@@ -58,7 +58,7 @@ func fluxHealth(obj map[string]any) string {
 var _ = DescribeTable("The health rules", func(status, argo, flux string) {
 	var obj map[string]any
 	Expect(yaml.Unmarshal([]byte("metadata: {generation: 2}\nstatus: {"+status+"}"), &obj)).To(Succeed())
-	Expect(argoHealth(obj)).To(Equal(argo))
+	Expect(argoHealth("WebhookEndpoint", obj)).To(Equal(argo))
 	Expect(fluxHealth(obj)).To(Equal(flux))
 },
 	Entry("new", "failureCount: 0", "Progressing", "inProgress"),
@@ -69,4 +69,15 @@ var _ = DescribeTable("The health rules", func(status, argo, flux string) {
 	Entry("failing", `observedGeneration: 2, conditions: [{type: Ready, status: "True"}, {type: Degraded, status: "True"}]`, "Degraded", "current"),
 	Entry("switched off", `observedGeneration: 2, disabledReason: Manual, conditions: [{type: Ready, status: "False"}]`, "Suspended", "current"),
 	Entry("disabled", `observedGeneration: 2, disabledReason: TooManyFailures, conditions: [{type: Ready, status: "False"}]`, "Degraded", "failed"),
+)
+
+var _ = DescribeTable("Argo CD's rule for an EventType", func(status, want string) {
+	var obj map[string]any
+	Expect(yaml.Unmarshal([]byte("metadata: {generation: 2}\n"+status), &obj)).To(Succeed())
+	Expect(argoHealth("EventType", obj)).To(Equal(want))
+},
+	Entry("new", "", "Progressing"),
+	Entry("just changed", `status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}`, "Progressing"),
+	Entry("ready", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "True"}]}`, "Healthy"),
+	Entry("broken", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "False"}]}`, "Degraded"),
 )

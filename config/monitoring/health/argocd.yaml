@@ -20,3 +20,11 @@ data:
       return {status = "Degraded", message = degraded.message}
     end
     return {status = "Healthy", message = ready.message}
+  resource.customizations.health.entrega.dev_EventType: |
+    local status = obj.status or {}
+    for _, condition in ipairs(status.conditions or {}) do
+      if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
+        return {status = condition.status == "True" and "Healthy" or "Degraded", message = condition.message}
+      end
+    end
+    return {status = "Progressing", message = "Waiting for the operator."}

@@ -126,6 +126,17 @@ tests:
             exp_annotations:
               summary: The store will be full in 2.0 hours, and publishing will then get 503.
               runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-filling-up
+  - name: one replica that may not list event types alerts after five minutes
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x10}
+      - {series: 'entrega_event_types_forbidden{instance="a"}', values: 0x10}
+      - {series: 'entrega_event_types_forbidden{instance="b"}', values: 1x10}
+    promql_expr_test:
+      - {eval_time: 4m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 6m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="EntregaEventTypesForbidden"}', value: 1}]
   - name: a store with weeks left is quiet
     interval: 1m
     input_series:
