@@ -51,7 +51,15 @@ type servers struct {
 func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (*servers, error) {
 	s := &servers{log: d.Logger, fail: fail}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := d.serveREST(ctx, s); err != nil {
+	callers, err := auth.New(d.cluster, &d.gate, clock.RealClock{})
+	if err != nil {
+		return s, fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+	api, err := d.withPortal(rest.NewHandler(&d.gate, callers, d.Logger))
+	if err != nil {
+		return s, err
+	}
+	if err := d.serveREST(ctx, s, api); err != nil {
 		return s, err
 	}
 	if d.HistoryCertDir != "" && isOn(d.HistoryBindAddress) {
@@ -60,7 +68,7 @@ func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (
 			return s, fmt.Errorf("connecting to Kubernetes: %w", err)
 		}
 		s.running.Go(func() { access.Run(ctx) })
-		handler, err := historyapi.NewHandler(&d.gate, access)
+		handler, err := historyapi.NewHandler(&d.gate, access, historyapi.REST{Handler: api, Callers: callers})
 		if err != nil {
 			return s, err
 		}
@@ -82,15 +90,7 @@ func (d *dispatcher) listen(ctx context.Context, fail context.CancelCauseFunc) (
 		s.serve("--pprof-bind-address", d.PprofBindAddress, &http.Server{Handler: profiles}))
 }
 
-func (d *dispatcher) serveREST(ctx context.Context, s *servers) error {
-	callers, err := auth.New(d.cluster, &d.gate, clock.RealClock{})
-	if err != nil {
-		return fmt.Errorf("connecting to Kubernetes: %w", err)
-	}
-	handler, err := d.withPortal(rest.NewHandler(&d.gate, callers, d.Logger))
-	if err != nil {
-		return err
-	}
+func (d *dispatcher) serveREST(ctx context.Context, s *servers, handler http.Handler) error {
 	// HTTP/2 would let one connection carry many requests, and buffer their bodies before they are charged.
 	server := &http.Server{Handler: handler, Protocols: &http.Protocols{}}
 	server.Protocols.SetHTTP1(true)

@@ -39,6 +39,8 @@ const (
 // +kubebuilder:printcolumn:name="Display-Name",type=string,JSONPath=`.spec.displayName`
 // +kubebuilder:selectablefield:JSONPath=`.spec.tenant`
 // +kubebuilder:selectablefield:JSONPath=`.spec.externalId`
+// +kubebuilder:selectablefield:JSONPath=`.spec.displayName`
+// +kubebuilder:selectablefield:JSONPath=`.status.id`
 type WebhookEndpoint struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional

@@ -96,12 +96,16 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 	Describe("Telemetry", telemetrySpecs)
 	Describe("Stored data", storeSpecs)
 	Describe("A restart", afterRestartSpecs)
+	Describe("Onboard your customers", onboardingSpecs)
+	Describe("Move from another sender", movingSpecs)
+	Describe("A product with its own sender", storySpecs)
 })
 
 var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {
 	BeforeAll(func() { startPrograms(system.Options{Database: newPostgresDatabase(), Replicas: 2}) })
 	sharedSpecs()
 	Describe("Flags", flagSpecs)
+	Describe("A product with its own sender", storySpecs)
 })
 
 func startPrograms(opts system.Options) {

@@ -80,6 +80,8 @@ type Attempt struct {
 	Number int32 `json:"number"`
 	// StartedAt is when the attempt began.
 	StartedAt metav1.MicroTime `json:"startedAt"`
+	// URL is where the request went. It is set only when one Delivery is read.
+	URL string `json:"url,omitempty"`
 	// DurationMs is how long it took.
 	DurationMs int64 `json:"durationMs"`
 	// ResponseStatus is absent when no response came.

@@ -20,7 +20,7 @@ var GroupVersion = schema.GroupVersion{Group: "history.entrega.dev", Version: "v
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Delivery{}, &DeliveryList{}, &WebhookEvent{}, &WebhookEventList{},
-		&EndpointTest{}, &EndpointRecovery{}, &EndpointReport{}, &AttemptReport{})
+		&EndpointTest{}, &EndpointRecovery{}, &EndpointReport{}, &AttemptReport{}, &ConsoleToken{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -20,6 +20,8 @@ type EndpointTest struct {
 type EndpointTestSpec struct {
 	// Endpoint is the WebhookEndpoint's name.
 	Endpoint string `json:"endpoint"`
+	// Field names an EventType whose example is sent in place of entrega.test.
+	Field string `json:"field,omitempty"`
 }
 
 // EndpointTestStatus is a test's outcome.

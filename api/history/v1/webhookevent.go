@@ -36,6 +36,9 @@ type WebhookEventSpec struct {
 	Payload string `json:"payload"`
 	// IdempotencyKey makes a repeat return the first event.
 	IdempotencyKey string `json:"idempotencyKey,omitempty"`
+	// Tags are up to 8 strings by which the event can be found.
+	// +listType=atomic
+	Tags []string `json:"tags,omitempty"`
 }
 
 // WebhookEventStatus is what publishing an event made.

@@ -26,6 +26,16 @@ func (in AttemptReportStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ConsoleToken) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.ConsoleToken"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ConsoleTokenStatus) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.ConsoleTokenStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Delivery) OpenAPIModelName() string {
 	return "dev.entrega.history.v1.Delivery"
 }

@@ -704,6 +704,8 @@ spec:
     selectableFields:
     - jsonPath: .spec.tenant
     - jsonPath: .spec.externalId
+    - jsonPath: .spec.displayName
+    - jsonPath: .status.id
     served: true
     storage: true
     subresources:

@@ -43,3 +43,7 @@ rules:
   - apiGroups: [history.entrega.dev]
     resources: [deliveries/redeliver, endpointtests, endpointrecoveries]
     verbs: [create]
+  # Both lead to the REST API, with only the scopes that the user's other rules give.
+  - apiGroups: [history.entrega.dev]
+    resources: [consoletokens, restrequests]
+    verbs: [create]

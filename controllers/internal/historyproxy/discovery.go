@@ -29,6 +29,7 @@ var resources = metav1.APIResourceList{
 	GroupVersion: historyv1.GroupVersion.String(),
 	APIResources: []metav1.APIResource{
 		resource("attemptreports", "attemptreport", "AttemptReport", "create"),
+		resource("consoletokens", "consoletoken", "ConsoleToken", "create"),
 		resource("deliveries", "delivery", "Delivery", "get", "list"),
 		resource("deliveries/redeliver", "", "Delivery", "create"),
 		resource("endpointrecoveries", "endpointrecovery", "EndpointRecovery", "create"),

@@ -12,9 +12,13 @@ import (
 	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
@@ -60,6 +64,20 @@ func NewAccess(config *rest.Config) (*Access, error) {
 // loaded reports whether Run has read the settings. Before that, every caller would be told to log in again.
 func (a *Access) loaded() bool {
 	return len(a.proxyCA.CurrentCABundleContent()) > 0 && len(a.headers.UsernameHeaders()) > 0
+}
+
+// review returns a request's user, with the scopes that RBAC gives them in a namespace.
+func (a *Access) review(ctx context.Context, namespace string) (auth.Principal, error) {
+	user, _ := request.UserFrom(ctx) // Authentication has set it.
+	return auth.ScopedUser(user.GetName(), namespace, func(group, resource, verb string) (bool, error) {
+		decision, _, err := a.authorizer.Authorize(ctx, authorizer.AttributesRecord{
+			ResourceRequest: true, User: user, Namespace: namespace, APIGroup: group, APIVersion: "v1", Resource: resource, Verb: verb,
+		})
+		if err != nil {
+			return false, &webhook.Error{Kind: webhook.Unavailable, Message: "the Kubernetes API did not say what you may do", Cause: err}
+		}
+		return decision == authorizer.DecisionAllow, nil
+	})
 }
 
 // Run follows kube-apiserver's settings until ctx ends.

@@ -25,7 +25,7 @@ func eventFields(e *historyv1.WebhookEvent) fields.Set {
 func eventOf(e *webhook.Event) *historyv1.WebhookEvent {
 	return &historyv1.WebhookEvent{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.ID, CreationTimestamp: metav1.NewTime(e.CreatedAt)},
-		Spec:       historyv1.WebhookEventSpec{Field: e.Field, Tenant: e.Tenant, Payload: string(e.Payload), IdempotencyKey: e.IdempotencyKey},
+		Spec:       historyv1.WebhookEventSpec{Field: e.Field, Tenant: e.Tenant, Payload: string(e.Payload), IdempotencyKey: e.IdempotencyKey, Tags: e.Tags},
 	}
 }
 
@@ -76,7 +76,7 @@ func (*events) Create(ctx context.Context, object runtime.Object, _ rest.Validat
 		if err != nil {
 			return nil, webhook.Errorf(webhook.Invalid, "spec.payload: %s", err)
 		}
-		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey}
+		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey, Tags: spec.Tags}
 		if isDryRun(options) {
 			return object, r.Check(ctx, p)
 		}

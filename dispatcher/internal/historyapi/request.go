@@ -55,11 +55,19 @@ func (s *sharedRequest) end() {
 
 // withRequest runs after authorization. It begins a service request for each request to a resource,
 // and ends it once the reply is written.
-func withRequest(next http.Handler, gate *service.Gate, serializer runtime.NegotiatedSerializer) http.Handler {
-	serve := func(w http.ResponseWriter, req *http.Request, caller auth.Principal) error {
+func withRequest(next http.Handler, gate *service.Gate, access *Access, serializer runtime.NegotiatedSerializer) http.Handler {
+	serve := func(w http.ResponseWriter, req *http.Request, info *request.RequestInfo) error {
 		svc, err := gate.Service()
 		if err != nil {
 			return err
+		}
+		user, _ := request.UserFrom(req.Context()) // Authentication has set it.
+		caller := auth.AuthorizedUser(user.GetName(), info.Namespace)
+		if info.Resource == consoleTokens {
+			// The token outlives this request, so RBAC's verdict on the request is not enough.
+			if caller, err = access.review(req.Context(), info.Namespace); err != nil {
+				return err
+			}
 		}
 		r, err := svc.Begin(caller)
 		if err != nil {
@@ -82,12 +90,10 @@ func withRequest(next http.Handler, gate *service.Gate, serializer runtime.Negot
 		return nil
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		// The filters before this one have set both.
-		info, _ := request.RequestInfoFrom(req.Context())
-		user, _ := request.UserFrom(req.Context())
+		info, _ := request.RequestInfoFrom(req.Context()) // An earlier filter has set it.
 		if !info.IsResourceRequest {
 			next.ServeHTTP(w, req)
-		} else if err := serve(w, req, auth.AuthorizedUser(user.GetName(), info.Namespace)); err != nil {
+		} else if err := serve(w, req, info); err != nil {
 			responsewriters.ErrorNegotiated(statusError(req.Context(), err), serializer, historyv1.GroupVersion, w, req)
 		}
 	})

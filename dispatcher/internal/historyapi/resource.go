@@ -59,6 +59,6 @@ var errNoDryRun = webhook.Errorf(webhook.Malformed, "this request has no dry run
 func attemptOf(a *webhook.Attempt) historyv1.Attempt {
 	return historyv1.Attempt{
 		Number: int32(a.Number), StartedAt: metav1.NewMicroTime(a.StartedAt), DurationMs: a.Duration.Milliseconds(),
-		ResponseStatus: int32(a.ResponseStatus), ResponseBody: a.ResponseBody, Error: a.Error,
+		ResponseStatus: int32(a.ResponseStatus), ResponseBody: a.ResponseBody, Error: a.Error, URL: a.URL,
 	}
 }

@@ -26,7 +26,7 @@ import (
 )
 
 // NewHandler returns the API. Discovery works once access has its settings; the resources answer 503 until the gate opens.
-func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
+func NewHandler(gate *service.Gate, access *Access, relayed REST) (http.Handler, error) {
 	public, scheme := runtime.NewScheme(), runtime.NewScheme()
 	if err := errors.Join(historyv1.AddToScheme(public), addToServerScheme(scheme)); err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
 	// These are first come, first served, so they are set above what one caller's share of memory allows.
 	config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = 1024, 1024
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericserver.Config) http.Handler {
-		return genericserver.DefaultBuildHandlerChain(withRequest(api, gate, c.Serializer), c)
+		return genericserver.DefaultBuildHandlerChain(withRelay(withRequest(api, gate, access, c.Serializer), relayed, access, c.Serializer), c)
 	}
 	config.Authentication.Authenticator, config.Authorization.Authorizer = access.authenticator, access.authorizer
 	namer := openapinamer.NewDefinitionNamer(public)
@@ -62,6 +62,7 @@ func NewHandler(gate *service.Gate, access *Access) (http.Handler, error) {
 		"endpointrecoveries":   newOperation("endpointrecovery", recoverEvents),
 		"endpointreports":      newOperation("endpointreport", reportEndpoint),
 		"attemptreports":       newOperation("attemptreport", reportAttempts),
+		consoleTokens:          newOperation("consoletoken", issueConsoleToken),
 	}
 	if err := server.InstallAPIGroup(&group); err != nil {
 		return nil, fmt.Errorf("building the history API: %w", err)
@@ -83,7 +84,7 @@ func addToServerScheme(scheme *runtime.Scheme) error {
 	}
 	scheme.AddKnownTypes(schema.GroupVersion{Group: historyv1.GroupVersion.Group, Version: runtime.APIVersionInternal},
 		&historyv1.Delivery{}, &historyv1.DeliveryList{}, &historyv1.WebhookEvent{}, &historyv1.WebhookEventList{},
-		&historyv1.EndpointTest{}, &historyv1.EndpointRecovery{}, &historyv1.EndpointReport{}, &historyv1.AttemptReport{})
+		&historyv1.EndpointTest{}, &historyv1.EndpointRecovery{}, &historyv1.EndpointReport{}, &historyv1.AttemptReport{}, &historyv1.ConsoleToken{})
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 	return errors.Join(
 		scheme.SetVersionPriority(historyv1.GroupVersion),

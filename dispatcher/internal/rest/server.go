@@ -127,7 +127,8 @@ func (s *server) identify(req *http.Request) (*service.Service, auth.Principal, 
 	}
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return nil, auth.Principal{}, auth.ErrUnknown
+		caller, err := auth.RelayedCaller(req.Context())
+		return svc, caller, err
 	}
 	caller, err := s.callers.Authenticate(req.Context(), strings.TrimSpace(token))
 	return svc, caller, err

@@ -101,13 +101,17 @@ func send[T any, P object[T]](ctx context.Context, c Client, resource resource, 
 	return reply, nil
 }
 
+// Selector narrows a list. Both parts may be empty.
+type Selector struct{ Labels, Fields string }
+
 // eachPage visits every page of a list.
 func eachPage[T any, P interface {
 	object[T]
 	metav1.ListInterface
-}](ctx context.Context, c Client, group *rest.RESTClient, resource resource, selector string, visit func(*T)) error {
+}](ctx context.Context, c Client, group *rest.RESTClient, resource resource, selector Selector, visit func(*T)) error {
 	for next := ""; ; {
-		request := group.Get().Param("labelSelector", selector).Param("limit", pageSize).Param("continue", next)
+		request := group.Get().Param("labelSelector", selector.Labels).Param("fieldSelector", selector.Fields).
+			Param("limit", pageSize).Param("continue", next)
 		page, err := send[T, P](ctx, c, resource, request)
 		if err != nil {
 			return err

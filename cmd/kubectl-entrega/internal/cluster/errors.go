@@ -21,6 +21,8 @@ type resource struct {
 	// role is the least of the built-in ClusterRoles that allows the request.
 	role    string
 	history bool
+	// recent marks a resource that older dispatchers do not serve.
+	recent bool
 }
 
 // rewordedError replaces an error's text, and keeps its status for callers to inspect.
@@ -57,6 +59,9 @@ func (r resource) explain(err error, namespace string) error {
 			For(rewordedError{err, "permission denied: user " + refusal})
 	case apierrors.IsUnauthorized(err):
 		return rewordedError{err, "the cluster does not accept your credentials; log in again"}
+	case r.recent && apierrors.IsNotFound(err):
+		return display.Advise("This command needs it. Check the installation:", checkHistory[0]).
+			For(rewordedError{err, "the history API (history.entrega.dev) is not installed, or is older than this plugin"})
 	case r.history && unserved:
 		return display.Advise("This command needs it. Check whether the installation has it turned off:", checkHistory[0]).
 			For(rewordedError{err, "the history API (history.entrega.dev) is not installed"})
@@ -83,12 +88,18 @@ func Transient(err error) bool {
 	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		return status.ErrStatus.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(status)
 	}
+	if refusal, answered := errors.AsType[*RESTError](err); answered {
+		return refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests
+	}
 	_, incomplete := errors.AsType[incompleteError](err)
 	return incomplete
 }
 
 // Missing reports whether an object does not exist, as opposed to its whole API.
 func Missing(err error) bool {
+	if refusal, answered := errors.AsType[*RESTError](err); answered {
+		return refusal.Status == http.StatusNotFound
+	}
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 

@@ -35,9 +35,9 @@ func (c Client) Redeliver(ctx context.Context, id string) (*historyv1.Delivery, 
 	return send[historyv1.Delivery](ctx, c, historyResource("deliveries", "edit"), request)
 }
 
-// Test sends an endpoint one entrega.test request.
-func (c Client) Test(ctx context.Context, name string) (*historyv1.EndpointTest, error) {
-	request := c.post(&historyv1.EndpointTest{Spec: historyv1.EndpointTestSpec{Endpoint: name}})
+// Test sends an endpoint one request: entrega.test, or else the example of the field's EventType.
+func (c Client) Test(ctx context.Context, name, field string) (*historyv1.EndpointTest, error) {
+	request := c.post(&historyv1.EndpointTest{Spec: historyv1.EndpointTestSpec{Endpoint: name, Field: field}})
 	return send[historyv1.EndpointTest](ctx, c, historyResource("endpointtests", "edit"), request)
 }
 
@@ -67,6 +67,16 @@ func (c Client) Attempts(ctx context.Context, spec historyv1.AttemptReportSpec) 
 	reply, err := send[historyv1.AttemptReport](ctx, c, historyResource("attemptreports", "view"), request)
 	if err != nil {
 		return historyv1.AttemptReportStatus{}, err
+	}
+	return reply.Status, nil
+}
+
+// ConsoleToken issues a token for the namespace, with the user's scopes.
+func (c Client) ConsoleToken(ctx context.Context) (historyv1.ConsoleTokenStatus, error) {
+	tokens := resource{name: "consoletokens", role: "edit", history: true, recent: true}
+	reply, err := send[historyv1.ConsoleToken](ctx, c, tokens, c.post(&historyv1.ConsoleToken{}))
+	if err != nil {
+		return historyv1.ConsoleTokenStatus{}, err
 	}
 	return reply.Status, nil
 }

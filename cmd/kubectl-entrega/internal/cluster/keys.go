@@ -26,8 +26,17 @@ func (c Client) CreateKey(ctx context.Context, name string, entries map[string]s
 
 // Keys lists the Secrets that are API keys.
 func (c Client) Keys(ctx context.Context) ([]corev1.Secret, error) {
+	return c.secretsFor(ctx, endpointspec.UseAPIKey)
+}
+
+// EndpointSecrets lists the Secrets that endpoints may use.
+func (c Client) EndpointSecrets(ctx context.Context) ([]corev1.Secret, error) {
+	return c.secretsFor(ctx, endpointspec.UseEndpoint)
+}
+
+func (c Client) secretsFor(ctx context.Context, use string) ([]corev1.Secret, error) {
 	var all []corev1.Secret
-	err := eachPage(ctx, c, c.core, secrets, endpointspec.UseLabel+"="+endpointspec.UseAPIKey, func(page *corev1.SecretList) {
+	err := eachPage(ctx, c, c.core, secrets, Selector{Labels: endpointspec.UseLabel + "=" + use}, func(page *corev1.SecretList) {
 		all = append(all, page.Items...)
 	})
 	return all, err

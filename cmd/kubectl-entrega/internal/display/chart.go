@@ -27,13 +27,19 @@ func Chart(values []float64, top float64) string {
 }
 
 // Progress draws a bar over the last one. It draws nothing unless the stream is a terminal.
-func (p *Printer) Progress(done, total int64) {
+func (p *Printer) Progress(done, total int64) { p.LabelledProgress("", done, total) }
+
+// LabelledProgress is Progress for a command with several stages. A label has at most eight letters.
+func (p *Printer) LabelledProgress(label string, done, total int64) {
 	const size = 30
 	if total = max(total, done); !p.terminal || total == 0 {
 		return
 	}
 	filled := int(done * size / total)
-	p.write(fmt.Sprintf("\r%s%s %3d%%  %s of %s",
+	if label != "" {
+		label = Cell(label, 9)
+	}
+	p.write(fmt.Sprintf("\r%s%s%s %3d%%  %s of %s", label,
 		strings.Repeat("█", filled), strings.Repeat("░", size-filled), done*100/total, Number(done), Number(total)))
 	p.drawing = true
 }

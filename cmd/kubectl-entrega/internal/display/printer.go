@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -54,6 +53,17 @@ func (p *Printer) write(text string) {
 // Line prints a line that the caller has laid out.
 func (p *Printer) Line(text string) { p.write(strings.TrimRight(Clean(text), " ") + "\n") }
 
+// File prints what a program will read. Only a terminal gets its control characters spelt out.
+func (p *Printer) File(text string) {
+	if !p.terminal {
+		p.write(text)
+		return
+	}
+	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		p.Line(line)
+	}
+}
+
 // Textf prints a paragraph.
 func (p *Printer) Textf(format string, args ...any) { p.Hanging("", fmt.Sprintf(format, args...)) }
 
@@ -86,26 +96,6 @@ func (p *Printer) Command(words ...string) {
 		line += " " + word
 	}
 	p.Line(line)
-}
-
-// Table prints rows of equal length in columns, and narrows the widest columns until they fit.
-func (p *Printer) Table(rows [][]string) {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, text := range row {
-			widths[i] = max(widths[i], Columns(Clip(text, p.Width)))
-		}
-	}
-	excess := len(columnGap)*(len(widths)-1) - p.Width
-	for _, columns := range widths {
-		excess += columns
-	}
-	for range excess {
-		widths[slices.Index(widths, slices.Max(widths))]--
-	}
-	for _, row := range rows {
-		p.Row(widths, row...)
-	}
 }
 
 // Row prints one row of a table whose widths are fixed, as they are for rows yet to come.

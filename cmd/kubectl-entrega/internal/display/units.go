@@ -25,6 +25,18 @@ func Count(n int64, one, many string) string {
 	return Number(n) + " " + many
 }
 
+// Bytes writes a size in at most seven columns, in powers of 1,000.
+func Bytes(n int64) string {
+	if n < 1000 {
+		return fmt.Sprintf("%dB", n)
+	}
+	size, units := float64(n)/1000, "kMGTPE"
+	for ; size >= 999.95; units = units[1:] {
+		size /= 1000
+	}
+	return fmt.Sprintf("%.1f%cB", size, units[0])
+}
+
 // Percent rounds down, so that 100% means all.
 func Percent(part, whole int64) string {
 	return strconv.FormatFloat(float64(part*1000/whole)/10, 'f', -1, 64) + "%"

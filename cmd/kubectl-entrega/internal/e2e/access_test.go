@@ -33,12 +33,14 @@ var _ = Describe("RBAC", func() {
 			{"test", "crm"}, {"reactivate", "crm"}, {"redeliver", failed}, {"recover", "crm", "--since", "1h"},
 			{"publish", "order.created", "-d", "{}", "--wait"}, {"rotate-secret", "crm"},
 			{"key", "create", "shop"}, {"key", "list"}, {"key", "revoke", "shop"},
+			{"search", "-o", "json"}, {"usage", "-o", "json"}, {"audit", "-o", "json"}, {"export", "--secrets"},
+			{"import", file("in.csv", "tenant,url", "acme,https://acme.example")},
 		}
 	})
 
 	It("tells a user without permission what is missing, for every command", func() {
 		nobody := userWith("")
-		for _, args := range slices.Concat(reads, writes, [][]string{{"tail"}}) {
+		for _, args := range slices.Concat(reads, writes, [][]string{{"tail"}, {"export"}, {"console", "--no-open"}}) {
 			Expect(nobody.fails(args...)).To(say(
 				`^error: permission denied: user "ana-\S+" cannot \w+ resource`, `the role "(view|edit)" in the namespace "`+namespace))
 		}
@@ -50,6 +52,8 @@ var _ = Describe("RBAC", func() {
 			Expect(viewer.succeeds(args...)).To(say("Disabled"))
 		}
 		interrupt(viewer.tail("crm"))
+		Expect(viewer.succeeds("export")).To(say("crm"))
+		Expect(viewer.fails("console", "--no-open")).To(say("permission denied", `the role "edit"`))
 		for _, args := range writes {
 			Expect(viewer.fails(args...)).To(say("permission denied", `the role "edit"`))
 		}

@@ -17,7 +17,7 @@ import (
 
 var historyCommands = [][]string{
 	{"publish", "order.created", "-d", "{}"}, {"test", "crm"}, {"redeliver", unknownDelivery},
-	{"recover", "crm", "--since", "1h"}, {"tail"},
+	{"recover", "crm", "--since", "1h"}, {"tail"}, {"search"}, {"console", "--no-open"},
 }
 
 // without runs a function while a program is stopped.
@@ -44,6 +44,7 @@ var _ = Describe("An outage", func() {
 			Expect(admin.fails("status")).To(And(say(`crm Healthy \? \?`), unavailable))
 			admin.succeeds("rotate-secret", "crm")
 			admin.succeeds("key", "create")
+			Expect(admin.succeeds("key", "list")).To(say(`LAST USED .* \?$`))
 			Eventually(session.Err).Should(gbytes.Say("Warning: the history API"))
 		})
 		deliver("{}")

@@ -83,10 +83,14 @@ var _ = Describe("key", func() {
 		Expect(rest(key, http.MethodGet, "/events", "")).To(Equal(http.StatusForbidden))
 		Expect(admin.fails("key", "create", "shop")).To(say("already exists"))
 
-		Expect(admin.succeeds("key", "list")).To(say(`^NAME SCOPES TENANT AGE shop publish - \w+$`))
+		Expect(admin.succeeds("key", "list")).To(say(`^NAME SCOPES TENANT AGE LAST USED shop publish - \w+ `))
+		Eventually(admin.succeeds).WithArguments("key", "list").Should(say(`\w+ ago$`))
 		Expect(admin.succeeds("key", "list", "-A")).To(say(namespace + " shop publish"))
 		Expect(decode[struct{ Items []apiKey }](admin.succeeds("key", "list", "-o", "json")).Items).
 			To(Equal([]apiKey{{Name: "shop", Scopes: []string{"publish"}}}))
+
+		admin.succeeds("key", "create", "unused")
+		Expect(admin.succeeds("key", "list")).To(say(`unused .* never$`))
 
 		Expect(admin.fails("key", "revoke", key)).To(say("not the key itself"))
 		Expect(admin.succeeds("key", "revoke", "shop")).To(say("Revoked the key shop"))

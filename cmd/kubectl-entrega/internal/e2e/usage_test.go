@@ -19,6 +19,7 @@ var _ = Describe("The command line", func() {
 		for _, command := range []string{
 			"", "status", "publish", "tail", "test", "redeliver", "reactivate", "rotate-secret", "recover",
 			"key", "key create", "key list", "key revoke", "version",
+			"import", "export", "event-types", "event-types import", "search", "usage", "audit", "console",
 		} {
 			Expect(offline.succeeds(strings.Fields(command + " --help")...)).
 				To(say("Usage: kubectl entrega "+command, "Examples: .*kubectl entrega "+command, "--namespace", "--context"))
@@ -47,13 +48,17 @@ var _ = Describe("The command line", func() {
 		Entry("a recovery without a period", "recover crm", "--since is required"),
 		Entry("a recovery from the future", "recover crm --since 2999-01-01", "in the future"),
 		Entry("a period that ends before it begins", "recover crm --since 1h --until 2h", "must be later than --since"),
+		Entry("an import without a file", "import", "FILE is missing"),
+		Entry("an export as YAML", "export -o yaml", "csv or jsonl"),
+		Entry("a month in words", "usage --month July", "like 2026-07"),
+		Entry("a negative limit", "search --limit -1", "--limit must be"),
 		Entry("an empty tenant", "key create --tenant=", "it is empty"),
 		Entry("an unknown scope", "key create --scopes read,write", "only publish, read and manage"),
 		Entry("a tenant's key that publishes", "key create --tenant acme --scopes publish", "cannot publish"),
 	)
 
 	It("names an endpoint that does not exist, and where it looked", func() {
-		for _, command := range []string{"status", "tail", "test", "reactivate", "rotate-secret", "recover --since 1h"} {
+		for _, command := range []string{"status", "tail", "test", "reactivate", "rotate-secret", "recover --since 1h", "usage", "audit"} {
 			Expect(admin.fails(strings.Fields(command + " absent")...)).To(say(`"absent" not found in the namespace "` + namespace))
 		}
 	})

@@ -42,7 +42,7 @@ func (u user) pipe(stdin string, args ...string) result {
 
 	expectHarmless(r.stdout + r.stderr)
 	expectNarrow(r.stderr)
-	if !slices.Contains(args, "-o") {
+	if !slices.Contains(args, "-o") && !slices.Contains(args, "export") {
 		expectNarrow(r.stdout)
 	}
 	return r

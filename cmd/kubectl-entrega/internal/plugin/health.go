@@ -27,10 +27,13 @@ var worstFirst = []state{stateDisabled, stateNotReady, stateDegraded, stateFaili
 
 // health is what -o prints for status. It leaves the spec out, since a URL or a header may be secret.
 type health struct {
-	Namespace string                          `json:"namespace"`
-	Name      string                          `json:"name"`
-	State     state                           `json:"state"`
-	Status    entregav1.WebhookEndpointStatus `json:"status"`
+	Namespace   string                          `json:"namespace"`
+	Name        string                          `json:"name"`
+	DisplayName string                          `json:"displayName,omitempty"`
+	Tenant      string                          `json:"tenant,omitempty"`
+	ExternalID  string                          `json:"externalId,omitempty"`
+	State       state                           `json:"state"`
+	Status      entregav1.WebhookEndpointStatus `json:"status"`
 	// Report is absent if the history could not be read.
 	Report *historyv1.EndpointReportStatus `json:"report,omitempty"`
 
@@ -38,7 +41,10 @@ type health struct {
 }
 
 func assess(obj *entregav1.WebhookEndpoint, report *historyv1.EndpointReportStatus) health {
-	return health{Namespace: obj.Namespace, Name: obj.Name, State: stateOf(obj), Status: obj.Status, Report: report, obj: obj}
+	return health{
+		Namespace: obj.Namespace, Name: obj.Name, DisplayName: obj.Spec.DisplayName, Tenant: obj.Spec.Tenant, ExternalID: obj.Spec.ExternalID,
+		State: stateOf(obj), Status: obj.Status, Report: report, obj: obj,
+	}
 }
 
 func stateOf(obj *entregav1.WebhookEndpoint) state {

@@ -43,6 +43,10 @@ type apiKey struct {
 	CreatedAt metav1.Time `json:"createdAt"`
 	// Key is set only by "key create".
 	Key string `json:"key,omitempty"`
+	// LastUsedAt is set only by "key list", for a key that has been used.
+	LastUsedAt *metav1.Time `json:"lastUsedAt,omitempty"`
+
+	useKnown bool
 }
 
 func newKeyCommand(s *session) *cobra.Command {
@@ -133,6 +137,7 @@ func newKeyListCommand(s *session) *cobra.Command {
 			for i := range secrets {
 				keys[i] = describeKey(&secrets[i])
 			}
+			s.addLastUse(ctx, keys)
 			return s.show(listOf(keys), func() { s.printKeys(keys) })
 		}),
 	}
@@ -151,18 +156,52 @@ func (s *session) printKeys(keys []apiKey) {
 			key.Namespace, key.Name, cmp.Or(strings.Join(key.Scopes, ","), "none"), cmp.Or(key.Tenant, "-"), display.Age(key.CreatedAt.Time),
 		})
 	}
-	// The column is last, and shown only when it is used, so that the others stay where scripts expect them.
-	if slices.ContainsFunc(keys, func(key apiKey) bool { return key.RateLimit > 0 }) {
-		rows[0] = append(rows[0], "RATE LIMIT")
-		for i, key := range keys {
-			limit := "-"
-			if key.RateLimit > 0 {
-				limit = strconv.FormatFloat(key.RateLimit, 'f', -1, 64) + "/s"
+	addColumn(rows, "RATE LIMIT", func(i int) string {
+		if keys[i].RateLimit == 0 {
+			return ""
+		}
+		return strconv.FormatFloat(keys[i].RateLimit, 'f', -1, 64) + "/s"
+	})
+	addColumn(rows, "LAST USED", func(i int) string {
+		switch key := keys[i]; {
+		case key.LastUsedAt != nil:
+			return display.Age(key.LastUsedAt.Time) + " ago"
+		case key.useKnown:
+			return "never"
+		default:
+			return "?"
+		}
+	})
+	s.printTable(display.Layout{Clip: []string{"TENANT"}}, rows)
+}
+
+// addLastUse only warns of a failure: keys must be listed, so that they can be revoked, while the dispatcher is down.
+func (s *session) addLastUse(ctx context.Context, keys []apiKey) {
+	byNamespace := map[string]map[string]*apiKey{}
+	for i := range keys {
+		key := &keys[i]
+		if byNamespace[key.Namespace] == nil {
+			byNamespace[key.Namespace] = map[string]*apiKey{}
+		}
+		byNamespace[key.Namespace][key.Name] = key
+	}
+	var failure error
+	for namespace, byName := range byNamespace {
+		uses, err := s.client.In(namespace).KeyUses(ctx)
+		failure = cmp.Or(failure, err)
+		for _, key := range byName {
+			key.useKnown = err == nil
+		}
+		for _, use := range uses {
+			// An earlier use was that of another key with the same name.
+			if key := byName[use.Name]; key != nil && !use.LastUsedAt.Before(key.CreatedAt.Time) {
+				key.LastUsedAt = new(metav1.NewTime(use.LastUsedAt))
 			}
-			rows[i+1] = append(rows[i+1], limit)
 		}
 	}
-	s.printTable(rows)
+	if failure != nil {
+		s.warnf("cannot tell when keys were last used: %s", failure)
+	}
 }
 
 func newKeyRevokeCommand(s *session) *cobra.Command {

@@ -40,19 +40,7 @@ func readPayload(source io.Reader) (string, error) {
 
 // awaitPayload is readPayload for a stream that may never end, so that Ctrl-C still works.
 func awaitPayload(ctx context.Context, source io.Reader) (string, error) {
-	var payload string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		payload, err = readPayload(source)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return payload, err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
+	return interruptibly(ctx, func() (string, error) { return readPayload(source) })
 }
 
 // checkEncoding refuses what is not UTF-8, since encoding the request would replace it silently.

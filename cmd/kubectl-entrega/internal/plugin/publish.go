@@ -20,6 +20,7 @@ import (
 type publishOptions struct {
 	data, file             word
 	tenant, idempotencyKey word
+	tags                   []string
 	wait                   bool
 	timeout                time.Duration
 }
@@ -58,6 +59,7 @@ Receivers get it as written, less a byte-order mark and surrounding white space.
 	flags.VarP(&opts.file, "filename", "f", "Read the payload from a `file`; - is standard input")
 	flags.Var(&opts.tenant, "tenant", "Publish to this tenant's endpoints")
 	flags.Var(&opts.idempotencyKey, "idempotency-key", "Make a repeat return the first event")
+	flags.StringArrayVar(&opts.tags, "tag", nil, "A tag by which search finds the event; repeatable")
 	flags.BoolVar(&opts.wait, "wait", false, "Show each delivery's outcome, and fail unless all succeed")
 	addTimeoutFlag(cmd, &opts.timeout)
 	cobra.CheckErr(cmd.MarkFlagFilename("filename"))
@@ -70,7 +72,7 @@ func (s *session) publish(ctx context.Context, field string, opts publishOptions
 		return err
 	}
 	event, err := s.client.Publish(ctx, historyv1.WebhookEventSpec{
-		Field: field, Tenant: string(opts.tenant), Payload: payload, IdempotencyKey: string(opts.idempotencyKey),
+		Field: field, Tenant: string(opts.tenant), Payload: payload, IdempotencyKey: string(opts.idempotencyKey), Tags: opts.tags,
 	})
 	if cluster.Transient(err) && opts.idempotencyKey == "" {
 		s.log.Hanging("Warning: ", "the event may have been stored. --idempotency-key makes publishing safe to repeat.")

@@ -24,12 +24,12 @@ failure count starts from 0. Nothing old is sent again by itself.`,
   kubectl entrega recover crm --since 24h`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE: s.online(func(ctx context.Context, args []string) error {
-			return s.reactivate(ctx, args[0], time.Now().Add(timeout))
+		RunE: s.onEndpoint(func(ctx context.Context, name string) error {
+			return s.reactivate(ctx, name, time.Now().Add(timeout))
 		}),
 	}
 	addTimeoutFlag(cmd, &timeout)
-	return cmd
+	return s.findsEndpoint(cmd)
 }
 
 func (s *session) reactivate(ctx context.Context, name string, deadline time.Time) error {

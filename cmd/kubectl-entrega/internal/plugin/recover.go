@@ -37,8 +37,7 @@ func newRecoverCommand(s *session) *cobra.Command {
 to the endpoint all failed. An event with a pending or succeeded delivery is
 skipped, so it is safe to run again.
 
-A time is a duration ago (90m, 24h, 7d), a local date with or without a time of
-day (2026-07-27, "2026-07-27 14:00"), or RFC 3339 (2026-07-27T14:00:00Z).`,
+` + timeHelp,
 		Example: `  # Count what failed in the last day, then send it
   kubectl entrega recover crm --since 24h --dry-run
   kubectl entrega recover crm --since 24h
@@ -47,14 +46,14 @@ day (2026-07-27, "2026-07-27 14:00"), or RFC 3339 (2026-07-27T14:00:00Z).`,
   kubectl entrega recover audit --since 2026-07-01 --include-missed`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE:              s.online(func(ctx context.Context, args []string) error { return s.recover(ctx, args[0], opts) }),
+		RunE:              s.onEndpoint(func(ctx context.Context, name string) error { return s.recover(ctx, name, opts) }),
 	}
 	flags := cmd.Flags()
 	flags.Var(&opts.since, "since", "The start of the period (required)")
 	flags.Var(&opts.until, "until", "The end of the period, exclusive (default now)")
 	flags.BoolVar(&opts.includeMissed, "include-missed", false, "Add matching events that never had a delivery to it")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "Count the events, and send nothing")
-	return cmd
+	return s.findsEndpoint(cmd)
 }
 
 func (o recoverOptions) spec(name string) (historyv1.EndpointRecoverySpec, error) {

@@ -76,6 +76,8 @@ func newRootCommand(s *session) *cobra.Command {
 	root.AddCommand(
 		newStatusCommand(s), newPublishCommand(s), newTailCommand(s), newTestCommand(s), newRedeliverCommand(s),
 		newReactivateCommand(s), newRotateCommand(s), newRecoverCommand(s), newKeyCommand(s), newVersionCommand(s),
+		newImportCommand(s), newExportCommand(s), newEventTypesCommand(s), newSearchCommand(s), newUsageCommand(s), newAuditCommand(s),
+		newConsoleCommand(s),
 	)
 	setUpHelp(root)
 	s.completeGlobalFlags(root)

@@ -22,12 +22,12 @@ stored it. The old secret also signs for 24 hours.`,
 		Example:           "  kubectl entrega rotate-secret crm",
 		Args:              takes(1, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE: s.online(func(ctx context.Context, args []string) error {
-			return s.rotate(ctx, args[0], time.Now().Add(timeout))
+		RunE: s.onEndpoint(func(ctx context.Context, name string) error {
+			return s.rotate(ctx, name, time.Now().Add(timeout))
 		}),
 	}
 	addTimeoutFlag(cmd, &timeout)
-	return cmd
+	return s.findsEndpoint(cmd)
 }
 
 func (s *session) rotate(ctx context.Context, name string, deadline time.Time) error {
@@ -53,6 +53,11 @@ func (s *session) rotate(ctx context.Context, name string, deadline time.Time) e
 		return err
 	}
 	return s.show(obj, func() {
+		if key := obj.Status.PublicKey; key != "" {
+			s.out.Textf("Rotated the signing key of %s. The old one also signs for 24 hours. The new public key is:", name)
+			s.out.Line(key)
+			return
+		}
 		read := s.kubectl("get", "secret", obj.Status.SigningSecretName, "-o", "jsonpath={.data."+endpointspec.SecretKey+"}")
 		s.out.Advice(display.Advise("Rotated the signing secret of "+name+". To read the new one, run:", append(read, "|", "base64", "-d")))
 		s.out.Textf("The old one also signs webhook-signature for 24 hours. " +

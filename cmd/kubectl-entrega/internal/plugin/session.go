@@ -1,8 +1,10 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 
@@ -22,6 +24,7 @@ type session struct {
 	kube          *genericclioptions.ConfigFlags
 	format        display.Format
 	allNamespaces bool
+	tenant        word
 
 	in *os.File
 	// out takes results, and log everything that a pipe should not see.
@@ -38,6 +41,12 @@ type list[T any] struct {
 }
 
 func listOf[T any](items []T) list[T] { return list[T]{Items: append([]T{}, items...)} }
+
+// page is a list that --limit may have cut short.
+type page[T any] struct {
+	list[T]
+	HasMore bool `json:"hasMore"`
+}
 
 func (s *session) connect() error {
 	config, err := s.kube.ToRESTConfig()
@@ -58,9 +67,14 @@ func (s *session) connect() error {
 
 // HandleWarningHeaderWithContext shows a warning from the API server.
 func (s *session) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	s.warnf("%s", text)
+}
+
+// warnf is safe for concurrent use.
+func (s *session) warnf(format string, args ...any) {
 	s.warnings.Lock()
 	defer s.warnings.Unlock()
-	s.log.Hanging("Warning: ", text)
+	s.log.Hanging("Warning: ", fmt.Sprintf(format, args...))
 }
 
 // online makes the body of a command that talks to the cluster.
@@ -114,11 +128,27 @@ func (s *session) entrega(words ...string) []string {
 }
 
 // printTable prints rows that begin with a namespace, which it shows only under -A.
-func (s *session) printTable(rows [][]string) {
+func (s *session) printTable(layout display.Layout, rows [][]string) {
 	if !s.allNamespaces {
-		for i := range rows {
-			rows[i] = rows[i][1:]
-		}
+		rows = withoutFirstColumn(rows)
 	}
-	s.out.Table(rows)
+	s.out.TableWith(layout, rows)
+}
+
+func withoutFirstColumn(rows [][]string) [][]string {
+	for i := range rows {
+		rows[i] = rows[i][1:]
+	}
+	return rows
+}
+
+// addColumn adds a last column if any of its cells has a value, so that the others stay where scripts expect them.
+func addColumn(rows [][]string, title string, cell func(row int) string) {
+	cells, used := []string{title}, false
+	for i := range rows[1:] {
+		cells, used = append(cells, cmp.Or(cell(i), "-")), used || cell(i) != ""
+	}
+	for i := 0; used && i < len(rows); i++ {
+		rows[i] = append(rows[i], cells[i])
+	}
 }

@@ -27,20 +27,21 @@ failures by cause, and the next step to take.`,
   kubectl entrega status crm`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE: s.online(func(ctx context.Context, args []string) error {
+		RunE: s.onEndpoint(func(ctx context.Context, name string) error {
 			switch {
-			case len(args) == 0:
+			case name == "":
 				return s.statusOfAll(ctx, selector)
 			case selector != "":
 				return errors.New("give a name or --selector, not both")
 			default:
-				return s.statusOfOne(ctx, args[0])
+				return s.statusOfOne(ctx, name)
 			}
 		}),
 	}
 	s.addAllNamespacesFlag(cmd)
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "Show only endpoints with these labels")
-	return cmd
+	s.addTenantFlag(cmd, "Show only this tenant's endpoints")
+	return s.findsEndpoint(cmd)
 }
 
 // statusOfOne shows what the endpoint itself says even if its history cannot be read, for that is
@@ -56,7 +57,7 @@ func (s *session) statusOfOne(ctx context.Context, name string) error {
 }
 
 func (s *session) statusOfAll(ctx context.Context, selector string) error {
-	endpoints, err := s.client.Endpoints(ctx, selector)
+	endpoints, err := s.client.EndpointsWith(ctx, selector, cluster.Tenant, string(s.tenant))
 	if err != nil {
 		return err
 	}

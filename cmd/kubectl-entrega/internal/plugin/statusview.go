@@ -33,7 +33,13 @@ func (s *session) printOverview(all []health) {
 		}
 		rows = append(rows, []string{h.Namespace, h.Name, string(h.State), backlog, success, chart})
 	}
-	s.printTable(rows)
+	addColumn(rows, "TENANT", func(i int) string { return all[i].Tenant })
+	addColumn(rows, "DISPLAY NAME", func(i int) string { return all[i].DisplayName })
+	layout := display.Layout{Clip: []string{"TENANT", "DISPLAY NAME"}}
+	if slices.ContainsFunc(layout.Clip, func(title string) bool { return slices.Contains(rows[0], title) }) {
+		layout.Drop = []string{"LAST 24 HOURS"}
+	}
+	s.printTable(layout, rows)
 	for _, h := range all {
 		if count := len(h.Status.Warnings); count > 0 {
 			s.log.Textf("%s/%s has %s, which its status shows.", h.Namespace, h.Name, display.Count(int64(count), "warning", "warnings"))
@@ -52,11 +58,10 @@ func (s *session) printOverview(all []health) {
 
 func (s *session) printHealth(h health) {
 	s.out.Field("Endpoint", h.Namespace+"/"+h.Name)
-	if h.Status.Host != "" {
-		s.out.Field("Host", h.Status.Host)
-	}
-	if h.obj.Spec.Tenant != "" {
-		s.out.Field("Tenant", h.obj.Spec.Tenant)
+	for _, field := range [][2]string{{"Name", h.DisplayName}, {"ID", h.Status.ID}, {"External", h.ExternalID}, {"Host", h.Status.Host}, {"Tenant", h.Tenant}, {"Key", h.Status.PublicKey}} {
+		if field[1] != "" {
+			s.out.Field(field[0], field[1])
+		}
 	}
 	s.out.Field("State", describeState(h))
 	s.printFaults(h)

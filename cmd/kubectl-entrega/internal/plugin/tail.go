@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 const (
@@ -36,10 +38,12 @@ type follower struct {
 	// cursors has an entry for each namespace that is followed.
 	cursors    map[string]string
 	discovered time.Time
+	// labels has what label has found, by namespace and name.
+	labels map[[2]string]string
 }
 
 func newTailCommand(s *session) *cobra.Command {
-	f := &follower{session: s, cursors: map[string]string{}}
+	f := &follower{session: s, cursors: map[string]string{}, labels: map[[2]string]string{}}
 	cmd := &cobra.Command{
 		Use:   "tail [NAME]",
 		Short: "Follow attempts as they happen",
@@ -52,9 +56,9 @@ Ctrl-C. If the connection is lost, it goes on where it left off.`,
   kubectl entrega tail -A --failures -o json | jq -r .delivery`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE: s.online(func(ctx context.Context, args []string) error {
-			if len(args) > 0 {
-				f.endpoint = args[0]
+		RunE: s.onEndpoint(func(ctx context.Context, name string) error {
+			if f.endpoint = name; name == "" && s.tenant != "" {
+				return errors.New("--tenant only helps to find NAME; name one of the tenant's endpoints")
 			}
 			// Ctrl-C is how this command ends.
 			if err := f.follow(ctx); ctx.Err() == nil {
@@ -65,7 +69,7 @@ Ctrl-C. If the connection is lost, it goes on where it left off.`,
 	}
 	s.addAllNamespacesFlag(cmd)
 	cmd.Flags().BoolVar(&f.failuresOnly, "failures", false, "Show only failed attempts")
-	return cmd
+	return s.findsEndpoint(cmd)
 }
 
 func (f *follower) follow(ctx context.Context) error {
@@ -123,7 +127,7 @@ func (f *follower) read(ctx context.Context) (more bool, err error) {
 				continue
 			}
 			tailed := tailedAttempt{namespace, attempt}
-			if err := f.show(tailed, func() { f.print(tailed) }); err != nil {
+			if err := f.show(tailed, func() { f.print(tailed, f.label(ctx, namespace, attempt.Endpoint)) }); err != nil {
 				return false, err
 			}
 		}
@@ -156,8 +160,20 @@ func (f *follower) widths() []int {
 	return []int{8, 6, 6, 3, rest / 2, rest - rest/2}
 }
 
-func (f *follower) print(a tailedAttempt) {
-	mark, status, name := "✓ ", "---", a.Endpoint
+// label returns an endpoint's name, unless REST has generated it. Its tenant and display name then say more.
+func (f *follower) label(ctx context.Context, namespace, name string) string {
+	key := [2]string{namespace, name}
+	if f.labels[key] == "" {
+		f.labels[key] = name
+		if obj, err := f.client.In(namespace).Endpoint(ctx, name); err == nil && endpointspec.MadeByREST(obj) {
+			f.labels[key] = strings.TrimSpace(obj.Spec.Tenant + " " + cmp.Or(obj.Spec.DisplayName, obj.Spec.ExternalID, name))
+		}
+	}
+	return f.labels[key]
+}
+
+func (f *follower) print(a tailedAttempt, name string) {
+	mark, status := "✓ ", "---"
 	if !a.Succeeded {
 		mark = "✗ "
 	}

@@ -9,7 +9,8 @@ import (
 )
 
 func newTestCommand(s *session) *cobra.Command {
-	return &cobra.Command{
+	var field word
+	cmd := &cobra.Command{
 		Use:   "test NAME",
 		Short: "Send an endpoint one test request",
 		Long: `Send an endpoint one signed entrega.test request now, and show the answer. It
@@ -18,12 +19,14 @@ works while the endpoint is inactive, and does not move its failure count.`,
   kubectl entrega test crm && kubectl entrega reactivate crm`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE:              s.online(func(ctx context.Context, args []string) error { return s.test(ctx, args[0]) }),
+		RunE:              s.onEndpoint(func(ctx context.Context, name string) error { return s.test(ctx, name, string(field)) }),
 	}
+	cmd.Flags().Var(&field, "field", "Send the example of this EventType instead")
+	return s.findsEndpoint(cmd)
 }
 
-func (s *session) test(ctx context.Context, name string) error {
-	test, err := s.client.Test(ctx, name)
+func (s *session) test(ctx context.Context, name, field string) error {
+	test, err := s.client.Test(ctx, name, field)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,11 @@ import (
 )
 
 // timeFlag is a flag that takes a point in time, or how long ago it was.
-type timeFlag struct{ time.Time }
+type timeFlag struct {
+	time.Time
+	// utc reads a time without a zone in UTC, rather than the local zone.
+	utc bool
+}
 
 func (*timeFlag) Type() string { return "time" }
 
@@ -23,7 +27,11 @@ func (m *timeFlag) String() string {
 }
 
 func (m *timeFlag) Set(text string) (err error) {
-	m.Time, err = parseTime(text, time.Now())
+	now := time.Now()
+	if m.utc {
+		now = now.UTC()
+	}
+	m.Time, err = parseTime(text, now)
 	return err
 }
 

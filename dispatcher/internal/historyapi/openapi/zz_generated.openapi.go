@@ -20,6 +20,8 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.AttemptReport{}.OpenAPIModelName():                 schema_entrega_api_history_v1_AttemptReport(ref),
 		v1.AttemptReportSpec{}.OpenAPIModelName():             schema_entrega_api_history_v1_AttemptReportSpec(ref),
 		v1.AttemptReportStatus{}.OpenAPIModelName():           schema_entrega_api_history_v1_AttemptReportStatus(ref),
+		v1.ConsoleToken{}.OpenAPIModelName():                  schema_entrega_api_history_v1_ConsoleToken(ref),
+		v1.ConsoleTokenStatus{}.OpenAPIModelName():            schema_entrega_api_history_v1_ConsoleTokenStatus(ref),
 		v1.Delivery{}.OpenAPIModelName():                      schema_entrega_api_history_v1_Delivery(ref),
 		v1.DeliveryList{}.OpenAPIModelName():                  schema_entrega_api_history_v1_DeliveryList(ref),
 		v1.DeliverySpec{}.OpenAPIModelName():                  schema_entrega_api_history_v1_DeliverySpec(ref),
@@ -116,6 +118,13 @@ func schema_entrega_api_history_v1_Attempt(ref common.ReferenceCallback) common.
 						SchemaProps: spec.SchemaProps{
 							Description: "StartedAt is when the attempt began.",
 							Ref:         ref(metav1.MicroTime{}.OpenAPIModelName()),
+						},
+					},
+					"url": {
+						SchemaProps: spec.SchemaProps{
+							Description: "URL is where the request went. It is set only when one Delivery is read.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 					"durationMs": {
@@ -278,6 +287,104 @@ func schema_entrega_api_history_v1_AttemptReportStatus(ref common.ReferenceCallb
 		},
 		Dependencies: []string{
 			v1.ReportedAttempt{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_ConsoleToken(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ConsoleToken issues, when it is created, a token for the REST API that covers the namespace for one hour. It has the scopes that RBAC gives its creator. The reply shows it once.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Status is the token.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ConsoleTokenStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1.ConsoleTokenStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_ConsoleTokenStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ConsoleTokenStatus is an issued token.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"token": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Token goes in the header \"Authorization: Bearer\".",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"scopes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Scopes are some of publish, read and manage.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"expiresAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ExpiresAt is when the token stops working.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"portalUrl": {
+						SchemaProps: spec.SchemaProps{
+							Description: "PortalURL opens the console. It is absent if the dispatcher has no --public-url.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"token", "scopes", "expiresAt"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -842,6 +949,13 @@ func schema_entrega_api_history_v1_EndpointTestSpec(ref common.ReferenceCallback
 							Format:      "",
 						},
 					},
+					"field": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Field names an EventType whose example is sent in place of entrega.test.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"endpoint"},
 			},
@@ -1174,6 +1288,25 @@ func schema_entrega_api_history_v1_WebhookEventSpec(ref common.ReferenceCallback
 							Description: "IdempotencyKey makes a repeat return the first event.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"tags": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Tags are up to 8 strings by which the event can be found.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
 						},
 					},
 				},

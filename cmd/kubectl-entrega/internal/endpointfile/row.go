@@ -1,0 +1,184 @@
+// Package endpointfile reads and writes the files of "import" and "export": CSV and JSON Lines.
+// No message of its own holds a secret, a header's value or a URL.
+package endpointfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Row is one endpoint. Its JSON is a line of JSON Lines, and the body that creates it through REST.
+type Row struct {
+	Tenant string `json:"tenant,omitempty"`
+	URL    string `json:"url"`
+	// Events is empty for all.
+	Events     []string          `json:"events,omitempty"`
+	Secret     string            `json:"secret,omitempty"`
+	ExternalID string            `json:"externalId,omitempty"`
+	Name       string            `json:"name,omitempty"`
+	Headers    map[string]string `json:"headers,omitempty"`
+
+	// Line is where the row begins in its file.
+	Line int `json:"-"`
+}
+
+// Subscriptions returns the events in order, each once, with the default spelt out.
+func (r *Row) Subscriptions() []string {
+	if len(r.Events) == 0 {
+		return []string{"*"}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(r.Events)))
+}
+
+// Identity is equal for two rows that stand for the same endpoint.
+func (r *Row) Identity() string {
+	if r.ExternalID != "" {
+		return fmt.Sprintf("%q %q", r.Tenant, r.ExternalID)
+	}
+	return fmt.Sprintf("%q %q %q %q", r.Tenant, r.URL, r.Name, r.Subscriptions())
+}
+
+// Fault is what is wrong with a line. Line is zero for a fault of the whole file.
+type Fault struct {
+	Line    int    `json:"line"`
+	Message string `json:"message"`
+}
+
+// SortFaults puts faults in the order of their lines.
+func SortFaults(faults []Fault) {
+	slices.SortStableFunc(faults, func(a, b Fault) int { return a.Line - b.Line })
+}
+
+// column is a key of Row's JSON. It is empty for one that is ignored.
+type column string
+
+const (
+	tenantColumn     column = "tenant"
+	urlColumn        column = "url"
+	eventsColumn     column = "events"
+	secretColumn     column = "secret"
+	externalIDColumn column = "externalId"
+	nameColumn       column = "name"
+	headersColumn    column = "headers"
+)
+
+var columnsByTitle = map[string]column{
+	"tenant": tenantColumn, "tenantid": tenantColumn,
+	"url": urlColumn, "endpointurl": urlColumn, "webhookurl": urlColumn,
+	"events": eventsColumn, "eventtypes": eventsColumn,
+	"secret": secretColumn, "signingsecret": secretColumn,
+	"externalid": externalIDColumn,
+	"name":       nameColumn, "displayname": nameColumn,
+	"headers": headersColumn,
+}
+
+// folded makes "External ID" and "external_id" one title.
+func folded(title string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, title)
+}
+
+// trim also drops what comes along unseen when text is pasted.
+func trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("\uFEFF\u200B\u200E\u200F\u2060\x1A", r)
+	})
+}
+
+func (r *Row) text(c column) *string {
+	switch c {
+	case tenantColumn:
+		return &r.Tenant
+	case urlColumn:
+		return &r.URL
+	case secretColumn:
+		return &r.Secret
+	case externalIDColumn:
+		return &r.ExternalID
+	default:
+		return &r.Name
+	}
+}
+
+// set takes a column's value as text.
+func (r *Row) set(c column, text string) (err error) {
+	switch text = trim(text); {
+	case text == "":
+	case c == eventsColumn:
+		r.Events, err = parseEvents(text)
+	case c == headersColumn:
+		r.Headers, err = parseHeaders(text)
+	default:
+		*r.text(c) = text
+	}
+	return err
+}
+
+// reader collects what a file holds.
+type reader struct {
+	ignored []string
+	rows    []Row
+	faults  []Fault
+	// lines holds the line of each identity.
+	lines map[string]int
+}
+
+var jsonStart = regexp.MustCompile(`^[\s\x{FEFF}]*(\[\s*)?[{\]]`)
+
+// Read returns the rows that could be read, and a fault for each thing that could not. The text's lines
+// end in \n. It passes over the columns named in ignored; any other that it does not know is a fault.
+func Read(text string, ignored []string) ([]Row, []Fault) {
+	r := &reader{lines: map[string]int{}}
+	for _, title := range ignored {
+		r.ignored = append(r.ignored, folded(title))
+	}
+	switch {
+	case trim(text) == "":
+		r.faultf(0, "the file is empty")
+	case jsonStart.MatchString(text):
+		r.readJSON(text)
+	default:
+		r.readCSV(text)
+	}
+	return r.rows, r.faults
+}
+
+func (r *reader) faultf(line int, format string, args ...any) {
+	r.faults = append(r.faults, Fault{Line: line, Message: fmt.Sprintf(format, args...)})
+}
+
+// column refuses an unknown title: a misspelt "secret" would silently give every customer a new one.
+func (r *reader) column(title string) (column, error) {
+	if slices.Contains(r.ignored, folded(title)) {
+		return "", nil
+	}
+	if c, known := columnsByTitle[folded(title)]; known {
+		return c, nil
+	}
+	return "", fmt.Errorf("%q is not one of tenant, url, events, secret, externalId, name and headers; rename it, or name it in --ignore-columns", title)
+}
+
+func (r *reader) add(row Row) {
+	identity := row.Identity()
+	switch first, repeated := r.lines[identity]; {
+	case row.URL == "":
+		r.faultf(row.Line, "url: is missing")
+	case repeated && row.ExternalID != "":
+		r.faultf(row.Line, "externalId: line %d has %q too, for the same tenant", first, row.ExternalID)
+	case repeated:
+		r.faultf(row.Line, "repeats line %d; remove it, or give each an externalId", first)
+	default:
+		r.lines[identity] = row.Line
+		r.rows = append(r.rows, row)
+	}
+}
+
+var errNoEvents = errors.New(`names no event; leave it empty or write "*" for all`)

@@ -1,0 +1,160 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/openapifile"
+)
+
+// The limits of an EventType.
+const (
+	maxFieldChars       = 200
+	maxDescriptionChars = 16384
+	maxSchemaBytes      = 256 << 10
+)
+
+func newEventTypesCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "event-types",
+		Short:   "Make EventTypes from an OpenAPI description",
+		Example: "  kubectl entrega event-types import openapi.yaml | kubectl apply -f -",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	var (
+		file       inputFile
+		validation word
+	)
+	importer := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Print an EventType for each webhook in an OpenAPI file",
+		Long: `Print an EventType manifest for each entry of "webhooks" or "x-webhooks" in an
+OpenAPI file, with its description, schema and example. References within the
+file are resolved. It needs no cluster, and changes nothing.`,
+		Example: `  kubectl entrega event-types import openapi.yaml | kubectl apply -f -
+
+  # Keep them in Git, and refuse payloads that do not fit
+  kubectl entrega event-types import api.json --validation Enforce > types.yaml`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.importEventTypes(cmd.Context(), file, string(validation))
+		},
+	}
+	file.addFlags(importer)
+	importer.Flags().Var(&validation, "validation", "None, Warn or Enforce (default None)")
+	completeWith(importer, "validation", "None", "Warn", "Enforce")
+	cmd.AddCommand(importer)
+	return cmd
+}
+
+func (s *session) importEventTypes(ctx context.Context, file inputFile, mode string) error {
+	validation, known := map[string]entregav1.Validation{
+		"": "", "none": entregav1.ValidationNone, "warn": entregav1.ValidationWarn, "enforce": entregav1.ValidationEnforce,
+	}[strings.ToLower(mode)]
+	if !known {
+		return fmt.Errorf("--validation must be None, Warn or Enforce, not %q", mode)
+	}
+	text, err := s.readText(ctx, file)
+	if err != nil {
+		return err
+	}
+	webhooks, errs := openapifile.Read(text)
+	types, faults := eventTypesOf(webhooks)
+	if errs = append(errs, faults...); len(errs) > 0 {
+		for i, err := range errs {
+			errs[i] = fmt.Errorf("%s: %w", file.name(), err)
+		}
+		return errors.Join(errs...)
+	}
+	for i := range types {
+		if types[i].Namespace = *s.kube.Namespace; types[i].Spec.Schema != nil {
+			types[i].Spec.Validation = validation
+		}
+	}
+	if s.format == display.JSON {
+		return s.out.Encode(s.format, struct {
+			metav1.TypeMeta
+			list[entregav1.EventType]
+		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, listOf(types)})
+	}
+	for i := range types {
+		if err := s.out.Encode(display.YAML, &types[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func eventTypesOf(webhooks []openapifile.Webhook) (types []entregav1.EventType, errs []error) {
+	wanted := map[string]int{}
+	for _, w := range webhooks {
+		wanted[objectNameFor(w.Name)]++
+	}
+	for _, w := range webhooks {
+		if fault := eventTypeFault(w); fault != "" {
+			errs = append(errs, fmt.Errorf("line %d: the webhook %q %s", w.Line, w.Name, fault))
+			continue
+		}
+		t := entregav1.EventType{TypeMeta: metav1.TypeMeta{APIVersion: entregav1.GroupVersion.String(), Kind: "EventType"}}
+		t.Spec = entregav1.EventTypeSpec{Description: w.Description, Schema: asJSON(w.Schema), Example: asJSON(w.Example), Deprecated: w.Deprecated}
+		if t.Name = objectNameFor(w.Name); t.Name != w.Name {
+			if t.Spec.Field = w.Name; wanted[t.Name] > 1 || t.Name == "" {
+				t.Name = fmt.Sprintf("%s-%.4x", cmp.Or(t.Name, "event"), sha256.Sum256([]byte(w.Name)))
+			}
+		}
+		types = append(types, t)
+	}
+	return types, errs
+}
+
+func eventTypeFault(w openapifile.Webhook) string {
+	switch {
+	case w.Name == "" || utf8.RuneCountInString(w.Name) > maxFieldChars || strings.ContainsFunc(w.Name, func(r rune) bool { return r == '*' || unicode.IsControl(r) }):
+		return fmt.Sprintf("cannot be an event's name, which has 1 to %d characters and no *", maxFieldChars)
+	case strings.HasPrefix(w.Name, "entrega."):
+		return `begins with "entrega.", which is reserved`
+	case utf8.RuneCountInString(w.Description) > maxDescriptionChars:
+		return fmt.Sprintf("has a description of more than %s characters", display.Number(maxDescriptionChars))
+	case max(len(w.Schema), len(w.Example)) > maxSchemaBytes:
+		return fmt.Sprintf("has a schema or example of more than %d KiB", maxSchemaBytes>>10)
+	default:
+		return ""
+	}
+}
+
+func asJSON(value json.RawMessage) *apiextensionsv1.JSON {
+	if value == nil {
+		return nil
+	}
+	return &apiextensionsv1.JSON{Raw: value}
+}
+
+var notInObjectName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// objectNameFor may return "".
+func objectNameFor(field string) string {
+	if isObjectName(field) {
+		return field
+	}
+	var labels []string
+	for label := range strings.SplitSeq(strings.ToLower(field), ".") {
+		if label = strings.Trim(notInObjectName.ReplaceAllString(label, "-"), "-"); label != "" {
+			labels = append(labels, label)
+		}
+	}
+	return strings.Join(labels, ".")
+}

@@ -1,0 +1,161 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+)
+
+type exportOptions struct {
+	format   word
+	selector string
+	secrets  bool
+}
+
+func newExportCommand(s *session) *cobra.Command {
+	var opts exportOptions
+	cmd := &cobra.Command{
+		Use:   "export [FILE]",
+		Short: "Write endpoints as CSV or JSON Lines, which import reads",
+		Long: `Write each endpoint's tenant, url, events, externalId and name to FILE, which
+only you can read, or else to standard output. Signing secrets and headers are
+left out unless you ask for them.`,
+		Example: `  kubectl entrega export --tenant acme
+
+  # Copy every endpoint to another namespace
+  kubectl entrega export --secrets -n shop | kubectl entrega import - -n staging`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		RunE:              s.online(func(ctx context.Context, args []string) error { return s.export(ctx, strings.Join(args, ""), opts) }),
+	}
+	cmd.Flags().BoolVar(&opts.secrets, "secrets", false, "Add signing secrets and headers")
+	cmd.Flags().Var(&opts.format, "format", "csv or jsonl (default by FILE's name, or csv)")
+	cmd.Flags().StringVarP(&opts.selector, "selector", "l", "", "Only endpoints with these labels")
+	s.addTenantFlag(cmd, "Only this tenant's endpoints")
+	completeWith(cmd, "format", "csv", "jsonl")
+	return cmd
+}
+
+func (s *session) export(ctx context.Context, path string, opts exportOptions) error {
+	format := "csv"
+	if s.format == display.JSON || slices.Contains([]string{".jsonl", ".ndjson", ".json"}, strings.ToLower(filepath.Ext(path))) {
+		format = "jsonl"
+	}
+	if format = cmp.Or(strings.ToLower(string(opts.format)), format); format != "csv" && format != "jsonl" || s.format == display.YAML {
+		return errors.New("export writes --format csv or jsonl; for manifests, use kubectl get whe -o yaml")
+	}
+	endpoints, err := s.client.EndpointsWith(ctx, opts.selector, cluster.Tenant, string(s.tenant))
+	if err != nil {
+		return err
+	}
+	var lookup endpointspec.SecretLookup
+	if opts.secrets {
+		if lookup, err = s.secretLookup(ctx); err != nil {
+			return err
+		}
+	}
+	rows := make([]endpointfile.Row, len(endpoints))
+	var errs []error
+	var partial int64
+	for i := range endpoints {
+		obj := &endpoints[i]
+		if rows[i], err = rowOf(obj, lookup); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", obj.Name, err))
+		}
+		if hasOtherSettings(obj) {
+			partial++
+		}
+	}
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	slices.SortStableFunc(rows, func(a, b endpointfile.Row) int {
+		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.ExternalID, b.ExternalID), cmp.Compare(a.URL, b.URL))
+	})
+	text := endpointfile.JSONLines(rows)
+	if format == "csv" {
+		text = endpointfile.CSV(rows, opts.secrets)
+	}
+	if path == "" || path == "-" {
+		s.out.File(text)
+	} else if err := writePrivately(path, text); err != nil {
+		return err
+	}
+	s.log.Textf("Exported %s%s.", countEndpoints(len(rows)), map[bool]string{false: ", without secrets and headers; --secrets adds them"}[opts.secrets])
+	if partial > 0 {
+		s.warnf("the file has no column for the other settings of %s, such as a filter or being disabled; kubectl get whe -o yaml has them all",
+			display.Count(partial, "endpoint", "endpoints"))
+	}
+	return nil
+}
+
+func countEndpoints(n int) string { return display.Count(int64(n), "endpoint", "endpoints") }
+
+// writePrivately also narrows the permissions of a file that is there already.
+func writePrivately(path, text string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if err := os.Chmod(path, 0o600); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(path, []byte(text), 0o600)
+}
+
+func (s *session) secretLookup(ctx context.Context) (endpointspec.SecretLookup, error) {
+	secrets, err := s.client.EndpointSecrets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byName := make(map[string]*corev1.Secret, len(secrets))
+	for i := range secrets {
+		byName[secrets[i].Name] = &secrets[i]
+	}
+	return func(name string) (*corev1.Secret, bool) { return byName[name], byName[name] != nil }, nil
+}
+
+// rowOf leaves out the secret and the headers if lookup is nil, or if it returns an error.
+func rowOf(obj *entregav1.WebhookEndpoint, lookup endpointspec.SecretLookup) (endpointfile.Row, error) {
+	spec := &obj.Spec
+	row := endpointfile.Row{Tenant: spec.Tenant, URL: spec.URL, Events: spec.Events, ExternalID: spec.ExternalID, Name: strings.TrimSpace(spec.DisplayName)}
+	if row.Name == "" && !endpointspec.MadeByREST(obj) {
+		row.Name = obj.Name
+	}
+	if lookup == nil {
+		return row, nil
+	}
+	credentials, problem := endpointspec.ResolveCredentials(obj, lookup)
+	if problem != nil {
+		return row, errors.New(problem.Message)
+	}
+	if row.Secret = credentials.Secret; len(credentials.Headers) > 0 {
+		row.Headers = map[string]string{}
+	}
+	for name := range credentials.Headers {
+		row.Headers[name] = credentials.Headers.Get(name)
+	}
+	return row, nil
+}
+
+// hasOtherSettings reports whether an endpoint made from obj's row would behave differently.
+func hasOtherSettings(obj *entregav1.WebhookEndpoint) bool {
+	spec := &obj.Spec
+	return inactive(obj) || !equality.Semantic.DeepEqual(spec, &entregav1.WebhookEndpointSpec{
+		URL: spec.URL, Events: spec.Events, DisplayName: spec.DisplayName, Tenant: spec.Tenant, ExternalID: spec.ExternalID,
+		Active: spec.Active, SigningSecretName: spec.SigningSecretName, Headers: spec.Headers, HeadersSecretName: spec.HeadersSecretName,
+	})
+}

@@ -1,0 +1,152 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+)
+
+const utcMinute = "2006-01-02 15:04"
+
+var intervals = map[string]time.Duration{"hour": time.Hour, "day": 24 * time.Hour}
+
+type usageOptions struct {
+	period
+	month, interval word
+}
+
+// usageReport is what -o prints for usage.
+type usageReport struct {
+	Since time.Time `json:"since"`
+	// Until is absent for a period that is still going on.
+	Until time.Time `json:"until,omitzero"`
+	list[cluster.Usage]
+	Total cluster.Usage `json:"total"`
+}
+
+func newUsageCommand(s *session) *cobra.Command {
+	opts := usageOptions{period: period{since: timeFlag{utc: true}, until: timeFlag{utc: true}}}
+	cmd := &cobra.Command{
+		Use:   "usage [NAME]",
+		Short: "Count each tenant's events and deliveries",
+		Long: `Count the events, deliveries, attempts and bytes of each tenant, or of one
+endpoint. The default period is this month so far.
+
+Usage is counted by the hour in UTC. So dates here are in UTC, and a period is
+widened to whole hours. A time is a duration ago (24h, 7d), a date with or
+without a time of day (2026-07-27, "2026-07-27 14:00"), or RFC 3339.`,
+		Example: `  # What to bill for July
+  kubectl entrega usage --month 2026-07 -o json
+
+  # One customer's last week, day by day
+  kubectl entrega usage --tenant acme --since 7d --interval day`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: s.completeOne(s.endpointNames),
+		RunE:              s.online(func(ctx context.Context, args []string) error { return s.usage(ctx, strings.Join(args, ""), opts) }),
+	}
+	cmd.Flags().Var(&opts.month, "month", "A whole month, such as 2026-07")
+	cmd.Flags().Var(&opts.interval, "interval", "A row for each hour or day, instead of the sum")
+	s.addTenantFlag(cmd, "Only this tenant")
+	opts.addFlags(cmd)
+	completeWith(cmd, "interval", "day", "hour")
+	return s.findsEndpoint(cmd)
+}
+
+// wholePeriod returns the period that will be counted, and the interval to ask for.
+func (o usageOptions) wholePeriod(now time.Time) (p period, interval string, err error) {
+	p, interval = o.period, cmp.Or(string(o.interval), "hour")
+	step := intervals[interval]
+	switch month, err := time.Parse("2006-1", strings.TrimSpace(string(o.month))); {
+	case step == 0:
+		return p, "", fmt.Errorf("--interval must be hour or day, not %q", o.interval)
+	case o.month != "" && err != nil:
+		return p, "", fmt.Errorf("--month must be written like 2026-07, not %q", o.month)
+	case o.month != "" && (!p.since.IsZero() || !p.until.IsZero()):
+		return p, "", errors.New("give --month, or --since and --until, not both")
+	case o.month != "":
+		p.since.Time, p.until.Time = month, month.AddDate(0, 1, 0)
+	case p.since.IsZero() && !p.until.IsZero():
+		return p, "", errors.New("--until needs --since")
+	case p.since.IsZero():
+		p.since.Time = time.Date(now.UTC().Year(), now.UTC().Month(), 1, 0, 0, 0, 0, time.UTC)
+	}
+	if p.since.Time = p.since.UTC().Truncate(step); !p.until.IsZero() {
+		p.until.Time = p.until.UTC().Add(step - 1).Truncate(step)
+	}
+	if o.interval == "" && p.since.Hour() == 0 && p.until.Hour() == 0 {
+		// The sum is the same, from fewer rows.
+		interval = "day"
+	}
+	return p, interval, nil
+}
+
+func (s *session) usage(ctx context.Context, endpoint string, opts usageOptions) error {
+	p, interval, err := opts.wholePeriod(time.Now())
+	if err != nil {
+		return err
+	}
+	filter, err := s.filter(ctx, p, endpoint)
+	if err != nil {
+		return err
+	}
+	rows, err := s.client.Usage(ctx, filter, interval)
+	if err != nil {
+		return err
+	}
+	report, byTenant := usageReport{Since: filter.Since, Until: filter.Until}, map[string]cluster.Usage{}
+	for _, row := range rows {
+		report.Total = addUsage("", report.Total, row)
+		byTenant[row.Tenant] = addUsage(row.Tenant, byTenant[row.Tenant], row)
+	}
+	if opts.interval == "" {
+		rows = slices.SortedFunc(maps.Values(byTenant), func(a, b cluster.Usage) int { return cmp.Compare(a.Tenant, b.Tenant) })
+	}
+	report.list = listOf(rows)
+	return s.show(report, func() { s.printUsage(report, string(opts.interval)) })
+}
+
+func addUsage(tenant string, a, b cluster.Usage) cluster.Usage {
+	return cluster.Usage{
+		Tenant: tenant, Events: a.Events + b.Events, Deliveries: a.Deliveries + b.Deliveries, Succeeded: a.Succeeded + b.Succeeded,
+		Failed: a.Failed + b.Failed, Attempts: a.Attempts + b.Attempts, Bytes: a.Bytes + b.Bytes,
+	}
+}
+
+func (s *session) printUsage(report usageReport, interval string) {
+	span := "since " + report.Since.Format(utcMinute) + " UTC"
+	if !report.Until.IsZero() {
+		span = "from " + report.Since.Format(utcMinute) + " to " + report.Until.Format(utcMinute) + " UTC"
+	}
+	if len(report.Items) == 0 {
+		s.log.Textf("No usage in %s %s.", s.where(), span)
+		return
+	}
+	s.log.Textf("Usage %s:", span)
+	rows := [][]string{{strings.ToUpper(interval), "TENANT", "EVENTS", "DELIVERIES", "SUCCEEDED", "FAILED", "ATTEMPTS", "BYTES"}}
+	add := func(start, tenant string, u cluster.Usage) {
+		rows = append(rows, []string{
+			start, tenant, display.Number(u.Events), display.Number(u.Deliveries), display.Number(u.Succeeded),
+			display.Number(u.Failed), display.Number(u.Attempts), display.Bytes(u.Bytes),
+		})
+	}
+	for _, u := range report.Items {
+		add(u.Start.UTC().Format(map[string]string{"day": time.DateOnly, "hour": utcMinute}[interval]), cmp.Or(u.Tenant, "-"), u)
+	}
+	if len(report.Items) > 1 {
+		add("", "(total)", report.Total)
+	}
+	if interval == "" {
+		rows = withoutFirstColumn(rows)
+	}
+	s.out.TableWith(display.Layout{Clip: []string{"TENANT"}, Drop: []string{"ATTEMPTS", "BYTES", "SUCCEEDED"}}, rows)
+}
