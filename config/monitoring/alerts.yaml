@@ -95,6 +95,13 @@ spec:
           annotations:
             summary: 'The store will be full in {{ printf "%.1f" $value }} hours, and publishing will then get 503.'
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#the-store-is-filling-up
+        - alert: EntregaErasureUnfinished
+          expr: max(entrega_erasure_oldest_seconds) > 3600
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: An erasure or an offboarding has been going on for more than an hour.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-erasure-does-not-finish
         - alert: EntregaDispatcherAbsent
           expr: absent(entrega_store_up)
           for: 5m

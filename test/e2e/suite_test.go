@@ -62,6 +62,8 @@ func sharedSpecs() {
 	Describe("Settings over REST", settingSpecs)
 	Describe("Signing secrets over REST", secretSpecs)
 	Describe("Repeated requests", repeatSpecs)
+	Describe("Tenants", tenantSpecs)
+	Describe("Tokens", tokenSpecs)
 	Describe("Keys and isolation", isolationSpecs)
 	Describe("Records in kubectl", historySpecs)
 	Describe("Delivery controls", controlSpecs)
@@ -99,6 +101,7 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 	Describe("Onboard your customers", onboardingSpecs)
 	Describe("Move from another sender", movingSpecs)
 	Describe("A product with its own sender", storySpecs)
+	Describe("Tenants across a restart", tenantRestartSpecs)
 })
 
 var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {
@@ -106,6 +109,7 @@ var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label
 	sharedSpecs()
 	Describe("Flags", flagSpecs)
 	Describe("A product with its own sender", storySpecs)
+	Describe("Tenants across a restart", tenantRestartSpecs)
 })
 
 func startPrograms(opts system.Options) {

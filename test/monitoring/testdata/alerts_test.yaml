@@ -161,3 +161,16 @@ tests:
       - {series: 'entrega_store_room_bytes', values: Inf Inf Inf}
     promql_expr_test:
       - {eval_time: 6m, expr: ALERTS, exp_samples: []}
+  - name: an erasure warns only after an hour
+    interval: 1m
+    input_series:
+      - {series: entrega_erasure_oldest_seconds, values: 0+60x90}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: EntregaErasureUnfinished}
+      - eval_time: 70m
+        alertname: EntregaErasureUnfinished
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: An erasure or an offboarding has been going on for more than an hour.
+              runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-erasure-does-not-finish
