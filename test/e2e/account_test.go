@@ -62,6 +62,7 @@ func request(method, url, body string, headers ...string) reply {
 	resp, err := http.DefaultClient.Do(req)
 	Expect(err).NotTo(HaveOccurred())
 	defer resp.Body.Close()
+	expectDocumented(req, resp.StatusCode)
 	return reply{resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
 }
 

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"fmt"
+	"net/http"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -43,6 +44,7 @@ func Document(release string) *huma.OpenAPI {
 	for i := range routes {
 		doc.AddOperation(routes[i].describe(schemas))
 	}
+	doc.Webhooks = operationalEvents(schemas)
 	// Replies may gain keys in a later release, and a generated client must not choke on them.
 	for _, schema := range schemas.Map() {
 		schema.AdditionalProperties = nil
@@ -60,15 +62,20 @@ func (r *route) describe(schemas huma.Registry) *huma.Operation {
 	}
 	method, path, _ := strings.Cut(r.pattern, " ")
 	op := &huma.Operation{
-		Method: method, Path: path, OperationID: r.id, Summary: r.summary, Description: fmt.Sprintf("Needs the scope %s.", r.needs),
-		Responses: map[string]*huma.Response{
-			strconv.Itoa(r.status): {Description: "Success", Content: content(r.reply)},
-			"default":              {Description: "Refusal", Content: content(reflect.TypeFor[errorReply]())},
-		},
+		Method: method, Path: path, OperationID: r.id, Summary: r.summary, Description: "Needs no scope.",
 	}
-	if answer := op.Responses[strconv.Itoa(r.status)].Content; answer != nil {
+	if r.needs != "" {
+		op.Description = fmt.Sprintf("Needs the scope %s.", r.needs)
+	}
+	answer := content(r.reply)
+	if answer != nil {
 		answer["application/json"].Schema.AdditionalProperties = nil
 	}
+	op.Responses = map[string]*huma.Response{strconv.Itoa(r.status): {Description: "Success", Content: answer}}
+	if r.unfinished != "" {
+		op.Responses[strconv.Itoa(http.StatusAccepted)] = &huma.Response{Description: r.unfinished, Content: answer}
+	}
+	r.describeRefusals(op, schemas)
 	if body := content(r.body); body != nil {
 		op.RequestBody = &huma.RequestBody{Required: !isOptional(r.body), Content: body}
 	}
@@ -79,10 +86,13 @@ func (r *route) describe(schemas huma.Registry) *huma.Operation {
 	for field := range r.query.Fields() {
 		op.Parameters = append(op.Parameters, &huma.Param{Name: field.Tag.Get("query"), In: "query", Schema: huma.SchemaFromField(schemas, field, "")})
 	}
-	if r.body == reflect.TypeFor[newEvent]() {
+	if r.idempotent {
 		op.Parameters = append(op.Parameters, &huma.Param{
-			Name: idempotencyHeader, In: "header", Schema: text, Description: "A repeat returns the first event; other content under the same key is 409.",
+			Name: idempotencyHeader, In: "header", Schema: text, Description: "A repeat returns the first result; other content under the same key is 409.",
 		})
+	}
+	if r.body == reflect.TypeFor[newEvent]() {
+		describeCloudEvents(op, schemas)
 	}
 	return op
 }

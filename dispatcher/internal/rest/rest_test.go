@@ -66,6 +66,10 @@ var _ = Describe("The OpenAPI document", func() {
 		Entry("any payload", publishing, `{"field":"e","payload":[1,"a"]}`, true),
 		Entry("no payload", publishing, `{"field":"e"}`, false),
 		Entry("an unknown field", publishing, `{"field":"e","payload":1,"x":1}`, false),
+		Entry("a CloudEvent with an extension", structured, `{"specversion":"1.0","type":"e","source":"/shop","id":"1","region":"eu"}`, true),
+		Entry("a CloudEvent without an id", structured, `{"specversion":"1.0","type":"e","source":"/shop","data":1}`, false),
+		Entry("an operational event", operational, encoded(service.Notice{Type: webhook.FieldDisabled, DisabledAt: time.Now()}), true),
+		Entry("an operational event without its endpoint", operational, `{"type":"entrega.endpoint.disabled","failureCount":1}`, false),
 		Entry("a delivery with its nulls", func() *huma.Schema {
 			return document().Paths["/webhook-endpoints/deliveries/{id}/redeliver"].Post.Responses["201"].Content["application/json"].Schema
 		}, encoded(one[Delivery]{deliveryOf(&webhook.Delivery{Status: webhook.Pending, CreatedAt: time.Now()})}), true),
@@ -74,6 +78,14 @@ var _ = Describe("The OpenAPI document", func() {
 
 func publishing() *huma.Schema {
 	return document().Paths["/events"].Post.RequestBody.Content["application/json"].Schema
+}
+
+func structured() *huma.Schema {
+	return document().Paths["/events"].Post.RequestBody.Content["application/cloudevents+json"].Schema
+}
+
+func operational() *huma.Schema {
+	return document().Webhooks[webhook.FieldDisabled].Post.RequestBody.Content["application/json"].Schema
 }
 
 func encoded[T any](value T) string {

@@ -18,5 +18,6 @@ var deliveryRoutes = []route{
 	newRoute(operation{
 		pattern: "POST /webhook-endpoints/deliveries/{id}/redeliver", id: "redeliver", summary: "Make a new delivery from an old one",
 		needs: auth.Manage, status: http.StatusCreated,
+		idempotent: true, conflict: "The endpoint is inactive or deleted, the event is internal, or the idempotency key was used for another delivery.",
 	}, redeliver),
 }

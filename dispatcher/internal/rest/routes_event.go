@@ -10,10 +10,12 @@ var eventRoutes = []route{
 	newRoute(operation{
 		pattern: "POST /events", id: "publishEvent", summary: "Publish an event, plain or as a CloudEvent",
 		needs: auth.Publish, status: http.StatusAccepted, bodyLimit: eventLimit,
+		idempotent: true, conflict: "The idempotency key was used with other content.",
 	}, publishEvent),
 	newRoute(operation{
 		pattern: "POST /events/batch", id: "publishBatch", summary: "Publish up to 500 events, all or none",
 		needs: auth.Publish, status: http.StatusAccepted, bodyLimit: batchLimit,
+		conflict: "An idempotency key was used with other content.",
 	}, publishBatch),
 	newRoute(operation{
 		pattern: "GET /events", id: "listEvents", summary: "Find events, or follow them with order=asc",

@@ -26,11 +26,13 @@ var tenantRoutes = []route{
 	newRoute(operation{
 		pattern: "PATCH /tenants/{tenant}", id: "changeTenant", summary: "Name, suspend or resume a tenant",
 		needs: auth.Manage, status: http.StatusOK,
+		conflict: "The tenant is still being offboarded.",
 	}, changeTenant),
 	newRoute(operation{
 		pattern: "DELETE /tenants/{tenant}", id: "offboardTenant",
-		summary: "Suspend a tenant, and remove its endpoints, tokens and events; 202 while that is still going on",
+		summary: "Suspend a tenant, and remove its endpoints, tokens and events",
 		needs:   auth.Manage, status: http.StatusOK,
+		unfinished: "The removal is still going on. It finishes whoever disconnects or restarts.",
 	}, offboardTenant),
 	newRoute(operation{
 		pattern: "POST /tenants/{tenant}/tokens", id: "createToken", summary: "Issue a token for a tenant; the reply has it, this once",

@@ -83,6 +83,10 @@ type operation struct {
 	pattern, id, summary string
 	needs                auth.Permission
 	status               int
+	// conflict and unfinished say when the route answers 409 and 202, if it ever does.
+	conflict, unfinished string
+	// idempotent is true of a route that honours Idempotency-Key.
+	idempotent bool
 	// bodyLimit is nil for a route with a small body or none.
 	bodyLimit func(*service.Request) (int, string)
 }
