@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
@@ -21,6 +22,9 @@ type trespass struct {
 	scope, body                 string
 	otherNamespace, otherTenant int
 }
+
+// anyScope marks a REST route that needs none.
+const anyScope = "any"
 
 // trespasses has every REST route and every verb of the history API. A namespace's own lists and
 // creates succeed for its key; the spec checks that they show and change nothing of the victim's.
@@ -46,6 +50,20 @@ var trespasses = map[string]trespass{
 	"GET /webhook-endpoints/deliveries":                 {"read", "", 200, 200},
 	"GET /webhook-endpoints/deliveries/{id}":            {"read", "", 404, 404},
 	"POST /webhook-endpoints/deliveries/{id}/redeliver": {"manage", "", 404, 404},
+	"GET /webhook-endpoints/{id}/secret":                {"manage", "", 404, 404},
+	"GET /audit":                                        {"read", "", 200, 200},
+	"GET /event-types":                                  {"read", "", 200, 200},
+	"GET /event-types/openapi.json":                     {"read", "", 200, 200},
+	"POST /previews":                                    {"read", `{"field":"ledger","filter":"payload.note != ''"}`, 422, 422},
+	"GET /me":                                           {anyScope, "", 200, 200},
+	"GET /keys":                                         {"read", "", 200, 403},
+	"GET /tenants":                                      {"read", "", 200, 403},
+	"GET /tenants/{tenant}":                             {"read", "", 200, 403},
+	"PATCH /tenants/{tenant}":                           {"manage", `{"suspended":true}`, 200, 403},
+	"DELETE /tenants/{tenant}":                          {"manage", "", 200, 403},
+	"POST /tenants/{tenant}/tokens":                     {"manage", "", 201, 403},
+	"GET /tenants/{tenant}/tokens":                      {"read", "", 200, 403},
+	"DELETE /tenants/{tenant}/tokens/{id}":              {"manage", "", 404, 403},
 
 	// A user is Forbidden in the victim's namespace; otherNamespace is the answer in their own.
 	"get deliveries":              {"", "", 404, 0},
@@ -57,20 +75,15 @@ var trespasses = map[string]trespass{
 	"create endpointtests":        {"", `{"spec":{"endpoint":"crm"}}`, 404, 0},
 	"create endpointrecoveries":   {"", `{"spec":{"endpoint":"crm","since":"2020-01-01T00:00:00Z"}}`, 404, 0},
 	"create endpointreports":      {"", `{"spec":{"endpoint":"crm"}}`, 404, 0},
+	"create consoletokens":        {"", `{}`, 200, 0},
 	"create attemptreports":       {"", `{"spec":{"endpoint":"crm"}}`, 200, 0},
 }
 
 func isolationSpecs() {
 	It("has a row for every route and verb, and serves no watch or delete", func() {
-		var document struct {
-			Paths map[string]map[string]json.RawMessage
-		}
-		Expect(json.Unmarshal([]byte(request("GET", urls[0]+"/openapi.json", "").Body), &document)).To(Succeed())
 		var served []string
-		for path, methods := range document.Paths {
-			for method := range methods {
-				served = append(served, strings.ToUpper(method)+" "+path)
-			}
+		for _, route := range documentedRoutes() {
+			served = append(served, route.method+" "+route.path)
 		}
 		var discovery metav1.APIResourceList
 		Expect(json.Unmarshal([]byte(shop.kubectl("get", "--raw", historyPath)), &discovery)).To(Succeed())
@@ -82,46 +95,75 @@ func isolationSpecs() {
 		Expect(served).To(ConsistOf(slices.Collect(maps.Keys(trespasses))))
 	})
 
-	It("lets no key or user of another namespace or tenant see or change anything", func() {
+	It("lets no key, token, ServiceAccount or user of another namespace or tenant see or change anything", func() {
 		crm := newReceiver(500)
+		shop.eventType("ledger", "internal: true", "example: {note: private}")
 		endpointID := shop.endpoint("crm", crm.URL, "tenant: acme", noRetries)
-		d := shop.finished(shop.post(`{"field":"e","payload":"private","tenant":"acme"}`).DeliveryIDs[0])
-		snapshot := func() string {
-			return shop.call("GET", "/events", "").Body + shop.call("GET", deliveriesPath, "").Body +
-				shop.call("GET", "/webhook-endpoints", "").Body + shop.signingSecret("crm") + fmt.Sprint(len(crm.got()))
+		madeByREST := open[endpoint](shop.call("POST", "/webhook-endpoints",
+			`{"name":"private","url":"`+unusedURL+`","events":["never"],"tenant":"acme"}`), 201).Data
+		d := shop.finished(shop.post(`{"field":"e","payload":"private","tenant":"acme","tags":["private"]}`).DeliveryIDs[0])
+		Expect(shop.call("PATCH", "/tenants/acme", `{"name":"private"}`).Status).To(Equal(200))
+		tokenID := shop.token("acme", `{"name":"private"}`).ID
+		Expect(shop.call("POST", "/previews", trespasses["POST /previews"].body).Status).To(Equal(200))
+		Eventually(shop.call).WithArguments("GET", "/usage?tenant=acme", "").Should(HaveField("Body", ContainSubstring(`"failed":1`)))
+		Eventually(shop.call).WithArguments("GET", "/webhook-endpoints/"+madeByREST.ID, "").Should(HaveField("Body", ContainSubstring(`"ready":true`)))
+		snapshot := func() (state []string) {
+			for _, path := range []string{
+				"/events", deliveriesPath, "/webhook-endpoints", "/tenants/acme", "/tenants/acme/tokens", "/webhook-endpoints/" + madeByREST.ID + "/secret",
+			} {
+				state = append(state, shop.call("GET", path, "").Body)
+			}
+			return append(state, shop.signingSecret("crm"), fmt.Sprint(len(crm.got())))
 		}
 		before := snapshot()
-		discreet := Not(Or(ContainSubstring("private"), ContainSubstring(`"`+d.ID), ContainSubstring(`"`+d.EventID), ContainSubstring(`"`+endpointID)))
+		discreet := Not(Or(ContainSubstring("private"), ContainSubstring(`"failed":1`), ContainSubstring(madeByREST.Secret), ContainSubstring(`"`+madeByREST.ID),
+			ContainSubstring(`"`+d.ID), ContainSubstring(`"`+d.EventID), ContainSubstring(`"`+endpointID), ContainSubstring(`"`+tokenID)))
+
 		neighbour, globex := newAccount(), shop.withKey(system.KeyOptions{Tenant: "globex"})
+		otherNamespace := append(neighbour.administrators("mallory"), neighbour)
+		otherTenant := []*account{globex, shop.token("globex", "").bearer()}
 		without := map[string]*account{
 			"publish": shop.withKey(system.KeyOptions{Scopes: []string{"read", "manage"}}),
 			"read":    shop.withKey(system.KeyOptions{Scopes: []string{"publish", "manage"}}),
 			"manage":  shop.withKey(system.KeyOptions{Scopes: []string{"publish", "read"}}),
 		}
-		neighbour.kubectl("create", "role", "all", "--verb=*", "--resource=*.history.entrega.dev")
-		neighbour.kubectl("create", "rolebinding", "all", "--role=all", "--user=mallory")
 
-		for route, t := range trespasses {
+		// In reverse, so that the neighbour offboards its own acme after everything else.
+		for _, route := range slices.Backward(slices.Sorted(maps.Keys(trespasses))) {
 			By(route)
+			t := trespasses[route]
 			verb, path, _ := strings.Cut(route, " ")
-			id := endpointID
-			if strings.Contains(path, "deliveries") {
-				id = d.ID
-			} else if strings.Contains(path, "events") {
-				id = d.EventID
+			ids := []string{endpointID, madeByREST.ID}
+			switch {
+			case strings.Contains(path, "deliveries"):
+				ids = []string{d.ID}
+			case strings.Contains(path, "events"):
+				ids = []string{d.EventID}
+			case strings.Contains(path, "tokens"):
+				ids = []string{tokenID}
 			}
 			if t.scope == "" {
-				trespassAsUser(verb, path, id, t, neighbour.Namespace, func(out string) { Expect(out).To(discreet) })
+				trespassAsUser(verb, path, ids[0], t, neighbour.Namespace, func(out string) { Expect(out).To(discreet) })
 				continue
 			}
-			paths := []string{strings.NewReplacer("{id}", id, "{tenant}", "acme").Replace(path)}
-			if t.otherNamespace == 200 {
-				paths = append(paths, paths[0]+"?tenant=acme")
+			strangers := map[*account]int{{}: 401}
+			for _, stranger := range otherNamespace {
+				strangers[stranger] = t.otherNamespace
 			}
-			for _, path := range paths {
-				for stranger, status := range map[*account]int{neighbour: t.otherNamespace, globex: t.otherTenant, without[t.scope]: 403, {}: 401} {
+			for _, stranger := range otherTenant {
+				strangers[stranger] = t.otherTenant
+			}
+			if t.scope != anyScope {
+				strangers[without[t.scope]] = 403
+			}
+			for _, path := range aimedPaths(route, ids) {
+				for stranger, status := range strangers {
 					r := stranger.call(verb, path, t.body)
-					if Expect(r.Status).To(Equal(status), r.Body); status < 300 {
+					if route == "DELETE /tenants/{tenant}" && r.Status == 202 {
+						r.Status = 200
+					}
+					Expect(r.Status).To(Equal(status), r.Body)
+					if status < 300 {
 						Expect(r.Body).To(discreet)
 					}
 				}
@@ -129,6 +171,11 @@ func isolationSpecs() {
 		}
 		Expect(globex.deliveries("eventId=" + d.EventID)).To(BeEmpty())
 		Expect(neighbour.deliveries("endpointId=" + endpointID)).To(BeEmpty())
+		for _, stranger := range append(otherNamespace, otherTenant...) {
+			for _, query := range []string{"/events?tag=private", "/events?q=private", "/events?endpointId=" + endpointID, "/audit?endpointId=" + madeByREST.ID} {
+				Expect(get[[]json.RawMessage](stranger, query)).To(BeEmpty(), query)
+			}
+		}
 		Expect(snapshot()).To(Equal(before))
 		Expect(shop.withKey(system.KeyOptions{Tenant: "acme"}).delivery(d.ID)).To(Equal(d))
 	})
@@ -154,6 +201,33 @@ func isolationSpecs() {
 		shop.kubectl("delete", "secret", "good")
 		Eventually(status).WithArguments(key("good")).Should(Equal(401))
 	})
+}
+
+// administrators gives a user and a ServiceAccount every right in the namespace. It returns the user's
+// console token and the ServiceAccount's token.
+func (a *account) administrators(user string) []*account {
+	GinkgoHelper()
+	a.kubectl("create", "serviceaccount", "app")
+	a.kubectl("create", "role", "all", "--verb=*", "--resource=*.history.entrega.dev,*.entrega.dev")
+	a.kubectl("create", "rolebinding", "all", "--role=all", "--user="+user, "--serviceaccount="+a.Namespace+":app")
+	var console historyv1.ConsoleToken
+	issued := must(a.tryKubectl("{}", "--as="+user, "create", "-f", "-", "--raw", historyPath+"/namespaces/"+a.Namespace+"/consoletokens"))
+	Expect(json.Unmarshal([]byte(issued), &console)).To(Succeed())
+	return []*account{bearer(console.Status.Token), bearer(strings.TrimSpace(a.kubectl("create", "token", "app", "--audience=entrega")))}
+}
+
+// aimedPaths fills in a route's variables, and also names the victim in the query where the route takes that.
+func aimedPaths(route string, ids []string) (paths []string) {
+	_, path, _ := strings.Cut(route, " ")
+	for _, id := range ids {
+		paths = append(paths, strings.NewReplacer("{id}", id, "{tenant}", "acme").Replace(path))
+	}
+	for _, documented := range documentedRoutes() {
+		if documented.method+" "+documented.path == route && slices.Contains(documented.Parameters, parameter{Name: "tenant", In: "query"}) {
+			paths = append(paths, paths[0]+"?tenant=acme")
+		}
+	}
+	return slices.Compact(paths)
 }
 
 func trespassAsUser(verb, resource, id string, t trespass, home string, checkOutput func(string)) {

@@ -19,7 +19,10 @@ type documentedRoute struct {
 	method, path string
 	matcher      *regexp.Regexp
 	Responses    map[string]json.RawMessage
+	Parameters   []parameter
 }
+
+type parameter struct{ Name, In string }
 
 // documentedRoutes has a literal segment before a variable one, as the router prefers it.
 var documentedRoutes = sync.OnceValue(func() (routes []documentedRoute) {

@@ -79,7 +79,7 @@ type endpointTLS struct {
 	SystemRoots    bool `json:"systemRoots"`
 }
 
-func orEmpty(pairs map[string]string) map[string]string {
+func orEmptyMap(pairs map[string]string) map[string]string {
 	if pairs == nil {
 		return map[string]string{}
 	}
@@ -90,7 +90,7 @@ func endpointOf(e *service.Endpoint) Endpoint {
 	spec, problem := &e.Object.Spec, e.Problem()
 	out := Endpoint{
 		ID: e.ID, Name: cmp.Or(spec.DisplayName, e.Name), ObjectName: e.Name, ManagedBy: "kubernetes", URL: e.URL, Events: e.Events,
-		Tenant: orNull(e.Tenant), ExternalID: orNull(spec.ExternalID), Metadata: orEmpty(spec.Metadata), CreatedAt: stamp(e.Object.CreationTimestamp.Time),
+		Tenant: orNull(e.Tenant), ExternalID: orNull(spec.ExternalID), Metadata: orEmptyMap(spec.Metadata), CreatedAt: stamp(e.Object.CreationTimestamp.Time),
 
 		Active: e.InactiveSince.IsZero(), Health: e.Health(), Ready: problem == "", Problem: orNull(problem), Warnings: e.Warnings(),
 		Degraded: e.Degraded(), FailureCount: e.FailureCount, FailingSince: orNull(stamp(e.FailingSince)),
@@ -111,7 +111,7 @@ func endpointOf(e *service.Endpoint) Endpoint {
 	}
 	if grant := e.OAuth2(); grant != nil {
 		out.OAuth2 = &endpointOAuth2{
-			TokenURL: orNull(grant.TokenURL), ClientID: orNull(grant.ClientID), Scopes: append([]string{}, grant.Scopes...), Params: orEmpty(grant.Params),
+			TokenURL: orNull(grant.TokenURL), ClientID: orNull(grant.ClientID), Scopes: append([]string{}, grant.Scopes...), Params: orEmptyMap(grant.Params),
 		}
 	}
 	if pem := e.Credentials.TLS; spec.TLS != nil {

@@ -17,16 +17,7 @@ import { Screen } from '../ui/Screen';
 import { Empty, Loaded } from '../ui/states';
 import { toastError } from '../ui/Toasts';
 import { EventTypeDetails } from './EventTypeDetails';
-
-const fold = (text: string) => text.normalize('NFD').replace(/\p{M}/gu, '').toLowerCase();
-
-function matching(types: EventType[], search = ''): EventType[] {
-  const words = fold(search).split(/\s+/);
-  return types.filter(({ field, description }) => {
-    const text = fold(`${field} ${description}`);
-    return words.every((word) => text.includes(word));
-  });
-}
+import { matching } from './search';
 
 function Browser({ types, field }: { types: EventType[]; field: string | undefined }) {
   const { q } = useFilters('q');

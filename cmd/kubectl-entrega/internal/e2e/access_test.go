@@ -34,7 +34,7 @@ var _ = Describe("RBAC", func() {
 			{"publish", "order.created", "-d", "{}", "--wait"}, {"rotate-secret", "crm"},
 			{"key", "create", "shop"}, {"key", "list"}, {"key", "revoke", "shop"},
 			{"search", "-o", "json"}, {"usage", "-o", "json"}, {"audit", "-o", "json"}, {"export", "--secrets"},
-			{"import", file("in.csv", "tenant,url", "acme,https://acme.example")},
+			{"import", namedFile("in.csv", "tenant,url", "acme,https://acme.example")},
 		}
 	})
 

@@ -20,7 +20,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
-func file(name string, lines ...string) string {
+func namedFile(name string, lines ...string) string {
 	GinkgoHelper()
 	path := filepath.Join(GinkgoT().TempDir(), name)
 	Expect(os.WriteFile(path, []byte(strings.Join(lines, "\r\n")), 0o644)).To(Succeed())
@@ -49,7 +49,7 @@ var _ = Describe("import", func() {
 		crm := &receiver{status: http.StatusOK}
 		server := httptest.NewServer(crm)
 		DeferCleanup(server.Close)
-		customers := file("customers.csv", "\uFEFFOur customers;;;", "", "Tenant;URL;Events;Secret;External ID;Name;Headers",
+		customers := namedFile("customers.csv", "\uFEFFOur customers;;;", "", "Tenant;URL;Events;Secret;External ID;Name;Headers",
 			";"+server.URL+";order.paid, order.refunded;"+held+";007;São João;X-Api-Key: k1", "acme;https://acme.example/in;;;;;")
 
 		Expect(admin.succeeds("import", customers, "--dry-run")).To(Equal("Would create 2 endpoints (dry run).\n"))
@@ -92,7 +92,7 @@ var _ = Describe("import", func() {
 			`^error: standard input: line 2: url: .* line 3: secret: .* line 4: events.* line 5: headers.* line 6: url: is missing .* 5 faults, so nothing was written`)))
 		Expect(endpoints()).To(BeEmpty())
 
-		legacy := file("legacy.csv", "url,name", "https://acme.example,Caf\xe9")
+		legacy := namedFile("legacy.csv", "url,name", "https://acme.example,Caf\xe9")
 		Expect(admin.fails("import", legacy)).To(say("line 2: the text is not UTF-8", "--encoding windows-1252"))
 		admin.succeeds("import", legacy, "--encoding", "windows-1252")
 		Expect(endpoints()).To(ConsistOf(HaveField("Spec.DisplayName", "Café")))
@@ -100,11 +100,11 @@ var _ = Describe("import", func() {
 
 	It("changes an endpoint only with --update", func() {
 		const header = "tenant,externalId,url,secret,headers"
-		admin.succeeds("import", file("old.csv", header, "acme,1,https://acme.example/old,"+held+",A: 1"))
-		changed := file("new.csv", header, "acme,1,https://new.acme.example,"+held+" now,A: 2")
+		admin.succeeds("import", namedFile("old.csv", header, "acme,1,https://acme.example/old,"+held+",A: 1"))
+		changed := namedFile("new.csv", header, "acme,1,https://new.acme.example,"+held+" now,A: 2")
 		Expect(admin.succeeds("import", changed)).To(say("differs in headers, secret, url", "--update"))
 		Expect(admin.succeeds("import", changed, "--update", "--dry-run")).To(say("Would create 0 endpoints, update 1"))
-		Expect(admin.fails("import", "--update", file("bad.csv", header, "acme,1,https://acme.example/bad,short,"))).To(say("line 2: secret:", "nothing was written"))
+		Expect(admin.fails("import", "--update", namedFile("bad.csv", header, "acme,1,https://acme.example/bad,short,"))).To(say("line 2: secret:", "nothing was written"))
 		Expect(admin.succeeds("export", "--secrets")).To(ContainSubstring("https://acme.example/old,*,1,," + held + `,"{""A"":""1""}"`))
 
 		Expect(admin.succeeds("import", changed, "--update")).To(say("Created 0 endpoints, updated 1"))
@@ -113,7 +113,7 @@ var _ = Describe("import", func() {
 })
 
 var _ = It("exports what import reads, with secrets only on request", func() {
-	admin.succeeds("import", file("in.jsonl",
+	admin.succeeds("import", namedFile("in.jsonl",
 		`{"tenant": "007", "url": "https://a.example", "name": "=1+1", "events": ["a b", "c"], "secret": "-a secret with a dash", "headers": {"A": "b"}}`,
 		`{"tenant": "globex", "url": "https://b.example", "externalId": "123456789012345678"}`))
 	plain := admin.run("export")
@@ -123,7 +123,7 @@ var _ = It("exports what import reads, with secrets only on request", func() {
 	Expect(admin.succeeds("export", "--tenant", "globex", "-o", "json")).
 		To(MatchJSON(`{"tenant": "globex", "url": "https://b.example", "events": ["*"], "externalId": "123456789012345678"}`))
 
-	saved, other := file("out.csv"), must(sys.NewNamespace(ctx, "other"))
+	saved, other := namedFile("out.csv"), must(sys.NewNamespace(ctx, "other"))
 	admin.succeeds("export", saved, "--secrets")
 	Expect(must(os.Stat(saved)).Mode().Perm()).To(BeEquivalentTo(0o600))
 	admin.succeeds("import", saved, "-n", other)
@@ -148,5 +148,5 @@ var _ = It("turns an OpenAPI file into EventTypes that the cluster takes, withou
 	crm := newEndpoint("crm")
 	admin.succeeds("test", "crm", "--field", "order.paid")
 	Expect(crm.bodies()).To(ConsistOf(`{"id":9007199254740993,"on":"2026-07-27","total":{"cents":1250}}`))
-	Expect(offline.fails("event-types", "import", file("api.yaml", "openapi: 3.1.0", "webhooks:", "  a: {}"))).To(say(`api.yaml: line 3: the webhook "a"`))
+	Expect(offline.fails("event-types", "import", namedFile("api.yaml", "openapi: 3.1.0", "webhooks:", "  a: {}"))).To(say(`api.yaml: line 3: the webhook "a"`))
 })

@@ -72,7 +72,7 @@ var _ = Describe("Support", func() {
 	It("shows who imported an endpoint and who changed its URL", func() {
 		newEndpoint("crm")
 		editor := userWith("edit")
-		editor.succeeds("import", file("in.csv", "tenant,externalId,name,url", "acme,cus_1,Acme,https://acme.example/old"))
+		editor.succeeds("import", namedFile("in.csv", "tenant,externalId,name,url", "acme,cus_1,Acme,https://acme.example/old"))
 		Expect(admin.kubectl("patch", "whe", endpointAt("https://acme.example/old").Name, "--type=merge", "-p", `{"spec":{"url":"https://acme.example/new"}}`)).
 			To(say("patched"))
 		Eventually(admin.succeeds).WithArguments("audit", "cus_1").Should(And(Not(say("crm")), say(

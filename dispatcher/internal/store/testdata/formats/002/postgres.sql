@@ -82,6 +82,21 @@ CREATE TABLE public.entries (
 )
 WITH (autovacuum_vacuum_scale_factor='0.02');
 ALTER TABLE ONLY public.entries ALTER COLUMN payload SET STORAGE EXTERNAL;
+CREATE TABLE public.erasures (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    event bigint NOT NULL,
+    up_to bigint NOT NULL,
+    offboard bigint NOT NULL,
+    round bigint NOT NULL,
+    holder text NOT NULL COLLATE pg_catalog."C",
+    began_at bigint NOT NULL,
+    finished_at bigint NOT NULL,
+    endpoints bigint NOT NULL,
+    tokens bigint NOT NULL,
+    events bigint NOT NULL,
+    actor text NOT NULL COLLATE pg_catalog."C"
+);
 CREATE TABLE public.failed_attempts (
     delivery bigint NOT NULL,
     started_at bigint NOT NULL,
@@ -91,6 +106,11 @@ CREATE TABLE public.failed_attempts (
     response_status smallint NOT NULL,
     response_body text NOT NULL COLLATE pg_catalog."C",
     error text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.key_uses (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    last_used_at bigint NOT NULL
 );
 CREATE TABLE public.namespaces (
     number bigint NOT NULL,
@@ -162,12 +182,47 @@ CREATE TABLE public.settings (
     name text NOT NULL COLLATE pg_catalog."C",
     value bytea NOT NULL
 );
+CREATE TABLE public.tenants (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    suspended bigint NOT NULL
+);
+CREATE TABLE public.tokens (
+    id text NOT NULL COLLATE pg_catalog."C",
+    hash bytea NOT NULL,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    scopes text NOT NULL COLLATE pg_catalog."C",
+    return_url text NOT NULL COLLATE pg_catalog."C",
+    created_at bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    last_used_at bigint NOT NULL
+);
 CREATE TABLE public.urls (
     endpoint bigint NOT NULL,
     number bigint NOT NULL,
     replaced bigint NOT NULL,
     url text NOT NULL COLLATE pg_catalog."C"
 );
+CREATE TABLE public.usage_days (
+    namespace bigint NOT NULL,
+    level bigint NOT NULL,
+    day bigint NOT NULL,
+    endpoint bigint NOT NULL,
+    rolled_to bigint NOT NULL,
+    hours bigint NOT NULL,
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    counts bytea NOT NULL
+)
+WITH (fillfactor='80', autovacuum_vacuum_scale_factor='0.02');
+CREATE TABLE public.usage_log (
+    "position" bigint NOT NULL,
+    logged_at bigint NOT NULL,
+    facts bytea NOT NULL
+);
+ALTER TABLE ONLY public.usage_log ALTER COLUMN facts SET STORAGE PLAIN;
 INSERT INTO public.attempt_log VALUES (17592186044422, '\x000401');
 INSERT INTO public.attempt_log VALUES (17592186044424, '\x000402');
 INSERT INTO public.attempt_log VALUES (17592186044428, '\x000b01');
@@ -206,6 +261,13 @@ INSERT INTO public.results VALUES (17592186044440, 17592186044437, 2263973046809
 INSERT INTO public.settings VALUES ('secret', '\x74686520736563726574206f662074686520666f726d61742066697874757265');
 INSERT INTO public.urls VALUES (17592186044417, 1, 17592186044428, 'https://crm.example.com/old');
 INSERT INTO public.urls VALUES (17592186044417, 2, 0, 'https://crm.example.com/new');
+INSERT INTO public.usage_days VALUES (1, 0, 495864, 0, 17592186044436, 16384, '', '\xf327031e040101053c0c05');
+INSERT INTO public.usage_days VALUES (1, 1, 495864, 0, 17592186044436, 16384, '', '\xf327031e040101053c0c05');
+INSERT INTO public.usage_days VALUES (1, 2, 495864, 7990589225390028081, 17592186044436, 16384, '', '\xf327031e040101053c0c05');
+INSERT INTO public.usage_log VALUES (17592186044441, 1785160860000000, '\x020561c3a76d6502087f36349deeb6dc2102');
+INSERT INTO public.usage_log VALUES (17592186044443, 1785160860000000, '\x2386a21e0561c3a76d657f36349deeb6dc2100');
+INSERT INTO public.usage_log VALUES (17592186044445, 1785160860000000, '\x0e0561c3a76d657f36349deeb6dc2100');
+INSERT INTO public.usage_log VALUES (35184372088833, 1785160860000000, '\x0402');
 SELECT pg_catalog.setval('public.entrega_migrations_id_seq', 3, true);
 ALTER TABLE ONLY public.attempt_log
     ADD CONSTRAINT attempt_log_pkey PRIMARY KEY ("position");
@@ -219,8 +281,12 @@ ALTER TABLE ONLY public.entrega_migrations
     ADD CONSTRAINT entrega_migrations_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.entries
     ADD CONSTRAINT entries_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY public.erasures
+    ADD CONSTRAINT erasures_pkey PRIMARY KEY (namespace, tenant, event);
 ALTER TABLE ONLY public.failed_attempts
     ADD CONSTRAINT failed_attempts_pkey PRIMARY KEY (delivery, number);
+ALTER TABLE ONLY public.key_uses
+    ADD CONSTRAINT key_uses_pkey PRIMARY KEY (namespace, name);
 ALTER TABLE ONLY public.namespaces
     ADD CONSTRAINT namespaces_name_key UNIQUE (name);
 ALTER TABLE ONLY public.namespaces
@@ -239,13 +305,23 @@ ALTER TABLE ONLY public.revisions
     ADD CONSTRAINT revisions_pkey PRIMARY KEY (uid);
 ALTER TABLE ONLY public.settings
     ADD CONSTRAINT settings_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.tenants
+    ADD CONSTRAINT tenants_pkey PRIMARY KEY (namespace, id);
+ALTER TABLE ONLY public.tokens
+    ADD CONSTRAINT tokens_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.urls
     ADD CONSTRAINT urls_pkey PRIMARY KEY (endpoint, number);
+ALTER TABLE ONLY public.usage_days
+    ADD CONSTRAINT usage_days_pkey PRIMARY KEY (namespace, level, day, endpoint, tenant);
+ALTER TABLE ONLY public.usage_log
+    ADD CONSTRAINT usage_log_pkey PRIMARY KEY ("position");
 CREATE INDEX audit_by_endpoint ON public.audit USING btree (namespace, endpoint_id, at);
 CREATE INDEX audit_by_tenant ON public.audit USING btree (namespace, tenant, at);
 CREATE INDEX endpoints_by_name ON public.endpoints USING btree (name);
 CREATE INDEX endpoints_by_revision ON public.endpoints USING btree (revision);
 CREATE INDEX endpoints_due ON public.endpoints USING btree (due_at) WHERE (due_at > 0);
+CREATE INDEX endpoints_failing ON public.endpoints USING btree (namespace, tenant) WHERE ((failure_count > 0) AND (deleted = 0));
+CREATE INDEX endpoints_held ON public.endpoints USING btree (holder) WHERE (holder <> ''::text);
 CREATE INDEX endpoints_unswept ON public.endpoints USING btree (number) WHERE (swept < cutoff);
 CREATE INDEX entries_by_event ON public.entries USING btree (event) WHERE (event <> 0);
 CREATE INDEX entries_by_key ON public.entries USING btree (key_hash) WHERE (key_hash <> 0);
@@ -260,4 +336,8 @@ CREATE INDEX pending_by_tenant ON public.pending USING btree (tenant, "position"
 CREATE INDEX postings_by_age ON public.postings USING btree (first_entry);
 CREATE INDEX revisions_by_tenant ON public.revisions USING btree (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON public.revisions USING btree (deleted_at) WHERE (deleted_at <> 0);
+CREATE INDEX tenants_suspended ON public.tenants USING btree (namespace, id) WHERE (suspended <> 0);
+CREATE INDEX tokens_by_expiry ON public.tokens USING btree (expires_at);
+CREATE UNIQUE INDEX tokens_by_hash ON public.tokens USING btree (hash);
+CREATE INDEX tokens_by_tenant ON public.tokens USING btree (namespace, tenant, id);
 CREATE INDEX urls_by_age ON public.urls USING btree (replaced) WHERE (replaced <> 0);

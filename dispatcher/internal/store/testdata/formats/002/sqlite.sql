@@ -55,6 +55,22 @@ CREATE TABLE entries (
     details    BLOB NOT NULL,
     payload    BLOB NOT NULL
 );
+CREATE TABLE erasures (
+    namespace   TEXT NOT NULL,
+    tenant      TEXT NOT NULL,
+    event       INTEGER NOT NULL,
+    up_to       INTEGER NOT NULL,
+    offboard    INTEGER NOT NULL,
+    round       INTEGER NOT NULL,
+    holder      TEXT NOT NULL,
+    began_at    INTEGER NOT NULL,
+    finished_at INTEGER NOT NULL,
+    endpoints   INTEGER NOT NULL,
+    tokens      INTEGER NOT NULL,
+    events      INTEGER NOT NULL,
+    actor       TEXT NOT NULL,
+    PRIMARY KEY (namespace, tenant, event)
+) WITHOUT ROWID;
 CREATE TABLE failed_attempts (
     delivery        INTEGER NOT NULL,
     number          INTEGER NOT NULL,
@@ -66,6 +82,12 @@ CREATE TABLE failed_attempts (
     error           TEXT NOT NULL,
     PRIMARY KEY (delivery, number)
 );
+CREATE TABLE key_uses (
+    namespace    TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    last_used_at INTEGER NOT NULL,
+    PRIMARY KEY (namespace, name)
+) WITHOUT ROWID;
 CREATE TABLE namespaces (
     number   INTEGER PRIMARY KEY,
     name     TEXT NOT NULL UNIQUE,
@@ -124,6 +146,25 @@ CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value BLOB NOT NULL
 ) WITHOUT ROWID;
+CREATE TABLE tenants (
+    namespace TEXT NOT NULL,
+    id        TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    suspended INTEGER NOT NULL,
+    PRIMARY KEY (namespace, id)
+) WITHOUT ROWID;
+CREATE TABLE tokens (
+    id           TEXT PRIMARY KEY,
+    hash         BLOB NOT NULL,
+    namespace    TEXT NOT NULL,
+    tenant       TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    scopes       TEXT NOT NULL,
+    return_url   TEXT NOT NULL,
+    created_at   INTEGER NOT NULL,
+    expires_at   INTEGER NOT NULL,
+    last_used_at INTEGER NOT NULL
+);
 CREATE TABLE urls (
     endpoint INTEGER NOT NULL,
     number   INTEGER NOT NULL,
@@ -131,12 +172,30 @@ CREATE TABLE urls (
     url      TEXT NOT NULL,
     PRIMARY KEY (endpoint, number)
 ) WITHOUT ROWID;
+CREATE TABLE usage_days (
+    namespace INTEGER NOT NULL,
+    level     INTEGER NOT NULL,
+    day       INTEGER NOT NULL,
+    endpoint  INTEGER NOT NULL,
+    tenant    TEXT NOT NULL,
+    rolled_to INTEGER NOT NULL,
+    hours     INTEGER NOT NULL,
+    counts    BLOB NOT NULL,
+    PRIMARY KEY (namespace, level, day, endpoint, tenant)
+) WITHOUT ROWID;
+CREATE TABLE usage_log (
+    position  INTEGER PRIMARY KEY,
+    logged_at INTEGER NOT NULL,
+    facts     BLOB NOT NULL
+);
 CREATE INDEX audit_by_endpoint ON audit (namespace, endpoint_id, at);
 CREATE INDEX audit_by_tenant ON audit (namespace, tenant, at);
 CREATE UNIQUE INDEX audit_by_time ON audit (namespace, at);
 CREATE INDEX endpoints_by_name ON endpoints (name);
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_due ON endpoints (due_at) WHERE due_at > 0;
+CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count > 0 AND deleted = 0;
+CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
 CREATE INDEX entries_by_event ON entries (event) WHERE event <> 0;
 CREATE INDEX entries_by_key ON entries (key_hash) WHERE key_hash <> 0;
@@ -151,6 +210,10 @@ CREATE INDEX pending_by_tenant ON pending (tenant) WHERE tenant <> 0;
 CREATE INDEX postings_by_age ON postings (first_entry);
 CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
+CREATE INDEX tenants_suspended ON tenants (namespace, id) WHERE suspended <> 0;
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);
+CREATE UNIQUE INDEX tokens_by_hash ON tokens (hash);
+CREATE INDEX tokens_by_tenant ON tokens (namespace, tenant, id);
 CREATE INDEX urls_by_age ON urls (replaced) WHERE replaced <> 0;
 INSERT INTO attempt_log VALUES(17592186044422,X'000401');
 INSERT INTO attempt_log VALUES(17592186044424,X'000402');
@@ -190,4 +253,11 @@ INSERT INTO results VALUES(17592186044440,17592186044437,2263973046809916733,0,1
 INSERT INTO settings VALUES('secret',X'74686520736563726574206F662074686520666F726D61742066697874757265');
 INSERT INTO urls VALUES(17592186044417,1,17592186044428,'https://crm.example.com/old');
 INSERT INTO urls VALUES(17592186044417,2,0,'https://crm.example.com/new');
+INSERT INTO usage_days VALUES(1,0,495864,0,'',17592186044436,16384,X'F327031E040101053C0C05');
+INSERT INTO usage_days VALUES(1,1,495864,0,'',17592186044436,16384,X'F327031E040101053C0C05');
+INSERT INTO usage_days VALUES(1,2,495864,7990589225390028081,'',17592186044436,16384,X'F327031E040101053C0C05');
+INSERT INTO usage_log VALUES(17592186044441,1785160860000000,X'020561C3A76D6502087F36349DEEB6DC2102');
+INSERT INTO usage_log VALUES(17592186044443,1785160860000000,X'2386A21E0561C3A76D657F36349DEEB6DC2100');
+INSERT INTO usage_log VALUES(17592186044445,1785160860000000,X'0E0561C3A76D657F36349DEEB6DC2100');
+INSERT INTO usage_log VALUES(35184372088833,1785160860000000,X'0402');
 COMMIT;
