@@ -68,11 +68,6 @@ type OAuth2 struct {
 // SecretLookup finds a Secret by name in the endpoint's namespace.
 type SecretLookup = func(name string) (*corev1.Secret, bool)
 
-// ResolveCredentials is the method of that name, for a caller that does not know the installation's defaults.
-func ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
-	return Defaults{}.ResolveCredentials(obj, lookup)
-}
-
 // ResolveCredentials reads and checks everything that obj takes from Secrets, and returns the first
 // problem that it finds. The result shares memory with obj and the Secrets.
 func (d Defaults) ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {

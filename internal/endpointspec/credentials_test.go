@@ -34,7 +34,7 @@ var _ = Describe("credentials", func() {
 		secrets[name].Data[key] = []byte(value)
 	}
 	resolve := func() (endpointspec.Credentials, *endpointspec.Problem) {
-		return endpointspec.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+		return endpointspec.Defaults{}.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
 			Expect(endpointspec.SecretNames(obj)).To(ContainElement(name))
 			secret, ok := secrets[name]
 			return secret, ok

@@ -58,6 +58,8 @@ func (d Defaults) CheckSecret(spec *entregav1.WebhookEndpointSpec, secret string
 	case IsEd25519(spec):
 		_, err := signature.PrivateKey(secret)
 		return err
+	case PublicKey(secret) != "":
+		return errors.New("is a private key, which only an endpoint with the signingKeyType Ed25519 may have")
 	case isMislabelled(secret) && len(d.signaturesOf(spec)) == 0:
 		return errors.New("starts with whsec_, but the rest is not padded base64; only an endpoint with signatures may have such a secret")
 	}

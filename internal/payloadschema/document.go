@@ -147,7 +147,7 @@ func (o *outline) warnings() []string {
 }
 
 // Embed returns a schema that compiles, changed so that it means the same inside another document. It will be at
-// pointer there, such as "#/components/schemas/order". It gets id as its $id only if its references need one.
+// pointer there, such as "#/components/schemas/order". It gets id as its $id only if its draft or its references need one.
 func Embed(text []byte, pointer, id string, isDraft7 bool) (map[string]any, error) {
 	doc, err := parse(text)
 	if err != nil {
@@ -160,8 +160,8 @@ func Embed(text []byte, pointer, id string, isDraft7 bool) (map[string]any, erro
 	if isDraft7 && doc["$schema"] == nil {
 		doc["$schema"] = draft7
 	}
-	// Many tools ignore $id, so plain pointers are rewritten instead.
-	if o.ids > 0 || slices.ContainsFunc(o.refs, func(ref string) bool { return ref != "#" && !strings.HasPrefix(ref, "#/") }) {
+	// Many tools ignore $id, so plain pointers are rewritten instead. But $schema counts only beside an $id.
+	if isDraft7 || o.ids > 0 || slices.ContainsFunc(o.refs, func(ref string) bool { return ref != "#" && !strings.HasPrefix(ref, "#/") }) {
 		if doc["$id"] == nil {
 			doc["$id"] = id
 		}

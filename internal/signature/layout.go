@@ -113,7 +113,7 @@ func Compile(specs []Spec) (*Set, error) {
 	if len(specs) > maxLayouts {
 		return nil, fmt.Errorf("signatures: must have at most %d items", maxLayouts)
 	}
-	set, c := &Set{}, compiler{templates: map[string]string{}}
+	set, c := &Set{}, compiler{claimed: map[string]claimedHeader{}}
 	for i, spec := range specs {
 		layout, err := c.compile(spec)
 		if err != nil {
@@ -124,9 +124,14 @@ func Compile(specs []Spec) (*Set, error) {
 	return set, nil
 }
 
-// compiler has the template of each header that is set so far, by canonical name.
+// compiler has each header that is set so far, by canonical name.
 type compiler struct {
-	templates map[string]string
+	claimed map[string]claimedHeader
+}
+
+type claimedHeader struct {
+	name     Name
+	template string
 }
 
 func (c *compiler) compile(spec Spec) (l Layout, err error) {
@@ -202,15 +207,18 @@ func IsReserved(name string) bool { return reservedHeader.MatchString(name) }
 // claim lets layouts share a header, such as a timestamp, only if they give it the same value.
 func (c *compiler) claim(written, template string) (Name, error) {
 	name := Name{Written: written, Canonical: textproto.CanonicalMIMEHeaderKey(written)}
-	earlier, taken := c.templates[name.Canonical]
+	earlier, taken := c.claimed[name.Canonical]
 	switch {
 	case !headerName.MatchString(written):
 		return name, errors.New("a header name must be 1 to 128 letters, digits or characters of -!#$%&*+.^_|~")
 	case IsReserved(written):
 		return name, fmt.Errorf("%q is a reserved header", written)
-	case taken && (earlier != template || template == Items.String()):
+	case taken && (earlier.template != template || template == Items.String()):
 		return name, fmt.Errorf("%q is set twice; give one of them another name", written)
+	case taken:
+		// Two spellings would be sent as two headers.
+		return earlier.name, nil
 	}
-	c.templates[name.Canonical] = template
+	c.claimed[name.Canonical] = claimedHeader{name, template}
 	return name, nil
 }

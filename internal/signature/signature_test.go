@@ -87,6 +87,12 @@ var _ = DescribeTable("Layouts that set one header",
 	Entry("to the same value", "", Spec{Preset: "svix"}, Spec{Header: "S", Headers: map[string]string{"Svix-Id": "{id}"}}),
 )
 
+var _ = It("gives a header that two layouts share one spelling", func() {
+	set, err := Compile([]Spec{{Preset: "svix"}, {Header: "S", Headers: map[string]string{"SVIX-ID": "{id}"}}})
+	Expect(err).NotTo(HaveOccurred())
+	Expect(set.Layouts[1].Headers).To(ConsistOf(HaveField("Name.Written", "svix-id")))
+})
+
 var _ = Describe("An Ed25519 secret", func() {
 	key := ed25519.NewKeyFromSeed([]byte("a seed of exactly thirty-two b.."))
 	whsk := func(raw []byte) string { return "whsk_" + base64.StdEncoding.EncodeToString(raw) }

@@ -241,7 +241,8 @@ func eventTypeInstallationSpecs() {
 	It("shows kubectl the warnings, and a dry run the refusal", func() {
 		const manifest = `{"apiVersion":"history.entrega.dev/v1","kind":"WebhookEvent","metadata":{"generateName":"e-"},"spec":{"field":"order.paid","payload":"{}"}}`
 		shop.eventType("order.paid", orderSchema, "validation: Warn")
-		Expect(shop.tryKubectl(manifest, "create", "-f", "-", "--warnings-as-errors")).Error().To(MatchError(ContainSubstring("Warning: payload.id: is required")))
+		_, err := shop.tryKubectl(manifest, "create", "-f", "-", "--warnings-as-errors")
+		Expect(err).To(MatchError(ContainSubstring("Warning: payload.id: is required")))
 		shop.eventType("order.paid", orderSchema, "validation: Enforce")
 		Expect(shop.tryKubectl(manifest, "create", "-f", "-", "--dry-run=server")).Error().To(MatchError(ContainSubstring("payload.id: is required")))
 	})

@@ -45,6 +45,7 @@ func newProxy() (string, <-chan string) {
 
 func flagSpecs() {
 	It("keeps the guard's exceptions from tenants, and names the flag that would allow it", func() {
+		restartWith(nil, "--allow-for-tenants=false")
 		crm := newReceiver(200)
 		shop.endpoint("acme", crm.URL, "tenant: acme", noRetries)
 		d := shop.finished(shop.post(`{"field":"e","payload":1,"tenant":"acme"}`).DeliveryIDs[0])

@@ -62,6 +62,10 @@ func repeatSpecs() {
 		Expect(shop.call("POST", e.path()+"/rotate-secret", "", keyHeader, "one")).To(beRefusal(409, "later rotation"))
 		Expect(shop.signingSecret(e.ObjectName)).To(Equal("a-secret-from-before"))
 		Expect(shop.actions(e)).To(Equal([]string{"secret.rotated", "secret.rotated", "endpoint.created"}))
+
+		shop.rotate(e, "", keyHeader, "three")
+		shop.kubectl("patch", "secret", shop.status(e.ObjectName).SigningSecretName, "-p", `{"stringData":{"secret":"set-in-kubernetes-by-hand"}}`)
+		Expect(shop.call("POST", e.path()+"/rotate-secret", "", keyHeader, "three")).To(beRefusal(409, "later rotation"))
 	})
 
 	It("redelivers once for a key, even after the endpoint is disabled", func() {

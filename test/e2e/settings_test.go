@@ -192,7 +192,8 @@ func settingSpecs() {
 		Expect(crm.last().Header).NotTo(Or(HaveKey("X-Old"), HaveKey("Authorization")))
 		Expect(shop.restSecrets()).To(HaveLen(3))
 		audit := shop.call("GET", "/audit", "")
-		Expect(audit.Body).To(And(ContainSubstring("endpoint.created"), ContainSubstring("endpoint.updated"), ContainSubstring(`"headers"`)))
+		Expect(audit.Body).To(And(ContainSubstring("endpoint.created"), ContainSubstring("endpoint.updated"),
+			ContainSubstring(`"headers":{"from":null,"to":"[hidden]"}`), ContainSubstring(`"oauth2":{"from":"[hidden]","to":null}`)))
 		Expect(created.Body + shop.call("GET", endpointsPath, "").Body + audit.Body + shop.kubectl("get", "whe,events", "-o=yaml") + sys.Logs()).
 			NotTo(Or(ContainSubstring("HIDDEN-"), ContainSubstring("PRIVATE KEY")))
 
@@ -252,6 +253,17 @@ func settingSpecs() {
 		shop.settle(e.ObjectName)
 		Expect(get[described](shop, e.path()+"/secret").Secret).To(Equal(e.Secret))
 		Expect(shop.amend(e, `{"timeout":"4s","headers":{"C":"d"}}`).HeaderNames).To(ConsistOf("C"))
+	})
+
+	It("manages an endpoint that the previous release made, whose field manager was the program's name", func() {
+		must(shop.tryKubectl(`{"apiVersion":"entrega.dev/v1","kind":"WebhookEndpoint","spec":{"url":"`+unusedURL+`"},
+			"metadata":{"name":"rest-old","labels":{"entrega.dev/created-by":"rest"}}}`, "create", "--field-manager=entrega", "-f", "-"))
+		e := described{ID: shop.settle("rest-old").Status.ID}
+		Expect(get[described](shop, e.path()+"/secret").Secret).To(HavePrefix("whsec_"))
+		manifest := fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","stringData":{"secret":"set-in-kubernetes-by-hand"},
+			"metadata":{"name":%q,"labels":{"entrega.dev/use":"endpoint"}}}`, shop.status("rest-old").SigningSecretName)
+		must(shop.tryKubectl(manifest, "replace", "-f", "-"))
+		Expect(shop.call("GET", e.path()+"/secret", "")).To(beRefusal(403, "Kubernetes"))
 	})
 
 	It("keeps an externalId unique within its tenant, in a race too", func() {

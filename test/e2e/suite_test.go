@@ -56,22 +56,26 @@ func sharedSpecs() {
 	Describe("Disabling and reactivating", lifecycleSpecs)
 	Describe("Publishing", publishingSpecs)
 	Describe("Lists", listSpecs)
+	Describe("Endpoints over REST", endpointSpecs)
+	Describe("Records in kubectl", historySpecs)
+	Describe("Delivery controls", controlSpecs)
+	Describe("Credentials", credentialSpecs)
+	Describe("Getting over an outage", recoverySpecs)
+}
+
+// customerSpecs need an egress guard that lets tenants reach loopback, which the shipped arguments do not.
+func customerSpecs() {
 	Describe("Finding events", findingSpecs)
 	Describe("Usage and statistics", usageSpecs)
-	Describe("Endpoints over REST", endpointSpecs)
 	Describe("Settings over REST", settingSpecs)
 	Describe("Signing secrets over REST", secretSpecs)
 	Describe("Repeated requests", repeatSpecs)
 	Describe("Tenants", tenantSpecs)
 	Describe("Tokens", tokenSpecs)
 	Describe("Keys and isolation", isolationSpecs)
-	Describe("Records in kubectl", historySpecs)
-	Describe("Delivery controls", controlSpecs)
 	Describe("Event types", eventTypeSpecs)
-	Describe("Credentials", credentialSpecs)
 	Describe("Signatures", signatureSpecs)
 	Describe("The audit trail", auditSpecs)
-	Describe("Getting over an outage", recoverySpecs)
 }
 
 var _ = Describe("The exported harness", Ordered, ContinueOnFailure, Label("harness"), func() {
@@ -83,6 +87,7 @@ var _ = Describe("The exported harness", Ordered, ContinueOnFailure, Label("harn
 		sys = &system.System{URL: env.URL, ControlPlane: &testenv.ControlPlane{Config: env.Config, Client: env.Client, Kubeconfig: env.Kubeconfig}}
 	})
 	sharedSpecs()
+	customerSpecs()
 })
 
 var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sqlite"), func() {
@@ -105,8 +110,11 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 })
 
 var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {
-	BeforeAll(func() { startPrograms(system.Options{Database: newPostgresDatabase(), Replicas: 2}) })
+	BeforeAll(func() {
+		startPrograms(system.Options{Database: newPostgresDatabase(), Replicas: 2, DispatcherArgs: []string{"--allow-for-tenants"}})
+	})
 	sharedSpecs()
+	customerSpecs()
 	Describe("Flags", flagSpecs)
 	Describe("A product with its own sender", storySpecs)
 	Describe("Tenants across a restart", tenantRestartSpecs)

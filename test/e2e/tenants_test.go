@@ -2,7 +2,10 @@ package e2e_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"net/url"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -94,6 +97,31 @@ func tenantSpecs() {
 		Expect(callers[0].call("POST", "/webhook-endpoints/"+id+"/test", "")).To(HaveField("Status", 200))
 	})
 
+	DescribeTable("cannot finish a create whose body was still arriving", func(status int, meanwhile func(token)) {
+		t := shop.token("acme", "")
+		body, send := io.Pipe()
+		req := must(http.NewRequestWithContext(ctx, "POST", urls[0]+endpointsPath, body))
+		// The client sends no byte of the body until the dispatcher, having accepted the token, asks for it.
+		req.Header = http.Header{"Authorization": {"Bearer " + t.Token}, "Expect": {"100-continue"}}
+		client, answered := http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute, DisableKeepAlives: true}}, make(chan int, 1)
+		go func() {
+			defer close(answered)
+			if resp, err := client.Do(req); err == nil {
+				answered <- resp.StatusCode
+				resp.Body.Close()
+			}
+		}()
+		must(io.WriteString(send, `{"url":`))
+		meanwhile(t)
+		must(fmt.Fprintf(send, "%q}", unusedURL))
+		Expect(send.Close()).To(Succeed())
+		Expect(<-answered).To(Equal(status))
+		Expect(get[[]described](shop, endpointsPath)).To(BeEmpty())
+	},
+		Entry("when they were suspended", 403, func(token) { shop.changeTenant("acme", `{"suspended":true}`) }),
+		Entry("when their token was revoked", 401, func(t token) { shop.call("DELETE", "/tenants/acme/tokens/"+t.ID, "") }),
+	)
+
 	It("are offboarded with all that is about them, and nothing else", func() {
 		failing := newReceiver(500)
 		shop.endpoint("ops", newReceiver(200).URL, "events: [entrega.delivery.exhausted]")
@@ -108,6 +136,7 @@ func tenantSpecs() {
 		Expect(shop.offboard("acme")).To(Equal(removed{Endpoints: 1, Tokens: 1, Events: 2}))
 		Expect(get[tenant](shop, "/tenants/acme")).To(And(HaveField("Suspended", true), HaveField("Offboarding", false), HaveField("Endpoints", 1)))
 		Expect(shop.call("GET", "/webhook-endpoints/"+gone.ID, "")).To(beRefusal(404))
+		Expect(shop.restSecrets()).To(BeEmpty())
 		Expect(get[endpoint](shop, "/webhook-endpoints/"+kept).Tenant).To(Equal("acme"))
 		Expect(shop.call("GET", "/events", "").Body).To(And(ContainSubstring("globex"), Not(ContainSubstring("acme"))))
 		Expect(t.bearer().call("GET", "/me", "")).To(beRefusal(401))
@@ -124,6 +153,7 @@ func tenantSpecs() {
 // tenantRestartSpecs need the real programs.
 func tenantRestartSpecs() {
 	It("stay suspended, and an offboarding that the cluster has held up finishes by itself", func() {
+		restartWith(nil, "--allow-for-tenants")
 		crm := newReceiver(200)
 		shop.endpoint("crm", crm.URL, "tenant: globex")
 		t := shop.token("globex", "")
@@ -150,7 +180,8 @@ func tenantRestartSpecs() {
 		}
 		Eventually(get[tenant]).WithArguments(shop, "/tenants/acme").Should(Equal(tenant{ID: "acme", Suspended: true}))
 		Expect(shop.call("GET", "/webhook-endpoints/"+gone.ID, "")).To(beRefusal(404))
-		Expect(shop.offboard("acme")).To(Equal(removed{Endpoints: 1, Events: 1}))
+		shop.post(`{"field":"e","payload":"published since","tenant":"acme"}`)
+		Expect(shop.offboard("acme")).To(Equal(removed{Endpoints: 1, Events: 2}))
 		Expect(get[[]event](t.bearer(), "/events")).To(HaveLen(1))
 		Consistently(crm.got).Should(BeEmpty())
 		shop.changeTenant("globex", `{"suspended":false}`)

@@ -83,7 +83,7 @@ func membersOf(text []byte) (members map[string]json.RawMessage) {
 // SightingOf needs obj's managed fields to tell who has set what.
 func SightingOf(obj *entregav1.WebhookEndpoint) webhook.Sighting {
 	s := webhook.Sighting{Revision: RevisionOf(obj), CreatedAt: obj.CreationTimestamp.Time, Actors: map[string]string{}, Awaited: []string{restActor}}
-	if obj.Labels["entrega.dev/created-by"] == "rest" {
+	if endpointspec.MadeByREST(obj) {
 		s.Awaited = append(s.Awaited, webhook.UnknownActor)
 	}
 	var statusActor, rotatedBy string

@@ -163,6 +163,12 @@ func (s *server) serve(r *route, svc *service.Service, caller auth.Principal, w 
 		}
 		return now.Require(r.needs)
 	}
+	// A body may take far longer to arrive than a revocation to hold.
+	if r.needs == auth.Manage && len(body) > 0 {
+		if err := c.authenticateAgain(); err != nil {
+			return err
+		}
+	}
 	return r.run(c, req.URL.RawQuery, body)
 }
 

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/klog/v2"
 
@@ -69,11 +70,13 @@ func (r *Request) auditEndpoint(ctx context.Context, before, after *entregav1.We
 		}
 	}
 	line := webhook.AuditLine{Action: action, Tenant: next.Tenant, EndpointID: next.EndpointID, Changes: from.ChangesTo(next.Settings)}
-	for _, key := range secretKeys {
-		if before == nil {
-			line.Changes.With(key, nil, hiddenValue)
-		} else {
-			line.Changes.With(key, hiddenValue, hiddenValue)
+	if slices.Contains(secretKeys, "secret") {
+		line.Changes.With("secret", nil, hiddenValue)
+	}
+	for _, kind := range credentialKinds {
+		from, to := kind.audited(before), kind.audited(after)
+		if cleared := after != nil && from != nil && to == nil; cleared || slices.Contains(secretKeys, kind.key) {
+			line.Changes.With(kind.key, from, to)
 		}
 	}
 	if len(line.Changes) > 0 {

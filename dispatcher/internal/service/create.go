@@ -27,18 +27,15 @@ import (
 )
 
 const (
-	// createdByLabel marks the endpoints that REST may change and delete.
-	createdByLabel, createdByREST = "entrega.dev/created-by", "rest"
 	// requestAnnotation holds a fingerprint of the create that an idempotency key stands for.
 	requestAnnotation = "entrega.dev/request-digest"
 	// namePrefix begins the names of REST's endpoints, and so of their Secrets. The admission policy requires it.
-	namePrefix   = "rest-"
-	maxPerTenant = 100
+	namePrefix = "rest-"
 	// undoTimeout is the longest that the API server works on a request.
 	undoTimeout = time.Minute
 )
 
-func madeByREST(e *registry.Entry) bool { return e.Object.Labels[createdByLabel] == createdByREST }
+func madeByREST(e *registry.Entry) bool { return endpointspec.MadeByREST(e.Object) }
 
 // NewEndpoint is all that a create may set.
 type NewEndpoint struct {
@@ -117,7 +114,7 @@ func (r *Request) newCreation(ctx context.Context, n NewEndpoint) (*creation, er
 	// The name is chosen here, so that a create whose answer is lost can still be undone.
 	base := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{
 		Namespace: r.caller.Scope.Namespace, Name: namePrefix + strings.ToLower(rand.Text()[:12]),
-		Labels: map[string]string{createdByLabel: createdByREST},
+		Labels: map[string]string{endpointspec.CreatedByLabel: endpointspec.CreatedByREST},
 	}}
 	base.Spec.Tenant = n.Tenant
 	version := randomVersion()
@@ -249,7 +246,7 @@ func (c *creation) complete(ctx context.Context, obj *entregav1.WebhookEndpoint,
 	if err != nil {
 		return Endpoint{}, err
 	}
-	if err := s.checkRoom(ctx, obj, e); err != nil {
+	if err := cmp.Or(c.checkNotSuspended(), s.checkRoom(ctx, obj, e)); err != nil {
 		return Endpoint{}, err
 	}
 	if err := s.createSecrets(ctx, obj, secrets); err != nil {
@@ -319,6 +316,7 @@ func (s *Service) checkRoom(ctx context.Context, obj *entregav1.WebhookEndpoint,
 	if err := s.checkExternalID(ctx, obj, earlier); err != nil {
 		return err
 	}
+	const maxPerTenant = endpointspec.MaxRESTEndpointsPerTenant
 	if obj.Spec.Tenant != "" && len(slices.DeleteFunc(earlier, func(e *registry.Entry) bool { return !madeByREST(e) })) >= maxPerTenant {
 		return invalid("tenant: it has %d endpoints already, which is the limit; delete one first", maxPerTenant)
 	}

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
@@ -63,7 +64,15 @@ func (k *credentialKind) namePrefix(obj *entregav1.WebhookEndpoint) string {
 
 func (k *credentialKind) setByREST(obj *entregav1.WebhookEndpoint) bool {
 	version, ok := strings.CutPrefix(k.secretName(&obj.Spec), k.namePrefix(obj))
-	return ok && len(version) == versionChars && strings.Trim(version, "0123456789abcdef") == "" && obj.Labels[createdByLabel] == createdByREST
+	return ok && len(version) == versionChars && strings.Trim(version, "0123456789abcdef") == "" && endpointspec.MadeByREST(obj)
+}
+
+// audited is what the audit trail shows of the credentials: only whether there are any.
+func (k *credentialKind) audited(obj *entregav1.WebhookEndpoint) *string {
+	if obj == nil || k.secretName(&obj.Spec) == "" {
+		return nil
+	}
+	return new(hiddenValue)
 }
 
 // credentialSecretNames returns the Secrets that REST has made for an endpoint's credentials.

@@ -27,7 +27,7 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 	spec, exists := &d.obj.Spec, base.UID != ""
 	var authorization string
 	var err error
-	if slices.Contains(keys, "url") {
+	if slices.Contains(keys, "url") && (!exists || settings.URL != base.Spec.URL) {
 		if settings.URL, err = pastedURL("url", settings.URL); err != nil {
 			return nil, err
 		}

@@ -36,6 +36,16 @@ var _ = DescribeTable("A URL's user and password", func(text, wantURL, wantPair 
 	Entry(nil, "https://host/a@b?c=d@e", "https://host/a@b?c=d@e", ""),
 )
 
+var _ = DescribeTable("What cannot be seen in a URL", func(path string, accepted bool) {
+	_, err := pastedURL("url", "https://host/"+path+"/in")
+	Expect(err == nil).To(Equal(accepted), "%v", err)
+},
+	Entry("belongs to an emoji", "\u2764\ufe0f\u200d\U0001F525", true),
+	Entry("belongs to a Persian word", "\u0645\u06cc\u200c\u0631\u0648\u0645", true),
+	Entry("was pasted with Latin letters", "a\u200db", false),
+	Entry("is a zero-width space", "é\u200b", false),
+)
+
 var _ = DescribeTable("Two URLs have the same origin", func(other string, want bool) {
 	Expect(sameOrigin("https://crm.example.com/a", other)).To(Equal(want))
 },

@@ -55,26 +55,58 @@ func (r *Request) OffboardTenant(ctx context.Context, tenant string) (removed we
 	if err != nil {
 		return removed, false, err
 	}
-	s := r.s
-	o, err := s.store.BeginOffboarding(context.WithoutCancel(ctx), of, r.caller.Actor(), len(s.endpointsToOffboard(of)))
+	s, key := r.s, store.ErasureKey{Scope: of}
+	e, err := s.store.Erasure(ctx, key)
 	if err != nil {
 		return removed, false, err
 	}
-	s.tenancy.tokens.Revoked(o.Revoked...)
-	if !o.Repeated {
-		r.auditDone(ctx, webhook.AuditLine{Action: webhook.TenantOffboarded, Tenant: tenant})
-	}
-	s.registry.SpreadSuspensions(ctx)
 	waiting, cancel := context.WithTimeout(ctx, offboardingWait)
 	defer cancel()
-	if s.awaitErasure(waiting, &o.Erasure) == nil {
-		_ = s.store.ForgetErasure(ctx, o.ErasureKey) // Otherwise a repeat gives the same counts, until they lapse.
-		return o.Removed, true, nil
+	// A repeat joins the offboarding that has begun. If each began it anew, a long one would never be seen to finish.
+	begins := !e.Offboard
+	if !begins {
+		done = s.awaitErasure(waiting, &e) == nil
+		begins = done && !s.isOffboarded(ctx, of)
 	}
-	if now, err := s.store.Erasure(ctx, o.ErasureKey); err == nil && now.Round != 0 {
-		o.Erasure = now
+	if begins {
+		if e, err = r.beginOffboarding(ctx, of); err != nil {
+			return removed, false, err
+		}
+		done = s.awaitErasure(waiting, &e) == nil
 	}
-	return o.Removed, false, nil
+	if done {
+		_ = s.store.ForgetErasure(ctx, key) // Otherwise a repeat gives the same counts, until they lapse.
+	} else if now, err := s.store.Erasure(ctx, key); err == nil && now.Round != 0 {
+		e = now
+	}
+	return e.Removed, done, nil
+}
+
+func (r *Request) beginOffboarding(ctx context.Context, of webhook.Scope) (store.Erasure, error) {
+	s := r.s
+	o, err := s.store.BeginOffboarding(context.WithoutCancel(ctx), of, r.caller.Actor(), len(s.endpointsToOffboard(of)))
+	if err != nil {
+		return store.Erasure{}, err
+	}
+	s.tenancy.tokens.Revoked(o.Revoked...)
+	if !o.Repeated {
+		r.auditDone(ctx, webhook.AuditLine{Action: webhook.TenantOffboarded, Tenant: of.Tenant})
+	}
+	s.registry.SpreadSuspensions(ctx)
+	return o.Erasure, nil
+}
+
+// isOffboarded is false if a tenant has been resumed or given anything since, and if that cannot be told.
+func (s *Service) isOffboarded(ctx context.Context, of webhook.Scope) bool {
+	if !s.registry.Suspended(of.Namespace, of.Tenant) || len(s.endpointsToOffboard(of)) > 0 {
+		return false
+	}
+	if tokens, err := s.store.Tokens(ctx, of, "", 1); err != nil || len(tokens) > 0 {
+		return false
+	}
+	query := store.EventQuery{Scope: webhook.Scope{Namespace: of.Namespace}, Tenant: of.Tenant}
+	latest, err := s.latestEvent(ctx, query, func(*webhook.Event) bool { return true })
+	return err == nil && latest == nil
 }
 
 // awaitErasure starts an erasure if it can, and keeps e up to date until that has finished, or its run here has failed.

@@ -161,11 +161,14 @@ func (s *Service) offboardEndpoints(ctx context.Context, erasure *store.Erasure)
 		}
 	}
 	for _, e := range endpoints {
-		_, err := s.await(ctx, e.Namespace, e.Name, func(now *registry.Entry) bool {
+		left, err := s.await(ctx, e.Namespace, e.Name, func(now *registry.Entry) bool {
 			return now == nil || now.UID != e.UID || now.Object.DeletionTimestamp != nil
 		})
 		if err != nil {
 			return err
+		}
+		if left == nil {
+			s.deleteOwnedSecrets(ctx, e.Object)
 		}
 	}
 	return nil

@@ -39,10 +39,15 @@ func (r *Request) takeTurn(ctx context.Context, tenant string) (done func(), err
 		s.changeQueue.Release(owner, 1)
 		return nil, errTooManyChanges
 	}
-	return func() {
+	done = func() {
 		s.changeSlots.Release(owner, 1)
 		s.changeQueue.Release(owner, 1)
-	}, nil
+	}
+	if err := r.checkNotSuspended(); err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
 }
 
 // findToChange is find, and then takeTurn, for a change that the audit trail has room for.

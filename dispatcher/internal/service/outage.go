@@ -9,8 +9,11 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// outageStep is how many deliveries one query of the search for an outage reads.
-const outageStep = 100
+const (
+	// outageStep is how many deliveries one query of the search for an outage reads.
+	outageStep    = 100
+	outageTimeout = 10 * time.Second
+)
 
 // outageStart returns when the first failed delivery of an endpoint's latest outage was made, or zero if none has failed.
 // An outage ends at the newest failed delivery, and goes back to the last one that succeeded at once. It is read
@@ -19,7 +22,9 @@ func (r *Request) outageStart(ctx context.Context, e *registry.Entry) (time.Time
 	if err := r.hold(ctx, &r.work, forReplies, outageStep*maxAttemptBytes); err != nil {
 		return time.Time{}, err
 	}
-	q := store.DeliveryQuery{Scope: webhook.Scope{Namespace: e.Namespace}, EndpointID: e.ID, Status: webhook.Failed, Limit: outageStep}
+	ctx, cancel := context.WithTimeout(ctx, outageTimeout)
+	defer cancel()
+	q := store.DeliveryQuery{Scope: r.caller.Scope, EndpointID: e.ID, Status: webhook.Failed, Limit: outageStep}
 	original := func(d *webhook.Delivery) bool { return d.RedeliveryOf == "" }
 	first, err := r.s.newestDelivery(ctx, q, original)
 	if err != nil || first.IsZero() {

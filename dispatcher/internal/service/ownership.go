@@ -72,12 +72,14 @@ type managedSet struct {
 	Data map[string]struct{} `json:"f:data"`
 }
 
+// ownManagers ends with the program's name, under which the release of format 1 wrote.
+var ownManagers = []string{endpointspec.DispatcherManager, endpointspec.OperatorManager, "entrega"}
+
 // otherManagers returns the fields of each manager but Entrega's own programs. Only a live read has any.
 func otherManagers(meta *metav1.ObjectMeta) (sets []managedSet) {
 	for _, entry := range meta.ManagedFields {
 		var set managedSet
-		own := entry.Manager == endpointspec.DispatcherManager || entry.Manager == endpointspec.OperatorManager
-		if !own && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) == nil {
+		if !slices.Contains(ownManagers, entry.Manager) && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) == nil {
 			sets = append(sets, set)
 		}
 	}
@@ -90,8 +92,13 @@ func (m *managedSet) hasLabel(name string) bool {
 	return has
 }
 
+func (m *managedSet) hasSecret() bool {
+	_, has := m.Data["f:"+endpointspec.SecretKey]
+	return has
+}
+
 func isRestored(obj *entregav1.WebhookEndpoint) bool {
-	return slices.ContainsFunc(otherManagers(&obj.ObjectMeta), func(set managedSet) bool { return set.hasLabel(createdByLabel) })
+	return slices.ContainsFunc(otherManagers(&obj.ObjectMeta), func(set managedSet) bool { return set.hasLabel(endpointspec.CreatedByLabel) })
 }
 
 // kubernetesKeys returns the keys of a REST-made endpoint that were last set in Kubernetes.
@@ -100,7 +107,7 @@ func kubernetesKeys(obj *entregav1.WebhookEndpoint) map[string]bool {
 	for _, set := range otherManagers(&obj.ObjectMeta) {
 		for name := range set.Spec {
 			field := strings.TrimPrefix(name, "f:")
-			if restored := set.hasLabel(createdByLabel) && slices.Contains(marks, fieldMark(field, values[field])); !restored {
+			if restored := set.hasLabel(endpointspec.CreatedByLabel) && slices.Contains(marks, fieldMark(field, values[field])); !restored {
 				keys[restKey(field)] = true
 			}
 		}

@@ -74,7 +74,7 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 		return nil, err
 	}
 	for _, set := range otherManagers(&signing.ObjectMeta) {
-		if _, wrote := set.Data["f:"+endpointspec.SecretKey]; !wrote {
+		if !set.hasSecret() {
 			continue
 		}
 		// Another's write counts as Entrega's only if it is a restore, which brings back the endpoint too.
@@ -117,7 +117,7 @@ type rotating struct {
 	request string
 	// mark is the rotation's item in rotationKeysAnnotation. It is empty without an idempotency key.
 	mark string
-	// began is true if this request, and not an earlier one with the same key, has set the rotation off.
+	// began is true if this request, and not an earlier one with the same key, has set the rotation off, or may have.
 	began bool
 }
 
@@ -133,7 +133,11 @@ func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef, rotation Ro
 	if err != nil {
 		return "", err
 	}
-	if err := retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error { return o.begin(ctx, e) }); err != nil || o.asked.DryRun {
+	err = retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error { return o.begin(ctx, e) })
+	if o.began {
+		r.auditDone(ctx, webhook.AuditLine{Action: webhook.SecretRotated, Tenant: e.Tenant, EndpointID: e.ID})
+	}
+	if err != nil || o.asked.DryRun {
 		return "", err
 	}
 	secret := o.asked.Secret
@@ -146,10 +150,7 @@ func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef, rotation Ro
 	})
 	if err != nil && secret == "" {
 		// Left standing, the request would later replace the secret with one that nobody was given.
-		return "", errors.Join(err, r.s.withdrawRotation(ctx, e))
-	}
-	if o.began {
-		r.auditDone(ctx, webhook.AuditLine{Action: webhook.SecretRotated, Tenant: e.Tenant, EndpointID: e.ID})
+		return "", errors.Join(err, o.withdraw(ctx, e))
 	}
 	return sharedSecret(e.Object, secret), err
 }
@@ -213,7 +214,9 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 	}
 	imports := o.asked.Secret != ""
 	if endpointspec.HasRotatedFor(signing, o.request) {
-		if imports && endpointspec.Entry(signing, endpointspec.SecretKey) == o.asked.Secret || signing.Annotations[endpointspec.RotatedForAnnotation] == o.request {
+		isLatest := signing.Annotations[endpointspec.RotatedForAnnotation] == o.request &&
+			!slices.ContainsFunc(otherManagers(&signing.ObjectMeta), func(set managedSet) bool { return set.hasSecret() })
+		if isLatest || imports && endpointspec.Entry(signing, endpointspec.SecretKey) == o.asked.Secret {
 			return nil
 		}
 		return webhook.Errorf(webhook.Conflict, "Idempotency-Key: a later rotation has replaced the secret that this one made")
@@ -233,7 +236,8 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 		}
 		return c.Patch(ctx, o.imported(signing), lockedMergeFrom(signing))
 	})
-	o.began = err == nil && (imports || e.Object.Annotations[endpointspec.RotateAnnotation] != request)
+	unanswered := errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err)
+	o.began = (err == nil || unanswered) && (imports || e.Object.Annotations[endpointspec.RotateAnnotation] != request)
 	return err
 }
 
@@ -265,10 +269,17 @@ func (o *rotating) imported(stored *corev1.Secret) *corev1.Secret {
 	return signing
 }
 
-func (s *Service) withdrawRotation(ctx context.Context, e *registry.Entry) error {
-	base := e.Object.DeepCopy()
-	base.Annotations = nil
-	obj := base.DeepCopy()
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.RotateAnnotation, "")
-	return s.write(ctx, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, obj, client.MergeFrom(base)) })
+// withdraw takes the request back, unless another caller's has replaced it.
+func (o *rotating) withdraw(ctx context.Context, e *registry.Entry) error {
+	return retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error {
+		live, err := o.s.registry.Live(ctx, e.Namespace, e.Name)
+		if err != nil || live == nil || live.Object.Annotations[endpointspec.RotateAnnotation] != o.request {
+			return fromKubernetes(err)
+		}
+		obj := live.Object.DeepCopy()
+		obj.Annotations[endpointspec.RotateAnnotation] = ""
+		return o.s.write(ctx, func(ctx context.Context, c client.Client) error {
+			return c.Patch(ctx, obj, lockedMergeFrom(live.Object))
+		})
+	})
 }

@@ -45,11 +45,23 @@ func (g *Gate) Token(ctx context.Context, text string) (auth.Principal, error) {
 	return caller, err
 }
 
-// admit applies the suspension of the caller's tenant, and notes the use of its key or token.
-func (r *Request) admit() {
+func (r *Request) applySuspension() {
 	if scope := r.caller.Scope; scope.Tenant != "" && r.s.registry.Suspended(scope.Namespace, scope.Tenant) {
 		r.caller.Suspend()
 	}
+}
+
+// checkNotSuspended follows a wait, during which the caller's tenant may have been suspended or offboarded.
+func (r *Request) checkNotSuspended() error {
+	if r.applySuspension(); r.caller.Suspended() {
+		return r.caller.Require(auth.Manage)
+	}
+	return nil
+}
+
+// admit applies the suspension of the caller's tenant, and notes the use of its key or token.
+func (r *Request) admit() {
+	r.applySuspension()
 	if kind := r.caller.Kind; kind == auth.APIKey || kind == auth.TenantToken {
 		r.s.tenancy.uses.note(credential{r.caller.Scope.Namespace, r.caller.Name, kind}, r.s.clock.Now())
 	}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -202,7 +203,8 @@ func (s *Service) wasInternal(ctx context.Context, namespace, field string) (boo
 	}
 	query := store.EventQuery{Scope: webhook.Scope{Namespace: namespace}, Field: field}
 	latest, err := s.latestEvent(ctx, query, func(*webhook.Event) bool { return true })
-	if err != nil {
+	// The format that is being converted has no internal events.
+	if err != nil && !errors.Is(err, store.ErrConverting) {
 		return false, err
 	}
 	internal = latest != nil && latest.Internal

@@ -14,7 +14,12 @@ func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.C
 // pastedURL trims what cannot be seen around a URL. Inside one it may be meant, so it is refused by name.
 func pastedURL(key, text string) (string, error) {
 	trimmed := strings.TrimFunc(text, isBlank)
-	for i, r := range []rune(trimmed) {
+	runes := []rune(trimmed)
+	for i, r := range runes {
+		// These shape an emoji or a word, as in Persian.
+		if unicode.In(r, unicode.Join_Control, unicode.Variation_Selector) && i > 0 && runes[i-1] > unicode.MaxASCII {
+			continue
+		}
 		if r != ' ' && isBlank(r) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
 			return "", invalid("%s: character %d is %U, which cannot be seen; remove it, or percent-encode it", key, i+1, r)
 		}

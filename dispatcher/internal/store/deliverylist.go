@@ -55,7 +55,7 @@ func (p *deliveryPage) list() (page Page[webhook.Delivery], err error) {
 			page.NextCursor = p.codec.CursorText(schema.Cursor{Listing: schema.DeliveryList, Position: rest.Last + 1})
 		}
 	}
-	if err == nil || errors.Is(err, errConverting) && len(p.refs) > 0 {
+	if err == nil || errors.Is(err, ErrConverting) && len(p.refs) > 0 {
 		page.Items, err = p.describe(p.refs, nil)
 	}
 	return page, err

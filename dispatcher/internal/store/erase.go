@@ -105,7 +105,7 @@ func (s *search) checkErasable(events ...schema.Entry) error {
 	}
 	namespaces, err := s.namespaces("")
 	if slices.ContainsFunc(namespaces, func(n schema.Namespace) bool { return n.Unconverted != 0 }) {
-		return errConverting
+		return ErrConverting
 	}
 	return err
 }

@@ -173,7 +173,7 @@ func (p *eventPage) fill(n *schema.Namespace, sp schema.Span, order schema.Order
 		}
 		return rest, false, err
 	}, q.Limit+1)
-	if errors.Is(err, errConverting) && len(p.entries) > 0 {
+	if errors.Is(err, ErrConverting) && len(p.entries) > 0 {
 		err = nil
 	}
 	return rest, err

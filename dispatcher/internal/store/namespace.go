@@ -66,12 +66,13 @@ func (s *Store) readNamespace(ctx context.Context, q database.Querier, name stri
 	return n, err
 }
 
-var errConverting = webhook.Errorf(webhook.Unavailable, "this part of the history is still being converted after an upgrade; try again in a few minutes")
+// ErrConverting is the refusal of a read that reaches history which a migration has yet to convert.
+var ErrConverting = webhook.Errorf(webhook.Unavailable, "this part of the history is still being converted after an upgrade; try again in a few minutes")
 
 // converted refuses a span that reaches history which may still be in the earlier format only.
 func converted(n *schema.Namespace, sp schema.Span) error {
 	if !sp.UpTo(n.Unconverted).Empty() {
-		return errConverting
+		return ErrConverting
 	}
 	return nil
 }

@@ -106,7 +106,7 @@ func (s *search) walk(
 	for _, whole := range spans {
 		sp := whole.Above(n.Unconverted)
 		if order == schema.OldestFirst && sp != whole {
-			return whole, true, errConverting
+			return whole, true, ErrConverting
 		}
 		for enough := false; !sp.Empty(); rows = min(2*rows, maxStep) {
 			var err error
@@ -115,7 +115,7 @@ func (s *search) walk(
 			}
 		}
 		if rest := whole.UpTo(n.Unconverted); !rest.Empty() {
-			return rest, true, errConverting
+			return rest, true, ErrConverting
 		}
 	}
 	return schema.Span{}, false, nil

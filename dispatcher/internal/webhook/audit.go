@@ -79,12 +79,16 @@ func (c Changes) EraseURLs() {
 	}
 }
 
-// ForTenant returns the line as its tenant may see it: without the provider's actors, or the names of its Secrets.
+// ForTenant returns the line as its tenant may see it: without the provider's actors, the names of its Secrets,
+// or an OAuth2 grant that the provider may have set.
 func (l AuditLine) ForTenant() AuditLine {
 	if !l.ByTenant {
 		l.Actor = "provider"
 	}
 	l.Changes = maps.Clone(l.Changes)
-	maps.DeleteFunc(l.Changes, func(key string, _ Change) bool { return strings.HasSuffix(strings.ToLower(key), "secretname") })
+	setByTenant := l.ByTenant && l.Action != EndpointDeleted
+	maps.DeleteFunc(l.Changes, func(key string, _ Change) bool {
+		return strings.HasSuffix(strings.ToLower(key), "secretname") || strings.HasPrefix(key, "oauth2.") && !setByTenant
+	})
 	return l
 }

@@ -62,7 +62,7 @@ export function ResendDialog({ deliveries, onResent, onClose }: Props) {
   );
   return (
     <Dialog title={t('resend.title', { count: total })} onClose={onClose} onSubmit={resend.run} footer={footer}>
-      <p>{t('resend.text')}</p>
+      <p>{t('resend.text', { count: total })}</p>
       {total < chosen.length && <p class="muted">{t('resend.merged')}</p>}
       {received > 0 && <Notice tone="warning">{t('resend.duplicates', { count: received })}</Notice>}
       {total > 1 && (resend.busy || failed) && (

@@ -26,8 +26,10 @@ export type MessageKey = keyof typeof messages;
 
 type Placeholders<Text> = Text extends `${string}{${infer Name}}${infer Rest}` ? Name | Placeholders<Rest> : never;
 
+type PluralCount<Text> = Text extends `${string} | ${string}` ? 'count' : never;
+
 // Every language's placeholders count, so a misspelt one in a translation does not compile.
-type Names<Key extends MessageKey> = Placeholders<(typeof messages)[Key][number]>;
+type Names<Key extends MessageKey> = Placeholders<(typeof messages)[Key][number]> | PluralCount<(typeof messages)[Key][number]>;
 
 type Values<Key extends MessageKey> = [Names<Key>] extends [never] ? [] : [Record<Names<Key>, string | number>];
 

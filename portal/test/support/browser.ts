@@ -27,7 +27,7 @@ export async function open(t: TestContext, url: string, options: BrowserContextO
   page.on('request', (request) => !origins.includes(new URL(request.url()).origin) && faults.push(`asked for ${request.url()}`));
   page.on('response', (response) => response.status() === 429 && faults.push(`rate limited at ${response.url()}`));
   t.after(async () => {
-    // The runner shows this only beside a failure's output.
+    // The suite prints this only for a file that fails.
     t.diagnostic((await page.locator('body').innerText()).replaceAll(/\s+/g, ' ').slice(0, 1500));
     const cookies = await context.cookies();
     await context.close();

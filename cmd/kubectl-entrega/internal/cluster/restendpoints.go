@@ -5,17 +5,20 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
 // EndpointSettings are the keys of an endpoint that the plugin sets through REST. An empty one is not sent.
 type EndpointSettings struct {
-	Tenant     string            `json:"tenant,omitempty"`
-	URL        string            `json:"url,omitempty"`
-	Events     []string          `json:"events,omitempty"`
-	Secret     string            `json:"secret,omitempty"`
-	ExternalID string            `json:"externalId,omitempty"`
-	Name       string            `json:"name,omitempty"`
-	Headers    map[string]string `json:"headers,omitempty"`
+	Tenant         string                   `json:"tenant,omitempty"`
+	URL            string                   `json:"url,omitempty"`
+	Events         []string                 `json:"events,omitempty"`
+	Secret         string                   `json:"secret,omitempty"`
+	SigningKeyType entregav1.SigningKeyType `json:"signingKeyType,omitempty"`
+	ExternalID     string                   `json:"externalId,omitempty"`
+	Name           string                   `json:"name,omitempty"`
+	Headers        map[string]string        `json:"headers,omitempty"`
 }
 
 func endpointPath(id string) string { return "/webhook-endpoints/" + url.PathEscape(id) }

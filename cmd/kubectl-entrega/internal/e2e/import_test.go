@@ -134,6 +134,16 @@ var _ = It("exports what import reads, with secrets only on request", func() {
 	Expect(admin.run("export").stderr).To(say("no column for the other settings of 1 endpoint"))
 })
 
+var _ = It("copies a private key as one, and endpoints that only their secrets tell apart", func() {
+	key, other := must(sys.NewKey(ctx, namespace, system.KeyOptions{})), must(sys.NewNamespace(ctx, "other"))
+	for _, keyType := range []string{"HMAC", "Ed25519"} {
+		Expect(rest(key, http.MethodPost, "/webhook-endpoints", `{"url": "https://a.example", "signingKeyType": "`+keyType+`"}`)).To(Equal(http.StatusCreated))
+	}
+	admin.succeeds("import", namedFile("all.csv", admin.succeeds("export", "--secrets")), "-n", other)
+	Expect(strings.Fields(must(admin.kubectl("get", "whe", "-n", other, "-o=jsonpath={..signingKeyType}")))).To(ContainElement("Ed25519"))
+	Expect(strings.Fields(must(admin.kubectl("get", "whe", "-n", other, "-o=name")))).To(HaveLen(2))
+})
+
 var _ = It("turns an OpenAPI file into EventTypes that the cluster takes, without needing one", func() {
 	offline := user{os.DevNull}
 	for _, format := range []string{"yaml", "json"} {
@@ -148,5 +158,6 @@ var _ = It("turns an OpenAPI file into EventTypes that the cluster takes, withou
 	crm := newEndpoint("crm")
 	admin.succeeds("test", "crm", "--field", "order.paid")
 	Expect(crm.bodies()).To(ConsistOf(`{"id":9007199254740993,"on":"2026-07-27","total":{"cents":1250}}`))
+	Expect(offline.succeeds("event-types", "import", namedFile("api.yaml", "openapi: 3.1.0", "webhooks:", "  a: {post: {x-internal: true}}"))).To(say("internal: true"))
 	Expect(offline.fails("event-types", "import", namedFile("api.yaml", "openapi: 3.1.0", "webhooks:", "  a: {}"))).To(say(`api.yaml: line 3: the webhook "a"`))
 })

@@ -14,9 +14,9 @@ import (
 type Webhook struct {
 	Name, Description string
 	// Schema refers to nothing outside itself. It and Example are nil if the description has none.
-	Schema, Example json.RawMessage
-	Deprecated      bool
-	Line            int
+	Schema, Example      json.RawMessage
+	Deprecated, Internal bool
+	Line                 int
 }
 
 // Read returns the entries of "webhooks", or before OpenAPI 3.1 of "x-webhooks", in their order. It
@@ -66,6 +66,7 @@ func (w *Webhook) read(root, item *node, legacy bool) error {
 		return err
 	}
 	w.Deprecated = isTrue(member(operation, "deprecated"))
+	w.Internal = isTrue(member(operation, "x-internal")) || isTrue(member(item, "x-internal"))
 	for _, n := range []*node{operation, item, body} {
 		w.Description = cmp.Or(w.Description, textOf(member(n, "description")), textOf(member(n, "summary")))
 	}

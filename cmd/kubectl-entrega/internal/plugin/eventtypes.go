@@ -110,7 +110,9 @@ func eventTypesOf(webhooks []openapifile.Webhook) (types []entregav1.EventType, 
 			continue
 		}
 		t := entregav1.EventType{TypeMeta: metav1.TypeMeta{APIVersion: entregav1.GroupVersion.String(), Kind: "EventType"}}
-		t.Spec = entregav1.EventTypeSpec{Description: w.Description, Schema: asJSON(w.Schema), Example: asJSON(w.Example), Deprecated: w.Deprecated}
+		t.Spec = entregav1.EventTypeSpec{
+			Description: w.Description, Schema: asJSON(w.Schema), Example: asJSON(w.Example), Deprecated: w.Deprecated, Internal: w.Internal,
+		}
 		if t.Name = objectNameFor(w.Name); t.Name != w.Name {
 			if t.Spec.Field = w.Name; wanted[t.Name] > 1 || t.Name == "" {
 				t.Name = fmt.Sprintf("%s-%.4x", cmp.Or(t.Name, "event"), sha256.Sum256([]byte(w.Name)))

@@ -72,11 +72,17 @@ func (s *session) export(ctx context.Context, path string, opts exportOptions) e
 	rows := make([]endpointfile.Row, len(endpoints))
 	var errs []error
 	var partial int64
+	identities := map[string]bool{}
 	for i := range endpoints {
 		obj := &endpoints[i]
 		if rows[i], err = rowOf(obj, lookup); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", obj.Name, err))
 		}
+		// Import could not tell two such rows apart.
+		if identities[rows[i].Identity()] && rows[i].ExternalID == "" {
+			rows[i].Name = obj.Name
+		}
+		identities[rows[i].Identity()] = true
 		if hasOtherSettings(obj) {
 			partial++
 		}
@@ -128,6 +134,9 @@ func (s *session) secretLookup(ctx context.Context) (endpointspec.SecretLookup, 
 	return func(name string) (*corev1.Secret, bool) { return byName[name], byName[name] != nil }, nil
 }
 
+// anySecret stands in for the dispatcher's defaults, which the plugin cannot know. With signatures, any text is a secret.
+var anySecret = endpointspec.Defaults{Signatures: []entregav1.Signature{{Preset: "github"}}}
+
 // rowOf leaves out the secret and the headers if lookup is nil, or if it returns an error.
 func rowOf(obj *entregav1.WebhookEndpoint, lookup endpointspec.SecretLookup) (endpointfile.Row, error) {
 	spec := &obj.Spec
@@ -138,7 +147,7 @@ func rowOf(obj *entregav1.WebhookEndpoint, lookup endpointspec.SecretLookup) (en
 	if lookup == nil {
 		return row, nil
 	}
-	credentials, problem := endpointspec.ResolveCredentials(obj, lookup)
+	credentials, problem := anySecret.ResolveCredentials(obj, lookup)
 	if problem != nil {
 		return row, errors.New(problem.Message)
 	}

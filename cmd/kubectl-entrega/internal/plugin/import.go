@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
@@ -30,6 +31,7 @@ type importer struct {
 	ignored        []string
 	dryRun, update bool
 
+	secretsForbidden bool
 	// known holds the ids of the endpoints that were there before.
 	known  map[string]bool
 	steps  []importStep
@@ -97,6 +99,7 @@ func (im *importer) storedEndpoints(ctx context.Context, rows []endpointfile.Row
 	var lookup endpointspec.SecretLookup
 	if len(endpoints) > 0 && slices.ContainsFunc(rows, func(row endpointfile.Row) bool { return row.Secret != "" || len(asStored(row).Headers) > 0 }) {
 		if lookup, err = im.secretLookup(ctx); apierrors.IsForbidden(err) {
+			im.secretsForbidden = true
 			im.warnf("you may not list Secrets, so the secrets and headers of existing endpoints are neither compared nor updated")
 		} else if err != nil {
 			return nil, err
@@ -163,6 +166,9 @@ func (im *importer) send(ctx context.Context, step *importStep, dryRun bool) err
 		return im.sendUpdate(ctx, step, settings, dryRun)
 	}
 	settings.Tenant, settings.Secret = row.Tenant, row.Secret
+	if endpointspec.PublicKey(row.Secret) != "" {
+		settings.SigningKeyType = entregav1.SigningKeyEd25519
+	}
 	// The key makes a repeat harmless, and finds the endpoint of a row without an externalId after its URL has been changed.
 	key := fmt.Sprintf("import-%x", sha256.Sum256([]byte(row.Identity())))
 	return retrying(ctx, func() error {
@@ -183,6 +189,9 @@ func (im *importer) send(ctx context.Context, step *importStep, dryRun bool) err
 }
 
 func (im *importer) sendUpdate(ctx context.Context, step *importStep, settings cluster.EndpointSettings, dryRun bool) error {
+	if im.secretsForbidden {
+		settings.Headers = nil
+	}
 	err := retrying(ctx, func() error { return im.client.ChangeEndpoint(ctx, step.ID, settings, dryRun) })
 	if key := rand.Text(); err == nil && slices.Contains(step.Differs, "secret") {
 		err = retrying(ctx, func() error { return im.client.SetSecret(ctx, step.ID, step.row.Secret, key, dryRun) })
