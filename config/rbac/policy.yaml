@@ -21,9 +21,9 @@ spec:
     # A create has no oldObject, and a delete no object.
     - expression: >-
         [object, oldObject].all(secret, secret == null ||
-          secret.type == 'Opaque' &&
-          secret.metadata.name.startsWith('rest-') &&
-          secret.metadata.?labels[?'entrega.dev/use'].orValue('') == 'endpoint')
+        secret.type == 'Opaque' &&
+        secret.metadata.name.startsWith('rest-') &&
+        secret.metadata.?labels[?'entrega.dev/use'].orValue('') == 'endpoint')
       message: the dispatcher may write only Opaque Secrets that are named rest-* and labelled entrega.dev/use=endpoint
       reason: Forbidden
 ---

@@ -6,3 +6,6 @@ metadata:
 spec:
   url: https://acme.example.com/hooks
   tenant: acme
+  # Your own id for it, and notes. Both come back in operational events.
+  externalId: "7"
+  metadata: {plan: gold}

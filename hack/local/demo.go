@@ -32,7 +32,7 @@ var demoTenants = []struct {
 		{"Support desk", "outage", `"events":["customer.*","order.refunded"],"autoDisable":{"afterFailures":8}`},
 	}},
 	{"globex", "Globex", []demoEndpoint{{"Production", "healthy", `"events":["*"]`}, {"Staging", "healthy", `"events":["*"],"paused":true`}}},
-	{"initech", "Initech", []demoEndpoint{{"Billing", "failing", `"events":["invoice.*"],"autoDisable":{"afterFailures":1000,"warnAfter":3}`}}},
+	{"initech", "Initech", []demoEndpoint{{"Billing", "failing", `"events":["invoice.*"],"autoDisable":{"afterFailures":1000}`}}},
 	{"northwind", "Northwind Traders", []demoEndpoint{{"Fulfilment", "flaky", `"events":["order.*"]`}}},
 	{"contoso", "Contoso", []demoEndpoint{{"CRM", "healthy", `"events":["customer.*"]`}}},
 }

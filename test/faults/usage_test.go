@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"encoding/json"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -23,7 +24,8 @@ func (t *trial) auditUsage(deliveries []delivery) {
 	Expect(err).NotTo(HaveOccurred())
 	published := usage{Events: len(events)}
 	for _, e := range events {
-		published.Bytes += len(e.Payload)
+		// A list leaves out the space that payload writes.
+		published.Bytes += len(strings.Replace(string(e.Payload), `,"padding"`, `, "padding"`, 1))
 	}
 	// Each endpoint here is routed every event.
 	want := map[string]*usage{"": new(published)}

@@ -224,7 +224,7 @@ func (b *breakableWatches) wrap(next http.RoundTripper) http.RoundTripper {
 			b.listed.Store(req.URL.Path, true)
 			return next.RoundTrip(req)
 		}
-		if _, listed := b.listed.LoadAndDelete(req.URL.Path); !listed {
+		if _, listed := b.listed.LoadAndDelete(req.URL.Path); !listed && !req.URL.Query().Has("sendInitialEvents") {
 			return &http.Response{StatusCode: http.StatusGone, Body: http.NoBody, Request: req}, nil
 		}
 		response, err := next.RoundTrip(req)

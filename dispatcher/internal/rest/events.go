@@ -79,10 +79,9 @@ func writeTexts(out output, texts []string) {
 
 func publishEvent(c *call, _ *none, body *newEvent) (one[receipt], error) {
 	p := webhook.Publication{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Tags: body.Tags, Trace: traceContext(c.header)}
-	if keys := c.header[idempotencyHeader]; keys != nil {
-		if p.IdempotencyKey = keys[0]; len(keys) > 1 || keys[0] == "" {
-			return one[receipt]{}, webhook.Errorf(webhook.Invalid, "%s: must be given once, and not be empty", idempotencyHeader)
-		}
+	var err error
+	if p.IdempotencyKey, err = c.idempotencyKey(); err != nil {
+		return one[receipt]{}, err
 	}
 	r, err := c.Publish(c.ctx, p)
 	return one[receipt]{receiptOf(&p, &r)}, err
@@ -110,11 +109,32 @@ type event struct {
 	ID      string          `json:"id"`
 	Field   string          `json:"field"`
 	Tenant  *string         `json:"tenant"`
-	Payload json.RawMessage `json:"payload"`
+	Payload json.RawMessage `json:"payload" doc:"Byte for byte as published. A list leaves out its white space."`
 	Tags    []string        `json:"tags" nullable:"false"`
 	// IdempotencyKey is nil for a tenant, and points to nil for an event without one.
 	IdempotencyKey **string `json:"idempotencyKey,omitempty" nullable:"true" doc:"Left out for a tenant."`
 	CreatedAt      string   `json:"createdAt" format:"date-time"`
+}
+
+// write keeps the payload's white space, which encoding/json would drop.
+func (e *event) write(out output) {
+	out.raw(`{"id":`)
+	out.quoted(e.ID)
+	out.raw(`,"field":`)
+	out.quoted(e.Field)
+	out.raw(`,"tenant":`)
+	out.nullable(e.Tenant)
+	out.raw(`,"payload":`)
+	_, _ = out.buffer.Write(e.Payload)
+	out.raw(`,"tags":`)
+	writeTexts(out, e.Tags)
+	if e.IdempotencyKey != nil {
+		out.raw(`,"idempotencyKey":`)
+		out.nullable(*e.IdempotencyKey)
+	}
+	out.raw(`,"createdAt":`)
+	out.quoted(e.CreatedAt)
+	out.raw("}")
 }
 
 func (c *call) eventOf(e *webhook.Event) event {

@@ -142,11 +142,19 @@ var _ = DescribeTable("The trace context of a publish", func(parent string, stat
 
 var _ = It("writes receipts as encoding/json would", func() {
 	receipts := []receipt{
-		{ID: "evt_1", Field: `a"\<é`, Tenant: new("漢"), CreatedAt: stamp(time.Now()), DeliveryIDs: []string{"whd_1", "whd_2"}},
-		{ID: "evt_2", DeliveryIDs: []string{}},
+		{ID: "evt_1", Field: `a"\<é`, Tenant: new("漢"), CreatedAt: stamp(time.Now()), DeliveryIDs: []string{"whd_1", "whd_2"}, Tags: []string{"a"}},
+		{ID: "evt_2", DeliveryIDs: []string{}, Tags: []string{}, Warnings: []string{"b"}},
 	}
 	Expect(json.Marshal(one[[]receipt]{receipts})).To(MatchJSON(encoded(one[[]receipt]{receipts})))
 	Expect(json.Marshal(one[receipt]{receipts[0]})).To(MatchJSON(encoded(one[receipt]{receipts[0]})))
+})
+
+var _ = It("writes an event as encoding/json would, but for its payload's white space", func() {
+	for _, key := range []**string{nil, new(orNull("")), new(orNull("k"))} {
+		e := one[event]{event{ID: "evt_1", Field: `a"é`, Payload: []byte("{\n\t\"a\": 1.50 }"), Tags: []string{"t"}, IdempotencyKey: key}}
+		Expect(json.Marshal(e)).To(MatchJSON(encoded(e)))
+		Expect(encoded(e)).To(ContainSubstring(string(e.Data.Payload)))
+	}
 })
 
 var _ = DescribeTable("A refused upload gets its answer", func(sent int) {

@@ -88,6 +88,10 @@ func reply[T any](w http.ResponseWriter, status int, value T) {
 		out.raw(`{"data":`)
 		known.Data.write(out)
 		out.raw("}")
+	case one[event]:
+		out.raw(`{"data":`)
+		known.Data.write(out)
+		out.raw("}")
 	case one[[]receipt]:
 		out.raw(`{"data":[`)
 		for i := range known.Data {

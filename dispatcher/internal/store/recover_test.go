@@ -56,7 +56,9 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 		id, stale := r.deliver(crm), *crm
 		r.disable(crm)
 		Expect(r.Redeliver(ctx, shop, id, stale.View)).Error().To(refusal(webhook.Conflict))
-		Expect(r.Recover(ctx, store.Recovery{Endpoint: &stale, Limit: 1, DryRun: true})).Error().To(refusal(webhook.Conflict))
+		Expect(r.Recover(ctx, store.Recovery{Endpoint: &stale, Limit: 1})).Error().To(refusal(webhook.Conflict))
+		_, _, err := r.Recover(ctx, store.Recovery{Endpoint: &stale, Limit: 1, DryRun: true})
+		Expect(err).NotTo(HaveOccurred(), "a dry run only counts")
 	})
 
 	It("leaves to the filter the copies of deliveries that it has never judged", func() {

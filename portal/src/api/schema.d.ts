@@ -1022,6 +1022,7 @@ export interface components {
             id: string;
             /** @description Left out for a tenant. */
             idempotencyKey?: string | null;
+            /** @description Byte for byte as published. A list leaves out its white space. */
             payload: unknown;
             tags: string[];
             tenant: string | null;

@@ -81,20 +81,25 @@ func (s *session) recover(ctx context.Context, name string, opts recoverOptions)
 		return err
 	}
 	plan, err := planRecovery(ctx, s.client.Recover, spec, time.Now())
-	if apierrors.IsConflict(err) {
-		return display.Advise("To turn it back on, run:", s.entrega("reactivate", name)).For(fmt.Errorf("%s: %w", name, err))
-	} else if err != nil {
-		return err
+	if err != nil {
+		return s.adviseIfInactive(name, err)
 	}
 	result := recovery{EndpointRecoverySpec: spec, Created: plan.total, HasMore: plan.inexact}
 	if !opts.dryRun {
 		result.Created, err = plan.run(ctx, s.client.Recover, func(done int64) { s.log.Progress(done, plan.total) })
 		s.log.EndProgress()
 		if result.HasMore = err != nil; result.HasMore && result.Created == 0 {
-			return err
+			return s.adviseIfInactive(name, err)
 		}
 	}
 	return cmp.Or(s.show(result, func() { s.printRecovery(result) }), err)
+}
+
+func (s *session) adviseIfInactive(name string, err error) error {
+	if apierrors.IsConflict(err) {
+		return display.Advise("To turn it back on, run:", s.entrega("reactivate", name)).For(err)
+	}
+	return err
 }
 
 func (s *session) printRecovery(r recovery) {

@@ -32,5 +32,5 @@ var _ = It("lists a key's rate limit, and no scopes for one that cannot be read"
 		return describeKey(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string][]byte{rateLimitEntry: []byte(limit)}})
 	}
 	Expect(printed(func(s *session) { s.printKeys([]apiKey{key("shop", "0.5"), key("typo", "10/m")}) })).
-		To(MatchRegexp(`RATE LIMIT shop publish,read,manage .* 0.5/s typo none .* -$`))
+		To(MatchRegexp(`RATE LIMIT LAST USED shop publish,read,manage .* 0.5/s \? typo none .* - \?$`))
 })
