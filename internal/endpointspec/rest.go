@@ -4,7 +4,9 @@ import entregav1 "github.com/entrega-dev/entrega/api/v1"
 
 const (
 	// CreatedByLabel has the value CreatedByREST on the endpoints that REST may change and delete.
-	CreatedByLabel, CreatedByREST = "entrega.dev/created-by", "rest"
+	CreatedByLabel = "entrega.dev/created-by"
+	// CreatedByREST is that value.
+	CreatedByREST = "rest"
 	// MaxRESTEndpointsPerTenant is how many of those a tenant may have.
 	MaxRESTEndpointsPerTenant = 100
 )

@@ -216,7 +216,7 @@ func (s *Schema) prepare() error {
 		}
 		return nil
 	}
-	for i := 0; i < len(queue); i++ {
+	for i := 0; i < len(queue); i++ { //nolint:intrange // A visit adds to the queue.
 		if err := visit(queue[i]); err != nil {
 			return err
 		}

@@ -71,7 +71,8 @@ func (g *guide) shell(script string, variables ...string) string {
 	const begin, end = `set -aeuo pipefail; . ./.shell; for v; do export "$v"; done; PATH=$TOOLS:$PATH` + "\n", "\n{ export -p; declare -f; } >.shell"
 	cmd := exec.CommandContext(ctx, "bash", append([]string{"-c", begin + script + end, "bash"}, variables...)...)
 	tools := filepath.Dir(must(programs.Kubernetes("kubectl"))) + ":" + filepath.Dir(must(programs.Postgres("initdb")))
-	cmd.Dir, cmd.Env = g.dir, append(testenv.KubectlCommand(ctx, must(sys.WriteKubeconfig(sys.Config, shop.Namespace))).Env, "TOOLS="+tools, "URL="+urls[0])
+	cmd.Dir, cmd.Env = g.dir, testenv.KubectlCommand(ctx, must(sys.WriteKubeconfig(sys.Config, shop.Namespace))).Env
+	cmd.Env = append(cmd.Env, "TOOLS="+tools, "URL="+urls[0])
 	out := must(testenv.Output(cmd))
 	GinkgoWriter.Print(script, out)
 	return out

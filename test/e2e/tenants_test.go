@@ -100,7 +100,7 @@ func tenantSpecs() {
 	DescribeTable("cannot finish a create whose body was still arriving", func(status int, meanwhile func(token)) {
 		t := shop.token("acme", "")
 		body, send := io.Pipe()
-		req := must(http.NewRequestWithContext(ctx, "POST", urls[0]+endpointsPath, body))
+		req := must(http.NewRequestWithContext(ctx, http.MethodPost, urls[0]+endpointsPath, body))
 		// The client sends no byte of the body until the dispatcher, having accepted the token, asks for it.
 		req.Header = http.Header{"Authorization": {"Bearer " + t.Token}, "Expect": {"100-continue"}}
 		client, answered := http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute, DisableKeepAlives: true}}, make(chan int, 1)

@@ -59,7 +59,8 @@ var _ = DescribeTable("A search for a tenant", func(name, typed string) { Expect
 var _ = DescribeTable("A token's life", func(text string, want time.Duration) {
 	life, err := tokenLife(text)
 	Expect(life).To(Equal(want))
-	Expect(webhook.KindOf(err) == webhook.Invalid).To(Equal(want == 0))
+	refused := webhook.KindOf(err) == webhook.Invalid
+	Expect(refused).To(Equal(want == 0))
 },
 	Entry(nil, "", time.Hour), Entry(nil, " 1H 30m ", 90*time.Minute), Entry(nil, "8760h", maxTokenLife), Entry(nil, "8760h1s", time.Duration(0)),
 	Entry(nil, "0", time.Duration(0)), Entry(nil, "-1h", time.Duration(0)), Entry(nil, "3600", time.Duration(0)), Entry(nil, "30d", time.Duration(0)))

@@ -25,7 +25,8 @@ func (s *Store) Delivery(ctx context.Context, scope webhook.Scope, id string) (w
 	case ref.state.Attempts == 0:
 		return found[0], nil, nil
 	}
-	attempts := append(earlier[ref.position()], found[0].Last)
+	attempts := earlier[ref.position()]
+	attempts = append(attempts, found[0].Last)
 	for i := range attempts {
 		attempts[i].URL = urls[attempts[i].Number]
 	}

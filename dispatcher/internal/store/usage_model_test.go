@@ -304,7 +304,8 @@ func (l *ledger) expect(q store.UsageQuery) []store.Bucket {
 		}
 		if d.status == webhook.Succeeded {
 			at(d.endedAt, d.event.Tenant).Succeeded++
-		} else if d.status == webhook.Failed {
+		}
+		if d.status == webhook.Failed {
 			at(d.endedAt, d.event.Tenant).Failed++
 		}
 	}

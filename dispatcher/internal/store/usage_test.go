@@ -210,7 +210,8 @@ var _ = backends.Describe("Usage in a store of an earlier release", func(empty f
 			c := webhook.Counts{Deliveries: 1, Attempts: int64(len(old.Attempts[d.ID]))}
 			if d.Status == webhook.Succeeded {
 				c.Succeeded = 1
-			} else if d.Status == webhook.Failed {
+			}
+			if d.Status == webhook.Failed {
 				c.Failed = 1
 			}
 			want[d.EndpointID] = cmp.Or(want[d.EndpointID], &webhook.Counts{})

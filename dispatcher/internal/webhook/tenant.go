@@ -6,7 +6,10 @@ import (
 )
 
 // TokenIDPrefix begins a token's id, and TokenPrefix the token itself.
-const TokenIDPrefix, TokenPrefix = "tok_", "etk_"
+const (
+	TokenIDPrefix = "tok_"
+	TokenPrefix   = "etk_"
+)
 
 // ExpiredTokenLife is how long a token is kept after its expiry, so that its holder can be told where to get another.
 const ExpiredTokenLife = 24 * time.Hour

@@ -1,7 +1,7 @@
 import type { Endpoint } from '../api/types';
 import { useSession } from '../app/session';
 import { t } from '../i18n';
-import { formatNumber } from '../i18n/format';
+import { formatNumber, shortInterval } from '../i18n/format';
 import { Chips } from '../ui/Badge';
 import { Card } from '../ui/Card';
 import { Copyable } from '../ui/CopyButton';
@@ -33,8 +33,8 @@ export function Configuration({ endpoint }: { endpoint: Endpoint }) {
         <Fact name="TLS">{tls && describeTls(tls)}</Fact>
         <Fact name={t('form.rateLimit')}>{rateLimit && formatNumber(rateLimit.perSecond)}</Fact>
         <Fact name={t('endpoint.order')}>{endpoint.ordered && t('form.ordered')}</Fact>
-        <Fact name={t('form.timeout')}>{endpoint.timeout}</Fact>
-        <Fact name={t('form.retry')}>{retry?.intervals && (retry.intervals.join(', ') || t('endpoint.noRetries'))}</Fact>
+        <Fact name={t('form.timeout')}>{endpoint.timeout && shortInterval(endpoint.timeout)}</Fact>
+        <Fact name={t('form.retry')}>{retry?.intervals && (retry.intervals.map(shortInterval).join(', ') || t('endpoint.noRetries'))}</Fact>
         <Fact name={t('form.autoDisable')}>{autoDisable?.afterFailures?.toString()}</Fact>
         <Fact name={t('form.maxConcurrency')}>{maxConcurrency}</Fact>
         <Fact name={t('form.externalId')}>{endpoint.externalId}</Fact>

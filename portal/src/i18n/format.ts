@@ -32,6 +32,9 @@ export const formatShare = (part: number, whole: number): string => (whole ? per
 
 const milliseconds = units('millisecond', 0);
 
+/** Drops the zeros with which Go ends a duration, so that 1h0m0s reads 1h. */
+export const shortInterval = (text: string): string => text.replace(/(?<=m)0s$/, '').replace(/(?<=h)0m$/, '');
+
 export const formatDuration = (ms: number): string => (ms < 1000 ? milliseconds(ms) : `${formatNumber(Math.round(ms / 100) / 10)} s`);
 
 const [kilobytes, megabytes, gigabytes] = [units('kilobyte'), units('megabyte'), units('gigabyte')];

@@ -38,7 +38,7 @@ func browse(token, method, url, body string) response {
 	GinkgoHelper()
 	req := must(http.NewRequestWithContext(ctx, method, url, strings.NewReader(body)))
 	req.Header.Set("Authorization", "Bearer "+token)
-	return responseOf(http.DefaultClient.Do(req)) //nolint:bodyclose // responseOf closes it.
+	return responseOf(http.DefaultClient.Do(req))
 }
 
 // console returns the command, and the two parts of the link that it prints.
@@ -64,7 +64,7 @@ func clientWith(name string, rules ...rbacv1.PolicyRule) cluster.Client {
 
 func relay(c cluster.Client, token, method, path, body string) response {
 	GinkgoHelper()
-	return responseOf(c.Relay(must(http.NewRequestWithContext(ctx, method, path, strings.NewReader(body))), token)) //nolint:bodyclose // responseOf closes it.
+	return responseOf(c.Relay(must(http.NewRequestWithContext(ctx, method, path, strings.NewReader(body))), token))
 }
 
 var _ = Describe("console", func() {

@@ -75,7 +75,7 @@ func (c *converter) standalone(schema *node) (json.RawMessage, error) {
 		top = object{"allOf": encode([]json.RawMessage{data})}
 	}
 	// Converting a definition may add others.
-	for i := 0; i < len(c.defined); i++ {
+	for i := 0; i < len(c.defined); i++ { //nolint:intrange // The slice grows.
 		d := c.defined[i]
 		if definitions[c.names[d.schema]], err = c.schema(d.schema, d.base); err != nil {
 			return nil, err

@@ -131,7 +131,8 @@ func (d *UsageDay) Edit(hour Hour, change func(*webhook.Counts)) error {
 	if d.Hours &^= bit; p.counts(&c) {
 		d.Hours |= bit
 	}
-	d.counts = append(p, u.rest...)
+	p = append(p, u.rest...)
+	d.counts = p
 	return u.err
 }
 
