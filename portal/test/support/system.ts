@@ -15,11 +15,12 @@ export function setting(name: string): string {
 
 /** Repeats a check until it passes. */
 export async function eventually<T>(check: () => T | Promise<T>): Promise<T> {
-  for (const began = Date.now(); ; await sleep(100)) {
+  for (const began = Date.now(); ; ) {
     try {
       return await check();
     } catch (error) {
       if (Date.now() - began > waitLimitMs) throw error;
+      await sleep(100);
     }
   }
 }
