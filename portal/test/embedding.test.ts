@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { after, test } from 'node:test';
 import type { Frame, Page } from 'playwright-core';
-import { hasTitle, link, open, shows } from './support/browser';
+import { button, field, hasTitle, link, open, shows } from './support/browser';
 import { startReceiver } from './support/receiver';
 import { Customer, eventually, rest, setting } from './support/system';
 
@@ -58,6 +58,21 @@ void test('in a frame without cookies it works, and tells its parent its height 
   await rest('DELETE', `/tenants/${customer.id}/tokens/${id}`);
   await lastMessage(page, 'entrega:expired');
   await shows(frame, 'Your session has ended');
+});
+
+void test('a new link renews the session, and keeps what was typed', async (t) => {
+  const customer = new Customer();
+  const first = await customer.token();
+  const page = await open(t, `${listed}/#${encodeURIComponent(first.portalUrl)}`);
+  const frame = frameOf(page);
+  await link(frame, 'Add endpoint').click();
+  await field(frame, 'URL').fill((await startReceiver(t)).url);
+  const { expiresAt } = await lastMessage(page, 'entrega:ready');
+  await page.locator('iframe').evaluate((element, url) => element.setAttribute('src', url), await customer.link('', { expiresIn: '2h' }));
+  await eventually(async () => assert.notEqual((await lastMessage(page, 'entrega:ready')).expiresAt, expiresAt));
+  await rest('DELETE', `/tenants/${customer.id}/tokens/${first.id}`);
+  await button(frame, 'Create endpoint').click();
+  await shows(frame, 'Endpoint created');
 });
 
 void test('only a listed origin may frame the page or call REST', async (t) => {

@@ -87,7 +87,7 @@ func (r *Request) Endpoints(ctx context.Context, q EndpointQuery, emit Emit[Endp
 	}
 	page := make([]Endpoint, 0, len(entries))
 	for _, e := range entries {
-		if described := r.withState(e, new(states[e.ID])); q.Health.selects(described.Health()) {
+		if described := r.withState(e, new(states[e.ID])); q.Health.selects(&described) {
 			page = append(page, described)
 		}
 	}
@@ -138,10 +138,11 @@ func (q *EndpointQuery) page(candidates []*registry.Entry) (page []*registry.Ent
 func (q *EndpointQuery) matches(e *registry.Entry) bool {
 	spec := &e.Object.Spec
 	reported := Endpoint{Entry: e, FailureCount: int(e.Object.Status.FailureCount), InactiveSince: e.DisabledAt}
-	if q.ExternalID != "" && q.ExternalID != spec.ExternalID || q.Health != "" && !q.Health.selects(reported.Health()) {
+	if q.ExternalID != "" && q.ExternalID != spec.ExternalID || q.Health != "" && !q.Health.selects(&reported) {
 		return false
 	}
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), q.Text) }
 	return q.Text == "" || holds(cmp.Or(spec.DisplayName, e.Name)) || holds(e.Tenant) || holds(spec.ExternalID) ||
-		holds(e.URL) && holds(hostOf(e.URL)) || q.Text == e.Name || strings.EqualFold(q.Text, e.ID)
+		holds(e.URL) && (holds(hostOf(e.URL)) || strings.Contains(q.Text, strings.ToLower(hostOf(e.URL)))) ||
+		q.Text == e.Name || strings.EqualFold(q.Text, e.ID)
 }

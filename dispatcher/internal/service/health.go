@@ -26,8 +26,10 @@ const (
 	Unhealthy Health = "unhealthy"
 )
 
-func (h Health) selects(state Health) bool {
-	return h == "" || h == state || h == Unhealthy && state != Paused && state != Healthy
+// selects counts an endpoint that was paused while failing as both.
+func (h Health) selects(e *Endpoint) bool {
+	state := e.Health()
+	return h == "" || h == state || h == Unhealthy && state != Paused && state != Healthy || h == Paused && state == Failing && e.Object.Spec.Paused
 }
 
 // Health sums up the endpoint's state.

@@ -9,7 +9,8 @@ import type { Endpoint } from './types';
 type Names = ReadonlyMap<string, string | null>;
 
 const names = new Store<Names>(new Map());
-const asked = new Set<string>();
+/** Look-ups run one at a time, so that a busy list leaves most of the token's rate to what the user asks for. */
+let lookUps = Promise.resolve();
 let listed: Promise<void> | undefined;
 
 export function noteEndpoints(endpoints: readonly Endpoint[]): void {
@@ -22,7 +23,6 @@ export function noteDeleted(id: string): void {
 }
 
 async function lookUp(id: string): Promise<void> {
-  asked.add(id);
   // One list answers for all of a tenant's endpoints. Only the console needs more calls.
   await (listed ??= body(api.GET('/webhook-endpoints', { params: { query: { limit: 100 } } })).then((page) => noteEndpoints(page.data), () => undefined));
   if (names.value.has(id)) return;
@@ -30,7 +30,6 @@ async function lookUp(id: string): Promise<void> {
     noteEndpoints([await data(api.GET('/webhook-endpoints/{id}', { params: { path: { id } } }))]);
   } catch (error) {
     if (hasStatus(error, 404)) noteDeleted(id);
-    else asked.delete(id);
   }
 }
 
@@ -38,7 +37,9 @@ async function lookUp(id: string): Promise<void> {
 export function useEndpointName(id: string): string | null | undefined {
   const name = useStore(names).get(id);
   useEffect(() => {
-    if (name === undefined && !asked.has(id)) void lookUp(id);
+    let shown = true;
+    if (name === undefined) lookUps = lookUps.then(() => (shown ? lookUp(id) : undefined));
+    return () => void (shown = false);
   }, [id, name]);
   return name;
 }

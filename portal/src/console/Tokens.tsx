@@ -10,23 +10,20 @@ import { Button } from '../ui/Button';
 import { Card } from '../ui/Card';
 import { CopyButton } from '../ui/CopyButton';
 import { Confirm, Dialog } from '../ui/Dialog';
-import { Checkbox, Select } from '../ui/fields';
+import { Checkbox } from '../ui/fields';
 import { ErrorNotice } from '../ui/Notice';
 import { Paged } from '../ui/Paged';
 import { Empty } from '../ui/states';
 import { Table } from '../ui/Table';
 import { RelativeTime } from '../ui/Time';
 
-const lifetimes = ['1h', '24h', '168h'] as const;
-
 function LinkDialog({ tenant, onClose }: { tenant: string; onClose: () => void }) {
-  const [expiresIn, setExpiresIn] = useState<(typeof lifetimes)[number]>('1h');
   const [readOnly, setReadOnly] = useState(false);
-  const [link, setLink] = useState<string>();
+  const [link, setLink] = useState<{ url: string; expiresAt: string }>();
   const create = useAction(async () => {
-    const token = await data(api.POST('/tenants/{tenant}/tokens', { params: { path: { tenant } }, body: { name: 'Console', expiresIn, scopes: readOnly ? ['read'] : undefined } }));
+    const token = await data(api.POST('/tenants/{tenant}/tokens', { params: { path: { tenant } }, body: { name: 'Console', scopes: readOnly ? ['read'] : undefined } }));
     // Without a public URL the API gives only a path.
-    setLink(new URL(token.portalUrl, location.href).href);
+    setLink({ url: new URL(token.portalUrl, location.href).href, expiresAt: token.expiresAt });
     refreshAll();
   });
   const footer = (
@@ -40,11 +37,12 @@ function LinkDialog({ tenant, onClose }: { tenant: string; onClose: () => void }
       {link ? (
         <>
           <p role="status">{t('tokens.once')}</p>
-          <div class="secret"><code>{link}</code><CopyButton text={link} what={t('tokens.link')} /></div>
+          <div class="secret"><code>{link.url}</code><CopyButton text={link.url} what={t('tokens.link')} /></div>
+          <p class="hint">{t('tokens.expires')} <RelativeTime at={link.expiresAt} /></p>
         </>
       ) : (
         <>
-          <Select label={t('tokens.lifetime')} value={expiresIn} options={lifetimes.map((lifetime) => [lifetime, t(`tokens.${lifetime}`)] as const)} onChange={setExpiresIn} />
+          <p>{t('tokens.lifetime')}</p>
           <Checkbox label={t('tokens.readOnly')} hint={t('tokens.readOnly.hint')} checked={readOnly} onChange={setReadOnly} />
           <ErrorNotice error={create.error} />
         </>

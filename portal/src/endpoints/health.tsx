@@ -8,8 +8,13 @@ export const healthTones: Record<Health, Tone> = { healthy: 'good', failing: 'wa
 
 export const healths = Object.keys(healthTones) as Health[];
 
-export function HealthBadge({ endpoint: { health } }: { endpoint: Endpoint }) {
-  return <Badge dot tone={healthTones[health]}>{t(`health.${health}`)}</Badge>;
+export function HealthBadge({ endpoint: { health, paused } }: { endpoint: Endpoint }) {
+  return (
+    <>
+      <Badge dot tone={healthTones[health]}>{t(`health.${health}`)}</Badge>
+      {paused && health === 'failing' && <> <Badge dot tone={healthTones.paused}>{t('health.paused')}</Badge></>}
+    </>
+  );
 }
 
 /** Whether REST may change more than `active`. */

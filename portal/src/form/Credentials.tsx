@@ -111,6 +111,7 @@ function TlsFields({ draft, set, endpoint, errorOf }: SectionProps) {
               key={key}
               label={t(`tls.${key}`)}
               placeholder={`-----BEGIN ${key === 'key' ? 'PRIVATE KEY' : 'CERTIFICATE'}-----`}
+              hint={(key === 'ca' ? stored?.hasCa : stored?.hasCertificate) ? t('tls.again') : undefined}
               value={value[key]}
               error={errorOf(`tls.${key}`)}
               onInput={(typed) => set({ tls: { ...value, [key]: typed } })}

@@ -58,9 +58,9 @@ export function EndpointForm({ initial, endpoint, cancelHref, save }: Props) {
           label={t('nav.events')}
           value={draft.allEvents ? 'all' : 'some'}
           options={[['all', t('events.all')], ['some', t('form.events.some')]]}
-          onChange={(choice) => set({ allEvents: choice === 'all' })}
+          onChange={(choice) => set({ allEvents: choice === 'all', typedEvents: [] })}
         />
-        {!draft.allEvents && <EventPicker selected={draft.events} error={errorOf('events')} onChange={(events) => set({ events })} />}
+        {!draft.allEvents && <EventPicker selected={draft.events} error={errorOf('events')} onChange={(events) => set({ events })} onType={(typedEvents) => set({ typedEvents })} />}
       </Card>
       <Section title={t('form.filter')} description={t('form.filter.text')} startOpen={initial.filter !== ''}><FilterEditor {...section} /></Section>
       <Section title={t('form.credentials')} description={t('form.credentials.text')} startOpen={[initial.headers, initial.oauth2, initial.tls].includes('keep')}>

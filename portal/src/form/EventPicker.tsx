@@ -45,16 +45,30 @@ function Branch({ node, ...shared }: BranchProps) {
   );
 }
 
+interface Props {
+  selected: string[];
+  error: string | undefined;
+  onChange: (patterns: string[]) => void;
+  onType: (names: string[]) => void;
+}
+
+const namesIn = (text: string) => text.split(/[,;]/).map((name) => name.trim()).filter(Boolean);
+
 /** Picks subscriptions from the catalogue's tree. A name that the catalogue lacks can be typed. */
-export function EventPicker({ selected, onChange, error }: { selected: string[]; onChange: (patterns: string[]) => void; error: string | undefined }) {
+export function EventPicker({ selected, error, onChange, onType }: Props) {
   const query = useEventTypes();
   const [search, setSearch] = useState('');
   const types = useMemo(() => query.data ?? [], [query.data]);
   const found = useMemo(() => matching(types, search.replace(/\*\s*$/, '')), [types, search]);
-  const typed = search.split(/[,;]/).map((name) => name.trim()).filter(Boolean);
+  const typed = namesIn(search);
+  const type = (text: string) => {
+    setSearch(text);
+    // With a catalogue, the text may only be a search.
+    onType(query.data?.length === 0 ? namesIn(text) : []);
+  };
   const addTyped = () => {
     onChange(typed.reduce(add, selected));
-    setSearch('');
+    type('');
   };
   const toggle = (pattern: string, on: boolean) => onChange(on ? add(selected, pattern) : remove(selected, pattern, treeOf(types)));
   // Enter takes a whole name or pattern, and not a word that was only meant to narrow the tree.
@@ -63,7 +77,7 @@ export function EventPicker({ selected, onChange, error }: { selected: string[];
   return (
     <div class="stack tight">
       <div class="picker-search">
-        <TextField label={t(types.length ? 'picker.search' : 'picker.name')} hint={t('picker.hint')} error={error} value={search} onInput={setSearch} onEnter={() => complete && addTyped()} />
+        <TextField label={t(types.length ? 'picker.search' : 'picker.name')} hint={t('picker.hint')} error={error} value={search} onInput={type} onEnter={() => complete && addTyped()} />
         <Button icon="plus" disabled={typed.length === 0} onClick={addTyped}>{t('action.add')}</Button>
       </div>
       <Loaded query={query}>

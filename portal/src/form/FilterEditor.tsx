@@ -27,10 +27,10 @@ const fallback: Sample = { field: 'order.paid', payload: '{\n  "amount": 250\n}'
 /** Indenting could take a large payload past the size that the API accepts. */
 const editable = (payload: string) => (payload.length < 20_000 ? indent(payload) : payload);
 
-async function preview(filter: string, { field, payload }: Sample, signal: AbortSignal): Promise<boolean> {
+async function preview(filter: string, tenant: string | undefined, { field, payload }: Sample, signal: AbortSignal): Promise<boolean> {
   // The payload goes into the request as text, so that the filter sees its numbers as they were typed.
   const bodySerializer = (rest: unknown) => `${JSON.stringify(rest).slice(0, -1)},"payload":${payload}}`;
-  return (await data(api.POST('/previews', { body: { field: field.trim() || fallback.field, filter }, bodySerializer, signal }))).matches;
+  return (await data(api.POST('/previews', { body: { field: field.trim() || fallback.field, filter, tenant }, bodySerializer, signal }))).matches;
 }
 
 export function FilterEditor({ draft, set, errorOf }: SectionProps) {
@@ -43,7 +43,8 @@ export function FilterEditor({ draft, set, errorOf }: SectionProps) {
   const filter = useDebounced(draft.filter.trim());
   const settled = { field: useDebounced(sample.field), payload: useDebounced(sample.payload) };
   const valid = isJson(settled.payload);
-  const verdict = useQuery([filter, settled], async (signal) => (filter && valid ? preview(filter, settled, signal) : null));
+  const tenant = useDebounced((team && draft.tenant.trim()) || undefined);
+  const verdict = useQuery([filter, tenant, settled], async (signal) => (filter && valid ? preview(filter, tenant, settled, signal) : null));
   const refusal = hasStatus(verdict.error, 422) ? fieldErrorOf(verdict.error) : undefined;
 
   const chooseField = (field: string) => {
@@ -51,7 +52,7 @@ export function FilterEditor({ draft, set, errorOf }: SectionProps) {
     setChosen({ field, payload: example ? editable(example) : sample.payload });
   };
   const latest = useAction(async () => {
-    const query = { limit: 1, payloads: false, tenant: (team && draft.tenant.trim()) || undefined };
+    const query = { limit: 1, payloads: false, tenant };
     const [newest] = (await body(api.GET('/events', { params: { query } }))).data;
     if (!newest) throw new Error(t('events.empty'));
     setChosen({ field: newest.field, payload: editable((await getEvent(newest.id)).payload) });

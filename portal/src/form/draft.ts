@@ -1,5 +1,6 @@
 import type { Endpoint, EndpointChange, NewEndpoint } from '../api/types';
 import { t } from '../i18n';
+import { add } from './subscriptions';
 
 export interface Header {
   name: string;
@@ -31,6 +32,8 @@ export interface Draft {
   tenant: string;
   allEvents: boolean;
   events: string[];
+  /** Names that were typed where there is no catalogue, and not yet added. They count as chosen. */
+  typedEvents: string[];
   filter: string;
   headers: Replaceable<Header[]>;
   oauth2: Replaceable<OAuth2>;
@@ -64,6 +67,7 @@ export function draftOf(endpoint: Endpoint | undefined, tenant = ''): Draft {
     tenant: endpoint?.tenant ?? tenant,
     allEvents,
     events: allEvents ? [] : endpoint.events,
+    typedEvents: [],
     filter: endpoint?.filter ?? '',
     headers: endpoint?.headerNames.length ? 'keep' : null,
     oauth2: endpoint?.oauth2 ? 'keep' : null,
@@ -123,11 +127,12 @@ function merged<T extends object>(group: T): T | null {
 function settingsOf(draft: Draft, endpoint: Endpoint | undefined) {
   const replacement = <T, Body>(value: Replaceable<T>, convert: (value: T) => Body) => (value === 'keep' ? undefined : value === null ? null : convert(value));
   const perSecond = wholeNumber('rateLimit', draft.rateLimit);
+  const events = draft.typedEvents.reduce(add, draft.events);
   const gaps = draft.retry.trim();
   return {
     url: text(draft.url) ?? refuse('url', t('form.error.url')),
     name: draft.name.trim(),
-    events: draft.allEvents ? ['*'] : draft.events.length ? draft.events : refuse('events', t('form.error.events')),
+    events: draft.allEvents ? ['*'] : events.length ? events : refuse('events', t('form.error.events')),
     filter: text(draft.filter),
     headers: replacement(draft.headers, headersOf),
     oauth2: replacement(draft.oauth2, oauth2Of),

@@ -67,7 +67,7 @@ function Details({ delivery }: { delivery: DeliveryWithAttempts }) {
         <Notice tone="warning" actions={<LinkButton small href={endpointHref(endpointId)}>{t('delivery.openEndpoint')}</LinkButton>}>{t('delivery.inactive')}</Notice>
       )}
       <div class="halves top">
-        <Card title={t('delivery.attempts')}><Timeline delivery={delivery} paused={endpoint.data?.health === 'paused'} /></Card>
+        <Card title={t('delivery.attempts')}><Timeline delivery={delivery} paused={endpoint.data?.paused === true} /></Card>
         <div class="stack">
           <Card title={t('history.details')}>
             <Facts>

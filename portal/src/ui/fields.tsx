@@ -62,7 +62,7 @@ export function TextField({ value, onInput, placeholder, mono, disabled, type = 
           <input
             {...control}
             {...{ value, placeholder, disabled, inputMode, required, onKeyDown, onBlur }}
-            type={type as 'text'}
+            type={type}
             class={mono ? 'mono' : undefined}
             list={suggestions && `${control.id}-list`}
             autocomplete={type === 'password' ? 'new-password' : 'off'}

@@ -63,6 +63,10 @@ export interface Endpoint {
   events: string[];
   filter: string | null;
   headerNames: string[];
+  oauth2: { clientID: string | null } | null;
+  retry: { intervals: string[] } | null;
+  rateLimit: { perSecond: number } | null;
+  ordered: boolean;
   active: boolean;
   paused: boolean;
   secret: string;

@@ -112,9 +112,6 @@ export const consoleMessages = {
     'Este cliente está suspendido. Sus entregas esperan, y sus claves y tokens solo pueden leer.',
   ],
 
-  'tokens.1h': ['1 hour', '1 hora', '1 hora'],
-  'tokens.24h': ['24 hours', '24 horas', '24 horas'],
-  'tokens.168h': ['7 days', '7 dias', '7 días'],
   'tokens.access': ['Access', 'Acesso', 'Acceso'],
   'tokens.actions': ['Actions', 'Ações', 'Acciones'],
   'tokens.create': ['Create a link', 'Criar link', 'Crear enlace'],
@@ -126,7 +123,11 @@ export const consoleMessages = {
   'tokens.empty': ['No live tokens', 'Nenhum token ativo', 'No hay tokens activos'],
   'tokens.expires': ['Expires', 'Expira', 'Caduca'],
   'tokens.lastUsed': ['Last used', 'Último uso', 'Último uso'],
-  'tokens.lifetime': ['Valid for', 'Validade', 'Validez'],
+  'tokens.lifetime': [
+    'The link works until your console session ends, within an hour.',
+    'O link funciona até a sua sessão do console terminar, em até uma hora.',
+    'El enlace funciona hasta que termine tu sesión de la consola, en una hora como máximo.',
+  ],
   'tokens.link': ['Portal link', 'Link do portal', 'Enlace al portal'],
   'tokens.manage': ['Read and manage', 'Leitura e gestão', 'Lectura y gestión'],
   'tokens.never': ['Never', 'Nunca', 'Nunca'],

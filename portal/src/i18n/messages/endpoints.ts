@@ -100,9 +100,9 @@ export const endpointMessages = {
   ],
   'recover.includeMissed': ['Include events that were never sent', 'Incluir eventos que nunca foram enviados', 'Incluir eventos que nunca se enviaron'],
   'recover.includeMissed.hint': [
-    'Such as those from a time when the endpoint was disabled.',
-    'Como os de quando o endpoint estava desativado.',
-    'Como los de cuando el endpoint estaba desactivado.',
+    'Those from before the endpoint was created, or subscribed to them.',
+    'Os de antes de o endpoint ser criado ou de se inscrever neles.',
+    'Los de antes de que el endpoint se creara o se suscribiera a ellos.',
   ],
   'recover.missed': [
     '{count} event has not been received. | {count} events have not been received.',

@@ -116,6 +116,11 @@ export const formMessages = {
   'oauth2.scopes': ['Scopes', 'Escopos', 'Ámbitos'],
   'oauth2.scopes.hint': ['Separated by spaces.', 'Separados por espaços.', 'Separados por espacios.'],
   'oauth2.tokenURL': ['Token URL', 'URL do token', 'URL del token'],
+  'tls.again': [
+    'Paste it again to keep it. If this is empty, the stored one is removed.',
+    'Cole de novo para manter. Se ficar vazio, o atual é removido.',
+    'Pégalo de nuevo para conservarlo. Si queda vacío, se elimina el actual.',
+  ],
   'tls.ca': ['Certificate authority', 'Autoridade certificadora', 'Autoridad de certificación'],
   'tls.certificate': ['Client certificate', 'Certificado de cliente', 'Certificado de cliente'],
   'tls.hint': [
