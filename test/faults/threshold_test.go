@@ -87,6 +87,15 @@ func (t *trial) expectDisabledThenReactivate() {
 		}
 	}
 	expectActive(0)
+	// An event that reaches a replica before its watch has shown the reactivation still fails at once.
+	for _, r := range t.receivers {
+		for _, replica := range t.Dispatchers {
+			Eventually(func() (string, error) {
+				_, body, err := t.rest.try(t.ctx, replica, get("/webhook-endpoints/"+r.endpoint.Status.ID))
+				return string(body), err
+			}).Should(ContainSubstring(`"active":true`), "%s should come to know of the reactivation", replica.Name)
+		}
+	}
 	t.load.publish(1)
 	expectActive(1)
 }
