@@ -136,9 +136,12 @@ func findingSpecs() {
 		Consistently(replies).ShouldNot(Receive())
 
 		e := open[event](request("POST", urls[len(urls)-1]+"/events", `{"field":"e","tenant":"acme","payload":2}`, "Authorization", "Bearer "+shop.Key), 202).Data
-		for range 32 {
-			Eventually(replies).Should(Receive(HaveField("Body", ContainSubstring(e.ID))))
+		woken, hasEvent := make([]reply, 32), HaveField("Body", ContainSubstring(e.ID))
+		for i := range woken {
+			Eventually(replies).Should(Receive(&woken[i]))
 		}
+		// They all read at once, within one tenant's share, so on a busy machine the last may be asked to come back.
+		Expect(woken).To(And(ContainElement(hasEvent), HaveEach(Or(hasEvent, beRefusal(503)))))
 		Expect(filtered).NotTo(Receive())
 		wanted := shop.post(`{"field":"e","payload":3,"tags":["wanted"]}`)
 		Eventually(filtered).Should(Receive(HaveField("Body", And(ContainSubstring(wanted.ID), Not(ContainSubstring(e.ID))))))

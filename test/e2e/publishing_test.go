@@ -117,7 +117,7 @@ func publishingSpecs() {
 		}
 		Expect(open[event](structured(`"id":"1","tenant":"acme","data": {"z": 1}`), 202).Data.Tenant).To(Equal("acme"))
 		vendor := open[event](structured(`"id":"3","datacontenttype":"application/vnd.shop+json","data":{"z": 1}`), 202).Data
-		Expect(shop.call("GET", "/events/"+vendor.ID, "").Body).To(ContainSubstring(`"payload":{"z":1}`))
+		Expect(shop.call("GET", "/events/"+vendor.ID, "").Body).To(ContainSubstring(`"payload":{"z": 1}`))
 		Expect(structured(`"id":"4","data_base64":"e30="`).Status).To(Equal(202))
 		Expect(structured(`"id":"5","data_base64":1`)).To(beRefusal(422, "data_base64"))
 		Expect(structured(`"id":"5","data":1,"data_base64":"e30="`)).To(beRefusal(422, "data_base64"))

@@ -47,7 +47,7 @@ func (r *Request) ChangeEndpoint(ctx context.Context, ref EndpointRef, change Ch
 	// What is written must be checked and tidied up, whether or not the caller waits.
 	s, ctx := r.s, context.WithoutCancel(ctx)
 	var p *patch
-	err = retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() (err error) {
+	err = retry.OnError(conflictBackoff, apierrors.IsConflict, func() (err error) {
 		p, err = r.tryChange(ctx, e, change)
 		return err
 	})

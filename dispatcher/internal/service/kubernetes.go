@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
@@ -27,6 +28,9 @@ const (
 
 var errTooManyChanges = webhook.Errorf(webhook.Unavailable,
 	"this caller's share of the %d endpoint changes that run at once is taken, and nothing was changed; make fewer at once", maxChanges)
+
+// conflictBackoff outlasts the writes that follow a disable: the counter, the disable, its conditions and spec.active.
+var conflictBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
 
 // takeTurn waits until the caller may change an endpoint of the tenant's.
 func (r *Request) takeTurn(ctx context.Context, tenant string) (done func(), err error) {

@@ -133,7 +133,7 @@ func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef, rotation Ro
 	if err != nil {
 		return "", err
 	}
-	err = retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error { return o.begin(ctx, e) })
+	err = retry.OnError(conflictBackoff, apierrors.IsConflict, func() error { return o.begin(ctx, e) })
 	if o.began {
 		r.auditDone(ctx, webhook.AuditLine{Action: webhook.SecretRotated, Tenant: e.Tenant, EndpointID: e.ID})
 	}
@@ -271,7 +271,7 @@ func (o *rotating) imported(stored *corev1.Secret) *corev1.Secret {
 
 // withdraw takes the request back, unless another caller's has replaced it.
 func (o *rotating) withdraw(ctx context.Context, e *registry.Entry) error {
-	return retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error {
+	return retry.OnError(conflictBackoff, apierrors.IsConflict, func() error {
 		live, err := o.s.registry.Live(ctx, e.Namespace, e.Name)
 		if err != nil || live == nil || live.Object.Annotations[endpointspec.RotateAnnotation] != o.request {
 			return fromKubernetes(err)
