@@ -58,6 +58,8 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 			Expect(requests()[made+1].at).To(Equal(due))
 		}
 		r.drain()
+		// An attempt keeps its slot until its commit has returned, which is after the store shows the outcome.
+		Eventually(r.settle).Should(BeZero())
 		clk.Step(48 * time.Hour)
 		Expect(r.settle()).To(BeZero())
 		Expect(requests()).To(And(HaveLen(6), HaveEach(HaveField("DeliveryID", id))))
