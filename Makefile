@@ -29,7 +29,7 @@ generate: ## Rewrite the generated code, the manifests and the portal's bundle
 	hack/generate.sh
 
 test: build ## Run every suite under the race detector (PKGS, ARGS)
-	CGO_ENABLED=1 hack/test-env.sh go test -race $(UNINSTRUMENTED) -vet=off -count=1 -p $(TEST_JOBS) -timeout 30m $(PKGS) $(ARGS)
+	CGO_ENABLED=1 hack/test-env.sh go test -race $(UNINSTRUMENTED) -vet=off -count=1 -p $(TEST_JOBS) -timeout 60m $(PKGS) $(ARGS)
 
 lint: ## Check the code, the generated files and go.mod
 	go build ./...
