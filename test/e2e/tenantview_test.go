@@ -41,7 +41,7 @@ func tenantViewSpecs() {
 		failed := shop.finished(shop.post(`{"field":"a","tenant":"acme","payload":1}`).DeliveryIDs[0]).ID
 		waiting := shop.post(`{"field":"b","tenant":"acme","payload":1}`).DeliveryIDs[0]
 		for _, r := range [][3]string{
-			{"GET", refused.path()}, {"GET", broken.path()}, {"GET", endpointsPath}, {"GET", deliveriesPath},
+			{"GET", refused.path()}, {"GET", broken.path()}, {"GET", endpointsPath}, {"GET", deliveriesPath}, {"GET", "/overview"},
 			{"GET", deliveriesPath + "/" + failed}, {"GET", deliveriesPath + "/" + waiting}, {"POST", deliveriesPath + "/" + waiting + "/redeliver"},
 			{"POST", refused.path() + "/test"}, {"POST", broken.path() + "/test"}, {"POST", endpointsPath, withURL("https://127.0.0.1/", `"tenant":"acme"`)},
 		} {

@@ -77,7 +77,8 @@ func fault(e *registry.Entry) string {
 	}
 }
 
-func withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
+// withState joins an entry with its stored state, worded for the caller.
+func (r *Request) withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
 	described := Endpoint{Entry: e, InactiveSince: e.DisabledAt, InactiveReason: e.DisabledReason, reader: diagnosis.Provider}
 	if state.UID == e.UID {
 		described.LastFailure = state.LastFailure
@@ -88,12 +89,6 @@ func withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
 			described.InactiveSince, described.InactiveReason = state.DisabledAt, state.DisabledReason
 		}
 	}
-	return described
-}
-
-// withState words the endpoint for the caller.
-func (r *Request) withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
-	described := withState(e, state)
 	if r.isTenant() {
 		described.reader, described.LastFailure.Error = diagnosis.Tenant, forTenant(described.LastFailure.Error)
 	}

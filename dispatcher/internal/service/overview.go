@@ -52,7 +52,7 @@ func (r *Request) Overview(ctx context.Context, tenant string, p Period, interva
 	}
 	states, err := r.s.store.EndpointStatesByID(ctx, ids)
 	for i, id := range ids {
-		o.Failing = append(o.Failing, withState(worst[i].entry, new(states[id])))
+		o.Failing = append(o.Failing, r.withState(worst[i].entry, new(states[id])))
 	}
 	return o, err
 }

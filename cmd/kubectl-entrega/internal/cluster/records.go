@@ -145,6 +145,6 @@ type KeyUse struct {
 
 // KeyUses lists the keys that have been used, by the names of their Secrets.
 func (c Client) KeyUses(ctx context.Context) ([]KeyUse, error) {
-	r, err := callREST[[]KeyUse](ctx, c, restCall{method: http.MethodGet, path: "/keys"})
-	return r.Data, err
+	all, _, err := listREST[KeyUse](ctx, c, "/keys", url.Values{}, 0)
+	return all, err
 }
