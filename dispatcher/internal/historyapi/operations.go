@@ -41,7 +41,7 @@ func test(ctx context.Context, o order, t *historyv1.EndpointTest) error {
 	if o.dryRun {
 		return errNoDryRun
 	}
-	attempt, err := o.TestExample(ctx, service.ByName(t.Spec.Endpoint), t.Spec.Field)
+	attempt, err := o.Test(ctx, service.ByName(t.Spec.Endpoint), t.Spec.Field)
 	t.Status = historyv1.EndpointTestStatus{Succeeded: attempt.Succeeded(), Attempt: attemptOf(&attempt)}
 	return err
 }

@@ -111,7 +111,7 @@ func endpointOf(e *service.Endpoint) Endpoint {
 	}
 	if grant := e.OAuth2(); grant != nil {
 		out.OAuth2 = &endpointOAuth2{
-			TokenURL: orNull(grant.TokenURL), ClientID: orNull(grant.ClientID), Scopes: append([]string{}, grant.Scopes...), Params: orEmptyMap(grant.Params),
+			TokenURL: orNull(grant.TokenURL), ClientID: orNull(grant.ClientID), Scopes: orEmpty(grant.Scopes), Params: orEmptyMap(grant.Params),
 		}
 	}
 	if pem := e.Credentials.TLS; spec.TLS != nil {

@@ -149,7 +149,7 @@ type testOutcome struct {
 }
 
 func testEndpoint(c *call, _ *none, body *testRequest) (one[testOutcome], error) {
-	made, err := c.TestExample(c.ctx, service.ByID(c.id), body.Field)
+	made, err := c.Test(c.ctx, service.ByID(c.id), body.Field)
 	a := attemptOf(&made)
 	outcome := testOutcome{Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, Error: a.Error, DurationMs: a.DurationMs}
 	if made.Succeeded() {

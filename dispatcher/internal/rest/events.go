@@ -47,12 +47,7 @@ func receiptOf(p *webhook.Publication, r *webhook.Receipt) receipt {
 }
 
 func (r *receipt) write(out output) {
-	out.raw(`{"id":`)
-	out.quoted(r.ID)
-	out.raw(`,"field":`)
-	out.quoted(r.Field)
-	out.raw(`,"tenant":`)
-	out.nullable(r.Tenant)
+	beginEvent(out, r.ID, r.Field, r.Tenant)
 	out.raw(`,"createdAt":`)
 	out.quoted(r.CreatedAt)
 	out.raw(`,"deliveryIds":`)
@@ -64,6 +59,16 @@ func (r *receipt) write(out output) {
 		writeTexts(out, r.Warnings)
 	}
 	out.raw("}")
+}
+
+// beginEvent opens an object with the keys that a receipt and an event share.
+func beginEvent(out output, id, field string, tenant *string) {
+	out.raw(`{"id":`)
+	out.quoted(id)
+	out.raw(`,"field":`)
+	out.quoted(field)
+	out.raw(`,"tenant":`)
+	out.nullable(tenant)
 }
 
 func writeTexts(out output, texts []string) {
@@ -118,12 +123,7 @@ type event struct {
 
 // write keeps the payload's white space, which encoding/json would drop.
 func (e *event) write(out output) {
-	out.raw(`{"id":`)
-	out.quoted(e.ID)
-	out.raw(`,"field":`)
-	out.quoted(e.Field)
-	out.raw(`,"tenant":`)
-	out.nullable(e.Tenant)
+	beginEvent(out, e.ID, e.Field, e.Tenant)
 	out.raw(`,"payload":`)
 	_, _ = out.buffer.Write(e.Payload)
 	out.raw(`,"tags":`)

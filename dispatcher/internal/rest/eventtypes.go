@@ -39,16 +39,11 @@ func eventTypeOf(e *eventtype.Entry) eventType {
 	spec := &e.Object.Spec
 	return eventType{
 		Field: e.Field, Description: spec.Description, Schema: e.Schema(), Example: e.Example(), Validation: string(spec.Validation),
-		Tags: append([]string{}, spec.Tags...), Deprecated: spec.Deprecated, Internal: e.Internal,
+		Tags: orEmpty(spec.Tags), Deprecated: spec.Deprecated, Internal: e.Internal,
 	}
 }
 
-type eventTypeQuery struct {
-	Limit  limit  `query:"limit"`
-	Cursor string `query:"cursor"`
-}
-
-func listEventTypes(c *call, q *eventTypeQuery, _ *none) (list[eventType], error) {
+func listEventTypes(c *call, q *unfilteredQuery, _ *none) (list[eventType], error) {
 	return streamList(c, eventTypeOf, func(emit service.Emit[eventtype.Entry]) (service.PageEnd, error) {
 		return c.EventTypes(c.ctx, q.Limit.orDefault(), q.Cursor, emit)
 	})

@@ -45,7 +45,7 @@ type issuedToken struct {
 
 func createToken(c *call, _ *none, body *newToken) (one[issuedToken], error) {
 	t, err := c.CreateToken(c.ctx, c.tenant, service.NewToken(*body))
-	c.w.Header().Set("Cache-Control", "no-store")
+	c.forbidCaching()
 	return one[issuedToken]{issuedToken{ID: t.ID, Token: t.Text, Scopes: t.Scopes, ExpiresAt: stamp(t.ExpiresAt), PortalURL: t.PortalURL}}, err
 }
 

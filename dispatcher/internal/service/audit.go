@@ -22,13 +22,13 @@ const hiddenValue = "[hidden]"
 const auditLineReserve = 8 * rowBytes
 
 func (r *Request) byCaller(line webhook.AuditLine) webhook.AuditLine {
-	line.Actor, line.ByTenant = r.caller.Actor(), r.caller.Scope.Tenant != ""
+	line.Actor, line.ByTenant = r.caller.Actor(), r.isTenant()
 	return line
 }
 
 // checkAuditRoom precedes whatever a tenant may do that adds a line.
 func (r *Request) checkAuditRoom(ctx context.Context) error {
-	if r.caller.Scope.Tenant == "" {
+	if !r.isTenant() {
 		return nil
 	}
 	return r.s.store.CheckAuditRoom(ctx, r.caller.Scope)

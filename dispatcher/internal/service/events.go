@@ -30,7 +30,7 @@ func (r *Request) Event(ctx context.Context, in webhook.Scope, id string) (webho
 }
 
 // SeesIdempotencyKeys is false for a tenant, since those keys are the publisher's own.
-func (r *Request) SeesIdempotencyKeys() bool { return r.caller.Scope.Tenant == "" }
+func (r *Request) SeesIdempotencyKeys() bool { return !r.isTenant() }
 
 func (r *Request) hideKey(e *webhook.Event) {
 	if !r.SeesIdempotencyKeys() {

@@ -76,7 +76,7 @@ func (r *Request) visibleTypes() ([]eventtype.Entry, error) {
 	if err := r.require(auth.Read); err != nil {
 		return nil, err
 	}
-	return r.s.registry.EventTypes().List(r.caller.Scope.Namespace).Visible(r.caller.Scope.Tenant != ""), nil
+	return r.s.registry.EventTypes().List(r.caller.Scope.Namespace).Visible(r.isTenant()), nil
 }
 
 // example returns the example of a type that tenant may see. To a tenant an internal type is the same as none.
@@ -84,7 +84,7 @@ func (r *Request) example(field, tenant string) ([]byte, error) {
 	visible := r.s.registry.EventTypes().List(r.caller.Scope.Namespace).Visible(tenant != "")
 	i, found := eventtype.Search(visible, field)
 	switch entry, _ := r.s.registry.EventTypes().Lookup(r.caller.Scope.Namespace, field); {
-	case !found && entry.Internal && r.caller.Scope.Tenant == "":
+	case !found && entry.Internal && !r.isTenant():
 		return nil, webhook.Errorf(webhook.Invalid, "field: the event type %q is internal, so no tenant gets it", field)
 	case len(visible) == 0:
 		return nil, webhook.Errorf(webhook.Invalid, "field: there is no event type %.200q", field)

@@ -142,7 +142,7 @@ func (s *Service) explain(d *webhook.Delivery) {
 }
 
 func (r *Request) requireWholeNamespace(needed auth.Permission, action string) error {
-	if err := r.require(needed); err != nil || r.caller.Scope.Tenant == "" {
+	if err := r.require(needed); err != nil || !r.isTenant() {
 		return err
 	}
 	return webhook.Errorf(webhook.Forbidden, "a tenant's %s cannot %s", r.caller.Credential(), action)

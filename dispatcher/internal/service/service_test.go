@@ -207,7 +207,7 @@ var _ = It("checks the caller's scope in every use case", func() {
 		last(r.Publish(ctx, webhook.Publication{})), last(r.PublishBatch(ctx, nil)), r.Check(ctx, webhook.Publication{}),
 		last(r.Event(ctx, webhook.Scope{}, "")), last(r.Events(ctx, EventQuery{}, nil)), r.EraseEvent(ctx, ""), r.EraseTenant(ctx, ""),
 		last(r.Delivery(ctx, webhook.Scope{}, "")), last(r.Deliveries(ctx, DeliveryQuery{}, nil)), last(r.Attempts(ctx, AttemptQuery{}, nil)),
-		last(r.Redeliver(ctx, "")), last(r.Recover(ctx, ref, Recovery{})), last(r.Test(ctx, ref)), last(r.Report(ctx, ref)),
+		last(r.Redeliver(ctx, "")), last(r.Recover(ctx, ref, Recovery{})), last(r.Test(ctx, ref, "")), last(r.Report(ctx, ref)),
 		last(r.Endpoint(ctx, ref)), last(r.Endpoints(ctx, EndpointQuery{}, nil)), last(r.CreateEndpoint(ctx, NewEndpoint{})),
 		last(r.ChangeEndpoint(ctx, ref, Change{})), last(r.RotateSecret(ctx, ref, Rotation{})), last(r.Secret(ctx, ref)), r.DeleteEndpoint(ctx, ref),
 	}).To(HaveEach(MatchError(ContainSubstring("lacks the scope"))))

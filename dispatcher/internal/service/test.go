@@ -44,12 +44,8 @@ func (t *testSlots) give(owner fair.Owner) {
 
 // Test sends one request now, even to an endpoint that is inactive or paused. Nothing is stored or
 // counted. It is a Conflict if the endpoint could not get a real delivery for want of a repair.
-func (r *Request) Test(ctx context.Context, ref EndpointRef) (webhook.Attempt, error) {
-	return r.TestExample(ctx, ref, "")
-}
-
-// TestExample is Test with the example of a field's type, whatever the endpoint subscribes to. Without a field it is Test.
-func (r *Request) TestExample(ctx context.Context, ref EndpointRef, field string) (webhook.Attempt, error) {
+// With a field it sends that type's example, whatever the endpoint subscribes to.
+func (r *Request) Test(ctx context.Context, ref EndpointRef, field string) (webhook.Attempt, error) {
 	e, err := r.find(ctx, auth.Manage, ref)
 	if err != nil {
 		return webhook.Attempt{}, err

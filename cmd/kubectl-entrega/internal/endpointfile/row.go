@@ -11,7 +11,7 @@ import (
 	"unicode"
 )
 
-// Row is one endpoint. Its JSON is a line of JSON Lines, and the body that creates it through REST.
+// Row is one endpoint. Its JSON is a line of JSON Lines.
 type Row struct {
 	Tenant string `json:"tenant,omitempty"`
 	URL    string `json:"url"`
