@@ -43,6 +43,7 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/signing, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/egress, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/broker, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/sender, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/leasing, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/maintenance, desc: it is a higher layer}
@@ -54,9 +55,11 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         layer-2:
           files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/store/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**"]
           deny:
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/broker, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/sender, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/leasing, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/maintenance, desc: it is a higher layer}
@@ -68,8 +71,9 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         layer-3:
-          files: ["!$test", "**/dispatcher/internal/sender/**", "**/dispatcher/internal/leasing/**", "**/dispatcher/internal/maintenance/**", "**/dispatcher/internal/registry/**"]
+          files: ["!$test", "**/dispatcher/internal/broker/**", "**/dispatcher/internal/sender/**", "**/dispatcher/internal/leasing/**", "**/dispatcher/internal/maintenance/**", "**/dispatcher/internal/registry/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/scheduler, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/auth, desc: it is a higher layer}
@@ -78,6 +82,7 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         layer-4:
           files: ["!$test", "**/dispatcher/internal/scheduler/**", "**/dispatcher/internal/auth/**", "**/dispatcher/internal/telemetry/**"]
           deny:
@@ -85,12 +90,14 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         layer-5:
           files: ["!$test", "**/dispatcher/internal/service/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rest, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/historyapi, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         handlers:
           files: ["!$test", "**/dispatcher/internal/rest/**", "**/dispatcher/internal/historyapi/**"]
           deny:
@@ -101,7 +108,7 @@ linters:
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store$, desc: it is a higher layer}
         shared:
-          files: ["!$test", "**/api/**", "**/internal/endpointspec/**", "**/internal/expr/**"]
+          files: ["!$test", "**/api/**", "**/internal/endpointspec/**", "**/internal/expr/**", "**/internal/transform/**", "**/internal/brokerurl/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/controllers, desc: both programs share this package}
             - {pkg: github.com/entrega-dev/entrega/dispatcher, desc: both programs share this package}

@@ -14,6 +14,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 // Reasons of the conditions, besides those of an endpointspec.Problem.
@@ -49,6 +50,11 @@ func (r *reconciler) inspect(
 	if problem == nil && obj.Spec.Filter != "" {
 		if _, err := expr.Compile(obj.Spec.Filter); err != nil {
 			problem = &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
+		}
+	}
+	if problem == nil && obj.Spec.Transform != nil {
+		if _, err := transform.Compile(obj.Spec.Transform, obj.Spec.Batch != nil); err != nil {
+			problem = endpointspec.TransformProblem(err)
 		}
 	}
 	return problem, warnings, readErr

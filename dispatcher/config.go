@@ -6,9 +6,13 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
+
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
 
 // What a zero field of Config stands for.
@@ -45,6 +49,10 @@ type Config struct {
 	AllowHTTP       bool
 	AllowCIDRs      []netip.Prefix
 	AllowForTenants bool
+	// AllowSchemes are those of the brokers that endpoints may name.
+	AllowSchemes []string
+	// AllowSourceCIDRs are open to sources, and to nothing else.
+	AllowSourceCIDRs []netip.Prefix
 	// EgressProxy is the URL of an HTTP proxy.
 	EgressProxy string
 
@@ -72,5 +80,12 @@ func (c *Config) complete() error {
 	case c.MaxRequests < 2:
 		return fmt.Errorf("--max-requests: must be at least 2, not %d", c.MaxRequests)
 	}
+	schemes, known := make([]string, len(c.AllowSchemes)), brokerurl.Schemes(brokerurl.Destination)
+	for i, text := range c.AllowSchemes {
+		if schemes[i] = strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "://")); !slices.Contains(known, schemes[i]) {
+			return fmt.Errorf("--allow-scheme: %q is not one of %s", text, strings.Join(known, ", "))
+		}
+	}
+	c.AllowSchemes = schemes
 	return c.completePortal()
 }

@@ -144,6 +144,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 
 	workers.Go(func() { d.sending.run(ctx) })
 	workers.Go(func() { d.maintain(ctx, st) })
+	workers.Go(func() { d.readSources(ctx, st, endpoints, svc) })
 	<-ctx.Done()
 	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {
 		svc.EndWaits()

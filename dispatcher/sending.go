@@ -49,6 +49,7 @@ func (s *sending) connect(st *store.Store, endpoints *registry.Registry) {
 		Store: st, Endpoint: endpoints.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
 		Clock: clock.RealClock{}, Logger: s.config.Logger, MaxRequests: s.config.MaxRequests, Grace: grace,
 		ReserveDecoding: endpoints.ReserveDecoding, Waited: s.telemetry.Waited,
+		MaxPayloadBytes: s.config.MaxPayloadBytes, Transformed: s.telemetry.Transformed,
 	})
 }
 
@@ -74,7 +75,9 @@ func (s *sending) sendNow(ctx context.Context, e *webhook.Endpoint, job webhook.
 
 func (c *Config) senderOptions() (sender.Options, error) {
 	opts := sender.Options{
-		Egress:       egress.Options{Guard: egress.Guard{AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants}},
+		Egress: egress.Options{Guard: egress.Guard{
+			AllowHTTP: c.AllowHTTP, AllowCIDRs: c.AllowCIDRs, AllowForTenants: c.AllowForTenants, AllowSchemes: c.AllowSchemes,
+		}},
 		HeaderPrefix: c.HeaderPrefix, UserAgent: "Entrega/" + version.String(),
 	}
 	if c.EgressProxy == "" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the directory that holds a pinned tool, installing the tool first if need be.
 #
-#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium
+#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto
 #
 # Tools are cached per user and by version, so every clone shares them. They are conda-forge's
 # builds when micromamba is on PATH (promtool and PgBouncer are apt's); otherwise they are compiled,
@@ -16,6 +16,9 @@ ETCD=3.4.16
 SETUP_ENVTEST=v0.25.3
 POSTGRES=18.6
 NODE=26.10.0
+RABBITMQ=4.2.5
+SEAWEEDFS=4.18
+MOTO=5.1.22
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/entrega
@@ -198,8 +201,11 @@ postgres/*) find_postgres ;;
 pgbouncer/*) find_pgbouncer ;;
 node/*) find_node ;;
 chromium/*) find_chromium ;;
+rabbitmq/conda) provide "$RABBITMQ" from_conda "rabbitmq-server=$RABBITMQ" ;;
+seaweedfs/conda) provide "$SEAWEEDFS" from_conda "seaweedfs=$SEAWEEDFS" ;;
+moto/conda) provide "$MOTO" from_conda "moto=$MOTO" flask flask-cors ;;
 *)
-	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium" >&2
+	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto" >&2
 	exit 2
 	;;
 esac

@@ -15,7 +15,7 @@ var _ = It("applies every sample, and has one for every field", func(ctx SpecCon
 	Expect(err).NotTo(HaveOccurred())
 	Expect(plane.Kubectl(ctx, "apply", "-n", namespace, "--validate=strict", "-f", "../../config/samples")).To(ContainSubstring("created"))
 
-	specs, err := plane.Kubectl(ctx, "get", "whe", "-n", namespace, "-o", "jsonpath={.items[*].spec}")
+	specs, err := plane.Kubectl(ctx, "get", "whe,eventsources", "-n", namespace, "-o", "jsonpath={.items[*].spec}")
 	Expect(err).NotTo(HaveOccurred())
 	for _, part := range []reflect.Type{
 		reflect.TypeFor[entregav1.WebhookEndpointSpec](),
@@ -24,6 +24,10 @@ var _ = It("applies every sample, and has one for every field", func(ctx SpecCon
 		reflect.TypeFor[entregav1.OAuth2](),
 		reflect.TypeFor[entregav1.TLS](),
 		reflect.TypeFor[entregav1.Signature](),
+		reflect.TypeFor[entregav1.Transform](),
+		reflect.TypeFor[entregav1.Batch](),
+		reflect.TypeFor[entregav1.EventSourceSpec](),
+		reflect.TypeFor[entregav1.Mapping](),
 	} {
 		for field := range part.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

@@ -8,11 +8,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:validation:XValidation:rule="has(self.tenant) == has(oldSelf.tenant) && (!has(self.tenant) || self.tenant == oldSelf.tenant)",message="tenant is immutable and cannot be added or removed; create another endpoint",fieldPath=".tenant"
 // +kubebuilder:validation:XValidation:rule="(has(self.signingKeyType) && self.signingKeyType == 'Ed25519') == (has(oldSelf.signingKeyType) && oldSelf.signingKeyType == 'Ed25519')",message="is immutable; create another endpoint",fieldPath=".signingKeyType"
 // +kubebuilder:validation:XValidation:rule="!has(self.signingKeyType) || self.signingKeyType != 'Ed25519' || !has(self.signatures) || size(self.signatures) == 0",message="are HMACs, which an endpoint with signingKeyType Ed25519 does not send; remove one of the two",fieldPath=".signatures"
+// +kubebuilder:validation:XValidation:rule="!has(self.batch) || !has(self.transform) || !has(self.transform.headers) || size(self.transform.headers) == 0",message="cannot be set together with batch, since a request then has many events",fieldPath=".transform.headers"
 type WebhookEndpointSpec struct {
 	// URL receives each event as a signed POST. Only https and public addresses are called unless the
-	// dispatcher allows more.
+	// dispatcher allows more. With its --allow-scheme, the URL may be that of Kafka, NATS, RabbitMQ, SQS or S3.
 	// +kubebuilder:validation:MaxLength=2048
-	// +kubebuilder:validation:XValidation:rule="isURL(self) && url(self).getScheme() in ['http', 'https'] && url(self).getHostname() != ''",message="must be an http or https URL with a host, such as https://example.com/path"
+	// +kubebuilder:validation:XValidation:rule="isURL(self) && url(self).getScheme() in ['http', 'https', 'kafka', 'kafka+tls', 'nats', 'nats+tls', 'amqp', 'amqps', 'sqs', 'sqs+http', 's3', 's3+http'] && url(self).getHostname() != ''",message="must be an http or https URL with a host, such as https://example.com/path, or a kafka, nats, amqp, sqs or s3 URL"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('[[:space:][:cntrl:]]')",message="must not contain spaces or control characters"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('^[^/]*//[^/?#]*@')",message="must not contain user:password@; put an Authorization header in a Secret and name it in headersSecretName"
 	// +kubebuilder:validation:XValidation:rule="!isURL(self) || url(self).getPort() == '' || (double(url(self).getPort()) >= 1.0 && double(url(self).getPort()) <= 65535.0)",message="must have a port from 1 to 65535"
@@ -145,6 +146,21 @@ type WebhookEndpointSpec struct {
 	// OAuth2 sends a bearer token from the client-credentials grant.
 	// +optional
 	OAuth2 *OAuth2 `json:"oauth2,omitempty"`
+
+	// CredentialsSecretName names a Secret with a broker's "username" and "password", or with "accessKeyID" and
+	// "secretAccessKey" for SQS and S3.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a Secret in the same namespace: lower-case letters, digits, '-' and '.'"
+	// +optional
+	CredentialsSecretName string `json:"credentialsSecretName,omitempty"`
+
+	// Transform reshapes each request. An error fails the delivery without a request.
+	// +optional
+	Transform *Transform `json:"transform,omitempty"`
+
+	// Batch sends several events in one request.
+	// +optional
+	Batch *Batch `json:"batch,omitempty"`
 }
 
 // HeaderValue is the value of an extra request header.

@@ -2,5 +2,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - bases/entrega.dev_eventsources.yaml
   - bases/entrega.dev_eventtypes.yaml
   - bases/entrega.dev_webhookendpoints.yaml

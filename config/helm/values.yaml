@@ -28,6 +28,10 @@ egress:
   allowCIDRs: []
   # Extend both exceptions to endpoints that have a tenant.
   allowForTenants: false
+  # The brokers' schemes that endpoints may have, such as kafka+tls, nats+tls, amqps, sqs and s3.
+  allowSchemes: []
+  # Private ranges that EventSources, and nothing else, may reach.
+  allowSourceCIDRs: []
   # An HTTP proxy's URL.
   proxy: ""
 

@@ -45,6 +45,28 @@ spec:
           annotations:
             summary: The dispatcher may not list EventTypes, so new and changed ones have no effect.
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#event-types-cannot-be-listed
+        - alert: EntregaSourceNotReady
+          expr: max by (source_namespace, source) (entrega_source_ready) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "The source {{ $labels.source_namespace }}/{{ $labels.source }} is not being read, and its messages wait."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-source-is-not-ready
+        - alert: EntregaSourceBacklogGrowing
+          expr: >-
+            max by (source_namespace, source) (entrega_source_backlog_messages) > 1000
+            and max by (source_namespace, source) (deriv(entrega_source_backlog_messages[10m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The source {{ $labels.source_namespace }}/{{ $labels.source }} has been falling behind for 15 minutes."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-source-falls-behind
+        - alert: EntregaSourceRejecting
+          expr: sum(increase(entrega_source_messages_total{outcome="rejected"}[15m])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A source has read messages that could not become events.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-source-rejects-messages
         - alert: EntregaBacklogGrowing
           expr: >-
             max by (endpoint_namespace) (entrega_backlog_deliveries) > 1000

@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [entrega.dev]
-    resources: [webhookendpoints, webhookendpoints/status, eventtypes, eventtypes/status]
+    resources: [webhookendpoints, webhookendpoints/status, eventtypes, eventtypes/status, eventsources, eventsources/status]
     verbs: [get, list, watch]
   - apiGroups: [history.entrega.dev]
     resources: [deliveries]
@@ -30,7 +30,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [entrega.dev]
-    resources: [webhookendpoints, eventtypes]
+    resources: [webhookendpoints, eventtypes, eventsources]
     verbs: [create, update, patch, delete, deletecollection]
   # Patching status.active reactivates an endpoint.
   - apiGroups: [entrega.dev]

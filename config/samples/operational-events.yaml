@@ -10,3 +10,4 @@ spec:
     - entrega.endpoint.disabled
     - entrega.endpoint.reactivated
     - entrega.delivery.exhausted
+    - entrega.source.rejected

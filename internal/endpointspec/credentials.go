@@ -22,6 +22,8 @@ const (
 	ReasonInvalidHeaders    = "InvalidHeaders"
 	ReasonInvalidSignatures = "InvalidSignatures"
 	ReasonInvalidFilter     = "InvalidFilter"
+	ReasonInvalidTransform  = "InvalidTransform"
+	ReasonInvalidURL        = "InvalidURL"
 )
 
 // Problem is something that the endpoint's owner must fix. Message says what, and never holds a secret value.
@@ -32,6 +34,11 @@ type Problem struct {
 
 func problemf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// TransformProblem is the Problem of a transform that does not compile.
+func TransformProblem(err error) *Problem {
+	return problemf(ReasonInvalidTransform, "Correct spec.%v.", err)
 }
 
 // Credentials are what an endpoint's requests need from its spec and Secrets.
@@ -54,6 +61,8 @@ type Credentials struct {
 	SystemRoots bool
 	// OAuth2 is nil unless the endpoint uses it.
 	OAuth2 *OAuth2
+	// Login is for a broker.
+	Login Login
 }
 
 // OAuth2 holds the settings of the client-credentials grant.
@@ -77,7 +86,7 @@ func (d Defaults) ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup Secr
 		return Credentials{}, problemf(ReasonInvalidSignatures, "Correct spec.%v.", err)
 	}
 	for _, resolve := range []func(*entregav1.WebhookEndpoint, SecretLookup) *Problem{
-		c.resolveSigning, c.resolveHeaders, c.resolveTLS, c.resolveOAuth2,
+		c.resolveSigning, c.resolveHeaders, c.resolveTLS, c.resolveOAuth2, c.resolveDestination,
 	} {
 		if problem := resolve(obj, lookup); problem != nil {
 			return Credentials{}, problem
@@ -148,14 +157,18 @@ func (c *Credentials) resolveSigning(obj *entregav1.WebhookEndpoint, lookup Secr
 }
 
 func (c *Credentials) resolveTLS(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
-	if obj.Spec.TLS == nil {
+	return c.readTLS(obj.Spec.TLS, lookup)
+}
+
+func (c *Credentials) readTLS(spec *entregav1.TLS, lookup SecretLookup) *Problem {
+	if spec == nil {
 		return nil
 	}
-	secret, problem := usableSecret(lookup, "tls.secretName", obj.Spec.TLS.SecretName)
+	secret, problem := usableSecret(lookup, "tls.secretName", spec.SecretName)
 	if problem != nil {
 		return problem
 	}
-	c.SystemRoots = obj.Spec.TLS.SystemRoots
+	c.SystemRoots = spec.SystemRoots
 	c.CAPEM = withoutBOM(secret.Data[corev1.ServiceAccountRootCAKey])
 	c.CertPEM = withoutBOM(secret.Data[corev1.TLSCertKey])
 	c.KeyPEM = withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])

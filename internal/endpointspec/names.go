@@ -89,5 +89,8 @@ func SecretNames(obj *entregav1.WebhookEndpoint) []string {
 	if obj.Spec.OAuth2 != nil {
 		names = append(names, obj.Spec.OAuth2.SecretName)
 	}
+	if obj.Spec.CredentialsSecretName != "" {
+		names = append(names, obj.Spec.CredentialsSecretName)
+	}
 	return names
 }

@@ -35,14 +35,16 @@ const (
 const (
 	meterContents  = "@contents"  // everything in the value
 	meterText      = "@text"      // the bytes of a string, times a weight
-	meterKeys      = "@keys"      // the keys of a map, which a loop copies before it starts
+	meterKeys      = "@keys"      // the keys of a map, which a loop copies and sorts before it starts
 	meterExtension = "@extension" // a call of an extension, whose work depends on all of its arguments
 )
 
-func meterFunction(name string) cel.EnvOption {
+func unchanged(value ref.Val) ref.Val { return value }
+
+func meterFunction(name string, pass func(ref.Val) ref.Val) cel.EnvOption {
 	t := cel.TypeParamType("T")
 	return cel.Function(name, cel.Overload(name+"_meter", []*cel.Type{t, cel.IntType}, t,
-		cel.BinaryBinding(func(value, _ ref.Val) ref.Val { return value })))
+		cel.BinaryBinding(func(value, _ ref.Val) ref.Val { return pass(value) })))
 }
 
 func extensionMeterFunction() cel.EnvOption {

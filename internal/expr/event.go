@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"time"
+
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 
@@ -18,6 +20,14 @@ func NewEvent(field, tenant string, payload []byte) *Event {
 	return &Event{event{field: field, tenant: tenant, raw: payload}}
 }
 
+// WithIdentity adds what only a transform reads, and returns the event.
+func (e *Event) WithIdentity(id string, createdAt time.Time) *Event {
+	e.variables.id, e.variables.createdAt = id, createdAt
+	return e
+}
+
+func (e *Event) activation() interpreter.Activation { return &e.variables }
+
 // Payload returns the payload as jsonvalue.Decode does, or false if it is not JSON. It must not be modified.
 func (e *Event) Payload() (any, bool) {
 	payload := e.variables.decodedPayload()
@@ -28,6 +38,8 @@ func (e *Event) Payload() (any, bool) {
 // event supplies an evaluation's variables.
 type event struct {
 	field, tenant string
+	id            string
+	createdAt     time.Time
 	raw           []byte
 	payload       any
 	decoded       bool
@@ -41,6 +53,10 @@ func (e *event) ResolveName(name string) (any, bool) {
 		return types.String(e.field), true
 	case "tenant":
 		return types.String(e.tenant), true
+	case "id":
+		return types.String(e.id), true
+	case "createdAt":
+		return types.Timestamp{Time: e.createdAt.UTC()}, true
 	case "payload":
 		return e.decodedPayload(), true
 	}

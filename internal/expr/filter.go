@@ -20,7 +20,7 @@ func Compile(expr string) (*Filter, error) {
 }
 
 func compileFilter(source string) (*Filter, *cel.Ast, error) {
-	p, tree, err := compile(source)
+	p, tree, err := compileIn(filterEnvironment, source)
 	if err != nil {
 		return nil, nil, err
 	}

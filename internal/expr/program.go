@@ -1,5 +1,4 @@
-// Package expr evaluates metered CEL over an event's payload, field and tenant: an endpoint's filter, and
-// an event type's tags.
+// Package expr evaluates metered CEL: an endpoint's filter and transform, an event type's tags, and a source's mapping.
 package expr
 
 import (
@@ -17,20 +16,21 @@ import (
 // ErrCostLimit is the error of an evaluation that was cut off.
 var ErrCostLimit = errors.New("cost limit exceeded")
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(append(extensions(),
-		cel.Variable("payload", cel.DynType),
-		cel.Variable("field", cel.StringType),
-		cel.Variable("tenant", cel.StringType),
+var eventVariables = []cel.EnvOption{cel.Variable("payload", cel.DynType), cel.Variable("field", cel.StringType), cel.Variable("tenant", cel.StringType)}
+
+var filterEnvironment = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment(eventVariables...) })
+
+func newEnvironment(variables ...cel.EnvOption) (*cel.Env, error) {
+	return cel.NewEnv(append(append(extensions(), variables...),
 		cel.CrossTypeNumericComparisons(true),
 		cel.DefaultUTCTimeZone(true),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
-		meterFunction(meterContents),
-		meterFunction(meterText),
-		meterFunction(meterKeys),
+		meterFunction(meterContents, unchanged),
+		meterFunction(meterText, unchanged),
+		meterFunction(meterKeys, inKeyOrder),
 		extensionMeterFunction(),
 	)...)
-})
+}
 
 // program is a compiled expression of any result.
 type program struct {
@@ -39,8 +39,8 @@ type program struct {
 	compiled cel.Program
 }
 
-// compile also returns the checked tree, which is too large to keep with each endpoint.
-func compile(source string) (program, *cel.Ast, error) {
+// compileIn also returns the checked tree, which is too large to keep with each endpoint.
+func compileIn(environment func() (*cel.Env, error), source string) (program, *cel.Ast, error) {
 	env, err := environment()
 	if err != nil {
 		return program{}, nil, err
@@ -77,8 +77,8 @@ func errorAt(location common.Location, err error) error {
 }
 
 // run returns CEL's own error, which may quote the payload.
-func (p *program) run(e *Event) (out ref.Val, cost int, err error) {
-	out, details, err := p.compiled.Eval(&e.variables)
+func (p *program) run(variables Variables) (out ref.Val, cost int, err error) {
+	out, details, err := p.compiled.Eval(variables.activation())
 	if actual := details.ActualCost(); actual != nil {
 		return out, evaluationCost + int(min(*actual, costLimit)), err
 	}

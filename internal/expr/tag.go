@@ -19,7 +19,7 @@ type Tag struct{ program }
 
 // CompileTag checks and prepares source. Its error is one line that gives the position of the mistake.
 func CompileTag(source string) (*Tag, error) {
-	p, tree, err := compile(source)
+	p, tree, err := compileIn(filterEnvironment, source)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package kubecache keeps the programs' copies of endpoints and Secrets small, also while they are being listed.
+// Package kubecache fills the programs' copies of objects, and keeps them small, also while they are being listed.
 package kubecache
 
 import (

@@ -56,6 +56,7 @@ var trespasses = map[string]trespass{
 	"GET /event-types/openapi.json":                     {"read", "", 200, 200},
 	"POST /previews":                                    {"read", `{"field":"ledger","filter":"payload.note != ''"}`, 422, 422},
 	"GET /me":                                           {anyScope, "", 200, 200},
+	"GET /sources":                                      {"read", "", 200, 403},
 	"GET /keys":                                         {"read", "", 200, 403},
 	"GET /tenants":                                      {"read", "", 200, 403},
 	"GET /tenants/{tenant}":                             {"read", "", 200, 403},

@@ -2,7 +2,8 @@
 // CRD, the operator, the dispatcher and the history API.
 //
 // KUBEBUILDER_ASSETS must name a directory that holds etcd and kube-apiserver, as for any envtest
-// suite. Endpoints may point at http://127.0.0.1, so an httptest.Server can be the receiver.
+// suite. Endpoints may point at http://127.0.0.1, so an httptest.Server can be the receiver. Endpoints and
+// sources may name brokers there too.
 package entregatest
 
 import (

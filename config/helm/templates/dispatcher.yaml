@@ -99,6 +99,12 @@ spec:
             {{- if .Values.egress.allowForTenants }}
             - --allow-for-tenants
             {{- end }}
+            {{- range .Values.egress.allowSchemes }}
+            - {{ printf "--allow-scheme=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.egress.allowSourceCIDRs }}
+            - {{ printf "--allow-source-cidr=%s" . | quote }}
+            {{- end }}
             {{- with .Values.egress.proxy }}
             - {{ printf "--egress-proxy=%s" . | quote }}
             {{- end }}

@@ -28,3 +28,12 @@ data:
       end
     end
     return {status = "Progressing", message = "Waiting for the operator."}
+  resource.customizations.health.entrega.dev_EventSource: |
+    local status = obj.status or {}
+    for _, condition in ipairs(status.conditions or {}) do
+      if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
+        local healthy = condition.reason == "Paused" and "Suspended" or "Healthy"
+        return {status = condition.status == "True" and healthy or "Degraded", message = condition.message}
+      end
+    end
+    return {status = "Progressing", message = "Waiting for the dispatcher."}

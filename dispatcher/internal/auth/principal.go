@@ -37,6 +37,8 @@ const (
 	// TenantToken is a token for one tenant, and ConsoleToken one for a Kubernetes user in a whole namespace.
 	TenantToken
 	ConsoleToken
+	// source is an EventSource.
+	source
 	// recorded is a caller who has left, and is known only by its Actor.
 	recorded
 )
@@ -90,6 +92,11 @@ func ScopedUser(name, namespace string, allows func(group, resource, verb string
 // Recorded stands for a caller who has left, so that work which goes on is audited in its name. It may do nothing.
 func Recorded(namespace, actor string) Principal {
 	return Principal{Kind: recorded, Name: actor, Scope: webhook.Scope{Namespace: namespace}}
+}
+
+// Source is an EventSource, which may publish into its namespace.
+func Source(namespace, name string) Principal {
+	return Principal{Kind: source, Name: "source/" + name, Scope: webhook.Scope{Namespace: namespace}, grants: map[Permission]bool{Publish: true}}
 }
 
 // IsScopedUser reports whether the caller is a Kubernetes user whose scopes may be handed on in a token.

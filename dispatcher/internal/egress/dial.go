@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -82,8 +83,7 @@ func (o *Options) roots(pem webhook.TLS) (roots *x509.CertPool, err error) {
 	return roots, nil
 }
 
-// Transport returns a pool of connections, for requests whose contexts come from Begin.
-func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
+func (d *Dialer) profile(profile Profile) (*profileDialer, error) {
 	pem := profile.TLS
 	roots, err := d.opts.roots(pem)
 	if err != nil {
@@ -101,6 +101,15 @@ func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
 		if own.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
 			return nil, Error("TLS client certificate cannot be loaded")
 		}
+	}
+	return own, nil
+}
+
+// Transport returns a pool of connections, for requests whose contexts come from Begin.
+func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
+	own, err := d.profile(profile)
+	if err != nil {
+		return nil, err
 	}
 	return &http.Transport{
 		DialContext:            bounded(own.dialPlain),
@@ -220,8 +229,7 @@ func (d *profileDialer) connect(ctx context.Context, target string) (net.Conn, e
 	if err := req.Write(conn); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	// The client speaks first in both HTTP and TLS, so the reader can hold nothing of the receiver's.
-	resp, err := http.ReadResponse(bufio.NewReader(conn), req) //nolint:bodyclose // the body is the tunnel
+	resp, err := http.ReadResponse(bufio.NewReader(byteReader{conn}), req) //nolint:bodyclose // the body is the tunnel
 	if err == nil && resp.StatusCode/100 != 2 {
 		err = Error(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
 	}
@@ -230,3 +238,8 @@ func (d *profileDialer) connect(ctx context.Context, target string) (net.Conn, e
 	}
 	return conn, nil
 }
+
+// byteReader keeps a buffer from reading past the proxy's answer, into the greeting of a server that speaks first.
+type byteReader struct{ from io.Reader }
+
+func (r byteReader) Read(p []byte) (int, error) { return r.from.Read(p[:min(len(p), 1)]) }

@@ -23,7 +23,10 @@ const (
 
 // Describe words a transport error afresh, because its own text may quote the URL, or a malformed
 // response that echoes it. The first word gives the kind.
-func Describe(err error) string {
+func Describe(err error) string { return DescribeOr(err, unexplained) }
+
+// DescribeOr is Describe with other words for an error of no known kind.
+func DescribeOr(err error, otherwise string) string {
 	if f, ok := errors.AsType[Error](err); ok {
 		return string(f)
 	}
@@ -49,7 +52,7 @@ func Describe(err error) string {
 	if stream := (http2.StreamError{}); errors.As(err, &stream) {
 		return streamReset + stream.Code.String()
 	}
-	return unexplained
+	return otherwise
 }
 
 func handshakeFailure(err error) error {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"code.dny.dev/ssrf"
+
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
 
 // Guard decides where requests may go: by default only to https URLs at public addresses.
@@ -17,7 +19,14 @@ type Guard struct {
 	AllowCIDRs []netip.Prefix
 	// AllowForTenants extends both exceptions to endpoints that have a tenant.
 	AllowForTenants bool
+	// AllowSchemes are the brokers' schemes that any endpoint may have.
+	AllowSchemes []string
+	// ForSources is true of the guard of sources, whose exceptions come from another flag.
+	ForSources bool
 }
+
+// RefusedPrefix begins each of the guard's refusals.
+const RefusedPrefix = "egress refused"
 
 var public = ssrf.New()
 
@@ -28,10 +37,15 @@ var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 // would allow it, and never the URL's path.
 func (g Guard) CheckURL(rawURL, tenant string) error {
 	u, err := ParseURL(rawURL)
-	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return Error("must be an http or https URL with a host")
+	switch {
+	case err == nil && brokerurl.KindOf(rawURL) != "":
+		_, err = g.BrokerAddress(rawURL)
+	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+		err = Error("must be an http or https URL with a host")
+	default:
+		err = g.CheckScheme(u, tenant != "")
 	}
-	if err := g.CheckScheme(u, tenant != ""); err != nil {
+	if err != nil {
 		return err
 	}
 	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
@@ -45,6 +59,15 @@ func (g Guard) CheckURL(rawURL, tenant string) error {
 		return g.checkAddress(address, tenant != "")
 	}
 	return nil
+}
+
+// BrokerAddress reads the URL of a destination, and refuses it unless its scheme is allowed.
+func (g Guard) BrokerAddress(rawURL string) (brokerurl.Address, error) {
+	address, err := brokerurl.Parse(rawURL, brokerurl.Destination)
+	if err != nil {
+		return address, Error(err.Error())
+	}
+	return address, g.except("the scheme "+address.Scheme+" is not allowed", "--allow-scheme", slices.Contains(g.AllowSchemes, address.Scheme), false)
 }
 
 // CheckScheme refuses plain HTTP unless an exception applies.
@@ -65,7 +88,11 @@ func (g Guard) checkAddress(address netip.Addr, tenant bool) error {
 		return nil
 	}
 	listed := slices.ContainsFunc(g.AllowCIDRs, func(p netip.Prefix) bool { return p.Contains(address) || p.Contains(dialled) })
-	return g.except(address.String()+" is not a public address", "--allow-cidr", listed, tenant)
+	flag := "--allow-cidr"
+	if g.ForSources {
+		flag = "--allow-source-cidr"
+	}
+	return g.except(address.String()+" is not a public address", flag, listed, tenant)
 }
 
 // except refuses unless flag has opened an exception that applies to this kind of endpoint.
@@ -80,5 +107,5 @@ func (g Guard) except(cause, flag string, opened, tenant bool) error {
 	if missing == nil {
 		return nil
 	}
-	return Error(fmt.Sprintf("egress refused: %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
+	return Error(fmt.Sprintf(RefusedPrefix+": %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
 }

@@ -109,6 +109,8 @@ func (*deliveries) ConvertToTable(_ context.Context, object, _ runtime.Object) (
 			response = webhook.Cause(d.Status.Error, 0)
 		case d.Status.ResponseStatus != 0:
 			response = strconv.Itoa(int(d.Status.ResponseStatus))
+		case d.Status.Phase == historyv1.DeliverySucceeded:
+			response = "acknowledged"
 		}
 		table.Rows = append(table.Rows, metav1.TableRow{Object: runtime.RawExtension{Object: d}, Cells: []any{
 			d.Name, d.Spec.Endpoint, cell(d.Spec.Field), string(d.Status.Phase), strconv.Itoa(int(d.Status.Attempt)), cell(response), age(d.CreationTimestamp),

@@ -120,6 +120,7 @@ func (r *Registry) removeSecret(key client.ObjectKey, _ bool) {
 }
 
 func (r *Registry) reindexUsers(secret client.ObjectKey) (ids []string) {
+	r.resolveSourcesOf(secret)
 	for _, name := range slices.Clone(r.users[secret]) {
 		ids = append(ids, r.index(r.byName[client.ObjectKey{Namespace: secret.Namespace, Name: name}].Object))
 	}

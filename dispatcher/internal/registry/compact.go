@@ -12,7 +12,6 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
-	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
@@ -71,19 +70,19 @@ func (c cachedSecret) object(name string) *corev1.Secret {
 	return secret
 }
 
-// programs lets endpoints with the same filter share its program, which is many times larger than an Entry.
-type programs struct {
-	// bySource maps a string to a weak.Pointer[expr.Filter].
+// programs lets endpoints with the same filter or transform share its program, which is many times larger than an Entry.
+type programs[T any] struct {
+	// bySource maps a string to a weak.Pointer[T].
 	bySource sync.Map
 }
 
-func (p *programs) compile(source string) (*expr.Filter, error) {
+func (p *programs[T]) compile(source string, compile func(string) (*T, error)) (*T, error) {
 	if pointer, ok := p.bySource.Load(source); ok {
-		if program := pointer.(weak.Pointer[expr.Filter]).Value(); program != nil {
+		if program := pointer.(weak.Pointer[T]).Value(); program != nil {
 			return program, nil
 		}
 	}
-	program, err := expr.Compile(source)
+	program, err := compile(source)
 	if err != nil {
 		return nil, err
 	}

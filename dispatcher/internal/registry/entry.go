@@ -2,15 +2,19 @@ package registry
 
 import (
 	"cmp"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 // Entry is an endpoint's snapshot with the object that it was made from. Neither may be modified.
@@ -52,13 +56,14 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 			Timeout: policy.Timeout, Intervals: policy.Intervals, JitterPercent: policy.JitterPercent, HonorRetryAfter: policy.HonorRetryAfter,
 			AfterFailures: policy.AfterFailures, WarnAfter: policy.WarnAfter, MinDuration: policy.MinDuration, OnGone: policy.OnGone,
 			MaxConcurrency: policy.MaxConcurrency, RatePerSecond: policy.RatePerSecond, Ordered: obj.Spec.Ordered,
+			Batch: batchLimits(obj.Spec.Batch),
 		},
 	}}
 	if previous != nil && previous.Object.Spec.Filter == obj.Spec.Filter {
 		e.filter = previous.filter
 	} else if obj.Spec.Filter != "" {
 		e.filter = &compiledFilter{}
-		e.filter.program, e.filter.err = r.programs.compile(obj.Spec.Filter)
+		e.filter.program, e.filter.err = r.filters.compile(obj.Spec.Filter, expr.Compile)
 	}
 	if e.filter != nil && e.filter.err == nil {
 		e.Filter = e.filter.program
@@ -67,15 +72,13 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 	credentials, problem := r.opts.Defaults.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
 		return r.secret(obj.Namespace, name)
 	})
-	e.Credentials = webhook.Credentials{
-		Secret: credentials.Secret, Previous: credentials.Previous, PreviousUntil: credentials.PreviousExpiresAt, Headers: credentials.Headers,
-		Ed25519: credentials.Ed25519, Signatures: credentials.Signatures,
-		TLS: webhook.TLS{
-			CA: string(credentials.CAPEM), Certificate: string(credentials.CertPEM), Key: string(credentials.KeyPEM),
-			SystemRoots: credentials.SystemRoots,
-		},
-		OAuth2: (*webhook.OAuth2)(credentials.OAuth2),
+	if problem == nil && obj.Spec.Transform != nil {
+		var err error
+		if e.Transform, err = r.compileTransform(&obj.Spec); err != nil {
+			credentials, problem = endpointspec.Credentials{}, endpointspec.TransformProblem(err)
+		}
 	}
+	e.Credentials = credentialsOf(&credentials)
 	switch {
 	case problem != nil:
 		e.Blocked = problem.Message
@@ -87,6 +90,31 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 		e.Blocked = "The endpoint is paused."
 	}
 	return e
+}
+
+func credentialsOf(c *endpointspec.Credentials) webhook.Credentials {
+	return webhook.Credentials{
+		Secret: c.Secret, Previous: c.Previous, PreviousUntil: c.PreviousExpiresAt, Headers: c.Headers, Ed25519: c.Ed25519, Signatures: c.Signatures,
+		TLS:    webhook.TLS{CA: string(c.CAPEM), Certificate: string(c.CertPEM), Key: string(c.KeyPEM), SystemRoots: c.SystemRoots},
+		OAuth2: (*webhook.OAuth2)(c.OAuth2), Login: webhook.Login(c.Login),
+	}
+}
+
+func batchLimits(spec *entregav1.Batch) webhook.BatchLimits {
+	if spec == nil {
+		return webhook.BatchLimits{}
+	}
+	return webhook.BatchLimits{
+		MaxEvents: int(ptr.Deref(spec.MaxEvents, 100)), MaxBytes: int(ptr.Deref(spec.MaxBytes, 1<<20)),
+		MaxWait: ptr.Deref(spec.MaxWait, metav1.Duration{Duration: time.Second}).Duration,
+	}
+}
+
+func (r *Registry) compileTransform(spec *entregav1.WebhookEndpointSpec) (*transform.Transform, error) {
+	batched := spec.Batch != nil
+	return r.transforms.compile(fmt.Sprintf("%t %q", batched, *spec.Transform), func(string) (*transform.Transform, error) {
+		return transform.Compile(spec.Transform, batched)
+	})
 }
 
 func (r *Registry) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.View {

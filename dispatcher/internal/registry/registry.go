@@ -1,4 +1,4 @@
-// Package registry is the dispatcher's view of Kubernetes: endpoints, API keys and event types from watches, kept
+// Package registry is the dispatcher's view of Kubernetes: endpoints, API keys, event types and sources from watches, kept
 // in step with the store, and status reported back. While the API server is down it goes on
 // answering from what it last saw.
 package registry
@@ -23,6 +23,8 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/eventtype"
+	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 // Options configure a Registry.
@@ -48,7 +50,8 @@ type Registry struct {
 	listings    map[string]*namespaceListings
 	synced      chan struct{}
 	closeSynced sync.Once
-	programs    programs
+	filters     programs[expr.Filter]
+	transforms  programs[transform.Transform]
 	// decoding counts the bytes of the large payloads that schemas, tags and filters are reading.
 	decoding *fair.Pool
 	reads    singleflight.Group
@@ -68,8 +71,9 @@ type Registry struct {
 	arrived    int64
 	secrets    map[client.ObjectKey]cachedSecret
 	// users has the names of the endpoints that depend on each Secret.
-	users map[client.ObjectKey][]string
-	keys  keyring
+	users   map[client.ObjectKey][]string
+	keys    keyring
+	sources sources
 }
 
 // New does not contact the API server.
@@ -82,6 +86,7 @@ func New(opts Options) (*Registry, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(entregav1.GroupVersion.WithKind("WebhookEndpoint"), meta.RESTScopeNamespace)
 	mapper.Add(entregav1.GroupVersion.WithKind("EventType"), meta.RESTScopeNamespace)
+	mapper.Add(entregav1.GroupVersion.WithKind("EventSource"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
@@ -94,7 +99,7 @@ func New(opts Options) (*Registry, error) {
 		decoding: fair.NewPool("filter_memory", decodingBytes, opts.Waited),
 		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
 		namespaces: map[string]*namespaceIndex{},
-		secrets:    map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(),
+		secrets:    map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(), sources: sources{},
 	}
 	r.syncer, r.reporter = newSyncer(r), newReporter(r)
 	r.auditor = newAuditor(r)
@@ -108,6 +113,7 @@ func (r *Registry) Watch(ctx context.Context) {
 	for _, reflector := range r.reflectors() {
 		loops.Go(func() { reflector.RunWithContext(ctx) })
 	}
+	loops.Go(func() { r.watchSources(ctx) })
 	r.watchEventTypes(ctx)
 	loops.Wait()
 }

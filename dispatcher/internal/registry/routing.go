@@ -68,7 +68,7 @@ func (r *Registry) subscribers(found []*Entry, namespace, tenant, field string) 
 		found = append(found, r.routes[route{namespace, tenant, "", true}]...)
 	}
 	for i := range len(field) {
-		if field[i] == '.' {
+		if field[i] == '.' && field != webhook.FieldSourceRejected {
 			found = append(found, r.routes[route{namespace, tenant, field[:i+1], true}]...)
 		}
 	}

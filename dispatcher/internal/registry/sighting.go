@@ -45,7 +45,7 @@ func settingsOf(obj *entregav1.WebhookEndpoint) webhook.Settings {
 	spec.Tenant, spec.Active = "", new(isActive(obj))
 	text, _ := json.Marshal(&spec) // It came from JSON.
 	fields := membersOf(text)
-	for _, parent := range []string{"tls", "oauth2"} {
+	for _, parent := range []string{"tls", "oauth2", "transform"} {
 		for key, value := range membersOf(fields[parent]) {
 			fields[parent+"."+key] = value
 		}
@@ -56,7 +56,7 @@ func settingsOf(obj *entregav1.WebhookEndpoint) webhook.Settings {
 		switch key {
 		case "displayName":
 			settings["name"] = webhook.Setting{Value: value}
-		case "headers", "oauth2.params":
+		case "headers", "oauth2.params", "transform.headers":
 			// People put credentials in these, though they should not.
 			names, _ := json.Marshal(slices.Sorted(maps.Keys(membersOf(value))))
 			settings[key] = webhook.Setting{Value: names, Digest: webhook.Digest(string(obj.UID), value)}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -37,25 +36,15 @@ func (r *Registry) reflectors() []*toolscache.Reflector {
 func newReflector[T client.Object](
 	r *Registry, namespace, selector string, example T, emptyList client.ObjectList, target *feed[T],
 ) *toolscache.Reflector {
-	request := func(raw metav1.ListOptions) (client.ObjectList, *client.ListOptions) {
-		raw.LabelSelector = selector
-		return emptyList.DeepCopyObject().(client.ObjectList),
-			&client.ListOptions{Namespace: namespace, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
-	}
-	source := &toolscache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
-			list, options := request(raw)
-			err := r.client.List(ctx, list, options)
-			if apierrors.IsForbidden(err) {
-				target.listing.refusals.Add(1)
-				r.checkSynced()
-			}
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-			list, options := request(raw)
-			return r.client.Watch(ctx, list, options)
-		},
+	source := kubecache.Lists(r.client, emptyList, namespace, selector)
+	list := source.ListWithContextFunc
+	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := list(ctx, options)
+		if apierrors.IsForbidden(err) {
+			target.listing.refusals.Add(1)
+			r.checkSynced()
+		}
+		return page, err
 	}
 	target.listed, target.known = r.checkSynced, sets.New[client.ObjectKey]()
 	return toolscache.NewReflectorWithOptions(kubecache.Paged(source, func(obj runtime.Object) { target.trim(obj.(T)) }), example, target, toolscache.ReflectorOptions{

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -29,19 +30,19 @@ func isCloudEvent(header http.Header) bool {
 }
 
 // readCloudEvent also sets the request's Idempotency-Key, to a digest of the event's source and id.
-func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
-	if encoding := cehttp.NewMessage(c.header, nil).ReadEncoding(); encoding != binding.EncodingBinary && encoding != binding.EncodingStructured {
+func (e *newEvent) readCloudEvent(ctx context.Context, header http.Header, text []byte) (err error) {
+	if encoding := cehttp.NewMessage(header, nil).ReadEncoding(); encoding != binding.EncodingBinary && encoding != binding.EncodingStructured {
 		return webhook.Errorf(webhook.Invalid, "send one CloudEvent, with ce-specversion: 1.0 or as application/cloudevents+json")
 	}
 	var data []byte
-	if isStructured(c.header) {
+	if isStructured(header) {
 		if text, data, err = cutData(text); err != nil {
 			return prefixed("the body ", err)
 		}
 	} else {
-		unescapeAttributes(c.header)
+		unescapeAttributes(header)
 	}
-	event, err := parseCloudEvent(c, text)
+	event, err := parseCloudEvent(ctx, header, text)
 	if err != nil {
 		return webhook.Errorf(webhook.Invalid, "the CloudEvent is not valid: %.300s", strings.Join(strings.Fields(err.Error()), " "))
 	}
@@ -73,7 +74,7 @@ func (e *newEvent) readCloudEvent(c *call, text []byte) (err error) {
 		}
 		e.Tags = splitTags(list)
 	}
-	c.header.Set(idempotencyHeader, fmt.Sprintf("cloudevent:%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", event.Source(), event.ID()))))
+	header.Set(idempotencyHeader, fmt.Sprintf("cloudevent:%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", event.Source(), event.ID()))))
 	return nil
 }
 
@@ -113,14 +114,14 @@ func cutData(text []byte) (attributes, data []byte, err error) {
 	return attributes, data, err
 }
 
-func parseCloudEvent(c *call, text []byte) (parsed *ce.Event, err error) {
+func parseCloudEvent(ctx context.Context, header http.Header, text []byte) (parsed *ce.Event, err error) {
 	defer func() {
 		// The SDK panics at a data_base64 that is not a string, and at a header named "Ce-".
 		if recover() != nil {
 			err = errors.New("an attribute has no name, or data_base64 is not a string")
 		}
 	}()
-	if parsed, err = binding.ToEvent(c.ctx, cehttp.NewMessage(c.header, io.NopCloser(bytes.NewReader(text)))); err != nil {
+	if parsed, err = binding.ToEvent(ctx, cehttp.NewMessage(header, io.NopCloser(bytes.NewReader(text)))); err != nil {
 		return nil, err
 	}
 	return parsed, parsed.Validate()

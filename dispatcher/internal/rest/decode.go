@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -16,7 +17,7 @@ import (
 // decodeBody fills a struct from a JSON object, whatever the request's content type says.
 func decodeBody(c *call, text []byte, into reflect.Value) error {
 	if event, ok := into.Addr().Interface().(*newEvent); ok && isCloudEvent(c.header) {
-		return event.readCloudEvent(c, text)
+		return event.readCloudEvent(c.ctx, c.header, text)
 	}
 	if (into.NumField() == 0 || isOptional(into.Type())) && len(bytes.TrimSpace(text)) == 0 {
 		return nil
@@ -67,6 +68,10 @@ func decodeValue(name string, text []byte, into reflect.Value) error {
 			*target = string(text[1 : len(text)-1])
 		} else if json.Unmarshal(text, target) != nil {
 			return webhook.Errorf(webhook.Invalid, "%s: must be a string", name)
+		}
+	case **entregav1.Transform:
+		if !isNull(text) {
+			return decodeNested(name, text, into)
 		}
 	case *tagList:
 		return target.decode(name, text)

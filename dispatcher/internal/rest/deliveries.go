@@ -14,7 +14,7 @@ type Delivery struct {
 	Tenant         *string `json:"tenant"`
 	Status         string  `json:"status" enum:"pending,succeeded,failed"`
 	Attempt        int     `json:"attempt" doc:"The number of attempts made."`
-	ResponseStatus *int    `json:"responseStatus" doc:"Null when no response came."`
+	ResponseStatus *int    `json:"responseStatus" doc:"Null when no response came, and for a broker."`
 	ResponseBody   *string `json:"responseBody" doc:"The first 2,000 characters."`
 	Error          *string `json:"error" doc:"A transport failure, why the delivery failed without a request, or the repair that it waits for."`
 	DurationMs     *int64  `json:"durationMs"`

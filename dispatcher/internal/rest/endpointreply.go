@@ -47,11 +47,14 @@ type Endpoint struct {
 	MaxConcurrency *int32                   `json:"maxConcurrency"`
 	Signatures     []entregav1.Signature    `json:"signatures"`
 	SigningKeyType entregav1.SigningKeyType `json:"signingKeyType" enum:"HMAC,Ed25519"`
+	Transform      *entregav1.Transform     `json:"transform"`
+	Batch          *entregav1.Batch         `json:"batch"`
 	PublicKey      *string                  `json:"publicKey" doc:"What receivers of an Ed25519 endpoint verify with."`
 
-	HeaderNames []string        `json:"headerNames" nullable:"false"`
-	OAuth2      *endpointOAuth2 `json:"oauth2"`
-	TLS         *endpointTLS    `json:"tls"`
+	HeaderNames    []string        `json:"headerNames" nullable:"false"`
+	OAuth2         *endpointOAuth2 `json:"oauth2"`
+	TLS            *endpointTLS    `json:"tls"`
+	HasCredentials bool            `json:"hasCredentials" doc:"Whether it has a broker's."`
 }
 
 type endpointDiagnosis struct {
@@ -99,6 +102,7 @@ func endpointOf(e *service.Endpoint) Endpoint {
 		Paused: spec.Paused, Ordered: spec.Ordered, Filter: orNull(spec.Filter), RateLimit: spec.RateLimit, Timeout: spec.Timeout,
 		Retry: spec.Retry, AutoDisable: spec.AutoDisable, MaxConcurrency: spec.MaxConcurrency, Signatures: spec.Signatures,
 		SigningKeyType: cmp.Or(spec.SigningKeyType, entregav1.SigningKeyHMAC), PublicKey: orNull(e.PublicKey()), HeaderNames: e.HeaderNames(),
+		Transform: spec.Transform, Batch: spec.Batch, HasCredentials: spec.CredentialsSecretName != "",
 	}
 	if e.ManagedByREST() {
 		out.ManagedBy = "rest"

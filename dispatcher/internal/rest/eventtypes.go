@@ -19,7 +19,7 @@ var eventTypeRoutes = []route{
 		needs: auth.Read, status: http.StatusOK,
 	}, describeEventTypes),
 	newRoute(operation{
-		pattern: "POST /previews", id: "preview", summary: "Try a filter on a payload; nothing is sent or stored",
+		pattern: "POST /previews", id: "preview", summary: "Try a filter and a transform on a payload; nothing is sent or stored",
 		needs: auth.Read, status: http.StatusOK, bodyLimit: previewLimit,
 	}, preview),
 }

@@ -40,7 +40,6 @@ func describeCloudEvents(op *huma.Operation, schemas huma.Registry) {
 
 // operationalEvents describes what Entrega sends to an endpoint that names one of its own fields.
 func operationalEvents(schemas huma.Registry) map[string]*huma.PathItem {
-	content := map[string]*huma.MediaType{"application/json": {Schema: schemas.Schema(reflect.TypeFor[service.Notice](), true, "")}}
 	var headers []*huma.Param
 	for _, header := range webhookHeaders {
 		headers = append(headers, &huma.Param{
@@ -49,11 +48,17 @@ func operationalEvents(schemas huma.Registry) map[string]*huma.PathItem {
 	}
 	events := map[string]*huma.PathItem{}
 	for field, summary := range map[string]string{
-		webhook.FieldDegraded:    "An endpoint keeps failing, and is on its way to being disabled",
-		webhook.FieldDisabled:    "An endpoint was disabled",
-		webhook.FieldReactivated: "An endpoint was turned back on",
-		webhook.FieldExhausted:   "A delivery's last attempt failed",
+		webhook.FieldDegraded:       "An endpoint keeps failing, and is on its way to being disabled",
+		webhook.FieldDisabled:       "An endpoint was disabled",
+		webhook.FieldReactivated:    "An endpoint was turned back on",
+		webhook.FieldExhausted:      "A delivery's last attempt failed",
+		webhook.FieldSourceRejected: "A source has read a message that can never be published",
 	} {
+		payload := reflect.TypeFor[service.Notice]()
+		if field == webhook.FieldSourceRejected {
+			payload = reflect.TypeFor[service.RejectedMessage]()
+		}
+		content := map[string]*huma.MediaType{"application/json": {Schema: schemas.Schema(payload, true, "")}}
 		events[field] = &huma.PathItem{Post: &huma.Operation{
 			OperationID: field, Summary: summary, Parameters: headers, Security: []map[string][]string{{}},
 			RequestBody: &huma.RequestBody{Required: true, Content: content},

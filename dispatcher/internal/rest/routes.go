@@ -10,4 +10,5 @@ var routes = slices.Concat(
 	tenantRoutes,
 	usageRoutes,
 	eventTypeRoutes,
+	sourceRoutes,
 )

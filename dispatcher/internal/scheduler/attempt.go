@@ -20,12 +20,23 @@ type request struct {
 	lane *lane
 	slot charge
 	tick int
+	// gathered is nil unless the request is for a batch, whose first delivery Job then is.
+	gathered *gathered
+	// bodyBytes is what it holds for its body, and rest what it owes for its transforms.
+	bodyBytes int
+	rest      time.Duration
 }
 
 // attempt runs outside the mutex. It keeps its slot until the outcome has committed, so a crash
 // repeats at most the requests that hold slots, and a disable stops the lane before the next starts.
 func (l *lane) attempt(r *request) {
-	err := l.try(r)
+	try := l.try
+	if r.gathered != nil {
+		try = l.tryBatch
+	}
+	err := try(r)
+	r.resizeBody(0, 0)
+	r.takeRest()
 
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
@@ -34,7 +45,11 @@ func (l *lane) attempt(r *request) {
 	if r.Job.Recovered {
 		l.recovering--
 	}
-	l.window.forget(r.Job.Position)
+	if r.gathered != nil {
+		l.window.giveBack(r.gathered)
+	} else {
+		l.window.forget(r.Job.Position)
+	}
 	l.lastUsed, l.answeredAt = l.s.opts.Clock.Now(), uptime()
 	if err != nil {
 		l.close()
@@ -49,29 +64,39 @@ func (l *lane) attempt(r *request) {
 // try returns an error if the lease is lost.
 func (l *lane) try(r *request) error {
 	s := l.s
-	if r.Job.FilterPending && r.Endpoint.Filter != nil {
-		if pass, reason, err := l.filter(r); !pass {
-			l.sent(r, false)
-			if err != nil {
-				return err
-			}
-			return s.persist(l.ctx, "recording a filter's verdict", func() error {
-				return s.opts.Store.Reject(l.ctx, l.lease, r.Endpoint.View, r.Job.Position, reason)
-			})
+	job := r.Job
+	pass, reason, err := l.filter(r, &job)
+	if pass && r.Endpoint.Transform != nil {
+		job, err = buildBody(r, func() (shaped webhook.Job, size int) {
+			shaped, reason = r.transform(&r.Job)
+			return shaped, cap(shaped.Payload)
+		})
+		pass = reason == ""
+	}
+	if err != nil || !pass {
+		if l.sent(r, false); err != nil {
+			return err
 		}
+		return s.persist(l.ctx, "recording a delivery that is not sent", func() error {
+			return s.opts.Store.Reject(l.ctx, l.lease, r.Endpoint.View, r.Job.Position, reason)
+		})
 	}
-	r.Attempt = s.opts.Send(l.ctx, r.Endpoint, r.Job)
-	// A request that was cancelled, or that timed out while this process was frozen, says nothing of the receiver.
-	alive := l.lease.Session.Alive()
-	l.sent(r, alive && l.ctx.Err() == nil)
-	if !alive {
-		return errLapsed
-	}
-	if err := l.ctx.Err(); err != nil {
+	if err := l.send(r, job); err != nil {
 		return err
 	}
 	r.RetryAt = r.Endpoint.Policy.NextRetry(r.Attempt, 2*rand.Float64()-1)
 	return s.persist(l.ctx, "recording an attempt", func() error { return s.opts.Store.Record(l.ctx, &r.Outcome) })
+}
+
+// send makes the request's attempt, and returns an error if that must not be recorded.
+func (l *lane) send(r *request, job webhook.Job) error {
+	r.Attempt = l.s.opts.Send(l.ctx, r.Endpoint, job)
+	// A request that was cancelled, or that timed out while this process was frozen, says nothing of the receiver.
+	alive := l.lease.Session.Alive()
+	if l.sent(r, alive && l.ctx.Err() == nil); !alive {
+		return errLapsed
+	}
+	return l.ctx.Err()
 }
 
 var errLapsed = errors.New("the session has lapsed")
@@ -92,15 +117,18 @@ func (l *lane) sent(r *request, learn bool) {
 }
 
 // filter returns an error if the lane closed before there was a verdict.
-func (l *lane) filter(r *request) (pass bool, reason string, err error) {
-	l.filtering.Lock()
-	defer l.filtering.Unlock()
-	release, err := l.s.opts.ReserveDecoding(l.ctx, *r.slot.owner, len(r.Job.Payload))
+func (l *lane) filter(r *request, job *webhook.Job) (pass bool, reason string, err error) {
+	if !job.FilterPending || r.Endpoint.Filter == nil {
+		return true, "", nil
+	}
+	l.evaluating.Lock()
+	defer l.evaluating.Unlock()
+	release, err := l.s.opts.ReserveDecoding(l.ctx, *r.slot.owner, len(job.Payload))
 	if err != nil {
 		return false, "", err
 	}
 	began := time.Now()
-	pass, err = r.Endpoint.Filter.Match(r.Job.Field, r.Job.Tenant, r.Job.Payload)
+	pass, err = r.Endpoint.Filter.Match(job.Field, job.Tenant, job.Payload)
 	release()
 	sleep(l.ctx, filterRest*time.Since(began))
 	if err != nil {

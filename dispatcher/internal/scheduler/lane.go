@@ -52,8 +52,8 @@ type lane struct {
 	limiter *rate.Limiter
 	// inherited is true if another holder may have started an attempt just before the lane opened.
 	inherited bool
-	// filtering lets one postponed filter run at a time. It is used outside the scheduler's mutex.
-	filtering sync.Mutex
+	// evaluating lets one postponed filter run, or one costly transform rest, at a time. It is used outside the scheduler's mutex.
+	evaluating sync.Mutex
 
 	timer    clock.Timer
 	timerAt  time.Time
@@ -117,6 +117,10 @@ func (l *lane) refresh() {
 	policy := &l.endpoint.Policy
 	if policy.Ordered != l.window.ordered {
 		l.window.ordered = policy.Ordered
+		l.window.reset()
+	}
+	batchedBefore := l.window.batch.MaxEvents > 0
+	if l.window.batch = policy.Batch; batchedBefore != (policy.Batch.MaxEvents > 0) {
 		l.window.reset()
 	}
 	now, limit := l.s.opts.Clock.Now(), rate.Limit(policy.RatePerSecond)
@@ -204,7 +208,7 @@ func (l *lane) startable(now time.Time) *fifo[webhook.Job] {
 	if l.active >= concurrency || scarce && l.active > l.earned {
 		return nil
 	}
-	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now))
+	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now), now)
 	if queue == nil || !l.lease.Session.Alive() {
 		return nil
 	}
@@ -230,7 +234,12 @@ func (l *lane) start(queue *fifo[webhook.Job], slot charge, now time.Time) {
 		l.limiter.ReserveN(now, 1)
 	}
 	r := &request{lane: l, slot: slot, tick: l.s.pacer.begin()}
-	r.Outcome = store.Outcome{Lease: l.lease, Endpoint: l.endpoint, Activation: l.state.Activation, Job: queue.pop()}
+	r.Outcome = store.Outcome{Lease: l.lease, Endpoint: l.endpoint, Activation: l.state.Activation, Job: (*queue)[0]}
+	if l.window.batch.MaxEvents > 0 {
+		r.gathered = l.window.gather(queue)
+	} else {
+		queue.pop()
+	}
 	if r.Job.Recovered {
 		l.recovering++
 	} else {

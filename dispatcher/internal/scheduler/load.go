@@ -86,8 +86,13 @@ func (l *lane) fetch(p *plan, id string, cutoff int64) (positions []int64, jobs 
 		return nil, nil, nil
 	}
 	list, err := l.s.opts.Store.Jobs(l.ctx, positions)
+	var batches map[int64]*webhook.Batch
+	if err == nil && p.batched {
+		batches, err = l.s.opts.Store.Batches(l.ctx, id, positions)
+	}
 	jobs = make(map[int64]webhook.Job, len(list))
 	for _, job := range list {
+		job.Batch = batches[job.Position]
 		jobs[job.Position] = job
 	}
 	return positions, jobs, err

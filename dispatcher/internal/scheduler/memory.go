@@ -10,7 +10,7 @@ const (
 	memoryLimit   = 32 << 20
 	memoryReserve = memoryLimit / 4
 	// jobOverhead is roughly what a job takes besides its payload.
-	jobOverhead = 384
+	jobOverhead = 416
 	// smallJob is a payload that a lane holding nothing may always have.
 	smallJob = 4 << 10
 	// minSharedPayload is the least that is worth the bookkeeping of sharing.

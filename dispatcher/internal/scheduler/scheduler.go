@@ -37,14 +37,18 @@ type Options struct {
 	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
 	Clock    clock.WithDelayedExecution
 	Logger   logr.Logger
-	// ReserveDecoding waits for the memory in which a postponed filter decodes a payload. It fails only when ctx ends.
+	// ReserveDecoding waits for the memory in which a postponed filter or a transform decodes a payload. It fails only when ctx ends.
 	ReserveDecoding func(ctx context.Context, owner fair.Owner, size int) (release func(), err error)
 	// MaxRequests caps the requests in flight over all endpoints.
 	MaxRequests int
+	// MaxPayloadBytes caps what a transform gives.
+	MaxPayloadBytes int
 	// Grace is how long requests in flight may take to finish at shutdown.
 	Grace time.Duration
 	// Waited hears of each wait for a slot or for memory. It may be nil.
 	Waited fair.Observer
+	// Transformed hears the outcome of each transform. It may be nil.
+	Transformed func(error)
 }
 
 // Scheduler runs the lanes. Give its Grant method to the store as a hook.
@@ -57,6 +61,7 @@ type Scheduler struct {
 	leases  *leasing.Manager
 	journal leasing.Journal
 	workers workers
+	bodies  bodies
 	// logThrottle keeps a store outage from flooding the log.
 	logThrottle rate.Sometimes
 
@@ -73,7 +78,7 @@ type Scheduler struct {
 // New returns a scheduler that opens lanes as soon as the store grants them.
 func New(opts Options) *Scheduler {
 	s := &Scheduler{
-		opts: opts, lanes: map[string]*lane{}, memory: newMemory(opts.Waited),
+		opts: opts, lanes: map[string]*lane{}, memory: newMemory(opts.Waited), bodies: newBodies(opts.Waited),
 		journal: leasing.Journal{Logger: opts.Logger}, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	s.workers = workers{requests: make(chan *request), busy: &s.busy}

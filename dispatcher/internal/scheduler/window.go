@@ -16,6 +16,7 @@ var unknown = time.Unix(1, 0)
 type window struct {
 	lane    *lane
 	ordered bool
+	batch   webhook.BatchLimits
 
 	// ready has retries and live deliveries, and for an ordered endpoint the recovered ones too.
 	ready, recovered fifo[webhook.Job]
@@ -31,6 +32,8 @@ type window struct {
 	retryAt time.Time
 
 	loadQueued, loading bool
+	// loadsReady and loadsRecovered say which queues the latest load was for.
+	loadsReady, loadsRecovered bool
 	// ended has the jobs that ended during a load, which may have seen them before that.
 	ended map[int64]struct{}
 	// arrivals were granted during a load, which may or may not have seen them.
@@ -42,13 +45,13 @@ type window struct {
 }
 
 // capacity is how many jobs each queue may have. It grows as the receiver proves quick, but only a
-// little while memory is scarce, when a load would read many tickets for jobs that do not fit.
+// little while memory is scarce, when a load would read many tickets for jobs that do not fit. It always has room for two batches.
 func (w *window) capacity() int {
 	perAnswer := 16
 	if m := &w.lane.s.memory; 2*m.used() > m.limit {
 		perAnswer = 2
 	}
-	return min(16+perAnswer*w.lane.earned, 512)
+	return max(min(16+perAnswer*w.lane.earned, 512), 2*w.batch.MaxEvents)
 }
 
 func (w *window) queued() int { return len(w.ready) + len(w.recovered) }
@@ -59,11 +62,11 @@ func (w *window) empty() bool {
 }
 
 // next returns the queue whose first job goes next, or nil.
-func (w *window) next(mayRecover bool) *fifo[webhook.Job] {
+func (w *window) next(mayRecover bool, now time.Time) *fifo[webhook.Job] {
 	switch {
-	case len(w.ready) > 0:
+	case w.mayGo(&w.ready, now):
 		return &w.ready
-	case mayRecover && len(w.recovered) > 0:
+	case mayRecover && w.mayGo(&w.recovered, now):
 		return &w.recovered
 	default:
 		return nil
@@ -171,6 +174,7 @@ type plan struct {
 	generation int
 	now        time.Time
 	reads      []*read
+	batched    bool
 }
 
 // read is the front of one line.
@@ -204,7 +208,7 @@ func (w *window) wantsLoad(now time.Time) bool {
 
 // plan takes over the marks that the load will answer.
 func (w *window) plan(now time.Time) *plan {
-	p := &plan{generation: w.generation, now: now}
+	p := &plan{generation: w.generation, now: now, batched: w.batch.MaxEvents > 0}
 	add := func(line store.Line, after int64, room int) {
 		r := &read{line: line, after: after, room: room, limit: room}
 		for position := range w.held {
@@ -218,9 +222,11 @@ func (w *window) plan(now time.Time) *plan {
 	if w.ordered {
 		add(store.InOrder, 0, w.capacity())
 		w.moreLive, w.moreRecovered, w.retryAt = false, false, time.Time{}
+		w.loadsReady, w.loadsRecovered = true, false
 		return p
 	}
 	retries, live, recovered := w.missing(now)
+	w.loadsReady, w.loadsRecovered = retries || live, recovered
 	if retries {
 		add(store.Retries, 0, w.capacity()/2)
 		w.retryAt = time.Time{}

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -48,16 +49,15 @@ func newKeys(c *webhook.Credentials) (k keys, err error) {
 
 var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
-// header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them.
-func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now time.Time) http.Header {
+// header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them. Nor can a
+// transform's replace those.
+func (s *Sender) header(live keys, c *webhook.Credentials, job *webhook.Job, now time.Time) http.Header {
 	h := make(http.Header, 14+len(c.Headers))
 	h["User-Agent"], h["Accept"] = s.userAgent, anyContent
 	// With no value this is not sent, but it tells net/http that the request may be sent again.
 	h["X-Idempotency-Key"] = nil
-	for name, values := range c.Headers {
-		h[name] = values
-	}
-	live := r.keys
+	maps.Copy(h, job.Header)
+	maps.Copy(h, c.Headers)
 	if !c.PreviousUntil.IsZero() && !now.Before(c.PreviousUntil) {
 		live.previousHMAC, live.previousPrivate = nil, nil
 	}
@@ -79,7 +79,9 @@ func (s *Sender) header(r *route, c *webhook.Credentials, job *webhook.Job, now 
 			h[name] = values[i : i+1 : i+1]
 		}
 	}
-	h["Content-Type"] = jsonContent
+	if h["Content-Type"] = jsonContent; job.ContentType != "" {
+		h["Content-Type"] = []string{job.ContentType}
+	}
 	return h
 }
 

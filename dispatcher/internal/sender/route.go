@@ -74,11 +74,15 @@ func (r *route) serves(ep *webhook.Endpoint) bool {
 	if known == ep {
 		return true
 	}
-	same := known.URL == ep.URL && known.Tenant == ep.Tenant && reflect.DeepEqual(known.Credentials, ep.Credentials)
+	same := sameRoute(known, ep)
 	if same {
 		r.endpoint.Store(ep)
 	}
 	return same
+}
+
+func sameRoute(a, b *webhook.Endpoint) bool {
+	return a == b || a.URL == b.URL && a.Tenant == b.Tenant && reflect.DeepEqual(a.Credentials, b.Credentials)
 }
 
 func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
@@ -162,6 +166,7 @@ func (s *Sender) downgrade(r *route, from *pool) {
 
 // Forget drops the connections and the token of an endpoint that is gone.
 func (s *Sender) Forget(endpointID string) {
+	s.producers.forget(endpointID)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.forget(endpointID)
@@ -176,6 +181,7 @@ func (s *Sender) forget(endpointID string) {
 
 // Close closes every idle connection.
 func (s *Sender) Close() {
+	s.producers.closeAll()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id := range s.routes {

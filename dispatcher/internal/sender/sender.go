@@ -27,6 +27,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
 
 // maxResponseBytes is how much of a response is read. Past that, its status decides.
@@ -49,6 +50,7 @@ type Sender struct {
 	names     headerNames
 	userAgent []string
 	dialer    *egress.Dialer
+	producers producers
 
 	mu     sync.RWMutex
 	routes map[string]*route
@@ -61,9 +63,11 @@ func New(opts Options) (*Sender, error) {
 	if !httpguts.ValidHeaderFieldName(prefix) || strings.EqualFold(prefix, "webhook") {
 		return nil, fmt.Errorf("%q cannot begin the headers' names; use something like X-Acme", opts.HeaderPrefix)
 	}
+	dialer := egress.NewDialer(opts.Egress)
 	return &Sender{
-		opts: opts, names: newHeaderNames(prefix), userAgent: []string{opts.UserAgent}, dialer: egress.NewDialer(opts.Egress),
-		routes: map[string]*route{}, pools: map[poolKey]*pool{},
+		opts: opts, names: newHeaderNames(prefix), userAgent: []string{opts.UserAgent}, dialer: dialer,
+		producers: producers{dialer: dialer, guard: opts.Egress.Guard, current: map[string]*producer{}, idle: fair.NewShares(maxIdleProducers)},
+		routes:    map[string]*route{}, pools: map[poolKey]*pool{},
 	}, nil
 }
 
@@ -72,20 +76,30 @@ var errTimeout = errors.New("the attempt's deadline passed")
 // Send makes one attempt under one deadline. If ctx is cancelled, the result says nothing of the receiver.
 func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now()}
-	ctx, exchange := s.dialer.Begin(ctx, fair.Owner{Namespace: ep.Namespace, Tenant: ep.Tenant, Member: ep.ID}, ep.Policy.Timeout)
-	defer exchange.End()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer s.opts.Clock.AfterFunc(ep.Policy.Timeout, func() { cancel(errTimeout) }).Stop()
+	if brokerurl.KindOf(ep.URL) != "" {
+		s.produce(ctx, ep, &job, &a)
+	} else {
+		s.call(ctx, ep, &job, &a)
+	}
+	a.Duration = s.opts.Clock.Since(a.StartedAt)
+	return a
+}
 
+// call makes an attempt at an HTTP receiver.
+func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) {
+	ctx, exchange := s.dialer.Begin(ctx, fair.Owner{Namespace: ep.Namespace, Tenant: ep.Tenant, Member: ep.ID}, ep.Policy.Timeout)
+	defer exchange.End()
 	r, err := s.route(ep)
 	if err == nil {
 		p := r.pool.Load()
-		err = s.request(ctx, exchange, r, p, &job, &a)
+		err = s.request(ctx, exchange, r, p, job, a)
 		if err != nil && a.ResponseStatus == 0 && exchange.HTTP2() && requiresHTTP1(err) {
 			s.downgrade(r, p)
 			p = r.pool.Load()
-			err = s.request(ctx, exchange, r, p, &job, &a)
+			err = s.request(ctx, exchange, r, p, job, a)
 		}
 		a.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeout)
 		if a.TimedOut && exchange.HTTP2() {
@@ -98,8 +112,6 @@ func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job
 	case err != nil:
 		a.Error = exchange.Describe(err)
 	}
-	a.Duration = s.opts.Clock.Since(a.StartedAt)
-	return a
 }
 
 // requiresHTTP1 reads the error's text, since net/http has no type for a GOAWAY that callers can match.
@@ -108,7 +120,7 @@ func requiresHTTP1(err error) bool {
 }
 
 func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
-	header := s.header(r, &r.endpoint.Load().Credentials, job, a.StartedAt)
+	header := s.header(r.keys, &r.endpoint.Load().Credentials, job, a.StartedAt)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
 	var token *oauth2.Token
 	if r.tokens != nil {
@@ -153,6 +165,10 @@ func post(ctx context.Context, exchange *egress.Exchange, pool *http.Transport, 
 			Method: http.MethodPost, URL: target, Header: header,
 			Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 			GetBody: func() (io.ReadCloser, error) { return nil, errStale },
+		}
+		// A transform may give an empty body, whose length net/http would take for unknown.
+		if len(body) == 0 {
+			req.Body = http.NoBody
 		}
 		return pool.RoundTrip(req.WithContext(ctx))
 	}

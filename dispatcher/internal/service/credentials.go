@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/signature"
 )
@@ -38,6 +39,14 @@ type TLS struct {
 	SystemRoots bool   `json:"systemRoots,omitempty" doc:"Trusts the system's roots as well as ca."`
 }
 
+// BrokerCredentials are a broker's as REST takes them: one pair or the other.
+type BrokerCredentials struct {
+	Username        string `json:"username,omitempty" doc:"For Kafka, NATS and RabbitMQ."`
+	Password        string `json:"password,omitempty"`
+	AccessKeyID     string `json:"accessKeyID,omitempty" doc:"For SQS and S3."`
+	SecretAccessKey string `json:"secretAccessKey,omitempty"`
+}
+
 // credentialKind is a key whose secret parts are kept in a Secret of their own. Each value gets a new Secret,
 // so that one write of the endpoint changes its URL and its credentials together.
 type credentialKind struct {
@@ -53,6 +62,7 @@ var credentialKinds = []credentialKind{
 		return cmp.Or(spec.OAuth2, &entregav1.OAuth2{}).SecretName
 	}, setOAuth2},
 	{"tls", func(spec *entregav1.WebhookEndpointSpec) string { return cmp.Or(spec.TLS, &entregav1.TLS{}).SecretName }, setTLS},
+	{"credentials", func(spec *entregav1.WebhookEndpointSpec) string { return spec.CredentialsSecretName }, setLogin},
 }
 
 // versionChars is the length of the hexadecimal end of a credential Secret's name.
@@ -126,6 +136,8 @@ func setOAuth2(r *Request, s *Settings, spec *entregav1.WebhookEndpointSpec, sec
 	switch {
 	case err != nil:
 		return nil, err
+	case brokerurl.KindOf(tokenURL) != "":
+		return nil, invalid("oauth2.tokenURL: must be an http or https URL with a host")
 	case userInfo.MatchString(tokenURL):
 		return nil, invalid("oauth2.tokenURL: must not contain user:password@; use clientID and clientSecret")
 	case strings.TrimFunc(s.OAuth2.ClientID, isBlank) == "":
@@ -165,6 +177,36 @@ func setTLS(_ *Request, s *Settings, spec *entregav1.WebhookEndpointSpec, secret
 	spec.TLS = &entregav1.TLS{SecretName: secretName, SystemRoots: s.TLS.SystemRoots}
 	entries := map[string]string{corev1.ServiceAccountRootCAKey: ca, corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}
 	maps.DeleteFunc(entries, func(_, value string) bool { return value == "" })
+	return entries, nil
+}
+
+// maxLoginChars is more than any broker takes.
+const maxLoginChars = 1024
+
+func setLogin(_ *Request, s *Settings, spec *entregav1.WebhookEndpointSpec, secretName string) (map[string]string, error) {
+	if spec.CredentialsSecretName = ""; s.Credentials == nil {
+		return nil, nil
+	}
+	c, kind := s.Credentials, brokerurl.KindOf(spec.URL)
+	if spec.CredentialsSecretName = secretName; kind == "" {
+		// The draft's check of the destination says why.
+		return nil, nil
+	}
+	given := map[string]string{"username": c.Username, "password": c.Password, "accessKeyID": c.AccessKeyID, "secretAccessKey": c.SecretAccessKey}
+	name, secret := endpointspec.LoginKeys(kind)
+	entries := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		value, wanted := strings.TrimFunc(given[key], isBlank), key == name || key == secret
+		if wanted != (value != "") {
+			return nil, invalid("credentials: must be %s and %s for %s", name, secret, kind)
+		}
+		if fault := textFault(value, maxLoginChars); fault != "" {
+			return nil, invalid("credentials.%s: %s", key, fault)
+		}
+		if wanted {
+			entries[key] = value
+		}
+	}
 	return entries, nil
 }
 

@@ -4,11 +4,13 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
@@ -25,15 +27,21 @@ type draft struct {
 func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint, settings Settings, keys []string, version string) (*draft, error) {
 	d, keys := &draft{obj: base.DeepCopy()}, slices.Clone(keys)
 	spec, exists := &d.obj.Spec, base.UID != ""
-	var authorization string
+	var login *webhook.Login
 	var err error
 	if slices.Contains(keys, "url") && (!exists || settings.URL != base.Spec.URL) {
 		if settings.URL, err = pastedURL("url", settings.URL); err != nil {
 			return nil, err
 		}
-		if settings.URL, authorization, err = cutUserInfo(settings.URL); err != nil {
+		if settings.URL, login, err = cutUserInfo(settings.URL); err != nil {
 			return nil, err
 		}
+	}
+	if kind := brokerurl.KindOf(settings.URL); login != nil && kind != "" {
+		if settings.Credentials != nil {
+			return nil, invalid("url: has user:password@, and credentials is set; give only one")
+		}
+		settings.Credentials, keys, login = brokerCredentials(kind, login), append(keys, "credentials"), nil
 	}
 	if err := r.setSpec(spec, &settings, keys); err != nil {
 		return nil, err
@@ -45,14 +53,14 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 			unsent = append(unsent, kind.key)
 		}
 	}
-	if authorization != "" {
+	if login != nil {
 		if settings.Headers, err = r.s.otherHeaders(ctx, base, settings.Headers, slices.Contains(keys, "headers")); err != nil {
 			return nil, err
 		}
 		if len(settings.Headers) == 0 {
 			unsent = slices.DeleteFunc(unsent, func(key string) bool { return key == "headers" })
 		}
-		settings.Headers["Authorization"], keys = authorization, append(keys, "headers")
+		settings.Headers["Authorization"], keys = basicAuthorization(login), append(keys, "headers")
 	}
 	if err := r.setCredentials(d, &settings, keys, version); err != nil {
 		return nil, err
@@ -73,6 +81,11 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 	}
 	if len(unsent) > 0 {
 		return nil, invalid("%s: the URL moves to another origin, so send this again in the same request, or clear it with null", unsent[0])
+	}
+	if spec.URL != base.Spec.URL || len(d.secretKeys) > 0 || slices.Contains(keys, "credentials") {
+		if err := endpointspec.CheckDestination(spec); err != nil {
+			return nil, invalid("%s", strings.Replace(err.Error(), "credentialsSecretName", "credentials", 1))
+		}
 	}
 	markSetByREST(d.obj, changed)
 	return d, nil

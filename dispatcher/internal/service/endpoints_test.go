@@ -24,7 +24,11 @@ var _ = DescribeTable("What a tenant reads of an error", func(text, want string)
 )
 
 var _ = DescribeTable("A URL's user and password", func(text, wantURL, wantPair string) {
-	rest, authorization, err := cutUserInfo(text)
+	rest, login, err := cutUserInfo(text)
+	authorization := ""
+	if login != nil {
+		authorization = basicAuthorization(login)
+	}
 	Expect(err).NotTo(HaveOccurred())
 	Expect(rest).To(Equal(wantURL))
 	Expect(base64.StdEncoding.DecodeString(strings.TrimPrefix(authorization, "Basic "))).To(BeEquivalentTo(wantPair))

@@ -125,7 +125,8 @@ func kubernetesKeys(obj *entregav1.WebhookEndpoint) map[string]bool {
 }
 
 // checkOwnership refuses a patch that changes what was set in Kubernetes, or that decides who gets credentials
-// from there: by the URL, by whom TLS trusts, or by the token URL, which is shown the client certificate.
+// from there: by the URL, by whom TLS trusts, or by the token URL, which is shown the client certificate. Nor may it
+// decide what is said with them.
 func checkOwnership(before, after *entregav1.WebhookEndpoint, changed []string) error {
 	theirs := kubernetesKeys(before)
 	sends := func(key string) bool {
@@ -140,7 +141,7 @@ func checkOwnership(before, after *entregav1.WebhookEndpoint, changed []string) 
 		switch key := restKey(field); {
 		case theirs[key]:
 			return forbidden("%s: was last set in Kubernetes, so it can be changed only there", key)
-		case key == "tls" && sendsAny, key == "oauth2" && after.Spec.OAuth2 != nil && sends("tls"):
+		case (key == "tls" || key == "transform") && sendsAny, key == "oauth2" && after.Spec.OAuth2 != nil && sends("tls"):
 			return forbidden("%s: this endpoint sends credentials that were set in Kubernetes, so this can be changed only there", key)
 		}
 	}

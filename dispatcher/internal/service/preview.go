@@ -1,15 +1,18 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 	"unicode/utf8"
 
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 const (
@@ -21,7 +24,7 @@ const (
 	previewsPerSecond  = 10
 )
 
-// Preview is an event and a filter, neither of which need exist.
+// Preview is an event, a filter and a transform, none of which need exist.
 type Preview struct {
 	Field string
 	// Tenant is the caller's own, if it has one.
@@ -29,38 +32,77 @@ type Preview struct {
 	// Payload is nil for the example of the field's type.
 	Payload []byte
 	Filter  string
+	// Transform may be nil.
+	Transform *entregav1.Transform
 }
 
-// Preview reports whether the filter passes the event. It sends and stores nothing. The error of an
-// expression is Invalid, and gives the position.
-func (r *Request) Preview(ctx context.Context, p Preview) (matches bool, err error) {
+// Preview returns what would be sent, or nil if the filter does not pass the event. It sends and stores nothing.
+// The error of an expression is Invalid, and gives the position.
+func (r *Request) Preview(ctx context.Context, p Preview) (*webhook.Job, error) {
 	if err := r.require(auth.Read); err != nil {
-		return false, err
+		return nil, err
 	}
 	s, owner := r.s, fair.Owner{Namespace: r.caller.Scope.Namespace, Tenant: r.caller.Scope.Tenant, Member: "(previews)"}
 	if owner.Tenant != "" {
 		if wait := s.rates.Take(owner, previewsPerSecond, 1, 0); wait > 0 {
 			s.telemetry.Waited("rate_limit", owner, 0, false)
-			return false, &webhook.Error{Kind: webhook.RateLimited, RetryAfter: wait, Message: fmt.Sprintf(
+			return nil, &webhook.Error{Kind: webhook.RateLimited, RetryAfter: wait, Message: fmt.Sprintf(
 				"over a tenant's limit of %d previews a second", previewsPerSecond)}
 		}
 	}
-	if err := r.completePreview(&p); err != nil || p.Filter == "" {
-		return err == nil, err
+	if err := r.completePreview(&p); err != nil {
+		return nil, err
 	}
-	if !s.previews.Acquire(ctx, owner, 1, previewWaitTimeout) {
-		return false, webhook.Errorf(webhook.Unavailable, "too many previews are running; make fewer at once")
+	job, err := s.evaluate(ctx, owner, &p)
+	if job == nil {
+		return nil, err
 	}
-	defer s.previews.Release(owner, 1)
-	release, ok := s.registry.TryDecoding(ctx, owner, len(p.Payload))
-	if !ok {
-		return false, errNoDecoding()
+	// The reply holds the body again, as a JSON string.
+	return job, r.Keep(ctx, 3*len(job.Payload))
+}
+
+func (s *Service) evaluate(ctx context.Context, owner fair.Owner, p *Preview) (*webhook.Job, error) {
+	now := s.clock.Now()
+	job := webhook.Job{EventID: webhook.NewID(webhook.EventPrefix, now), Field: p.Field, Tenant: p.Tenant, Payload: p.Payload, ContentType: transform.JSON}
+	if p.Filter == "" && p.Transform == nil {
+		return &job, nil
+	}
+	release, err := s.beginEvaluation(ctx, owner, len(p.Payload))
+	if err != nil {
+		return nil, err
 	}
 	defer release()
-	if matches, err = expr.Try(p.Filter, expr.NewEvent(p.Field, p.Tenant, p.Payload)); err != nil {
-		return false, webhook.Errorf(webhook.Invalid, "filter: %v", err)
+	t, err := transform.Compile(cmp.Or(p.Transform, &entregav1.Transform{}), false)
+	if err != nil {
+		return nil, invalid("%s", webhook.Excerpt(err.Error()))
 	}
-	return matches, nil
+	if p.Filter != "" {
+		if matches, err := expr.Try(p.Filter, expr.NewEvent(p.Field, p.Tenant, p.Payload)); err != nil {
+			return nil, invalid("filter: %v", err)
+		} else if !matches {
+			return nil, nil
+		}
+	}
+	if job, _, err = job.Transformed(t, s.maxPayloadBytes); err != nil {
+		return nil, invalid("%v", err)
+	}
+	return &job, nil
+}
+
+// beginEvaluation waits until a caller's expressions may run on a payload of that size.
+func (s *Service) beginEvaluation(ctx context.Context, owner fair.Owner, size int) (release func(), err error) {
+	if !s.previews.Acquire(ctx, owner, 1, previewWaitTimeout) {
+		return nil, webhook.Errorf(webhook.Unavailable, "too many previews are running; make fewer at once")
+	}
+	endDecoding, ok := s.registry.TryDecoding(ctx, owner, size)
+	if !ok {
+		s.previews.Release(owner, 1)
+		return nil, errNoDecoding()
+	}
+	return func() {
+		endDecoding()
+		s.previews.Release(owner, 1)
+	}, nil
 }
 
 func (r *Request) completePreview(p *Preview) (err error) {

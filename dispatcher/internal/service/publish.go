@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -30,7 +31,7 @@ func (r *Request) Publish(ctx context.Context, event webhook.Publication) (webho
 	if err := r.require(auth.Publish); err != nil {
 		return webhook.Receipt{}, err
 	}
-	receipts, err := r.publish(ctx, []webhook.Publication{event}, func(int) string { return "" })
+	receipts, err := r.publish(ctx, []webhook.Publication{event}, func(int, *webhook.Error) bool { return false })
 	if err != nil {
 		return webhook.Receipt{}, err
 	}
@@ -51,10 +52,15 @@ func (r *Request) PublishBatch(ctx context.Context, events []webhook.Publication
 	if err := r.hold(ctx, &r.kept, forDeliveries, len(events)*rowBytes); err != nil {
 		return nil, err
 	}
-	return r.publish(ctx, events, func(i int) string { return fmt.Sprintf("events[%d].", i) })
+	return r.publish(ctx, events, func(i int, refusal *webhook.Error) bool {
+		refusal.Message = fmt.Sprintf("events[%d].%s", i, refusal.Message)
+		return false
+	})
 }
 
-func (r *Request) publish(ctx context.Context, events []webhook.Publication, path func(int) string) (receipts []webhook.Receipt, err error) {
+// publish tells refused of an event that cannot be published. That fails them all, unless refused has put an
+// operational event in its place.
+func (r *Request) publish(ctx context.Context, events []webhook.Publication, refused func(i int, refusal *webhook.Error) (replaced bool)) (receipts []webhook.Receipt, err error) {
 	s, namespace, began := r.s, r.caller.Scope.Namespace, time.Now()
 	trace, end := s.telemetry.StartPublish(ctx, namespace, events)
 	defer func() {
@@ -66,13 +72,15 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, pat
 	warnings, warningBytes := make([][]string, len(events)), 0
 	for i := range events {
 		p := &events[i]
-		refusal := s.check(p)
+		refusal := cmp.Or(p.Unreadable, s.check(p))
 		if refusal == nil {
 			warnings[i], refusal = s.prepare(ctx, &router, namespace, p, &yielder)
 		}
 		if refusal != nil {
-			refusal.Message = path(i) + refusal.Message
-			return nil, refusal
+			if !refused(i, refusal) {
+				return nil, refusal
+			}
+			p.Targets = router.Targets(p.Tenant, p.Field, p.Payload)
 		}
 		p.Trace = trace
 		for _, warning := range warnings[i] {

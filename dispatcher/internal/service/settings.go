@@ -12,13 +12,14 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 // Settings are what both a create and a patch may set, under REST's keys. A field with the name and type
 // of one in the spec is copied there, so adding one here is all that a new spec field needs.
 type Settings struct {
 	Name   string   `json:"name,omitempty" maxLength:"200"`
-	URL    string   `json:"url,omitempty" maxLength:"2048" doc:"user:password@ becomes an Authorization header."`
+	URL    string   `json:"url,omitempty" maxLength:"2048" doc:"user:password@ becomes an Authorization header, or the credentials of a broker."`
 	Events []string `json:"events,omitempty" doc:"Exact names, prefix.* or *. The default is *."`
 
 	ExternalID     string                   `json:"externalId,omitempty" maxLength:"200" doc:"Your own id, unique within the tenant."`
@@ -33,10 +34,13 @@ type Settings struct {
 	MaxConcurrency *int32                   `json:"maxConcurrency,omitempty" doc:"Not for a tenant."`
 	Signatures     []entregav1.Signature    `json:"signatures,omitzero" doc:"Up to four more signature headers. [] turns off the installation's."`
 	SigningKeyType entregav1.SigningKeyType `json:"signingKeyType,omitempty" enum:"HMAC,Ed25519" doc:"It cannot be changed."`
+	Transform      *entregav1.Transform     `json:"transform,omitempty" doc:"Reshapes each request: a preset, or CEL over payload, field, tenant, id and createdAt."`
+	Batch          *entregav1.Batch         `json:"batch,omitempty" doc:"Sends several events in one request. {} has the defaults."`
 
-	Headers map[string]string `json:"headers,omitempty" maxProperties:"32" doc:"Extra request headers, replaced whole. No reply has their values."`
-	OAuth2  *OAuth2           `json:"oauth2,omitempty" doc:"A client-credentials grant, replaced whole."`
-	TLS     *TLS              `json:"tls,omitempty" doc:"A private authority, a client certificate or both, replaced whole."`
+	Headers     map[string]string  `json:"headers,omitempty" maxProperties:"32" doc:"Extra request headers, replaced whole. No reply has their values."`
+	OAuth2      *OAuth2            `json:"oauth2,omitempty" doc:"A client-credentials grant, replaced whole."`
+	TLS         *TLS               `json:"tls,omitempty" doc:"A private authority, a client certificate or both, replaced whole."`
+	Credentials *BrokerCredentials `json:"credentials,omitempty" doc:"A broker's, replaced whole. No reply has them."`
 }
 
 // providerKeys are those that a tenant cannot set.
@@ -94,6 +98,11 @@ func (r *Request) setSpec(spec *entregav1.WebhookEndpointSpec, s *Settings, keys
 	if given("filter") && s.Filter != "" {
 		if _, err := expr.Compile(s.Filter); err != nil {
 			return invalid("filter: %s", webhook.Excerpt(err.Error()))
+		}
+	}
+	if spec.Transform != nil && (given("transform") || given("batch")) {
+		if _, err := transform.Compile(spec.Transform, spec.Batch != nil); err != nil {
+			return invalid("%s", webhook.Excerpt(err.Error()))
 		}
 	}
 	if given("signatures") {

@@ -68,10 +68,39 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef, field string) (webh
 	defer s.tests.give(owner)
 	now, target := s.clock.Now(), e.Endpoint
 	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
-	attempt := s.send(ctx, &target, webhook.Job{
+	job, err := s.shaped(ctx, owner, &target, webhook.Job{
 		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
 		Field: field, Tenant: e.Tenant, CreatedAt: now, Attempt: 1, Payload: payload,
 	})
+	if webhook.KindOf(err) == webhook.Invalid {
+		return webhook.Attempt{Number: 1, StartedAt: now, Error: webhook.TransformFailure(err)}, nil
+	} else if err != nil {
+		return webhook.Attempt{}, err
+	}
+	if err := r.Keep(ctx, len(job.Payload)); err != nil {
+		return webhook.Attempt{}, err
+	}
+	attempt := s.send(ctx, &target, job)
 	attempt.Error = r.shown(attempt.Error)
 	return attempt, nil
+}
+
+// shaped returns a job as a lane would send it if it were alone. A transform that fails is Invalid.
+func (s *Service) shaped(ctx context.Context, owner fair.Owner, e *webhook.Endpoint, job webhook.Job) (webhook.Job, error) {
+	if e.Transform != nil {
+		release, err := s.beginEvaluation(ctx, owner, len(job.Payload))
+		if err != nil {
+			return job, err
+		}
+		defer release()
+		if job, _, err = job.Transformed(e.Transform, s.maxPayloadBytes); err != nil {
+			return job, invalid("%v", err)
+		}
+	}
+	if e.Policy.Batch.MaxEvents > 0 {
+		body := webhook.NewBatchBody(len(job.Payload))
+		body.Add(&job, e.Policy.Batch.MaxBytes)
+		job = body.Request(webhook.NewID(webhook.BatchPrefix, job.CreatedAt))
+	}
+	return job, nil
 }

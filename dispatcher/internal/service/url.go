@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"encoding/base64"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 	"net/url"
 	"regexp"
 	"strings"
@@ -30,27 +32,38 @@ func pastedURL(key, text string) (string, error) {
 // userInfo is the CRD's rule for a URL with user:password@.
 var userInfo = regexp.MustCompile(`^([^/]*//)([^/?#]*)@`)
 
-// cutUserInfo returns a URL without its user:password@, and the Authorization header that stands for that.
+// cutUserInfo returns a URL without its user:password@, and that, which is nil if there is none.
 // The rest of the URL stays as it was typed.
-func cutUserInfo(text string) (rest, authorization string, err error) {
+func cutUserInfo(text string) (rest string, login *webhook.Login, err error) {
 	match := userInfo.FindStringSubmatch(text)
 	if match == nil {
-		return text, "", nil
+		return text, nil, nil
 	}
 	rest = match[1] + text[len(match[0]):]
 	if match[2] == "" {
-		return rest, "", nil
+		return rest, nil, nil
 	}
 	user, password, _ := strings.Cut(match[2], ":")
 	user, userErr := url.PathUnescape(user)
 	password, passwordErr := url.PathUnescape(password)
 	switch {
 	case userErr != nil || passwordErr != nil:
-		return "", "", invalid("url: a %% in the user or password must be written as %%25")
+		return "", nil, invalid("url: a %% in the user or password must be written as %%25")
 	case strings.Contains(user, ":"):
-		return "", "", invalid("url: the user must not contain a colon")
+		return "", nil, invalid("url: the user must not contain a colon")
 	}
-	return rest, "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password)), nil
+	return rest, &webhook.Login{Name: user, Secret: password}, nil
+}
+
+func basicAuthorization(login *webhook.Login) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Name+":"+login.Secret))
+}
+
+func brokerCredentials(kind brokerurl.Kind, login *webhook.Login) *BrokerCredentials {
+	if kind.UsesAccessKey() {
+		return &BrokerCredentials{AccessKeyID: login.Name, SecretAccessKey: login.Secret}
+	}
+	return &BrokerCredentials{Username: login.Name, Password: login.Secret}
 }
 
 // sameOrigin compares scheme, host and port. A URL that cannot be read has the origin of no other.

@@ -169,7 +169,7 @@ func (s *Store) RunErasure(ctx context.Context, e *Erasure) error {
 		return unavailable(err)
 	}
 	// These have no bound, since the tenant's last attempts may raise some after the offboarding has begun.
-	for _, field := range [...]string{webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted} {
+	for _, field := range [...]string{webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted, webhook.FieldSourceRejected} {
 		if err == nil {
 			_, err = s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Field: field}, upTo: schema.Everything.Last, about: e.Tenant})
 		}

@@ -21,6 +21,10 @@ type Queue interface {
 	Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error)
 	Record(ctx context.Context, o *Outcome) error
 	Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error
+
+	Batches(ctx context.Context, endpointID string, positions []int64) (map[int64]*webhook.Batch, error)
+	Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, g Regrouping) error
+	RecordBatch(ctx context.Context, batch *webhook.Batch, members []Outcome) error
 }
 
 // Maintenance is the store's background passes.

@@ -17,9 +17,9 @@ var errNeedsLock = fmt.Errorf("the batch changes more than the log: %w", databas
 // canWriteOptimistically is true of healthy traffic: publishes to endpoints that the writer knows, and
 // first attempts that have succeeded.
 func (t *txn) canWriteOptimistically() bool {
-	return t.sql.Remote() && len(t.runs)+len(t.releases) == 0 && len(t.publishes)+len(t.verdicts) > 0 &&
+	return t.sql.Remote() && len(t.runs)+len(t.releases) == 0 && len(t.publishes)+len(t.reports) > 0 &&
 		!slices.ContainsFunc(t.spaces, func(n *lockedNamespace) bool { return n.predictable < optimisticAfter }) &&
-		!slices.ContainsFunc(t.verdicts, func(r *request) bool { return !r.Work.verdict.isFirstSuccess() }) &&
+		!slices.ContainsFunc(t.reports, func(r *request) bool { return !r.Work.report.allFirstSuccesses() }) &&
 		len(t.unknownEndpoints()) == 0
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
@@ -21,9 +22,20 @@ type Outcome struct {
 	RetryAt time.Time
 }
 
-// verdict is what a holder reports of a delivery: an outcome or, without one, its filter's rejection.
-type verdict struct {
+// report is what a holder commits at once: a verdict on one delivery, or those on a batch's members.
+type report struct {
 	lease    Lease
+	verdicts []verdict
+	// ended and formed are batches, or nil.
+	ended, formed *webhook.Batch
+}
+
+func (r *report) allFirstSuccesses() bool {
+	return !slices.ContainsFunc(r.verdicts, func(v verdict) bool { return !v.isFirstSuccess() })
+}
+
+// verdict is an outcome or, without one, the rejection by a filter or a transform.
+type verdict struct {
 	position int64
 	outcome  *Outcome
 	reason   string
@@ -36,13 +48,13 @@ func (v *verdict) isFirstSuccess() bool {
 // Record commits an attempt, the counter and the next due time together. Recording it again changes
 // nothing. A lease that is no longer held is a Conflict.
 func (s *Store) Record(ctx context.Context, o *Outcome) error {
-	return s.submitFor(ctx, &o.Endpoint.View, o.Job.Tenant, work{verdict: &verdict{lease: o.Lease, position: o.Job.Position, outcome: o}})
+	return s.submitFor(ctx, &o.Endpoint.View, o.Job.Tenant, work{report: &report{lease: o.Lease, verdicts: []verdict{{position: o.Job.Position, outcome: o}}}})
 }
 
-// Reject ends a delivery that its endpoint's postponed filter did not pass. With a reason it
+// Reject ends a delivery that its endpoint's postponed filter or its transform did not pass. With a reason it
 // fails; without one it disappears, as if it had never been made.
 func (s *Store) Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error {
-	return s.submitFor(ctx, &v, "", work{verdict: &verdict{lease: lease, position: position, reason: webhook.Excerpt(reason)}})
+	return s.submitFor(ctx, &v, "", work{report: &report{lease: lease, verdicts: []verdict{{position: position, reason: webhook.Excerpt(reason)}}}})
 }
 
 // deliveryStates is what a transaction knows of the deliveries that it has verdicts on. For a first
@@ -66,15 +78,17 @@ type vouched struct {
 // sortVerdicts returns the first successes that the writer cannot vouch for, and the other verdicts.
 func (t *txn) sortVerdicts() (firstSuccesses, others []int64) {
 	firstSuccesses = []int64{}
-	for _, r := range t.verdicts {
-		v, row := r.Work.verdict, t.cachedEndpoint(r.Work.endpoint)
-		switch untried := row != nil && row.takeUntried(v.position); {
-		case !v.isFirstSuccess():
-			others = append(others, v.position)
-		case untried:
-			t.deliveries.vouched = append(t.deliveries.vouched, vouched{row, v.position})
-		default:
-			firstSuccesses = append(firstSuccesses, v.position)
+	for _, r := range t.reports {
+		row := t.cachedEndpoint(r.Work.endpoint)
+		for _, v := range r.Work.report.verdicts {
+			switch untried := row != nil && row.takeUntried(v.position); {
+			case !v.isFirstSuccess():
+				others = append(others, v.position)
+			case untried:
+				t.deliveries.vouched = append(t.deliveries.vouched, vouched{row, v.position})
+			default:
+				firstSuccesses = append(firstSuccesses, v.position)
+			}
 		}
 	}
 	return firstSuccesses, others
@@ -111,47 +125,82 @@ func (t *txn) lookAt(positions []int64) []database.Statement {
 }
 
 func (t *txn) record() {
-	d := &t.deliveries
-	d.recorded = make(map[int64]bool, len(t.verdicts))
-	for _, r := range t.verdicts {
-		v, row := r.Work.verdict, t.endpoint(r.Work.endpoint)
-		if r.Err = t.checkLease(row, v.lease); r.Err != nil || d.recorded[v.position] {
-			continue
+	t.deliveries.recorded = make(map[int64]bool, len(t.reports))
+	for _, r := range t.reports {
+		row := t.endpoint(r.Work.endpoint)
+		if r.Err = t.checkLease(row, r.Work.report.lease); r.Err == nil {
+			t.regroup(row, r.Work.report)
+			t.recordVerdicts(row, r.Work.report.verdicts)
 		}
-		pending, state := schema.Pending{Position: v.position}, d.states[v.position]
-		if d.looked[v.position] {
-			ref, exists := findDelivery(d.entries, v.position)
-			if !exists {
-				continue
-			}
-			pending = schema.NewPending(ref.entry, ref.target)
-			pending.Attempts = state.Attempts
-		}
-		switch {
-		case v.outcome != nil && state.Attempts == v.outcome.Attempt.Number-1:
-			if state.Status != 0 {
-				// It was cut off or expired while the attempt was in flight.
-				t.changes.DeletedResults = append(t.changes.DeletedResults, v.position)
-				t.count(row, schema.FailureReplaced, schema.FromMicros(state.EndedAt), 0)
-			}
-			t.recordAttempt(row, v.outcome, pending)
-		case v.outcome != nil || state.Status != 0:
-			continue
-		case v.reason == "":
-			t.changes.Results = append(t.changes.Results, schema.Result{Position: v.position, Status: schema.Dropped, EndedAt: t.now})
-			t.countDropped(row, v.position)
-		default:
-			t.changes.Results = append(t.changes.Results, pending.Fail(t.now, v.reason))
-			t.count(row, schema.DeliveryFailed, t.now, 0)
-		}
-		d.recorded[v.position] = true
-		t.changes.DeletedPending = append(t.changes.DeletedPending, v.position)
 	}
 	for _, n := range t.spaces {
 		if len(n.attempts) > 0 {
 			t.changes.AttemptLog = append(t.changes.AttemptLog, n.attempts)
 		}
 	}
+}
+
+// recordVerdicts moves the counter once, since all of the outcomes come from one request. Attempts to send
+// operational events raise none.
+func (t *txn) recordVerdicts(row *endpointRow, verdicts []verdict) {
+	var raised []string
+	counted, announced := false, false
+	for i := range verdicts {
+		o := verdicts[i].outcome
+		if !t.recordVerdict(row, &verdicts[i]) || o == nil {
+			continue
+		}
+		a := o.Attempt
+		if a.Error = webhook.Excerpt(a.Error); !counted {
+			raised, counted = row.Count(a, o.Activation, &o.Endpoint.Policy, row.namespace.Head), true
+		}
+		if webhook.IsOperational(o.Job.Field) {
+			continue
+		}
+		if announced = true; !a.Succeeded() && o.RetryAt.IsZero() {
+			t.notices = append(t.notices, webhook.Notice{Field: webhook.FieldExhausted, Endpoint: row.EndpointState, Job: o.Job, Attempt: a})
+		}
+	}
+	if announced {
+		t.note(row, raised)
+	}
+}
+
+// recordVerdict reports false for one that has been recorded before, or whose delivery has gone.
+func (t *txn) recordVerdict(row *endpointRow, v *verdict) bool {
+	d := &t.deliveries
+	if d.recorded[v.position] {
+		return false
+	}
+	pending, state := schema.Pending{Position: v.position}, d.states[v.position]
+	if d.looked[v.position] {
+		ref, exists := findDelivery(d.entries, v.position)
+		if !exists {
+			return false
+		}
+		pending = schema.NewPending(ref.entry, ref.target)
+		pending.Attempts = state.Attempts
+	}
+	switch {
+	case v.outcome != nil && state.Attempts == v.outcome.Attempt.Number-1:
+		if state.Status != 0 {
+			// It was cut off or expired while the attempt was in flight.
+			t.changes.DeletedResults = append(t.changes.DeletedResults, v.position)
+			t.count(row, schema.FailureReplaced, schema.FromMicros(state.EndedAt), 0)
+		}
+		t.recordAttempt(row, v.outcome, pending)
+	case v.outcome != nil || state.Status != 0:
+		return false
+	case v.reason == "":
+		t.changes.Results = append(t.changes.Results, schema.Result{Position: v.position, Status: schema.Dropped, EndedAt: t.now})
+		t.countDropped(row, v.position)
+	default:
+		t.changes.Results = append(t.changes.Results, pending.Fail(t.now, v.reason))
+		t.count(row, schema.DeliveryFailed, t.now, 0)
+	}
+	d.recorded[v.position] = true
+	t.changes.DeletedPending = append(t.changes.DeletedPending, v.position)
+	return true
 }
 
 func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending) {
@@ -179,14 +228,6 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 	if !a.Succeeded() {
 		c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position, URLNumber: url})
 	}
-	raised := row.Count(a, o.Activation, &o.Endpoint.Policy, n.Head)
-	if webhook.IsOperational(o.Job.Field) {
-		return
-	}
-	if !a.Succeeded() && o.RetryAt.IsZero() {
-		t.notices = append(t.notices, webhook.Notice{Field: webhook.FieldExhausted, Endpoint: row.EndpointState, Job: o.Job, Attempt: a})
-	}
-	t.note(row, raised)
 }
 
 // fail ends, without a request, deliveries whose pending rows the transaction has read, and whose endpoints it has in hand.

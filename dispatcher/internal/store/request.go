@@ -8,14 +8,14 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// work is what a request asks of a transaction. At most one of publish, verdict, release and run is set;
+// work is what a request asks of a transaction. At most one of publish, report, release and run is set;
 // with none, the writer only catches up with what peers have published to the namespace.
 type work struct {
 	// endpoint, if set, is a row that the work needs, which the writer reads with the others'.
 	endpoint *webhook.View
 
 	publish *publishing
-	verdict *verdict
+	report  *report
 	release *release
 	run     func(*txn) error
 }
@@ -30,8 +30,11 @@ func (s *Store) submit(ctx context.Context, r *request) error {
 func (s *Store) submitFor(ctx context.Context, v *webhook.View, tenant string, w work) error {
 	// All but a success write the endpoint's row, or several others, with their indexes.
 	cost := 6
-	if w.endpoint = v; w.verdict != nil && w.verdict.isFirstSuccess() {
-		cost = 1
+	if w.endpoint = v; w.report != nil {
+		if w.report.allFirstSuccesses() {
+			cost = 1
+		}
+		cost *= max(len(w.report.verdicts), 1)
 	}
 	return s.submit(ctx, &request{Work: w, Owner: fair.Owner{Namespace: v.Namespace, Tenant: tenant}, Cost: cost})
 }

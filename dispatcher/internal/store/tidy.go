@@ -22,6 +22,7 @@ func (r *retaining) tidy(scope webhook.Scope) error {
 		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteAttemptLog(trimmed, taskRows, deleted) }),
 		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeletePostings(trimmed, taskRows, deleted) }),
 		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteReplacedURLs(&n, taskRows, deleted) }),
+		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteBatches(trimmed, taskRows, deleted) }),
 		r.dropDeletedEndpoints(&n), r.dropClockSteps(&n))
 }
 

@@ -38,9 +38,9 @@ type txn struct {
 	// offered counts the jobs handed to lanes.
 	offered int
 
-	publishes, verdicts, releases, runs []*request
-	keys                                usedKeys
-	deliveries                          deliveryStates
+	publishes, reports, releases, runs []*request
+	keys                               usedKeys
+	deliveries                         deliveryStates
 }
 
 // lockedNamespace is a namespace in one transaction.
@@ -70,7 +70,7 @@ func (s *Store) transact(ctx context.Context, batch []*request) (func(), error) 
 	if err != nil {
 		return nil, err
 	}
-	if len(t.publishes)+len(t.verdicts)+len(t.releases)+len(t.runs) == 0 {
+	if len(t.publishes)+len(t.reports)+len(t.releases)+len(t.runs) == 0 {
 		return t.announce, t.catchUp()
 	}
 	return t.announce, t.write(t.applyLocked)
@@ -84,8 +84,8 @@ func (s *Store) begin(ctx context.Context, batch []*request) (*txn, error) {
 		switch w := &r.Work; {
 		case w.publish != nil:
 			t.publishes = append(t.publishes, r)
-		case w.verdict != nil:
-			t.verdicts = append(t.verdicts, r)
+		case w.report != nil:
+			t.reports = append(t.reports, r)
 		case w.release != nil:
 			t.releases = append(t.releases, r)
 		case w.run != nil:

@@ -26,6 +26,8 @@ type Telemetry struct {
 	tracer   trace.Tracer
 
 	events, attempts, commits                         map[string]prometheus.Counter
+	transforms, sourceMessages                        map[string]prometheus.Counter
+	batchEvents                                       prometheus.Histogram
 	validations, typeTags                             map[string]prometheus.Counter
 	publishSeconds, attemptSeconds, firstAttemptDelay prometheus.Histogram
 	commitSeconds                                     prometheus.Histogram
@@ -36,6 +38,7 @@ type Telemetry struct {
 // attemptOutcomes maps webhook.Cause to a label's value.
 var attemptOutcomes = map[string]string{
 	"DNS": "dns", "TLS": "tls", "slow handler": "timeout", "connection": "connection", "egress guard": "egress", "OAuth2": "oauth2",
+	"broker login": "broker", "not found": "broker", "broker": "broker",
 }
 
 // New reads the OTEL_* variables, and starts tracing if they ask for it. It logs to ctx's logger until ctx ends.
@@ -59,11 +62,16 @@ func New(ctx context.Context) (*Telemetry, error) {
 	}
 	t.events = byOutcome("entrega_events_total", "Events offered for publishing.", "accepted", "repeated", "rejected", "unavailable")
 	t.attempts = byOutcome("entrega_attempts_total", "Attempts made.",
-		"succeeded", "http_3xx", "http_4xx", "http_5xx", "timeout", "dns", "tls", "connection", "egress", "oauth2")
+		"succeeded", "http_3xx", "http_4xx", "http_5xx", "timeout", "dns", "tls", "connection", "egress", "oauth2", "broker")
 	t.commits = byOutcome("entrega_store_commits_total", "Transactions of the store's writer.", "committed", "failed")
 	t.validations = byOutcome("entrega_payload_validations_total", "Payloads checked against the schema of their type.",
 		string(PayloadValid), string(PayloadWarned), string(PayloadRefused))
 	t.typeTags = byOutcome("entrega_event_type_tags_total", "Tags that event types were to add.", string(TagAdded), string(TagFailed), string(TagDropped))
+	t.transforms = byOutcome("entrega_transforms_total", "Transforms applied to events.", "succeeded", "failed")
+	t.sourceMessages = byOutcome("entrega_source_messages_total", "Messages that sources have read and committed.", "accepted", "repeated", "rejected")
+	t.batchEvents = metrics.NewHistogram(prometheus.HistogramOpts{
+		Name: "entrega_batch_events", Help: "Events in each attempt to send a batch.", Buckets: []float64{1, 3, 10, 30, 100, 300, 1000},
+	})
 	t.publishSeconds = seconds("entrega_publish_duration_seconds", "Time from a publish request to its commit.")
 	t.attemptSeconds = seconds("entrega_attempt_duration_seconds", "Time that an attempt took.")
 	t.firstAttemptDelay = seconds("entrega_first_attempt_delay_seconds", "Time from a delivery's creation to the start of its first attempt.")
@@ -112,6 +120,15 @@ func (t *Telemetry) Committed(_ int, took time.Duration, err error) {
 	}
 }
 
+// Transformed is the scheduler's hook of that name.
+func (t *Telemetry) Transformed(err error) {
+	if err != nil {
+		t.transforms["failed"].Inc()
+	} else {
+		t.transforms["succeeded"].Inc()
+	}
+}
+
 // Send makes one attempt.
 type Send = func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
 
@@ -127,6 +144,9 @@ func (t *Telemetry) Attempts(send Send) Send {
 		}
 		t.attempts[outcome(a)].Inc()
 		t.attemptSeconds.Observe(a.Duration.Seconds())
+		if job.Members > 0 {
+			t.batchEvents.Observe(float64(job.Members))
+		}
 		if a.Number == 1 {
 			t.firstAttemptDelay.Observe(max(a.StartedAt.Sub(job.CreatedAt), 0).Seconds())
 		}
@@ -138,6 +158,8 @@ func outcome(a webhook.Attempt) string {
 	switch {
 	case a.Succeeded():
 		return "succeeded"
+	case a.TimedOut && webhook.Cause(a.Error, 0) == "broker":
+		return "timeout"
 	case a.Error != "":
 		if known, ok := attemptOutcomes[webhook.Cause(a.Error, 0)]; ok {
 			return known

@@ -24,7 +24,7 @@ const (
 // sharedResources have their series from the start.
 var sharedResources = []string{
 	"request_memory", "rate_limit", "endpoint_changes", "test_requests",
-	"request_slots", "lane_memory", "filter_memory", "previews",
+	"request_slots", "lane_memory", "filter_memory", "previews", "body_memory", "transforms",
 	"commit_queue", "fan_out", "read_connections", "payload_searches", "waiting_calls",
 }
 

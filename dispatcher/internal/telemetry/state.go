@@ -72,7 +72,7 @@ func (g *Gauges) Watch(sources Sources) {
 func (*Gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, usageLagDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
-		eventTypesDesc, eventTypesRefusedDesc,
+		eventTypesDesc, eventTypesRefusedDesc, sourceUpDesc, sourceBacklogDesc,
 	} {
 		out <- desc
 	}
@@ -97,6 +97,7 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	troubled, total := g.sources.Registry.Troubled("")
 	emitEndpoints(emit, troubled, total)
 	emitEventTypes(emit, g.sources.Registry.EventTypes())
+	emitSources(emit, g.sources.Registry.Sources(""))
 	if err := g.readStore(); err != nil {
 		emit(storeUpDesc, 0)
 		return

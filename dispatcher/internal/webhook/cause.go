@@ -8,6 +8,13 @@ import (
 // TimeoutPrefix begins the error of an attempt that ran into its deadline.
 const TimeoutPrefix = "timeout"
 
+// How the error of an attempt begins that a broker has answered.
+const (
+	BrokerLoginPrefix   = "broker refused the credentials"
+	BrokerMissingPrefix = "broker has no such destination"
+	BrokerRefusalPrefix = "broker refused the message"
+)
+
 // causes maps how an error begins to what users are told went wrong. The first match wins.
 var causes = [...]struct{ prefix, cause string }{
 	{"DNS", "DNS"},
@@ -15,10 +22,15 @@ var causes = [...]struct{ prefix, cause string }{
 	{"timeout: no DNS", "DNS"},
 	{"timeout: no TLS", "TLS"},
 	{"timeout: no connection", "connection"},
+	{"timeout: no acknowledgement", "broker"},
 	{TimeoutPrefix, "slow handler"},
 	{"egress", "egress guard"},
 	{"OAuth2", "OAuth2"},
 	{"Filter", "filter"},
+	{"Transformation", "transform"},
+	{BrokerLoginPrefix, "broker login"},
+	{BrokerMissingPrefix, "not found"},
+	{BrokerRefusalPrefix, "broker"},
 	{MessageInactive, "inactive"},
 	{MessageDeleted, "deleted"},
 	{MessageExpired, "expired"},

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"net/http"
 	"strings"
 	"time"
 )
@@ -57,14 +58,18 @@ type Attempt struct {
 	ResponseBody   string
 	// Error describes a transport failure. A complete response leaves it empty, whatever its status.
 	Error string
+	// Acknowledged is true if a broker has taken the message, which has no status.
+	Acknowledged bool
 	// RetryAfter is the response's Retry-After header. It is not stored.
 	RetryAfter time.Duration
 	// TimedOut is true when the attempt ran into its deadline. It is not stored.
 	TimedOut bool
 }
 
-// Succeeded reports whether a complete 2xx response came.
-func (a Attempt) Succeeded() bool { return a.Error == "" && a.ResponseStatus/100 == 2 }
+// Succeeded reports whether a complete 2xx response came, or a broker's acknowledgement.
+func (a Attempt) Succeeded() bool {
+	return a.Error == "" && (a.ResponseStatus/100 == 2 || a.Acknowledged)
+}
 
 // EndedAt is the moment from which the gap to the next attempt runs.
 func (a Attempt) EndedAt() time.Time { return a.StartedAt.Add(a.Duration) }
@@ -86,6 +91,14 @@ type Job struct {
 	FilterPending bool
 	// Recovered deliveries yield to live traffic.
 	Recovered bool
+	// Batch is the stored batch that the delivery is in, if its lane has looked for one.
+	Batch *Batch
+
+	// The rest are set only on what is sent. ContentType is empty for JSON, and Header is a transform's.
+	ContentType string
+	Header      http.Header
+	// Members is how many deliveries a batch has.
+	Members int
 }
 
 // MaxResponseChars is how many code points of a response's body are kept.

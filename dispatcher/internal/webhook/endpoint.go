@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/internal/signature"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 // View is an endpoint's identity and lifecycle as read from Kubernetes. It may be stale.
@@ -34,6 +35,8 @@ type Endpoint struct {
 	Events []string
 	// Filter is nil when there is none, or when it does not compile and Blocked says so.
 	Filter Filter
+	// Transform is nil likewise.
+	Transform *transform.Transform
 	// Blocked says why deliveries must wait without using attempts (paused, a missing Secret).
 	// It is empty when they may go.
 	Blocked     string
@@ -61,7 +64,12 @@ type Credentials struct {
 	TLS        TLS
 	// OAuth2 is nil unless the endpoint uses it.
 	OAuth2 *OAuth2
+	// Login is for a broker.
+	Login Login
 }
+
+// Login is a user's name and password, or an access key's id and secret. The zero value is none.
+type Login struct{ Name, Secret string }
 
 // TLS holds PEM text. The zero value trusts the system's roots and presents no certificate.
 type TLS struct {
@@ -81,9 +89,9 @@ type OAuth2 struct {
 }
 
 // Subscribes reports whether one of the endpoint's patterns matches field. A tenant's endpoint must name an
-// operational event exactly.
+// operational event exactly, and every endpoint a rejected message, which may hold any tenant's data.
 func (e *Endpoint) Subscribes(field string) bool {
-	if e.Tenant != "" && IsOperational(field) {
+	if e.Tenant != "" && IsOperational(field) || field == FieldSourceRejected {
 		return slices.Contains(e.Events, field)
 	}
 	for _, pattern := range e.Events {

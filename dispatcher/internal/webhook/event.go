@@ -42,6 +42,8 @@ type Publication struct {
 	// Trace is the publisher's W3C traceparent, or empty.
 	Trace   string
 	Targets []Target
+	// Unreadable is set in place of the rest for a source's message that is no event.
+	Unreadable *Error
 }
 
 // Target is an endpoint that gets a delivery.

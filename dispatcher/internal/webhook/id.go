@@ -11,11 +11,12 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
-// Prefixes of the three kinds of id.
+// Prefixes of the kinds of id.
 const (
 	EndpointPrefix = "whe_"
 	DeliveryPrefix = "whd_"
 	EventPrefix    = "evt_"
+	BatchPrefix    = "whb_"
 )
 
 // entropy rises within a millisecond, so new ids go to the end of their index.
@@ -38,4 +39,13 @@ func ParseID(prefix, text string) (string, bool) {
 		return "", false
 	}
 	return prefix + rest, true
+}
+
+// timeOfID returns otherwise for text that is no id.
+func timeOfID(id string, otherwise time.Time) time.Time {
+	parsed, err := ulid.Parse(id[max(len(id)-ulid.EncodedSize, 0):])
+	if err != nil {
+		return otherwise.UTC()
+	}
+	return parsed.Timestamp().UTC()
 }

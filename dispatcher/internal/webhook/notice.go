@@ -4,11 +4,12 @@ import "strings"
 
 // The fields of the events that Entrega itself sends.
 const (
-	FieldDegraded    = "entrega.endpoint.degraded"
-	FieldDisabled    = "entrega.endpoint.disabled"
-	FieldReactivated = "entrega.endpoint.reactivated"
-	FieldExhausted   = "entrega.delivery.exhausted"
-	FieldTest        = "entrega.test"
+	FieldDegraded       = "entrega.endpoint.degraded"
+	FieldDisabled       = "entrega.endpoint.disabled"
+	FieldReactivated    = "entrega.endpoint.reactivated"
+	FieldExhausted      = "entrega.delivery.exhausted"
+	FieldSourceRejected = "entrega.source.rejected"
+	FieldTest           = "entrega.test"
 )
 
 // IsOperational reports whether field is reserved for Entrega's own events. Nobody else may publish it.

@@ -21,6 +21,7 @@ type Policy struct {
 	// RatePerSecond is 0 when there is no limit.
 	RatePerSecond int
 	Ordered       bool
+	Batch         BatchLimits
 }
 
 // NextRetry returns when to try again after an attempt, or zero if it succeeded or was the last.

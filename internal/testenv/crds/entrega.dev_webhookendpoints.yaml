@@ -109,6 +109,44 @@ spec:
                       410.
                     type: boolean
                 type: object
+              batch:
+                description: Batch sends several events in one request.
+                properties:
+                  maxBytes:
+                    description: MaxBytes is the largest body, from 1024 to 4194304.
+                      A larger event goes alone. The default is 1048576.
+                    format: int32
+                    maximum: 4194304
+                    minimum: 1024
+                    type: integer
+                  maxEvents:
+                    description: MaxEvents is the most events in a batch, up to 1000.
+                      The default is 100.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  maxWait:
+                    description: MaxWait is how long an event waits for others, up
+                      to 5m. The default is 1s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 0s to 5m in the units ms, s
+                        or m, such as 1s
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        <= duration('5m')
+                type: object
+              credentialsSecretName:
+                description: |-
+                  CredentialsSecretName names a Secret with a broker's "username" and "password", or with "accessKeyID" and
+                  "secretAccessKey" for SQS and S3.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a Secret in the same namespace: lower-case
+                    letters, digits, ''-'' and ''.'''
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               displayName:
                 description: DisplayName is the endpoint's name in the REST API.
                 maxLength: 200
@@ -502,16 +540,57 @@ spec:
                 required:
                 - secretName
                 type: object
+              transform:
+                description: Transform reshapes each request. An error fails the delivery
+                  without a request.
+                properties:
+                  body:
+                    description: Body is an expression that gives the request's body.
+                      The default is the payload.
+                    maxLength: 4096
+                    type: string
+                  contentType:
+                    description: |-
+                      ContentType is application/json by default. With a JSON type, body may give any value. With
+                      application/x-www-form-urlencoded it gives a map or a string, and with any other type a string.
+                    maxLength: 200
+                    type: string
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      Headers has an expression for the value of each extra header. The tenant can read them, so credentials
+                      belong in headersSecretName.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: an expression must have at most 1024 characters
+                      rule: self.all(name, size(self[name]) <= 1024)
+                  preset:
+                    description: Preset is joinotify, standard, cloudevents or slack.
+                    enum:
+                    - joinotify
+                    - standard
+                    - cloudevents
+                    - slack
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: a preset sets the body and the content type; give preset,
+                    or body and contentType
+                  rule: '!has(self.preset) || !(has(self.body) || has(self.contentType))'
               url:
                 description: |-
                   URL receives each event as a signed POST. Only https and public addresses are called unless the
-                  dispatcher allows more.
+                  dispatcher allows more. With its --allow-scheme, the URL may be that of Kafka, NATS, RabbitMQ, SQS or S3.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
-                - message: must be an http or https URL with a host, such as https://example.com/path
-                  rule: isURL(self) && url(self).getScheme() in ['http', 'https']
-                    && url(self).getHostname() != ''
+                - message: must be an http or https URL with a host, such as https://example.com/path,
+                    or a kafka, nats, amqp, sqs or s3 URL
+                  rule: isURL(self) && url(self).getScheme() in ['http', 'https',
+                    'kafka', 'kafka+tls', 'nats', 'nats+tls', 'amqp', 'amqps', 'sqs',
+                    'sqs+http', 's3', 's3+http'] && url(self).getHostname() != ''
                 - message: must not contain spaces or control characters
                   rule: '!self.matches(''[[:space:][:cntrl:]]'')'
                 - message: must not contain user:password@; put an Authorization header
@@ -538,6 +617,11 @@ spec:
                 not send; remove one of the two
               rule: '!has(self.signingKeyType) || self.signingKeyType != ''Ed25519''
                 || !has(self.signatures) || size(self.signatures) == 0'
+            - fieldPath: .transform.headers
+              message: cannot be set together with batch, since a request then has
+                many events
+              rule: '!has(self.batch) || !has(self.transform) || !has(self.transform.headers)
+                || size(self.transform.headers) == 0'
           status:
             default:
               active: true

@@ -63,6 +63,9 @@ func (s *Server) NewDatabase(ctx context.Context) (string, error) {
 	return database.String(), nil
 }
 
+// AdminURL is the superuser's, for the server's first database.
+func (s *Server) AdminURL() url.URL { return s.admin }
+
 // Address is the server's host:port.
 func (s *Server) Address() string { return s.admin.Host }
 

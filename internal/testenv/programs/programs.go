@@ -31,6 +31,17 @@ func Promtool() (string, error) { return find("promtool", "ENTREGA_TEST_PROMTOOL
 // Chromium returns the path of the browser.
 func Chromium() (string, error) { return find("chromium", "ENTREGA_TEST_CHROMIUM_DIR", "chromium") }
 
+// RabbitMQ returns the path of rabbitmq-server, or of one of Erlang's programs.
+func RabbitMQ(name string) (string, error) {
+	return find("rabbitmq", "ENTREGA_TEST_RABBITMQ_DIR", name)
+}
+
+// SeaweedFS returns the path of weed, which serves S3.
+func SeaweedFS() (string, error) { return find("seaweedfs", "ENTREGA_TEST_SEAWEEDFS_DIR", "weed") }
+
+// Moto returns the path of moto_server, which emulates SQS.
+func Moto() (string, error) { return find("moto", "ENTREGA_TEST_MOTO_DIR", "moto_server") }
+
 // Built returns the path of entrega or kubectl-entrega as "make build" last wrote it.
 func Built(name string) (string, error) {
 	root, err := Root()

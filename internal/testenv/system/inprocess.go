@@ -8,6 +8,7 @@ import (
 
 	"github.com/entrega-dev/entrega/controllers"
 	"github.com/entrega-dev/entrega/dispatcher"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 )
 
@@ -38,7 +39,8 @@ func (s *System) runInProcess(ctx context.Context, opts Options) error {
 		return dispatcher.Run(ctx, s.Config, dispatcher.Config{
 			Database: s.Database, APIBindAddress: api, HealthProbeBindAddress: probes,
 			HistoryBindAddress: proc.Address(historyPort), HistoryCertDir: certDir,
-			AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix(loopback)}, AllowForTenants: true, Logger: opts.Logger,
+			AllowHTTP: true, AllowCIDRs: []netip.Prefix{netip.MustParsePrefix(loopback)}, AllowForTenants: true,
+			AllowSchemes: brokerurl.Schemes(brokerurl.Destination), AllowSourceCIDRs: []netip.Prefix{netip.MustParsePrefix(loopback)}, Logger: opts.Logger,
 		})
 	})
 	if err := await(ctx, "the dispatcher", proc.HTTPReady("http://"+probes+"/readyz")); err != nil {

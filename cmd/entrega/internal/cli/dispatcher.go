@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/entrega-dev/entrega/dispatcher"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
 
 const (
@@ -24,9 +25,9 @@ func database(flag string) string { return cmp.Or(flag, os.Getenv(databaseVariab
 
 func newDispatcherCommand() *cobra.Command {
 	var (
-		common commonFlags
-		config dispatcher.Config
-		cidrs  []string
+		common             commonFlags
+		config             dispatcher.Config
+		cidrs, sourceCIDRs []string
 	)
 	cmd := &cobra.Command{
 		Use:   "dispatcher",
@@ -36,7 +37,10 @@ func newDispatcherCommand() *cobra.Command {
 			if config.Retention == 0 || config.MaxPayloadBytes == 0 || config.MaxRequests == 0 {
 				return errors.New("--retention, --max-payload-bytes and --max-requests cannot be 0")
 			}
-			if config.AllowCIDRs, err = parseRanges(cidrs); err != nil {
+			if config.AllowCIDRs, err = parseRanges("--allow-cidr", cidrs); err != nil {
+				return err
+			}
+			if config.AllowSourceCIDRs, err = parseRanges("--allow-source-cidr", sourceCIDRs); err != nil {
 				return err
 			}
 			cluster, err := common.cluster()
@@ -71,6 +75,9 @@ func newDispatcherCommand() *cobra.Command {
 	flags.BoolVar(&config.AllowHTTP, "allow-http", false, "deliver to http:// URLs too")
 	flags.StringSliceVar(&cidrs, "allow-cidr", nil, "deliver to this private `range` or address too; repeatable")
 	flags.BoolVar(&config.AllowForTenants, "allow-for-tenants", false, "extend --allow-http and --allow-cidr to endpoints that have a tenant")
+	flags.StringSliceVar(&config.AllowSchemes, "allow-scheme", nil,
+		"deliver to brokers' URLs with this `scheme` too: "+strings.Join(brokerurl.Schemes(brokerurl.Destination), ", ")+"; repeatable")
+	flags.StringSliceVar(&sourceCIDRs, "allow-source-cidr", nil, "let sources, and nothing else, read from this private `range` or address; repeatable")
 	flags.StringVar(&config.EgressProxy, "egress-proxy", "", "deliver through the HTTP proxy at this `URL`")
 	flags.StringVar(&config.HeaderPrefix, "header-prefix", dispatcher.DefaultHeaderPrefix, "`prefix` of the delivery headers")
 	flags.DurationVar(&config.Retention, "retention", dispatcher.DefaultRetention, "how long history is kept, in hours or smaller units")
@@ -79,7 +86,7 @@ func newDispatcherCommand() *cobra.Command {
 	return cmd
 }
 
-func parseRanges(texts []string) (ranges []netip.Prefix, err error) {
+func parseRanges(flag string, texts []string) (ranges []netip.Prefix, err error) {
 	for _, text := range texts {
 		text = strings.TrimSpace(text)
 		prefix, err := netip.ParsePrefix(text)
@@ -87,7 +94,7 @@ func parseRanges(texts []string) (ranges []netip.Prefix, err error) {
 			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--allow-cidr: %q is neither a range such as 10.0.0.0/8 nor an address", text)
+			return nil, fmt.Errorf("%s: %q is neither a range such as 10.0.0.0/8 nor an address", flag, text)
 		}
 		ranges = append(ranges, prefix.Masked())
 	}

@@ -88,7 +88,9 @@ func (s *session) printExcerpt(lead, text string) {
 // summarize gives an attempt's response and duration.
 func summarize(attempt historyv1.Attempt) string {
 	took := display.Latency(attempt.DurationMs)
-	if attempt.ResponseStatus == 0 {
+	if attempt.ResponseStatus == 0 && attempt.Error == "" {
+		return "acknowledged in " + took
+	} else if attempt.ResponseStatus == 0 {
 		return "failed after " + took
 	}
 	return fmt.Sprintf("HTTP %d in %s", attempt.ResponseStatus, took)

@@ -77,7 +77,7 @@ func newRootCommand(s *session) *cobra.Command {
 		newStatusCommand(s), newPublishCommand(s), newTailCommand(s), newTestCommand(s), newRedeliverCommand(s),
 		newReactivateCommand(s), newRotateCommand(s), newRecoverCommand(s), newKeyCommand(s), newVersionCommand(s),
 		newImportCommand(s), newExportCommand(s), newEventTypesCommand(s), newSearchCommand(s), newUsageCommand(s), newAuditCommand(s),
-		newConsoleCommand(s),
+		newConsoleCommand(s), newSourcesCommand(s), newOutboxSchemaCommand(s),
 	)
 	setUpHelp(root)
 	s.completeGlobalFlags(root)

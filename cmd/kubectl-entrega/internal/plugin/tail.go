@@ -179,6 +179,8 @@ func (f *follower) print(a tailedAttempt, name string) {
 	}
 	if a.Attempt.ResponseStatus != 0 {
 		status = fmt.Sprint(a.Attempt.ResponseStatus)
+	} else if a.Succeeded {
+		status = "ack"
 	}
 	if f.allNamespaces {
 		name = a.Namespace + "/" + name

@@ -12,16 +12,17 @@ type Changes struct {
 	Namespaces []Namespace
 	Endpoints  []*Endpoint
 	Entries    []*Entry
-	// DeletedPending and DeletedResults go before any row is added.
-	DeletedPending, DeletedResults []int64
-	Pending                        []Pending
-	Results                        []Result
-	FailedAttempts                 []FailedAttempt
+	// What is deleted goes before any row is added.
+	DeletedPending, DeletedResults, DeletedBatches []int64
+	Pending                                        []Pending
+	Results                                        []Result
+	FailedAttempts                                 []FailedAttempt
 	// AttemptLog has the attempts for each row, by position.
 	AttemptLog [][]LoggedAttempt
 	Postings   []Posting
 	URLs       []URL
 	UsageLog   []UsageLogRow
+	Batches    []Batch
 }
 
 func rowsOf[T any](values []T, convert func(*T) row) []row {
@@ -40,7 +41,8 @@ func (q SQL) Write(ctx context.Context, tx database.Tx, c *Changes) error {
 func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, attemptLog, usageLog *database.Table, place func(int64) int64) error {
 	err := tx.Send(ctx,
 		q.forInts(c.DeletedPending, `DELETE FROM pending WHERE position `+q.In("$1"), nil),
-		q.forInts(c.DeletedResults, `DELETE FROM results WHERE position `+q.In("$1"), nil))
+		q.forInts(c.DeletedResults, `DELETE FROM results WHERE position `+q.In("$1"), nil),
+		q.forInts(c.DeletedBatches, `DELETE FROM batches WHERE last_member `+q.In("$1"), nil))
 	for _, bulk := range [...]struct {
 		table *database.Table
 		rows  []row
@@ -55,6 +57,7 @@ func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, att
 		{attemptLog, rowsOf(c.AttemptLog, func(a *[]LoggedAttempt) row { return attemptLogRow(place((*a)[len(*a)-1].Position), *a) })},
 		{usageLog, rowsOf(c.UsageLog, func(r *UsageLogRow) row { return r.row(place(r.Position)) })},
 		{postingsTable, rowsOf(c.Postings, (*Posting).row)},
+		{batchesTable, rowsOf(c.Batches, (*Batch).row)},
 		{urlsTable, rowsOf(c.URLs, (*URL).row)},
 	} {
 		if err == nil && len(bulk.rows) > 0 {

@@ -141,7 +141,7 @@ func (q SQL) Results(positions []int64, into map[int64]Result) Statement {
 		err := s.Scan(&r.Position, (*int64)(&r.Status), &r.Attempts, &startedAt, &millis, &r.Success.ResponseStatus, &r.Reason)
 		if r.Status == Succeeded {
 			r.Success.Number, r.Success.StartedAt, r.Success.Duration = r.Attempts, FromMicros(startedAt), time.Duration(millis)*time.Millisecond
-			r.Success.ResponseBody, r.Reason = r.Reason, ""
+			r.Success.ResponseBody, r.Reason, r.Success.Acknowledged = r.Reason, "", r.Success.ResponseStatus == 0
 		}
 		into[r.Position] = r
 		return err

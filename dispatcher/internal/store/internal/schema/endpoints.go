@@ -140,7 +140,7 @@ func (q SQL) DeleteEndpoints(numbers []int64) Statement {
 	return q.forInts(numbers, `DELETE FROM endpoints WHERE number `+q.In("$1"), nil)
 }
 
-// DeleteEmptyNamespace deletes the endpoints, URLs and postings of a namespace that has no entry left.
+// DeleteEmptyNamespace deletes the endpoints, URLs, batches and postings of a namespace that has no entry left.
 func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 	const empty = ` AND NOT EXISTS (SELECT 1 FROM entries WHERE position > $1 AND position <= $2)`
 	args := row{sp.After, sp.Last}
@@ -148,6 +148,7 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 		{SQL: `DELETE FROM endpoints WHERE number > $1 AND number <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM urls WHERE endpoint > $1 AND endpoint <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
+		{SQL: `DELETE FROM batches WHERE last_member > $1 AND last_member <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},
 	}
 }

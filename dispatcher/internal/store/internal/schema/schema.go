@@ -183,7 +183,7 @@ func (o Order) by(name string) string {
 func Tables() []*database.Table {
 	return []*database.Table{
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable, usageLogTable, usageDaysTable,
-		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable,
+		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
 		auditTable, revisionsTable,
 		tenantsTable, tokensTable, keyUsesTable, erasuresTable,
 	}

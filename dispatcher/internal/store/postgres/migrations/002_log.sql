@@ -128,6 +128,16 @@ CREATE TABLE failed_attempts (
     PRIMARY KEY (delivery, number)
 );
 
+CREATE TABLE batches (
+    last_member  bigint PRIMARY KEY,
+    first_member bigint NOT NULL,
+    endpoint     bigint NOT NULL,
+    size         bigint NOT NULL,
+    id           text COLLATE "C" NOT NULL,
+    members      bytea NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX batches_by_endpoint ON batches (endpoint, last_member, first_member);
+
 CREATE TABLE urls (
     endpoint bigint NOT NULL,
     number   bigint NOT NULL,

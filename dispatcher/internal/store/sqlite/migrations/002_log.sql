@@ -93,6 +93,16 @@ CREATE TABLE failed_attempts (
     PRIMARY KEY (delivery, number)
 );
 
+CREATE TABLE batches (
+    last_member  INTEGER PRIMARY KEY,
+    first_member INTEGER NOT NULL,
+    endpoint     INTEGER NOT NULL,
+    size         INTEGER NOT NULL,
+    id           TEXT NOT NULL,
+    members      BLOB NOT NULL
+);
+CREATE INDEX batches_by_endpoint ON batches (endpoint, last_member, first_member);
+
 CREATE TABLE urls (
     endpoint INTEGER NOT NULL,
     number   INTEGER NOT NULL,

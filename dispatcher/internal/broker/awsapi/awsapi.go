@@ -1,0 +1,123 @@
+// Package awsapi makes signed requests to SQS and S3. It uses the SDK's signer alone, so nothing looks for
+// credentials or metadata, retries, or follows a redirect.
+package awsapi
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/smithy-go/encoding/httpbinding"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
+	"github.com/entrega-dev/entrega/internal/version"
+)
+
+const (
+	maxConnections = 24
+	// SmallReply is the limit of a reply that holds no message.
+	SmallReply = 16 << 10
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	server    *broker.Server
+	transport *http.Transport
+	signer    *v4.Signer
+}
+
+// New makes no request.
+func New(s *broker.Server) *Client {
+	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
+		// net/http detaches a dial from its request's deadline.
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		return s.Dial(ctx, address)
+	}
+	return &Client{
+		server: s, signer: v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true }),
+		transport: &http.Transport{
+			DialContext: dial, DialTLSContext: dial, MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections,
+			IdleConnTimeout: 15 * time.Second, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		},
+	}
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// URL returns that of a path on the server.
+func (c *Client) URL(path string) *url.URL {
+	u := &url.URL{Scheme: "http", Host: c.server.Host, Path: path, RawPath: httpbinding.EscapePath(path, false)}
+	if c.server.TLS {
+		u.Scheme = "https"
+	}
+	return u
+}
+
+// Do returns the headers of a 200 reply, and up to limit bytes of its body.
+func (c *Client) Do(ctx context.Context, method, path string, header http.Header, body []byte, limit int) (http.Header, []byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.URL(path).String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, nil, err
+	}
+	sum := sha256.Sum256(body)
+	digest, s := hex.EncodeToString(sum[:]), c.server
+	req.Header = header
+	req.Header.Set("X-Amz-Content-Sha256", digest)
+	req.Header.Set("User-Agent", "Entrega/"+version.String())
+	key := aws.Credentials{AccessKeyID: s.Login.Name, SecretAccessKey: s.Login.Secret}
+	if err := c.signer.SignHTTP(ctx, key, req, digest, string(s.Kind), s.Region, time.Now()); err != nil {
+		return nil, nil, err
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	// After 101 the body is the bare connection, which no deadline would interrupt.
+	var reply []byte
+	if resp.StatusCode != http.StatusSwitchingProtocols {
+		reply, err = io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
+	}
+	if resp.StatusCode != http.StatusOK {
+		err = refusal(resp.StatusCode, reply)
+	}
+	return resp.Header, reply, err
+}
+
+// errorCode finds the code in S3's XML or SQS's JSON. The message beside it may quote the path.
+var errorCode = regexp.MustCompile(`(?:<Code>|"__type"\s*:\s*"(?:[\w.]*#)?)([\w.]{1,80})[<"]`)
+
+func refusal(status int, reply []byte) error {
+	text, code := fmt.Sprint("status ", status), ""
+	if match := errorCode.FindSubmatch(reply); match != nil {
+		code = string(match[1])
+		text += ", " + code
+	}
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(code, word) })
+	}
+	switch {
+	case has("QueueDoesNotExist", "NonExistentQueue", "NoSuchBucket"):
+		return broker.Refusef(broker.Missing, "%s", text)
+	case has("Redirect", "AuthorizationHeaderMalformed"):
+		return broker.Refusef(broker.Missing, "%s; check the host and the region", text)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || has("AccessDenied", "Signature", "Token", "UnrecognizedClient"):
+		return broker.Refusef(broker.Credentials, "%s", text)
+	default:
+		return broker.Refusef(broker.Other, "%s", text)
+	}
+}

@@ -1,0 +1,123 @@
+// Package nats writes to a JetStream subject, and reads one through a durable consumer.
+package nats
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+)
+
+// client is one connection, which is never made again.
+type client struct {
+	server *broker.Server
+	conn   *natsgo.Conn
+	js     jetstream.JetStream
+	// alive ends, with the cause, when the connection does or the server refuses a subject. It only drops the request.
+	alive context.Context
+}
+
+func connect(ctx context.Context, s *broker.Server, maxMessageBytes int) (*client, error) {
+	conn, err := dial(ctx, s, maxMessageBytes)
+	if err != nil {
+		return nil, err
+	}
+	alive, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	c := &client{server: s, alive: alive}
+	c.conn, err = natsgo.Connect("nats://"+s.HostPort,
+		natsgo.Name("entrega"), natsgo.UserInfo(s.Login.Name, s.Login.Secret), natsgo.SetCustomDialer(dialled{conn}), natsgo.SkipHostLookup(),
+		natsgo.NoReconnect(), natsgo.IgnoreDiscoveredServers(), natsgo.Timeout(10*time.Second), natsgo.PingInterval(10*time.Second),
+		natsgo.ErrorHandler(func(_ *natsgo.Conn, _ *natsgo.Subscription, err error) { end(err) }),
+		natsgo.ClosedHandler(func(conn *natsgo.Conn) { end(conn.LastError()) }))
+	if err == nil {
+		c.js, err = jetstream.New(c.conn)
+	}
+	if err != nil {
+		end(err)
+		return nil, c.classify(err)
+	}
+	return c, nil
+}
+
+// dial takes the server's greeting and starts TLS itself, so that it can check what the client will read.
+func dial(ctx context.Context, s *broker.Server, maxMessageBytes int) (net.Conn, error) {
+	raw, err := s.Sockets.Dial(ctx, s.HostPort)
+	if err != nil {
+		return nil, err
+	}
+	conn := newCheckedConn(raw, maxMessageBytes)
+	if err := conn.readLine(); err != nil {
+		return nil, err
+	}
+	var info struct {
+		Required  bool `json:"tls_required"`
+		Available bool `json:"tls_available"`
+	}
+	switch greeting, ok := bytes.CutPrefix(conn.line, []byte("INFO ")); {
+	case !ok || json.Unmarshal(greeting, &info) != nil:
+		return nil, errNotNATS
+	case info.Required && !s.TLS:
+		return nil, egress.Error("TLS is required by the server; use nats+tls")
+	case !s.TLS:
+		return conn, nil
+	case !info.Required && !info.Available:
+		return nil, egress.Error("TLS handshake failed: the server does not offer TLS")
+	}
+	secure, err := s.Sockets.Secure(ctx, raw, s.HostPort)
+	if err != nil {
+		return nil, err
+	}
+	checked := newCheckedConn(secure, maxMessageBytes)
+	checked.line = conn.line
+	return checked, nil
+}
+
+// dialled gives the client the connection that has been made for it.
+type dialled struct{ conn net.Conn }
+
+func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
+func (dialled) SkipTLSHandshake() bool               { return true }
+
+func (c *client) Close() { c.conn.Close() }
+
+// call runs a request that ends with the connection.
+func (c *client) call(ctx context.Context, request func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.alive, cancel)()
+	err := request(ctx)
+	if err != nil && c.alive.Err() != nil {
+		err = context.Cause(c.alive)
+	}
+	return c.classify(err)
+}
+
+func (c *client) classify(err error) error {
+	refusal, answered := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case errors.Is(err, natsgo.ErrAuthorization), errors.Is(err, natsgo.ErrAuthExpired), errors.Is(err, natsgo.ErrAuthRevoked):
+		return broker.Refusef(broker.Credentials, "authorization violation")
+	case errors.Is(err, natsgo.ErrPermissionViolation):
+		return broker.Refusef(broker.Credentials, "the user may not use the subject, JetStream's API or its inbox")
+	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, jetstream.ErrStreamNotFound):
+		return broker.Refusef(broker.Missing, "no JetStream stream takes the subject")
+	case errors.Is(err, natsgo.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled):
+		return broker.Refusef(broker.Missing, "JetStream is not enabled, or not ready")
+	case errors.Is(err, natsgo.ErrMaxPayload):
+		return broker.Refusef(broker.Other, "it is larger than the server's max_payload")
+	case errors.Is(err, jetstream.ErrInvalidJSAck):
+		return broker.Refusef(broker.Other, "what answered on the subject is not a JetStream stream")
+	case answered:
+		return broker.Refusef(broker.Other, "JetStream error %d: %s", refusal.ErrorCode, c.server.Quote(refusal.Description))
+	default:
+		return err
+	}
+}

@@ -1,0 +1,51 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+)
+
+// Cause is the kind of a Refusal.
+type Cause int
+
+// The causes. Other is any refusal but of the credentials, or of a name that does not exist.
+const (
+	Other Cause = iota
+	Credentials
+	Missing
+)
+
+// Refusal is an error that the broker itself has answered with. Its text names nothing from the URL's path or query.
+type Refusal struct {
+	Cause Cause
+	Text  string
+}
+
+func (r *Refusal) Error() string { return r.Text }
+
+// Refusef returns a *Refusal.
+func Refusef(cause Cause, format string, args ...any) error {
+	return &Refusal{Cause: cause, Text: fmt.Sprintf(format, args...)}
+}
+
+// Quote makes a broker's own words fit for a Refusal.
+func (s *Server) Quote(text string) string {
+	for _, hidden := range []string{s.Login.Secret, s.Prefix, s.Name, s.Scope} {
+		if len(hidden) > 2 {
+			text = strings.ReplaceAll(text, hidden, "…")
+		}
+	}
+	return fmt.Sprintf("%.200s", strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == ' ' }), " "))
+}
+
+// Describe words an error that is no Refusal, as egress.Describe does.
+func (s *Server) Describe(err error) string {
+	if _, worded := errors.AsType[egress.Error](err); !worded && s.Sockets.Failure() != nil {
+		err = s.Sockets.Failure()
+	}
+	return egress.DescribeOr(err, fmt.Sprintf("connection failed: it was lost, or the server does not speak %s", s.Scheme))
+}

@@ -1,0 +1,135 @@
+package scheduler
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+// assembly is what has become of a request's gathered jobs.
+type assembly struct {
+	body            *webhook.BatchBody
+	members, unsent []webhook.Job
+	rejected        []store.Rejection
+}
+
+// tryBatch is try for a batch. The members are stored before they are sent, so that a repeat after a crash has the same.
+func (l *lane) tryBatch(r *request) error {
+	g, s := r.gathered, l.s
+	a, err := l.prepareBatch(r)
+	if err != nil {
+		l.sent(r, false)
+		return err
+	}
+	g.unsent = a.unsent
+	batch, change := g.stored, store.Regrouping{Rejected: a.rejected}
+	if batch == nil || len(a.members) != len(batch.Members) {
+		batch = newBatch(a.members, s.opts.Clock)
+		change.Ended, change.Formed = g.stored, batch
+		err = s.persist(l.ctx, "storing a batch", func() error { return s.opts.Store.Regroup(l.ctx, l.lease, r.Endpoint, change) })
+	}
+	if err != nil || batch == nil {
+		l.sent(r, false)
+		return err
+	}
+	if err := l.send(r, a.body.Request(batch.ID)); err != nil {
+		return err
+	}
+	outcomes, spread := make([]store.Outcome, len(a.members)), 2*rand.Float64()-1
+	for i := range outcomes {
+		o := &outcomes[i]
+		*o = r.Outcome
+		o.Job, o.Attempt.Number = a.members[i], a.members[i].Attempt
+		o.RetryAt = r.Endpoint.Policy.NextRetry(o.Attempt, spread)
+		if r.RetryAt.IsZero() || !o.RetryAt.IsZero() && o.RetryAt.Before(r.RetryAt) {
+			r.RetryAt = o.RetryAt
+		}
+	}
+	return s.persist(l.ctx, "recording an attempt", func() error { return s.opts.Store.RecordBatch(l.ctx, batch, outcomes) })
+}
+
+// newBatch returns nil for no members.
+func newBatch(members []webhook.Job, clk clock.PassiveClock) *webhook.Batch {
+	if len(members) == 0 {
+		return nil
+	}
+	b := &webhook.Batch{ID: webhook.NewID(webhook.BatchPrefix, clk.Now()), Members: make([]int64, len(members))}
+	for i := range members {
+		b.Members[i], b.Bytes = members[i].Position, b.Bytes+len(members[i].Payload)
+	}
+	return b
+}
+
+func (l *lane) prepareBatch(r *request) (a assembly, err error) {
+	g, room := r.gathered, r.gathered.size
+	if r.Endpoint.Transform != nil {
+		room = max(room, r.Endpoint.Policy.Batch.MaxBytes)
+	}
+	// No lane pays for the payloads of a stored batch.
+	read := 0
+	if g.stored != nil {
+		read = g.stored.Bytes
+	}
+	if !r.resizeBody(room+read, noTimeout) {
+		return a, l.ctx.Err()
+	}
+	if g.stored != nil {
+		err = l.s.persist(l.ctx, "reading a batch", func() (err error) {
+			g.jobs, err = l.s.opts.Store.Jobs(l.ctx, g.positions)
+			return err
+		})
+	}
+	slices.SortFunc(g.jobs, func(a, b webhook.Job) int { return cmp.Compare(a.Position, b.Position) })
+	var passed []webhook.Job
+	var filtered []store.Rejection
+	for i := 0; i < len(g.jobs) && err == nil; i++ {
+		var pass bool
+		var reason string
+		if pass, reason, err = l.filter(r, &g.jobs[i]); pass {
+			passed = append(passed, g.jobs[i])
+		} else {
+			filtered = append(filtered, store.Rejection{Position: g.jobs[i].Position, Reason: reason})
+		}
+	}
+	if err != nil {
+		return a, err
+	}
+	a, err = buildBody(r, func() (assembly, int) {
+		a := r.assemble(passed)
+		return a, a.body.Size() + read
+	})
+	a.rejected = append(a.rejected, filtered...)
+	return a, err
+}
+
+// assemble applies the limits as they are now, so lowering one splits a batch that its receiver finds too large.
+func (r *request) assemble(jobs []webhook.Job) assembly {
+	limits := r.Endpoint.Policy.Batch
+	a := assembly{body: webhook.NewBatchBody(r.gathered.size), members: make([]webhook.Job, 0, len(jobs))}
+	for i := range jobs {
+		shaped, failure := r.transform(&jobs[i])
+		switch {
+		case failure != "":
+			a.rejected = append(a.rejected, store.Rejection{Position: jobs[i].Position, Reason: failure})
+		case len(a.members) < limits.MaxEvents && a.body.Add(&shaped, limits.MaxBytes):
+			a.members = append(a.members, jobs[i])
+		default:
+			a.unsent = jobs[i:]
+			return a
+		}
+		// A thousand costly transforms in a row must not keep a core busy until the attempt is over.
+		if r.rest > maxDeferredRest {
+			r.takeRest()
+			r.rest = 0
+		}
+	}
+	return a
+}
+
+const maxDeferredRest = 200 * time.Millisecond

@@ -1,0 +1,79 @@
+package sender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+)
+
+var refusalPrefixes = map[broker.Cause]string{
+	broker.Credentials: webhook.BrokerLoginPrefix, broker.Missing: webhook.BrokerMissingPrefix, broker.Other: webhook.BrokerRefusalPrefix,
+}
+
+// produce makes an attempt at a broker. It sends once more if it has met a connection that was lost while idle.
+func (s *Sender) produce(ctx context.Context, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) {
+	for first := true; ; first = false {
+		p, reused, err := s.producers.use(ep)
+		if err != nil {
+			a.Error = egress.Describe(err)
+			return
+		}
+		awaited, err := p.send(ctx, s.message(ctx, p, ep, job, a))
+		refusal, refused := errors.AsType[*broker.Refusal](err)
+		switch a.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeout); {
+		case err == nil:
+			a.Acknowledged, a.Error = true, ""
+		case refused:
+			a.Error = refusalPrefixes[refusal.Cause] + ": " + refusal.Text
+		case a.TimedOut && p.server.Sockets.Failure() == nil:
+			a.Error = fmt.Sprintf("%s: no %s within %s", webhook.TimeoutPrefix, awaited, ep.Policy.Timeout)
+		default:
+			a.Error = p.server.Describe(err)
+		}
+		if s.producers.leave(p, err != nil); err == nil || refused || !reused || !first || ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// send returns when ctx ends, whatever the client does, and then names what it was waiting for.
+func (p *producer) send(ctx context.Context, m *broker.Outgoing) (awaited string, err error) {
+	select {
+	case <-p.opened:
+	case <-ctx.Done():
+		return "connection", ctx.Err()
+	}
+	if p.err != nil {
+		return "connection", p.err
+	}
+	sent := make(chan error, 1)
+	go func() { sent <- p.client.Send(ctx, m) }()
+	select {
+	case err = <-sent:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return "acknowledgement", err
+}
+
+func (s *Sender) message(ctx context.Context, p *producer, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) *broker.Outgoing {
+	header := s.header(p.keys, &ep.Credentials, job, a.StartedAt)
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
+	m := &broker.Outgoing{
+		ID: job.DeliveryID, CreatedAt: job.CreatedAt, Field: job.Field, Tenant: job.Tenant, Ordered: ep.Policy.Ordered,
+		Headers: make(map[string]string, len(header)), Body: job.Payload,
+	}
+	for name, values := range header {
+		if len(values) > 0 && name != "Accept" && name != "User-Agent" {
+			m.Headers[strings.ToLower(name)] = values[0]
+		}
+	}
+	return m
+}

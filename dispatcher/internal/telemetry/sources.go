@@ -1,0 +1,41 @@
+package telemetry
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+)
+
+var (
+	sourceUpDesc = prometheus.NewDesc("entrega_source_ready",
+		"1 while a source's status says that it is Ready, for up to 100 that are not paused; those that are not Ready come first.",
+		[]string{"source_namespace", "source"}, nil)
+	sourceBacklogDesc = prometheus.NewDesc("entrega_source_backlog_messages", "Messages that wait in each of those sources.", []string{"source_namespace", "source"}, nil)
+)
+
+// SourceMessages counts what has become of a source's messages.
+func (t *Telemetry) SourceMessages(accepted, repeated, rejected int) {
+	t.sourceMessages["accepted"].Add(float64(accepted))
+	t.sourceMessages["repeated"].Add(float64(repeated))
+	t.sourceMessages["rejected"].Add(float64(rejected))
+}
+
+// emitSources goes by the statuses, so every replica shows the same, whichever reads the source.
+func emitSources(emit emitter, sources []*registry.Source) {
+	ready := func(s *registry.Source) int {
+		if meta.IsStatusConditionTrue(s.Object.Status.Conditions, entregav1.ConditionReady) {
+			return 1
+		}
+		return 0
+	}
+	sources = slices.DeleteFunc(sources, func(s *registry.Source) bool { return s.Object.Spec.Paused })
+	slices.SortStableFunc(sources, func(a, b *registry.Source) int { return ready(a) - ready(b) })
+	for _, s := range sources[:min(len(sources), maxNamed)] {
+		emit(sourceUpDesc, float64(ready(s)), s.Object.Namespace, s.Object.Name)
+		emit(sourceBacklogDesc, float64(s.Object.Status.Backlog), s.Object.Namespace, s.Object.Name)
+	}
+}

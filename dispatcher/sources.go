@@ -1,0 +1,34 @@
+package dispatcher
+
+import (
+	"context"
+
+	"k8s.io/utils/clock"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/ingest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+)
+
+// readSources returns when ctx ends. Sources have a guard of their own, so neither kind of exception reaches the other
+// kind of connection, and they use no proxy.
+func (d *dispatcher) readSources(ctx context.Context, st *store.Store, objects *registry.Registry, svc *service.Service) {
+	ingest.Run(ctx, ingest.Options{
+		Sources: func() []*registry.Source { return objects.Sources("") }, Client: objects.Client(),
+		Replicas: func(ctx context.Context) (self string, all []string, err error) {
+			peers, err := st.Peers(ctx)
+			for _, peer := range peers {
+				// One that is shutting down advertises a negative load.
+				if peer.Busy >= 0 {
+					all = append(all, peer.Session)
+				}
+			}
+			return st.Cluster().Session().ID(), all, err
+		},
+		Dialer: egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: d.AllowSourceCIDRs, ForSources: true}}),
+		Decode: rest.DecodeMessage, Publish: svc.PublishMessages, MaxPayloadBytes: d.MaxPayloadBytes, Clock: clock.RealClock{}, Logger: d.Logger,
+	})
+}
