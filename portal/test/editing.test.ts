@@ -47,7 +47,7 @@ void test('the team narrows a wildcard, tries a filter on the latest event, and 
   await page.getByRole('checkbox', { name: 'order.refunded' }).uncheck();
   await page.getByRole('heading', { name: 'Filter' }).click();
   const filter = `tenant == "${customer.id}" && payload.total == 7`;
-  await field(page, 'Expression').fill(filter);
+  await field(page, 'Filter expression').fill(filter);
   await button(page, 'Use the latest event').click();
   await shows(page, 'This event would be sent.');
   await page.getByRole('heading', { name: 'Advanced' }).click();

@@ -25,11 +25,11 @@ void test('a customer adds an endpoint with event types, a filter and a header',
   await page.getByRole('checkbox', { name: 'order.paid' }).check();
 
   await page.getByRole('heading', { name: 'Filter' }).click();
-  await field(page, 'Expression').fill('payload.total >');
+  await field(page, 'Filter expression').fill('payload.total >');
   await page.locator('textarea[aria-invalid]').waitFor();
-  await field(page, 'Expression').fill('payload.total > 1000');
+  await field(page, 'Filter expression').fill('payload.total > 1000');
   await shows(page, 'This event would be filtered out.');
-  await field(page, 'Expression').fill('payload.total > 100');
+  await field(page, 'Filter expression').fill('payload.total > 100');
   await shows(page, 'This event would be sent.');
 
   await page.getByRole('heading', { name: 'Credentials' }).click();

@@ -222,10 +222,30 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Try a filter on a payload; nothing is sent or stored
+         * Try a filter and a transform on a payload; nothing is sent or stored
          * @description Needs the scope read.
          */
         post: operations["preview"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sources": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the outboxes and brokers that events are read from, by name
+         * @description Needs the scope read.
+         */
+        get: operations["listSources"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -646,6 +666,23 @@ export interface webhooks {
         patch?: never;
         trace?: never;
     };
+    "entrega.source.rejected": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A source has read a message that can never be published */
+        post: operations["entrega.source.rejected"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export interface components {
     schemas: {
@@ -702,6 +739,21 @@ export interface components {
              * @description Pending deliveries.
              */
             waiting: number;
+        };
+        Batch: {
+            /** Format: int32 */
+            maxBytes?: number;
+            /** Format: int32 */
+            maxEvents?: number;
+            maxWait?: string;
+        };
+        BrokerCredentials: {
+            /** @description For SQS and S3. */
+            accessKeyID?: string;
+            password?: string;
+            secretAccessKey?: string;
+            /** @description For Kafka, NATS and RabbitMQ. */
+            username?: string;
         };
         Bucket: {
             /**
@@ -787,7 +839,7 @@ export interface components {
             responseBody: string | null;
             /**
              * Format: int64
-             * @description Null when no response came.
+             * @description Null when no response came, and for a broker.
              */
             responseStatus: number | null;
             /** @enum {string} */
@@ -818,7 +870,7 @@ export interface components {
             responseBody: string | null;
             /**
              * Format: int64
-             * @description Null when no response came.
+             * @description Null when no response came, and for a broker.
              */
             responseStatus: number | null;
             /** @enum {string} */
@@ -828,6 +880,7 @@ export interface components {
         Endpoint: {
             active: boolean;
             autoDisable: components["schemas"]["AutoDisable"] | null;
+            batch: components["schemas"]["Batch"] | null;
             /** Format: date-time */
             createdAt: string;
             /** @description True from 60% of the auto-disable threshold. */
@@ -848,6 +901,8 @@ export interface components {
             /** Format: int64 */
             failureCount: number;
             filter: string | null;
+            /** @description Whether it has a broker's. */
+            hasCredentials: boolean;
             headerNames: string[];
             /**
              * @description The first of these that applies.
@@ -888,6 +943,7 @@ export interface components {
             tenant: string | null;
             timeout: string | null;
             tls: components["schemas"]["EndpointTLS"] | null;
+            transform: components["schemas"]["Transform"] | null;
             url: string;
             /** @description What is legal but probably a mistake. */
             warnings: string[];
@@ -918,7 +974,7 @@ export interface components {
              * @description Stable, for translating. A later release may add codes.
              * @enum {string}
              */
-            code: "disabled" | "not_ready" | "paused" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
+            code: "disabled" | "not_ready" | "paused" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter" | "transform" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
             nextStep: string;
         };
         EndpointFailure: {
@@ -946,6 +1002,7 @@ export interface components {
         EndpointWithSecret: {
             active: boolean;
             autoDisable: components["schemas"]["AutoDisable"] | null;
+            batch: components["schemas"]["Batch"] | null;
             /** Format: date-time */
             createdAt: string;
             /** @description True from 60% of the auto-disable threshold. */
@@ -966,6 +1023,8 @@ export interface components {
             /** Format: int64 */
             failureCount: number;
             filter: string | null;
+            /** @description Whether it has a broker's. */
+            hasCredentials: boolean;
             headerNames: string[];
             /**
              * @description The first of these that applies.
@@ -1008,6 +1067,7 @@ export interface components {
             tenant: string | null;
             timeout: string | null;
             tls: components["schemas"]["EndpointTLS"] | null;
+            transform: components["schemas"]["Transform"] | null;
             url: string;
             /** @description What is legal but probably a mistake. */
             warnings: string[];
@@ -1159,6 +1219,13 @@ export interface components {
             total: components["schemas"]["Bucket"];
         };
         PreviewResult: {
+            /** @description What would be sent. Null if the filter does not pass the event. */
+            body: string | null;
+            contentType: string | null;
+            /** @description Those that the transform adds. */
+            headers: {
+                [key: string]: string;
+            };
             /** @description True without a filter. */
             matches: boolean;
         };
@@ -1193,6 +1260,26 @@ export interface components {
              */
             created: number;
             hasMore: boolean;
+        };
+        RejectedMessage: {
+            cause: string;
+            /** @description The event's, if that could be read. */
+            field?: string;
+            /** @description Its first 64 KiB, if they are UTF-8. */
+            message?: string;
+            /** @description Those bytes, if they are not. */
+            messageBase64?: string;
+            namespace: string;
+            /**
+             * Format: int64
+             * @description Of the whole message, in bytes.
+             */
+            size: number;
+            source: string;
+            /** @description Likewise. */
+            tenant?: string;
+            truncated: boolean;
+            type: string;
         };
         Removed: {
             /** Format: int64 */
@@ -1237,6 +1324,29 @@ export interface components {
             preset?: string;
             separator?: string;
             value?: string;
+        };
+        Source: {
+            /**
+             * Format: int64
+             * @description About how many messages wait. It may be half a minute old, as lastEventAt may.
+             */
+            backlog: number;
+            host: string | null;
+            /** @enum {string} */
+            kind: "postgres" | "kafka" | "nats" | "amqp" | "sqs";
+            /** Format: date-time */
+            lastEventAt: string | null;
+            message: string | null;
+            name: string;
+            paused: boolean;
+            ready: boolean;
+            /** @description That of the Ready condition. Null until a dispatcher has looked at the source. */
+            reason: string | null;
+            /**
+             * Format: int64
+             * @description Messages that were kept as entrega.source.rejected events.
+             */
+            rejected: number;
         };
         TLS: {
             /** @description PEM certificates to trust. */
@@ -1294,6 +1404,15 @@ export interface components {
             /** @enum {string} */
             interval: "hour" | "day";
             total: components["schemas"]["Bucket"];
+        };
+        Transform: {
+            body?: string;
+            contentType?: string;
+            headers?: {
+                [key: string]: string;
+            };
+            /** @enum {string} */
+            preset?: "joinotify" | "standard" | "cloudevents" | "slack";
         };
         Usage: {
             /**
@@ -2603,8 +2722,10 @@ export interface operations {
                     filter?: string;
                     /** @description Any JSON value. The default is the example of the field's type. */
                     payload?: unknown;
-                    /** @description What the filter sees as tenant. A tenant's key always has its own. */
+                    /** @description What the expressions see as tenant. A tenant's key always has its own. */
                     tenant?: string;
+                    /** @description As an endpoint has it. An error is 422 too. */
+                    transform?: components["schemas"]["Transform"];
                 };
             };
         };
@@ -2649,6 +2770,108 @@ export interface operations {
             };
             /** @description `too_large`: The body or a payload is over its limit, which the message names. */
             413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    listSources: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Source"][];
+                        hasMore: boolean;
+                        /** @description Pass it as cursor to go on. Null at the end, except with order=asc. */
+                        nextCursor: string | null;
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `gone`: The cursor can no longer be followed. Start again without one. */
+            410: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -3787,6 +4010,10 @@ export interface operations {
                 "application/json": {
                     /** @description Not for a tenant. */
                     autoDisable?: components["schemas"]["AutoDisable"] | null;
+                    /** @description Sends several events in one request. {} has the defaults. */
+                    batch?: components["schemas"]["Batch"] | null;
+                    /** @description A broker's, replaced whole. No reply has them. */
+                    credentials?: components["schemas"]["BrokerCredentials"] | null;
                     /** @description Exact names, prefix.* or *. The default is *. */
                     events?: string[] | null;
                     /** @description Your own id, unique within the tenant. */
@@ -3832,7 +4059,9 @@ export interface operations {
                     timeout?: string | null;
                     /** @description A private authority, a client certificate or both, replaced whole. */
                     tls?: components["schemas"]["TLS"] | null;
-                    /** @description user:password@ becomes an Authorization header. */
+                    /** @description Reshapes each request: a preset, or CEL over payload, field, tenant, id and createdAt. */
+                    transform?: components["schemas"]["Transform"] | null;
+                    /** @description user:password@ becomes an Authorization header, or the credentials of a broker. */
                     url: string;
                 };
             };
@@ -4461,6 +4690,10 @@ export interface operations {
                     active?: boolean;
                     /** @description Not for a tenant. */
                     autoDisable?: components["schemas"]["AutoDisable"] | null;
+                    /** @description Sends several events in one request. {} has the defaults. */
+                    batch?: components["schemas"]["Batch"] | null;
+                    /** @description A broker's, replaced whole. No reply has them. */
+                    credentials?: components["schemas"]["BrokerCredentials"] | null;
                     /** @description Exact names, prefix.* or *. The default is *. */
                     events?: string[] | null;
                     /** @description Your own id, unique within the tenant. */
@@ -4502,7 +4735,9 @@ export interface operations {
                     timeout?: string | null;
                     /** @description A private authority, a client certificate or both, replaced whole. */
                     tls?: components["schemas"]["TLS"] | null;
-                    /** @description user:password@ becomes an Authorization header. */
+                    /** @description Reshapes each request: a preset, or CEL over payload, field, tenant, id and createdAt. */
+                    transform?: components["schemas"]["Transform"] | null;
+                    /** @description user:password@ becomes an Authorization header, or the credentials of a broker. */
                     url?: string;
                 };
             };
@@ -5307,6 +5542,35 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": components["schemas"]["Notice"];
+            };
+        };
+        responses: {
+            /** @description The event was received. Any other answer is a failure, and is retried. */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    "entrega.source.rejected": {
+        parameters: {
+            query?: never;
+            header: {
+                /** @description The event's id. It is the same in every attempt, so use it to ignore repeats. */
+                "webhook-id": string;
+                /** @description The time of this attempt, in Unix seconds. */
+                "webhook-timestamp": string;
+                /** @description Signatures as in Standard Webhooks 1.0, separated by spaces. */
+                "webhook-signature": string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RejectedMessage"];
             };
         };
         responses: {

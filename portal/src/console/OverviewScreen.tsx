@@ -13,6 +13,7 @@ import { LinkButton } from '../ui/Button';
 import { Card } from '../ui/Card';
 import { Screen } from '../ui/Screen';
 import { Empty, Loaded } from '../ui/states';
+import { Sources } from './Sources';
 
 function HealthCounts({ counts }: { counts: Overview['endpoints'] }) {
   const shares = healths.map((health) => ({ health, count: counts[health === 'not_ready' ? 'notReady' : health] }));
@@ -59,6 +60,7 @@ export function OverviewScreen() {
             <Traffic {...overview} />
             {overview.endpoints.total > 0 && <HealthCounts counts={overview.endpoints} />}
             <Failing overview={overview} />
+            <Sources />
           </>
         )}
       </Loaded>

@@ -1,5 +1,6 @@
 import type { Endpoint } from '../api/types';
 import { useSession } from '../app/session';
+import { formatOf } from '../form/shaping';
 import { t } from '../i18n';
 import { formatNumber, shortInterval } from '../i18n/format';
 import { Chips } from '../ui/Badge';
@@ -16,7 +17,7 @@ export function describeTls({ hasCa, hasCertificate }: NonNullable<Endpoint['tls
 
 export function Configuration({ endpoint }: { endpoint: Endpoint }) {
   const { team } = useSession();
-  const { filter, headerNames, oauth2, tls, rateLimit, retry, autoDisable, maxConcurrency } = endpoint;
+  const { filter, transform, batch, headerNames, oauth2, tls, rateLimit, retry, autoDisable, maxConcurrency } = endpoint;
   const metadata = Object.entries(endpoint.metadata).map(([key, value]) => `${key}=${value}`);
   const signatures = endpoint.signatures?.map(({ header, preset }) => header ?? preset ?? '') ?? [];
   return (
@@ -27,6 +28,9 @@ export function Configuration({ endpoint }: { endpoint: Endpoint }) {
         <Fact name={t('column.tenant')}>{team && <TenantLink id={endpoint.tenant} />}</Fact>
         <Fact name={t('nav.events')}><Subscriptions events={endpoint.events} /></Fact>
         <Fact name={t('form.filter')}>{filter && <code>{filter}</code>}</Fact>
+        <Fact name={t('transform.format')}>{transform && (transform.body ? <code>{transform.body}</code> : t(`format.${formatOf(transform)}`))}</Fact>
+        <Fact name={t('batch.title')}>{batch && t('batch.summary', { events: formatNumber(batch.maxEvents ?? 100), wait: shortInterval(batch.maxWait ?? '1s') })}</Fact>
+        <Fact name={t('login.title')}>{endpoint.hasCredentials && t('credential.set')}</Fact>
         <Fact name={t('form.headers')}>{headerNames.length > 0 && <Chips values={headerNames} />}</Fact>
         <Fact name={t('endpoint.signatures')}>{signatures.length > 0 && <Chips values={signatures} />}</Fact>
         <Fact name="OAuth 2.0">{oauth2 && (oauth2.tokenURL ? <code>{oauth2.tokenURL}</code> : t('credential.set'))}</Fact>

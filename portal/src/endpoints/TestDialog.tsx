@@ -4,7 +4,7 @@ import { byId } from '../api/endpoints';
 import { useEventTypes } from '../api/eventTypes';
 import type { Endpoint, TestOutcome } from '../api/types';
 import { useAction } from '../api/useAction';
-import { Answer } from '../history/outcome';
+import { Answer, describeResponse } from '../history/outcome';
 import { t } from '../i18n';
 import { formatDuration } from '../i18n/format';
 import { JsonView } from '../json/JsonView';
@@ -25,11 +25,11 @@ export function useTest(id: string) {
 
 export function TestResult({ outcome, error }: { outcome: TestOutcome | undefined; error: Error | undefined }) {
   if (!outcome) return <ErrorNotice error={error} />;
-  const { status, responseStatus, durationMs } = outcome;
+  const { status, durationMs } = outcome;
   return (
     <>
       <Notice role="alert" tone={status === 'succeeded' ? 'good' : 'bad'} title={t(`test.${status}`)}>
-        {responseStatus === null ? t('attempt.noResponse') : `HTTP ${responseStatus}`} · {formatDuration(durationMs)}
+        {describeResponse(outcome)} · {formatDuration(durationMs)}
       </Notice>
       <Answer {...outcome} />
     </>

@@ -4,6 +4,7 @@ import { t } from '../i18n';
 import { Button } from '../ui/Button';
 import { Checkbox, FieldError, TextArea, TextField } from '../ui/fields';
 import type { Header, Replaceable, SectionProps } from './draft';
+import { loginKeysOf } from './shaping';
 
 interface CredentialProps<T> {
   title: string;
@@ -124,6 +125,23 @@ function TlsFields({ draft, set, endpoint, errorOf }: SectionProps) {
   );
 }
 
+function LoginFields({ draft, set, endpoint, errorOf }: SectionProps) {
+  const keys = loginKeysOf(draft.url);
+  if (!keys && draft.login === null && !endpoint?.hasCredentials) return null;
+  const [nameKey, secretKey] = keys ?? (['username', 'password'] as const);
+  const stored = endpoint?.hasCredentials ? t('credential.set') : null;
+  return (
+    <Credential title={t('login.title')} hint={t('login.hint')} value={draft.login} stored={stored} blank={{ name: '', secret: '' }} error={errorOf('credentials')} onChange={(login) => set({ login })}>
+      {(value) => (
+        <div class="halves">
+          <TextField mono label={t(`login.${nameKey}`)} value={value.name} onInput={(name) => set({ login: { ...value, name } })} />
+          <TextField mono type="password" label={t(`login.${secretKey}`)} value={value.secret} onInput={(secret) => set({ login: { ...value, secret } })} />
+        </div>
+      )}
+    </Credential>
+  );
+}
+
 export function Credentials(props: SectionProps) {
-  return <><Headers {...props} /><OAuth2Fields {...props} /><TlsFields {...props} /></>;
+  return <><LoginFields {...props} /><Headers {...props} /><OAuth2Fields {...props} /><TlsFields {...props} /></>;
 }

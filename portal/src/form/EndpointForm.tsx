@@ -9,11 +9,12 @@ import { TextField } from '../ui/fields';
 import { ErrorNotice } from '../ui/Notice';
 import { Segmented } from '../ui/Segmented';
 import { Advanced } from './Advanced';
+import { Batching } from './Batching';
 import { Credentials } from './Credentials';
 import type { Draft, SectionProps } from './draft';
 import { EventPicker } from './EventPicker';
+import { Expressions } from './Expressions';
 import { fieldErrorOf } from './fieldError';
-import { FilterEditor } from './FilterEditor';
 import { Section } from './Section';
 
 interface Props {
@@ -62,8 +63,11 @@ export function EndpointForm({ initial, endpoint, cancelHref, save }: Props) {
         />
         {!draft.allEvents && <EventPicker selected={draft.events} error={errorOf('events')} onChange={(events) => set({ events })} onType={(typedEvents) => set({ typedEvents })} />}
       </Card>
-      <Section title={t('form.filter')} description={t('form.filter.text')} startOpen={initial.filter !== ''}><FilterEditor {...section} /></Section>
-      <Section title={t('form.credentials')} description={t('form.credentials.text')} startOpen={[initial.headers, initial.oauth2, initial.tls].includes('keep')}>
+      <Section title={t('form.expressions')} description={t('form.expressions.text')} startOpen={initial.filter !== '' || initial.transform.format !== 'original'}>
+        <Expressions {...section} />
+      </Section>
+      <Section title={t('batch.title')} description={t('batch.text')} startOpen={initial.batch.enabled}><Batching {...section} /></Section>
+      <Section title={t('form.credentials')} description={t('form.credentials.text')} startOpen={[initial.headers, initial.oauth2, initial.tls, initial.login].includes('keep')}>
         <Credentials {...section} />
       </Section>
       <Section title={t('form.advanced')} description={t('form.advanced.text')} startOpen={false}><Advanced {...section} /></Section>

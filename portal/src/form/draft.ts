@@ -1,5 +1,6 @@
 import type { Endpoint, EndpointChange, NewEndpoint } from '../api/types';
 import { t } from '../i18n';
+import { loginKeysOf, transformDraftOf, transformOf, type TransformDraft } from './shaping';
 import { add } from './subscriptions';
 
 export interface Header {
@@ -22,6 +23,18 @@ export interface Tls {
   systemRoots: boolean;
 }
 
+export interface Login {
+  name: string;
+  secret: string;
+}
+
+export interface Batch {
+  enabled: boolean;
+  maxEvents: string;
+  maxBytes: string;
+  maxWait: string;
+}
+
 /** Stored credentials cannot be read back, so the form keeps them, clears them (null) or replaces them whole. */
 export type Replaceable<T> = 'keep' | null | T;
 
@@ -38,6 +51,9 @@ export interface Draft {
   headers: Replaceable<Header[]>;
   oauth2: Replaceable<OAuth2>;
   tls: Replaceable<Tls>;
+  login: Replaceable<Login>;
+  transform: TransformDraft;
+  batch: Batch;
   ordered: boolean;
   rateLimit: string;
   timeout: string;
@@ -61,6 +77,7 @@ export interface SectionProps {
 export function draftOf(endpoint: Endpoint | undefined, tenant = ''): Draft {
   const allEvents = !endpoint || endpoint.events.join() === '*';
   const intervals = endpoint?.retry?.intervals;
+  const batch = endpoint?.batch;
   return {
     url: endpoint?.url ?? '',
     name: endpoint?.name ?? '',
@@ -72,6 +89,9 @@ export function draftOf(endpoint: Endpoint | undefined, tenant = ''): Draft {
     headers: endpoint?.headerNames.length ? 'keep' : null,
     oauth2: endpoint?.oauth2 ? 'keep' : null,
     tls: endpoint?.tls ? 'keep' : null,
+    login: endpoint?.hasCredentials ? 'keep' : null,
+    transform: transformDraftOf(endpoint?.transform),
+    batch: { enabled: !!batch, maxEvents: String(batch?.maxEvents ?? ''), maxBytes: String(batch?.maxBytes ?? ''), maxWait: batch?.maxWait ?? '' },
     ordered: endpoint?.ordered ?? false,
     rateLimit: String(endpoint?.rateLimit?.perSecond ?? ''),
     timeout: endpoint?.timeout ?? '',
@@ -119,6 +139,15 @@ function tlsOf({ ca, certificate, key, systemRoots }: Tls) {
   return { ca: text(ca) ?? undefined, certificate: text(certificate) ?? undefined, key: text(key) ?? undefined, systemRoots };
 }
 
+function loginOf(url: string, { name, secret }: Login) {
+  const [nameKey, secretKey] = loginKeysOf(url) ?? ['username', 'password'];
+  return { [nameKey]: name, [secretKey]: secret };
+}
+
+function batchOf({ enabled, maxEvents, maxBytes, maxWait }: Batch) {
+  return enabled ? { maxEvents: wholeNumber('batch.maxEvents', maxEvents), maxBytes: wholeNumber('batch.maxBytes', maxBytes), maxWait: text(maxWait) ?? undefined } : null;
+}
+
 /** Returns a group of settings with one of them changed, or null if that leaves it empty. */
 function merged<T extends object>(group: T): T | null {
   return Object.values(group).some((value) => value !== undefined) ? group : null;
@@ -137,6 +166,9 @@ function settingsOf(draft: Draft, endpoint: Endpoint | undefined) {
     headers: replacement(draft.headers, headersOf),
     oauth2: replacement(draft.oauth2, oauth2Of),
     tls: replacement(draft.tls, tlsOf),
+    credentials: replacement(draft.login, (login) => loginOf(draft.url, login)),
+    transform: transformOf(draft.transform),
+    batch: batchOf(draft.batch),
     ordered: draft.ordered,
     rateLimit: perSecond === undefined ? null : { perSecond },
     timeout: text(draft.timeout),

@@ -2,6 +2,7 @@ import { describe } from '../api/error';
 
 const fields = [
   'oauth2.tokenURL', 'oauth2.clientID', 'oauth2.clientSecret', 'oauth2.scopes', 'oauth2.params', 'tls.ca', 'tls.certificate', 'tls.key',
+  'transform.body', 'transform.contentType', 'transform.headers', 'batch.maxEvents', 'batch.maxBytes', 'batch.maxWait', 'transform', 'batch', 'credentials',
   'url', 'name', 'tenant', 'events', 'filter', 'headers', 'oauth2', 'tls', 'rateLimit', 'timeout', 'retry', 'autoDisable', 'maxConcurrency',
   'externalId', 'secret',
 ];

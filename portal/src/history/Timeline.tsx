@@ -4,12 +4,12 @@ import { t } from '../i18n';
 import { formatDuration } from '../i18n/format';
 import { Icon } from '../ui/Icon';
 import { RelativeTime, Time } from '../ui/Time';
-import { Answer, describeFailure } from './outcome';
+import { Answer, describeFailure, describeResponse } from './outcome';
 
 type Attempt = DeliveryWithAttempts['attempts'][number];
 
 function AttemptStep({ attempt, succeeded, latest }: { attempt: Attempt; succeeded: boolean; latest: boolean }) {
-  const { responseStatus, durationMs, startedAt, url } = attempt;
+  const { durationMs, startedAt, url } = attempt;
   const tone = succeeded ? 'good' : 'bad';
   return (
     <li>
@@ -18,14 +18,14 @@ function AttemptStep({ attempt, succeeded, latest }: { attempt: Attempt; succeed
         <summary>
           <span class="attempt-head">
             <strong>{t('attempt.number', { number: attempt.attempt })}</strong>
-            <span class={`toned ${tone}`}>{responseStatus === null ? t('attempt.noResponse') : `HTTP ${responseStatus}`}</span>
+            <span class={`toned ${tone}`}>{describeResponse(attempt)}</span>
             <span class="muted small">{formatDuration(durationMs)}</span>
             <span class="muted small push"><Time at={startedAt} /></span>
           </span>
           <Icon name="next" />
         </summary>
         <div class="stack tight">
-          {url && <p class="muted small mono">POST {url}</p>}
+          {url && <p class="muted small mono">{url.startsWith('http') && 'POST '}{url}</p>}
           <Answer {...attempt} />
         </div>
       </details>

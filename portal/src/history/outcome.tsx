@@ -33,6 +33,11 @@ export function DeliveryBadge({ delivery: { status, attempt } }: { delivery: Del
   return <Badge dot tone={stateTones[state]}>{t(`delivery.${state}`)}</Badge>;
 }
 
+/** What came back from an attempt. A broker acknowledges without a status. */
+export function describeResponse({ responseStatus, error }: Outcome): string {
+  return responseStatus !== null ? `HTTP ${responseStatus}` : t(error ? 'attempt.noResponse' : 'attempt.acknowledged');
+}
+
 /** An outcome in one line. */
 export function Result({ responseStatus, error }: Outcome) {
   if (error) return <span class="result-error small" title={error}>{describeFailure(error)}</span>;

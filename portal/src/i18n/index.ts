@@ -8,6 +8,7 @@ import { diagnosisMessages } from './messages/diagnosis';
 import { endpointMessages } from './messages/endpoints';
 import { formMessages } from './messages/form';
 import { historyMessages } from './messages/history';
+import { shapingMessages } from './messages/shaping';
 import { signingMessages } from './messages/signing';
 
 const messages = {
@@ -19,7 +20,7 @@ const messages = {
   ...endpointMessages,
   ...formMessages,
   ...historyMessages,
-  ...signingMessages,
+  ...shapingMessages, ...signingMessages,
 };
 
 export type MessageKey = keyof typeof messages;

@@ -29,19 +29,20 @@ export const formMessages = {
   'form.error.url': ['Enter the URL that receives the events.', 'Digite a URL que recebe os eventos.', 'Escribe la URL que recibe los eventos.'],
   'form.events.some': ['Selected events', 'Eventos selecionados', 'Eventos seleccionados'],
   'form.events.text': ['What this endpoint receives.', 'O que este endpoint recebe.', 'Lo que recibe este endpoint.'],
+  'form.expressions': ['Filter and format', 'Filtro e formato', 'Filtro y formato'],
+  'form.expressions.text': [
+    'Receive only some events, or receive them in another shape.',
+    'Receba só alguns eventos, ou receba-os em outro formato.',
+    'Recibe solo algunos eventos, o recíbelos con otra forma.',
+  ],
   'form.externalId': ['External ID', 'ID externo', 'ID externo'],
   'form.externalId.hint': ['Your own identifier for this endpoint.', 'Seu próprio identificador para este endpoint.', 'Tu propio identificador para este endpoint.'],
   'form.filter': ['Filter', 'Filtro', 'Filtro'],
-  'form.filter.expression': ['Expression', 'Expressão', 'Expresión'],
+  'form.filter.expression': ['Filter expression', 'Expressão do filtro', 'Expresión del filtro'],
   'form.filter.hint': [
     'CEL over payload, field and tenant. Guard a key that may be absent with has(payload.key).',
     'CEL sobre payload, field e tenant. Proteja uma chave que pode faltar com has(payload.key).',
     'CEL sobre payload, field y tenant. Protege una clave que pueda faltar con has(payload.key).',
-  ],
-  'form.filter.text': [
-    'Receive only the events whose payload meets a condition.',
-    'Receba só os eventos cujo payload atende a uma condição.',
-    'Recibe solo los eventos cuyo payload cumple una condición.',
   ],
   'form.headers': ['Headers', 'Cabeçalhos', 'Cabeceras'],
   'form.headers.hint': [
@@ -89,9 +90,9 @@ export const formMessages = {
   'form.timeout': ['Timeout', 'Tempo limite', 'Tiempo de espera'],
   'form.timeout.hint': ['How long to wait for an answer, such as 10s.', 'Quanto esperar por uma resposta, como 10s.', 'Cuánto esperar una respuesta, como 10s.'],
   'form.url.hint': [
-    'Events are sent here as signed POST requests.',
-    'Os eventos são enviados para cá em requisições POST assinadas.',
-    'Los eventos se envían aquí como solicitudes POST firmadas.',
+    'Events are sent here as signed POST requests, or as messages if it is the URL of a broker that is offered.',
+    'Os eventos são enviados para cá em requisições POST assinadas, ou como mensagens se for a URL de um broker oferecido.',
+    'Los eventos se envían aquí como solicitudes POST firmadas, o como mensajes si es la URL de un bróker admitido.',
   ],
 
   'credential.removing': ['Will be removed when you save.', 'A remoção ocorre ao salvar.', 'Se quitará al guardar.'],
@@ -151,9 +152,9 @@ export const formMessages = {
   'preview.latest': ['Use the latest event', 'Usar o último evento', 'Usar el último evento'],
   'preview.matches': ['This event would be sent.', 'Este evento seria enviado.', 'Este evento se enviaría.'],
   'preview.noFilter': [
-    'Type an expression to try it on this sample.',
-    'Digite uma expressão para testá-la com este exemplo.',
-    'Escribe una expresión para probarla con este ejemplo.',
+    'Type a filter or choose a format to try it on this sample.',
+    'Digite um filtro ou escolha um formato para testá-lo com este exemplo.',
+    'Escribe un filtro o elige un formato para probarlo con este ejemplo.',
   ],
   'preview.notJson': ['This is not valid JSON.', 'Este JSON não é válido.', 'Este JSON no es válido.'],
   'preview.payload': ['Sample payload', 'Payload de exemplo', 'Payload de ejemplo'],
