@@ -56,7 +56,12 @@ type load struct {
 	perSecond int
 	// lasts, if set, ends the run before all of its events are published.
 	lasts time.Duration
+	// write, if set, takes the place of a request to Entrega.
+	write writer
 }
+
+// writer gives event i to the server that a source reads.
+type writer func(ctx context.Context, l *load, mark []byte, client, i int) error
 
 func randomKey(int) string { return fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()) }
 
@@ -133,6 +138,9 @@ func (l *load) send(ctx context.Context, c caller, mark []byte, first int) error
 // publish returns when every event has been acknowledged. Any refusal is an error. Each client keeps to one of the targets.
 func (r *rig) publish(ctx context.Context, l load, targets ...caller) (*tally, error) {
 	return r.publishWith(ctx, l, func(ctx context.Context, t *tally, client, first int) error {
+		if l.write != nil {
+			return l.write(ctx, &l, t.mark, client, first)
+		}
 		return l.send(ctx, targets[client%len(targets)], t.mark, first)
 	})
 }

@@ -28,7 +28,7 @@ const neighbours = "neighbours"
 // stages run in order, each on one database and then on the other. Endpoints stay once they are
 // made, so the parts that need thousands come last.
 var stages = [][]part{
-	{{"everyday", everyday}},
+	{{"idle", idleMemory}, {"everyday", everyday}},
 	{{"plain", plain}, {"latency", latency}, {"variants", variants}, {"distance", distance}, {"replicas", replicas}, {"recover", recovery}},
 	{
 		{"neighbours/readers", slowReaders(24)}, {"neighbours/readers-x10", slowReaders(240)},
@@ -39,7 +39,7 @@ var stages = [][]part{
 	},
 	// These share one store, which the last of them empties.
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
-	{{"lookups", lookups}, {"typed", typedEvents}},
+	{{"lookups", lookups}, {"typed", typedEvents}, {"sources", sources}, {"shaping", shaping}},
 	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}},

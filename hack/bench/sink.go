@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -22,7 +23,11 @@ const (
 	fails
 )
 
-const slowAnswer = 50 * time.Millisecond
+const (
+	slowAnswer = 50 * time.Millisecond
+	// batchPath is where a request holds many events.
+	batchPath = "batches"
+)
 
 // sink is a receiver. Its behaviour can change, so that one set of endpoints serves many parts.
 type sink struct {
@@ -34,6 +39,10 @@ type sink struct {
 func (s *sink) behave(b behaviour) { s.behaviour.Store(int32(b)) }
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if strings.HasSuffix(req.URL.Path, batchPath) {
+		s.takeBatch(req)
+		return
+	}
 	// The sequence number is the payload's first value, so the rest need not be kept.
 	head := make([]byte, 384)
 	n, _ := io.ReadFull(req.Body, head) // a short body is no fault, and a broken one fails below
@@ -55,6 +64,17 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	s.answered.Add(1)
 	if t := s.current.Load(); t != nil {
 		t.arrive(head[:n])
+	}
+}
+
+func (s *sink) takeBatch(req *http.Request) {
+	body := make([]byte, req.ContentLength)
+	if _, err := io.ReadFull(req.Body, body); err != nil {
+		return
+	}
+	t := s.current.Load()
+	for member := range bytes.SplitSeq(body, []byte(`"payload":`)) {
+		t.arrive(member)
 	}
 }
 

@@ -112,3 +112,18 @@ func (r *rig) profile(ctx context.Context, part string) (stop func() error) {
 		return <-done
 	}
 }
+
+// idleMemory is that of a dispatcher that knows the common endpoints, and has sent nothing.
+func idleMemory(ctx context.Context, r *rig) error {
+	if err := r.useEmpty(ctx); err != nil {
+		return err
+	}
+	pause(ctx, r.opts.window)
+	resident, residentErr := r.memory("VmRSS")
+	anonymous, err := r.memory("RssAnon")
+	if err = errors.Join(residentErr, err); err == nil {
+		r.note("Idle memory", "%.1f MiB", float64(resident)/1024)
+		r.note("Idle anonymous memory", "%.1f MiB", float64(anonymous)/1024)
+	}
+	return err
+}

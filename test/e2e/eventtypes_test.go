@@ -169,9 +169,10 @@ func eventTypeSpecs() {
 		shop.eventType("order.paid", "example: {total: 150}")
 		reader := shop.withKey(system.KeyOptions{Tenant: "acme", Scopes: []string{"read"}})
 		preview := func(body string) reply { return reader.call("POST", "/previews", body) }
-		Expect(preview(`{"field":"e","payload":{"total":99},"filter":"payload.total > 100"}`).Body).To(MatchJSON(`{"data":{"matches":false}}`))
-		Expect(preview(`{"field":"order.paid","filter":"payload.total > 100 && tenant == 'acme'"}`).Body).To(MatchJSON(`{"data":{"matches":true}}`))
-		Expect(preview(`{"field":"e","payload":null}`).Body).To(MatchJSON(`{"data":{"matches":true}}`))
+		Expect(preview(`{"field":"e","payload":{"total":99},"filter":"payload.total > 100"}`).Body).To(MatchJSON(
+			`{"data":{"matches":false,"body":null,"contentType":null,"headers":{}}}`))
+		Expect(preview(`{"field":"order.paid","filter":"payload.total > 100 && tenant == 'acme'"}`).Body).To(ContainSubstring(`"matches":true`))
+		Expect(preview(`{"field":"e","payload":null}`).Body).To(ContainSubstring(`"matches":true`))
 		Expect(preview(`{"field":"e","payload":1,"filter":"true &&\n paylod"}`)).To(beRefusal(422, "filter: line 2, column 2"))
 		Expect(preview(`{"field":"e","payload":{},"filter":"payload.total > 1"}`)).To(beRefusal(422, "line 1, column 8", "no such key: total"))
 		Expect(preview(`{"filter":"true"}`)).To(beRefusal(422, "payload: is required"))

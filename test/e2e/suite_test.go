@@ -61,6 +61,7 @@ func sharedSpecs() {
 	Describe("Delivery controls", controlSpecs)
 	Describe("Credentials", credentialSpecs)
 	Describe("Getting over an outage", recoverySpecs)
+	Describe("Transforms and batches", shapingSpecs)
 }
 
 // customerSpecs need an egress guard that lets tenants reach loopback, which the shipped arguments do not.
@@ -88,6 +89,7 @@ var _ = Describe("The exported harness", Ordered, ContinueOnFailure, Label("harn
 	})
 	sharedSpecs()
 	customerSpecs()
+	Describe("Brokers", brokerSpecs)
 })
 
 var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sqlite"), func() {
@@ -105,6 +107,8 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 	Describe("A restart", afterRestartSpecs)
 	Describe("Onboard your customers", onboardingSpecs)
 	Describe("Move from another sender", movingSpecs)
+	Describe("The page on transforms and batches", shapingGuideSpecs)
+	Describe("Brokers in an installation", brokerGuideSpecs)
 	Describe("A product with its own sender", storySpecs)
 	Describe("Tenants across a restart", tenantRestartSpecs)
 })

@@ -23,6 +23,7 @@ type installation struct {
 	key      string
 	name     string
 	replicas int
+	flags    []string
 	// database and link, the dispatchers' only way to it, are nil on SQLite.
 	database *pgtest.Server
 	link     *link
@@ -34,7 +35,11 @@ var (
 	// failover is a second postgres, so that their faults take half as long.
 	failover = &installation{key: "failover", name: postgres.name, replicas: postgres.replicas}
 
-	installations = []*installation{sqlite, postgres, failover}
+	brokers = &installation{key: "brokers", name: postgres.name, replicas: postgres.replicas, flags: []string{
+		"--allow-source-cidr=127.0.0.0/8", "--allow-scheme=kafka", "--allow-scheme=nats", "--allow-scheme=amqp", "--allow-scheme=sqs+http", "--allow-scheme=s3+http",
+	}}
+
+	installations = []*installation{sqlite, postgres, failover, brokers}
 )
 
 func (in *installation) start() {
@@ -43,7 +48,7 @@ func (in *installation) start() {
 		return
 	}
 	Expect(in.stop()).To(Succeed(), "clearing away a start that failed")
-	opts := system.Options{Replicas: in.replicas}
+	opts := system.Options{Replicas: in.replicas, DispatcherArgs: in.flags}
 	if in.replicas > 1 {
 		opts.Database = in.startDatabase()
 	}

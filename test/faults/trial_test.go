@@ -90,15 +90,20 @@ func (t *trial) addEndpoint(name string, accepts verdict, settings ...setting) *
 	for _, set := range settings {
 		set(&r.endpoint.Spec)
 	}
+	t.createEndpoint(r.endpoint)
+	return r
+}
+
+func (t *trial) createEndpoint(endpoint *entregav1.WebhookEndpoint) {
+	GinkgoHelper()
 	Expect(t.restartDeposedOperator()).To(Succeed())
-	Expect(t.CreateEndpoint(t.ctx, r.endpoint)).To(Succeed())
+	Expect(t.CreateEndpoint(t.ctx, endpoint)).To(Succeed())
 	for _, replica := range t.Dispatchers {
 		Eventually(func() (int, error) {
-			status, _, err := t.rest.try(t.ctx, replica, get("/webhook-endpoints/"+r.endpoint.Status.ID))
+			status, _, err := t.rest.try(t.ctx, replica, get("/webhook-endpoints/"+endpoint.Status.ID))
 			return status, err
 		}).Should(Equal(200), "%s should come to know the endpoint", replica.Name)
 	}
-	return r
 }
 
 // startLoad publishes to a healthy, a flaky and a failing endpoint, and returns once that is under way.

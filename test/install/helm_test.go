@@ -17,6 +17,7 @@ const (
 	onPostgres  = "--set=database.type=postgres,replicas=3"
 	dispatcher  = "Deployment/entrega-system/entrega-dispatcher"
 	everyOption = "--set=namespaces={default},retention=48h,egress.allowHTTP=true,egress.allowCIDRs={10.0.0.0/8,fd00::/8}," +
+		"egress.allowSchemes={sqs,kafka+tls},egress.allowSourceCIDRs={10.1.0.0/16}," +
 		"endpointDefaults.autoDisable.minDuration=1h,endpointDefaults.signatures[0].preset=stripe,history.enabled=false,networkPolicy.enabled=true," +
 		"ingress.enabled=true,ingress.host=hooks.example.com,ingress.tlsSecretName=hooks,image.pullSecrets={pull}"
 )
@@ -64,6 +65,7 @@ var _ = Describe("The chart", func() {
 		got := objects(offline.helm("template", "entrega", chart, everyOption, "--set=serviceMonitor.enabled=true"))
 		Expect(deployment(got[dispatcher]).Spec.Template.Spec.Containers[0].Args).To(HaveExactElements(
 			"dispatcher", HavePrefix("--database="), "--public-url=https://hooks.example.com", "--retention=48h", "--allow-http", "--allow-cidr=10.0.0.0/8", "--allow-cidr=fd00::/8",
+			"--allow-scheme=sqs", "--allow-scheme=kafka+tls", "--allow-source-cidr=10.1.0.0/16",
 			"--namespaces=default", "--endpoint-defaults=/etc/entrega/defaults/defaults.yaml"))
 		Expect(got).To(And(HaveKey("RoleBinding/default/entrega-dispatcher"), HaveKey("ServiceMonitor/entrega-system/entrega")))
 		Expect(got).NotTo(Or(HaveKey(HavePrefix("ClusterRoleBinding/")), HaveKey(HavePrefix("APIService/"))))

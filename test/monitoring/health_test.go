@@ -81,3 +81,15 @@ var _ = DescribeTable("Argo CD's rule for an EventType", func(status, want strin
 	Entry("ready", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "True"}]}`, "Healthy"),
 	Entry("broken", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "False"}]}`, "Degraded"),
 )
+
+var _ = DescribeTable("Argo CD's rule for an EventSource", func(status, want string) {
+	var obj map[string]any
+	Expect(yaml.Unmarshal([]byte("metadata: {generation: 2}\n"+status), &obj)).To(Succeed())
+	Expect(argoHealth("EventSource", obj)).To(Equal(want))
+},
+	Entry("new", "", "Progressing"),
+	Entry("just changed", `status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}`, "Progressing"),
+	Entry("ready", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "True"}]}`, "Healthy"),
+	Entry("paused", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "True", reason: Paused}]}`, "Suspended"),
+	Entry("unreachable", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "False"}]}`, "Degraded"),
+)

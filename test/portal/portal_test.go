@@ -48,7 +48,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	parent := fmt.Sprint("http://localhost:", parentPort)
 	var err error
 	sys, err = system.StartPrograms(ctx, system.Options{APIAddress: api, DispatcherArgs: []string{
-		"--allow-for-tenants", "--public-url=http://" + api, "--allow-origin=" + parent, "--portal-theme=" + themeFile,
+		"--allow-scheme=sqs+http", "--allow-for-tenants", "--public-url=http://" + api, "--allow-origin=" + parent, "--portal-theme=" + themeFile,
 	}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sys.Stop)

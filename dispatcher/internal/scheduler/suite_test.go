@@ -114,6 +114,7 @@ func (w *world) start(maxRequests int) *replica {
 	r := &replica{store: store.New(storetest.Open(w.address), w.clock)}
 	r.Scheduler = New(Options{
 		Store: countedLoads{r.store, w}, Clock: w.clock, Logger: w.logger, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
+		MaxPayloadBytes: 1 << 20,
 		ReserveDecoding: func(ctx context.Context, _ fair.Owner, _ int) (func(), error) {
 			select {
 			case w.decoding <- struct{}{}:

@@ -27,6 +27,15 @@ CREATE TABLE public.audit (
     has_urls bigint NOT NULL,
     changes text NOT NULL COLLATE pg_catalog."C"
 );
+CREATE TABLE public.batches (
+    last_member bigint NOT NULL,
+    first_member bigint NOT NULL,
+    endpoint bigint NOT NULL,
+    size bigint NOT NULL,
+    id text NOT NULL COLLATE pg_catalog."C",
+    members bytea NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0.02');
 CREATE TABLE public.endpoints (
     number bigint NOT NULL,
     id text NOT NULL COLLATE pg_catalog."C",
@@ -273,6 +282,8 @@ ALTER TABLE ONLY public.attempt_log
     ADD CONSTRAINT attempt_log_pkey PRIMARY KEY ("position");
 ALTER TABLE ONLY public.audit
     ADD CONSTRAINT audit_pkey PRIMARY KEY (namespace, at);
+ALTER TABLE ONLY public.batches
+    ADD CONSTRAINT batches_pkey PRIMARY KEY (last_member);
 ALTER TABLE ONLY public.endpoints
     ADD CONSTRAINT endpoints_id_key UNIQUE (id);
 ALTER TABLE ONLY public.endpoints
@@ -317,6 +328,7 @@ ALTER TABLE ONLY public.usage_log
     ADD CONSTRAINT usage_log_pkey PRIMARY KEY ("position");
 CREATE INDEX audit_by_endpoint ON public.audit USING btree (namespace, endpoint_id, at);
 CREATE INDEX audit_by_tenant ON public.audit USING btree (namespace, tenant, at);
+CREATE INDEX batches_by_endpoint ON public.batches USING btree (endpoint, last_member, first_member);
 CREATE INDEX endpoints_by_name ON public.endpoints USING btree (name);
 CREATE INDEX endpoints_by_revision ON public.endpoints USING btree (revision);
 CREATE INDEX endpoints_due ON public.endpoints USING btree (due_at) WHERE (due_at > 0);

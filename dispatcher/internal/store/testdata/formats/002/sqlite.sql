@@ -14,6 +14,14 @@ CREATE TABLE audit (
     has_urls    INTEGER NOT NULL,
     changes     TEXT NOT NULL
 );
+CREATE TABLE batches (
+    last_member  INTEGER PRIMARY KEY,
+    first_member INTEGER NOT NULL,
+    endpoint     INTEGER NOT NULL,
+    size         INTEGER NOT NULL,
+    id           TEXT NOT NULL,
+    members      BLOB NOT NULL
+);
 CREATE TABLE endpoints (
     number              INTEGER PRIMARY KEY,
     id                  TEXT NOT NULL UNIQUE,
@@ -191,6 +199,7 @@ CREATE TABLE usage_log (
 CREATE INDEX audit_by_endpoint ON audit (namespace, endpoint_id, at);
 CREATE INDEX audit_by_tenant ON audit (namespace, tenant, at);
 CREATE UNIQUE INDEX audit_by_time ON audit (namespace, at);
+CREATE INDEX batches_by_endpoint ON batches (endpoint, last_member, first_member);
 CREATE INDEX endpoints_by_name ON endpoints (name);
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_due ON endpoints (due_at) WHERE due_at > 0;
