@@ -105,7 +105,8 @@ func (d *Dialer) profile(profile Profile) (*profileDialer, error) {
 	return own, nil
 }
 
-// Transport returns a pool of connections, for requests whose contexts come from Begin.
+// Transport returns a pool of connections, for requests whose contexts come from Begin. The dialer's cap takes the place of
+// MaxIdleConns, under which net/http may close a connection whose response it has yet to hand over.
 func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
 	own, err := d.profile(profile)
 	if err != nil {
@@ -117,7 +118,6 @@ func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second, MaxReceiveBufferPerStream: 64 << 10},
 		DisableCompression:     true,
-		MaxIdleConns:           d.opts.MaxIdle,
 		MaxIdleConnsPerHost:    d.opts.MaxIdle,
 		IdleConnTimeout:        50 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,

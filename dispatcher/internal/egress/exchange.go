@@ -69,6 +69,10 @@ func (e *Exchange) gotConn(info httptrace.GotConnInfo) {
 		evicted = e.pool.release(previous, e.owner, nil)
 	}
 	e.pool.mu.Unlock()
+	// Whoever evicted it may have yet to close it, and a request that slipped out would be sent twice.
+	if e.evicted {
+		evicted = append(evicted, e.conn)
+	}
 	closeAll(evicted)
 }
 

@@ -2,12 +2,14 @@ package sender_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"os/exec"
@@ -267,6 +269,22 @@ var _ = Describe("Idle connections", func() {
 		for _, r := range receivers {
 			Expect(r.requests()).To(HaveLen(150))
 		}
+	})
+
+	// net/http counts a connection as idle just before it hands over a response that has no body.
+	It("do not include one whose response has yet to be handed over", func() {
+		f := newFixture(func(opts *sender.Options) { opts.Egress.MaxIdle = 2 })
+		slow, others := newReceiver(accept), []*receiver{newReceiver(accept), newReceiver(accept), newReceiver(accept)}
+		overtaken := make(chan struct{})
+		ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{PutIdleConn: func(error) {
+			defer close(overtaken)
+			for _, r := range others {
+				f.send(endpointAt(r.URL))
+			}
+		}})
+		attempt := f.Send(ctx, endpointAt(slow.URL), job)
+		<-overtaken
+		Expect(attempt).To(beDelivered())
 	})
 
 	It("are shared by endpoints with the same credentials, until the last is forgotten", func() {
