@@ -30,7 +30,7 @@ func shaping(ctx context.Context, r *rig) error {
 	transformed, batched := base, r.everydayLoad(6*shortRun)
 	transformed.route = acrossTenants("transformed", tenants)
 	// Each request has the events of one tenant, so that each batch is full.
-	batched.batch, batched.clients = 100, 8
+	batched.batch, batched.clients = 100, 4
 	batched.route = func(i int) (string, string) { return "batched", tenantName(i / 100 % tenants) }
 	if err := r.useEmpty(ctx); err != nil {
 		return err

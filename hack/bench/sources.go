@@ -19,9 +19,6 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 )
 
-// outboxClients is the size of the product's pool of connections.
-const outboxClients = 16
-
 // sources compares the everyday load over HTTP with the same events written, one at a time, to an outbox and to NATS.
 func sources(ctx context.Context, r *rig) (err error) {
 	var undo []func() error
@@ -35,7 +32,7 @@ func sources(ctx context.Context, r *rig) (err error) {
 	}
 	overHTTP := r.everydayLoad(shortRun)
 	toOutbox, toNATS := overHTTP, overHTTP
-	toOutbox.clients, toOutbox.key, toNATS.key = outboxClients, nil, nil
+	toOutbox.key, toNATS.key = nil, nil
 	if toOutbox.write, err = r.outboxWriter(ctx, &undo); err != nil {
 		return err
 	}
@@ -63,7 +60,7 @@ func (r *rig) outboxWriter(ctx context.Context, undo *[]func() error) (writer, e
 	if err != nil {
 		return nil, err
 	}
-	conns := make([]*pgx.Conn, outboxClients)
+	conns := make([]*pgx.Conn, clients)
 	for i := range conns {
 		if conns[i], err = q.Connect(ctx); err != nil {
 			return nil, err

@@ -10,8 +10,10 @@ import (
 const (
 	// DefaultTable is the table of a URL that names none.
 	DefaultTable = "entrega_outbox"
-	// Channel is notified of each statement that adds rows to any outbox of the database.
+	// Channel is notified of each statement that adds rows to an outbox whose reader sleeps.
 	Channel = "entrega_outbox"
+	// SleepLock and the table's OID are the keys of the advisory lock that a sleeping reader holds. It spells "entr".
+	SleepLock = "1701737586"
 )
 
 // The name of the trigger's function adds to the table's, and PostgreSQL cuts a name at 63 bytes.
@@ -30,7 +32,7 @@ func Quote(name string) string { return `"` + strings.ReplaceAll(name, ".", `"."
 
 // Schema returns the statements that create an outbox. They may be run again.
 func Schema(table string) string {
-	return strings.NewReplacer("{table}", Quote(table), "{function}", Quote(table+"_notify"), "{channel}", Channel).Replace(schema)
+	return strings.NewReplacer("{table}", Quote(table), "{function}", Quote(table+"_notify"), "{channel}", Channel, "{lock}", SleepLock).Replace(schema)
 }
 
 const schema = `-- Entrega's role needs SELECT and DELETE on this table, and nothing else.
@@ -43,11 +45,14 @@ CREATE TABLE IF NOT EXISTS {table} (
     payload  text
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
--- This wakes Entrega at each commit. Without it, Entrega looks once a second.
+-- This wakes Entrega at a commit. Without it, Entrega looks once a second. Commits that notify take
+-- turns, so it does that only while Entrega sleeps, which it shows by holding this lock.
 CREATE OR REPLACE FUNCTION {function}() RETURNS trigger
 LANGUAGE plpgsql AS $$
 BEGIN
-    NOTIFY {channel};
+    IF NOT pg_try_advisory_xact_lock_shared({lock}, TG_RELID::int) THEN
+        NOTIFY {channel};
+    END IF;
     RETURN NULL;
 END
 $$;

@@ -211,16 +211,19 @@ var _ = Describe("An outbox", func() {
 		Expect(got[0]).To(And(HaveField("Size", 0), HaveField("IsRow", true)))
 	})
 
-	It("is woken by a commit", func() {
+	It("is woken by a commit, and makes no commit notify while it is awake", func() {
 		conn := must(q.Connect(ctx))
 		DeferCleanup(conn.Close, ctx)
-		must(sourceOf(q).open())
-		var listeners int
-		Expect(conn.QueryRow(ctx, "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'entrega-outbox'").Scan(&listeners)).To(Succeed())
-		Expect(listeners).NotTo(BeZero())
 		must(conn.Exec(ctx, "LISTEN entrega_outbox"))
+		r := must(sourceOf(q).open())
+		Expect(r.Receive(ctx)).To(BeEmpty())
 		Expect(q.Put(ctx, numbered(0, 1)...)).To(Succeed())
 		Expect(conn.WaitForNotification(ctx)).To(HaveField("Channel", "entrega_outbox"))
+
+		r.take(1)
+		Expect(q.Put(ctx, numbered(1, 2)...)).To(Succeed())
+		must(conn.Exec(ctx, "NOTIFY entrega_outbox, 'later'"))
+		Expect(conn.WaitForNotification(ctx)).To(HaveField("Payload", "later"))
 	})
 
 	It("names a missing right, and rows that cannot be deleted", func() {

@@ -5,6 +5,7 @@ package outbox
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,11 +26,16 @@ const (
 	// a position is given out again after a failover.
 	deleteRows = `DELETE FROM %s WHERE position = ANY($1::bigint[]) AND (position, id) IN (SELECT * FROM unnest($1::bigint[], $2::uuid[]))
 		AND (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL`
+	trySleep = `SELECT pg_try_advisory_lock(` + table.SleepLock + `, $1::text::regclass::oid::int)`
+	wake     = `SELECT pg_advisory_unlock(` + table.SleepLock + `, $1::text::regclass::oid::int)`
 	// Beyond what is quick to count, the positions give an estimate.
 	checkTable = `SELECT current_setting('transaction_read_only') = 'on', has_table_privilege($1::text, 'DELETE'),
 		(SELECT CASE WHEN count(*) < 10000 THEN count(*) ELSE (SELECT max(position) - min(position) + 1 FROM %[1]s) END
 		FROM (SELECT FROM %[1]s ORDER BY position LIMIT 10000) AS first)`
 )
+
+// These space the reads of an empty table while the reader may not sleep.
+const minPause, maxPause = 2 * time.Millisecond, 100 * time.Millisecond
 
 type consumer struct {
 	server       *broker.Server
@@ -38,6 +44,8 @@ type consumer struct {
 	maxBodyBytes int
 	// notified is true if a commit has been announced since the last read began.
 	notified bool
+	// asleep is true while this connection holds the lock that makes writers notify.
+	asleep bool
 
 	positions []int64
 	ids       []string
@@ -71,22 +79,39 @@ func NewConsumer(ctx context.Context, s *broker.Server, who broker.Subscriber) (
 
 func (c *consumer) Close() { _ = c.conn.Close(context.Background()) }
 
-func (c *consumer) Receive(ctx context.Context) ([]broker.Incoming, error) {
-	messages, err := c.read(ctx)
-	if err != nil || len(messages) > 0 {
-		return messages, classify(c.server, err)
-	}
-	if !c.notified {
-		idle, cancel := context.WithTimeout(ctx, broker.IdleWait)
-		defer cancel()
-		if err := c.conn.PgConn().WaitForNotification(idle); idle.Err() != nil {
-			return nil, ctx.Err()
-		} else if err != nil {
-			return nil, classify(c.server, err)
+func (c *consumer) Receive(ctx context.Context) (messages []broker.Incoming, err error) {
+	for began, pause := time.Now(), minPause; ; pause = min(2*pause, maxPause) {
+		if messages, err = c.read(ctx); err != nil || len(messages) > 0 || time.Since(began) >= broker.IdleWait {
+			break
+		}
+		if err = c.await(ctx, pause); err != nil {
+			break
 		}
 	}
-	messages, err = c.read(ctx)
+	if err == nil && len(messages) > 0 && c.asleep {
+		err = c.conn.QueryRow(ctx, wake, c.table).Scan(nil)
+		c.asleep = false
+	}
 	return messages, classify(c.server, err)
+}
+
+// await returns when the table should be read again. The lock cannot be had while a transaction that will not
+// notify is open, and the table is then polled. Once it has been taken, one more read finds all of their rows.
+func (c *consumer) await(ctx context.Context, pause time.Duration) error {
+	if c.asleep {
+		pause = broker.IdleWait
+	} else if err := c.conn.QueryRow(ctx, trySleep, c.table).Scan(&c.asleep); err != nil || c.asleep {
+		return err
+	}
+	if c.notified {
+		return nil
+	}
+	idle, cancel := context.WithTimeout(ctx, pause)
+	defer cancel()
+	if err := c.conn.PgConn().WaitForNotification(idle); idle.Err() == nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 func (c *consumer) read(ctx context.Context) (messages []broker.Incoming, err error) {
