@@ -114,7 +114,7 @@ var _ = Describe("an event type", func() {
 		logged := gbytes.NewBuffer()
 		startOperatorAs(older, controllers.Options{Logger: logr.FromSlogHandler(slog.NewTextHandler(logged, nil))})
 		createReady()
-		Expect(logged).To(gbytes.Say("Listing eventtypes.entrega.dev is forbidden.*config/rbac"))
+		Expect(logged).To(gbytes.Say("Listing EventTypes is forbidden.*config/rbac"))
 
 		kubectl("create", "rolebinding", "newer", "-n", namespace, "--clusterrole=entrega-operator", "--serviceaccount="+home+":older")
 		Eventually(logged).Should(gbytes.Say("The EventType CRD is not installed"))
@@ -124,6 +124,6 @@ var _ = Describe("an event type", func() {
 		kubectl("wait", "--for=condition=Established", "-f", crd)
 		applyType("order.paid", `{}`)
 		Eventually(eventType).WithArguments("order.paid").Should(haveReady("True", "Ready", ""))
-		Expect(strings.Count(string(logged.Contents()), "Listing eventtypes.entrega.dev is forbidden")).To(Equal(1))
+		Expect(strings.Count(string(logged.Contents()), "Listing EventTypes is forbidden")).To(Equal(1))
 	})
 })

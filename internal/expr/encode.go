@@ -124,11 +124,15 @@ func (r Result) Form(limit int) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("the result must be a map or a string, not of type %s", r.TypeName())
 	}
-	out := []byte{}
+	out, visited := []byte{}, 0
 	for _, key := range sortedKeys(m) {
 		values, isList := unwrapped(m.Get(key)).(traits.Lister)
 		if !isList {
 			values = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{m.Get(key)})
+		}
+		// A null is work too, though it adds nothing.
+		if visited += int(length(values)); visited > limit/2 {
+			return nil, ErrTooLarge
 		}
 		for i := range length(values) {
 			value := unwrapped(values.Get(types.Int(i)))

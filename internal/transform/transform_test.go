@@ -89,6 +89,7 @@ var _ = Describe("A transform", func() {
 		Entry("for too much work", spec{Body: "payload.map(a, payload.map(b, payload.map(c, 1)))"}, numbers, "cost"),
 		Entry("for a result that repeats a large value", spec{Body: "payload.n.map(a, payload.text)"},
 			`{"n":[1,2,3],"text":"`+strings.Repeat("private", 60_000)+`"}`, "over the limit of 1048576 bytes"),
+		Entry("for a form of nulls without end", spec{Body: "{1: payload, 2: payload, 3: payload}", ContentType: form}, "["+strings.Repeat("null,", 199_999)+"null]", "over the limit"),
 		Entry("for a preset that takes a payload past the limit", spec{Preset: "standard"}, `"`+strings.Repeat("x", maxBytes-2)+`"`, "over the limit"))
 
 	It("gives the same bytes every time, whatever order a map is walked in", func() {

@@ -103,7 +103,7 @@ func brokerSpecs() {
 		Expect(shop.call("GET", "/sources", "").Body).To(And(ContainSubstring(q.Address), Not(ContainSubstring(q.Name))))
 	})
 
-	It("maps an outbox's rows, and keeps the start of one that is too large", func() {
+	It("maps an outbox's rows, keeps the start of one that is too large, and names rows that it cannot delete", func() {
 		q := newQueue(brokerurl.Postgres)
 		row := func(payload string) brokertest.Message {
 			return brokertest.Message{Body: payload, Headers: map[string]string{"field": "paid", "tenant": "acme"}}
@@ -115,6 +115,12 @@ func brokerSpecs() {
 			beRejection("--max-payload-bytes", HaveField("Truncated", true), HaveField("Message", HaveLen(64<<10-1))),
 			beRejection("mapping.payload"), beEvent("order.paid", "acme", `{"b": 1.0, "a": 2}`)))
 		Eventually(q.Messages).WithArguments(ctx).Should(BeEmpty())
+		Expect(shop.call("DELETE", "/tenants/acme/data", "").Status).To(Equal(204))
+		Expect(shop.published()).To(BeEmpty())
+
+		Expect(q.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY; CREATE POLICY reading ON %[1]s FOR SELECT USING (true)", q.Name))).To(Succeed())
+		Expect(q.Put(ctx, row(`{"data": 1}`))).To(Succeed())
+		Eventually(shop.sourceStatus).WithArguments("in").Should(haveCondition("Ready", "False", "not deleted"))
 	})
 
 	It("names each cause for which a source is not read, and loses nothing meanwhile", func() {

@@ -76,6 +76,7 @@ func flagSpecs() {
 		for _, path := range []string{"/events/" + published.ID, "/events"} {
 			Expect(len(shop.call("GET", path, "").Body)).To(BeNumerically(">", len(payload)), path)
 		}
+		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		Expect(shop.kubectl("get", "webhookevents")).To(ContainSubstring(" 16777216 "))
 		Expect(shop.kubectl("get", "webhookevent", published.ID)).To(ContainSubstring(" 16777216 "))
 	})

@@ -27,12 +27,15 @@ func telemetrySpecs() {
 		Expect(crm.last().Header).NotTo(HaveKey("Traceparent"), "tracing is off by default")
 		shop.publishMany("held", 3)
 		shop.call("POST", "/events", `{"payload":1}`)
+		shop.source("in", "nats://127.0.0.1:1/events")
+		DeferCleanup(deleteSources)
 
 		scrape := func() string { return request("GET", sys.Dispatchers[0].MetricsURL, "").Body }
 		for _, series := range []string{
 			`entrega_events_total{outcome="accepted"} 4`, `entrega_events_total{outcome="rejected"} 1`, `entrega_attempts_total{outcome="http_5xx"} 1`,
 			`entrega_backlog_deliveries{endpoint_namespace="` + shop.Namespace + `"} 3`, `entrega_store_up 1`, `entrega_usage_lag_seconds 0`,
 			`entrega_endpoint_unhealthy{endpoint="crm",endpoint_namespace="` + shop.Namespace + `",state="disabled"} 1`,
+			`entrega_source_ready{source="in",source_namespace="` + shop.Namespace + `"} 0`,
 		} {
 			Eventually(scrape).Should(ContainSubstring("\n" + series + "\n"))
 		}

@@ -238,9 +238,17 @@ var _ = Describe("A destination", func() {
 
 	DescribeTable("names a message that is too large", func(kind brokerurl.Kind, words string) {
 		job := newJob()
-		job.Payload = fmt.Appendf(nil, "%q", strings.Repeat("x", 3<<20))
+		noise := make([]byte, 3<<19)
+		must(rand.Read(noise))
+		job.Payload = fmt.Appendf(nil, `"%x"`, noise)
 		Expect(send(newSender(), endpointOf(newQueue(kind, "")), job)).To(failAs("broker", words))
 	}, Entry("on Kafka", brokerurl.Kafka, "MESSAGE_TOO_LARGE"), Entry("on NATS", brokerurl.NATS, "max_payload"), Entry("on SQS", brokerurl.SQS, "status 400"))
+
+	It("on Kafka takes a payload that is within the topic's limit once compressed", func() {
+		job := newJob()
+		job.Payload = fmt.Appendf(nil, "%q", strings.Repeat("x", 1<<20))
+		Expect(send(newSender(), endpointOf(newQueue(brokerurl.Kafka, "")), job)).To(beAcknowledged())
+	})
 
 	It("on RabbitMQ fails a message that no queue takes, and no other beside it", func() {
 		q, s := newQueue(brokerurl.AMQP, ""), newSender()

@@ -34,8 +34,7 @@ const (
 	maxSockets   = 256
 
 	minPause, maxPause = 250 * time.Millisecond, 5 * time.Second
-	// storeOutage is how long the store may refuse messages before the source is told of as not Ready, and is let
-	// go of. A database would otherwise keep notifications for a listener that reads none.
+	// storeOutage is how long the store may refuse messages before the source is reported as not Ready.
 	storeOutage = 10 * time.Second
 )
 
@@ -51,6 +50,8 @@ type subscription struct {
 	consumer broker.Consumer
 	// pause follows a connection that has failed.
 	pause time.Duration
+	// failed is true from the end of a connection until another has lasted two rounds.
+	failed bool
 }
 
 // run connects again after any failure, until ctx ends.
@@ -67,7 +68,7 @@ func (s *subscription) run(ctx context.Context) {
 			s.setReady(s.explain(err))
 		}
 		s.disconnect()
-		s.pause = max(s.pause, minPause)
+		s.pause, s.failed = max(s.pause, minPause), true
 		sleep(ctx, s.pause)
 	}
 }
@@ -98,12 +99,13 @@ func (s *subscription) consume(ctx context.Context) error {
 		return err
 	})
 	var counted time.Time
-	for err == nil && ctx.Err() == nil {
+	// A table whose rows cannot be deleted, for one, fails only in the second round.
+	for rounds := 1; err == nil && ctx.Err() == nil; rounds++ {
 		if err = s.relay(ctx); err == nil && time.Since(counted) >= backlogEvery {
 			counted, err = time.Now(), s.count(ctx)
 		}
-		if err == nil {
-			s.pause = 0
+		if err == nil && (rounds > 1 || !s.failed) {
+			s.pause, s.failed = 0, false
 			s.setReady(reasonReady, "Messages are read and published.")
 		}
 	}
@@ -146,7 +148,7 @@ func (s *subscription) relay(ctx context.Context) error {
 // publish keeps trying with the messages in hand, since reading them again would count against a queue's redrive policy.
 func (s *subscription) publish(ctx context.Context, messages []service.SourceMessage) error {
 	obj := s.source.Object
-	for began := time.Now(); ; sleep(ctx, minPause) {
+	for began, reported := time.Now(), false; ; sleep(ctx, minPause) {
 		totals, err := s.opts.Publish(context.WithoutCancel(ctx), obj.Namespace, obj.Name, messages)
 		s.note(func(p *progress) {
 			if p.rejected += int64(totals.Rejected); totals.Accepted > 0 {
@@ -154,14 +156,15 @@ func (s *subscription) publish(ctx context.Context, messages []service.SourceMes
 			}
 		})
 		switch {
-		case err == nil && s.consumer == nil:
-			return errLetGo
 		case err == nil || ctx.Err() != nil:
 			return err
-		case s.consumer != nil && time.Since(began) >= storeOutage:
+		case time.Since(began) >= storeOutage && !reported:
 			s.log.Error(err, "A source's messages cannot be published; trying again")
 			s.setReady(reasonStoreUnavailable, "Entrega cannot commit events; the dispatcher's log has the cause. Messages wait until it can.")
-			s.disconnect()
+			// A database keeps notifications for a listener that reads none. A queue would give the messages in hand to another.
+			if reported = true; s.server.Kind == brokerurl.Postgres {
+				return errLetGo
+			}
 		}
 	}
 }

@@ -180,7 +180,7 @@ var _ = It("makes a CloudEvent's idempotency key of its source and id as they we
 		"Ce-Specversion": {"1.0"}, "Ce-Type": {"a%20b"}, "Ce-Source": {"/a%2Fb"}, "Ce-Id": {"%41"}, "Ce-Dataschema": {"https://example.com/100%25"},
 	}}
 	var event newEvent
-	Expect(event.readCloudEvent(c, []byte("1"))).To(Succeed())
+	Expect(event.readCloudEvent(c.ctx, c.header, []byte("1"))).To(Succeed())
 	Expect(event.Field).To(Equal("a b"))
 	Expect(c.header.Get(idempotencyHeader)).To(Equal(fmt.Sprintf("cloudevent:%x", sha256.Sum256([]byte(`"/a%2Fb""%41"`)))))
 })

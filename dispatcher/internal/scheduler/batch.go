@@ -124,7 +124,11 @@ func (r *request) assemble(jobs []webhook.Job) assembly {
 			return a
 		}
 		// A thousand costly transforms in a row must not keep a core busy until the attempt is over.
-		if r.rest > maxDeferredRest {
+		// A new batch ends there, so that it does not rest while it holds room for its body.
+		if r.rest > maxDeferredRest && r.gathered.stored == nil {
+			a.unsent = jobs[i+1:]
+			return a
+		} else if r.rest > maxDeferredRest {
 			r.takeRest()
 			r.rest = 0
 		}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -107,7 +108,8 @@ func (w *window) gatherStored(g *gathered) {
 func (w *window) giveBack(g *gathered) {
 	requeue := g.stored == nil && g.generation == w.generation
 	for _, position := range g.positions {
-		if !requeue || !slices.ContainsFunc(g.unsent, func(job webhook.Job) bool { return job.Position == position }) {
+		_, unsent := slices.BinarySearchFunc(g.unsent, position, func(job webhook.Job, p int64) int { return cmp.Compare(job.Position, p) })
+		if !requeue || !unsent {
 			w.forget(position)
 		}
 	}

@@ -165,13 +165,15 @@ func (s *Store) RunErasure(ctx context.Context, e *Erasure) error {
 		return s.erase(ctx, e.ErasureKey, []int64{e.Event})
 	}
 	_, err := s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Tenant: e.Tenant}, upTo: e.UpTo})
-	if !e.Offboard {
-		return unavailable(err)
+	// A rejected message has no tenant, but holds one's payload.
+	fields, upTo := []string{webhook.FieldSourceRejected}, e.UpTo
+	if e.Offboard {
+		// These have no bound, since the tenant's last attempts may raise some after the offboarding has begun.
+		fields, upTo = append(fields, webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted), schema.Everything.Last
 	}
-	// These have no bound, since the tenant's last attempts may raise some after the offboarding has begun.
-	for _, field := range [...]string{webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted, webhook.FieldSourceRejected} {
+	for _, field := range fields {
 		if err == nil {
-			_, err = s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Field: field}, upTo: schema.Everything.Last, about: e.Tenant})
+			_, err = s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Field: field}, upTo: upTo, about: e.Tenant})
 		}
 	}
 	return unavailable(err)

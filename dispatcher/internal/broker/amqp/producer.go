@@ -2,13 +2,10 @@ package amqp
 
 import (
 	"context"
-	"net"
-	"sync/atomic"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
-	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 )
 
 const (
@@ -19,6 +16,7 @@ const (
 // producer gives each message in flight a channel, so that a return or an error is known to be about that one.
 type producer struct {
 	server     *broker.Server
+	wire       *checkedConn
 	connection *amqp091.Connection
 	// idle has an element for each channel that is not in use, and nil for one that has yet to be opened.
 	idle chan *channel
@@ -36,8 +34,8 @@ func NewProducer(ctx context.Context, s *broker.Server) (broker.Producer, error)
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{server: s, idle: make(chan *channel, maxChannels)}
-	if p.connection, err = open(&echoLimit{Conn: conn}, s); err != nil {
+	p := &producer{server: s, wire: &checkedConn{Conn: conn}, idle: make(chan *channel, maxChannels)}
+	if p.connection, err = open(p.wire, s); err != nil {
 		return nil, err
 	}
 	for range maxChannels {
@@ -64,6 +62,7 @@ func (p *producer) Send(ctx context.Context, m *broker.Outgoing) (err error) {
 			return classify(p.server, err, "exchange")
 		}
 	}
+	p.wire.published.Add(1)
 	return classify(p.server, c.publish(p.server.Name, m), "exchange")
 }
 
@@ -104,33 +103,4 @@ func (c *channel) publish(exchange string, m *broker.Outgoing) error {
 	default:
 		return broker.Refusef(broker.Other, "a queue did not take it; it may be full")
 	}
-}
-
-// echoLimit ends a connection that brings much more than it has just been sent. A server has only to return
-// messages, and the client would hold one of any size.
-type echoLimit struct {
-	net.Conn
-	owed atomic.Int64
-}
-
-const (
-	unaskedBytes = 1 << 20
-	// maxEchoBytes is over the largest payload.
-	maxEchoBytes = 20 << 20
-)
-
-func (c *echoLimit) Write(p []byte) (int, error) {
-	if c.owed.Add(int64(2*len(p))) > maxEchoBytes {
-		c.owed.Store(maxEchoBytes)
-	}
-	return c.Conn.Write(p)
-}
-
-func (c *echoLimit) Read(p []byte) (int, error) {
-	if c.owed.Load() < -unaskedBytes {
-		return 0, egress.Error("connection failed: the server sent more than it was asked for")
-	}
-	n, err := c.Conn.Read(p)
-	c.owed.Add(-int64(n))
-	return n, err
 }

@@ -13,6 +13,9 @@ import (
 // maxResponseBytes holds the metadata of a topic with thousands of partitions. The server may be a customer's.
 const maxResponseBytes = 512 << 10
 
+// maxRecordBytes is over the largest payload.
+const maxRecordBytes = 32 << 20
+
 type producer struct {
 	*kgo.Client
 	server *broker.Server
@@ -22,6 +25,8 @@ type producer struct {
 func NewProducer(ctx context.Context, s *broker.Server) (broker.Producer, error) {
 	client, err := connect(ctx, s,
 		kgo.DefaultProduceTopic(s.Name), kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(0),
+		// The topic's own limit decides what is too large.
+		kgo.ProducerBatchMaxBytes(maxRecordBytes),
 		// An idempotent producer retries a record without end, and the endpoint's own schedule must decide that.
 		// Two more tries ride out a change of leader.
 		kgo.DisableIdempotentWrite(), kgo.RecordRetries(2), kgo.UnknownTopicRetries(1),
