@@ -7,10 +7,12 @@ COPY api api
 COPY cmd cmd
 COPY controllers controllers
 COPY dispatcher dispatcher
+COPY hack hack
 COPY internal internal
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -ldflags "-s -w -X github.com/entrega-dev/entrega/internal/version.Version=$VERSION" -o entrega ./cmd/entrega
+RUN CGO_ENABLED=0 go run ./hack/image -unpack root entrega
 
-FROM gcr.io/distroless/static-debian12:nonroot
-COPY --from=build /src/entrega /entrega
+FROM scratch
+COPY --from=build /src/root /
 USER 65532:65532
 ENTRYPOINT ["/entrega"]

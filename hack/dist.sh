@@ -71,6 +71,11 @@ for platform in $PLATFORMS; do
 YAML
 done
 
+if compgen -G "$work/*_linux_*" >/dev/null; then
+	image=dist/entrega_${VERSION#v}_image
+	go run ./hack/image -name "$IMG" -tar "$image.tar" -sbom "$image.cdx.json" "$work"/*_linux_*/entrega
+fi
+
 (cd dist && sha256 -- *) >"$work/checksums.txt"
 mv "$work/checksums.txt" dist/
 ls dist

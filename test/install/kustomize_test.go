@@ -54,13 +54,14 @@ var _ = Describe("The Dockerfile", func() {
 				last := len(words) - 1
 				args := append(append([]string{"-R"}, words[1:last]...), filepath.Join(dir, words[last]))
 				Expect(offline.run("", "cp", args...)).To(BeEmpty())
-			case strings.HasPrefix(line, "RUN ") && strings.Contains(line, "go build"):
+			case strings.HasPrefix(line, "RUN ") && !strings.Contains(line, "go mod download"):
 				build := exec.Command("sh", "-c", strings.TrimPrefix(line, "RUN "))
 				build.Dir, build.Env = dir, append(os.Environ(), "TARGETOS=linux", "VERSION=v1.2.3")
 				Expect(testenv.Output(build)).To(BeEmpty())
 			}
 		}
-		program, err := elf.Open(filepath.Join(dir, "entrega"))
+		Expect(filepath.Join(dir, "root/etc/ssl/certs/ca-certificates.crt")).To(BeARegularFile())
+		program, err := elf.Open(filepath.Join(dir, "root", "entrega"))
 		Expect(err).NotTo(HaveOccurred())
 		defer program.Close()
 		Expect(program.Progs).NotTo(ContainElement(HaveField("Type", elf.PT_INTERP)))
