@@ -79,7 +79,7 @@ func reply(path string) (code int, body []byte, err error) {
 	status := metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure,
 		Code: http.StatusServiceUnavailable, Reason: metav1.StatusReasonServiceUnavailable,
-		Message: "no Entrega dispatcher is ready; see the pods of the Deployment entrega-dispatcher",
+		Message: "no Entrega dispatcher is ready, so nothing is being sent; see the pods of the Deployment entrega-dispatcher",
 	}
 	switch path {
 	case "/apis/" + resources.GroupVersion:

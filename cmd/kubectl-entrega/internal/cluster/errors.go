@@ -70,7 +70,7 @@ func (r resource) explain(err error, namespace string) error {
 		if !apierrors.IsUnexpectedServerError(err) {
 			text += ": " + err.Error()
 		}
-		return display.Advise("The dispatcher serves it. Check that it is running and can be reached:", checkHistory...).
+		return display.Advise("The dispatcher serves it, and nothing is being sent while that is down. Check that it is running and can be reached:", checkHistory...).
 			For(rewordedError{err, text})
 	case unserved:
 		return rewordedError{err, "this cluster has no " + r.name + "; install Entrega, or choose another --context"}

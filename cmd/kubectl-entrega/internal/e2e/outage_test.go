@@ -40,8 +40,8 @@ var _ = Describe("An outage", func() {
 			for _, args := range historyCommands {
 				Expect(admin.fails(args...)).To(unavailable)
 			}
-			Expect(admin.fails("status", "crm")).To(And(say("State Healthy"), unavailable))
-			Expect(admin.fails("status")).To(And(say(`crm Healthy \? \?`), unavailable))
+			Expect(admin.fails("status", "crm")).To(And(say("State Unconfirmed", "nothing is being sent"), unavailable))
+			Expect(admin.fails("status")).To(And(say(`crm Unconfirmed \? \?`), unavailable))
 			admin.succeeds("rotate-secret", "crm")
 			admin.succeeds("key", "create")
 			Expect(admin.succeeds("key", "list")).To(say(`LAST USED .* \?$`))

@@ -3,6 +3,7 @@ package plugin
 import (
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
@@ -19,11 +20,13 @@ const (
 	stateFailing  state = "Failing"
 	// stateUnknown is an endpoint that the operator has yet to look at.
 	stateUnknown state = "Unknown"
-	statePaused  state = "Paused"
-	stateHealthy state = "Healthy"
+	// stateUnconfirmed is an endpoint with no fault of its own, while no dispatcher answers.
+	stateUnconfirmed state = "Unconfirmed"
+	statePaused      state = "Paused"
+	stateHealthy     state = "Healthy"
 )
 
-var worstFirst = []state{stateDisabled, stateNotReady, stateDegraded, stateFailing, stateUnknown, statePaused, stateHealthy}
+var worstFirst = []state{stateDisabled, stateNotReady, stateDegraded, stateFailing, stateUnknown, stateUnconfirmed, statePaused, stateHealthy}
 
 // health is what -o prints for status. It leaves the spec out, since a URL or a header may be secret.
 type health struct {
@@ -40,10 +43,14 @@ type health struct {
 	obj *entregav1.WebhookEndpoint
 }
 
-func assess(obj *entregav1.WebhookEndpoint, report *historyv1.EndpointReportStatus) health {
+func assess(obj *entregav1.WebhookEndpoint, report *historyv1.EndpointReportStatus, reportErr error) health {
+	found := stateOf(obj)
+	if found == stateHealthy && apierrors.IsServiceUnavailable(reportErr) {
+		found = stateUnconfirmed
+	}
 	return health{
 		Namespace: obj.Namespace, Name: obj.Name, DisplayName: obj.Spec.DisplayName, Tenant: obj.Spec.Tenant, ExternalID: obj.Spec.ExternalID,
-		State: stateOf(obj), Status: obj.Status, Report: report, obj: obj,
+		State: found, Status: obj.Status, Report: report, obj: obj,
 	}
 }
 

@@ -52,7 +52,7 @@ func (s *session) statusOfOne(ctx context.Context, name string) error {
 		return err
 	}
 	report, err := s.client.Report(ctx, name)
-	h := assess(obj, report)
+	h := assess(obj, report, err)
 	return cmp.Or(s.show(h, func() { s.printHealth(h) }), err)
 }
 
@@ -68,7 +68,7 @@ func (s *session) statusOfAll(ctx context.Context, selector string) error {
 		group.Go(func() error {
 			obj := &endpoints[i]
 			report, err := s.client.In(obj.Namespace).Report(ctx, obj.Name)
-			all[i] = assess(obj, report)
+			all[i] = assess(obj, report, err)
 			// The endpoint may have been deleted since the list, or be in a namespace that Entrega does not serve.
 			if cluster.Missing(err) || s.allNamespaces && cluster.OutOfReach(err) {
 				return nil

@@ -46,7 +46,7 @@ func (s *session) printOverview(all []health) {
 		}
 	}
 
-	if worst := all[0]; worst.State != stateHealthy && worst.State != statePaused {
+	if worst := all[0]; !slices.Contains([]state{stateHealthy, statePaused, stateUnconfirmed}, worst.State) {
 		command := s.entrega("status", worst.Name)
 		if s.allNamespaces {
 			command = append(command, "-n", worst.Namespace)
