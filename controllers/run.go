@@ -11,9 +11,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,6 +82,9 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	if err := addHistory(mgr, options, clk); err != nil {
 		return err
 	}
+	if err := addAdopter(mgr, options, clk); err != nil {
+		return err
+	}
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, defaults: defaults}
 	if r.subscriptions, err = addEventTypes(mgr, options, clk); err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
@@ -114,9 +120,24 @@ func addHistory(mgr manager.Manager, options Options, clk clock.Clock) error {
 	})
 }
 
+func addAdopter(mgr manager.Manager, options Options, clk clock.Clock) error {
+	a := &adopter{namespace: options.Namespace, reader: mgr.GetAPIReader(), writer: mgr.GetClient(), clock: clk}
+	if options.LeaderElect {
+		a.objects = append(a.objects, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: component}})
+	}
+	// An owner must be in the same namespace.
+	if name := strings.TrimPrefix(options.HistoryCertSecret, options.Namespace+"/"); name != "" && !strings.Contains(name, "/") {
+		a.objects = append(a.objects, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: name}})
+	}
+	if len(a.objects) == 0 {
+		return nil
+	}
+	return mgr.Add(a)
+}
+
 func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	cfg = rest.CopyConfig(cfg)

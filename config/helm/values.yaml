@@ -23,6 +23,12 @@ namespaces: []
 
 retention: 720h
 
+# Empty or 0 keeps the flag's default: X-Joinotify, 1 MiB, 2048 and info.
+headerPrefix: ""
+maxPayloadBytes: 0
+maxRequests: 0
+logLevel: ""
+
 egress:
   allowHTTP: false
   allowCIDRs: []
@@ -56,6 +62,13 @@ portal:
 history:
   # Delivery records in kubectl, and the kubectl plugin. Delivery and REST work without them.
   enabled: true
+  # GKE lets the control plane reach this port by default. On Fargate the kubelet has it, so choose another.
+  port: 10250
+
+services:
+  rest: {labels: {}, annotations: {}}
+  metrics: {labels: {}, annotations: {}}
+  history: {labels: {}, annotations: {}}
 
 ingress:
   enabled: false
@@ -78,15 +91,30 @@ dispatcher:
   extraArgs: []
   # For example OTEL_EXPORTER_OTLP_ENDPOINT.
   env: []
+  podLabels: {}
+  podAnnotations: {}
+  serviceAccount: {labels: {}, annotations: {}}
+  # For a database's CA, say.
+  extraVolumes: []
+  extraVolumeMounts: []
+  # Containers that start before the dispatcher and stop after it, such as a cloud's SQL proxy.
+  sidecars: []
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
 
 operator:
   extraArgs: []
+  podLabels: {}
+  podAnnotations: {}
+  serviceAccount: {labels: {}, annotations: {}}
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 512Mi}
+
+# Each replaces the default whole. The defaults meet Pod Security "restricted", as user and group 65532.
+podSecurityContext: {}
+securityContext: {}
 
 nodeSelector: {}
 tolerations: []

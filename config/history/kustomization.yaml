@@ -10,7 +10,7 @@ patches:
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --history-cert-secret=entrega-history-cert}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--history-bind-address=:10250"}
       - {op: add, path: /spec/template/spec/containers/0/ports/-, value: {name: history, containerPort: 10250}}
-  # The volume is optional because the operator makes the Secret after the pod has started.
+  # A first pod waits for the operator to make the Secret. An optional volume would be filled a minute later.
   - target: {kind: Deployment, name: entrega-dispatcher}
     patch: |-
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --history-cert-dir=/etc/entrega/history}
@@ -20,4 +20,4 @@ patches:
         value: {name: history-cert, mountPath: /etc/entrega/history, readOnly: true}
       - op: add
         path: /spec/template/spec/volumes/-
-        value: {name: history-cert, secret: {secretName: entrega-history-cert, optional: true}}
+        value: {name: history-cert, secret: {secretName: entrega-history-cert}}

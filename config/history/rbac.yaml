@@ -57,7 +57,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [entrega-history-cert]
-    verbs: [get, patch]
+    verbs: [get, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

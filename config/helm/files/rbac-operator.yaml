@@ -43,10 +43,11 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # It gives the Lease an owner, for which some clusters demand delete.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [entrega-operator]
-    verbs: [get, update]
+    verbs: [get, update, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

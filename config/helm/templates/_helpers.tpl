@@ -1,6 +1,29 @@
-{{/* entrega.file renders a manifest that is generated from the kustomization, in the release's namespace. */}}
+{{/* Values that the previous release lacked are absent after "helm upgrade --reuse-values", so each has its default here too. */}}
+
+{{/* entrega.file renders manifests that are generated from the kustomization, in the release's namespace and with its labels and annotations. */}}
 {{- define "entrega.file" -}}
-{{ .root.Files.Get (printf "files/%s" .name) | replace "entrega-system" (quote .root.Release.Namespace) }}
+{{- $values := .root.Values }}
+{{- $extras := dict
+  "Service/entrega" ($values.services).rest
+  "Service/entrega-metrics" ($values.services).metrics
+  "Service/entrega-history" ($values.services).history
+  "Service/entrega-history-dispatchers" ($values.services).history
+  "ServiceAccount/entrega-dispatcher" $values.dispatcher.serviceAccount
+  "ServiceAccount/entrega-operator" $values.operator.serviceAccount }}
+{{- range .root.Files.Get (printf "files/%s" .name) | replace "entrega-system" (quote .root.Release.Namespace) | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- range $key, $pairs := get $extras (printf "%s/%s" $object.kind $object.metadata.name) | default dict }}
+{{- if $pairs }}
+{{- $_ := set $object.metadata $key (merge (dict) (get $object.metadata $key | default dict) $pairs) }}
+{{- end }}
+{{- end }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}
+
+{{- define "entrega.historyPort" -}}
+{{ .Values.history.port | default 10250 | int }}
 {{- end }}
 
 {{- define "entrega.labels" -}}
@@ -9,22 +32,29 @@ app.kubernetes.io/component: {{ . }}
 {{- end }}
 
 {{- define "entrega.podMetadata" -}}
-labels:
-  {{- include "entrega.labels" .component | nindent 2 }}
+{{- $own := get .root.Values .component }}
+{{- $annotations := deepCopy ($own.podAnnotations | default dict) }}
 {{- with .root.Values.endpointDefaults }}
-annotations:
-  entrega.dev/endpoint-defaults: {{ toYaml . | sha256sum | quote }}
+{{- $_ := set $annotations "entrega.dev/endpoint-defaults" (toYaml . | sha256sum) }}
+{{- end -}}
+labels: {{ merge (include "entrega.labels" .component | fromYaml) ($own.podLabels | default dict) | toJson }}
+{{- with $annotations }}
+annotations: {{ toJson . }}
 {{- end }}
 {{- end }}
 
 {{- define "entrega.pod" -}}
 securityContext:
+  {{- with .Values.podSecurityContext }}
+  {{- toYaml . | nindent 2 }}
+  {{- else }}
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
   fsGroup: 65532
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
+  {{- end }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -53,12 +83,19 @@ readinessProbe:
   periodSeconds: 2
   timeoutSeconds: 5
 securityContext:
+  {{- with .Values.securityContext }}
+  {{- toYaml . | nindent 2 }}
+  {{- else }}
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+  {{- end }}
 {{- end }}
 
 {{- define "entrega.commonArgs" -}}
+{{- with .Values.logLevel }}
+- --log-level={{ . }}
+{{- end }}
 {{- with .Values.namespaces }}
 - --namespaces={{ join "," . }}
 {{- end }}

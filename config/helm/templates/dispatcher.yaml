@@ -50,7 +50,7 @@ spec:
         {{- end }}
         {{- if .Values.history.enabled }}
         - name: history-cert
-          secret: {secretName: entrega-history-cert, optional: true}
+          secret: {secretName: entrega-history-cert}
         {{- end }}
         {{- with (.Values.api).tlsSecretName }}
         - name: api-cert
@@ -64,6 +64,16 @@ spec:
         - name: defaults
           configMap: {name: entrega-endpoint-defaults}
         {{- end }}
+        {{- range .Values.dispatcher.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- with .Values.dispatcher.sidecars }}
+      # These start before the dispatcher, and stop after it has drained.
+      initContainers:
+        {{- range . }}
+        - {{ merge (dict "restartPolicy" "Always") . | toJson }}
+        {{- end }}
+      {{- end }}
       containers:
         - name: dispatcher
           {{- include "entrega.container" . | nindent 10 }}
@@ -74,6 +84,9 @@ spec:
             {{- end }}
             {{- if .Values.history.enabled }}
             - --history-cert-dir=/etc/entrega/history
+            {{- if ne (include "entrega.historyPort" .) "10250" }}
+            - --history-bind-address=:{{ include "entrega.historyPort" . }}
+            {{- end }}
             {{- end }}
             {{- if (.Values.api).tlsSecretName }}
             - --api-cert-dir=/etc/entrega/api
@@ -89,6 +102,15 @@ spec:
             {{- end }}
             {{- if ne .Values.retention "720h" }}
             - --retention={{ .Values.retention }}
+            {{- end }}
+            {{- with .Values.headerPrefix }}
+            - {{ printf "--header-prefix=%s" . | quote }}
+            {{- end }}
+            {{- with .Values.maxPayloadBytes }}
+            - --max-payload-bytes={{ int . }}
+            {{- end }}
+            {{- with .Values.maxRequests }}
+            - --max-requests={{ int . }}
             {{- end }}
             {{- if .Values.egress.allowHTTP }}
             - --allow-http
@@ -135,7 +157,7 @@ spec:
             - {name: probes, containerPort: 8081}
             - {name: metrics, containerPort: 8082}
             {{- if .Values.history.enabled }}
-            - {name: history, containerPort: 10250}
+            - {name: history, containerPort: {{ include "entrega.historyPort" . }} }
             {{- end }}
           volumeMounts:
             {{- if $sqlite }}
@@ -152,6 +174,9 @@ spec:
             {{- end }}
             {{- if .Values.endpointDefaults }}
             - {name: defaults, mountPath: /etc/entrega/defaults, readOnly: true}
+            {{- end }}
+            {{- range .Values.dispatcher.extraVolumeMounts }}
+            - {{ toJson . }}
             {{- end }}
 {{- if $sqlite }}
 ---
@@ -173,6 +198,5 @@ spec:
     requests:
       storage: {{ quote .Values.database.sqlite.size }}
 {{- else if gt (int .Values.replicas) 1 }}
----
 {{ include "entrega.file" (dict "root" $ "name" "postgres-disruption-budget.yaml") }}
 {{- end }}

@@ -29,7 +29,7 @@ spec:
             - --leader-elect
             {{- if .Values.history.enabled }}
             - --history-cert-secret=entrega-history-cert
-            - --history-bind-address=:10250
+            - --history-bind-address=:{{ include "entrega.historyPort" . }}
             {{- end }}
             {{- include "entrega.commonArgs" . | indent 12 }}
             {{- range .Values.operator.extraArgs }}
@@ -42,7 +42,7 @@ spec:
             - {name: probes, containerPort: 8083}
             - {name: metrics, containerPort: 8084}
             {{- if .Values.history.enabled }}
-            - {name: history, containerPort: 10250}
+            - {name: history, containerPort: {{ include "entrega.historyPort" . }} }
             {{- end }}
           {{- if .Values.endpointDefaults }}
           volumeMounts:

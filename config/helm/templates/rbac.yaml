@@ -1,12 +1,8 @@
 {{ include "entrega.file" (dict "root" $ "name" "rbac-operator.yaml") }}
----
 {{ include "entrega.file" (dict "root" $ "name" "rbac-dispatcher.yaml") }}
----
 {{ include "entrega.file" (dict "root" $ "name" "rbac-users.yaml") }}
----
 {{ include "entrega.file" (dict "root" $ "name" "rbac-policy.yaml") }}
 {{- if not .Values.namespaces }}
----
 {{ include "entrega.file" (dict "root" $ "name" "rbac-bindings.yaml") }}
 {{- end }}
 {{- range $namespace := .Values.namespaces }}
