@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
+  build-tags: [pods]
   allow-serial-runners: true
 
 linters:

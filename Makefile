@@ -3,6 +3,7 @@ IMG ?= entrega:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 # The longest suites come first, so that the others run beside them.
 PKGS ?= ./test/e2e ./test/faults ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e ./test/portal ./...
+ARCHS ?= amd64 arm64
 SOAK ?= 10m
 # The long suites mostly wait, so more of them than cores may run at once.
 TEST_JOBS ?= 4
@@ -17,7 +18,7 @@ WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kub
 # Only the race detector needs cgo. Every other combination of flags compiles the dependencies again.
 export CGO_ENABLED := 0
 
-.PHONY: help build generate test lint run bench soak dist docker-build deploy undeploy
+.PHONY: help build generate test test-pods lint run bench soak image dist docker-build deploy undeploy
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +31,9 @@ generate: ## Rewrite the generated code, the manifests and the portal's bundle
 
 test: build ## Run every suite under the race detector (PKGS, ARGS)
 	CGO_ENABLED=1 hack/test-env.sh go test -race $(UNINSTRUMENTED) -vet=off -count=1 -p $(TEST_JOBS) -timeout 60m $(PKGS) $(ARGS)
+
+test-pods: build ## Test the image and the chart in a virtual machine, or with REGISTRY in the current cluster
+	LDFLAGS='$(LDFLAGS)' hack/test-env.sh hack/pods/test.sh $(ARGS)
 
 lint: ## Check the code, the generated files and go.mod
 	go build ./...
@@ -51,10 +55,14 @@ bench: build ## Measure throughput and latency (ARGS)
 soak: build ## Run the fault suite for longer (SOAK=10m)
 	ENTREGA_SOAK=$(SOAK) hack/test-env.sh go test -count=1 -timeout 0 -v ./test/faults -ginkgo.timeout=168h $(ARGS)
 
+image: ## Build the image IMG into bin/image.tar, or with PUSH=1 into its registry (ARCHS)
+	mkdir -p bin
+	IMG='$(IMG)' ARCHS='$(ARCHS)' LDFLAGS='$(LDFLAGS)' hack/image.sh $(if $(PUSH),-push,-tar bin/image.tar)
+
 dist: ## Build a release into dist/ (VERSION, IMG, PLATFORMS)
 	VERSION='$(VERSION)' IMG='$(IMG)' PLATFORMS='$(PLATFORMS)' LDFLAGS='$(LDFLAGS)' hack/dist.sh
 
-docker-build: ## Build the image IMG
+docker-build: ## Build the same image with Docker
 	$(DOCKER) build --build-arg VERSION='$(VERSION)' -t '$(IMG)' .
 
 deploy: ## Install into the current cluster, with the image IMG

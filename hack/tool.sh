@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the directory that holds a pinned tool, installing the tool first if need be.
 #
-#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto
+#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|vm
 #
 # Tools are cached per user and by version, so every clone shares them. They are conda-forge's
 # builds when micromamba is on PATH (promtool and PgBouncer are apt's); otherwise they are compiled,
@@ -162,14 +162,28 @@ find_node() {
 	fi
 }
 
-find_chromium() {
-	if ! have chromium && have apt-get; then
-		local as_root=(env)
-		if [[ $EUID != 0 ]]; then as_root=(sudo --non-interactive); fi
-		echo "Installing the package chromium" >&2
-		{ "${as_root[@]}" apt-get -qq update &&
-			"${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-liberation; } >&2 || true
+# install_packages installs them for the whole system, where there is apt. The caller checks the result.
+install_packages() {
+	local as_root=(env)
+	if ! have apt-get; then return; fi
+	if [[ $EUID != 0 ]]; then as_root=(sudo --non-interactive); fi
+	echo "Installing the packages $*" >&2
+	{ "${as_root[@]}" apt-get -qq update && "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@"; } >&2 || true
+}
+
+find_vm() {
+	if ! have qemu-system-x86_64 || ! have mmdebstrap; then install_packages qemu-system-x86 mmdebstrap debian-archive-keyring; fi
+	if [[ $EUID != 0 || $(uname -m) != x86_64 ]] || ! have qemu-system-x86_64 || ! have mmdebstrap; then
+		echo "The virtual machine needs root on Debian or Ubuntu on amd64, with qemu-system-x86 and mmdebstrap. Set REGISTRY to use a cluster instead." >&2
+		exit 1
 	fi
+	provide "$(cksum <"$root/hack/pods/disk.sh" | cut -d ' ' -f 1)" vm_disk
+}
+
+vm_disk() { "$root/hack/pods/disk.sh" "$1" && mkdir "$1/bin"; }
+
+find_chromium() {
+	if ! have chromium; then install_packages chromium fonts-liberation; fi
 	if ! have chromium; then
 		echo "The tests need Chromium. Install it (apt-get install chromium, dnf install chromium)," >&2
 		echo "or set ENTREGA_TEST_CHROMIUM_DIR to a directory with a program named chromium." >&2
@@ -201,11 +215,16 @@ postgres/*) find_postgres ;;
 pgbouncer/*) find_pgbouncer ;;
 node/*) find_node ;;
 chromium/*) find_chromium ;;
+vm/*) find_vm ;;
 rabbitmq/conda) provide "$RABBITMQ" from_conda "rabbitmq-server=$RABBITMQ" ;;
 seaweedfs/conda) provide "$SEAWEEDFS" from_conda "seaweedfs=$SEAWEEDFS" ;;
 moto/conda) provide "$MOTO" from_conda "moto=$MOTO" flask flask-cors ;;
+rabbitmq/* | seaweedfs/* | moto/*)
+	echo "The tests need $tool from conda-forge. Put micromamba on PATH, or name the directory in ENTREGA_TEST_$(tr a-z A-Z <<<"$tool")_DIR." >&2
+	exit 1
+	;;
 *)
-	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto" >&2
+	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|vm" >&2
 	exit 2
 	;;
 esac
