@@ -131,7 +131,7 @@ func (r Result) Form(limit int) ([]byte, error) {
 			values = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{m.Get(key)})
 		}
 		// A null is work too, though it adds nothing.
-		if visited += int(length(values)); visited > limit/2 {
+		if visited += length(values); visited > limit/2 {
 			return nil, ErrTooLarge
 		}
 		for i := range length(values) {

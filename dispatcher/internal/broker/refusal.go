@@ -9,7 +9,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 )
 
-// Cause is the kind of a Refusal.
+// Cause is the kind of a RefusalError.
 type Cause int
 
 // The causes. Other is any refusal but of the credentials, or of a name that does not exist.
@@ -19,20 +19,20 @@ const (
 	Missing
 )
 
-// Refusal is an error that the broker itself has answered with. Its text names nothing from the URL's path or query.
-type Refusal struct {
+// RefusalError is an error that the broker itself has answered with. Its text names nothing from the URL's path or query.
+type RefusalError struct {
 	Cause Cause
 	Text  string
 }
 
-func (r *Refusal) Error() string { return r.Text }
+func (r *RefusalError) Error() string { return r.Text }
 
-// Refusef returns a *Refusal.
+// Refusef returns a *RefusalError.
 func Refusef(cause Cause, format string, args ...any) error {
-	return &Refusal{Cause: cause, Text: fmt.Sprintf(format, args...)}
+	return &RefusalError{Cause: cause, Text: fmt.Sprintf(format, args...)}
 }
 
-// Quote makes a broker's own words fit for a Refusal.
+// Quote makes a broker's own words fit for a RefusalError.
 func (s *Server) Quote(text string) string {
 	for _, hidden := range []string{s.Login.Secret, s.Prefix, s.Name, s.Scope} {
 		if len(hidden) > 2 {
@@ -42,7 +42,7 @@ func (s *Server) Quote(text string) string {
 	return fmt.Sprintf("%.200s", strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == ' ' }), " "))
 }
 
-// Describe words an error that is no Refusal, as egress.Describe does.
+// Describe words an error that is no RefusalError, as egress.Describe does.
 func (s *Server) Describe(err error) string {
 	if _, worded := errors.AsType[egress.Error](err); !worded && s.Sockets.Failure() != nil {
 		err = s.Sockets.Failure()

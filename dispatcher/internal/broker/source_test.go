@@ -58,7 +58,7 @@ func (s source) open() (*reading, error) {
 	if r.Consumer, err = newConsumers[r.server.Kind](ctx, r.server, who); err == nil {
 		_, err = r.Backlog(ctx)
 	}
-	if _, refused := errors.AsType[*broker.Refusal](err); err != nil && !refused {
+	if _, refused := errors.AsType[*broker.RefusalError](err); err != nil && !refused {
 		err = errors.New(r.server.Describe(err))
 	}
 	Expect(fmt.Sprint(err)).NotTo(Or(ContainSubstring("hidden"), ContainSubstring(s.login.Secret)))
@@ -106,7 +106,7 @@ func haveBodies(sent []brokertest.Message) OmegaMatcher {
 }
 
 func beRefused(cause broker.Cause) OmegaMatcher {
-	return And(BeAssignableToTypeOf(&broker.Refusal{}), HaveField("Cause", cause))
+	return And(BeAssignableToTypeOf(&broker.RefusalError{}), HaveField("Cause", cause))
 }
 
 func errorOf(_ *reading, err error) error { return err }

@@ -84,7 +84,7 @@ func (s *subscription) call(ctx context.Context, do func(context.Context) error)
 	defer cancel()
 	defer time.AfterFunc(callTimeout+time.Second, s.server.Sockets.Close).Stop()
 	err := do(ctx)
-	if _, refused := errors.AsType[*broker.Refusal](err); err != nil && !refused && ctx.Err() != nil && s.server.Sockets.Failure() == nil {
+	if _, refused := errors.AsType[*broker.RefusalError](err); err != nil && !refused && ctx.Err() != nil && s.server.Sockets.Failure() == nil {
 		return egress.Error(fmt.Sprintf("timeout: no answer within %s", callTimeout))
 	}
 	return err
@@ -171,7 +171,7 @@ func (s *subscription) publish(ctx context.Context, messages []service.SourceMes
 
 func (s *subscription) explain(err error) (reason, message string) {
 	const waits = ". Messages wait, and Entrega keeps trying."
-	refusal, refused := errors.AsType[*broker.Refusal](err)
+	refusal, refused := errors.AsType[*broker.RefusalError](err)
 	switch text := s.server.Describe(err); {
 	case refused && refusal.Cause == broker.Credentials:
 		return reasonCredentialsRefused, "The server refused the credentials: " + refusal.Text + waits

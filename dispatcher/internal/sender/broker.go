@@ -26,7 +26,7 @@ func (s *Sender) produce(ctx context.Context, ep *webhook.Endpoint, job *webhook
 			return
 		}
 		awaited, err := p.send(ctx, s.message(ctx, p, ep, job, a))
-		refusal, refused := errors.AsType[*broker.Refusal](err)
+		refusal, refused := errors.AsType[*broker.RefusalError](err)
 		switch a.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeout); {
 		case err == nil:
 			a.Acknowledged, a.Error = true, ""

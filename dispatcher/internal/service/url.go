@@ -3,12 +3,13 @@ package service
 import (
 	"cmp"
 	"encoding/base64"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
 	"net/url"
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Cf) }

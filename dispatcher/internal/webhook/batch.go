@@ -51,11 +51,12 @@ func NewBatchBody(size int) *BatchBody {
 
 // Add reports false, and adds nothing, if a member would take the body past maxBytes. The first always fits.
 func (b *BatchBody) Add(member *Job, maxBytes int) bool {
-	if b.request.Members == 0 {
+	switch {
+	case b.request.Members == 0:
 		b.request.Tenant, b.request.CreatedAt = member.Tenant, member.CreatedAt
-	} else if len(b.text)+member.MemberBytes()+len(member.Payload)+len(batchEnd) > maxBytes {
+	case len(b.text)+member.MemberBytes()+len(member.Payload)+len(batchEnd) > maxBytes:
 		return false
-	} else {
+	default:
 		b.text = append(b.text, ',')
 	}
 	t := append(append(append(b.text, `{"id":"`...), member.EventID...), `","deliveryId":"`...)
@@ -71,7 +72,8 @@ func (b *BatchBody) Size() int { return cap(b.text) }
 
 // Request ends the body, and returns what is sent in place of the members.
 func (b *BatchBody) Request(id string) Job {
+	b.text = append(b.text, batchEnd...)
 	job := b.request
-	job.DeliveryID, job.EventID, job.Field, job.Payload = id, id, FieldBatch, append(b.text, batchEnd...)
+	job.DeliveryID, job.EventID, job.Field, job.Payload = id, id, FieldBatch, b.text
 	return job
 }
