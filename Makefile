@@ -38,11 +38,14 @@ test-pods: build ## Test the image and the chart in a virtual machine, or with R
 lint: ## Check the code, the generated files and go.mod
 	go build ./...
 	go vet ./...
-	bin=$$(hack/tool.sh golangci-lint) && "$$bin/golangci-lint" run
+	go -C clients/go vet ./...
+	bin=$$(hack/tool.sh golangci-lint) && "$$bin/golangci-lint" run && cd clients/go && "$$bin/golangci-lint" run
 	hack/npm.sh run lint
+	NPM_DIR=clients/typescript hack/npm.sh run lint
 	hack/check-generated.sh
 	go mod tidy -diff
 	go -C hack/tools mod tidy -diff
+	go -C clients/go mod tidy -diff
 
 # Built and then executed, because "go run" turns every exit code into 1 and passes on no signal.
 run: build ## Run everything on this machine until Ctrl-C (ARGS=--once stops after one delivery)

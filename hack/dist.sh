@@ -76,6 +76,10 @@ if compgen -G "$work/*_linux_*" >/dev/null; then
 	go run ./hack/image -name "$IMG" -tar "$image.tar" -sbom "$image.cdx.json" "$work"/*_linux_*/entrega
 fi
 
+cp -R clients/typescript "$work/client"
+NPM_DIR=$work/client hack/npm.sh version --no-git-tag-version --allow-same-version "${VERSION#v}"
+NPM_DIR=$work/client hack/npm.sh pack --pack-destination "$PWD/dist"
+
 (cd dist && sha256 -- *) >"$work/checksums.txt"
 mv "$work/checksums.txt" dist/
 ls dist

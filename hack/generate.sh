@@ -7,6 +7,7 @@ export CGO_ENABLED=0
 module=github.com/entrega-dev/entrega
 controller_gen=$(hack/tool.sh controller-gen)/controller-gen
 openapi_gen=$(hack/tool.sh openapi-gen)/openapi-gen
+oapi_codegen=$(hack/tool.sh oapi-codegen)/oapi-codegen
 
 "$controller_gen" object paths=./api/...
 "$controller_gen" crd paths=./api/v1 output:crd:artifacts:config=config/crd/bases
@@ -40,3 +41,5 @@ go run ./cmd/entrega/internal/reference "${crds[@]}" >docs/reference.md
 go run ./dispatcher/internal/rest/printopenapi >docs/openapi.json
 hack/npm.sh run generate
 hack/npm.sh run build
+cp portal/src/api/schema.d.ts clients/typescript/src/schema.ts
+"$oapi_codegen" -config clients/go/api/codegen.yaml docs/openapi.json

@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
 # Prints the directory that holds a pinned tool, installing the tool first if need be.
 #
-#   hack/tool.sh controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|vm
+#   hack/tool.sh controller-gen|openapi-gen|oapi-codegen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|shell|vm
 #
 # Tools are cached per user and by version, so every clone shares them. They are conda-forge's
-# builds when micromamba is on PATH (promtool and PgBouncer are apt's); otherwise they are compiled,
-# which is slow. Chromium alone is installed for the whole system, since it needs libraries and fonts.
+# builds when micromamba is on PATH. Otherwise they are apt's or their makers', or are compiled,
+# which is slow. Servers are only unpacked; Chromium and small commands are installed for the whole system.
 set -euo pipefail
 
 GOLANGCI_LINT=2.12.2
+OAPI_CODEGEN=v2.9.0
 HELM=4.2.0
 PROMETHEUS=v0.305.0
 KUBERNETES=1.34.3
@@ -18,6 +19,7 @@ POSTGRES=18.6
 NODE=26.10.0
 RABBITMQ=4.2.5
 SEAWEEDFS=4.18
+SEAWEEDFS_SOURCE=v0.0.0-20261109003541-7506e5f91cd6
 MOTO=5.1.22
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -89,38 +91,34 @@ from_envtest() {
 	chmod -R u+w "$prefix/setup"
 }
 
-# Packages are unpacked, with package lists of their own, which needs no root and starts no service.
-# enter_apt PREFIX changes to a scratch directory, and sets the options that keep apt inside it.
-enter_apt() {
-	mkdir -p "$1/bin" "$1/apt/lists/partial"
-	cd "$1/apt"
-	options=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
-	apt-get -qq "${options[@]}" update
+# shellcheck source=hack/apt.sh
+source "$root/hack/apt.sh"
+
+node_from_makers() (
+	local name=node-v$NODE-linux-$(go env GOHOSTARCH | sed s/amd64/x64/)
+	mkdir "$1"
+	cd "$1"
+	curl -fsS --remote-name-all "https://nodejs.org/dist/v$NODE/"{"$name.tar.gz",SHASUMS256.txt}
+	sha256sum --check --ignore-missing SHASUMS256.txt
+	tar --strip-components=1 -xzf "$name.tar.gz"
+	rm "$name.tar.gz"
+)
+
+moto_from_pip() {
+	if ! python3 -c 'import ensurepip' 2>/dev/null; then install_packages python3-venv; fi
+	python3 -m venv "$1"
+	"$1/bin/pip" install --quiet "moto[server]==$MOTO"
 }
 
-# Older releases have promtool inside the prometheus package.
-promtool_from_apt() (
-	enter_apt "$1"
-	apt-get -qq "${options[@]}" download promtool 2>/dev/null || apt-get -qq "${options[@]}" download prometheus
-	dpkg-deb --extract ./*.deb files
-	mv files/usr/bin/promtool "$1/bin/"
-	rm -rf "$1/apt"
-)
+# missing ends the script where there is neither apt nor micromamba, or where they did not help.
+missing() {
+	echo "The tests need $1. CONTRIBUTING.md says how to name a copy of your own. With Homebrew, this installs everything:" >&2
+	echo "  brew install micromamba pgbouncer jq chromium" >&2
+	exit 1
+}
 
-# It comes with the two libraries that a base system lacks, whose packages' names vary by release.
-pgbouncer_from_apt() (
-	umask 022
-	enter_apt "$1"
-	apt-cache "${options[@]}" depends pgbouncer | awk '$1 == "Depends:" && $2 ~ /^lib(c-?ares|event)/ {print $2}' |
-		xargs apt-get -qq "${options[@]}" download pgbouncer
-	for package in ./*.deb; do dpkg-deb --extract "$package" files; done
-	mkdir "$1/lib"
-	find files -name 'lib*.so.*' -exec mv {} "$1/lib/" \;
-	mv files/usr/sbin/pgbouncer "$1/lib/"
-	printf '#!/bin/sh\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$1/lib" "$1/lib/pgbouncer" >"$1/bin/pgbouncer"
-	chmod 755 "$1" "$1/bin/pgbouncer"
-	rm -rf "$1/apt"
-)
+# on_path PROGRAM succeeds, and sets bin, if the program is installed.
+on_path() { have "$1" && bin=$(dirname "$(command -v "$1")"); }
 
 pinned() { awk -v module="$1" '$1 == module {print $2}' "$root/hack/tools/go.mod"; }
 
@@ -132,43 +130,38 @@ find_postgres() {
 			return
 		fi
 	done
-	if ! have micromamba; then
-		echo "The tests need PostgreSQL's server programs. Install them (apt-get install postgresql, brew install postgresql)," >&2
-		echo "or put micromamba on PATH." >&2
-		exit 1
-	fi
-	provide_unprivileged "$POSTGRES" from_conda "postgresql=$POSTGRES"
+	case $source in
+	conda) provide_unprivileged "$POSTGRES" from_conda "postgresql=$POSTGRES" ;;
+	apt) provide_unprivileged apt postgres_from_apt ;;
+	*) missing PostgreSQL ;;
+	esac
 }
 
 find_pgbouncer() {
-	if have pgbouncer; then
-		bin=$(dirname "$(command -v pgbouncer)")
-	elif have apt-get; then
-		provide_unprivileged apt pgbouncer_from_apt
-	else
-		echo "The tests need PgBouncer. Install it (brew install pgbouncer, dnf install pgbouncer)." >&2
-		exit 1
-	fi
+	if on_path pgbouncer; then return; fi
+	have apt-get || missing PgBouncer
+	provide_unprivileged apt pgbouncer_from_apt
 }
 
 find_node() {
 	if have npm && node -e 'const [major, minor] = process.versions.node.split("."); process.exit(major * 100 + +minor < 2019 ? 1 : 0)'; then
-		bin=$(dirname "$(command -v node)")
-	elif have micromamba; then
-		provide "$NODE" from_conda "nodejs=$NODE"
-	else
-		echo "The portal needs Node.js 20.19 or later, with npm. Install it, or put micromamba on PATH." >&2
-		exit 1
+		on_path node
+		return
 	fi
+	case $source in
+	conda) provide "$NODE" from_conda "nodejs=$NODE" ;;
+	apt) find_shell && provide "$NODE" node_from_makers ;;
+	*) missing "Node.js 20.19 or later" ;;
+	esac
 }
 
-# install_packages installs them for the whole system, where there is apt. The caller checks the result.
-install_packages() {
-	local as_root=(env)
-	if ! have apt-get; then return; fi
-	if [[ $EUID != 0 ]]; then as_root=(sudo --non-interactive); fi
-	echo "Installing the packages $*" >&2
-	{ "${as_root[@]}" apt-get -qq update && "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@"; } >&2 || true
+# These are the commands that the docs' examples and the scripts use.
+find_shell() {
+	local command
+	for command in git openssl curl jq; do
+		have "$command" || install_packages "$command" ca-certificates
+		on_path "$command" || missing "$command"
+	done
 }
 
 find_vm() {
@@ -183,48 +176,45 @@ find_vm() {
 vm_disk() { "$root/hack/pods/disk.sh" "$1" && mkdir "$1/bin"; }
 
 find_chromium() {
-	if ! have chromium; then install_packages chromium fonts-liberation; fi
-	if ! have chromium; then
-		echo "The tests need Chromium. Install it (apt-get install chromium, dnf install chromium)," >&2
-		echo "or set ENTREGA_TEST_CHROMIUM_DIR to a directory with a program named chromium." >&2
-		exit 1
-	fi
-	bin=$(dirname "$(command -v chromium)")
+	# Ubuntu has it only as a snap, which its package installs.
+	PATH=$PATH:/snap/bin
+	have chromium || install_packages chromium fonts-liberation
+	have chromium || install_packages chromium-browser fonts-liberation
+	on_path chromium || missing Chromium
 }
 
-source=go
-if [[ $tool == promtool ]]; then
-	# conda-forge's prometheus package leaves promtool out.
-	if have apt-get; then source=apt; fi
-elif have micromamba; then
-	source=conda
-fi
+source=none
+if have apt-get; then source=apt; fi
+# conda-forge's prometheus package leaves promtool out.
+if have micromamba && [[ $tool != promtool ]]; then source=conda; fi
 
 case $tool/$source in
 controller-gen/*) provide "$(pinned sigs.k8s.io/controller-tools)" from_tools_module sigs.k8s.io/controller-tools/cmd/controller-gen ;;
 openapi-gen/*) provide "$(pinned k8s.io/kube-openapi)" from_tools_module k8s.io/kube-openapi/cmd/openapi-gen ;;
+oapi-codegen/*) provide "$OAPI_CODEGEN" from_source github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen "$OAPI_CODEGEN" ;;
 golangci-lint/conda) provide "$GOLANGCI_LINT" from_conda "golangci-lint=$GOLANGCI_LINT" ;;
-golangci-lint/go) provide "$GOLANGCI_LINT" from_source github.com/golangci/golangci-lint/v2/cmd/golangci-lint "v$GOLANGCI_LINT" ;;
+golangci-lint/*) provide "$GOLANGCI_LINT" from_source github.com/golangci/golangci-lint/v2/cmd/golangci-lint "v$GOLANGCI_LINT" ;;
 helm/conda) provide "$HELM" from_conda "kubernetes-helm=$HELM" ;;
-helm/go) provide "$HELM" from_source helm.sh/helm/v4/cmd/helm "v$HELM" ;;
+helm/*) provide "$HELM" from_source helm.sh/helm/v4/cmd/helm "v$HELM" ;;
 promtool/apt) provide apt promtool_from_apt ;;
-promtool/go) provide "$PROMETHEUS" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS" ;;
+promtool/*) provide "$PROMETHEUS" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS" ;;
 kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
-kubernetes/go) provide "$KUBERNETES" from_envtest ;;
+kubernetes/*) provide "$KUBERNETES" from_envtest ;;
 postgres/*) find_postgres ;;
 pgbouncer/*) find_pgbouncer ;;
 node/*) find_node ;;
 chromium/*) find_chromium ;;
+shell/*) find_shell ;;
 vm/*) find_vm ;;
 rabbitmq/conda) provide "$RABBITMQ" from_conda "rabbitmq-server=$RABBITMQ" ;;
 seaweedfs/conda) provide "$SEAWEEDFS" from_conda "seaweedfs=$SEAWEEDFS" ;;
 moto/conda) provide "$MOTO" from_conda "moto=$MOTO" flask flask-cors ;;
-rabbitmq/* | seaweedfs/* | moto/*)
-	echo "The tests need $tool from conda-forge. Put micromamba on PATH, or name the directory in ENTREGA_TEST_$(tr a-z A-Z <<<"$tool")_DIR." >&2
-	exit 1
-	;;
+rabbitmq/apt) provide apt rabbitmq_from_apt ;;
+seaweedfs/*) provide "$SEAWEEDFS_SOURCE" from_source github.com/seaweedfs/seaweedfs/weed "$SEAWEEDFS_SOURCE" ;;
+moto/apt) provide "$MOTO" moto_from_pip ;;
+rabbitmq/* | moto/*) missing "$tool" ;;
 *)
-	echo "usage: $0 controller-gen|openapi-gen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|vm" >&2
+	echo "usage: $0 controller-gen|openapi-gen|oapi-codegen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|shell|vm" >&2
 	exit 2
 	;;
 esac

@@ -25,6 +25,8 @@ type Account struct {
 type KeyOptions struct {
 	Scopes []string
 	Tenant string
+	// RateLimit is in requests a second.
+	RateLimit string
 }
 
 // NewAccount creates a fresh namespace with a key that works.
@@ -51,6 +53,9 @@ func (s *System) NewKey(ctx context.Context, namespace string, opts KeyOptions) 
 	}
 	if opts.Tenant != "" {
 		secret.StringData["tenant"] = opts.Tenant
+	}
+	if opts.RateLimit != "" {
+		secret.StringData["rateLimit"] = opts.RateLimit
 	}
 	if err := s.Client.Create(ctx, secret); err != nil {
 		return "", fmt.Errorf("create an API key: %w", err)
