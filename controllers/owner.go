@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,12 +41,17 @@ func (a *adopter) Start(ctx context.Context) error {
 	}
 }
 
+// isEntrega tells what the operator wrote from a certificate that a user supplied, which must outlive it.
+func isEntrega(writer metav1.ManagedFieldsEntry) bool {
+	return strings.HasPrefix(writer.Manager, "entrega")
+}
+
 func (a *adopter) adopt(ctx context.Context) error {
 	for _, obj := range a.objects {
 		obj.SetOwnerReferences(nil)
 		if err := a.reader.Get(ctx, client.ObjectKeyFromObject(obj), obj); client.IgnoreNotFound(err) != nil {
 			return err
-		} else if err != nil || len(obj.GetOwnerReferences()) > 0 {
+		} else if err != nil || len(obj.GetOwnerReferences()) > 0 || !slices.ContainsFunc(obj.GetManagedFields(), isEntrega) {
 			continue
 		}
 		// Anybody may ask who they are, and the answer has the UID that a reference needs.

@@ -50,9 +50,13 @@ pgbouncer_from_apt() {
 }
 
 postgres_from_apt() {
-	local program
+	local program version
 	unpack "$1" postgresql
-	for program in "$1"/files/usr/lib/postgresql/*/bin/*; do wrap "$1" "$program"; done
+	version=$(ls "$1/files/usr/lib/postgresql")
+	# The client's programs were not unpacked if they are installed.
+	for program in {,"$1/files"}"/usr/lib/postgresql/$version/bin"/*; do
+		if [[ -x $program ]]; then wrap "$1" "$program"; fi
+	done
 }
 
 rabbitmq_from_apt() {

@@ -42,4 +42,5 @@ go run ./dispatcher/internal/rest/printopenapi >docs/openapi.json
 hack/npm.sh run generate
 hack/npm.sh run build
 cp portal/src/api/schema.d.ts clients/typescript/src/schema.ts
-"$oapi_codegen" -config clients/go/api/codegen.yaml docs/openapi.json
+"$oapi_codegen" -config clients/go/api/codegen.yaml docs/openapi.json |
+	sed 's/serverURL.Parse(operationPath)/resolve(serverURL, operationPath)/' >clients/go/api/zz_generated.go

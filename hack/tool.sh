@@ -112,8 +112,8 @@ moto_from_pip() {
 
 # missing ends the script where there is neither apt nor micromamba, or where they did not help.
 missing() {
-	echo "The tests need $1. CONTRIBUTING.md says how to name a copy of your own. With Homebrew, this installs everything:" >&2
-	echo "  brew install micromamba pgbouncer jq chromium" >&2
+	echo "The tests need $1. CONTRIBUTING.md says how to name a copy of your own." >&2
+	have apt-get || echo "With Homebrew, this provides everything: brew install micromamba pgbouncer jq chromium" >&2
 	exit 1
 }
 
@@ -199,7 +199,7 @@ helm/*) provide "$HELM" from_source helm.sh/helm/v4/cmd/helm "v$HELM" ;;
 promtool/apt) provide apt promtool_from_apt ;;
 promtool/*) provide "$PROMETHEUS" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS" ;;
 kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
-kubernetes/*) provide "$KUBERNETES" from_envtest ;;
+kubernetes/*) provide "$KUBERNETES-envtest" from_envtest ;;
 postgres/*) find_postgres ;;
 pgbouncer/*) find_pgbouncer ;;
 node/*) find_node ;;

@@ -28,7 +28,7 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	// API has every route. A reply that is not 2xx is an *Error, and a call is retried if it is a GET or has an idempotency key.
+	// API has every route. A reply that is not 2xx is an *Error, and a call is retried if it is a GET, or its route takes the idempotency key that it has.
 	// It reformats payloads that it sends, which Publish and PublishBatch do not.
 	API *api.ClientWithResponses
 }

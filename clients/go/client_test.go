@@ -138,12 +138,17 @@ var _ = Describe("Publishing", func() {
 	It("refuses what would change the request around it", func(ctx context.Context) {
 		Expect(newClient().Publish(ctx, entrega.Event{Field: "a", Payload: []byte(`1,"tenant":"other"`)})).Error().To(MatchError(ContainSubstring("not one JSON value")))
 		Expect(newClient().Publish(ctx, entrega.Event{Field: "a", Payload: []byte("1"), IdempotencyKey: "a\nb"})).Error().To(MatchError(ContainSubstring("control character")))
+		Expect(newClient().Publish(ctx, entrega.Event{Field: "a", Payload: []byte("1"), Tenant: "S\xe3o"})).Error().To(MatchError(ContainSubstring("not UTF-8")))
+		for _, tenant := range []string{"", ".", ".."} {
+			Expect(newClient().API.EraseTenantWithResponse(ctx, tenant)).Error().To(MatchError(ContainSubstring("an id in a path")))
+		}
 	})
 
 	It("repeats no call that could take effect twice", func(ctx context.Context) {
 		tries := 0
 		client := watched("ENTREGA_KEY", func(*http.Response, error) error { tries++; return io.ErrUnexpectedEOF })
-		Expect(client.API.CreateTokenWithResponse(ctx, "acme", api.CreateTokenJSONRequestBody{})).Error().To(MatchError(io.ErrUnexpectedEOF))
+		ignoredKey := func(_ context.Context, req *http.Request) error { req.Header.Set("Idempotency-Key", "k"); return nil }
+		Expect(client.API.CreateTokenWithResponse(ctx, "acme", api.CreateTokenJSONRequestBody{}, ignoredKey)).Error().To(MatchError(io.ErrUnexpectedEOF))
 		Expect(tries).To(Equal(1))
 		Expect(collect(newClient().Tokens(ctx, "acme", api.ListTokensParams{}))).To(HaveLen(1))
 	})
@@ -162,6 +167,13 @@ var _ = Describe("Publishing", func() {
 		Entry("a redirect", http.StatusFound, "302: Found"),
 		Entry("a wait past RetryFor", http.StatusServiceUnavailable, "503: Service Unavailable"),
 	)
+
+	It("tries TLS once where there is none", func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		client := must(entrega.New(entrega.Config{URL: "https" + os.Getenv("ENTREGA_URL")[len("http"):], Key: "k"}))
+		Expect(client.Publish(ctx, event("a"))).Error().To(And(MatchError(http.ErrSchemeMismatch), Not(MatchError(context.DeadlineExceeded))))
+	})
 
 	It("stops retrying with its context", func(ctx context.Context) {
 		ctx, cancel := context.WithCancel(ctx)

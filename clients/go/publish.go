@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/entrega-dev/entrega/clients/go/api"
 )
@@ -28,6 +30,10 @@ type Event struct {
 func (e Event) appendTo(body []byte) ([]byte, error) {
 	if !json.Valid(e.Payload) {
 		return nil, errors.New("the payload is not one JSON value")
+	}
+	// encoding/json would replace such bytes, and so make two keys one.
+	if !utf8.ValidString(strings.Join(append([]string{e.Field, e.Tenant, e.IdempotencyKey}, e.Tags...), " ")) {
+		return nil, errors.New("the field, the tenant, a tag or the idempotency key is not UTF-8")
 	}
 	head, err := json.Marshal(e)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -17,13 +18,15 @@ import (
 // keysInBody marks the context of a request that is safe to repeat, though no header says so.
 type keysInBody struct{}
 
+var takesKey = regexp.MustCompile(`/(events|webhook-endpoints|rotate-secret|redeliver)$`)
+
 // requester sends the generated client's requests.
 type requester Config
 
 func (r requester) Do(req *http.Request) (*http.Response, error) {
 	ctx, idempotencyKey := req.Context(), req.Header.Get("Idempotency-Key")
 	repeatable := req.Method == http.MethodGet ||
-		(idempotencyKey != "" || ctx.Value(keysInBody{}) != nil) && (req.Body == nil || req.GetBody != nil)
+		(idempotencyKey != "" && takesKey.MatchString(req.URL.EscapedPath()) || ctx.Value(keysInBody{}) != nil) && (req.Body == nil || req.GetBody != nil)
 	deadline := time.Now().Add(r.RetryFor)
 	for backoff := 100 * time.Millisecond; ; backoff = min(2*backoff, 5*time.Second) {
 		key, err := r.key()

@@ -17,13 +17,14 @@ mmdebstrap --quiet --mode=root --variant=apt --skip=chroot/mount,check/canmount 
 	trixie root ${mirror:+"$mirror"}
 mv root/boot/vmlinuz-* kernel
 
-# The disk's drivers are modules.
+# The disk's drivers may be modules.
 mkdir -p initramfs/{bin,dev,modules,root}
 cp root/usr/bin/busybox initramfs/bin/
 number=10
 for module in $(chroot root modprobe -S "$(ls root/usr/lib/modules)" --show-depends -a virtio_pci virtio_blk crc32c ext4 |
 	awk '$1 == "insmod" && !seen[$2]++ {print $2}'); do
-	root/usr/bin/busybox xzcat "root$module" >"initramfs/modules/$((number++)).ko"
+	root/usr/bin/busybox xzcat "root$module" >"initramfs/modules/$number.ko"
+	number=$((number + 1))
 done
 cat >initramfs/init <<'INIT'
 #!/bin/busybox sh

@@ -2,7 +2,7 @@
 # The virtual machine's first process: a one-node cluster, and PostgreSQL beside it. Never run it anywhere else.
 set -eux
 [[ $$ == 1 ]]
-export PATH=/node/bin:/usr/sbin:/usr/bin HOME=/root KUBECONFIG=/node/kubeconfig
+export PATH=/node/bin:/usr/sbin:/usr/bin HOME=/root KUBECONFIG=/node/kubeconfig GOGC=400
 address=10.0.2.15
 cd /node
 
@@ -16,7 +16,7 @@ mount -t tmpfs run /run
 mount -t cgroup2 cgroup /sys/fs/cgroup
 mount --make-rshared /
 ln -s /proc/self/fd /dev/fd
-modprobe -a virtio_net overlay br_netfilter
+modprobe -a virtio_net overlay br_netfilter nf_conntrack
 hostname node
 echo "127.0.0.1 localhost node" >/etc/hosts
 echo "nameserver $address" >/etc/resolv.conf
@@ -54,7 +54,7 @@ start etcd --data-dir /dev/shm/etcd --election-timeout 5000 --heartbeat-interval
 start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$address --service-cluster-ip-range=10.96.0.0/16 \
 	--tls-cert-file=cluster.crt --tls-private-key-file=cluster.key --client-ca-file=cluster.crt --authorization-mode=RBAC --request-timeout=3m \
 	--kubelet-client-certificate=cluster.crt --kubelet-client-key=cluster.key --kubelet-preferred-address-types=InternalIP \
-	--service-account-issuer=https://kubernetes.default.svc --service-account-key-file=cluster.key --service-account-signing-key-file=cluster.key \
+	--service-account-issuer=https://kubernetes.default.svc --service-account-key-file=cluster.crt --service-account-signing-key-file=cluster.key \
 	--proxy-client-cert-file=proxy.crt --proxy-client-key-file=proxy.key --requestheader-client-ca-file=proxy.crt \
 	--requestheader-username-headers=X-Remote-User --requestheader-group-headers=X-Remote-Group --requestheader-extra-headers-prefix=X-Remote-Extra- \
 	--enable-admission-plugins=OwnerReferencesPermissionEnforcement &

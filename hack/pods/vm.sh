@@ -8,11 +8,11 @@ work=$1
 echo "$2" >"$work/sandbox-image"
 shift 2
 kubernetes=$("$hack/tool.sh" kubernetes)
-machine=$("$hack/tool.sh" vm)/..
 if [[ ! -x $kubernetes/kubelet ]]; then
 	echo "The virtual machine needs conda-forge's Kubernetes, which has a kubelet. Put micromamba on PATH." >&2
 	exit 1
 fi
+machine=$("$hack/tool.sh" vm)/..
 
 # One certificate is the cluster's authority, its server's and its administrator's.
 certify() {

@@ -1,5 +1,4 @@
 package: api
-output: clients/go/api/zz_generated.go
 generate: {models: true, client: true}
 output-options:
   nullable-type: true

@@ -3308,7 +3308,7 @@ func NewListAuditRequest(server string, params *ListAuditParams) (*http.Request,
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3422,7 +3422,7 @@ func NewListEventTypesRequest(server string, params *ListEventTypesParams) (*htt
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3488,7 +3488,7 @@ func NewDescribeEventTypesRequest(server string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3515,7 +3515,7 @@ func NewListEventsRequest(server string, params *ListEventsParams) (*http.Reques
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3735,7 +3735,7 @@ func NewPublishEventRequestWithBody(server string, params *PublishEventParams, c
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3856,7 +3856,7 @@ func NewPublishBatchRequestWithBody(server string, contentType string, body io.R
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3892,7 +3892,7 @@ func NewEraseEventRequest(server string, id string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3926,7 +3926,7 @@ func NewGetEventRequest(server string, id string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -3960,7 +3960,7 @@ func NewGetEventRoutingRequest(server string, id string, params *GetEventRouting
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4038,7 +4038,7 @@ func NewListKeyUsesRequest(server string, params *ListKeyUsesParams) (*http.Requ
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4104,7 +4104,7 @@ func NewGetCallerRequest(server string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4131,7 +4131,7 @@ func NewGetOverviewRequest(server string, params *GetOverviewParams) (*http.Requ
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4232,7 +4232,7 @@ func NewPreviewRequestWithBody(server string, contentType string, body io.Reader
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4261,7 +4261,7 @@ func NewListSourcesRequest(server string, params *ListSourcesParams) (*http.Requ
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4327,7 +4327,7 @@ func NewListTenantsRequest(server string, params *ListTenantsParams) (*http.Requ
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4424,7 +4424,7 @@ func NewOffboardTenantRequest(server string, tenant string) (*http.Request, erro
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4458,7 +4458,7 @@ func NewGetTenantRequest(server string, tenant string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4503,7 +4503,7 @@ func NewChangeTenantRequestWithBody(server string, tenant string, contentType st
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4539,7 +4539,7 @@ func NewEraseTenantRequest(server string, tenant string) (*http.Request, error) 
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4573,7 +4573,7 @@ func NewListTokensRequest(server string, tenant string, params *ListTokensParams
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4657,7 +4657,7 @@ func NewCreateTokenRequestWithBody(server string, tenant string, contentType str
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4700,7 +4700,7 @@ func NewRevokeTokenRequest(server string, tenant string, id string) (*http.Reque
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4727,7 +4727,7 @@ func NewListUsageRequest(server string, params *ListUsageParams) (*http.Request,
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4853,7 +4853,7 @@ func NewListEndpointsRequest(server string, params *ListEndpointsParams) (*http.
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -4978,7 +4978,7 @@ func NewCreateEndpointRequestWithBody(server string, params *CreateEndpointParam
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5049,7 +5049,7 @@ func NewListDeliveriesRequest(server string, params *ListDeliveriesParams) (*htt
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5218,7 +5218,7 @@ func NewGetDeliveryRequest(server string, id string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5252,7 +5252,7 @@ func NewRedeliverRequest(server string, id string, params *RedeliverParams) (*ht
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5301,7 +5301,7 @@ func NewDeleteEndpointRequest(server string, id string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5335,7 +5335,7 @@ func NewGetEndpointRequest(server string, id string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5380,7 +5380,7 @@ func NewChangeEndpointRequestWithBody(server string, id string, params *ChangeEn
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5454,7 +5454,7 @@ func NewRecoverEndpointRequestWithBody(server string, id string, contentType str
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5501,7 +5501,7 @@ func NewRotateSecretRequestWithBody(server string, id string, params *RotateSecr
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5579,7 +5579,7 @@ func NewGetSecretRequest(server string, id string) (*http.Request, error) {
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5613,7 +5613,7 @@ func NewGetEndpointStatsRequest(server string, id string, params *GetEndpointSta
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -5709,7 +5709,7 @@ func NewTestEndpointRequestWithBody(server string, id string, contentType string
 		operationPath = "." + operationPath
 	}
 
-	queryURL, err := serverURL.Parse(operationPath)
+	queryURL, err := resolve(serverURL, operationPath)
 	if err != nil {
 		return nil, err
 	}

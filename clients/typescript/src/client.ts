@@ -1,6 +1,6 @@
-import createClient, { type Client } from 'openapi-fetch';
+import createClient, { type Client, defaultPathSerializer } from 'openapi-fetch';
 import { payloadTexts } from './payload.js';
-import { type Config, send } from './request.js';
+import { checkedPath, type Config, send } from './request.js';
 import type { components, operations, paths } from './schema.js';
 
 type Schemas = components['schemas'];
@@ -29,7 +29,7 @@ interface Page<Item> {
 }
 
 export class Entrega {
-  /** Every route. A reply that is not 2xx throws an EntregaError, and a call is retried if it is a GET or has an idempotency key. */
+  /** Every route. A reply that is not 2xx throws an EntregaError, and a call is retried if it is a GET, or its route takes the idempotency key that it has. */
   readonly api: Client<paths>;
   readonly #config: Config;
 
@@ -37,7 +37,11 @@ export class Entrega {
     const baseUrl = config.url.trim().replace(/\/+$/, '');
     if (!/^https?:\/\/./i.test(baseUrl)) throw new TypeError('url must begin with http:// or https:// and have a host');
     this.#config = { ...config, url: baseUrl };
-    this.api = createClient<paths>({ baseUrl, fetch: (request) => send(config, request) });
+    this.api = createClient<paths>({
+      baseUrl,
+      fetch: (request) => send(config, request),
+      pathSerializer: (url, ids) => baseUrl + checkedPath(defaultPathSerializer(url.slice(baseUrl.length), ids)),
+    });
   }
 
   /** Resolves once the event is stored. All of its tries have the same idempotency key, so they make one event. */
@@ -115,7 +119,7 @@ export class Entrega {
 
   async #get(path: string, query: object, options?: CallOptions): Promise<string> {
     const entries = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
-    const response = await send(this.#config, new Request(`${this.#config.url}${path}?${new URLSearchParams(entries).toString()}`, options));
+    const response = await send(this.#config, new Request(`${this.#config.url}${checkedPath(path)}?${new URLSearchParams(entries).toString()}`, options));
     return response.text();
   }
 

@@ -12,10 +12,11 @@ export interface Config {
 
 const tryTimeoutMs = 45_000;
 const temporaryStatuses = [408, 429, 502, 503, 504];
+const takesKey = /\/(events|webhook-endpoints|rotate-secret|redeliver)$/;
 
 /** Returns a 2xx response, or throws. A request that is safe to repeat is retried. */
 export async function send(config: Config, request: Request, keysInBody = false): Promise<Response> {
-  const repeatable = keysInBody || request.method === 'GET' || request.headers.has('Idempotency-Key');
+  const repeatable = keysInBody || request.method === 'GET' || (request.headers.has('Idempotency-Key') && takesKey.test(new URL(request.url).pathname));
   const deadline = performance.now() + (config.retryForMs ?? 120_000);
   for (let backoffMs = 100; ; backoffMs = Math.min(2 * backoffMs, 5000)) {
     const key = (typeof config.key === 'function' ? await config.key() : config.key).trim();
@@ -25,12 +26,22 @@ export async function send(config: Config, request: Request, keysInBody = false)
     try {
       return await tryOnce(config, request);
     } catch (error) {
-      const refusal = error instanceof EntregaError ? error : undefined;
-      const waitMs = (refusal?.retryAfterMs ?? 0) + (backoffMs * (1 + Math.random())) / 2;
-      if (!repeatable || (refusal && !temporaryStatuses.includes(refusal.status)) || performance.now() + waitMs > deadline) throw error;
+      const waitMs = (error instanceof EntregaError ? error.retryAfterMs : 0) + (backoffMs * (1 + Math.random())) / 2;
+      if (!repeatable || !isTemporary(error) || performance.now() + waitMs > deadline) throw error;
       await sleep(waitMs, request.signal);
     }
   }
+}
+
+function isTemporary(error: unknown): boolean {
+  if (error instanceof EntregaError) return temporaryStatuses.includes(error.status);
+  return !/CERT|ERR_SSL_|UNABLE_TO_VERIFY/.test((error as { cause?: { code?: string } } | null)?.cause?.code ?? '');
+}
+
+/** A URL would turn /tenants/./data, which erases one tenant's events, into /tenants/data, which offboards another. */
+export function checkedPath(path: string): string {
+  if (/\/\.{0,2}(\/|$)/.test(path)) throw new TypeError('an id in a path cannot be empty, "." or ".."');
+  return path;
 }
 
 /** Reads the whole reply, so that one that breaks off is retried too. */

@@ -3,7 +3,7 @@ export class VerificationError extends Error {
   override name = 'VerificationError';
 }
 
-type RequestHeaders = Headers | Record<string, string | string[] | undefined>;
+type RequestHeaders = Iterable<[string, string]> | Record<string, string | string[] | undefined>;
 
 const toleranceMs = 5 * 60_000;
 const utf8 = (text: string) => new TextEncoder().encode(text);
@@ -31,10 +31,10 @@ async function importKey(key: string): Promise<[version: string, key: CryptoKey]
  * Rejects unless a webhook's signature fits its raw body, and was made within five minutes of its arrival.
  * The key is the endpoint's secret, or with Ed25519 its public key, which begins with `whpk_`.
  */
-export async function verify(key: string, headers: RequestHeaders, body: string | Uint8Array, arrived = new Date()): Promise<void> {
+export async function verify(key: string, headers: RequestHeaders, body: string | Uint8Array | ArrayBuffer, arrived = new Date()): Promise<void> {
   const [version, imported] = await importKey(key);
-  if (typeof body !== 'string' && !ArrayBuffer.isView(body)) throw new TypeError('the body must be the raw one, not parsed JSON');
-  const entries = headers instanceof Headers ? [...headers] : Object.entries(headers);
+  if (typeof body !== 'string' && !('byteLength' in body)) throw new TypeError('the body must be the raw one, not parsed JSON');
+  const entries = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
   const header = (name: string) => String(entries.find(([found]) => found.toLowerCase() === name)?.[1] ?? '');
   const id = header('webhook-id');
   const timestamp = header('webhook-timestamp');

@@ -83,7 +83,13 @@ test('a refusal is an EntregaError, after one try', async () => {
   await assert.rejects(counted.publishBatch([{ field: 'a', payload: 2, idempotencyKey: 'reçu ✓' }]), { name: 'EntregaError', status: 409, type: 'conflict' });
   await assert.rejects(counted.publish({ field: 'a', payloadText: '1,"tenant":"other"' }), /not one JSON value/);
   await assert.rejects(counted.publish({ field: 'a', payload: undefined }), /not one JSON value/);
+  for (const tenant of ['', '.', '..']) {
+    await assert.rejects(counted.api.DELETE('/tenants/{tenant}/data', { params: { path: { tenant } } }), /an id in a path/);
+    await assert.rejects(counted.tokens(tenant).next(), /an id in a path/);
+  }
   assert.equal(tries, 2);
+  await assert.rejects(through((request) => (tries++, fetch(request.url.replace('http:', 'https:')))).publish({ field: 'a', payload: 1 }), TypeError);
+  assert.equal(tries, 3);
 });
 
 test('no call is repeated that could take effect twice, or that was aborted', async () => {
@@ -94,7 +100,7 @@ test('no call is repeated that could take effect twice, or that was aborted', as
     throw new TypeError('lost');
   });
   await assert.rejects(lossy.publish({ field: 'a', payload: 1 }, { signal: abort.signal }), { name: 'AbortError' });
-  await assert.rejects(lossy.api.POST('/tenants/{tenant}/tokens', { params: { path: { tenant: 'acme' } }, body: {} }), /lost/);
+  await assert.rejects(lossy.api.POST('/tenants/{tenant}/tokens', { params: { path: { tenant: 'acme' } }, body: {}, headers: { 'Idempotency-Key': 'ignored' } }), /lost/);
   assert.equal((await collect(client.tokens('acme'))).length, 1);
 });
 
@@ -139,6 +145,7 @@ for (const [field, settings] of Object.entries({ hmac: {}, own: { secret: 'a sec
 
     const { headers } = request;
     await verify(key, headers, body);
+    await verify(key, new Map(Object.entries(headers as Record<string, string>)), new Uint8Array(body).buffer);
     await verify(key, new Headers(headers as Record<string, string>), payloadText);
     await verify(key, { ...headers, 'webhook-signature': `v1,AAAA v1a,! ${String(headers['webhook-signature'])}` }, body);
     await assert.rejects(verify(key, headers, `${payloadText} `), VerificationError);
