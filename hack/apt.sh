@@ -63,7 +63,10 @@ rabbitmq_from_apt() {
 	local erlang=$1/files/usr/lib/erlang
 	unpack "$1" rabbitmq-server
 	if [[ ! -d $erlang/bin ]]; then erlang=/usr/lib/erlang; fi
-	wrap "$1" "$erlang/bin/erl" "ERL_ROOTDIR=$erlang"
+	# Debian's erl is a script that has the usual place written into it.
+	sed "s|/usr/lib/erlang|$erlang|" "$erlang/bin/erl" >"$1/erl"
+	chmod 755 "$1/erl"
+	wrap "$1" "$1/erl"
 	wrap "$1" "$erlang"/erts-*/bin/epmd
 	wrap "$1" "$1"/files/usr/lib/rabbitmq/lib/*/sbin/rabbitmq-server
 }
