@@ -63,7 +63,7 @@ postgres=$(echo /usr/lib/postgresql/*/bin)
 install -d -o postgres /database /run/postgresql
 as_postgres() { setpriv --reuid=postgres --regid=postgres --clear-groups "$postgres/$1" -D /database "${@:2}"; }
 {
-	as_postgres initdb --no-sync && echo "host all all 10.244.0.0/24 trust" >>/database/pg_hba.conf && as_postgres postgres -h $address
+	as_postgres initdb --no-sync --encoding=UTF8 && echo "host all all 10.244.0.0/24 trust" >>/database/pg_hba.conf && as_postgres postgres -h $address
 } >/var/log/postgres.log 2>&1 &
 
 until ctr version >/dev/null 2>&1; do sleep 2; done

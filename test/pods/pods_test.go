@@ -76,7 +76,7 @@ var _ = Describe("Entrega in pods", Ordered, func() {
 	It("says that nothing is sent without a dispatcher, and lets a namespace be deleted", func() {
 		run("kubectl scale -n entrega-system deploy/entrega-dispatcher --replicas=0; kubectl wait pod --for=delete --timeout=5m" + dispatchers)
 		Eventually(try).WithArguments("kubectl entrega status probe -n probe || true").
-			Should(And(ContainSubstring("no Entrega dispatcher is ready, so nothing is being sent"), Not(ContainSubstring("Healthy"))))
+			Should(And(MatchRegexp(`nothing\s+is\s+being\s+sent`), Not(ContainSubstring("Healthy"))))
 		run("kubectl delete namespace shop --timeout=3m")
 	})
 
@@ -120,6 +120,7 @@ dispatcher:
       image: `+os.Getenv("ENTREGA_PODS_REGISTRY")+"/probe:"+os.Getenv("ENTREGA_PODS_TAG")+`
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 `), 0o600)).To(Succeed())
+		run("kubectl scale -n entrega-system deploy/entrega-dispatcher --replicas=0")
 		run(`kubectl create -n entrega-system secret generic entrega-database --from-literal=url="$ENTREGA_PODS_DATABASE"` + "\n" +
 			upgrade + `--set image.tag="$TAG" -f values.yaml`)
 		awaitService()

@@ -77,6 +77,7 @@ func format1Space(ctx context.Context, url string) (space database.Space, err er
 	limit, _ := strconv.ParseInt(config.RuntimeParams[limitParameter], 10, 64)
 	// The server would refuse these.
 	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return name == limitParameter || strings.HasPrefix(name, "pool_") })
+	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {

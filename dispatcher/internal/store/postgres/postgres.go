@@ -79,6 +79,8 @@ func Open(ctx context.Context, url string) (*Database, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "entrega"
 	}
+	// The default is the database's own encoding, and pgx needs UTF-8.
+	conn.RuntimeParams["client_encoding"] = "UTF8"
 	conn.ValidateConnect, config.PingTimeout = requirePrimary, connectTimeout
 	if !strings.Contains(url, "pool_max_conns=") {
 		config.MaxConns = database.UserConnections
