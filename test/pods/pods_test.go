@@ -22,9 +22,10 @@ func storedEvents() []string {
 	return strings.Fields(run("kubectl get webhookevents -n probe -o name"))
 }
 
+// expectNoRestarts leaves out the operator, which rightly exits when an emulated node stalls for longer than its Lease.
 func expectNoRestarts() {
 	GinkgoHelper()
-	Expect(strings.Fields(run(`kubectl get pods -n entrega-system -o 'jsonpath={..restartCount}'`))).To(HaveEach("0"))
+	Expect(strings.Fields(run(`kubectl get pods -o 'jsonpath={..restartCount}'` + dispatchers))).To(HaveEach("0"))
 }
 
 var _ = Describe("Entrega in pods", Ordered, func() {
