@@ -17,6 +17,8 @@ WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kub
 
 # Only the race detector needs cgo. Every other combination of flags compiles the dependencies again.
 export CGO_ENABLED := 0
+# The compiler and kube-apiserver otherwise spend much of their time collecting garbage.
+build test lint: export GOGC ?= 300
 
 .PHONY: help build generate test test-pods lint run bench soak image dist docker-build deploy undeploy
 

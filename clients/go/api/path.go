@@ -1,3 +1,4 @@
+// Package api has the types and routes of the REST API, generated from its OpenAPI document. Use it through entrega.Client.
 package api
 
 import (

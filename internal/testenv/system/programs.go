@@ -141,7 +141,7 @@ func (s *System) program(name string, pod *pod, opts Options) (*Program, error) 
 			"--kubeconfig=" + pod.kubeconfig, "--metrics-bind-address=" + metrics, "--health-probe-bind-address=" + health,
 		}),
 		// A developer's own ENTREGA_DATABASE must not reach a test.
-		Env:     slices.Concat([]string{"ENTREGA_DATABASE="}, pod.env, opts.Env),
+		Env:     slices.Concat([]string{"ENTREGA_DATABASE=", "GOGC="}, pod.env, opts.Env),
 		LogFile: filepath.Join(s.dir, name+".log"),
 		Ready:   proc.HTTPReady(p.HealthURL + pod.readinessPath),
 	}
