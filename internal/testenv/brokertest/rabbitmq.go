@@ -48,7 +48,7 @@ func (r *rabbitMQ) prepare() error {
 			"RABBITMQ_NODENAME=entrega@localhost", "RABBITMQ_CONFIG_FILE=" + in("rabbitmq.conf"), "RABBITMQ_CONF_ENV_FILE=" + in("none"),
 			"RABBITMQ_ENABLED_PLUGINS_FILE=" + in("plugins"), "RABBITMQ_MNESIA_BASE=" + in("data"), "RABBITMQ_LOG_BASE=" + r.dir, "RABBITMQ_LOGS=-",
 			// One scheduler that does not spin leaves the cores to the tests.
-			"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1:1 +sbwt none -start_epmd false",
+			"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false",
 		},
 		Ready: func(context.Context) error { return r.with(func(*amqp091.Channel) error { return nil }) },
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	readyTimeout = 2 * time.Minute
+	// RabbitMQ can take minutes on a busy machine. A program that exits is noticed at once.
+	readyTimeout = 6 * time.Minute
 	stopTimeout  = time.Minute
 	tailLines    = 30
 )
