@@ -63,6 +63,7 @@ var _ = Describe("The resource's spec and REST's JSON", func() {
 	// reshaped has the spec's fields that REST takes in another form, with the key that stands for each.
 	reshaped := map[string]string{
 		"displayName": "name", "signingSecretName": "secret", "headers": "headers", "headersSecretName": "headers", "tls": "tls", "oauth2": "oauth2",
+		"credentialsSecretName": "credentials",
 	}
 	spec, create, change := fieldsByKey[entregav1.WebhookEndpointSpec](), fieldsByKey[newEndpoint](), fieldsByKey[endpointChange]()
 
