@@ -280,6 +280,10 @@ var _ = Describe("A destination", func() {
 			}
 		})
 		q := newQueue(brokerurl.NATS, "")
-		Expect(send(newSender(), endpointAt(q, q.URL(brokerurl.Destination, server)), newJob())).To(failAs("connection", "too large"))
+		s, ep := newSender(), endpointAt(q, q.URL(brokerurl.Destination, server))
+		// The request's failure races with the client's report of the cause.
+		for range 200 {
+			Expect(send(s, ep, newJob())).To(failAs("connection", "too large"))
+		}
 	})
 })

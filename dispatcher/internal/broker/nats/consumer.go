@@ -78,7 +78,7 @@ func (c *consumer) Receive(ctx context.Context) (messages []broker.Incoming, err
 		if errors.Is(err, natsgo.ErrTimeout) {
 			break
 		} else if err != nil {
-			return nil, c.classify(err)
+			return nil, c.explain(err)
 		}
 		meta, err := m.Metadata()
 		if err != nil {

@@ -3,6 +3,7 @@ package nats
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,9 +94,19 @@ func (c *client) call(ctx context.Context, request func(context.Context) error) 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.alive, cancel)()
-	err := request(ctx)
-	if err != nil && c.alive.Err() != nil {
+	return c.explain(request(ctx))
+}
+
+// explain replaces a request's error with what ended the connection, if anything has.
+func (c *client) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case c.alive.Err() != nil:
 		err = context.Cause(c.alive)
+	case c.conn.IsClosed():
+		// The client fails its requests before it calls the handler that ends alive.
+		err = cmp.Or(c.conn.LastError(), err)
 	}
 	return c.classify(err)
 }
