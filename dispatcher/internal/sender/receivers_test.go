@@ -287,6 +287,24 @@ var _ = Describe("Idle connections", func() {
 		Expect(attempt).To(beDelivered())
 	})
 
+	It("of a forgotten endpoint are closed only once its response has been handed over", func() {
+		var closed atomic.Int64
+		f, r := newFixture(), newReceiver(accept, func(s *httptest.Server) {
+			s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+				if state == http.StateClosed {
+					closed.Add(1)
+				}
+			}
+		})
+		ep := endpointAt(r.URL)
+		ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{PutIdleConn: func(error) { f.Forget(ep.ID) }})
+		for range 20 {
+			Expect(f.Send(ctx, ep, job)).To(beDelivered())
+		}
+		Expect(r.requests()).To(HaveLen(20))
+		Eventually(closed.Load).Should(BeEquivalentTo(20))
+	})
+
 	It("are shared by endpoints with the same credentials, until the last is forgotten", func() {
 		f, ca := newFixture(), newAuthority()
 		r := newReceiver(accept, serving(ca.issue("127.0.0.1")))

@@ -3,7 +3,6 @@ package sender
 import (
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"net/url"
 	"reflect"
 	"sync/atomic"
@@ -20,24 +19,6 @@ type route struct {
 	pool     atomic.Pointer[pool]
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
-}
-
-// pool is the connections of the routes that may share them.
-type pool struct {
-	*http.Transport
-
-	key poolKey
-	// routes is guarded by the sender's mutex.
-	routes int
-}
-
-type poolKey struct {
-	// tenant keeps a connection that an exception let through from serving a tenant.
-	tenant, http1 bool
-	credentials   [sha256.Size]byte
-	// own is the id of the only endpoint that may use the pool, and retired how many it has left before.
-	own     string
-	retired int
 }
 
 // credentialsDigest covers all by which a receiver could know a connection's user.
@@ -122,7 +103,7 @@ func (s *Sender) join(key poolKey, pem webhook.TLS) (*pool, error) {
 		if err != nil {
 			return nil, err
 		}
-		p = &pool{Transport: transport, key: key}
+		p = &pool{transport: transport, key: key}
 		s.pools[key] = p
 	}
 	p.routes++
@@ -132,7 +113,7 @@ func (s *Sender) join(key poolKey, pem webhook.TLS) (*pool, error) {
 func (s *Sender) leave(p *pool) {
 	if p.routes--; p.routes == 0 {
 		delete(s.pools, p.key)
-		p.CloseIdleConnections()
+		p.close()
 	}
 }
 

@@ -131,7 +131,7 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 		exchange.Answered()
 		header["Authorization"] = []string{"Bearer " + token.AccessToken}
 	}
-	resp, err := post(ctx, exchange, p.Transport, r.url, header, job.Payload)
+	resp, err := post(ctx, exchange, p, r.url, header, job.Payload)
 	if err != nil {
 		return err
 	}
@@ -159,8 +159,8 @@ var errStale = errors.New("the idle connection had been closed")
 
 // post sends a request again, once and on a new connection, if it met one that had been
 // closed while idle. Left to itself, net/http would try every idle connection in turn.
-func post(ctx context.Context, exchange *egress.Exchange, pool *http.Transport, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
-	try := func(pool *http.Transport) (*http.Response, error) {
+func post(ctx context.Context, exchange *egress.Exchange, p *pool, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	try := func(transport http.RoundTripper) (*http.Response, error) {
 		req := http.Request{
 			Method: http.MethodPost, URL: target, Header: header,
 			Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
@@ -170,13 +170,13 @@ func post(ctx context.Context, exchange *egress.Exchange, pool *http.Transport, 
 		if len(body) == 0 {
 			req.Body = http.NoBody
 		}
-		return pool.RoundTrip(req.WithContext(ctx))
+		return transport.RoundTrip(req.WithContext(ctx))
 	}
-	resp, err := try(pool)
+	resp, err := try(p)
 	if err == nil || !errors.Is(err, errStale) && !exchange.Evicted() {
 		return resp, err
 	}
-	single := pool.Clone()
+	single := p.transport.Clone()
 	single.DisableKeepAlives, single.TLSNextProto = true, nil
 	return try(single)
 }
