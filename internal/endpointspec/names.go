@@ -31,6 +31,7 @@ const (
 	// RotatedForAnnotation on a generated Secret holds the RotateAnnotation value that it answers.
 	RotatedForAnnotation = "entrega.dev/rotated-for"
 	// rotationsAnnotation on a generated Secret holds digests of the latest RotateAnnotation values that it has answered.
+	// The first is that of the latest rotation.
 	rotationsAnnotation = "entrega.dev/rotations"
 	// replacementAnnotation on a generated Secret holds a digest of the value that took the place of a lost one.
 	replacementAnnotation = "entrega.dev/replacement"

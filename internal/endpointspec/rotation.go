@@ -18,11 +18,19 @@ func HasRotatedFor(secret *corev1.Secret, request string) bool {
 	return secret.Annotations[RotatedForAnnotation] == request || slices.Contains(rotations(secret), digest(request))
 }
 
-// RecordRotation notes that a generated Secret answers a value of RotateAnnotation.
+// IsLatestRotation reports whether a generated Secret has been rotated for a value of RotateAnnotation, and for none since.
+func IsLatestRotation(secret *corev1.Secret, request string) bool {
+	return slices.Index(rotations(secret), digest(request)) == 0
+}
+
+// RecordRotation notes that a generated Secret answers a value of RotateAnnotation. A value that has come
+// back is remembered for longer, but has rotated nothing, so it stays behind the latest rotation.
 func RecordRotation(secret *corev1.Secret, request string) {
-	latest := digest(request)
-	others := slices.DeleteFunc(rotations(secret), func(d string) bool { return d == latest })
-	all := append([]string{latest}, others[:min(len(others), rememberedRotations-1)]...)
+	all, place := rotations(secret), 0
+	if i := slices.Index(all, digest(request)); i >= 0 {
+		all, place = slices.Delete(all, i, i+1), min(i, 1)
+	}
+	all = slices.Insert(all[:min(len(all), rememberedRotations-1)], place, digest(request))
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, RotatedForAnnotation, request)
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, rotationsAnnotation, strings.Join(all, " "))
 }

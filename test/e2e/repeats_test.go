@@ -68,6 +68,22 @@ func repeatSpecs() {
 		Expect(shop.call("POST", e.path()+"/rotate-secret", "", keyHeader, "three")).To(beRefusal(409, "later rotation"))
 	})
 
+	// An operator whose cache lags sees the earlier request again, too.
+	It("knows the latest rotation after an earlier request is applied again", func() {
+		e := shop.add(withURL(unusedURL))
+		lastRotation := func() string { return shop.status(e.ObjectName).LastRotation }
+		shop.rotate(e, "", keyHeader, "one")
+		Eventually(lastRotation).ShouldNot(BeEmpty())
+		earlier := lastRotation()
+		latest := shop.rotate(e, "", keyHeader, "two")
+		Eventually(lastRotation).ShouldNot(Equal(earlier))
+
+		shop.kubectl("annotate", "--overwrite", "webhookendpoint", e.ObjectName, "entrega.dev/rotate-secret="+earlier)
+		Eventually(lastRotation).Should(Equal(earlier))
+		Expect(shop.call("POST", e.path()+"/rotate-secret", "", keyHeader, "one")).To(beRefusal(409, "later rotation"))
+		Expect(shop.rotate(e, "", keyHeader, "two")).To(Equal(latest))
+	})
+
 	It("redelivers once for a key, even after the endpoint is disabled", func() {
 		crm := newReceiver(200)
 		id := shop.endpoint("crm", crm.URL)

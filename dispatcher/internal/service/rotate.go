@@ -214,7 +214,7 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 	}
 	imports := o.asked.Secret != ""
 	if endpointspec.HasRotatedFor(signing, o.request) {
-		isLatest := signing.Annotations[endpointspec.RotatedForAnnotation] == o.request &&
+		isLatest := endpointspec.IsLatestRotation(signing, o.request) &&
 			!slices.ContainsFunc(otherManagers(&signing.ObjectMeta), func(set managedSet) bool { return set.hasSecret() })
 		if isLatest || imports && endpointspec.Entry(signing, endpointspec.SecretKey) == o.asked.Secret {
 			return nil

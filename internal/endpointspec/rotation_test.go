@@ -1,0 +1,30 @@
+package endpointspec_test
+
+import (
+	"strconv"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+)
+
+var _ = Describe("The rotations of a Secret", func() {
+	It("keep a value that comes back, without taking it for the latest, and forget the oldest beyond 100", func() {
+		secret := &corev1.Secret{}
+		Expect(endpointspec.IsLatestRotation(secret, "manifest")).To(BeFalse())
+		endpointspec.RecordRotation(secret, "manifest")
+		for i := range 150 {
+			request := strconv.Itoa(i)
+			for _, seen := range []string{request, request, "manifest", "manifest"} {
+				endpointspec.RecordRotation(secret, seen)
+				Expect(endpointspec.IsLatestRotation(secret, request)).To(BeTrue())
+				Expect(endpointspec.IsLatestRotation(secret, "manifest")).To(BeFalse())
+				Expect(endpointspec.HasRotatedFor(secret, "manifest")).To(BeTrue())
+			}
+		}
+		Expect(endpointspec.HasRotatedFor(secret, "51")).To(BeTrue())
+		Expect(endpointspec.HasRotatedFor(secret, "50")).To(BeFalse())
+	})
+})
