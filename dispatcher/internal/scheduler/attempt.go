@@ -9,9 +9,14 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// filterRest is how many times its own duration a postponed filter rests, so that a costly one
-// takes a tenth of a core at most.
-const filterRest = 9
+const (
+	// filterRest is how many times its own duration a postponed filter rests, so that a costly one
+	// takes a tenth of a core.
+	filterRest = 9
+	// maxFilterRest is more than the cost limit lets a filter earn. A longer evaluation was held up by a busy
+	// or frozen machine, and the endpoint should not wait nine times as long again.
+	maxFilterRest = 2 * time.Second
+)
 
 // request is a job that has a slot, with the endpoint as it was at the start.
 type request struct {
@@ -130,9 +135,11 @@ func (l *lane) filter(r *request, job *webhook.Job) (pass bool, reason string, e
 	began := time.Now()
 	pass, err = r.Endpoint.Filter.Match(job.Field, job.Tenant, job.Payload)
 	release()
-	sleep(l.ctx, filterRest*time.Since(began))
+	sleep(l.ctx, restAfterFilter(time.Since(began)))
 	if err != nil {
 		return false, webhook.FilterFailure(err), nil
 	}
 	return pass, "", nil
 }
+
+func restAfterFilter(took time.Duration) time.Duration { return min(filterRest*took, maxFilterRest) }
