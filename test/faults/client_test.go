@@ -90,6 +90,8 @@ func call[T any](ctx context.Context, c *restClient, r restRequest) (reply[T], e
 
 func callFrom[T any](ctx context.Context, c *restClient, first int, r restRequest) (reply[T], error) {
 	var decoded reply[T]
+	// The pause grows to a 503's Retry-After, or a burst's retries would take the machine from the dispatchers.
+	pause := 20 * time.Millisecond
 	for i, deadline := first, time.Now().Add(patience); ctx.Err() == nil; i++ {
 		replica := cmp.Or(c.successor.Load(), c.replicas[i%len(c.replicas)])
 		if replica == c.unready.Load() {
@@ -105,7 +107,8 @@ func callFrom[T any](ctx context.Context, c *restClient, first int, r restReques
 		case err == nil && status != http.StatusServiceUnavailable, time.Now().After(deadline):
 			return decoded, c.surprise(errors.Join(err, fmt.Errorf("%s %s got %d %s", r.method, r.path, status, body)))
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
+		pause = min(2*pause, time.Second)
 	}
 	return decoded, ctx.Err()
 }

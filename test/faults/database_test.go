@@ -1,6 +1,8 @@
 package faults_test
 
 import (
+	"slices"
+
 	. "github.com/onsi/gomega"
 )
 
@@ -39,12 +41,20 @@ var _ = define("the database cut off for longer than a lease", func(t *trial) {
 
 var _ = define("a burst beyond what the database can commit", func(t *trial) {
 	t.startLoad(gentle)
+	earlierLosses := t.leaseLosses()
 	// No machine is fast enough to take this burst through so slow a link.
 	t.link.slow.Store(true)
 	t.load.burst(128, 96<<10)
 	t.awaitRefusal()
 	t.link.slow.Store(false)
 	t.proceed()
+	t.load.halt()
+	t.awaitNothingPending()
+	// The burst can stall a small machine for longer than a lease. Only that excuses a repeat, and it is logged late.
+	if slices.ContainsFunc(t.receivers, func(r *receiver) bool { return r.repeats() > 0 }) {
+		Eventually(t.leaseLosses).Should(BeNumerically(">", earlierLosses), "no request should be repeated while the leases last")
+		t.interruptions += t.leaseLosses() - earlierLosses
+	}
 	t.audit()
 }, postgres)
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"net/http/httptest"
+	"regexp"
 	"sync"
 	"time"
 
@@ -143,6 +144,16 @@ func (t *trial) awaitRefusal() {
 func (t *trial) kill(dispatcher *system.Program) {
 	dispatcher.Kill()
 	t.interruptions++
+}
+
+var lostLeases = regexp.MustCompile(`"msg":"Leases changed".*"lost":[1-9]`)
+
+// leaseLosses counts the times that a dispatcher has logged losing leases.
+func (t *trial) leaseLosses() (count int) {
+	for _, dispatcher := range t.Dispatchers {
+		count += len(lostLeases.FindAllString(dispatcher.Logs(), -1))
+	}
+	return count
 }
 
 // current reads a receiver's endpoint from the API server.
