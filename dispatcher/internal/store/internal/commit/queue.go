@@ -63,6 +63,10 @@ type Queue[T any] struct {
 	closed             bool
 	// taskIsNext is true when a batch has been cut short for the task whose turn it was.
 	taskIsNext bool
+	// backlogged is true when the last batch had no room for all whose turn was to come.
+	backlogged bool
+	// lastTook is how long the last transaction took. Only the writer uses it.
+	lastTook time.Duration
 	// round counts the batches taken.
 	round int
 	// publishes counts the publish requests ever added. The writer is not woken before awaited have been.
@@ -156,12 +160,24 @@ func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
 	}
 	defer func() { q.round++ }()
 	batch := make([]*Request[T], 0, min(q.bookkeeping.Len()+q.turns.Len(), 2*budget))
-	for cost := 0; cost < budget; {
+	longestWait := q.longestUsefulWait()
+	q.backlogged = false
+	for cost := 0; ; {
 		r, ok := q.turns.Peek()
 		if !ok {
 			break
 		}
-		if r.Kind == Task && !r.abandoned.Load() {
+		if r.Kind == Publish && time.Since(r.queuedAt) > longestWait {
+			r.abandoned.Store(true)
+		}
+		if r.abandoned.Load() {
+			batch = q.pop(&q.turns, batch)
+			continue
+		}
+		if q.backlogged = cost >= budget; q.backlogged {
+			break
+		}
+		if r.Kind == Task {
 			if len(batch) > 0 || q.bookkeeping.Len() > 0 && !q.taskIsNext {
 				q.taskIsNext = true
 				break
@@ -176,6 +192,15 @@ func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
 		batch, cost = q.pop(&q.bookkeeping, batch), cost+r.Cost
 	}
 	return batch, true
+}
+
+// longestUsefulWait leaves a publish in a backlog the time to hear of its commit. The oldest go first, so
+// otherwise each commit would hold only those about to time out, and their retries would keep it so.
+func (q *Queue[T]) longestUsefulWait() time.Duration {
+	if !q.backlogged {
+		return WaitTimeout
+	}
+	return max(WaitTimeout-2*q.lastTook, WaitTimeout/2)
 }
 
 func (q *Queue[T]) pop(from *fair.Queue[*Request[T]], batch []*Request[T]) []*Request[T] {

@@ -41,6 +41,7 @@ func (q *Queue[T]) Run(transact Transact[T], committed func(requests int, took t
 		announce, err := transact(ctx, batch)
 		took := time.Since(began)
 		cancel()
+		q.lastTook = took
 		if committed != nil {
 			committed(len(batch), took, err)
 		}
