@@ -90,7 +90,7 @@ func call[T any](ctx context.Context, c *restClient, r restRequest) (reply[T], e
 
 func callFrom[T any](ctx context.Context, c *restClient, first int, r restRequest) (reply[T], error) {
 	var decoded reply[T]
-	// The pause grows to a 503's Retry-After, or a burst's retries would take the machine from the dispatchers.
+	// The pause doubles up to a second, or a burst's retries would take the machine from the dispatchers.
 	pause := 20 * time.Millisecond
 	for i, deadline := first, time.Now().Add(patience); ctx.Err() == nil; i++ {
 		replica := cmp.Or(c.successor.Load(), c.replicas[i%len(c.replicas)])

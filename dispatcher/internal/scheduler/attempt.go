@@ -13,8 +13,8 @@ const (
 	// filterRest is how many times its own duration a postponed filter rests, so that a costly one
 	// takes a tenth of a core.
 	filterRest = 9
-	// maxFilterRest is more than the cost limit lets a filter earn. A longer evaluation was held up by a busy
-	// or frozen machine, and the endpoint should not wait nine times as long again.
+	// maxFilterRest keeps a stall of the machine from holding the endpoint nine times as long again. In
+	// exchange, a payload so large that judging it takes over 220 ms gets more than a tenth of a core.
 	maxFilterRest = 2 * time.Second
 )
 

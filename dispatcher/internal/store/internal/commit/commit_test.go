@@ -24,7 +24,7 @@ var _ = Describe("The commit queue", func() {
 		}
 	}
 	next := func() (names []string) {
-		batch, _ := q.take(500)
+		batch, _ := q.take(500, 0)
 		for _, r := range batch {
 			names = append(names, r.Work)
 		}

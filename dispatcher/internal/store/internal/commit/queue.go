@@ -65,8 +65,6 @@ type Queue[T any] struct {
 	taskIsNext bool
 	// backlogged is true when the last batch had no room for all whose turn was to come.
 	backlogged bool
-	// lastTook is how long the last transaction took. Only the writer uses it.
-	lastTook time.Duration
 	// round counts the batches taken.
 	round int
 	// publishes counts the publish requests ever added. The writer is not woken before awaited have been.
@@ -149,7 +147,7 @@ func (q *Queue[T]) Close() {
 
 // take waits for requests and returns the next transaction's: up to budget of bookkeeping and as much
 // of publishes, or one task. It returns false once the queue is closed and empty.
-func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
+func (q *Queue[T]) take(budget int, lastCommit time.Duration) ([]*Request[T], bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.bookkeeping.Len()+q.turns.Len() == 0 {
@@ -160,14 +158,14 @@ func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
 	}
 	defer func() { q.round++ }()
 	batch := make([]*Request[T], 0, min(q.bookkeeping.Len()+q.turns.Len(), 2*budget))
-	longestWait := q.longestUsefulWait()
+	cutoff := time.Now().Add(-q.longestUsefulWait(lastCommit))
 	q.backlogged = false
 	for cost := 0; ; {
 		r, ok := q.turns.Peek()
 		if !ok {
 			break
 		}
-		if r.Kind == Publish && time.Since(r.queuedAt) > longestWait {
+		if r.Kind == Publish && r.queuedAt.Before(cutoff) {
 			r.abandoned.Store(true)
 		}
 		if r.abandoned.Load() {
@@ -196,11 +194,11 @@ func (q *Queue[T]) take(budget int) ([]*Request[T], bool) {
 
 // longestUsefulWait leaves a publish in a backlog the time to hear of its commit. The oldest go first, so
 // otherwise each commit would hold only those about to time out, and their retries would keep it so.
-func (q *Queue[T]) longestUsefulWait() time.Duration {
+func (q *Queue[T]) longestUsefulWait(lastCommit time.Duration) time.Duration {
 	if !q.backlogged {
 		return WaitTimeout
 	}
-	return max(WaitTimeout-2*q.lastTook, WaitTimeout/2)
+	return max(WaitTimeout-2*lastCommit, WaitTimeout/2)
 }
 
 func (q *Queue[T]) pop(from *fair.Queue[*Request[T]], batch []*Request[T]) []*Request[T] {

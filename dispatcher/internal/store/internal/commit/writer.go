@@ -24,8 +24,9 @@ type Transact[T any] func(ctx context.Context, batch []*Request[T]) (announce fu
 // Run is the writer's loop. It tells committed, which may be nil, of each transaction.
 func (q *Queue[T]) Run(transact Transact[T], committed func(requests int, took time.Duration, err error)) {
 	size := newSizer()
+	var took time.Duration
 	for {
-		batch, open := q.take(size.budget)
+		batch, open := q.take(size.budget, took)
 		if !open {
 			return
 		}
@@ -39,9 +40,8 @@ func (q *Queue[T]) Run(transact Transact[T], committed func(requests int, took t
 		ctx, cancel := context.WithTimeout(context.Background(), commitTimeout+time.Duration(cost)*timePerCost)
 		began := time.Now()
 		announce, err := transact(ctx, batch)
-		took := time.Since(began)
+		took = time.Since(began)
 		cancel()
-		q.lastTook = took
 		if committed != nil {
 			committed(len(batch), took, err)
 		}
