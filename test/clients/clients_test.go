@@ -65,6 +65,7 @@ var _ = Describe("A packed client passes its tests", func() {
 		}))
 		DeferCleanup(control.Close)
 		account := must(sys.NewAccount(ctx))
+		DeferCleanup(sys.DeleteEndpoints, account.Namespace)
 		root, dir = must(programs.Root()), GinkgoT().TempDir()
 		variables = append(os.Environ(), "ROOT="+root, "ENTREGA_URL="+sys.URL, "ENTREGA_CONTROL="+control.URL, "ENTREGA_KEY="+account.Key,
 			"ENTREGA_LIMITED_KEY="+must(sys.NewKey(ctx, account.Namespace, system.KeyOptions{RateLimit: "1"})))

@@ -27,7 +27,11 @@ const deliveriesPath = "/webhook-endpoints/deliveries"
 // account is a namespace, and a key to call REST with.
 type account struct{ system.Account }
 
-func newAccount() *account { return &account{must(sys.NewAccount(ctx))} }
+func newAccount() *account {
+	a := &account{must(sys.NewAccount(ctx))}
+	DeferCleanup(sys.DeleteEndpoints, ctx, a.Namespace)
+	return a
+}
 
 func (a *account) withKey(opts system.KeyOptions) *account {
 	return &account{system.Account{Namespace: a.Namespace, Key: must(sys.NewKey(ctx, a.Namespace, opts))}}

@@ -10,6 +10,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/internal/testenv/proc"
 )
 
 const quickRetries = "retry: {intervals: [10ms, 10ms, 10ms, 10ms, 10ms]}"
@@ -108,9 +110,8 @@ func deliverySpecs() {
 	})
 
 	It("keeps a URL's path and query out of records, status, Events, logs and metrics", func() {
-		closed := newReceiver(200)
-		closed.Close()
-		shop.endpoint("crm", closed.URL+"/hook/SECRET?t=SECRET", noRetries, "autoDisable: {afterFailures: 1}")
+		closed := "http://" + must(proc.FreeAddress())
+		shop.endpoint("crm", closed+"/hook/SECRET?t=SECRET", noRetries, "autoDisable: {afterFailures: 1}")
 		d := shop.deliver("e", "1")
 		Expect(d).To(And(HaveField("Error", ContainSubstring("connection")), HaveField("ResponseStatus", 0)))
 		Eventually(shop.kubectl).WithArguments("get", "events").Should(ContainSubstring("Disabled"))

@@ -29,9 +29,13 @@ func newProxy() (string, <-chan string) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		defer GinkgoRecover()
-		upstream := must(net.Dial("tcp", req.Host))
+		upstream, err := net.Dial("tcp", req.Host)
+		if err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
 		defer upstream.Close()
+		defer GinkgoRecover()
 		conn, _, err := http.NewResponseController(w).Hijack()
 		Expect(err).NotTo(HaveOccurred())
 		defer conn.Close()

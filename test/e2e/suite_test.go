@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/testenv"
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
 	"github.com/entrega-dev/entrega/internal/testenv/sidebyside"
@@ -46,7 +47,12 @@ var (
 )
 
 func sharedSpecs() {
-	BeforeEach(func() { shop = newAccount() })
+	BeforeEach(func() {
+		var left entregav1.WebhookEndpointList
+		Expect(sys.Client.List(ctx, &left)).To(Succeed())
+		Expect(left.Items).To(BeEmpty(), "an earlier spec left endpoints, whose retries would reach this one")
+		shop = newAccount()
+	})
 	AfterEach(func() {
 		if CurrentSpecReport().Failed() {
 			GinkgoWriter.Print(sys.Logs())

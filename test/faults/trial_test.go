@@ -61,7 +61,7 @@ func (t *trial) close() {
 
 func (t *trial) deleteEndpoints() {
 	GinkgoHelper()
-	Expect(t.Client.DeleteAllOf(t.ctx, &entregav1.WebhookEndpoint{}, client.InNamespace(t.namespace))).To(Succeed())
+	Expect(t.DeleteEndpoints(t.ctx, t.namespace)).To(Succeed())
 }
 
 type setting func(*entregav1.WebhookEndpointSpec)

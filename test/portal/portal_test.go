@@ -67,6 +67,7 @@ var _ = Describe("The browser tests", func() {
 		It("pass for "+name, func(ctx context.Context) {
 			account, err := sys.NewAccount(ctx)
 			Expect(err).NotTo(HaveOccurred())
+			DeferCleanup(sys.DeleteEndpoints, account.Namespace)
 			run := exec.CommandContext(ctx, root+"/hack/npm.sh", "test", "--", name)
 			run.Env = append([]string{"ENTREGA_NAMESPACE=" + account.Namespace, "ENTREGA_KEY=" + account.Key}, environment...)
 			run.Stdout, run.Stderr = GinkgoWriter, GinkgoWriter

@@ -39,6 +39,12 @@ func (s *System) NewAccount(ctx context.Context) (Account, error) {
 	return Account{Namespace: namespace, Key: key}, err
 }
 
+// DeleteEndpoints ends a namespace's deliveries. A retry that outlives its spec would dial a port
+// that is closed, or that a later spec's receiver has taken.
+func (s *System) DeleteEndpoints(ctx context.Context, namespace string) error {
+	return s.Client.DeleteAllOf(ctx, &entregav1.WebhookEndpoint{}, client.InNamespace(namespace))
+}
+
 // NewKey creates an API key, and waits until every running dispatcher knows it.
 func (s *System) NewKey(ctx context.Context, namespace string, opts KeyOptions) (string, error) {
 	key := "sk_live_" + rand.Text()

@@ -40,6 +40,7 @@ var _ = BeforeSuite(func() {
 
 var _ = BeforeEach(func() {
 	namespace = must(sys.NewNamespace(ctx, "shop"))
+	DeferCleanup(sys.DeleteEndpoints, ctx, namespace)
 	admin = user{must(sys.WriteKubeconfig(sys.Config, namespace))}
 })
 
