@@ -199,7 +199,6 @@ func brokerGuideSpecs() {
 
 	It("runs the pages as written", func() {
 		restartWith(nil, sourcesOnLoopback, "--allow-scheme=nats")
-		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		in := newQueue(brokerurl.NATS)
 		out, login := must(in.NewQueue(ctx, "")), []string{"NAME=" + in.Login.Name, "PASSWORD=" + in.Login.Secret}
 		arrived := func() []string {

@@ -80,7 +80,6 @@ func flagSpecs() {
 		for _, path := range []string{"/events/" + published.ID, "/events"} {
 			Expect(len(shop.call("GET", path, "").Body)).To(BeNumerically(">", len(payload)), path)
 		}
-		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		Expect(shop.kubectl("get", "webhookevents")).To(ContainSubstring(" 16777216 "))
 		Expect(shop.kubectl("get", "webhookevent", published.ID)).To(ContainSubstring(" 16777216 "))
 	})
@@ -100,7 +99,6 @@ func flagSpecs() {
 		restartWith(nil, "--namespaces="+shop.Namespace)
 		shop.publish("e", "1")
 		Expect(outsider.call("GET", "/events", "")).To(beRefusal(401))
-		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		Expect(outsider.tryKubectl(`{"spec":{"field":"e","payload":"1"}}`, "create", "-f", "-", "--raw",
 			historyPath+"/namespaces/"+outsider.Namespace+"/webhookevents")).Error().To(MatchError(ContainSubstring("--namespaces")))
 	})

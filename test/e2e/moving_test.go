@@ -52,7 +52,6 @@ func useDefaults(content string) {
 	DeferCleanup(restart, operator, operator.Args)
 	restart(operator, append(slices.Clone(operator.Args), flag))
 	restartWith(nil, flag, "--allow-for-tenants")
-	Expect(sys.WaitHistory(ctx)).To(Succeed())
 }
 
 // newOldAPI stands in for another product's API. It has a reply for each path and query.

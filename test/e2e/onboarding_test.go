@@ -12,7 +12,6 @@ import (
 func onboardingSpecs() {
 	It("runs as written", func() {
 		restartWith(nil, "--allow-for-tenants", "--public-url=https://hooks.example.com")
-		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		g, acme := openGuide("onboarding.md"), newReceiver(200)
 
 		g.run("1. Give your backend a key")

@@ -51,6 +51,8 @@ func sharedSpecs() {
 		var left entregav1.WebhookEndpointList
 		Expect(sys.Client.List(ctx, &left)).To(Succeed())
 		Expect(left.Items).To(BeEmpty(), "an earlier spec left endpoints, whose retries would reach this one")
+		// An earlier spec may have restarted a dispatcher.
+		Expect(sys.WaitHistory(ctx)).To(Succeed())
 		shop = newAccount()
 	})
 	AfterEach(func() {
@@ -151,6 +153,8 @@ func newPostgresDatabase() string {
 func restartWith(env []string, flags ...string) {
 	GinkgoHelper()
 	replaceDispatchers(func(d *system.Program) error { return d.Start(ctx) }, env, flags)
+	// If kube-apiserver probed while no dispatcher ran, it answers 503 until it probes again.
+	Expect(sys.WaitHistory(ctx)).To(Succeed())
 }
 
 // relaunchWith is restartWith without the wait for readiness.
