@@ -84,7 +84,13 @@ type Incoming struct {
 	Identity string
 	// IsRow is true for an outbox, whose Body is the payload and whose Headers are field and tenant.
 	IsRow bool
+	// Unreadable is the cause, as a lower-case clause, if the consumer could not decode the message. The message then
+	// becomes one rejected event, and is acknowledged like any other. Body has whatever could be read, or nothing.
+	Unreadable string
 }
+
+// UnknownBacklog is what Consumer.Backlog returns, with no error, if the user may read messages but not count them.
+const UnknownBacklog = -1
 
 // KeptBytes is how much of a rejected message is kept.
 const KeptBytes = 64 << 10
@@ -102,7 +108,7 @@ type Consumer interface {
 	Receive(ctx context.Context) ([]Incoming, error)
 	// Acknowledge takes all that the last Receive returned off the source.
 	Acknowledge(ctx context.Context) error
-	// Backlog is about how many messages wait. It fails if the source cannot be read, since Receive may only be silent.
+	// Backlog is about how many messages wait, or UnknownBacklog. It fails if the source cannot be read, since Receive may only be silent.
 	Backlog(ctx context.Context) (int64, error)
 	Close()
 }

@@ -70,6 +70,8 @@ func (t *translator) read(ctx context.Context, m *broker.Incoming, p *webhook.Pu
 		p.Field, p.Tenant = m.Headers["field"], m.Headers["tenant"]
 	}
 	switch {
+	case m.Unreadable != "":
+		return errors.New(m.Unreadable)
 	case m.Size > t.maxBodyBytes():
 		return fmt.Errorf("the message has %d bytes, and a payload may have %d (--max-payload-bytes)", m.Size, t.opts.MaxPayloadBytes)
 	case m.IsRow || t.mapping != nil && t.mapping.field != nil:
