@@ -143,5 +143,6 @@ var _ = Describe("The fixture of the newest format", func() {
 		Expect(writeFormat(dir)).To(MatchError(ContainSubstring("has been released")))
 		Expect(os.ReadDir(dir)).To(HaveLen(1))
 		Expect(filepath.Join("testdata/formats/001", releasedMark)).To(BeARegularFile())
+		Expect(filepath.Join("testdata/formats/002", releasedMark)).To(BeARegularFile())
 	})
 })

@@ -1,4 +1,5 @@
 // Package migrate opens a store of any released format, and converts format 1 into format 2 while that serves.
+// Later formats only add to format 2, and need nothing but their SQL.
 //
 // Opening switches the schema and converts the events that have a delivery waiting. Run converts the
 // rest, newest first, and ConvertID and ConvertKeys single events ahead of it. Format 1's rows never
@@ -48,11 +49,16 @@ type Migration struct {
 	running sync.WaitGroup
 }
 
-var (
-	errFormat1    = errors.New("the store has format 1; start this release's dispatcher on it first, which upgrades it")
-	errConverting = errors.New(`the store's history is still being converted after an upgrade; ` +
-		`try again once the dispatcher has logged "` + finishedMessage + `"`)
-)
+var errConverting = errors.New(`the store's history is still being converted after an upgrade; ` +
+	`try again once the dispatcher has logged "` + finishedMessage + `"`)
+
+// refuseEarlier leaves upgrades to the dispatcher. Format 0 is an empty database.
+func refuseEarlier(format int64) error {
+	if format > 0 && format < currentFormat {
+		return fmt.Errorf("the store has format %d; start this release's dispatcher on it first, which upgrades it", format)
+	}
+	return nil
+}
 
 func newMigration(db database.Database, opts Options) *Migration {
 	sql := schema.SQL{Dialect: db.Dialect()}

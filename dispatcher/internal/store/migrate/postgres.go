@@ -24,7 +24,7 @@ const (
 
 // OpenPostgres starts or resumes the migration of the database at url, beside any other replicas.
 func OpenPostgres(ctx context.Context, url string, opts Options) (*Migration, error) {
-	old, err := format1Space(ctx, url)
+	_, old, err := inspectPostgres(ctx, url)
 	if err == nil && old.RoomKnown {
 		err = checkRoom(old.Size, old.Room, "raise "+limitParameter+" if the server has the space")
 	}
@@ -32,7 +32,7 @@ func OpenPostgres(ctx context.Context, url string, opts Options) (*Migration, er
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
 	}
 	if old.Size > 0 {
-		opts.Logger.Info("Upgrading the store to format 2", "format1Bytes", old.Size)
+		opts.Logger.Info("Upgrading the store from format 1", "format1Bytes", old.Size)
 	}
 	db, err := postgres.Open(ctx, url)
 	if err != nil {
@@ -52,13 +52,13 @@ func OpenPostgres(ctx context.Context, url string, opts Options) (*Migration, er
 	return m, nil
 }
 
-// OpenConvertedPostgres refuses a database that is not all in format 2, and so never shuts out the
+// OpenConvertedPostgres refuses a database that is not all in the current format, and so never shuts out the
 // dispatchers of an earlier release.
 func OpenConvertedPostgres(ctx context.Context, url string) (database.Database, error) {
-	if old, err := format1Space(ctx, url); err != nil {
+	if format, _, err := inspectPostgres(ctx, url); err != nil {
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
-	} else if old.Size > 0 {
-		return nil, errFormat1
+	} else if err := refuseEarlier(format); err != nil {
+		return nil, err
 	}
 	db, err := postgres.Open(ctx, url)
 	if err != nil {
@@ -67,12 +67,13 @@ func OpenConvertedPostgres(ctx context.Context, url string) (database.Database, 
 	return refuseUnfinished(ctx, db)
 }
 
-// format1Space is zero unless a database has format 1. It has a connection of its own because postgres.Open
-// would switch the schema, and leaves it to that to say what is wrong with a URL.
-func format1Space(ctx context.Context, url string) (space database.Space, err error) {
+// inspectPostgres returns a database's format, which is 0 for an empty one, and the space that format 1 takes.
+// It has a connection of its own because postgres.Open would switch the schema, and leaves it to that to say
+// what is wrong with a URL.
+func inspectPostgres(ctx context.Context, url string) (format int64, space database.Space, err error) {
 	config, invalid := pgx.ParseConfig(url)
 	if invalid != nil {
-		return space, nil //nolint:nilerr // the error may quote the password
+		return format, space, nil //nolint:nilerr // the error may quote the password
 	}
 	limit, _ := strconv.ParseInt(config.RuntimeParams[limitParameter], 10, 64)
 	// The server would refuse these.
@@ -81,13 +82,19 @@ func format1Space(ctx context.Context, url string) (space database.Space, err er
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
-		return space, err
+		return format, space, err
 	}
 	defer conn.Close(ctx)
-	size := schema.Format1Size(&space.Size)
-	if err := size.Each(conn.QueryRow(ctx, size.SQL, pgx.QueryExecModeSimpleProtocol)); err != nil {
-		return space, err
+	read := func(statement schema.Statement) error {
+		return statement.Each(conn.QueryRow(ctx, statement.SQL, pgx.QueryExecModeSimpleProtocol))
+	}
+	var isStore bool
+	if err := read(schema.IsPostgresStore(&isStore)); err != nil || !isStore {
+		return format, space, err
+	}
+	if err := errors.Join(read(schema.FormatOf(&format)), read(schema.Format1Size(&space.Size))); err != nil {
+		return format, space, err
 	}
 	space.Room, space.RoomKnown = limit-space.Size, limit > 0 && space.Size > 0
-	return space, nil
+	return format, space, nil
 }

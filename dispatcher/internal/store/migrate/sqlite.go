@@ -20,7 +20,7 @@ const (
 )
 
 // currentFormat is the format that this release writes.
-const currentFormat = 2
+const currentFormat = 3
 
 // OpenSQLite takes a file's lock, or fails with sqlite.ErrInUse. It then completes a restore, and starts
 // or resumes the migration.
@@ -86,12 +86,12 @@ func inspect(ctx context.Context, path string) (format int64, converting bool, e
 	if isStore, err := file.HasTable(ctx, "entrega_migrations"); err != nil || !isStore {
 		return 0, false, err
 	}
-	if err := file.Run(ctx, schema.FormatOf(&format)); err != nil || format != currentFormat {
+	if err := file.Run(ctx, schema.FormatOf(&format)); err != nil || format < 2 || format > currentFormat {
 		return format, false, err
 	}
-	var unfinished []schema.Namespace
-	err = file.Run(ctx, schema.SQL{Dialect: file.Dialect()}.NamespacesUnconverted(&unfinished))
-	return format, len(unfinished) > 0, err
+	var unfinished int64
+	err = file.Run(ctx, schema.CountUnconverted(&unfinished))
+	return format, unfinished > 0, err
 }
 
 // prepareFile leaves no format 1 at path. Until its last rename, path is the old store, whole, and
@@ -115,7 +115,7 @@ func prepareFile(ctx context.Context, path string, opts Options) error {
 	if err := os.Link(path, path+format1Suffix); err != nil {
 		return err
 	}
-	opts.Logger.Info("Upgrading the store to format 2")
+	opts.Logger.Info("Upgrading the store from format 1")
 	return sqlite.Rename(next, path)
 }
 
@@ -169,12 +169,12 @@ func carryOver(ctx context.Context, old *sqlite.File, db database.Database) erro
 	return db.Write(ctx, func(tx database.Tx) error { return sql.Write(ctx, tx, &changes) })
 }
 
-// OpenConvertedSQLite opens a file that a dispatcher may be using, and refuses one that is not all in format 2.
+// OpenConvertedSQLite opens a file that a dispatcher may be using, and refuses one that is not all in the current format.
 func OpenConvertedSQLite(ctx context.Context, path string) (database.Database, error) {
 	if format, _, err := inspect(ctx, path); err != nil {
 		return nil, fmt.Errorf("opening the SQLite store %s: %w", path, err)
-	} else if format == 1 {
-		return nil, errFormat1
+	} else if err := refuseEarlier(format); err != nil {
+		return nil, err
 	}
 	db, err := sqlite.Open(ctx, path)
 	if err != nil {

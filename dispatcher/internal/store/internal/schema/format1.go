@@ -197,6 +197,16 @@ func (SQL) NamespacesUnconverted(into *[]Namespace) Statement {
 	return Statement{SQL: selectNamespaces + `WHERE unconverted <> 0 ORDER BY number`, Each: collect(into, scanNamespace)}
 }
 
+// CountUnconverted counts the namespaces that NamespacesUnconverted would read, in a store of format 2 or later.
+func CountUnconverted(into *int64) Statement {
+	return Statement{SQL: `SELECT count(*) FROM namespaces WHERE unconverted <> 0`, Each: single(into)}
+}
+
+// IsPostgresStore reads whether any release has set a PostgreSQL database up.
+func IsPostgresStore(into *bool) Statement {
+	return Statement{SQL: `SELECT to_regclass('entrega_migrations') IS NOT NULL`, Each: single(into)}
+}
+
 // FormatOf reads the format of a store of any release.
 func FormatOf(into *int64) Statement {
 	return Statement{SQL: `SELECT coalesce(max(version_id), 0) FROM entrega_migrations`, Each: single(into)}
@@ -206,6 +216,5 @@ func FormatOf(into *int64) Statement {
 func Format1Size(into *int64) Statement {
 	return Statement{SQL: `SELECT coalesce(sum(pg_total_relation_size(to_regclass(name))), 0)::bigint
 		FROM unnest(ARRAY['events', 'deliveries', 'attempts']) AS name
-		WHERE to_regclass('entrega_migrations') IS NOT NULL
-			AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass('namespaces') AND attname = 'head_at')`, Each: single(into)}
+		WHERE EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass('namespaces') AND attname = 'head_at')`, Each: single(into)}
 }

@@ -1,4 +1,4 @@
-// Package schema is all that knows format 2: its rows, ids, cursors and statements.
+// Package schema is all that knows the current format: its rows, ids, cursors and statements.
 //
 // Each namespace has a log of entries, which are written once. An entry is an event with the endpoints
 // that it goes to, or a copy: a redelivered or recovered delivery. Everything that a namespace commits
@@ -186,6 +186,7 @@ func Tables() []*database.Table {
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
 		auditTable, revisionsTable,
 		tenantsTable, tokensTable, keyUsesTable, erasuresTable,
+		proofsTable, ledgerTable,
 	}
 }
 

@@ -1,0 +1,28 @@
+-- Format 3 only adds tables and columns, so it takes no longer for a longer history. Package schema explains them.
+
+-- +goose Up
+CREATE TABLE namespace_proofs (
+    name      text COLLATE "C" NOT NULL,
+    proof     text COLLATE "C" NOT NULL,
+    namespace text COLLATE "C" NOT NULL,
+    bound_at  bigint NOT NULL,
+    PRIMARY KEY (name, proof)
+);
+
+CREATE TABLE ledger (
+    namespace text COLLATE "C" NOT NULL,
+    kind      text COLLATE "C" NOT NULL,
+    subject   text COLLATE "C" NOT NULL,
+    at        bigint NOT NULL,
+    offered   bigint NOT NULL,
+    lifted    bigint NOT NULL,
+    page      bigint NOT NULL,
+    position  bigint NOT NULL,
+    PRIMARY KEY (namespace, kind, subject)
+);
+CREATE INDEX ledger_by_page ON ledger (namespace, page);
+CREATE INDEX ledger_unoffered ON ledger (namespace, page) WHERE offered < at;
+-- Tenants that are suspended already get the earliest possible time, so that any later record overrules theirs.
+INSERT INTO ledger
+SELECT namespace, 'suspension', id, 1, 0, 0, (row_number() OVER (PARTITION BY namespace ORDER BY id) - 1) / 200, 0
+FROM tenants WHERE suspended <> 0;

@@ -1,0 +1,28 @@
+-- Format 3 only adds tables and columns, so it takes no longer for a longer history. Package schema explains them.
+
+-- +goose Up
+CREATE TABLE namespace_proofs (
+    name      TEXT NOT NULL,
+    proof     TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    bound_at  INTEGER NOT NULL,
+    PRIMARY KEY (name, proof)
+) WITHOUT ROWID;
+
+CREATE TABLE ledger (
+    namespace TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    at        INTEGER NOT NULL,
+    offered   INTEGER NOT NULL,
+    lifted    INTEGER NOT NULL,
+    page      INTEGER NOT NULL,
+    position  INTEGER NOT NULL,
+    PRIMARY KEY (namespace, kind, subject)
+) WITHOUT ROWID;
+CREATE INDEX ledger_by_page ON ledger (namespace, page);
+CREATE INDEX ledger_unoffered ON ledger (namespace, page) WHERE offered < at;
+-- Tenants that are suspended already get the earliest possible time, so that any later record overrules theirs.
+INSERT INTO ledger
+SELECT namespace, 'suspension', id, 1, 0, 0, (row_number() OVER (PARTITION BY namespace ORDER BY id) - 1) / 200, 0
+FROM tenants WHERE suspended <> 0;
