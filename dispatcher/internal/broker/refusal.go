@@ -23,6 +23,8 @@ const (
 type RefusalError struct {
 	Cause Cause
 	Text  string
+	// TooLarge is true if the broker would take a smaller message, so that a batch is worth splitting.
+	TooLarge bool
 }
 
 func (r *RefusalError) Error() string { return r.Text }
@@ -30,6 +32,11 @@ func (r *RefusalError) Error() string { return r.Text }
 // Refusef returns a *RefusalError.
 func Refusef(cause Cause, format string, args ...any) error {
 	return &RefusalError{Cause: cause, Text: fmt.Sprintf(format, args...)}
+}
+
+// RefuseSize returns the *RefusalError for a message that is over the broker's limit.
+func RefuseSize(text string) error {
+	return &RefusalError{Cause: Other, Text: text, TooLarge: true}
 }
 
 // Quote makes a broker's own words fit for a RefusalError.
