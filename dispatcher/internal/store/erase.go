@@ -21,6 +21,16 @@ func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
 	if err := search.checkErasable(*e); err != nil {
 		return unavailable(err)
 	}
+	err = s.ledgerTask(ctx, scope, 1, func(t *txn, _ *namespaceRow) error {
+		return t.addToLedger(namespace, webhook.LedgerEntry{Kind: webhook.EventErasure, Subject: s.codec.EventID(e)}, e.Position)
+	})
+	if err != nil {
+		return err
+	}
+	return s.eraseFound(ctx, namespace, e)
+}
+
+func (s *Store) eraseFound(ctx context.Context, namespace string, e *schema.Entry) error {
 	return s.erase(ctx, ErasureKey{Scope: webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, Event: e.Position}, []int64{e.Position})
 }
 

@@ -45,9 +45,12 @@ func (s *Store) BeginErasure(ctx context.Context, of webhook.Scope) error {
 	if of.Tenant == "" {
 		return errNoTenant
 	}
-	return s.task(ctx, of, nil, 4, func(t *txn, n *namespaceRow) error {
+	return s.ledgerTask(ctx, of, 4, func(t *txn, n *namespaceRow) error {
 		e, err := t.nextRound(ErasureKey{Scope: of}, n, false)
 		if err != nil {
+			return err
+		}
+		if err := t.addToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.TenantErasure, Subject: of.Tenant}, 0); err != nil {
 			return err
 		}
 		return t.tx.Send(t.ctx, t.sql.SaveErasure(&e)...)
@@ -70,7 +73,7 @@ func (s *Store) BeginOffboarding(ctx context.Context, of webhook.Scope, actor st
 		return Offboarding{}, errNoTenant
 	}
 	var o Offboarding
-	err := s.task(ctx, of, nil, taskRows, func(t *txn, n *namespaceRow) (err error) {
+	err := s.ledgerTask(ctx, of, taskRows, func(t *txn, n *namespaceRow) (err error) {
 		if _, _, err = t.changeTenant(of, TenantChange{Suspended: new(true)}); err != nil {
 			return err
 		}
@@ -80,6 +83,11 @@ func (s *Store) BeginOffboarding(ctx context.Context, of webhook.Scope, actor st
 		var live int64
 		if err := t.tx.Run(t.ctx, t.sql.CountTokens(of, t.now, &live), t.sql.DeleteTokens(of, &o.Revoked)); err != nil {
 			return err
+		}
+		for _, e := range [...]webhook.LedgerEntry{{Kind: webhook.Revocation}, {Kind: webhook.Offboarding, Subject: of.Tenant}} {
+			if err := t.addToLedger(of.Namespace, e, 0); err != nil {
+				return err
+			}
 		}
 		o.Repeated, o.Offboard, o.Actor = o.Offboard, true, cmp.Or(o.Actor, actor)
 		o.Endpoints, o.Tokens = max(o.Endpoints, endpoints), o.Tokens+int(live)

@@ -73,6 +73,12 @@ func (s *search) namespaces(name string) ([]schema.Namespace, error) {
 	return all, err
 }
 
+// visibleNamespaces is namespaces without the histories that are set aside.
+func (s *search) visibleNamespaces(name string) ([]schema.Namespace, error) {
+	all, err := s.namespaces(name)
+	return slices.DeleteFunc(all, func(n schema.Namespace) bool { return webhook.IsSetAside(n.Name) }), err
+}
+
 // spansIn returns, oldest first, the parts of a namespace that were created in a period and lie within sp.
 func (s *search) spansIn(n *schema.Namespace, sp schema.Span, p Period) ([]schema.Span, error) {
 	runs := n.Runs(n.Span())

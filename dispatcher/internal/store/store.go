@@ -53,6 +53,9 @@ type Hooks struct {
 	Committed func(requests int, took time.Duration, err error)
 	// Waited is told of waits for the store's shared resources, on any goroutine.
 	Waited fair.Observer
+	// LedgerChanged is called after a revocation, suspension or erasure has committed, on its caller's goroutine,
+	// which waits for it. It may use the store.
+	LedgerChanged func(ctx context.Context, namespace string)
 }
 
 // Converter brings single events over from an earlier format, ahead of the rest of its history.

@@ -37,7 +37,7 @@ type TenantChange struct {
 // ChangeTenant returns Conflict for lifting the suspension of a tenant that is being offboarded.
 func (s *Store) ChangeTenant(ctx context.Context, of webhook.Scope, change TenantChange) (before, after webhook.Tenant, err error) {
 	var was, is webhook.Tenant
-	err = s.task(ctx, of, nil, 4, func(t *txn, _ *namespaceRow) (err error) {
+	err = s.ledgerTask(ctx, of, 4, func(t *txn, _ *namespaceRow) (err error) {
 		was, is, err = t.changeTenant(of, change)
 		return err
 	})
@@ -66,6 +66,9 @@ func (t *txn) changeTenant(of webhook.Scope, change TenantChange) (before, after
 		err = webhook.Errorf(webhook.Conflict, "suspended: the tenant is still being offboarded; try again once offboarding is false")
 	default:
 		err = t.tx.Send(t.ctx, t.sql.SaveTenant(of.Namespace, &after), t.sql.DeleteFinishedErasure(schema.ErasureKey{Scope: of}), t.sql.MarkSuspensions())
+		if err == nil {
+			err = t.addToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.Suspension, Subject: of.Tenant, Lifted: !after.Suspended}, 0)
+		}
 	}
 	return before, after, err
 }

@@ -80,8 +80,11 @@ func (s *Store) Tokens(ctx context.Context, of webhook.Scope, belowID string, li
 // RevokeToken deletes one of a tenant's tokens, or returns NotFound.
 func (s *Store) RevokeToken(ctx context.Context, of webhook.Scope, id string) (webhook.TokenHash, error) {
 	var deleted []webhook.TokenHash
-	err := s.task(ctx, of, nil, 4, func(t *txn, _ *namespaceRow) error {
-		return t.tx.Run(t.ctx, t.sql.DeleteToken(of, id, t.now, &deleted))
+	err := s.ledgerTask(ctx, of, 4, func(t *txn, _ *namespaceRow) error {
+		if err := t.tx.Run(t.ctx, t.sql.DeleteToken(of, id, t.now, &deleted)); err != nil || len(deleted) == 0 {
+			return err
+		}
+		return t.addToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.Revocation}, 0)
 	})
 	if err != nil || len(deleted) == 0 {
 		return webhook.TokenHash{}, cmp.Or(err, webhook.Errorf(webhook.NotFound, "token %q not found", id))

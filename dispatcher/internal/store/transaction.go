@@ -56,8 +56,19 @@ type lockedNamespace struct {
 	usage     schema.UsageLog
 }
 
+// errRowReplaced ends a transaction, before it has written, that finds another history under a namespace's name.
+var errRowReplaced = errors.New("a namespace's history has been set aside, adopted or restored while in use")
+
 // transact implements commit.Transact.
 func (s *Store) transact(ctx context.Context, batch []*request) (func(), error) {
+	announce, err := s.transactOnce(ctx, batch)
+	if errors.Is(err, errRowReplaced) {
+		return s.transactOnce(ctx, batch)
+	}
+	return announce, err
+}
+
+func (s *Store) transactOnce(ctx context.Context, batch []*request) (func(), error) {
 	t, err := s.begin(ctx, batch)
 	if err == nil && t.canWriteOptimistically() {
 		if err = t.write(t.applyOptimistically); err == nil {
@@ -141,6 +152,10 @@ func (t *txn) applyLocked() error {
 	t.stageEndpoints()
 	t.stageUsage()
 	for _, n := range t.spaces {
+		// A background pass may have worked a mark out for the history that had the name before.
+		if max(n.Expanded, n.Trimmed) > n.Head {
+			return fmt.Errorf("a mark lies outside the history of the namespace %s", n.Name)
+		}
 		if n.predictable++; n.found.Revision != n.seen.Revision || len(t.keys.stored) > 0 {
 			n.predictable = 0
 		}
@@ -186,14 +201,17 @@ func (t *txn) lockStatements(lock bool) []database.Statement {
 }
 
 func (t *txn) noteFound() error {
-	if len(t.lockedRows) != len(t.spaces) {
-		t.writer.namespaces = nil
-		return fmt.Errorf("a namespace has left the store; was it restored while in use? %d of %d remain", len(t.lockedRows), len(t.spaces))
-	}
 	for _, row := range t.lockedRows {
 		t.space(row.Name).found = row
 	}
-	return nil
+	var err error
+	for _, n := range t.spaces {
+		if n.found.Number != n.seen.Number {
+			delete(t.writer.namespaces, n.Name)
+			err = errRowReplaced
+		}
+	}
+	return err
 }
 
 // readUnderLock brings the writer's rows up to date, and reads what the batch needs.
