@@ -15,6 +15,8 @@ import (
 type nats struct {
 	*Server
 	server *server.Server
+	// configure may be nil.
+	configure func(*server.Options)
 }
 
 func (n *nats) start(context.Context) error {
@@ -22,11 +24,14 @@ func (n *nats) start(context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.server, err = server.NewServer(&server.Options{
+	options := &server.Options{
 		Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: n.dir, Username: n.Login.Name, Password: n.Login.Secret,
 		TLSConfig: n.opts.TLS, TLSTimeout: 30, AuthTimeout: 30, MaxPayload: 2 << 20, NoLog: true, NoSigs: true,
-	})
-	if err != nil {
+	}
+	if n.configure != nil {
+		n.configure(options)
+	}
+	if n.server, err = server.NewServer(options); err != nil {
 		return err
 	}
 	if n.server.Start(); !n.server.ReadyForConnections(time.Minute) {
@@ -41,6 +46,17 @@ func (n *nats) stop() error {
 		n.server.WaitForShutdown()
 	}
 	return nil
+}
+
+// ConfigureNATS restarts a NATS server with other options.
+func (s *Server) ConfigureNATS(ctx context.Context, configure func(*server.Options)) error {
+	s.driver.(*nats).configure = configure
+	return errors.Join(s.Stop(), s.Start(ctx))
+}
+
+// JetStream gives use a client of a NATS server, which is closed afterwards.
+func (s *Server) JetStream(ctx context.Context, use func(context.Context, jetstream.JetStream) error) error {
+	return s.driver.(*nats).with(ctx, use)
 }
 
 func (n *nats) with(ctx context.Context, use func(context.Context, jetstream.JetStream) error) error {

@@ -2,11 +2,7 @@ package nats
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,15 +14,14 @@ const (
 	// maxMessageBytes is the most that a server can be set to carry, with room for what it adds.
 	maxMessageBytes = 64<<20 + envelopeBytes
 	envelopeBytes   = 16 << 10
-	// ackWait is how long what a dead dispatcher had read waits for another.
-	ackWait = 10 * time.Second
 )
 
 type consumer struct {
 	*client
 	durable  jetstream.Consumer
-	messages jetstream.MessagesContext
-	received []jetstream.Msg
+	earlier  earlierSubjects
+	puller   *puller
+	received []*natsgo.Msg
 }
 
 // NewConsumer implements broker.NewConsumer. A new durable consumer starts at the stream's oldest message.
@@ -43,57 +38,51 @@ func NewConsumer(ctx context.Context, s *broker.Server, who broker.Subscriber) (
 	return c, nil
 }
 
-// durableName has no dot, which a consumer's name cannot have. Kubernetes names have no underscore, so no two are equal.
-func durableName(who broker.Subscriber) string {
-	name := "entrega_" + who.Namespace + "_" + strings.ReplaceAll(who.Name, ".", "_")
-	if len(name) > 200 {
-		return fmt.Sprintf("%.160s_%.16x", name, sha256.Sum256([]byte(name)))
-	}
-	return name
-}
-
-func (c *consumer) subscribe(ctx context.Context, who broker.Subscriber) error {
-	stream, err := c.js.StreamNameBySubject(ctx, c.server.Name)
-	if err != nil {
+func (c *consumer) subscribe(ctx context.Context, who broker.Subscriber) (err error) {
+	if c.durable, err = c.openDurable(ctx, durableName(who)); err != nil {
 		return err
 	}
-	// Acknowledging "all up to here" would cover messages that a dead dispatcher had read and not committed.
-	c.durable, err = c.js.CreateOrUpdateConsumer(ctx, stream, jetstream.ConsumerConfig{
-		Durable: durableName(who), FilterSubject: c.server.Name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: 4 * broker.MaxMessages,
-	})
-	if err != nil {
-		return err
-	}
-	// A message that is larger than the buffer would never be sent.
-	buffer := max(broker.MaxBytes, int(min(c.conn.MaxPayload(), maxMessageBytes))+envelopeBytes)
-	c.messages, err = c.durable.Messages(jetstream.PullMaxBytes(buffer), jetstream.PullExpiry(10*time.Second))
+	info := c.durable.CachedInfo()
+	c.earlier = earlierSubjectsOf(&info.Config)
+	c.puller, err = newPuller(c.client, info)
 	return err
 }
 
 func (c *consumer) Receive(ctx context.Context) (messages []broker.Incoming, err error) {
-	c.received = nil
-	// After the first message it takes only what has arrived.
-	for wait, bytes := broker.IdleWait, 0; len(messages) < broker.MaxMessages && bytes < broker.MaxBytes && ctx.Err() == nil; wait = 200 * time.Microsecond {
-		m, err := c.messages.Next(jetstream.NextMaxWait(wait))
-		if errors.Is(err, natsgo.ErrTimeout) {
-			break
-		} else if err != nil {
-			return nil, c.explain(err)
-		}
+	err = c.call(ctx, func(ctx context.Context) (err error) {
+		c.received, err = c.puller.next(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range c.received {
 		meta, err := m.Metadata()
 		if err != nil {
 			return nil, err
 		}
-		headers := make(map[string]string, len(m.Headers()))
-		for name := range m.Headers() {
-			headers[name] = m.Headers().Get(name)
+		if !c.earlier.include(m.Subject, meta.Sequence.Stream) {
+			messages = append(messages, incoming(m, meta))
 		}
-		// A stream that is made again uses its sequence again, but not at the same times.
-		identity := fmt.Sprintf("%s/%d/%d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano())
-		messages = append(messages, broker.Incoming{Body: m.Data(), Size: len(m.Data()), Headers: headers, Identity: identity})
-		c.received, bytes = append(c.received, m), bytes+len(m.Data())
 	}
-	return messages, c.classify(context.Cause(c.alive))
+	if len(messages) == 0 {
+		return nil, c.Acknowledge(ctx)
+	}
+	return messages, nil
+}
+
+func incoming(m *natsgo.Msg, meta *natsgo.MsgMetadata) broker.Incoming {
+	// A stream that is made again uses its sequence again, but not at the same times.
+	identity := fmt.Sprintf("%s/%d/%d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano())
+	in := broker.Incoming{Body: m.Data, Size: len(m.Data), Headers: make(map[string]string, len(m.Header)), Identity: identity}
+	for name := range m.Header {
+		in.Headers[name] = m.Header.Get(name)
+	}
+	// The client drops headers that it cannot parse, but still counts their bytes.
+	if m.Header == nil && m.Size() > len(m.Subject)+len(m.Reply)+len(m.Data) {
+		in.Unreadable = "the message's headers are malformed"
+	}
+	return in
 }
 
 // Acknowledge waits for the last one only. Any that is lost brings its message again, under the same key.
@@ -105,22 +94,28 @@ func (c *consumer) Acknowledge(ctx context.Context) error {
 		if err != nil || len(c.received) == 0 {
 			return err
 		}
-		return c.received[len(c.received)-1].DoubleAck(ctx)
+		return c.received[len(c.received)-1].AckSync(natsgo.Context(ctx))
 	})
 }
 
+// Backlog also fails for a change on the server after which Receive would miss messages in silence.
 func (c *consumer) Backlog(ctx context.Context) (backlog int64, err error) {
 	err = c.call(ctx, func(ctx context.Context) error {
-		info, err := c.durable.Info(ctx)
-		if err == nil {
-			backlog = int64(info.NumPending) + int64(info.NumAckPending)
+		stream, err := c.findStream(ctx)
+		if err != nil {
+			return err
 		}
-		return err
+		switch info, err := c.durable.Info(ctx); {
+		case err != nil:
+			return err
+		case info.Stream != stream || info.Config.FilterSubject != c.server.Name:
+			return broker.Refusef(broker.Other, "the subject has moved to another stream, or something else has changed the source's consumer")
+		case info.Paused:
+			return broker.Refusef(broker.Other, "the source's consumer is paused on the server")
+		default:
+			backlog = int64(info.NumPending) + int64(info.NumAckPending)
+			return nil
+		}
 	})
 	return backlog, err
-}
-
-func (c *consumer) Close() {
-	c.messages.Stop()
-	c.client.Close()
 }

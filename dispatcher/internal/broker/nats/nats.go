@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -17,6 +18,9 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 )
 
+// codeMessageTooLarge is JetStream's answer to a message over a stream's max_msg_size.
+const codeMessageTooLarge jetstream.ErrorCode = 10054
+
 // client is one connection, which is never made again.
 type client struct {
 	server *broker.Server
@@ -24,6 +28,8 @@ type client struct {
 	js     jetstream.JetStream
 	// alive ends, with the cause, when the connection does or the server refuses a subject. It only drops the request.
 	alive context.Context
+	// mayDescribe ends when the server refuses to describe a stream. Reading does not need that right.
+	mayDescribe context.Context
 }
 
 func connect(ctx context.Context, s *broker.Server, maxMessageBytes int) (*client, error) {
@@ -32,12 +38,22 @@ func connect(ctx context.Context, s *broker.Server, maxMessageBytes int) (*clien
 		return nil, err
 	}
 	alive, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	c := &client{server: s, alive: alive}
+	mayDescribe, refuseDescribing := context.WithCancelCause(alive)
+	c := &client{server: s, alive: alive, mayDescribe: mayDescribe}
+	onError := func(_ *natsgo.Conn, _ *natsgo.Subscription, err error) {
+		switch {
+		case errors.Is(err, natsgo.ErrBadHeaderMsg):
+			// The message still arrives, and is handed over as unreadable.
+		case errors.Is(err, natsgo.ErrPermissionViolation) && strings.Contains(err.Error(), "$JS.API.STREAM.INFO."):
+			refuseDescribing(err)
+		default:
+			end(err)
+		}
+	}
 	c.conn, err = natsgo.Connect("nats://"+s.HostPort,
 		natsgo.Name("entrega"), natsgo.UserInfo(s.Login.Name, s.Login.Secret), natsgo.SetCustomDialer(dialled{conn}), natsgo.SkipHostLookup(),
 		natsgo.NoReconnect(), natsgo.IgnoreDiscoveredServers(), natsgo.Timeout(10*time.Second), natsgo.PingInterval(10*time.Second),
-		natsgo.ErrorHandler(func(_ *natsgo.Conn, _ *natsgo.Subscription, err error) { end(err) }),
-		natsgo.ClosedHandler(func(conn *natsgo.Conn) { end(conn.LastError()) }))
+		natsgo.ErrorHandler(onError), natsgo.ClosedHandler(func(conn *natsgo.Conn) { end(conn.LastError()) }))
 	if err == nil {
 		c.js, err = jetstream.New(c.conn)
 	}
@@ -123,7 +139,9 @@ func (c *client) classify(err error) error {
 	case errors.Is(err, natsgo.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled):
 		return broker.Refusef(broker.Missing, "JetStream is not enabled, or not ready")
 	case errors.Is(err, natsgo.ErrMaxPayload):
-		return broker.Refusef(broker.Other, "it is larger than the server's max_payload")
+		return broker.RefuseSize("it is larger than the server's max_payload")
+	case answered && refusal.ErrorCode == codeMessageTooLarge:
+		return broker.RefuseSize("it is larger than the stream's max_msg_size")
 	case errors.Is(err, jetstream.ErrInvalidJSAck):
 		return broker.Refusef(broker.Other, "what answered on the subject is not a JetStream stream")
 	case answered:
