@@ -35,7 +35,7 @@ func Schema(table string) string {
 	return strings.NewReplacer("{table}", Quote(table), "{function}", Quote(table+"_notify"), "{channel}", Channel, "{lock}", SleepLock).Replace(schema)
 }
 
-const schema = `-- Entrega's role needs SELECT and DELETE on this table, and nothing else.
+const schema = `-- Entrega's role needs SELECT and DELETE on this table, and USAGE on its schema.
 -- No constraint judges an event, so a bad one never fails your transaction.
 CREATE TABLE IF NOT EXISTS {table} (
     position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -46,7 +46,8 @@ CREATE TABLE IF NOT EXISTS {table} (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
 -- This wakes Entrega at a commit. Without it, Entrega looks once a second. Commits that notify take
--- turns, so it does that only while Entrega sleeps, which it shows by holding this lock.
+-- turns, so it does that only while Entrega sleeps, which it shows by holding this lock. Entrega never
+-- takes the lock on a server that allows PREPARE TRANSACTION, which cannot follow a NOTIFY.
 CREATE OR REPLACE FUNCTION {function}() RETURNS trigger
 LANGUAGE plpgsql AS $$
 BEGIN

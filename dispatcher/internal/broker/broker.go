@@ -82,7 +82,7 @@ type Incoming struct {
 	Headers map[string]string
 	// Identity is the same whenever the message is read again, and another for any other. It is empty if the broker has none.
 	Identity string
-	// IsRow is true for an outbox, whose Body is the payload and whose Headers are field and tenant.
+	// IsRow is true for an outbox, whose Body is the payload and whose Headers are field and, unless it is null, tenant.
 	IsRow bool
 	// Unreadable is the cause, as a lower-case clause, if the consumer could not decode the message. The message then
 	// becomes one rejected event, and is acknowledged like any other. Body has whatever could be read, or nothing.

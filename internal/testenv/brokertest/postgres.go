@@ -53,6 +53,11 @@ func (s *Server) Exec(ctx context.Context, sql string, args ...any) error {
 	return errors.Join(err, conn.Close(ctx))
 }
 
+// NewPooler puts a PgBouncer in transaction mode before an outbox's server. It takes the owner's login only.
+func (s *Server) NewPooler(ctx context.Context) (*pgtest.Pooler, error) {
+	return s.driver.(*postgres).database.NewPooler(ctx)
+}
+
 // FailOver replaces an outbox's server by a standby, at another address. lag runs once that has stopped following.
 func (s *Server) FailOver(ctx context.Context, lag func()) error {
 	p := s.driver.(*postgres)

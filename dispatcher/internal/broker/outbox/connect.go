@@ -73,6 +73,7 @@ func tlsConfig(s *broker.Server, mode string) *tls.Config {
 // classify goes by SQLSTATE, since the server's own message names the database and the table.
 func classify(s *broker.Server, err error) error {
 	refusal, answered := errors.AsType[*pgconn.PgError](err)
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	switch {
 	case err != nil && !answered && s.SSLMode != "prefer" && strings.HasSuffix(err.Error(), "server refused TLS connection"):
 		return egress.Error("TLS handshake failed: the server does not offer TLS")
@@ -82,12 +83,14 @@ func classify(s *broker.Server, err error) error {
 		return broker.Refusef(broker.Credentials, "the password is wrong, or the user does not exist")
 	case strings.HasPrefix(refusal.Code, "28"):
 		return broker.Refusef(broker.Credentials, "%s", s.Quote(refusal.Message))
+	case refusal.Code == "42501" && connecting:
+		return broker.Refusef(broker.Credentials, "the user needs CONNECT on the database")
 	case refusal.Code == "42501":
-		return errNoRights
+		return broker.Refusef(broker.Credentials, "permission denied; the user needs rights on the table, and on whatever its triggers and policies use")
 	case refusal.Code == "3D000":
 		return broker.Refusef(broker.Missing, "the database does not exist")
 	case refusal.Code == "42P01" || refusal.Code == "3F000" || refusal.Code == "42703":
-		return broker.Refusef(broker.Missing, "the table does not exist, or lacks a column; kubectl entrega outbox-schema prints it")
+		return broker.Refusef(broker.Missing, "the table does not exist, is outside the user's search_path, or lacks a column; kubectl entrega outbox-schema prints it")
 	case refusal.Code == "25006":
 		return errReadOnly
 	case strings.HasPrefix(refusal.Code, "57P"):
@@ -97,7 +100,4 @@ func classify(s *broker.Server, err error) error {
 	}
 }
 
-var (
-	errNoRights = broker.Refusef(broker.Credentials, "the user needs SELECT and DELETE on the table")
-	errReadOnly = egress.Error("connection failed: the server is read-only, as a standby is")
-)
+const errReadOnly = egress.Error("connection failed: the server is read-only, as a standby is")
