@@ -1,6 +1,13 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ReasonStalled is the reason of an EventSource's Ready condition while its server answers but its backlog does not move.
+const ReasonStalled = "Stalled"
 
 // EventSource reads an outbox table or a broker, and publishes what it finds into its own namespace.
 //
@@ -23,7 +30,7 @@ type EventSource struct {
 	Spec EventSourceSpec `json:"spec"`
 
 	// Status is written by the dispatcher that reads the source.
-	// +kubebuilder:default={}
+	// +kubebuilder:default={backlogUnknown: true}
 	// +optional
 	Status EventSourceStatus `json:"status,omitzero"`
 }
@@ -72,7 +79,7 @@ type Mapping struct {
 	// +optional
 	Payload string `json:"payload,omitempty"`
 
-	// Tenant gives the tenant, or null for none.
+	// Tenant gives the tenant, or null for none. An empty string rejects the message.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Tenant string `json:"tenant,omitempty"`
@@ -89,10 +96,13 @@ type EventSourceStatus struct {
 	// +optional
 	Host string `json:"host,omitempty"`
 
-	// Backlog is about how many messages wait to be read.
-	// +kubebuilder:default=0
+	// Backlog is about how many messages wait to be read. It is absent while backlogUnknown is true.
 	// +optional
 	Backlog int64 `json:"backlog"`
+
+	// BacklogUnknown is true while the source is not being read, or its user has no right to count messages.
+	// +optional
+	BacklogUnknown bool `json:"backlogUnknown,omitempty"`
 
 	// Rejected counts the messages that were kept as entrega.source.rejected events.
 	// +kubebuilder:default=0
@@ -114,6 +124,19 @@ type EventSourceStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// MarshalJSON leaves an unknown backlog out, so that kubectl does not show it as 0.
+func (s EventSourceStatus) MarshalJSON() ([]byte, error) {
+	type fields EventSourceStatus
+	encoded := struct {
+		fields
+		Backlog *int64 `json:"backlog,omitempty"`
+	}{fields: fields(s)}
+	if !s.BacklogUnknown {
+		encoded.Backlog = &s.Backlog
+	}
+	return json.Marshal(encoded)
 }
 
 // EventSourceList is a list of EventSources.

@@ -46,12 +46,21 @@ spec:
             summary: The dispatcher may not list EventTypes, so new and changed ones have no effect.
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#event-types-cannot-be-listed
         - alert: EntregaSourceNotReady
-          expr: max by (source_namespace, source) (entrega_source_ready) == 0
+          expr: >-
+            max by (source_namespace, source) (entrega_source_ready) == 0
+            unless max by (source_namespace, source) (entrega_source_stalled) == 1
           for: 5m
           labels: {severity: critical}
           annotations:
             summary: "The source {{ $labels.source_namespace }}/{{ $labels.source }} is not being read, and its messages wait."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-source-is-not-ready
+        - alert: EntregaSourceStalled
+          expr: max by (source_namespace, source) (entrega_source_stalled) == 1
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: "Messages wait in the source {{ $labels.source_namespace }}/{{ $labels.source }}, and none has been read for 5 minutes."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-source-is-stalled
         - alert: EntregaSourceBacklogGrowing
           expr: >-
             max by (source_namespace, source) (entrega_source_backlog_messages) > 1000

@@ -62,5 +62,6 @@ void test('the console shows the sources, and why one is not read', async (t) =>
   const page = await open(t, await consoleLink());
   await shows(page, 'billing');
   await shows(page, 'Secret "absent"');
+  await shows(page, 'Unknown');
   await checkScreen(page);
 });

@@ -146,6 +146,9 @@ func brokerSpecs() {
 		awaitReason("in", "Ready")
 		awaitReason("missing", "NotFound")
 		awaitReason("paused", "Paused")
+		Eventually(shop.call).WithArguments("GET", "/sources", "").Should(HaveField("Body", MatchRegexp(
+			`"reason":"Ready"[^}]*"backlog":\d.*"reason":"Paused"[^}]*"backlog":null`)))
+		Expect(words(shop.plugin("sources"))).To(ContainSubstring("paused nats Paused unknown"))
 		Expect(shop.published()).To(HaveExactElements(beEvent("a", "", "1")))
 	})
 

@@ -1417,8 +1417,8 @@ type Signature struct {
 
 // Source defines model for Source.
 type Source struct {
-	// Backlog About how many messages wait. It may be half a minute old, as lastEventAt may.
-	Backlog     int64                        `json:"backlog"`
+	// Backlog About how many messages wait, or null if that is unknown. It may be half a minute old, as lastEventAt may.
+	Backlog     nullable.Nullable[int64]     `json:"backlog"`
 	Host        nullable.Nullable[string]    `json:"host"`
 	Kind        SourceKind                   `json:"kind"`
 	LastEventAt nullable.Nullable[time.Time] `json:"lastEventAt"`

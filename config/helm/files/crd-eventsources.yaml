@@ -92,7 +92,8 @@ spec:
                     maxLength: 4096
                     type: string
                   tenant:
-                    description: Tenant gives the tenant, or null for none.
+                    description: Tenant gives the tenant, or null for none. An empty
+                      string rejects the message.
                     maxLength: 4096
                     type: string
                 type: object
@@ -143,14 +144,19 @@ spec:
             - url
             type: object
           status:
-            default: {}
+            default:
+              backlogUnknown: true
             description: Status is written by the dispatcher that reads the source.
             properties:
               backlog:
-                default: 0
-                description: Backlog is about how many messages wait to be read.
+                description: Backlog is about how many messages wait to be read. It
+                  is absent while backlogUnknown is true.
                 format: int64
                 type: integer
+              backlogUnknown:
+                description: BacklogUnknown is true while the source is not being
+                  read, or its user has no right to count messages.
+                type: boolean
               conditions:
                 description: Conditions has Ready, whose reason and message name what
                   keeps the source from being read.

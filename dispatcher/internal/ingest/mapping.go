@@ -45,7 +45,12 @@ func compileMapping(spec *entregav1.Mapping) (_ *mapping, err error) {
 
 func (m *mapping) apply(in *broker.Incoming, p *webhook.Publication, maxPayloadBytes int) error {
 	body := bytes.TrimPrefix(in.Body, []byte("\uFEFF"))
-	message := expr.NewMessage(body, in.Headers)
+	headers := in.Headers
+	if in.IsRow {
+		// An expression may read both columns, even one that is null.
+		headers = map[string]string{"field": in.Headers["field"], "tenant": in.Headers["tenant"]}
+	}
+	message := expr.NewMessage(body, headers)
 	for _, part := range []struct {
 		name  string
 		value *expr.Value
@@ -61,6 +66,9 @@ func (m *mapping) apply(in *broker.Incoming, p *webhook.Publication, maxPayloadB
 		}
 		if err != nil {
 			return fmt.Errorf("mapping.%s: %w", part.name, err)
+		}
+		if part.value == m.tenant && text == "" && !result.IsNull() {
+			return errors.New("mapping.tenant: the result is empty; give null for an event without a tenant")
 		}
 		// A part of the message would keep its whole decoded copy in memory.
 		*part.into = strings.Clone(text)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 )
 
@@ -55,8 +56,9 @@ type settings struct {
 // progress is what the status is to show.
 type progress struct {
 	// ready has no reason until something is known.
-	ready       metav1.Condition
-	backlog     *int64
+	ready metav1.Condition
+	// backlog is broker.UnknownBacklog unless the source is being read and has been counted.
+	backlog     int64
 	lastEventAt time.Time
 	// rejected have yet to be added to the status.
 	rejected int64
@@ -65,7 +67,7 @@ type progress struct {
 func newReader(ctx context.Context, opts *Options, s *registry.Source) *reader {
 	r := &reader{
 		opts: opts, object: s.Object, log: opts.Logger.WithValues("namespace", s.Object.Namespace, "source", s.Object.Name),
-		unsubscribe: func() {}, ended: make(chan struct{}),
+		unsubscribe: func() {}, ended: make(chan struct{}), progress: progress{backlog: broker.UnknownBacklog},
 	}
 	close(r.ended)
 	r.ctx, r.stop = context.WithCancel(ctx)
@@ -93,7 +95,7 @@ func (r *reader) update(s *registry.Source, surplus bool, running *sync.WaitGrou
 }
 
 func (r *reader) subscribe(ctx context.Context, s *registry.Source, surplus bool) {
-	sub := &subscription{reader: r, source: s}
+	sub := &subscription{reader: r, source: s, stall: stallDetector{clock: r.opts.Clock}}
 	var err error
 	switch sub.translator, err = newTranslator(s.Object, r.opts); {
 	case s.Problem.Reason != "":

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 )
 
 const (
@@ -49,9 +51,7 @@ func (r *reader) report(figuresAt *time.Time) error {
 	meta.SetStatusCondition(&status.Conditions, p.ready)
 	status.ObservedGeneration, status.Rejected = p.ready.ObservedGeneration, status.Rejected+p.rejected
 	urgent := !equality.Semantic.DeepEqual(status, &base.Status)
-	if p.backlog != nil {
-		status.Backlog = *p.backlog
-	}
+	status.Backlog, status.BacklogUnknown = max(p.backlog, 0), p.backlog == broker.UnknownBacklog
 	if at := p.lastEventAt.Truncate(time.Second); !at.IsZero() && (status.LastEventAt == nil || at.After(status.LastEventAt.Time)) {
 		status.LastEventAt = &metav1.Time{Time: at}
 	}

@@ -52,6 +52,7 @@ type subscription struct {
 	pause time.Duration
 	// failed is true from the end of a connection until another has lasted two rounds.
 	failed bool
+	stall  stallDetector
 }
 
 // run connects again after any failure, until ctx ends.
@@ -63,9 +64,13 @@ func (s *subscription) run(ctx context.Context) {
 			return
 		}
 		s.server = &broker.Server{Address: s.source.Address, Login: s.source.Login, Sockets: sockets, HasCA: s.source.TLS.CA != ""}
-		// A connection that has worked and then ends is made again before anything is said, as after a rebalance.
-		if err := s.consume(ctx); ctx.Err() == nil && !errors.Is(err, errLetGo) && s.pause > 0 {
+		switch err := s.consume(ctx); {
+		case ctx.Err() != nil || errors.Is(err, errLetGo):
+		case s.pause > 0:
 			s.setReady(s.explain(err))
+		default:
+			// A connection that has worked and then ends is made again before anything is said, as after a rebalance.
+			_, s.stall.lastError = s.explain(err)
 		}
 		s.disconnect()
 		s.pause, s.failed = max(s.pause, minPause), true
@@ -101,12 +106,16 @@ func (s *subscription) consume(ctx context.Context) error {
 	var counted time.Time
 	// A table whose rows cannot be deleted, for one, fails only in the second round.
 	for rounds := 1; err == nil && ctx.Err() == nil; rounds++ {
-		if err = s.relay(ctx); err == nil && time.Since(counted) >= backlogEvery {
-			counted, err = time.Now(), s.count(ctx)
+		if err = s.relay(ctx); err == nil && s.opts.Clock.Since(counted) >= backlogEvery {
+			counted, err = s.opts.Clock.Now(), s.count(ctx)
 		}
 		if err == nil && (rounds > 1 || !s.failed) {
 			s.pause, s.failed = 0, false
-			s.setReady(reasonReady, "Messages are read and published.")
+			if s.stall.stalled {
+				s.setReady(entregav1.ReasonStalled, s.stall.message())
+			} else {
+				s.setReady(reasonReady, "Messages are read and published.")
+			}
 		}
 	}
 	return err
@@ -116,7 +125,8 @@ func (s *subscription) count(ctx context.Context) error {
 	return s.call(ctx, func(ctx context.Context) error {
 		backlog, err := s.consumer.Backlog(ctx)
 		if err == nil {
-			s.note(func(p *progress) { p.backlog = &backlog })
+			s.note(func(p *progress) { p.backlog = backlog })
+			s.stall.observe(backlog)
 		}
 		return err
 	})
@@ -155,6 +165,9 @@ func (s *subscription) publish(ctx context.Context, messages []service.SourceMes
 				p.lastEventAt = s.opts.Clock.Now()
 			}
 		})
+		if totals.Accepted+totals.Rejected > 0 {
+			s.stall.reset()
+		}
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return err
@@ -193,7 +206,14 @@ func (s *subscription) setReady(reason, message string) {
 	if reason == reasonReady || reason == reasonPaused {
 		ready.Status = metav1.ConditionTrue
 	}
+	reading := reason == reasonReady || reason == entregav1.ReasonStalled
+	if !reading {
+		s.stall.reset()
+	}
 	s.note(func(p *progress) {
+		if !reading {
+			p.backlog = broker.UnknownBacklog
+		}
 		if p.ready.Reason != reason {
 			s.log.Info("A source's state has changed", "reason", reason, "message", message)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
 
 // envelopeBytes is the room for what surrounds a payload in a message, as in a request.
@@ -31,9 +32,15 @@ type translator struct {
 
 func newTranslator(obj *entregav1.EventSource, opts *Options) (t *translator, err error) {
 	t = &translator{opts: opts, name: obj.Name}
-	if obj.Spec.Mapping != nil {
-		t.mapping, err = compileMapping(obj.Spec.Mapping)
+	if obj.Spec.Mapping == nil {
+		return t, nil
 	}
+	spec := *obj.Spec.Mapping
+	// An expression sees a null column as "". This one only passes the column on, so it keeps the column's meaning.
+	if brokerurl.KindOf(obj.Spec.URL) == brokerurl.Postgres && strings.TrimSpace(spec.Tenant) == "headers.tenant" {
+		spec.Tenant = ""
+	}
+	t.mapping, err = compileMapping(&spec)
 	return t, err
 }
 
@@ -82,6 +89,9 @@ func (t *translator) read(ctx context.Context, m *broker.Incoming, p *webhook.Pu
 		if *p, err = t.opts.Decode(ctx, requestHeader(m.Headers), m.Body); err != nil {
 			return err
 		}
+	}
+	if tenant, set := m.Headers["tenant"]; m.IsRow && set && tenant == "" && (t.mapping == nil || t.mapping.tenant == nil) {
+		return errors.New("tenant: the column is empty; use NULL for an event without a tenant")
 	}
 	if t.mapping == nil {
 		return nil

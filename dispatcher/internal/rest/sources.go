@@ -26,7 +26,7 @@ type source struct {
 	Ready       bool    `json:"ready"`
 	Reason      *string `json:"reason" doc:"That of the Ready condition. Null until a dispatcher has looked at the source."`
 	Message     *string `json:"message"`
-	Backlog     int64   `json:"backlog" doc:"About how many messages wait. It may be half a minute old, as lastEventAt may."`
+	Backlog     *int64  `json:"backlog" doc:"About how many messages wait, or null if that is unknown. It may be half a minute old, as lastEventAt may."`
 	Rejected    int64   `json:"rejected" doc:"Messages that were kept as entrega.source.rejected events."`
 	LastEventAt *string `json:"lastEventAt" format:"date-time"`
 }
@@ -36,10 +36,13 @@ func sourceOf(s *service.Source) source {
 	status := &obj.Status
 	out := source{
 		Name: obj.Name, Kind: string(brokerurl.KindOf(obj.Spec.URL)), Host: orNull(status.Host), Paused: obj.Spec.Paused,
-		Ready: meta.IsStatusConditionTrue(status.Conditions, entregav1.ConditionReady), Backlog: status.Backlog, Rejected: status.Rejected,
+		Ready: meta.IsStatusConditionTrue(status.Conditions, entregav1.ConditionReady), Rejected: status.Rejected,
 	}
 	if ready := meta.FindStatusCondition(status.Conditions, entregav1.ConditionReady); ready != nil {
 		out.Reason, out.Message = new(ready.Reason), new(ready.Message)
+	}
+	if !status.BacklogUnknown {
+		out.Backlog = new(status.Backlog)
 	}
 	if status.LastEventAt != nil {
 		out.LastEventAt = new(stamp(status.LastEventAt.Time))

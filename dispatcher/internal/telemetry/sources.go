@@ -14,7 +14,10 @@ var (
 	sourceUpDesc = prometheus.NewDesc("entrega_source_ready",
 		"1 while a source's status says that it is Ready, for up to 100 that are not paused; those that are not Ready come first.",
 		[]string{"source_namespace", "source"}, nil)
-	sourceBacklogDesc = prometheus.NewDesc("entrega_source_backlog_messages", "Messages that wait in each of those sources.", []string{"source_namespace", "source"}, nil)
+	sourceBacklogDesc = prometheus.NewDesc("entrega_source_backlog_messages",
+		"Messages that wait in each of those sources. A source whose backlog is unknown has no series.", []string{"source_namespace", "source"}, nil)
+	sourceStalledDesc = prometheus.NewDesc("entrega_source_stalled",
+		"1 for each of those sources whose server answers but whose backlog does not move.", []string{"source_namespace", "source"}, nil)
 )
 
 // SourceMessages counts what has become of a source's messages.
@@ -36,6 +39,13 @@ func emitSources(emit emitter, sources []*registry.Source) {
 	slices.SortStableFunc(sources, func(a, b *registry.Source) int { return ready(a) - ready(b) })
 	for _, s := range sources[:min(len(sources), maxNamed)] {
 		emit(sourceUpDesc, float64(ready(s)), s.Object.Namespace, s.Object.Name)
-		emit(sourceBacklogDesc, float64(s.Object.Status.Backlog), s.Object.Namespace, s.Object.Name)
+		status, stalled := &s.Object.Status, 0.0
+		if !status.BacklogUnknown {
+			emit(sourceBacklogDesc, float64(status.Backlog), s.Object.Namespace, s.Object.Name)
+		}
+		if c := meta.FindStatusCondition(status.Conditions, entregav1.ConditionReady); c != nil && c.Reason == entregav1.ReasonStalled {
+			stalled = 1
+		}
+		emit(sourceStalledDesc, stalled, s.Object.Namespace, s.Object.Name)
 	}
 }

@@ -72,7 +72,7 @@ func (g *Gauges) Watch(sources Sources) {
 func (*Gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, usageLagDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
-		eventTypesDesc, eventTypesRefusedDesc, sourceUpDesc, sourceBacklogDesc,
+		eventTypesDesc, eventTypesRefusedDesc, sourceUpDesc, sourceBacklogDesc, sourceStalledDesc,
 	} {
 		out <- desc
 	}

@@ -1328,9 +1328,9 @@ export interface components {
         Source: {
             /**
              * Format: int64
-             * @description About how many messages wait. It may be half a minute old, as lastEventAt may.
+             * @description About how many messages wait, or null if that is unknown. It may be half a minute old, as lastEventAt may.
              */
-            backlog: number;
+            backlog: number | null;
             host: string | null;
             /** @enum {string} */
             kind: "postgres" | "kafka" | "nats" | "amqp" | "sqs";

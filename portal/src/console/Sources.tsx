@@ -31,7 +31,7 @@ export function Sources() {
       ),
     },
     { name: t('sources.state'), kind: 'status', cell: (source) => <State source={source} /> },
-    { name: t('sources.backlog'), kind: 'number', cell: ({ backlog }) => formatNumber(backlog) },
+    { name: t('sources.backlog'), kind: 'number', cell: ({ backlog }) => (backlog === null ? t('sources.backlogUnknown') : formatNumber(backlog)) },
     {
       name: t('sources.rejected'),
       kind: 'number',

@@ -174,12 +174,15 @@ tests:
             exp_annotations:
               summary: An erasure or an offboarding has been going on for more than an hour.
               runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-erasure-does-not-finish
-  - name: a source alerts when it is not read, falls behind or rejects, and a steady one does not
+  - name: a source alerts when it is not read, stalls, falls behind or rejects, and a steady one does not
     interval: 1m
     input_series:
       - {series: entrega_store_up, values: 1x60}
       - {series: 'entrega_source_ready{source_namespace="shop",source="outbox"}', values: 0x60}
       - {series: 'entrega_source_ready{source_namespace="shop",source="restarted"}', values: 1 0 0 1x57}
+      - {series: 'entrega_source_ready{source_namespace="shop",source="stuck"}', values: 1x9 0x50}
+      - {series: 'entrega_source_stalled{source_namespace="shop",source="stuck"}', values: 0x9 1x50}
+      - {series: 'entrega_source_stalled{source_namespace="shop",source="outbox"}', values: 0x60}
       - {series: 'entrega_source_backlog_messages{source_namespace="shop",source="kafka"}', values: 2000+100x60}
       - {series: 'entrega_source_backlog_messages{source_namespace="shop",source="restarted"}', values: 2000x60}
       - {series: 'entrega_source_messages_total{outcome="rejected"}', values: 0x19 1x40}
@@ -189,5 +192,6 @@ tests:
         expr: count by (alertname, source) (ALERTS{alertstate="firing"})
         exp_samples:
           - {labels: '{alertname="EntregaSourceNotReady",source="outbox"}', value: 1}
+          - {labels: '{alertname="EntregaSourceStalled",source="stuck"}', value: 1}
           - {labels: '{alertname="EntregaSourceBacklogGrowing",source="kafka"}', value: 1}
           - {labels: '{alertname="EntregaSourceRejecting"}', value: 1}

@@ -71,7 +71,10 @@ func (s *session) printSources(all []sourceHealth) {
 	}
 	rows, rejecting := [][]string{{"NAMESPACE", "NAME", "KIND", "STATE", "BACKLOG", "REJECTED", "LAST EVENT", "HOST"}}, ""
 	for _, h := range all {
-		last := "-"
+		backlog, last := "unknown", "-"
+		if !h.Status.BacklogUnknown {
+			backlog = display.Number(h.Status.Backlog)
+		}
 		if at := h.Status.LastEventAt; at != nil {
 			last = display.Age(at.Time) + " ago"
 		}
@@ -79,7 +82,7 @@ func (s *session) printSources(all []sourceHealth) {
 			rejecting = h.Namespace
 		}
 		rows = append(rows, []string{
-			h.Namespace, h.Name, string(h.Kind), h.State, display.Number(h.Status.Backlog), display.Number(h.Status.Rejected), last, cmp.Or(h.Status.Host, "-"),
+			h.Namespace, h.Name, string(h.Kind), h.State, backlog, display.Number(h.Status.Rejected), last, cmp.Or(h.Status.Host, "-"),
 		})
 	}
 	s.printTable(display.Layout{Clip: []string{"HOST"}, Drop: []string{"HOST", "KIND"}}, rows)

@@ -62,6 +62,7 @@ export const shapingMessages = {
   'sources.state': ['State', 'Estado', 'Estado'],
   'sources.reading': ['Reading', 'Lendo', 'Leyendo'],
   'sources.backlog': ['Waiting', 'Aguardando', 'En espera'],
+  'sources.backlogUnknown': ['Unknown', 'Desconhecido', 'Desconocido'],
   'sources.rejected': ['Rejected', 'Rejeitadas', 'Rechazados'],
   'sources.lastEvent': ['Last event', 'Último evento', 'Último evento'],
 } as const satisfies Messages;
