@@ -33,16 +33,32 @@ func trim(obj runtime.Object) {
 	}
 }
 
+// trimNew is the informers' transform. It must not write to an object that a relist has taken from the cache, since
+// reconcilers are reading that. Such an object has no managed fields.
+func trimNew(item any) (any, error) {
+	if obj, ok := item.(client.Object); ok && obj.GetManagedFields() != nil {
+		trim(obj)
+	}
+	return item, nil
+}
+
+// cachedOrTrimmed returns the cache's own copy of a listed object if that is the same version, so that a relist
+// holds no second copy.
+func cachedOrTrimmed(store toolscache.Store, listed runtime.Object) runtime.Object {
+	item, _, _ := store.Get(listed) // An error means no item.
+	if cached, ok := item.(client.Object); ok && cached.GetManagedFields() == nil &&
+		cached.GetResourceVersion() == listed.(client.Object).GetResourceVersion() {
+		return cached
+	}
+	trim(listed)
+	return listed
+}
+
 func cacheOptions(namespaces []string, log logr.Logger) cache.Options {
 	options := cache.Options{
 		// Every reason for a pass arrives by a watch or is scheduled, so none is made over all endpoints.
-		SyncPeriod: new(time.Duration(0)),
-		DefaultTransform: func(obj any) (any, error) {
-			if object, ok := obj.(runtime.Object); ok {
-				trim(object)
-			}
-			return obj, nil
-		},
+		SyncPeriod:       new(time.Duration(0)),
+		DefaultTransform: trimNew,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpointspec.UseLabel: endpointspec.UseEndpoint})},
 		},
@@ -52,7 +68,8 @@ func cacheOptions(namespaces []string, log logr.Logger) cache.Options {
 			if len(namespaces) > 0 {
 				lists = tolerateForbidden(lists, func() bool { return informer.LastSyncResourceVersion() != "" }, log)
 			}
-			informer = toolscache.NewSharedIndexInformer(kubecache.Paged(lists, trim), example, resync, indexers)
+			keep := func(listed runtime.Object) runtime.Object { return cachedOrTrimmed(informer.GetStore(), listed) }
+			informer = toolscache.NewSharedIndexInformer(kubecache.Paged(lists, keep), example, resync, indexers)
 			return informer
 		},
 	}

@@ -14,6 +14,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
@@ -47,17 +48,35 @@ func (r *reconciler) inspect(
 		warnings = append(warnings, replacedWarning(generated.Name))
 	}
 	_, problem = r.defaults.ResolveCredentials(obj, lookup)
-	if problem == nil && obj.Spec.Filter != "" {
-		if _, err := expr.Compile(obj.Spec.Filter); err != nil {
-			problem = &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
-		}
-	}
-	if problem == nil && obj.Spec.Transform != nil {
-		if _, err := transform.Compile(obj.Spec.Transform, obj.Spec.Batch != nil); err != nil {
-			problem = endpointspec.TransformProblem(err)
-		}
+	if problem == nil {
+		problem = checkExpressions(&obj.Spec)
 	}
 	return problem, warnings, readErr
+}
+
+// compileVerdicts lets endpoints with the same expression, and the many passes over one endpoint, share one compilation.
+var compileVerdicts = memo.NewVerdicts(16384)
+
+func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpointspec.Problem {
+	if spec.Filter != "" {
+		err := compileVerdicts.Check(func() error {
+			_, err := expr.Compile(spec.Filter)
+			return err
+		}, []byte("filter"), []byte(spec.Filter))
+		if err != nil {
+			return &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
+		}
+	}
+	if batched := spec.Batch != nil; spec.Transform != nil {
+		err := compileVerdicts.Check(func() error {
+			_, err := transform.Compile(spec.Transform, batched)
+			return err
+		}, []byte("transform"), fmt.Appendf(nil, "%t %q", batched, *spec.Transform))
+		if err != nil {
+			return endpointspec.TransformProblem(err)
+		}
+	}
+	return nil
 }
 
 // describe fills in the part of status that follows from the spec, the Secrets and the rest of status.

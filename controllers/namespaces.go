@@ -20,7 +20,8 @@ func tolerateForbidden(strict toolscache.ListerWatcherWithContext, hasListed fun
 		WatchFuncWithContext: strict.WatchWithContext,
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := strict.ListWithContext(ctx, options)
-			if apierrors.IsForbidden(err) && !hasListed() && !startedEmpty.Swap(true) {
+			// An empty page after the first would pass part of the list off as the whole.
+			if apierrors.IsForbidden(err) && options.Continue == "" && !hasListed() && !startedEmpty.Swap(true) {
 				log.Error(err, "A namespace is not served until it can be listed")
 				return &metav1.List{}, nil
 			}

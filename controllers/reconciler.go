@@ -16,9 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -55,27 +54,15 @@ func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 	}
 	return builder.ControllerManagedBy(mgr).
 		For(&entregav1.WebhookEndpoint{}).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usersOfSecret)).
+		Watches(&corev1.Secret{}, secretHandler(r.client)).
+		// A relist shows every object again, and those that have not changed need no pass.
+		WithEventFilter(predicate.ResourceVersionChangedPredicate{}).
 		WatchesRawSource(source.Func(r.subscriptions.start)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, maxBackoff),
 		}).
 		Complete(r)
-}
-
-func (r *reconciler) usersOfSecret(ctx context.Context, secret client.Object) []reconcile.Request {
-	var users entregav1.WebhookEndpointList
-	err := r.client.List(ctx, &users, client.InNamespace(secret.GetNamespace()), client.MatchingFields{secretIndex: secret.GetName()})
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the endpoints that use a Secret", "secret", client.ObjectKeyFromObject(secret))
-		return nil
-	}
-	requests := make([]reconcile.Request, len(users.Items))
-	for i := range users.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&users.Items[i])
-	}
-	return requests
 }
 
 // Reconcile brings one endpoint's Secret, lifecycle and status up to date.

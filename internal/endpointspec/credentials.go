@@ -2,8 +2,6 @@ package endpointspec
 
 import (
 	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/http"
 	"strings"
@@ -169,13 +167,11 @@ func (c *Credentials) readTLS(spec *entregav1.TLS, lookup SecretLookup) *Problem
 		return problem
 	}
 	c.SystemRoots = spec.SystemRoots
-	c.CAPEM = withoutBOM(secret.Data[corev1.ServiceAccountRootCAKey])
-	c.CertPEM = withoutBOM(secret.Data[corev1.TLSCertKey])
-	c.KeyPEM = withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])
+	c.CAPEM, c.CertPEM, c.KeyPEM = PEMEntries(secret)
 	switch hasCA, hasCert, hasKey := len(c.CAPEM) > 0, len(c.CertPEM) > 0, len(c.KeyPEM) > 0; {
 	case !hasCA && !hasCert && !hasKey:
 		return problemf(ReasonInvalidSecret, "Secret %q needs the entry \"ca.crt\", or \"tls.crt\" and \"tls.key\".", secret.Name)
-	case hasCA && !x509.NewCertPool().AppendCertsFromPEM(c.CAPEM):
+	case hasCA && checkAuthorities(c.CAPEM) != nil:
 		return problemf(ReasonInvalidSecret, "Entry \"ca.crt\" of Secret %q holds no certificate. Store one in PEM form.", secret.Name)
 	case hasCert && !hasKey:
 		return missingEntry(secret, corev1.TLSPrivateKeyKey)
@@ -183,7 +179,7 @@ func (c *Credentials) readTLS(spec *entregav1.TLS, lookup SecretLookup) *Problem
 		return missingEntry(secret, corev1.TLSCertKey)
 	case hasCert:
 		// The parser's error is left out because it can quote the entry.
-		if _, err := tls.X509KeyPair(c.CertPEM, c.KeyPEM); err != nil {
+		if checkKeyPair(c.CertPEM, c.KeyPEM) != nil {
 			return problemf(ReasonInvalidSecret,
 				"Entries \"tls.crt\" and \"tls.key\" of Secret %q must be a PEM certificate and its own unencrypted PEM key.", secret.Name)
 		}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -9,139 +10,221 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
-// change runs fn under the mutex, and then announces the endpoints that it returns.
-func (r *Registry) change(fn func() []string) {
-	r.mu.Lock()
-	ids := fn()
-	r.mu.Unlock()
-	for _, id := range ids {
-		r.opts.OnChange(id)
-		r.syncer.enqueue(id)
-	}
+// Every publish needs the mutex, so an entry is built without it. The writer reads what the entry is made from, builds
+// it, and installs it only if none of that has changed meanwhile. Otherwise it builds it again.
+
+// rebuildCost is the work of rebuilding one entry, in a Yielder's units.
+const rebuildCost = 32
+
+// announce tells the lanes and the store that an endpoint's entry has been replaced or removed.
+func (r *Registry) announce(id string) {
+	r.opts.OnChange(id)
+	r.syncer.enqueue(id)
 }
 
-// putEndpoint meets another object of the same name only in a list, which is no proof of a deletion.
+// putEndpoint takes obj over.
 func (r *Registry) putEndpoint(obj *entregav1.WebhookEndpoint) {
 	r.auditor.saw(obj)
 	trimEndpoint(obj)
-	r.change(func() []string {
-		if previous := r.byName[client.ObjectKeyFromObject(obj)]; previous != nil && previous.Object.UID != obj.UID {
-			r.unindex(previous)
-			return []string{previous.ID, r.index(obj)}
+	// Holding the programs keeps a second try from compiling them again.
+	programs := r.builder.compile(&obj.Spec)
+	for installed := false; !installed; {
+		installed = r.tryInstall(obj, programs, r.ByName(obj.Namespace, obj.Name))
+	}
+}
+
+// rebuild brings an endpoint's entry up to date with its Secrets.
+func (r *Registry) rebuild(namespace, name string) {
+	for {
+		if e := r.ByName(namespace, name); e == nil || r.tryInstall(e.Object, e.programs, e) {
+			return
 		}
-		return []string{r.index(obj)}
-	})
+	}
+}
+
+// tryInstall builds an entry in the place of previous, which may be nil. It fails if that or a Secret is replaced meanwhile.
+func (r *Registry) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, previous *Entry) bool {
+	key, secrets := client.ObjectKeyFromObject(obj), r.secretsOf(obj.Namespace, endpointspec.SecretNames(obj))
+	e := r.builder.build(obj, programs, secrets, previous)
+	r.mu.Lock()
+	current := r.byName[key] == previous && r.secrets.stillHas(obj.Namespace, secrets)
+	if current {
+		r.index(e, previous)
+	}
+	r.mu.Unlock()
+	if !current {
+		return false
+	}
+	// Another object of the same name, which only a list can show, is no proof of a deletion.
+	if previous != nil && previous.ID != e.ID {
+		r.announce(previous.ID)
+	}
+	r.announce(e.ID)
+	return true
 }
 
 // removeEndpoint ends an endpoint's deliveries only if the watch has shown its deletion. One that is merely
 // missing from a list may have been lost in a restore of etcd, and gets the syncer's absenceGrace.
 func (r *Registry) removeEndpoint(key client.ObjectKey, deleted bool) {
-	r.change(func() []string {
-		e := r.byName[key]
-		if e == nil {
-			return nil
-		}
-		r.unindex(e)
-		r.auditor.lost(e.Object, deleted)
+	r.mu.Lock()
+	e := r.byName[key]
+	if e != nil {
+		r.unindex(e, nil)
 		if deleted {
 			r.syncer.queueDeletion(e.View)
 		}
-		return []string{e.ID}
-	})
+	}
+	r.mu.Unlock()
+	if e != nil {
+		r.auditor.lost(e.Object, deleted)
+		r.announce(e.ID)
+	}
 }
 
-// index replaces an endpoint's entry, and returns its id.
-func (r *Registry) index(obj *entregav1.WebhookEndpoint) string {
-	key := client.ObjectKeyFromObject(obj)
-	previous := r.byName[key]
-	e := r.newEntry(obj, previous)
-	if previous == nil {
+// index needs the mutex. It adds e before it removes previous, which may be nil, so that e takes the same places
+// in the sorted lists and their other members do not move.
+func (r *Registry) index(e, previous *Entry) {
+	if previous == nil || previous.UID != e.UID {
 		r.arrived++
 		e.Arrival = r.arrived
 	} else {
-		r.unindex(previous)
 		e.Arrival, e.reportedAt = previous.Arrival, previous.reportedAt
-		was, is := &previous.Object.Status, &obj.Status
+		was, is := &previous.Object.Status, &e.Object.Status
 		if previous.SameActivation(&e.View) && (was.FailureCount != is.FailureCount || !reflect.DeepEqual(was.LastFailure, is.LastFailure)) {
 			e.reportedAt = time.Now()
 		}
 	}
-	r.byName[key], r.byID[e.ID] = e, e
+	r.byName[client.ObjectKeyFromObject(e.Object)], r.byID[e.ID] = e, e
 	r.addRoutes(e)
 	r.addToNamespace(e)
-	for _, name := range endpointspec.SecretNames(obj) {
-		at := client.ObjectKey{Namespace: e.Namespace, Name: name}
-		r.users[at] = append(r.users[at], e.Name)
+	for _, name := range endpointspec.SecretNames(e.Object) {
+		putSorted(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
-	return e.ID
+	if previous != nil {
+		r.unindex(previous, e)
+	}
 }
 
-func (r *Registry) unindex(e *Entry) {
-	delete(r.byName, client.ObjectKeyFromObject(e.Object))
-	delete(r.byID, e.ID)
+// unindex needs the mutex. It removes e from every place that its successor, which may be nil, has not taken.
+func (r *Registry) unindex(e, successor *Entry) {
+	if successor == nil {
+		delete(r.byName, client.ObjectKeyFromObject(e.Object))
+	}
+	if successor == nil || successor.ID != e.ID {
+		delete(r.byID, e.ID)
+	}
 	r.removeRoutes(e)
 	r.removeFromNamespace(e)
 	for _, name := range endpointspec.SecretNames(e.Object) {
-		unlist(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e.Name)
+		deleteSorted(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 }
 
-func unlist[K, V comparable](lists map[K][]V, key K, value V) {
-	if lists[key] = slices.DeleteFunc(lists[key], func(v V) bool { return v == value }); len(lists[key]) == 0 {
+// putSorted adds e to a sorted list, or replaces the entry that sorts the same.
+func putSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
+	if i, found := slices.BinarySearchFunc(lists[key], e, compare); found {
+		lists[key][i] = e
+	} else {
+		lists[key] = slices.Insert(lists[key], i, e)
+	}
+}
+
+// deleteSorted removes e from a sorted list, unless another entry has replaced it there.
+func deleteSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
+	list := lists[key]
+	switch i, found := slices.BinarySearchFunc(list, e, compare); {
+	case !found || list[i] != e:
+	case len(list) == 1:
 		delete(lists, key)
+	default:
+		lists[key] = slices.Delete(list, i, i+1)
 	}
 }
 
 func (r *Registry) putSecret(secret *corev1.Secret) {
 	key := client.ObjectKeyFromObject(secret)
-	r.change(func() []string {
-		r.keys.remove(key)
-		delete(r.secrets, key)
-		if secret.Labels[endpointspec.UseLabel] == endpointspec.UseAPIKey {
-			if err := r.keys.add(secret); err != nil {
-				r.opts.Logger.Error(err, "An API key is refused", "namespace", key.Namespace, "secret", key.Name)
-			}
-		} else {
-			r.secrets[key] = newCachedSecret(secret)
-		}
-		return r.reindexUsers(key)
-	})
+	if secret.Labels[endpointspec.UseLabel] != endpointspec.UseAPIKey {
+		r.setKey(key, nil)
+		r.setSecret(key, newCachedSecret(secret))
+		return
+	}
+	r.setKey(key, secret)
+	r.setSecret(key, nil)
 }
 
 func (r *Registry) removeSecret(key client.ObjectKey, _ bool) {
-	r.change(func() []string {
-		r.keys.remove(key)
+	r.setKey(key, nil)
+	r.setSecret(key, nil)
+}
+
+// setKey replaces the API key that a Secret holds. secret is nil if it holds none.
+func (r *Registry) setKey(key client.ObjectKey, secret *corev1.Secret) {
+	var refusal error
+	r.mu.Lock()
+	r.keys.remove(key)
+	if secret != nil {
+		refusal = r.keys.add(secret)
+	}
+	r.mu.Unlock()
+	if refusal != nil {
+		r.opts.Logger.Error(refusal, "An API key is refused", "namespace", key.Namespace, "secret", key.Name)
+	}
+}
+
+// setSecret replaces a Secret for endpoints and sources, or with nil removes it. It then rebuilds its users one
+// at a time, and each works with the old content until its turn.
+func (r *Registry) setSecret(key client.ObjectKey, secret *cachedSecret) {
+	if r.secretsOf(key.Namespace, []string{key.Name})[key.Name].equal(secret) {
+		return
+	}
+	r.mu.Lock()
+	if secret == nil {
 		delete(r.secrets, key)
-		return r.reindexUsers(key)
-	})
-}
-
-func (r *Registry) reindexUsers(secret client.ObjectKey) (ids []string) {
-	r.resolveSourcesOf(secret)
-	for _, name := range slices.Clone(r.users[secret]) {
-		ids = append(ids, r.index(r.byName[client.ObjectKey{Namespace: secret.Namespace, Name: name}].Object))
+	} else {
+		r.secrets[key] = secret
 	}
-	return ids
-}
-
-// secret needs the mutex.
-func (r *Registry) secret(namespace, name string) (*corev1.Secret, bool) {
-	cached, ok := r.secrets[client.ObjectKey{Namespace: namespace, Name: name}]
-	if !ok {
-		return nil, false
+	// Names, unlike entries, let each old entry be collected as soon as it is replaced.
+	users := make([]string, len(r.users[key]))
+	for i, e := range r.users[key] {
+		users[i] = e.Name
 	}
-	return cached.object(name), true
+	sources := slices.Collect(maps.Values(r.sources[key.Namespace]))
+	r.mu.Unlock()
+
+	for _, s := range sources {
+		if slices.Contains(secretNamesOfSource(&s.Object.Spec), key.Name) {
+			r.rebuildSource(client.ObjectKeyFromObject(s.Object))
+		}
+	}
+	var yielder fair.Yielder
+	for _, name := range users {
+		r.rebuild(key.Namespace, name)
+		yielder.Did(rebuildCost)
+	}
 }
 
-// Rotated returns an endpoint's generated signing secret once that answers the request, and "" until then.
-func (r *Registry) Rotated(e *Entry, request string) string {
+// secretsOf returns the named Secrets as they are now.
+func (r *Registry) secretsOf(namespace string, names []string) secretSet {
+	set := make(secretSet, len(names))
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	secret, ok := r.secret(e.Namespace, endpointspec.GeneratedSecretName(e.Object))
-	if ok && endpointspec.HasRotatedFor(secret, request) {
+	for _, name := range names {
+		set[name] = r.secrets[client.ObjectKey{Namespace: namespace, Name: name}]
+	}
+	return set
+}
+
+// Rotated returns an endpoint's generated signing secret once that answers the request and signs, and "" until then.
+func (r *Registry) Rotated(e *Entry, request string) string {
+	current := r.ByID(e.ID)
+	if current == nil || current.signing == nil {
+		return ""
+	}
+	if secret := current.signing.object(""); endpointspec.HasRotatedFor(secret, request) {
 		return endpointspec.Entry(secret, endpointspec.SecretKey)
 	}
 	return ""

@@ -6,14 +6,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
@@ -26,6 +27,9 @@ type Entry struct {
 	// Arrival orders the cache's endpoints as the watch first showed them.
 	Arrival int64
 
+	programs programs
+	// signing is the signing Secret that the entry was built with, or nil.
+	signing *cachedSecret
 	// filter is nil if the spec has none.
 	filter *compiledFilter
 	// reportedAt is when the cache last saw a dispatcher's report, from whichever replica.
@@ -47,11 +51,38 @@ func (e *Entry) FilterError() error {
 	return e.filter.err
 }
 
-// newEntry takes obj over. previous may be nil. The caller holds the mutex.
-func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *Entry {
-	policy := r.opts.Defaults.Policy(&obj.Spec)
-	e := &Entry{Object: obj, Endpoint: webhook.Endpoint{
-		View: r.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
+// programs are an endpoint's compiled expressions. Each is nil if the spec has none.
+type programs struct {
+	filter    *memo.Result[*expr.Filter]
+	transform *memo.Result[*transform.Transform]
+}
+
+// entryBuilder makes entries. It compiles and parses what tenants wrote, so nobody may call it under a lock.
+type entryBuilder struct {
+	defaults endpointspec.Defaults
+	clock    clock.PassiveClock
+	// Endpoints with the same expression share its program, which is many times larger than an Entry, or its error.
+	filters    memo.Shared[string, *expr.Filter]
+	transforms memo.Shared[string, *transform.Transform]
+}
+
+func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs) {
+	if spec.Filter != "" {
+		p.filter = b.filters.Get(spec.Filter, func() (*expr.Filter, error) { return expr.Compile(spec.Filter) })
+	}
+	if batched := spec.Batch != nil; spec.Transform != nil {
+		p.transform = b.transforms.Get(fmt.Sprintf("%t %q", batched, *spec.Transform), func() (*transform.Transform, error) {
+			return transform.Compile(spec.Transform, batched)
+		})
+	}
+	return p
+}
+
+// build takes obj over. previous may be nil, or the entry of an earlier object with the same name.
+func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Entry) *Entry {
+	policy := b.defaults.Policy(&obj.Spec)
+	e := &Entry{Object: obj, programs: p, signing: secrets[endpointspec.SigningSecretName(obj)], Endpoint: webhook.Endpoint{
+		View: b.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
 		Policy: webhook.Policy{
 			Timeout: policy.Timeout, Intervals: policy.Intervals, JitterPercent: policy.JitterPercent, HonorRetryAfter: policy.HonorRetryAfter,
 			AfterFailures: policy.AfterFailures, WarnAfter: policy.WarnAfter, MinDuration: policy.MinDuration, OnGone: policy.OnGone,
@@ -59,26 +90,23 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 			Batch: batchLimits(obj.Spec.Batch),
 		},
 	}}
-	if previous != nil && previous.Object.Spec.Filter == obj.Spec.Filter {
+	if previous != nil && previous.UID == e.UID && previous.programs.filter == p.filter {
 		e.filter = previous.filter
-	} else if obj.Spec.Filter != "" {
-		e.filter = &compiledFilter{}
-		e.filter.program, e.filter.err = r.filters.compile(obj.Spec.Filter, expr.Compile)
+	} else if p.filter != nil {
+		e.filter = &compiledFilter{program: p.filter.Value, err: p.filter.Err}
 	}
 	if e.filter != nil && e.filter.err == nil {
 		e.Filter = e.filter.program
 	}
 
-	credentials, problem := r.opts.Defaults.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
-		return r.secret(obj.Namespace, name)
-	})
-	if problem == nil && obj.Spec.Transform != nil {
-		var err error
-		if e.Transform, err = r.compileTransform(&obj.Spec); err != nil {
+	credentials, problem := b.defaults.ResolveCredentials(obj, secrets.lookup)
+	if problem == nil && p.transform != nil {
+		e.Transform = p.transform.Value
+		if err := p.transform.Err; err != nil {
 			credentials, problem = endpointspec.Credentials{}, endpointspec.TransformProblem(err)
 		}
 	}
-	e.Credentials = credentialsOf(&credentials)
+	e.Credentials = secrets.credentials(&credentials, obj.Spec.TLS)
 	switch {
 	case problem != nil:
 		e.Blocked = problem.Message
@@ -92,14 +120,6 @@ func (r *Registry) newEntry(obj *entregav1.WebhookEndpoint, previous *Entry) *En
 	return e
 }
 
-func credentialsOf(c *endpointspec.Credentials) webhook.Credentials {
-	return webhook.Credentials{
-		Secret: c.Secret, Previous: c.Previous, PreviousUntil: c.PreviousExpiresAt, Headers: c.Headers, Ed25519: c.Ed25519, Signatures: c.Signatures,
-		TLS:    webhook.TLS{CA: string(c.CAPEM), Certificate: string(c.CertPEM), Key: string(c.KeyPEM), SystemRoots: c.SystemRoots},
-		OAuth2: (*webhook.OAuth2)(c.OAuth2), Login: webhook.Login(c.Login),
-	}
-}
-
 func batchLimits(spec *entregav1.Batch) webhook.BatchLimits {
 	if spec == nil {
 		return webhook.BatchLimits{}
@@ -110,14 +130,7 @@ func batchLimits(spec *entregav1.Batch) webhook.BatchLimits {
 	}
 }
 
-func (r *Registry) compileTransform(spec *entregav1.WebhookEndpointSpec) (*transform.Transform, error) {
-	batched := spec.Batch != nil
-	return r.transforms.compile(fmt.Sprintf("%t %q", batched, *spec.Transform), func(string) (*transform.Transform, error) {
-		return transform.Compile(spec.Transform, batched)
-	})
-}
-
-func (r *Registry) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.View {
+func (b *entryBuilder) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.View {
 	v := webhook.View{ID: endpointspec.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
 	if at := obj.Status.ActivatedAt; at != nil {
 		v.Activation = at.UTC()
@@ -127,7 +140,7 @@ func (r *Registry) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webho
 	if at := obj.Status.DisabledAt; at != nil {
 		v.DisabledAt = at.UTC()
 	} else if endpointspec.Marked(obj) {
-		v.DisabledAt = r.opts.Clock.Now().UTC().Truncate(time.Microsecond)
+		v.DisabledAt = b.clock.Now().UTC().Truncate(time.Microsecond)
 		if previous != nil && previous.SameActivation(&v) && !previous.DisabledAt.IsZero() {
 			v.DisabledAt = previous.DisabledAt
 		}

@@ -23,8 +23,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/eventtype"
-	"github.com/entrega-dev/entrega/internal/expr"
-	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 // Options configure a Registry.
@@ -34,7 +32,7 @@ type Options struct {
 	Namespaces []string
 	Defaults   endpointspec.Defaults
 	Store      *store.Store
-	// OnChange is told of each endpoint whose snapshot has been replaced or removed.
+	// OnChange is told of each endpoint whose snapshot has been replaced or removed. Several goroutines call it at once.
 	OnChange func(endpointID string)
 	// Waited hears of each wait to decode a payload. It may be nil.
 	Waited fair.Observer
@@ -50,8 +48,7 @@ type Registry struct {
 	listings    map[string]*namespaceListings
 	synced      chan struct{}
 	closeSynced sync.Once
-	filters     programs[expr.Filter]
-	transforms  programs[transform.Transform]
+	builder     *entryBuilder
 	// decoding counts the bytes of the large payloads that schemas, tags and filters are reading.
 	decoding *fair.Pool
 	reads    singleflight.Group
@@ -69,9 +66,9 @@ type Registry struct {
 	// namespaces has those that have endpoints.
 	namespaces map[string]*namespaceIndex
 	arrived    int64
-	secrets    map[client.ObjectKey]cachedSecret
-	// users has the names of the endpoints that depend on each Secret.
-	users   map[client.ObjectKey][]string
+	secrets    secretCache
+	// users has the endpoints that depend on each Secret, by name.
+	users   map[client.ObjectKey][]*Entry
 	keys    keyring
 	sources sources
 }
@@ -96,10 +93,11 @@ func New(opts Options) (*Registry, error) {
 	}
 	r := &Registry{
 		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}),
+		builder:  &entryBuilder{defaults: opts.Defaults, clock: opts.Clock},
 		decoding: fair.NewPool("filter_memory", decodingBytes, opts.Waited),
 		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
 		namespaces: map[string]*namespaceIndex{},
-		secrets:    map[client.ObjectKey]cachedSecret{}, users: map[client.ObjectKey][]string{}, keys: newKeyring(), sources: sources{},
+		secrets:    secretCache{}, users: map[client.ObjectKey][]*Entry{}, keys: newKeyring(), sources: sources{},
 	}
 	r.syncer, r.reporter = newSyncer(r), newReporter(r)
 	r.auditor = newAuditor(r)
@@ -110,9 +108,7 @@ func New(opts Options) (*Registry, error) {
 func (r *Registry) Watch(ctx context.Context) {
 	ctx = logr.NewContext(ctx, r.opts.Logger)
 	var loops sync.WaitGroup
-	for _, reflector := range r.reflectors() {
-		loops.Go(func() { reflector.RunWithContext(ctx) })
-	}
+	loops.Go(func() { r.watchEndpointsAndSecrets(ctx) })
 	loops.Go(func() { r.watchSources(ctx) })
 	r.watchEventTypes(ctx)
 	loops.Wait()
@@ -205,7 +201,6 @@ func (r *Registry) read(ctx context.Context, namespace, name string) (*Entry, er
 	if err := r.client.Get(ctx, key, obj); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.newEntry(obj, r.byName[key]), nil
+	programs := r.builder.compile(&obj.Spec)
+	return r.builder.build(obj, programs, r.secretsOf(namespace, endpointspec.SecretNames(obj)), r.ByName(namespace, name)), nil
 }

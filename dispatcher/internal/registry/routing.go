@@ -41,16 +41,13 @@ func compareNames(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }
 // addRoutes keeps each route's endpoints sorted by name. The caller holds the mutex, as for removeRoutes.
 func (r *Registry) addRoutes(e *Entry) {
 	for _, pattern := range e.Events {
-		at := e.route(pattern)
-		if i, found := slices.BinarySearchFunc(r.routes[at], e, compareNames); !found {
-			r.routes[at] = slices.Insert(r.routes[at], i, e)
-		}
+		putSorted(r.routes, e.route(pattern), e, compareNames)
 	}
 }
 
 func (r *Registry) removeRoutes(e *Entry) {
 	for _, pattern := range e.Events {
-		unlist(r.routes, e.route(pattern), e)
+		deleteSorted(r.routes, e.route(pattern), e, compareNames)
 	}
 }
 

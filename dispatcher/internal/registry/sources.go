@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
@@ -40,11 +39,7 @@ func (r *Registry) watchSources(ctx context.Context) {
 		watch := &kubecache.OptionalWatch[*entregav1.EventSource]{
 			Client: r.client, Example: &entregav1.EventSource{}, EmptyList: &entregav1.EventSourceList{}, Kind: "EventSource",
 			WithoutRights: "no new source is read", Namespace: namespace, Logger: r.opts.Logger, MayBeRefused: n.endpoints.current,
-			Put: func(obj *entregav1.EventSource) {
-				r.mu.Lock()
-				defer r.mu.Unlock()
-				r.putSource(obj)
-			},
+			Put: r.putSource,
 			Remove: func(key client.ObjectKey) {
 				r.mu.Lock()
 				defer r.mu.Unlock()
@@ -58,22 +53,50 @@ func (r *Registry) watchSources(ctx context.Context) {
 	loops.Wait()
 }
 
-// putSource needs the mutex, as resolveSourcesOf does.
+func (r *Registry) source(key client.ObjectKey) *Source {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.sources[key.Namespace][key.Name]
+}
+
 func (r *Registry) putSource(obj *entregav1.EventSource) {
-	address, resolved, problem := endpointspec.ResolveSource(&obj.Spec, func(name string) (*corev1.Secret, bool) { return r.secret(obj.Namespace, name) })
-	credentials := credentialsOf(&resolved)
+	for installed := false; !installed; {
+		installed = r.tryInstallSource(obj, r.source(client.ObjectKeyFromObject(obj)))
+	}
+}
+
+// rebuildSource brings a source up to date with its Secrets.
+func (r *Registry) rebuildSource(key client.ObjectKey) {
+	for {
+		if s := r.source(key); s == nil || r.tryInstallSource(s.Object, s) {
+			return
+		}
+	}
+}
+
+// tryInstallSource is tryInstall for a source.
+func (r *Registry) tryInstallSource(obj *entregav1.EventSource, previous *Source) bool {
+	secrets := r.secretsOf(obj.Namespace, secretNamesOfSource(&obj.Spec))
+	address, resolved, problem := endpointspec.ResolveSource(&obj.Spec, secrets.lookup)
+	credentials := secrets.credentials(&resolved, obj.Spec.TLS)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sources[obj.Namespace][obj.Name] != previous || !r.secrets.stillHas(obj.Namespace, secrets) {
+		return false
+	}
 	if r.sources[obj.Namespace] == nil {
 		r.sources[obj.Namespace] = map[string]*Source{}
 	}
 	r.sources[obj.Namespace][obj.Name] = &Source{obj, SourceAccess{address, credentials.Login, credentials.TLS, *cmp.Or(problem, &endpointspec.Problem{})}}
+	return true
 }
 
-func (r *Registry) resolveSourcesOf(secret client.ObjectKey) {
-	for _, s := range r.sources[secret.Namespace] {
-		if spec := &s.Object.Spec; spec.CredentialsSecretName == secret.Name || spec.TLS != nil && spec.TLS.SecretName == secret.Name {
-			r.putSource(s.Object)
-		}
+func secretNamesOfSource(spec *entregav1.EventSourceSpec) []string {
+	names := []string{spec.CredentialsSecretName}
+	if spec.TLS != nil {
+		names = append(names, spec.TLS.SecretName)
 	}
+	return names
 }
 
 // Sources returns those of a namespace, or of all, in the order of their namespaces and names.

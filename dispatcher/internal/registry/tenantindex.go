@@ -54,8 +54,8 @@ func (r *Registry) addToNamespace(e *Entry) {
 		n = &namespaceIndex{tenants: map[string][]*Entry{}, troubled: map[*Entry]struct{}{}}
 		r.namespaces[e.Namespace] = n
 	}
-	i, _ := slices.BinarySearchFunc(n.tenants[e.Tenant], e, compareArrivals)
-	n.tenants[e.Tenant], n.total = slices.Insert(n.tenants[e.Tenant], i, e), n.total+1
+	putSorted(n.tenants, e.Tenant, e, compareArrivals)
+	n.total++
 	if e.Health() != Healthy || e.Object.Status.FailureCount > 0 {
 		n.troubled[e] = struct{}{}
 	}
@@ -63,10 +63,7 @@ func (r *Registry) addToNamespace(e *Entry) {
 
 func (r *Registry) removeFromNamespace(e *Entry) {
 	n := r.namespaces[e.Namespace]
-	i, _ := slices.BinarySearchFunc(n.tenants[e.Tenant], e, compareArrivals)
-	if n.tenants[e.Tenant] = slices.Delete(n.tenants[e.Tenant], i, i+1); len(n.tenants[e.Tenant]) == 0 {
-		delete(n.tenants, e.Tenant)
-	}
+	deleteSorted(n.tenants, e.Tenant, e, compareArrivals)
 	delete(n.troubled, e)
 	if n.total--; n.total == 0 {
 		delete(r.namespaces, e.Namespace)

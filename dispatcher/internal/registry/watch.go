@@ -3,13 +3,14 @@ package registry
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,80 +20,134 @@ import (
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
-// reflectors feed the registry directly. An informer would keep a second, whole copy of every object.
-func (r *Registry) reflectors() []*toolscache.Reflector {
+// watchEndpointsAndSecrets returns when ctx ends. Reflectors feed the registry directly, since an informer would keep
+// a second, whole copy of every object.
+func (r *Registry) watchEndpointsAndSecrets(ctx context.Context) {
 	usable := fmt.Sprintf("%s in (%s,%s)", endpointspec.UseLabel, endpointspec.UseEndpoint, endpointspec.UseAPIKey)
-	var all []*toolscache.Reflector
+	var loops sync.WaitGroup
 	for namespace, listings := range r.listings {
-		endpoints := &feed[*entregav1.WebhookEndpoint]{listing: &listings.endpoints, trim: trimEndpoint, put: r.putEndpoint, remove: r.removeEndpoint}
-		secrets := &feed[*corev1.Secret]{listing: &listings.secrets, trim: trimSecret, put: r.putSecret, remove: r.removeSecret}
-		all = append(all,
-			newReflector(r, namespace, "", &entregav1.WebhookEndpoint{}, &entregav1.WebhookEndpointList{}, endpoints),
-			newReflector(r, namespace, usable, &corev1.Secret{}, &corev1.SecretList{}, secrets))
+		endpoints := &feed[*entregav1.WebhookEndpoint]{
+			source: kubecache.Lists(r.client, &entregav1.WebhookEndpointList{}, namespace, ""), example: &entregav1.WebhookEndpoint{},
+			listing: &listings.endpoints, listingChanged: r.checkSynced,
+			trim: trimEndpoint, order: endpointOrder, put: r.putEndpoint, remove: r.removeEndpoint,
+		}
+		secrets := &feed[*corev1.Secret]{
+			source: kubecache.Lists(r.client, &corev1.SecretList{}, namespace, usable), example: &corev1.Secret{},
+			listing: &listings.secrets, listingChanged: r.checkSynced,
+			trim: trimSecret, order: secretOrder, put: r.putSecret, remove: r.removeSecret,
+		}
+		loops.Go(func() { endpoints.run(ctx, namespace) })
+		loops.Go(func() { secrets.run(ctx, namespace) })
 	}
-	return all
+	loops.Wait()
 }
 
-func newReflector[T client.Object](
-	r *Registry, namespace, selector string, example T, emptyList client.ObjectList, target *feed[T],
-) *toolscache.Reflector {
-	source := kubecache.Lists(r.client, emptyList, namespace, selector)
-	list := source.ListWithContextFunc
-	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := list(ctx, options)
-		if apierrors.IsForbidden(err) {
-			target.listing.refusals.Add(1)
-			r.checkSynced()
-		}
-		return page, err
+// endpointOrder lets other tenants' changes pass an endpoint whose expressions are being compiled. A tenant's own stay
+// in order, because its limit on endpoints and the uniqueness of its externalIds are judged by that order.
+func endpointOrder(obj *entregav1.WebhookEndpoint) []orderKey {
+	return []orderKey{{"object", obj.Namespace, obj.Name}, {"tenant", obj.Namespace, obj.Spec.Tenant}}
+}
+
+// secretOrder lets everything else pass a Secret whose endpoints are being rebuilt. A namespace's other Secrets, such
+// as its API keys, stay in order.
+func secretOrder(secret *corev1.Secret) []orderKey {
+	keys := []orderKey{{"object", secret.Namespace, secret.Name}}
+	if secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
+		keys = append(keys, orderKey{kind: "namespace", namespace: secret.Namespace})
 	}
-	target.listed, target.known = r.checkSynced, sets.New[client.ObjectKey]()
-	return toolscache.NewReflectorWithOptions(kubecache.Paged(source, func(obj runtime.Object) { target.trim(obj.(T)) }), example, target, toolscache.ReflectorOptions{
-		Name: fmt.Sprintf("%T %s", example, namespace),
+	return keys
+}
+
+// feed is the store of one reflector, which never calls it from two goroutines at once.
+type feed[T client.Object] struct {
+	source         *toolscache.ListWatch
+	example        T
+	listing        *listing
+	listingChanged func()
+	trim           func(T)
+	// put and remove run in the background, one at a time for objects to which order gives a common key.
+	order  func(T) []orderKey
+	put    func(T)
+	remove func(key client.ObjectKey, deleted bool)
+
+	changes *sequencer
+	// versions has the resourceVersion of each object that has been put.
+	versions map[client.ObjectKey]string
+}
+
+// run returns when ctx has ended and every change is applied.
+func (f *feed[T]) run(ctx context.Context, namespace string) {
+	f.changes, f.versions = newSequencer(), map[client.ObjectKey]string{}
+	defer f.changes.wait()
+	source := &toolscache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.source.WatchWithContext}
+	toolscache.NewReflectorWithOptions(kubecache.Paged(source, f.keep), f.example, f, toolscache.ReflectorOptions{
+		Name: fmt.Sprintf("%T %s", f.example, namespace),
 		// By default the pause grows to a minute, for all of which a namespace that is back would be refused.
 		Backoff: &wait.Backoff{Duration: 800 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Cap: 8 * time.Second, Steps: 10},
-	})
+	}).RunWithContext(ctx)
 }
 
-// feed is the store of one reflector, which calls it from one goroutine and only with a T.
-type feed[T client.Object] struct {
-	listing   *listing
-	trim, put func(T)
-	remove    func(key client.ObjectKey, deleted bool)
-	listed    func()
-	known     sets.Set[client.ObjectKey]
+func (f *feed[T]) listPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	page, err := f.source.ListWithContext(ctx, options)
+	if apierrors.IsForbidden(err) {
+		f.listing.refusals.Add(1)
+		f.listingChanged()
+	}
+	return page, err
 }
 
-func (f *feed[T]) Add(obj any) error {
-	f.known.Insert(client.ObjectKeyFromObject(obj.(T)))
-	f.put(obj.(T))
+// unchanged stands in a list for an object that the cache has in the same version, so that a relist holds no second copy.
+type unchanged client.ObjectKey
+
+func (unchanged) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (u unchanged) DeepCopyObject() runtime.Object { return u }
+
+func (f *feed[T]) keep(item runtime.Object) runtime.Object {
+	obj := item.(T)
+	if key := client.ObjectKeyFromObject(obj); f.versions[key] == obj.GetResourceVersion() {
+		return unchanged(key)
+	}
+	f.trim(obj)
+	return obj
+}
+
+func (f *feed[T]) Add(item any) error {
+	obj := item.(T)
+	f.versions[client.ObjectKeyFromObject(obj)] = obj.GetResourceVersion()
+	f.changes.add(f.order(obj), func() { f.put(obj) })
 	return nil
 }
 
-func (f *feed[T]) Update(obj any) error { return f.Add(obj) }
+func (f *feed[T]) Update(item any) error { return f.Add(item) }
 
-func (f *feed[T]) Delete(obj any) error {
-	key := client.ObjectKeyFromObject(obj.(T))
-	f.known.Delete(key)
-	f.remove(key, true)
+func (f *feed[T]) Delete(item any) error {
+	obj := item.(T)
+	key := client.ObjectKeyFromObject(obj)
+	delete(f.versions, key)
+	f.changes.add(f.order(obj), func() { f.remove(key, true) })
 	return nil
 }
 
 // Replace takes a whole list. What it lacks was deleted while the watch was broken, or lost in a restore.
-func (f *feed[T]) Replace(objects []any, _ string) error {
-	before := f.known
-	f.known = sets.New[client.ObjectKey]()
-	for _, obj := range objects {
-		if err := f.Add(obj); err != nil {
+func (f *feed[T]) Replace(items []any, _ string) error {
+	before := f.versions
+	f.versions = make(map[client.ObjectKey]string, len(items))
+	for _, item := range items {
+		if key, ok := item.(unchanged); ok {
+			f.versions[client.ObjectKey(key)] = before[client.ObjectKey(key)]
+		} else if err := f.Add(item); err != nil {
 			return err
 		}
 	}
-	for key := range before.Difference(f.known) {
-		f.remove(key, false)
+	f.changes.wait()
+	for key := range before {
+		if _, listed := f.versions[key]; !listed {
+			f.remove(key, false)
+		}
 	}
 	f.listing.refusals.Store(0)
 	f.listing.listed.Store(true)
-	f.listed()
+	f.listingChanged()
 	return nil
 }
 

@@ -1,0 +1,99 @@
+package registry
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
+)
+
+var endpointUse = map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint}
+
+// cachedSecret is what endpoints need of a Secret. Most have one entry, for which the object and its map
+// would take several times the room. It is never modified.
+type cachedSecret struct {
+	// entries are sorted by key.
+	entries     []secretEntry
+	annotations map[string]string
+	// pem is the one copy of the certificates as text that all users of the Secret share. It is nil if there are none.
+	pem *webhook.TLS
+}
+
+type secretEntry struct {
+	key   string
+	value []byte
+}
+
+func newCachedSecret(secret *corev1.Secret) *cachedSecret {
+	cached := &cachedSecret{entries: make([]secretEntry, 0, len(secret.Data)), annotations: ownAnnotations(secret.Annotations)}
+	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
+		cached.entries = append(cached.entries, secretEntry{key, secret.Data[key]})
+	}
+	if ca, certificate, key := endpointspec.PEMEntries(secret); len(ca) > 0 || len(certificate) > 0 {
+		cached.pem = &webhook.TLS{CA: string(ca), Certificate: string(certificate), Key: string(key)}
+	}
+	return cached
+}
+
+func (c *cachedSecret) object(name string) *corev1.Secret {
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: endpointUse, Annotations: c.annotations},
+		Data:       make(map[string][]byte, len(c.entries)),
+	}
+	for _, entry := range c.entries {
+		secret.Data[entry.key] = entry.value
+	}
+	return secret
+}
+
+// equal accepts nil on either side.
+func (c *cachedSecret) equal(other *cachedSecret) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return maps.Equal(c.annotations, other.annotations) &&
+		slices.EqualFunc(c.entries, other.entries, func(a, b secretEntry) bool { return a.key == b.key && bytes.Equal(a.value, b.value) })
+}
+
+// secretCache has every Secret that is labelled for endpoints. The registry's mutex guards it.
+type secretCache map[client.ObjectKey]*cachedSecret
+
+// stillHas reports whether no Secret of the set has been added, replaced or removed since the set was read.
+func (c secretCache) stillHas(namespace string, set secretSet) bool {
+	for name, secret := range set {
+		if c[client.ObjectKey{Namespace: namespace, Name: name}] != secret {
+			return false
+		}
+	}
+	return true
+}
+
+// secretSet has the Secrets that one endpoint or source names, as they were at one moment. A missing one is nil.
+type secretSet map[string]*cachedSecret
+
+func (s secretSet) lookup(name string) (*corev1.Secret, bool) {
+	if s[name] == nil {
+		return nil, false
+	}
+	return s[name].object(name), true
+}
+
+// credentials converts what has been resolved from the set, for an endpoint or a source with the given TLS settings.
+func (s secretSet) credentials(c *endpointspec.Credentials, tls *entregav1.TLS) webhook.Credentials {
+	converted := webhook.Credentials{
+		Secret: c.Secret, Previous: c.Previous, PreviousUntil: c.PreviousExpiresAt, Headers: c.Headers, Ed25519: c.Ed25519, Signatures: c.Signatures,
+		OAuth2: (*webhook.OAuth2)(c.OAuth2), Login: webhook.Login(c.Login),
+	}
+	if len(c.CAPEM) > 0 || len(c.CertPEM) > 0 {
+		converted.TLS = *s[tls.SecretName].pem
+		converted.TLS.SystemRoots = c.SystemRoots
+	}
+	return converted
+}

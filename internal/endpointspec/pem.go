@@ -1,0 +1,36 @@
+package endpointspec
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/entrega-dev/entrega/internal/memo"
+)
+
+// pemVerdicts lets the endpoints that share a Secret, and the many versions of one endpoint, share one parse of it.
+var pemVerdicts = memo.NewVerdicts(4096)
+
+// PEMEntries returns a Secret's authorities, client certificate and key. They share memory with it.
+func PEMEntries(secret *corev1.Secret) (ca, certificate, key []byte) {
+	return withoutBOM(secret.Data[corev1.ServiceAccountRootCAKey]), withoutBOM(secret.Data[corev1.TLSCertKey]),
+		withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])
+}
+
+func checkAuthorities(ca []byte) error {
+	return pemVerdicts.Check(func() error {
+		if !x509.NewCertPool().AppendCertsFromPEM(ca) {
+			return errors.New("no certificate")
+		}
+		return nil
+	}, ca)
+}
+
+func checkKeyPair(certificate, key []byte) error {
+	return pemVerdicts.Check(func() error {
+		_, err := tls.X509KeyPair(certificate, key)
+		return err
+	}, certificate, key)
+}
