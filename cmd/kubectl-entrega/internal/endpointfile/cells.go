@@ -4,32 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/net/http/httpguts"
 )
-
-// parseEvents takes a JSON array, or names apart by any usual sign, perhaps as a database or Python prints a list.
-func parseEvents(text string) ([]string, error) {
-	var events []string
-	if json.Unmarshal([]byte(text), &events) != nil {
-		events = strings.FieldsFunc(text, isEventSeparator)
-	}
-	for i := range events {
-		events[i] = trim(events[i])
-	}
-	if events = slices.DeleteFunc(events, func(name string) bool { return name == "" }); len(events) == 0 {
-		return nil, errNoEvents
-	}
-	return events, nil
-}
-
-func isEventSeparator(r rune) bool {
-	return unicode.IsSpace(r) || strings.ContainsRune(`,;|[]{}"'“”‘’`, r)
-}
 
 // secondHeader finds what is probably another header, though a value may look like that too.
 var secondHeader = regexp.MustCompile(`[,;|]\s*[A-Za-z][-\w]*:(\s|\w)`)
@@ -78,13 +57,15 @@ var (
 	smallNumber = regexp.MustCompile(`^(0|[1-9]\d{0,10})$`)
 	// lost matches what a spreadsheet leaves of a long number or a failed formula.
 	lost = regexp.MustCompile(`^(\d([.,]\d+)?E\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|ERROR!|N/A))$`)
+	// reformatted matches a whole number to which a program has added decimals, groups or an exponent.
+	reformatted = regexp.MustCompile(`^-?(\d+[.,]0+|\d{1,3}([.,\p{Zs}]\d{3})+([.,]0+)?|\d([.,]\d+)?e\+\d+)$`)
 	// textFormula is another program's way of keeping a cell text.
 	textFormula = regexp.MustCompile(`^="([^"]*)"$`)
 )
 
 func needsApostrophe(text string) bool {
 	text = trim(strings.TrimLeft(text, "'"))
-	return converted.MatchString(text) && !smallNumber.MatchString(text)
+	return converted.MatchString(text) && !smallNumber.MatchString(text) || reformatted.MatchString(text)
 }
 
 // toCell keeps a value text in a spreadsheet.
@@ -96,7 +77,7 @@ func toCell(text string) string {
 }
 
 // fromCell undoes toCell. An apostrophe that toCell would not have added is part of the value.
-func fromCell(cell string) (string, error) {
+func fromCell(c column, cell string) (string, error) {
 	cell = trim(cell)
 	switch formula := textFormula.FindStringSubmatch(cell); {
 	case formula != nil:
@@ -107,6 +88,8 @@ func fromCell(cell string) (string, error) {
 		return "", nil
 	case lost.MatchString(cell):
 		return "", errors.New("a spreadsheet has replaced the value with a rounded number or an error; format the column as text, and fill it in again")
+	case c.isExact() && reformatted.MatchString(cell):
+		return "", errors.New("looks like a whole number that a program has reformatted; write only its digits, or put ' before a value that is right as it is")
 	default:
 		return cell, nil
 	}

@@ -28,7 +28,7 @@ func (r *reader) readCSV(text string) {
 		for _, delimiter := range ",;\t|" {
 			// A line of one cell has no delimiter, so the first is tried for it.
 			if titles, err := newCSVReader(line, delimiter).Read(); err == nil && isHeader(titles) && (len(titles) > 1 || !strings.ContainsAny(line, ";\t|")) {
-				r.readTable(newCSVReader(text[offset+len(line):], delimiter), titles, above+1)
+				r.readTable(text[offset+len(line):], delimiter, titles, above+1)
 				return
 			}
 		}
@@ -60,8 +60,9 @@ func (r *reader) readHeader(titles []string, line int) []column {
 	return columns
 }
 
-func (r *reader) readTable(records *csv.Reader, titles []string, headerLine int) {
-	columns := r.readHeader(titles, headerLine)
+// readTable reads the text below the header.
+func (r *reader) readTable(text string, delimiter rune, titles []string, headerLine int) {
+	records, columns := newCSVReader(text, delimiter), r.readHeader(titles, headerLine)
 	for {
 		record, err := records.Read()
 		if errors.Is(err, io.EOF) {
@@ -73,10 +74,16 @@ func (r *reader) readTable(records *csv.Reader, titles []string, headerLine int)
 		}
 		filled := slices.ContainsFunc(record, func(cell string) bool { return trim(cell) != "" })
 		// Files that were joined repeat their header.
-		if filled && !slices.EqualFunc(record, titles, func(a, b string) bool { return trim(a) == trim(b) }) {
-			line, _ := records.FieldPos(0)
-			r.readRecord(record, titles, columns, headerLine+line)
+		if !filled || slices.EqualFunc(record, titles, func(a, b string) bool { return trim(a) == trim(b) }) {
+			continue
 		}
+		line, _ := records.FieldPos(0)
+		short := slices.ContainsFunc(columns[min(len(record), len(columns)):], func(c column) bool { return c != "" })
+		if short && int(records.InputOffset()) == len(text) && !strings.HasSuffix(text, "\n") {
+			r.faultf(headerLine+line, "the file ends within this row, so it was probably cut off; if the row is whole, end it with a line break")
+			return
+		}
+		r.readRecord(record, titles, columns, headerLine+line)
 	}
 }
 
@@ -92,7 +99,7 @@ func (r *reader) readRecord(record, titles []string, columns []column, line int)
 			r.faultf(line, "cell %d is under no column name; put quotes around a value that holds the delimiter", i+1)
 			return
 		case columns[i] != "":
-			text, err := fromCell(cell)
+			text, err := fromCell(columns[i], cell)
 			if err == nil {
 				err = row.set(columns[i], text)
 			}

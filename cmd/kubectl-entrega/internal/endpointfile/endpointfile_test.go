@@ -21,7 +21,7 @@ func TestEndpointFile(t *testing.T) {
 
 func withoutLines(rows []Row) []Row {
 	for i := range rows {
-		rows[i].Line = 0
+		rows[i].Line, rows[i].SecretMissing = 0, false
 	}
 	return rows
 }
@@ -66,11 +66,11 @@ var _ = Describe("Read", func() {
 		Entry("semicolons, a mark and CRLF", "\uFEFFurl;externalId;events\r\nhttps://a.example;007;a.b,c.*\r\n"),
 		Entry("tabs and CR", "url\tname\texternalId\tevents\rhttps://a.example\t\t007\ta.b c.*"),
 		Entry("Excel's sep line", "sep=|\nurl|externalId|events\nhttps://a.example|007|a.b;c.*"),
-		Entry("a title, empty rows and empty columns", "Our \"hooks,,,\n,,,\n,url,externalId,events,,\n\n,https://a.example,007,a.b|c.*,,\n,,,,,\n"),
+		Entry("a title, empty rows and empty columns", "Our \"hooks,,,\n,,,\n,url,externalId,events,,\n\n,https://a.example,007,a.b;c.*,,\n,,,,,\n"),
 		Entry("titles as people type them", " Webhook URL , External ID,EVENT_TYPES\n https://a.example\u00a0, 007 , \"a.b, c.*\""),
 		Entry("a list on several lines", "url,externalId,events\nhttps://a.example,'007,\"a.b\r\nc.*\""),
 		Entry("a database's export", "url,external_id,events,name,created_at\nhttps://a.example,007,\"{a.b,c.*}\",\\N,2026-07-27"),
-		Entry("a data frame", ",url,externalId,events\n0,https://a.example,\"=\"\"007\"\"\",\"['a.b', 'c.*']\""),
+		Entry("a data frame", ",url,externalId,events\n0,https://a.example,\"=\"\"007\"\"\",a.b c.*"),
 		Entry("a short row and a repeated header", "url,externalId,events,name\nhttps://a.example,007,a.b c.*\nurl,externalId,events,name"),
 		Entry("a JSON array on several lines", "[\n {\n  \"url\": \"https://a.example\",\n  \"external_id\": \"007\", \"events\": \"a.b,c.*\", \"createdAt\": 1\n }\n]"),
 	)
@@ -99,16 +99,16 @@ var _ = Describe("Read", func() {
 		Expect(strings.Join(faults, "")).NotTo(ContainSubstring("hunter2"))
 	})
 
-	It("names the line of every fault in JSON Lines, and no secret", func() {
+	It("names the line of every fault in JSON Lines up to the first of syntax, and no secret", func() {
 		faults := faultsOf(strings.Join([]string{
-			`{"url": "u1", "secert": "hunter2"}`, ``, `{"url": "u2", "secret": hunter2}`, `{"url": "u3", "url": "u4"}`, `{"url": "u5"`,
-			`{"url": "u6", "name": true, "events": [1], "headers": []}`, `{"url": "u7", "secert": ""}`, `"hunter2"`, `{"url": "u8", "URL": "u9"}`, `{"url": `,
+			`{"url": "u1", "secert": "hunter2"}`, ``, `{"url": "u3", "url": "u4"}`, `{"url": "u6", "name": true, "events": [1], "headers": []}`,
+			`{"url": "u7", "secert": ""}`, `"hunter2"`, `{"url": "u8", "URL": "u9"}`, `{"url": "u2", "secret": hunter2}`, `{"not": "read"}`,
 		}, "\n"))
 		Expect(faults).To(HaveExactElements(
-			HavePrefix(`1: the key "secert"`), HavePrefix("3: not valid JSON"), Equal("4: url: is there twice"), HavePrefix("5: not "),
-			HavePrefix("6: events: must"), HavePrefix("6: headers: must"), HavePrefix("6: name: must"), HavePrefix("8: not a JSON object"),
-			Equal("9: url: is there twice"), Equal("10: the JSON object does not end"),
+			HavePrefix(`1: the key "secert"`), Equal("3: url: is there twice"), HavePrefix("4: events: must"), HavePrefix("4: headers: must"),
+			HavePrefix("4: name: must"), HavePrefix("6: not a JSON object"), Equal("7: url: is there twice"), Equal("8: not valid JSON, at or after the key secret"),
 		))
+		Expect(faultsOf(`{"url": "u1"}` + "\n" + `{"url": `)).To(ConsistOf("2: the JSON object does not end"))
 		Expect(strings.Join(faults, "")).NotTo(ContainSubstring("hunter2"))
 	})
 

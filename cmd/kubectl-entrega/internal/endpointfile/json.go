@@ -1,6 +1,7 @@
 package endpointfile
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"maps"
@@ -13,9 +14,6 @@ import (
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/textfile"
 )
 
-// maxSyntaxFaults bounds how often the rest of a broken file is read again.
-const maxSyntaxFaults = 100
-
 // scalar is a string, or a number with the digits that were written. Null is empty.
 type scalar string
 
@@ -27,30 +25,74 @@ func (s *scalar) UnmarshalJSON(value []byte) error {
 	return json.Unmarshal(value, (*string)(s))
 }
 
-// readJSON takes objects that follow each other, on one line each or on several, or in an array.
+// jsonFile reads objects that follow each other, on one line each or on several, or in arrays.
+type jsonFile struct {
+	into    *reader
+	text    string
+	decoder *jsontext.Decoder
+	lines   textfile.Lines
+	// reported holds the unknown keys that a fault has named.
+	reported map[string]bool
+}
+
+// readJSON stops at the first fault of syntax, since nothing says where the next object begins.
 func (r *reader) readJSON(text string) {
-	lines, reported := textfile.Lines{Text: text}, map[string]bool{}
-	for rest, broken := text, 0; broken < maxSyntaxFaults; {
-		if rest = strings.TrimLeft(rest, " \t\n,[]\uFEFF\x1A\x1E"); rest == "" {
-			return
+	text = strings.TrimRightFunc(strings.TrimLeft(text, "\uFEFF"), isBlank)
+	// A repeated key is the fault of one object only, which decoding that object finds.
+	decoder := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true))
+	f := &jsonFile{into: r, text: text, decoder: decoder, lines: textfile.Lines{Text: text}, reported: map[string]bool{}}
+	for more := true; more && int(decoder.InputOffset()) < len(text); {
+		if decoder.PeekKind() == '[' {
+			more = f.readArray()
+		} else {
+			more = f.readValue()
 		}
-		line := lines.At(len(text) - len(rest))
-		var members map[string]jsontext.Value
-		decoder := jsontext.NewDecoder(strings.NewReader(rest))
-		err := json.UnmarshalDecode(decoder, &members)
-		if err == nil {
-			r.readObject(members, line, reported)
-			rest = rest[decoder.InputOffset():]
-			continue
-		}
-		r.faultf(line, "%s", describeJSONError(err))
-		broken++
-		next := strings.Index(rest, "\n{")
-		if next < 0 {
-			return
-		}
-		rest = rest[next:]
 	}
+}
+
+// rest returns the text from the next value on.
+func (f *jsonFile) rest() string {
+	return strings.TrimLeft(f.text[f.decoder.InputOffset():], ", \t\n")
+}
+
+func (f *jsonFile) nextLine() int { return f.lines.At(len(f.text) - len(f.rest())) }
+
+// readArray reports whether the array's syntax was right.
+func (f *jsonFile) readArray() bool {
+	line := f.nextLine()
+	_, _ = f.decoder.ReadToken() // The caller has seen the bracket.
+	for f.decoder.PeekKind() != ']' {
+		if f.rest() == "" {
+			f.into.faultf(line, "the JSON array does not end, so the file was probably cut off")
+			return false
+		}
+		if !f.readValue() {
+			return false
+		}
+	}
+	line = f.nextLine()
+	_, err := f.decoder.ReadToken()
+	if err != nil {
+		f.into.faultf(line, "%s", describeJSONError(err))
+	}
+	return err == nil
+}
+
+// readValue reports whether the value's syntax was right.
+func (f *jsonFile) readValue() bool {
+	line := f.nextLine()
+	value, err := f.decoder.ReadValue()
+	if err != nil {
+		f.into.faultf(line, "%s", describeJSONError(err))
+		return false
+	}
+	var members map[string]jsontext.Value
+	if err := json.Unmarshal(value, &members); err != nil {
+		f.into.faultf(line, "%s", describeJSONError(err))
+	} else {
+		f.into.readObject(members, line, f.reported)
+	}
+	return true
 }
 
 // describeJSONError leaves out the decoder's own words, which may quote a secret.
@@ -61,8 +103,10 @@ func describeJSONError(err error) string {
 		return "the JSON object does not end"
 	case ok && errors.Is(err, jsontext.ErrDuplicateName):
 		return syntax.JSONPointer.LastToken() + ": is there twice"
-	case ok && syntax.JSONPointer != "":
+	case ok && strings.Trim(syntax.JSONPointer.LastToken(), "0123456789") != "":
 		return "not valid JSON, at or after the key " + syntax.JSONPointer.LastToken()
+	case ok:
+		return "not valid JSON; write one object on each line, or one array of objects with commas between them"
 	default:
 		return `not a JSON object, such as {"url": "https://example.com/hooks"}`
 	}
@@ -106,6 +150,8 @@ func (r *Row) setJSON(c column, value jsontext.Value) error {
 		return r.set(c, string(value))
 	case c == headersColumn && value.Kind() == '{':
 		return r.set(c, string(value))
+	case c.isExact() && value.Kind() == '0' && bytes.ContainsAny(value, ".eE"):
+		return errors.New("is a number with decimals or an exponent; write only its digits, or a string")
 	case json.Unmarshal(value, &text) == nil:
 		return r.set(c, string(text))
 	case c == eventsColumn:

@@ -3,7 +3,6 @@
 package endpointfile
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -24,6 +23,8 @@ type Row struct {
 
 	// Line is where the row begins in its file.
 	Line int `json:"-"`
+	// SecretMissing is true if the row has no secret although its file has a column for one.
+	SecretMissing bool `json:"-"`
 }
 
 // Subscriptions returns the events in order, each once, with the default spelt out.
@@ -66,6 +67,11 @@ const (
 	headersColumn    column = "headers"
 )
 
+// isExact reports whether a column's value is of no use once a character has changed, and may well be all digits.
+func (c column) isExact() bool {
+	return c == tenantColumn || c == externalIDColumn || c == secretColumn
+}
+
 var columnsByTitle = map[string]column{
 	"tenant": tenantColumn, "tenantid": tenantColumn,
 	"url": urlColumn, "endpointurl": urlColumn, "webhookurl": urlColumn,
@@ -86,12 +92,12 @@ func folded(title string) string {
 	}, title)
 }
 
-// trim also drops what comes along unseen when text is pasted.
-func trim(text string) string {
-	return strings.TrimFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || strings.ContainsRune("\uFEFF\u200B\u200E\u200F\u2060\x1A", r)
-	})
+// isBlank is also true of what comes along unseen when text is pasted.
+func isBlank(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune("\uFEFF\u200B\u200E\u200F\u2060\x1A", r)
 }
+
+func trim(text string) string { return strings.TrimFunc(text, isBlank) }
 
 func (r *Row) text(c column) *string {
 	switch c {
@@ -129,6 +135,8 @@ type reader struct {
 	faults  []Fault
 	// lines holds the line of each identity.
 	lines map[string]int
+	// hasSecrets is true once a title or a key has named the column of secrets.
+	hasSecrets bool
 }
 
 var jsonStart = regexp.MustCompile(`^[\s\x{FEFF}]*(\[\s*)?[{\]]`)
@@ -148,6 +156,9 @@ func Read(text string, ignored []string) ([]Row, []Fault) {
 	default:
 		r.readCSV(text)
 	}
+	for i := range r.rows {
+		r.rows[i].SecretMissing = r.hasSecrets && r.rows[i].Secret == ""
+	}
 	return r.rows, r.faults
 }
 
@@ -161,6 +172,7 @@ func (r *reader) column(title string) (column, error) {
 		return "", nil
 	}
 	if c, known := columnsByTitle[folded(title)]; known {
+		r.hasSecrets = r.hasSecrets || c == secretColumn
 		return c, nil
 	}
 	return "", fmt.Errorf("%q is not one of tenant, url, events, secret, externalId, name and headers; rename it, or name it in --ignore-columns", title)
@@ -180,5 +192,3 @@ func (r *reader) add(row Row) {
 		r.rows = append(r.rows, row)
 	}
 }
-
-var errNoEvents = errors.New(`names no event; leave it empty or write "*" for all`)

@@ -3,7 +3,6 @@ package endpointfile
 import (
 	"encoding/csv"
 	"encoding/json"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -53,10 +52,8 @@ func CSV(rows []Row, secrets bool) string {
 
 func (r *Row) cell(c column) string {
 	switch {
-	case c == eventsColumn && slices.ContainsFunc(r.Events, func(name string) bool { return name == "null" || strings.ContainsFunc(name, isEventSeparator) }):
-		return compactJSON(r.Events)
 	case c == eventsColumn:
-		return strings.Join(r.Events, " ")
+		return formatEvents(r.Events)
 	case c == headersColumn && len(r.Headers) == 0:
 		return ""
 	case c == headersColumn:
