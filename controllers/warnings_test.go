@@ -42,7 +42,7 @@ var _ = Describe("warnings", func() {
 			Expect(plane.Client.Update(ctx, own)).To(Succeed())
 			Eventually(warnings).Should(ConsistOf(ContainSubstring(step.warning)))
 		}
-		own.StringData = map[string]string{"secret": "whsec_c2VjcmV0\n"}
+		own.StringData = map[string]string{"secret": "whsec_YSBsb25nZXIgc2VjcmV0\n"}
 		Expect(plane.Client.Update(ctx, own)).To(Succeed())
 		Eventually(warnings).Should(BeEmpty())
 		Expect(events()).To(HaveLen(3))

@@ -133,6 +133,10 @@ func (c *Credentials) resolveSigning(obj *entregav1.WebhookEndpoint, lookup Secr
 	if c.Secret == "" {
 		return missingEntry(secret, SecretKey)
 	}
+	// Only the current entry is checked, so that a rotation can replace a public key.
+	if strings.HasPrefix(c.Secret, signature.PublicKeyPrefix) {
+		return problemf(ReasonInvalidSecret, "Entry %q of Secret %q %v.", SecretKey, secret.Name, errPublicKey)
+	}
 	if c.Previous != "" {
 		c.PreviousExpiresAt = PreviousExpiry(secret)
 	}

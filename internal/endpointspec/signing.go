@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -18,8 +19,23 @@ import (
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
-// The length of a secret that is imported through REST.
-const minSecretChars, maxSecretChars = 16, 256
+const (
+	// MinSafeSecretChars is the length below which a secret gets a warning.
+	MinSafeSecretChars = 16
+	// maxSecretChars bounds a secret that is given through REST.
+	maxSecretChars = 256
+)
+
+// placeholder matches what programs write in place of a secret that they lack or hide.
+var placeholder = regexp.MustCompile(`(?i)^(null|nil|none|undefined|nan|n/?a|[\[<]?(redacted|hidden|filtered)[\]>]?|.*[*•]{4}.*)$`)
+
+// errPublicKey is why a whpk_ key cannot be an HMAC's secret.
+var errPublicKey = errors.New("is a public key, with which anyone could forge a request; give its whsk_ private key to an Ed25519 endpoint, or use another secret")
+
+// IsShortSecret reports whether a secret is short enough to be guessed from a signed request.
+func IsShortSecret(secret string) bool {
+	return secret != "" && utf8.RuneCountInString(secret) < MinSafeSecretChars
+}
 
 // IsEd25519 reports whether an endpoint signs with a private key that receivers do not hold.
 func IsEd25519(spec *entregav1.WebhookEndpointSpec) bool {
@@ -48,18 +64,22 @@ func PublicKey(secret string) string {
 // CheckSecret says why an endpoint cannot be given a secret. The error names no field, and does not quote the secret.
 func (d Defaults) CheckSecret(spec *entregav1.WebhookEndpointSpec, secret string) error {
 	switch n := utf8.RuneCountInString(secret); {
-	case n < minSecretChars || n > maxSecretChars:
-		return fmt.Errorf("must have %d to %d characters", minSecretChars, maxSecretChars)
+	case n == 0 || n > maxSecretChars:
+		return fmt.Errorf("must have 1 to %d characters", maxSecretChars)
 	case !utf8.ValidString(secret) || strings.ContainsFunc(secret, unicode.IsControl):
 		return errors.New("must be text without line breaks or other control characters")
 	// Entry would drop these, and requests would be signed with another secret than the receiver's.
 	case strings.HasPrefix(secret, "\uFEFF") || strings.HasSuffix(secret, " "):
 		return errors.New("must not begin with a byte-order mark or end with a space")
+	case strings.HasPrefix(secret, signature.PublicKeyPrefix):
+		return errPublicKey
 	case IsEd25519(spec):
 		_, err := signature.PrivateKey(secret)
 		return err
-	case PublicKey(secret) != "":
-		return errors.New("is a private key, which only an endpoint with the signingKeyType Ed25519 may have")
+	case placeholder.MatchString(secret):
+		return errors.New("is a placeholder, such as a program writes for a value that it lacks or hides")
+	case strings.HasPrefix(secret, signature.PrivateKeyPrefix):
+		return errors.New("starts with whsk_, but only an endpoint with the signingKeyType Ed25519 may have a private key, and it must be whole")
 	case isMislabelled(secret) && len(d.signaturesOf(spec)) == 0:
 		return errors.New("starts with whsec_, but the rest is not padded base64; only an endpoint with signatures may have such a secret")
 	}

@@ -55,9 +55,9 @@ var _ = Describe("signing", func() {
 		Entry("an HMAC secret for Ed25519", usual, ed25519, endpointspec.NewSecret(""), false, ""),
 	)
 
-	It("imports a secret of 16 to 256 characters that a Secret gives back unchanged", func() {
+	It("imports a secret of up to 256 characters that a Secret gives back unchanged", func() {
 		for secret, accepted := range map[string]bool{
-			strings.Repeat("é", 15): false, strings.Repeat("é", 16): true, strings.Repeat("é", 256): true, strings.Repeat("a", 257): false,
+			"": false, "é": true, strings.Repeat("é", 256): true, strings.Repeat("a", 257): false,
 			"ends in a line break\n": false, "this ends in a space ": false, "\uFEFFbegins with a mark": false,
 		} {
 			Expect(none.CheckSecret(&spec{}, secret) == nil).To(Equal(accepted), secret)

@@ -31,12 +31,11 @@ func Warnings(obj *entregav1.WebhookEndpoint, lookup SecretLookup) []string {
 		warnings = append(warnings,
 			`spec.filter is empty, so every event passes. YAML drops an expression that begins with "!" unless it is quoted. Quote it, or remove the field.`)
 	}
-	if secret, problem := usableSecret(lookup, "signingSecretName", SigningSecretName(obj)); problem == nil {
+	// An Ed25519 key either parses, and then signs as it should, or is the endpoint's problem.
+	if secret, problem := usableSecret(lookup, "signingSecretName", SigningSecretName(obj)); problem == nil && !IsEd25519(spec) {
 		for _, key := range []string{SecretKey, PreviousKey} {
-			if fault := pasteFault(Entry(secret, key)); fault != "" {
-				warnings = append(warnings, fmt.Sprintf(
-					"Entry %q of Secret %q %s. Requests are signed with the value as it is, so correct it unless the receiver has the same.",
-					key, secret.Name, fault))
+			if doubt := secretDoubt(Entry(secret, key)); doubt != "" {
+				warnings = append(warnings, fmt.Sprintf("Entry %q of Secret %q %s", key, secret.Name, doubt))
 			}
 		}
 	}
@@ -69,11 +68,24 @@ func invisibleWarning(field, text string) string {
 
 func firstInvisible(text string) (rune, bool) {
 	for _, r := range text {
-		if r >= utf8.RuneSelf && unicode.In(r, unicode.Cf, unicode.Cc, unicode.Z, unicode.Other_Default_Ignorable_Code_Point) {
+		if r != ' ' && unicode.In(r, unicode.Cf, unicode.Cc, unicode.Z, unicode.Other_Default_Ignorable_Code_Point) {
 			return r, true
 		}
 	}
 	return 0, false
+}
+
+// secretDoubt completes a sentence about an HMAC's secret with what seems wrong and what to do, or is empty.
+func secretDoubt(secret string) string {
+	switch fault := pasteFault(secret); {
+	case fault != "":
+		return fault + ". Requests are signed with the value as it is, so correct it unless the receiver has the same."
+	case PublicKey(secret) != "":
+		return "is an Ed25519 private key, but is used as an HMAC's secret. To sign with Ed25519, create the endpoint with that signingKeyType."
+	case IsShortSecret(secret):
+		return fmt.Sprintf("has fewer than %d characters, so it can be guessed. Rotate it.", MinSafeSecretChars)
+	}
+	return ""
 }
 
 // pasteFault says what seems to have been pasted along with a secret. Random bytes are not text, and have none.
@@ -89,6 +101,8 @@ func pasteFault(secret string) string {
 		return "begins with white space"
 	case strings.ContainsRune(quotes, first) && strings.ContainsRune(quotes, last):
 		return "is in quotes"
+	case strings.ContainsAny(secret, "\r\n"):
+		return "holds a line break, as base64 adds after 76 characters"
 	case invisible:
 		return fmt.Sprintf("holds the invisible character %U", r)
 	}

@@ -125,7 +125,7 @@ func secretSpecs() {
 		signsWith(shop.rotate(e, `{"overlap":"0s"}`), "")
 
 		for body, words := range map[string]string{
-			`{"secret":"short"}`: "secret: must have 16", `{"secret":""}`: "secret: is empty", `{"secret":"whsec_not base64 at all!"}`: "secret: starts with whsec_",
+			`{"secret":"null"}`: "secret: is a placeholder", `{"secret":""}`: "secret: is empty", `{"secret":"whsec_not base64 at all!"}`: "secret: starts with whsec_",
 			`{"overlap":"721h"}`: "overlap: must be from", `{"overlap":24}`: "overlap: must be a duration",
 		} {
 			Expect(shop.call("POST", e.path()+"/rotate-secret", body)).To(beRefusal(422, words))

@@ -158,7 +158,7 @@ func settingSpecs() {
 		Expect(open[described](shop.call("PATCH", e.path()+"?dryRun=true", `{"paused":true,"headers":{"B":"b"}}`), 200).Data).
 			To(And(HaveField("Paused", true), HaveField("HeaderNames", ConsistOf("B"))))
 		Expect(shop.call("PATCH", e.path()+"?dryRun=true", `{"timeout":"1h"}`)).To(beRefusal(422, "timeout"))
-		Expect(shop.call("POST", e.path()+"/rotate-secret?dryRun=true", `{"secret":"short"}`)).To(beRefusal(422, "secret"))
+		Expect(shop.call("POST", e.path()+"/rotate-secret?dryRun=true", `{"secret":"whsec_?"}`)).To(beRefusal(422, "secret"))
 		Expect(open[described](shop.call("POST", e.path()+"/rotate-secret?dryRun=true", `{"secret":"another-good-secret"}`), 200).Data.Secret).To(BeEmpty())
 		Expect(shop.object(e.ObjectName).Spec).To(Equal(before))
 		Expect(shop.restSecrets()).To(Equal(secrets))

@@ -136,8 +136,8 @@ func (r *Request) newCreation(ctx context.Context, n NewEndpoint) (*creation, er
 	c, secret := &creation{Request: r, draft: d, request: n}, n.Secret
 	if secret == "" {
 		secret = endpointspec.NewSecret(n.SigningKeyType)
-	} else if err := r.s.registry.Defaults().CheckSecret(&d.obj.Spec, secret); err != nil {
-		return nil, invalid("secret: %s", err)
+	} else if err := r.checkGivenSecret(&d.obj.Spec, secret); err != nil {
+		return nil, err
 	}
 	c.signing = newSecret(base.Namespace, endpointspec.GeneratedSecretName(base), map[string]string{endpointspec.SecretKey: secret})
 	if n.Secret != "" {

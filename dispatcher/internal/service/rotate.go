@@ -188,10 +188,7 @@ func (o *rotating) check(e *registry.Entry) error {
 	case !madeByREST(e):
 		return forbidden("secret: endpoint %s is managed in Kubernetes, so it can only be given a generated secret here", e.ID)
 	}
-	if err := o.s.registry.Defaults().CheckSecret(&e.Object.Spec, o.asked.Secret); err != nil {
-		return invalid("secret: %s", err)
-	}
-	return nil
+	return o.checkGivenSecret(&e.Object.Spec, o.asked.Secret)
 }
 
 // begin asks the operator for a generated secret, or writes the given one. Both writes are under optimistic locks.

@@ -16,6 +16,18 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
+// checkGivenSecret accepts a short secret from the namespace, which may be importing one that a customer already
+// holds. A tenant chooses its own, and is not shown the warning about it.
+func (r *Request) checkGivenSecret(spec *entregav1.WebhookEndpointSpec, secret string) error {
+	if r.isTenant() && endpointspec.IsShortSecret(secret) {
+		return invalid("secret: must have at least %d characters", endpointspec.MinSafeSecretChars)
+	}
+	if err := r.s.registry.Defaults().CheckSecret(spec, secret); err != nil {
+		return invalid("secret: %s", err)
+	}
+	return nil
+}
+
 // newSecret returns the only kind of Secret that the shipped admission policy lets the dispatcher write.
 func newSecret(namespace, name string, entries map[string]string) *corev1.Secret {
 	secret := &corev1.Secret{

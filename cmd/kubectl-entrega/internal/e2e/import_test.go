@@ -52,9 +52,9 @@ var _ = Describe("import", func() {
 		customers := namedFile("customers.csv", "\uFEFFOur customers;;;", "", "Tenant;URL;Events;Secret;External ID;Name;Headers",
 			";"+server.URL+";order.paid, order.refunded;"+held+";007;São João;X-Api-Key: k1", "acme;https://acme.example/in;;;;;")
 
-		Expect(admin.succeeds("import", customers, "--dry-run")).To(Equal("Would create 2 endpoints (dry run).\n"))
+		Expect(admin.succeeds("import", customers, "--generate-secrets", "--dry-run")).To(Equal("Would create 2 endpoints (dry run).\n"))
 		Expect(endpoints()).To(BeEmpty())
-		screen, code := admin.inTerminal("import", customers)
+		screen, code := admin.inTerminal("import", customers, "--generate-secrets")
 		Expect(code).To(BeZero(), screen)
 		Expect(screen).To(say("Checking █+ 100% 2 of 2", "Writing █+ 100% 2 of 2", "Created 2 endpoints", "line 4 has no tenant", "line 5 has none"))
 		Expect(admin.succeeds("import", customers)).To(Equal("Created 0 endpoints; 2 are there already.\n"))
@@ -73,7 +73,7 @@ var _ = Describe("import", func() {
 		By("letting the customer move an endpoint that has no externalId")
 		key, acme := must(sys.NewKey(ctx, namespace, system.KeyOptions{Tenant: "acme"})), endpointAt("https://acme.example/in")
 		Expect(rest(key, http.MethodPatch, "/webhook-endpoints/"+acme.Status.ID, `{"url": "https://acme.example/moved"}`)).To(Equal(http.StatusOK))
-		Expect(admin.succeeds("import", customers)).To(say("line 5: "+acme.Status.ID+" differs in url", "Created 0 endpoints", "Left alone 1"))
+		Expect(admin.succeeds("import", customers, "--generate-secrets")).To(say("line 5: "+acme.Status.ID+" differs in url", "Created 0 endpoints", "Left alone 1"))
 		Expect(endpoints()).To(And(HaveLen(2), ContainElement(HaveField("Spec.URL", "https://acme.example/moved"))))
 	})
 
@@ -81,12 +81,12 @@ var _ = Describe("import", func() {
 		rows := []string{
 			`{"tenant": "acme", "url": "https://acme.example"}`,
 			`{"tenant": "acme", "url": "ftp://acme.example"}`,
-			`{"tenant": "acme", "url": "https://acme.example/3", "secret": "hunter2"}`,
+			`{"tenant": "acme", "url": "https://acme.example/3", "secret": "whsec_hunter2"}`,
 			`{"tenant": "acme", "url": "https://acme.example/4", "events": ["a*b"]}`,
 			`{"tenant": "acme", "url": "https://acme.example/5", "headers": {"Host": "hunter2"}}`,
 			`{"tenant": "acme"}`,
 		}
-		r := admin.pipe(strings.Join(rows, "\n"), "import", "-")
+		r := admin.pipe(strings.Join(rows, "\n"), "import", "-", "--generate-secrets")
 		Expect(r.code).To(Equal(1))
 		Expect(r.stderr).To(And(Not(say("hunter2|line 1:")), say(
 			`^error: standard input: line 2: url: .* line 3: secret: .* line 4: events.* line 5: headers.* line 6: url: is missing .* 5 faults, so nothing was written`)))
@@ -104,7 +104,7 @@ var _ = Describe("import", func() {
 		changed := namedFile("new.csv", header, "acme,1,https://new.acme.example,"+held+" now,A: 2")
 		Expect(admin.succeeds("import", changed)).To(say("differs in headers, secret, url", "--update"))
 		Expect(admin.succeeds("import", changed, "--update", "--dry-run")).To(say("Would create 0 endpoints, update 1"))
-		Expect(admin.fails("import", "--update", namedFile("bad.csv", header, "acme,1,https://acme.example/bad,short,"))).To(say("line 2: secret:", "nothing was written"))
+		Expect(admin.fails("import", "--update", namedFile("bad.csv", header, "acme,1,https://acme.example/bad,whsec_?,"))).To(say("line 2: secret:", "nothing was written"))
 		Expect(admin.succeeds("export", "--secrets")).To(ContainSubstring("https://acme.example/old,*,1,," + held + `,"{""A"":""1""}"`))
 
 		Expect(admin.succeeds("import", changed, "--update")).To(say("Created 0 endpoints, updated 1"))
@@ -113,7 +113,7 @@ var _ = Describe("import", func() {
 })
 
 var _ = It("exports what import reads, with secrets only on request", func() {
-	admin.succeeds("import", namedFile("in.jsonl",
+	admin.succeeds("import", "--generate-secrets", namedFile("in.jsonl",
 		`{"tenant": "007", "url": "https://a.example", "name": "=1+1", "events": ["a b", "c"], "secret": "-a secret with a dash", "headers": {"A": "b"}}`,
 		`{"tenant": "globex", "url": "https://b.example", "externalId": "123456789012345678"}`))
 	plain := admin.run("export")

@@ -30,6 +30,8 @@ type importer struct {
 	file           inputFile
 	ignored        []string
 	dryRun, update bool
+	// generateSecrets allows a new endpoint whose row leaves the column of secrets empty.
+	generateSecrets bool
 
 	secretsForbidden bool
 	// known holds the ids of the endpoints that were there before.
@@ -60,6 +62,7 @@ externalId, or else the same URL, and that is left alone without --update.`,
 	im.file.addFlags(cmd)
 	cmd.Flags().BoolVar(&im.dryRun, "dry-run", false, "Check every row, and write nothing")
 	cmd.Flags().BoolVar(&im.update, "update", false, "Change endpoints that differ from their rows")
+	cmd.Flags().BoolVar(&im.generateSecrets, "generate-secrets", false, "Give a new secret to each row whose secret is empty")
 	cmd.Flags().StringSliceVar(&im.ignored, "ignore-columns", nil, "Columns to pass over, such as created_at,notes")
 	return cmd
 }
@@ -77,6 +80,9 @@ func (im *importer) run(ctx context.Context) error {
 		}
 		im.steps, faults = planImport(rows, stored, im.update)
 		im.faults = append(im.faults, faults...)
+		if !im.generateSecrets {
+			im.faults = append(im.faults, missingSecrets(im.steps)...)
+		}
 		if err := im.eachWrite(ctx, "Checking", true); err != nil {
 			return err
 		}

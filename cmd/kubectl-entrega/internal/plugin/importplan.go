@@ -145,3 +145,15 @@ func planImport(rows []endpointfile.Row, stored []storedEndpoint, update bool) (
 	}
 	return steps, faults
 }
+
+// missingSecrets refuses to generate a secret where the file should have had one, since the receiver would reject every request.
+func missingSecrets(steps []importStep) (faults []endpointfile.Fault) {
+	for i := range steps {
+		if steps[i].Action == actionCreate && steps[i].row.SecretMissing {
+			faults = append(faults, endpointfile.Fault{
+				Line: steps[i].Line, Message: "secret: is empty; fill in the one that the customer holds, or add --generate-secrets",
+			})
+		}
+	}
+	return faults
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // shownDifferences bounds the lines about endpoints that differ from their rows. -o has them all.
@@ -91,7 +92,7 @@ func (im *importer) printReport(r importReport) {
 }
 
 func (im *importer) printImportWarnings(r importReport) {
-	var noTenant, noSecret []int
+	var noTenant, noSecret, shortSecret []int
 	tenants := false
 	for _, step := range r.Items {
 		tenants = cmp.Or(tenants, step.Tenant != "")
@@ -101,6 +102,13 @@ func (im *importer) printImportWarnings(r importReport) {
 		if step.Action == actionCreate && step.row.Secret == "" {
 			noSecret = append(noSecret, step.Line)
 		}
+		if step.writes() && endpointspec.IsShortSecret(step.row.Secret) {
+			shortSecret = append(shortSecret, step.Line)
+		}
+	}
+	if len(shortSecret) > 0 {
+		im.warnf("%s a secret of fewer than %d characters, which can be guessed. Have its customer rotate it.",
+			describeLines(shortSecret), endpointspec.MinSafeSecretChars)
 	}
 	if tenants && len(noTenant) > 0 {
 		im.warnf("%s no tenant. Such an endpoint gets the events that are published without one.", describeLines(noTenant))
