@@ -26,6 +26,9 @@ type trespass struct {
 // anyScope marks a REST route that needs none.
 const anyScope = "any"
 
+// ownCredential marks a REST route that names no record and ends its caller's token. signOutSpecs shows that it ends no other.
+const ownCredential = "own"
+
 // trespasses has every REST route and every verb of the history API. A namespace's own lists and
 // creates succeed for its key; the spec checks that they show and change nothing of the victim's.
 var trespasses = map[string]trespass{
@@ -56,6 +59,7 @@ var trespasses = map[string]trespass{
 	"GET /event-types/openapi.json":                     {"read", "", 200, 200},
 	"POST /previews":                                    {"read", `{"field":"ledger","filter":"payload.note != ''"}`, 422, 422},
 	"GET /me":                                           {anyScope, "", 200, 200},
+	"DELETE /me/token":                                  {ownCredential, "", 0, 0},
 	"GET /sources":                                      {"read", "", 200, 403},
 	"GET /keys":                                         {"read", "", 200, 403},
 	"GET /tenants":                                      {"read", "", 200, 403},
@@ -133,6 +137,9 @@ func isolationSpecs() {
 		for _, route := range slices.Backward(slices.Sorted(maps.Keys(trespasses))) {
 			By(route)
 			t := trespasses[route]
+			if t.scope == ownCredential {
+				continue
+			}
 			verb, path, _ := strings.Cut(route, " ")
 			ids := []string{endpointID, madeByREST.ID}
 			switch {

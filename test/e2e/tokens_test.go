@@ -42,15 +42,17 @@ func (a *account) onEachReplica(path string) (replies []reply) {
 const slowly = 100 * time.Millisecond
 
 func tokenSpecs() {
+	Describe("Signing out", signOutSpecs)
+
 	It("work as a tenant's key on every replica, until they are revoked", func() {
 		own := shop.post(`{"field":"e","payload":1,"tenant":"acme"}`)
 		shop.post(`{"field":"e","payload":2,"tenant":"globex"}`)
 		unused, t := shop.token("acme", ""), shop.token("acme", `{"name":" Ana ","returnUrl":"https://shop.example/back?a=1&b=2"}`)
 		Expect(t.PortalURL).To(HaveSuffix("/portal/#token=" + t.Token))
 		Expect(t.ExpiresAt).To(BeTemporally("~", time.Now().Add(time.Hour), 5*time.Minute))
-		Expect(t.bearer().onEachReplica("/me")).To(HaveEach(HaveField("Body", MatchJSON(fmt.Sprintf(`{"data":{"tenant":"acme","namespace":null,
+		Expect(t.bearer().onEachReplica("/me")).To(HaveEach(HaveField("Body", MatchJSON(fmt.Sprintf(`{"data":{"account":%q,"tenant":"acme","namespace":null,
 			"scopes":["read","manage"],"suspended":false,"expiresAt":%q,"returnUrl":"https://shop.example/back?a=1&b=2"}}`,
-			t.ExpiresAt.Format("2006-01-02T15:04:05.000Z"))))))
+			t.bearer().accountID(), t.ExpiresAt.Format("2006-01-02T15:04:05.000Z"))))))
 		Expect(ids(get[[]event](t.bearer(), "/events"), eventID)).To(ConsistOf(own.ID))
 		Expect(t.bearer().call("POST", "/events", `{"field":"e","payload":1}`)).To(beRefusal(403, "cannot publish"))
 
@@ -75,7 +77,8 @@ func tokenSpecs() {
 		Expect(manager.token("acme", `{}`).Scopes).To(ConsistOf("manage"))
 		Expect(manager.call("POST", "/tenants/acme/tokens", `{"scopes":["read"]}`)).To(beRefusal(403, "scopes"))
 		Expect(get[json.RawMessage](manager, "/me")).To(MatchJSON(
-			`{"tenant":null,"namespace":"` + shop.Namespace + `","scopes":["manage"],"suspended":false,"expiresAt":null,"returnUrl":null}`))
+			`{"account":"` + shop.accountID() + `","tenant":null,"namespace":"` + shop.Namespace + `",
+			"scopes":["manage"],"suspended":false,"expiresAt":null,"returnUrl":null}`))
 	})
 
 	It("are not made from bad input", func() {

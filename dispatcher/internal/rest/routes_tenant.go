@@ -12,6 +12,10 @@ var tenantRoutes = []route{
 		status: http.StatusOK,
 	}, getCaller),
 	newRoute(operation{
+		pattern: "DELETE /me/token", id: "signOut", summary: "Revoke the token that makes this call",
+		status: http.StatusNoContent,
+	}, signOut),
+	newRoute(operation{
 		pattern: "GET /keys", id: "listKeyUses", summary: "List the API keys that have been used, with their last use",
 		needs: auth.Read, status: http.StatusOK,
 	}, listKeyUses),

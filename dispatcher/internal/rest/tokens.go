@@ -6,6 +6,7 @@ import (
 )
 
 type me struct {
+	Account   string   `json:"account" doc:"Opaque. It is the same for all credentials of one tenant, or of one whole namespace."`
 	Tenant    *string  `json:"tenant"`
 	Namespace *string  `json:"namespace" doc:"Null for a tenant."`
 	Scopes    []string `json:"scopes" nullable:"false" enum:"publish,read,manage" doc:"Those in effect: at most read while the tenant is suspended."`
@@ -17,7 +18,7 @@ type me struct {
 func getCaller(c *call, _, _ *none) (one[me], error) {
 	caller := c.Caller()
 	described := me{
-		Tenant: orNull(caller.Scope.Tenant), Scopes: caller.Scopes(), Suspended: caller.Suspended(),
+		Account: c.Account(), Tenant: orNull(caller.Scope.Tenant), Scopes: caller.Scopes(), Suspended: caller.Suspended(),
 		ExpiresAt: orNull(stamp(caller.ExpiresAt)), ReturnURL: orNull(caller.ReturnURL),
 	}
 	if caller.Scope.Tenant == "" {
@@ -25,6 +26,8 @@ func getCaller(c *call, _, _ *none) (one[me], error) {
 	}
 	return one[me]{described}, nil
 }
+
+func signOut(c *call, _, _ *none) (none, error) { return none{}, c.SignOut(c.ctx) }
 
 type newToken struct {
 	Name      string   `json:"name,omitempty" maxLength:"200" doc:"A label for lists."`

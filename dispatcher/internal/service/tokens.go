@@ -166,11 +166,15 @@ func (r *Request) RevokeToken(ctx context.Context, tenant, id string) error {
 		// The text is not quoted, since it may be the token itself.
 		return webhook.Errorf(webhook.NotFound, "token not found; name it by its id, which begins with %s", webhook.TokenIDPrefix)
 	}
+	return r.revoke(ctx, of, id)
+}
+
+func (r *Request) revoke(ctx context.Context, of webhook.Scope, id string) error {
 	hash, err := r.s.store.RevokeToken(context.WithoutCancel(ctx), of, id)
 	if err != nil {
 		return err
 	}
 	r.s.tenancy.tokens.Revoked(hash)
-	r.auditDone(ctx, webhook.AuditLine{Action: webhook.TokenRevoked, Tenant: tenant, Changes: webhook.Changes{}.With("tokenId", id, nil)})
+	r.auditDone(ctx, webhook.AuditLine{Action: webhook.TokenRevoked, Tenant: of.Tenant, Changes: webhook.Changes{}.With("tokenId", id, nil)})
 	return nil
 }
