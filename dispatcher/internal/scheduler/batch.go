@@ -17,6 +17,8 @@ type assembly struct {
 	body            *webhook.BatchBody
 	members, unsent []webhook.Job
 	rejected        []store.Rejection
+	// sizes has what each member adds to the body.
+	sizes []int
 }
 
 // tryBatch is try for a batch. The members are stored before they are sent, so that a repeat after a crash has the same.
@@ -40,6 +42,9 @@ func (l *lane) tryBatch(r *request) error {
 	}
 	if err := l.send(r, a.body.Request(batch.ID)); err != nil {
 		return err
+	}
+	if r.Attempt.RefusedAsTooLarge() && len(a.members) > 1 {
+		return l.split(r, batch, &a)
 	}
 	outcomes, spread := make([]store.Outcome, len(a.members)), 2*rand.Float64()-1
 	for i := range outcomes {
@@ -69,7 +74,7 @@ func newBatch(members []webhook.Job, clk clock.PassiveClock) *webhook.Batch {
 func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 	g, room := r.gathered, r.gathered.size
 	if r.Endpoint.Transform != nil {
-		room = max(room, r.Endpoint.Policy.Batch.MaxBytes)
+		room = max(room, r.batchLimits().MaxBytes)
 	}
 	// No lane pays for the payloads of a stored batch.
 	read := 0
@@ -108,10 +113,19 @@ func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 	return a, err
 }
 
-// assemble applies the limits as they are now, so lowering one splits a batch that its receiver finds too large.
+// batchLimits leaves the endpoint's cap out for a stored batch. That batch may have arrived already, so it keeps its
+// id and members until it is refused itself.
+func (r *request) batchLimits() webhook.BatchLimits {
+	if r.gathered.stored != nil {
+		return r.Endpoint.Policy.Batch
+	}
+	return r.gathered.limits
+}
+
+// assemble applies the limits as they are now, so lowering one splits a stored batch.
 func (r *request) assemble(jobs []webhook.Job) assembly {
-	limits := r.Endpoint.Policy.Batch
-	a := assembly{body: webhook.NewBatchBody(r.gathered.size), members: make([]webhook.Job, 0, len(jobs))}
+	limits := r.batchLimits()
+	a := assembly{body: webhook.NewBatchBody(r.gathered.size), members: make([]webhook.Job, 0, len(jobs)), sizes: make([]int, 0, len(jobs))}
 	for i := range jobs {
 		shaped, failure := r.transform(&jobs[i])
 		switch {
@@ -119,6 +133,7 @@ func (r *request) assemble(jobs []webhook.Job) assembly {
 			a.rejected = append(a.rejected, store.Rejection{Position: jobs[i].Position, Reason: failure})
 		case len(a.members) < limits.MaxEvents && a.body.Add(&shaped, limits.MaxBytes):
 			a.members = append(a.members, jobs[i])
+			a.sizes = append(a.sizes, shaped.MemberBytes()+len(shaped.Payload))
 		default:
 			a.unsent = jobs[i:]
 			return a

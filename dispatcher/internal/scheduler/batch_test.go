@@ -147,7 +147,7 @@ var _ = backends.Describe("Batches", func(empty func() string) {
 	})
 
 	It("split when the limit is lowered, and dissolve when it is taken away", func() {
-		w.add("crm", always(413), batchesOf(4), ordered)
+		w.add("crm", always(500), batchesOf(4), ordered)
 		w.publish(r, "crm", 4)
 		Eventually(failures).Should(Equal(1))
 		w.change("crm", batchesOf(2))

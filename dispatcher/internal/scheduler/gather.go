@@ -17,6 +17,10 @@ type gathered struct {
 	jobs   []webhook.Job
 	// size is about that of the body.
 	size int
+	// limits are those of a new batch.
+	limits webhook.BatchLimits
+	// split is true once the store has two other batches in its place.
+	split bool
 
 	// unsent did not fit once they were transformed. They go back to the front of their queue.
 	unsent     []webhook.Job
@@ -68,7 +72,7 @@ func (w *window) mayGo(queue *fifo[webhook.Job], now time.Time) bool {
 
 // gather takes a batch from the front of a queue.
 func (w *window) gather(queue *fifo[webhook.Job]) *gathered {
-	g := &gathered{stored: (*queue)[0].Batch, queue: queue, generation: w.generation}
+	g := &gathered{stored: (*queue)[0].Batch, limits: w.batch, queue: queue, generation: w.generation}
 	if g.stored != nil {
 		w.gatherStored(g)
 		return g
@@ -106,7 +110,7 @@ func (w *window) gatherStored(g *gathered) {
 
 // giveBack lets go of what a request has gathered.
 func (w *window) giveBack(g *gathered) {
-	requeue := g.stored == nil && g.generation == w.generation
+	requeue := g.stored == nil && !g.split && g.generation == w.generation
 	for _, position := range g.positions {
 		_, unsent := slices.BinarySearchFunc(g.unsent, position, func(job webhook.Job, p int64) int { return cmp.Compare(job.Position, p) })
 		if !requeue || !unsent {
@@ -114,6 +118,8 @@ func (w *window) giveBack(g *gathered) {
 		}
 	}
 	switch {
+	case g.split:
+		w.reset()
 	case len(g.unsent) == 0:
 	case requeue:
 		*g.queue = slices.Insert(*g.queue, 0, g.unsent...)

@@ -34,6 +34,8 @@ type lane struct {
 	// endpoint is nil while the cache does not have it.
 	endpoint *webhook.Endpoint
 	window   window
+	// batchCap is read from the store once, since only the holder of the lease changes it.
+	batchCap webhook.BatchCap
 	// owner is replaced and never changed, since charges point at it.
 	owner                  *fair.Owner
 	slotClaim, memoryClaim claim
@@ -66,7 +68,7 @@ type lane struct {
 }
 
 func (s *Scheduler) open(g store.Grant) *lane {
-	l := &lane{s: s, lease: g.Lease, state: g.State, epoch: g.Epoch, inherited: g.Backlog, lastUsed: s.opts.Clock.Now()}
+	l := &lane{s: s, lease: g.Lease, state: g.State, epoch: g.Epoch, batchCap: g.BatchCap, inherited: g.Backlog, lastUsed: s.opts.Clock.Now()}
 	ctx, cancel := context.WithCancel(g.Lease.Session.Context())
 	detach := context.AfterFunc(s.ctx, cancel)
 	l.ctx, l.cancel = ctx, func() { detach(); cancel() }
@@ -120,7 +122,7 @@ func (l *lane) refresh() {
 		l.window.reset()
 	}
 	batchedBefore := l.window.batch.MaxEvents > 0
-	if l.window.batch = policy.Batch; batchedBefore != (policy.Batch.MaxEvents > 0) {
+	if l.window.batch = l.batchCap.Limits(l.endpoint); batchedBefore != (policy.Batch.MaxEvents > 0) {
 		l.window.reset()
 	}
 	now, limit := l.s.opts.Clock.Now(), rate.Limit(policy.RatePerSecond)

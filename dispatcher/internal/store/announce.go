@@ -75,7 +75,7 @@ func (t *txn) announceEndpoint(row *endpointRow) {
 		row.namespace.held[row.Number] = heldLease{row.View, row.Token}
 		t.hooks.Grant(Grant{
 			Lease: Lease{Session: t.session, Token: row.Token}, State: row.EndpointState,
-			Epoch: row.Epoch, Backlog: turn.backlog, Jobs: turn.jobs,
+			Epoch: row.Epoch, Backlog: turn.backlog, Jobs: turn.jobs, BatchCap: row.BatchCap,
 		})
 		return
 	}

@@ -30,6 +30,26 @@ func (s *Store) Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, 
 	return s.submitFor(ctx, &ep.View, ep.Tenant, work{report: r})
 }
 
+// Split replaces a batch that was refused for its size.
+type Split struct {
+	Refused *webhook.Batch
+	Halves  [2]*webhook.Batch
+	Cap     webhook.BatchCap
+}
+
+// SplitBatch commits the halves and the endpoint's cap together. Committing them again changes nothing.
+func (s *Store) SplitBatch(ctx context.Context, lease Lease, v webhook.View, split Split) error {
+	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
+		if err := t.checkLease(row, lease); err != nil {
+			return err
+		}
+		t.regroup(row, &report{ended: split.Refused, formed: split.Halves[0]})
+		t.regroup(row, &report{formed: split.Halves[1]})
+		row.BatchCap = row.BatchCap.Tightened(split.Cap)
+		return nil
+	})
+}
+
 // RecordBatch is Record for the members of a batch, which share a lease and an endpoint. The counter moves once.
 func (s *Store) RecordBatch(ctx context.Context, batch *webhook.Batch, members []Outcome) error {
 	r := &report{lease: members[0].Lease, verdicts: make([]verdict, len(members)), ended: batch}

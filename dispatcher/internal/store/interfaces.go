@@ -24,6 +24,7 @@ type Queue interface {
 
 	Batches(ctx context.Context, endpointID string, positions []int64) (map[int64]*webhook.Batch, error)
 	Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, g Regrouping) error
+	SplitBatch(ctx context.Context, lease Lease, v webhook.View, split Split) error
 	RecordBatch(ctx context.Context, batch *webhook.Batch, members []Outcome) error
 }
 

@@ -28,6 +28,8 @@ type Grant struct {
 	Backlog bool
 	// Jobs are new deliveries, in order: those that the commit made, after those that peers had made before it.
 	Jobs []webhook.Job
+	// BatchCap is what SplitBatch has stored.
+	BatchCap webhook.BatchCap
 }
 
 func (t *txn) holds(row *endpointRow) bool { return t.session != nil && row.Holder == t.session.ID() }

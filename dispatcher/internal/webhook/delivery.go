@@ -64,11 +64,18 @@ type Attempt struct {
 	RetryAfter time.Duration
 	// TimedOut is true when the attempt ran into its deadline. It is not stored.
 	TimedOut bool
+	// OverBrokerLimit is true when a broker has refused the message for its size. It is not stored.
+	OverBrokerLimit bool
 }
 
 // Succeeded reports whether a complete 2xx response came, or a broker's acknowledgement.
 func (a Attempt) Succeeded() bool {
 	return a.Error == "" && (a.ResponseStatus/100 == 2 || a.Acknowledged)
+}
+
+// RefusedAsTooLarge reports whether the receiver might take a smaller body.
+func (a Attempt) RefusedAsTooLarge() bool {
+	return a.ResponseStatus == http.StatusRequestEntityTooLarge || a.OverBrokerLimit
 }
 
 // EndedAt is the moment from which the gap to the next attempt runs.

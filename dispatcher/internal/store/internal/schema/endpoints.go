@@ -10,7 +10,8 @@ import (
 var endpointsTable = func() *database.Table {
 	t := newTable("endpoints", `number id:t namespace:t name:t uid:t activation disabled_at disabled_reason:t deleted
 		failure_count failing_since last_failure_at last_failure_status last_failure_error:t
-		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision url_number url_hash`)
+		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision url_number url_hash
+		batch_cap batch_cap_settings`)
 	t.Replaces = true
 	return t
 }()
@@ -39,6 +40,7 @@ type Endpoint struct {
 	Revision int64
 	// URLNumber and URLHash stand for the URL of the latest attempt. The hash is 0 if that is not stored.
 	URLNumber, URLHash int64
+	BatchCap           webhook.BatchCap
 }
 
 func (e *Endpoint) row() row {
@@ -48,6 +50,7 @@ func (e *Endpoint) row() row {
 		int64(e.FailureCount), Micros(e.FailingSince),
 		Micros(e.LastFailure.At), int64(e.LastFailure.ResponseStatus), e.LastFailure.Error,
 		e.Cutoff, e.CutoffError, e.Swept, e.Holder, e.Token, e.Epoch, e.DueAt, e.Tenant, e.Revision, e.URLNumber, e.URLHash,
+		int64(e.BatchCap.Bytes), e.BatchCap.Settings,
 	}
 }
 
@@ -56,7 +59,8 @@ func scanEndpoint(s scanner, e *Endpoint) error {
 	err := s.Scan(&e.Number, &e.ID, &e.Namespace, &e.Name, &e.UID, &activation,
 		&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
 		&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
-		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision, &e.URLNumber, &e.URLHash)
+		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision, &e.URLNumber, &e.URLHash,
+		&e.BatchCap.Bytes, &e.BatchCap.Settings)
 	e.Activation, e.DisabledAt, e.Deleted = FromMicros(activation), FromMicros(disabledAt), deleted != 0
 	e.FailingSince, e.LastFailure.At = FromMicros(failingSince), FromMicros(failedAt)
 	return err

@@ -26,3 +26,6 @@ CREATE INDEX ledger_unoffered ON ledger (namespace, page) WHERE offered < at;
 INSERT INTO ledger
 SELECT namespace, 'suspension', id, 1, 0, 0, (row_number() OVER (PARTITION BY namespace ORDER BY id) - 1) / 200, 0
 FROM tenants WHERE suspended <> 0;
+
+ALTER TABLE endpoints ADD COLUMN batch_cap INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN batch_cap_settings INTEGER NOT NULL DEFAULT 0;
