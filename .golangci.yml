@@ -41,6 +41,7 @@ linters:
           files: ["!$test", "**/dispatcher/internal/webhook/**", "**/dispatcher/internal/fair/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/rawjson, desc: it is a higher layer}
+            - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/redact, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/signing, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/egress, desc: it is a higher layer}
@@ -58,7 +59,7 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         layer-2:
-          files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/store/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**"]
+          files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/redact/**", "**/dispatcher/internal/store/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/broker, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/sender, desc: it is a higher layer}

@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -27,6 +28,26 @@ func haveHeader(name, value string) OmegaMatcher {
 }
 
 func credentialSpecs() {
+	It("hides a credential that the receiver echoes, also in a response that was stored with it", func() {
+		const key, token = "key_9f8e7d6c5b4a", "eyJhbGciOi.eyJzdWIi.c2ln"
+		crm := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusUnauthorized)
+			fmt.Fprintf(w, `{"x-api-key":%q,"authorization":"Bearer %s"}`, key, token)
+		}))
+		DeferCleanup(crm.Close)
+		id := shop.endpoint("crm", crm.URL, noRetries)
+		// The endpoint has no credential yet, so this response is stored whole.
+		stored := shop.deliver("e", "1")
+		shop.patch("crm", "headers: {X-Api-Key: "+key+"}")
+
+		Expect(shop.call("POST", "/webhook-endpoints/"+id+"/test", "").Body).To(And(ContainSubstring("[hidden]"), Not(ContainSubstring(key))))
+		Expect([]string{
+			shop.call("GET", deliveriesPath, "").Body, shop.call("GET", deliveriesPath+"/"+stored.ID, "").Body,
+			shop.kubectl("get", "delivery", stored.ID, "-o", "json"),
+			must(shop.tryKubectl(`{"apiVersion":"history.entrega.dev/v1","kind":"EndpointReport","spec":{"endpoint":"crm"}}`, "create", "-f", "-", "-o", "json")),
+		}).To(HaveEach(And(ContainSubstring("[hidden]"), Not(ContainSubstring(key)), Not(ContainSubstring(token)))))
+	})
+
 	It("signs with both secrets after a rotation, also between two attempts of one delivery", func() {
 		crm := newReceiver(0)
 		id := shop.endpoint("crm", crm.URL, "retry: {intervals: [10ms]}")

@@ -31,7 +31,9 @@ func (s *Sender) produce(ctx context.Context, ep *webhook.Endpoint, job *webhook
 		case err == nil:
 			a.Acknowledged, a.Error = true, ""
 		case refused:
-			a.Error = refusalPrefixes[refusal.Cause] + ": " + refusal.Text
+			// The broker's words have been shortened, perhaps in the middle of a header that it quotes.
+			a.Error = refusalPrefixes[refusal.Cause] + ": " + s.secretsOf(ep).Hide(refusal.Text, true)
+			a.OverBrokerLimit = refusal.TooLarge
 		case a.TimedOut && p.server.Sockets.Failure() == nil:
 			a.Error = fmt.Sprintf("%s: no %s within %s", webhook.TimeoutPrefix, awaited, ep.Policy.Timeout)
 		default:

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"sync"
 	"sync/atomic"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/redact"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -19,6 +21,8 @@ type route struct {
 	pool     atomic.Pointer[pool]
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
+	// secrets are worked out for the first response that could hold one.
+	secrets func() redact.Secrets
 }
 
 // credentialsDigest covers all by which a receiver could know a connection's user.
@@ -73,6 +77,7 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 	}
 	c := &ep.Credentials
 	r := &route{url: target}
+	r.secrets = sync.OnceValue(func() redact.Secrets { return s.secretsOf(r.endpoint.Load()) })
 	if r.keys, err = newKeys(c); err != nil {
 		return nil, err
 	}
@@ -85,6 +90,10 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 	p, err := s.join(poolKey{tenant: ep.Tenant != "", credentials: credentialsDigest(c)}, c.TLS)
 	r.pool.Store(p)
 	return r, err
+}
+
+func (s *Sender) secretsOf(ep *webhook.Endpoint) redact.Secrets {
+	return redact.Of(&ep.Credentials).WithProxy(s.opts.Egress.Proxy)
 }
 
 func (s *Sender) parse(rawURL string, ep *webhook.Endpoint) (*url.URL, error) {

@@ -26,6 +26,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/redact"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/brokerurl"
 )
@@ -148,7 +149,11 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 		return nil
 	}
 	start, err := io.ReadAll(io.LimitReader(resp.Body, excerptBytes))
-	a.ResponseBody = webhook.Excerpt(string(start))
+	body := string(start)
+	if len(body) >= redact.MinBytes {
+		body = r.secrets().WithRequest(header).Hide(body, err != nil || len(body) == excerptBytes)
+	}
+	a.ResponseBody = webhook.Excerpt(body)
 	if err == nil && len(start) == excerptBytes {
 		_, err = io.Copy(io.Discard, io.LimitReader(resp.Body, int64(maxResponseBytes-len(start))))
 	}

@@ -52,6 +52,9 @@ func (r *Request) Report(ctx context.Context, ref EndpointRef) (historyv1.Endpoi
 		}
 		addHour(&report, period.Since, page)
 	}
+	for i := range report.Failures {
+		report.Failures[i].Example = s.shownResponse(e.ID, report.Failures[i].Example)
+	}
 	slices.SortStableFunc(report.Failures, func(a, b historyv1.FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
 	return report, nil
 }

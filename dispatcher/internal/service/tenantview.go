@@ -45,8 +45,9 @@ func (r *Request) shown(text string) string {
 	return forTenant(text)
 }
 
-// showDelivery explains a delivery that waits, and rewords its errors for a tenant.
+// showDelivery explains a delivery that waits, hides credentials in its response, and rewords its errors for a tenant.
 func (r *Request) showDelivery(d *webhook.Delivery) {
 	r.s.explain(d)
+	d.Last.ResponseBody = r.s.shownResponse(d.EndpointID, d.Last.ResponseBody)
 	d.Error, d.Last.Error = r.shown(d.Error), r.shown(d.Last.Error)
 }
