@@ -109,16 +109,35 @@ func usageSpecs() {
 			HaveField("Total.Events", 0), HaveField("Backlog.Waiting", 0), HaveField("Endpoints", HaveEach(0)), HaveField("FailingEndpoints", BeEmpty())))
 	})
 
+	It("counts an event once in two periods that meet within a day", func() {
+		stats := "/webhook-endpoints/" + shop.endpoint("crm", unusedURL, "paused: true") + "/stats"
+		hour := must(time.Parse(time.RFC3339, shop.publish("e", "1").CreatedAt)).Truncate(time.Hour)
+		Eventually(shop.usageByTenant).WithArguments("").Should(HaveKeyWithValue("", HaveField("Events", 1)))
+		at := func(hours time.Duration) string {
+			return hour.Add(hours * time.Hour).In(time.FixedZone("", -3*3600)).Format(time.RFC3339)
+		}
+		for query, events := range map[string]int{
+			"&since=" + at(-48) + "&until=" + at(0): 0, "&since=" + at(0) + "&until=" + at(1): 1, "&since=" + at(1) + "&until=" + at(48): 0,
+		} {
+			Expect(shop.usageByTenant(query)[""].Events).To(Equal(events), query)
+			for _, path := range []string{stats, "/overview"} {
+				Expect(get[traffic](shop, path+"?interval=day"+query).Total.Events).To(Equal(events), path+query)
+			}
+		}
+	})
+
 	It("refuses a query that it cannot answer, and names the parameter", func() {
 		stats := "/webhook-endpoints/" + shop.endpoint("crm", unusedURL) + "/stats"
 		for path, name := range map[string]string{
 			"/usage?interval=month": "interval", "/usage?endpointId=crm": "endpointId", "/usage?since=2026-02-01&until=2026-01-01": "until",
 			stats + "?since=2020-01-01": "since", stats + "?since=0001-01-01&until=9999-01-01&interval=day": "since", "/overview?since=2020-01-01": "since",
+			"/usage?until=2026-03-01T00:00:00%2B05:30": "until: must be on a whole hour", "/overview?until=2026-03-01T23:59:59Z": "until: must be on a whole hour",
+			stats + "?since=2026-03-01T00:30:00Z&until=2026-03-02": "since: must be on a whole hour",
 		} {
-			Expect(shop.call("GET", path, "")).To(beRefusal(422, name), path)
+			Expect(shop.call("GET", path, "")).To(beRefusal(422, name), "%s", path)
 		}
 		Expect(shop.call("GET", "/usage?cursor=nonsense", "")).To(beRefusal(400, "cursor"))
 		Expect(shop.call("POST", stats, "")).To(beRefusal(405, "GET"))
-		Expect(get[traffic](shop, stats+"?since=2026-03-01T00:30:00Z&until=2026-03-01T02:00:00Z").Buckets).To(HaveLen(2))
+		Expect(get[traffic](shop, stats+"?since=2026-03-01T00:00:00Z&until=2026-03-01T02:00:00Z").Buckets).To(HaveLen(2))
 	})
 }

@@ -36,8 +36,8 @@ func usageOf(b *service.Bucket) usage {
 type usageQuery struct {
 	Tenant     string  `query:"tenant"`
 	EndpointID string  `query:"endpointId"`
-	Since      instant `query:"since" doc:"The interval that it lies in counts whole."`
-	Until      instant `query:"until" doc:"Exclusive. An interval that begins before it counts whole."`
+	Since      instant `query:"since" doc:"Inclusive, and on a whole hour in UTC. A day that it cuts has only its later hours."`
+	Until      instant `query:"until" doc:"Exclusive, and on a whole hour in UTC. A day that it cuts has only its earlier hours."`
 	Interval   string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is day."`
 	Limit      limit   `query:"limit"`
 	Cursor     string  `query:"cursor"`

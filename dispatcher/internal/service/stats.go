@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,7 +23,7 @@ type Stats struct {
 	Backlog Backlog
 }
 
-// EndpointStats returns one endpoint's traffic in the intervals that overlap a period, and its backlog.
+// EndpointStats returns one endpoint's traffic in a period, and its backlog.
 func (r *Request) EndpointStats(ctx context.Context, ref EndpointRef, p Period, interval Interval) (Stats, error) {
 	e, err := r.find(ctx, auth.Read, ref)
 	if err != nil {
@@ -51,7 +52,11 @@ func (r *Request) traffic(ctx context.Context, q UsageQuery) (Stats, error) {
 	for i := range stats.Buckets {
 		stats.Buckets[i].Start = first.Add(time.Duration(i) * length)
 	}
-	q.Scope, q.Limit, q.Since, q.Until = r.caller.Scope, maxBuckets, first, first.Add(time.Duration(count)*length)
+	if count > 0 && q.Since.After(first) {
+		stats.Buckets[0].Start, stats.Total.Start = q.Since, q.Since
+	}
+	q.Scope, q.Limit = r.caller.Scope, maxBuckets
+	q.Since, q.Until = cmp.Or(q.Since, first), cmp.Or(q.Until, first.Add(time.Duration(count)*length))
 	counted, err := r.s.store.Traffic(ctx, q)
 	for i := range counted {
 		stats.Buckets[counted[i].Start.Sub(first)/length].Add(&counted[i].Counts)
@@ -63,7 +68,7 @@ func (r *Request) traffic(ctx context.Context, q UsageQuery) (Stats, error) {
 // bucketsOf returns the start of the first interval that overlaps a period, and how many do. Without an end, the
 // period ends with the interval in progress.
 func bucketsOf(p Period, interval Interval, now time.Time) (first time.Time, count int, err error) {
-	if err := checkPeriod(p); err != nil {
+	if err := cmp.Or(checkPeriod(p), checkWholeHours(p)); err != nil {
 		return first, 0, err
 	}
 	length, last := time.Duration(interval), now

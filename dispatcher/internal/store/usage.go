@@ -20,7 +20,8 @@ const (
 	Daily  = Interval(schema.HoursPerDay * time.Hour)
 )
 
-// UsageQuery selects the buckets that overlap a period. A scope with a tenant does not count internal events.
+// UsageQuery selects the counts of a period, whose bounds must be whole hours. A day that a bound cuts has only its
+// hours within the period, and starts no earlier than the period. A scope with a tenant does not count internal events.
 type UsageQuery struct {
 	Period
 
@@ -74,21 +75,22 @@ type usageRead struct {
 	query     *UsageQuery
 	namespace schema.Namespace
 	subject   schema.UsageKey
-	// from is the first bucket that the page may have. None begins at or after before.
-	from   schema.UsageCursor
-	before schema.Hour
-	days   []schema.ActiveDay
-	page   Page[Bucket]
+	// from is the first interval that the page may have.
+	from schema.UsageCursor
+	// The hours that count are those from since on, up to but not including before.
+	since, before schema.Hour
+	days          []schema.ActiveDay
+	page          Page[Bucket]
 }
 
 func (s *Store) beginUsage(ctx context.Context, q *UsageQuery) (r *usageRead, err error) {
 	length := schema.Hour(q.Interval / Hourly)
 	r = &usageRead{
-		search: s.newSearch(ctx, q.Scope), query: q, before: math.MaxInt64,
+		search: s.newSearch(ctx, q.Scope), query: q, since: schema.HourOf(q.Since), before: math.MaxInt64,
 		from: schema.UsageCursor{Length: length, Start: schema.HourOf(q.Since) / length * length},
 	}
 	if !q.Until.IsZero() {
-		r.before = schema.HourOf(q.Until.Add(time.Hour - 1))
+		r.before = schema.HourOf(q.Until)
 	}
 	if q.Cursor != "" {
 		cursor, err := schema.ParseUsageCursor(q.Cursor, length)
@@ -122,7 +124,7 @@ func (r *usageRead) readSubject() error {
 			if r.subject.Tenant != "" && d.Tenant != r.subject.Tenant {
 				return nil
 			}
-			return r.add(d, schema.WholeDay)
+			return r.add(d, r.hoursOf(d.Day))
 		}))
 		if err != nil || r.page.HasMore {
 			return err
@@ -139,8 +141,8 @@ func (r *usageRead) readTenants() error {
 	done, perRoundTrip := 0, 1
 	for _, day := range r.days {
 		for offset := schema.Hour(0); offset < schema.HoursPerDay; offset += r.from.Length {
-			start, hours, from := day.Day+offset, (schema.Hours(1)<<r.from.Length-1)<<offset, ""
-			if day.Hours&hours == 0 || start < r.from.Start || start >= r.before {
+			start, hours, from := day.Day+offset, (schema.Hours(1)<<r.from.Length-1)<<offset&r.hoursOf(day.Day), ""
+			if day.Hours&hours == 0 || start < r.from.Start {
 				continue
 			}
 			if start == r.from.Start {
@@ -160,6 +162,12 @@ func (r *usageRead) readTenants() error {
 		}
 	}
 	return r.run(statements...)
+}
+
+// hoursOf returns those of a day's hours that lie in the period.
+func (r *usageRead) hoursOf(day schema.Hour) schema.Hours {
+	earlierThan := func(hour schema.Hour) schema.Hours { return 1<<min(max(hour-day, 0), schema.HoursPerDay) - 1 }
+	return earlierThan(r.before) &^ earlierThan(r.since)
 }
 
 // add appends the buckets that some of a day's hours make.
@@ -186,10 +194,10 @@ func (r *usageRead) addBucket(start schema.Hour, tenant string, c *webhook.Count
 		c.HideInternal()
 	}
 	switch {
-	case r.page.HasMore || start < r.from.Start || start >= r.before || *c == (webhook.Counts{}):
+	case r.page.HasMore || start < r.from.Start || *c == (webhook.Counts{}):
 	case len(r.page.Items) == r.query.Limit:
 		r.page.HasMore, r.page.NextCursor = true, schema.UsageCursor{Length: r.from.Length, Start: start, Tenant: tenant}.String()
 	default:
-		r.page.Items = append(r.page.Items, Bucket{Counts: *c, Start: start.Start(), Tenant: tenant})
+		r.page.Items = append(r.page.Items, Bucket{Counts: *c, Start: max(start, r.since).Start(), Tenant: tenant})
 	}
 }

@@ -274,7 +274,10 @@ func (l *ledger) expect(q store.UsageQuery) []store.Bucket {
 	length, buckets := time.Duration(q.Interval), map[store.Bucket]*webhook.Counts{}
 	at := func(t time.Time, tenant string) *webhook.Counts {
 		key := store.Bucket{Start: t.Truncate(length), Tenant: tenant}
-		if !key.Start.Add(length).After(q.Since) || !q.Until.IsZero() && !key.Start.Before(q.Until) ||
+		if key.Start.Before(q.Since) {
+			key.Start = q.Since
+		}
+		if t.Before(q.Since) || !q.Until.IsZero() && !t.Before(q.Until) ||
 			!q.Scope.Sees("shop", tenant) || q.Tenant != "" && q.Tenant != tenant {
 			return &webhook.Counts{}
 		}
@@ -318,7 +321,9 @@ func (l *ledger) expect(q store.UsageQuery) []store.Bucket {
 
 func (l *ledger) check() {
 	Expect(l.RollUp(ctx)).To(Succeed())
-	someTime := func() time.Time { return oneOf(l, l.events...).CreatedAt.Truncate(oneOf(l, time.Second, time.Hour)) }
+	someTime := func() time.Time {
+		return oneOf(l, l.events...).CreatedAt.Truncate(oneOf(l, time.Hour, time.Hour, 24*time.Hour))
+	}
 	queries := []store.UsageQuery{{Scope: shop, Interval: store.Hourly, Limit: 1000}}
 	for range 6 {
 		q := store.UsageQuery{

@@ -15,6 +15,8 @@ type timeFlag struct {
 	time.Time
 	// utc reads a time without a zone in UTC, rather than the local zone.
 	utc bool
+	// relative is true if it was given as a duration ago.
+	relative bool
 }
 
 func (*timeFlag) Type() string { return "time" }
@@ -32,6 +34,7 @@ func (m *timeFlag) Set(text string) (err error) {
 		now = now.UTC()
 	}
 	m.Time, err = parseTime(text, now)
+	_, m.relative = parseAgo(text)
 	return err
 }
 
@@ -50,12 +53,18 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			return at, nil
 		}
 	}
+	if ago, ok := parseAgo(text); ok {
+		return now.Add(-ago), nil
+	}
+	return time.Time{}, errors.New("use a duration (90m, 24h, 7d), a date (2026-07-27) or a time (2026-07-27T14:00:00Z)")
+}
+
+func parseAgo(text string) (time.Duration, bool) {
+	text = strings.TrimSpace(text)
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
 		days, _ := strconv.Atoi(match[1]) // The pattern allows only digits.
 		text = strconv.Itoa(24*days) + "h" + match[2]
 	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	return time.Time{}, errors.New("use a duration (90m, 24h, 7d), a date (2026-07-27) or a time (2026-07-27T14:00:00Z)")
+	ago, err := time.ParseDuration(text)
+	return ago, err == nil && ago >= 0
 }

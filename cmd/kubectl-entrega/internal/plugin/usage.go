@@ -42,9 +42,10 @@ func newUsageCommand(s *session) *cobra.Command {
 		Long: `Count the events, deliveries, attempts and bytes of each tenant, or of one
 endpoint. The default period is this month so far.
 
-Usage is counted by the hour in UTC. So dates here are in UTC, and a period is
-widened to whole hours. A time is a duration ago (24h, 7d), a date with or
-without a time of day (2026-07-27, "2026-07-27 14:00"), or RFC 3339.`,
+Usage is counted by the hour in UTC. So dates here are in UTC, and a time must
+be on a whole hour. It is a date with or without a time of day (2026-07-27,
+"2026-07-27 14:00"), RFC 3339, or a duration ago (24h, 7d), which goes back to
+the start of its interval.`,
 		Example: `  # What to bill for July
   kubectl entrega usage --month 2026-07 -o json
 
@@ -80,14 +81,30 @@ func (o usageOptions) wholePeriod(now time.Time) (p period, interval string, err
 	case p.since.IsZero():
 		p.since.Time = time.Date(now.UTC().Year(), now.UTC().Month(), 1, 0, 0, 0, 0, time.UTC)
 	}
-	if p.since.Time = p.since.UTC().Truncate(step); !p.until.IsZero() {
-		p.until.Time = p.until.UTC().Add(step - 1).Truncate(step)
+	if p.since.Time, err = usageBound("--since", p.since, step); err != nil {
+		return p, "", err
+	}
+	if p.until.Time, err = usageBound("--until", p.until, step); err != nil {
+		return p, "", err
 	}
 	if o.interval == "" && p.since.Hour() == 0 && p.until.Hour() == 0 {
 		// The sum is the same, from fewer rows.
 		interval = "day"
 	}
 	return p, interval, nil
+}
+
+// usageBound takes a duration ago back to the start of its interval. It moves no time that was written out, since
+// the period would then count what belongs to the one beside it.
+func usageBound(name string, flag timeFlag, interval time.Duration) (time.Time, error) {
+	at := flag.UTC()
+	if flag.relative {
+		return at.Truncate(interval), nil
+	}
+	if hour := at.Truncate(time.Hour); !hour.Equal(at) {
+		return at, fmt.Errorf("%s must be on a whole hour in UTC, such as %s, because usage is counted by the hour", name, hour.Format(time.RFC3339))
+	}
+	return at, nil
 }
 
 func (s *session) usage(ctx context.Context, endpoint string, opts usageOptions) error {
