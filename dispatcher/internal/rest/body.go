@@ -17,8 +17,8 @@ const (
 	// smallBody is the limit of every route but publishing, and the room for what surrounds a payload.
 	smallBody = 64 << 10
 	batchBody = 8 << 20
-	// maxDiscardedBytes is more than any body may have.
-	maxDiscardedBytes = 17 << 20
+	// maxDiscardedBytes is four times the largest payload, so that a body well over its limit still gets its 413.
+	maxDiscardedBytes = 64 << 20
 	// maxDiscards is how many connections refused uploads may keep: a quarter of what the listener takes.
 	maxDiscards = 512
 )
@@ -37,7 +37,12 @@ func (op *operation) readBody(r *service.Request, req *http.Request) ([]byte, er
 	if op.bodyLimit != nil {
 		body.Limit, body.LimitName = op.bodyLimit(r)
 	}
-	return r.ReadBody(req.Context(), body)
+	text, err := r.ReadBody(req.Context(), body)
+	if err == nil {
+		// This tells a later refusal that there is nothing left to discard.
+		req.Body = http.NoBody
+	}
+	return text, err
 }
 
 // discards shares the connections on which a refused upload is still arriving.
@@ -62,8 +67,26 @@ func (d *discards) give(owner fair.Owner) {
 	d.shares.Give(owner, 1)
 }
 
+// replyProblem answers a request whose body may not have been read.
+func (s *server) replyProblem(w http.ResponseWriter, req *http.Request, owner fair.Owner, status int, p problem) {
+	if wouldBeReset(w, req) {
+		s.refuseUpload(w, req, owner, status, p)
+	} else {
+		reply(w, status, errorReply{p})
+	}
+}
+
+// wouldBeReset reports whether net/http might close the connection while the body is still arriving. It discards a
+// small body by itself, but only on a connection that stays open. HTTP/2, which relayed requests use, ends only the stream.
+func wouldBeReset(w http.ResponseWriter, req *http.Request) bool {
+	if req.Body == http.NoBody || req.ProtoMajor > 1 {
+		return false
+	}
+	return req.ContentLength < 0 || req.ContentLength > smallBody || req.Close || w.Header().Get("Connection") == "close"
+}
+
 // refuseUpload answers at once, and then discards the rest of the body. Many clients read nothing until
-// they have sent it all, and closing the connection would show them a reset in place of Retry-After.
+// they have sent it all, and closing the connection would show them a reset in place of the answer.
 // An owner past its share gets that close. Each step fails only when the client has gone.
 func (s *server) refuseUpload(w http.ResponseWriter, req *http.Request, owner fair.Owner, status int, p problem) {
 	control := http.NewResponseController(w)

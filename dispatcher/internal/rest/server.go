@@ -183,11 +183,12 @@ func (s *server) unrouted(w http.ResponseWriter, req *http.Request) {
 		}
 	}
 	if len(allowed) == 0 {
-		replyError(w, http.StatusNotFound, "not_found", "no such route; GET /openapi.json lists them")
+		s.replyProblem(w, req, fair.Owner{}, http.StatusNotFound, problem{Type: "not_found", Message: "no such route; GET /openapi.json lists them"})
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	replyError(w, http.StatusMethodNotAllowed, "method_not_allowed", "this route takes "+strings.Join(allowed, " or "))
+	s.replyProblem(w, req, fair.Owner{}, http.StatusMethodNotAllowed,
+		problem{Type: "method_not_allowed", Message: "this route takes " + strings.Join(allowed, " or ")})
 }
 
 var refusals = map[webhook.Kind]struct {
@@ -215,23 +216,15 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, owner fair.Own
 	if refusal.Cause != nil && req.Context().Err() == nil {
 		s.logThrottle.Do(func() { s.log.Error(err, "A request failed", "route", req.Pattern) })
 	}
+	p := problem{Type: refusals[refusal.Kind].name, Message: refusal.Message}
 	switch refusal.Kind {
 	case webhook.Unauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		if expired, is := errors.AsType[*auth.ExpiredError](err); is {
-			reply(w, http.StatusUnauthorized, errorReply{problem{Type: refusals[refusal.Kind].name, Message: refusal.Message, ReturnURL: expired.ReturnURL}})
-			return
+			p.ReturnURL = expired.ReturnURL
 		}
 	case webhook.Unavailable, webhook.RateLimited:
 		w.Header().Set("Retry-After", strconv.FormatInt(max(int64((refusal.RetryAfter+time.Second-1)/time.Second), 1), 10))
-		if req.ContentLength < 0 || req.ContentLength > smallBody {
-			s.refuseUpload(w, req, owner, refusals[refusal.Kind].status, problem{Type: refusals[refusal.Kind].name, Message: refusal.Message})
-			return
-		}
 	}
-	replyError(w, refusals[refusal.Kind].status, refusals[refusal.Kind].name, refusal.Message)
-}
-
-func replyError(w http.ResponseWriter, status int, name, message string) {
-	reply(w, status, errorReply{problem{Type: name, Message: message}})
+	s.replyProblem(w, req, owner, refusals[refusal.Kind].status, p)
 }
