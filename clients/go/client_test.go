@@ -135,6 +135,20 @@ var _ = Describe("Publishing", func() {
 		Expect(tries).To(Equal(2))
 	})
 
+	It("does not take an empty tenant for none", func(ctx context.Context) {
+		client, event := newClient(), entrega.Event{Field: "untenanted", Payload: []byte("1"), Tenant: ""}
+		refused := And(HaveField("Status", http.StatusUnprocessableEntity), HaveField("Message", ContainSubstring("tenant: is empty")))
+		_, err := client.Publish(ctx, event)
+		Expect(err).To(refused)
+		_, err = client.PublishBatch(ctx, []entrega.Event{event})
+		Expect(err).To(refused)
+		_, err = client.API.ListEventsWithResponse(ctx, &api.ListEventsParams{Tenant: new(string)})
+		Expect(err).To(refused)
+		event.Tenant = 1001
+		Expect(client.Publish(ctx, event)).Error().To(MatchError(ContainSubstring("must be a string or nil")))
+		Expect(stored(ctx, "untenanted")).To(BeEmpty())
+	})
+
 	It("refuses what would change the request around it", func(ctx context.Context) {
 		Expect(newClient().Publish(ctx, entrega.Event{Field: "a", Payload: []byte(`1,"tenant":"other"`)})).Error().To(MatchError(ContainSubstring("not one JSON value")))
 		Expect(newClient().Publish(ctx, entrega.Event{Field: "a", Payload: []byte("1"), IdempotencyKey: "a\nb"})).Error().To(MatchError(ContainSubstring("control character")))

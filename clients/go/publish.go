@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
@@ -19,9 +20,11 @@ type Event struct {
 	// Field is the event's name, such as "order.paid".
 	Field string `json:"field"`
 	// Payload is one JSON value, which receivers get byte for byte. White space around it is not part of it.
-	Payload []byte   `json:"-"`
-	Tenant  string   `json:"tenant,omitempty"`
-	Tags    []string `json:"tags,omitempty"`
+	Payload []byte `json:"-"`
+	// Tenant is a string, or nil for an event without one. An empty string is refused, which a field of that type could
+	// not tell from none: an id that was not set would send the event to the endpoints that have no tenant.
+	Tenant any      `json:"tenant,omitempty"`
+	Tags   []string `json:"tags,omitempty"`
 	// IdempotencyKey is random if empty. Set it if you may repeat the call yourself, since one that fails may have been stored.
 	IdempotencyKey string `json:"idempotencyKey,omitempty"`
 }
@@ -31,8 +34,14 @@ func (e Event) appendTo(body []byte) ([]byte, error) {
 	if !json.Valid(e.Payload) {
 		return nil, errors.New("the payload is not one JSON value")
 	}
+	var tenant string
+	if value := reflect.ValueOf(e.Tenant); value.Kind() == reflect.String {
+		tenant = value.String()
+	} else if e.Tenant != nil {
+		return nil, fmt.Errorf("the tenant must be a string or nil, not %T", e.Tenant)
+	}
 	// encoding/json would replace such bytes, and so make two keys one.
-	if !utf8.ValidString(strings.Join(append([]string{e.Field, e.Tenant, e.IdempotencyKey}, e.Tags...), " ")) {
+	if !utf8.ValidString(strings.Join(append([]string{e.Field, tenant, e.IdempotencyKey}, e.Tags...), " ")) {
 		return nil, errors.New("the field, the tenant, a tag or the idempotency key is not UTF-8")
 	}
 	head, err := json.Marshal(e)

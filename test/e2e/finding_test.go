@@ -40,6 +40,31 @@ func (a *account) fillWaits() chan reply {
 }
 
 func findingSpecs() {
+	It("takes a pattern for a field, in every list, and keeps internal events from a tenant", func() {
+		shop.eventType("order.scored", "internal: true")
+		shop.endpoint("crm", unusedURL, "tenant: acme", "paused: true")
+		id := map[string]string{}
+		for _, field := range []string{"order.paid", "orders.paid", "order", "order.scored", "order.item.added"} {
+			id[field] = shop.post(`{"field":"` + field + `","payload":1,"tenant":"acme"}`).ID
+		}
+		Expect(shop.findEvents("field=order.*")).To(Equal([]string{id["order.item.added"], id["order.scored"], id["order.paid"]}))
+		Expect(shop.findEvents("field=order.item.*&tenant=acme")).To(Equal([]string{id["order.item.added"]}))
+		Expect(shop.findEvents("field=*")).To(HaveLen(5))
+		Expect(shop.deliveries("field=order.*")).To(HaveExactElements(HaveField("Field", "order.item.added"), HaveField("Field", "order.paid")))
+		Expect(strings.Fields(shop.kubectl("get", "webhookevents", "--field-selector", "spec.field=order.*,spec.field!=order.scored", "-o", "name"))).To(HaveLen(2))
+		Expect(strings.Fields(shop.kubectl("get", "deliveries", "--field-selector", "spec.field=order.*", "-o", "name"))).To(HaveLen(2))
+
+		acme := shop.withKey(system.KeyOptions{Tenant: "acme"})
+		first := open[[]event](acme.call("GET", "/events?field=order.*&order=asc&limit=1", ""), 200)
+		Expect(ids(first.Data, eventID)).To(Equal([]string{id["order.paid"]}))
+		Expect(acme.findEvents("field=order.*&order=asc&wait=25s&cursor=" + first.NextCursor)).To(Equal([]string{id["order.item.added"]}))
+		Expect(acme.findEvents("field=*")).To(And(HaveLen(4), Not(ContainElement(id["order.scored"]))))
+
+		for _, path := range []string{"/events?field=order*", deliveriesPath + "?field=*.paid"} {
+			Expect(shop.call("GET", path, "")).To(beRefusal(422, "field:", "order.*"), path)
+		}
+	})
+
 	type keys = map[string]json.RawMessage
 
 	It("finds an order by its tag, key, endpoint or text, and a tenant only its own", func() {

@@ -11,6 +11,57 @@ import (
 )
 
 func publishingSpecs() {
+	It("refuses an empty tenant wherever one is named", func() {
+		const event = `{"field":"e","payload":1,"tenant":""}`
+		for path, body := range map[string]string{
+			"/events": event, "/events/batch": `{"events":[` + event + `]}`, "/previews": event,
+			"/webhook-endpoints": `{"url":"` + newReceiver(200).URL + `","tenant":""}`,
+		} {
+			Expect(shop.call("POST", path, body)).To(beRefusal(422, "tenant: is empty"), path)
+		}
+		Expect(shop.call("POST", "/events", "1", "Ce-Specversion", "1.0", "Ce-Id", "1", "Ce-Source", "s", "Ce-Type", "e", "Ce-Tenant", "")).
+			To(beRefusal(422, "tenant: is empty"))
+		for _, path := range []string{"/events", deliveriesPath, "/webhook-endpoints", "/usage", "/overview", "/audit"} {
+			Expect(shop.call("GET", path+"?tenant=", "")).To(beRefusal(422, "tenant: is empty"), path)
+		}
+		const manifest = "{apiVersion: history.entrega.dev/v1, kind: WebhookEvent, metadata: {name: e}, spec: {field: e, payload: '1', tenant: %s}}"
+		_, err := shop.tryKubectl("---\n"+fmt.Sprintf(manifest, "''"), "create", "-f", "-")
+		Expect(err).To(MatchError(ContainSubstring("tenant: is empty")))
+		Expect(shop.findEvents("")).To(BeEmpty())
+		must(shop.tryKubectl("---\n"+fmt.Sprintf(manifest, "null"), "create", "-f", "-"))
+	})
+
+	It("refuses . and .. as new tenants, and serves one that exists", func() {
+		url := newReceiver(200).URL
+		for _, tenant := range []string{".", ".."} {
+			escaped := "/tenants/" + strings.ReplaceAll(tenant, ".", "%2E")
+			for _, call := range [][3]string{
+				{"POST", "/events", `{"field":"e","payload":1,"tenant":"` + tenant + `"}`},
+				{"POST", "/webhook-endpoints", `{"url":"` + url + `","tenant":"` + tenant + `"}`},
+				{"PATCH", escaped, `{"name":"Dots"}`}, {"POST", escaped + "/tokens", ""}, {"DELETE", escaped, ""},
+			} {
+				Expect(shop.call(call[0], call[1], call[2])).To(beRefusal(422, "tenant: a new one cannot be"), "%v", call)
+			}
+		}
+		const event = `{"field":"e","payload":1,"tenant":"."}`
+		id := shop.endpoint("old", url, `tenant: "."`, "paused: true")
+		Expect(shop.post(event).DeliveryIDs).To(HaveLen(1))
+		shop.kubectl("delete", "whe", "old")
+		Eventually(shop.call).WithArguments("GET", "/webhook-endpoints/"+id, "").Should(HaveField("Status", 404))
+		shop.post(event)
+		Expect(shop.call("POST", "/tenants/%2E/tokens", "").Status).To(Equal(201))
+		Expect(shop.call("DELETE", "/tenants/%2E/data", "").Status).To(Equal(204))
+		shop.post(event)
+	})
+
+	It("answers 413 to a client that writes 5 MiB before it reads", func() {
+		body := `{"field":"e","payload":"` + strings.Repeat("x", 5<<20) + `"}`
+		head := "POST /events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + shop.Key + "\r\n"
+		Expect(replyOf(dialREST(fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s", head, len(body), body)))).To(beRefusal(413, "--max-payload-bytes"))
+		Expect(replyOf(dialREST(fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", head, len(body), body)))).
+			To(beRefusal(413, "--max-payload-bytes"))
+	})
+
 	It("reads a body as people save or type it", func() {
 		crm := newReceiver(200)
 		shop.endpoint("crm", crm.URL, `events: ["pedido.criação", 订单]`)

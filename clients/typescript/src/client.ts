@@ -9,7 +9,8 @@ type Query<Operation extends keyof operations> = NonNullable<operations[Operatio
 /** An event to publish. It has a `payload` for JSON.stringify, or JSON in `payloadText` that receivers get byte for byte. */
 export type NewEvent = {
   field: string;
-  tenant?: string;
+  /** Null or absent for an event without one. An empty string is refused. */
+  tenant?: string | null;
   tags?: string[];
   /** Random by default. Set it if you may repeat the call yourself, since one that fails may have been stored. */
   idempotencyKey?: string;

@@ -113,6 +113,17 @@ for (const [status, message] of [[200, /check the URL/], [302, /HTTP 302/], [503
   });
 }
 
+test('an empty tenant is not taken for none, as null is', async () => {
+  const event = { field: 'untenanted', payload: 1, tenant: '' };
+  const refused = { status: 422, message: /tenant: is empty/ };
+  await assert.rejects(client.publish(event), refused);
+  await assert.rejects(client.publishBatch([event]), refused);
+  await assert.rejects(collect(client.events({ tenant: '' })), refused);
+  await assert.rejects(client.api.GET('/events', { params: { query: { tenant: '' } } }), refused);
+  const { id } = await client.publish({ ...event, tenant: null });
+  assert.deepEqual(await storedIds('untenanted'), [id]);
+});
+
 test('every list is read to its end', async () => {
   const { id } = await client.publish({ field: 'a', payload: 1 });
   const lists = [client.deliveries(), client.endpoints(), client.eventTypes(), client.routing(id), client.usage(), client.sources(), client.keyUses()];

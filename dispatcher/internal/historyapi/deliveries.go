@@ -71,7 +71,7 @@ func (*deliveries) List(ctx context.Context, options *internalversion.ListOption
 		sel, possible := newSelection(ctx, options)
 		list := &historyv1.DeliveryList{Items: []historyv1.Delivery{}}
 		emit := keeping(ctx, r, service.DeliveryBytes, func(d *webhook.Delivery) {
-			if item := deliveryOf(d); sel.selector.Matches(deliveryFields(item)) {
+			if item := deliveryOf(d); sel.matches(deliveryFields(item)) {
 				list.Items = append(list.Items, *item)
 			}
 		})

@@ -1,6 +1,7 @@
 package historyapi
 
 import (
+	"bytes"
 	"context"
 	"strconv"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
@@ -50,7 +52,7 @@ func (*events) List(ctx context.Context, options *internalversion.ListOptions) (
 		sel, possible := newSelection(ctx, options)
 		list := &historyv1.WebhookEventList{Items: []historyv1.WebhookEvent{}}
 		emit := keeping(ctx, r, service.EventBytes, func(e *webhook.Event) {
-			if item := eventOf(e); sel.selector.Matches(eventFields(item)) {
+			if item := eventOf(e); sel.matches(eventFields(item)) {
 				list.Items = append(list.Items, *item)
 			}
 		})
@@ -72,6 +74,9 @@ func (*events) List(ctx context.Context, options *internalversion.ListOptions) (
 func (*events) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
 		spec := object.(*historyv1.WebhookEvent).Spec
+		if spec.Tenant == "" && namesTenant(requestBody(ctx)) {
+			return nil, webhook.EmptyTenant("spec.tenant")
+		}
 		payload, err := rawjson.Value([]byte(spec.Payload))
 		if err != nil {
 			return nil, webhook.Errorf(webhook.Invalid, "spec.payload: %s", err)
@@ -89,6 +94,17 @@ func (*events) Create(ctx context.Context, object runtime.Object, _ rest.Validat
 			Spec:       spec, Status: historyv1.WebhookEventStatus{DeliveryIDs: receipt.DeliveryIDs},
 		}, err
 	})
+}
+
+// namesTenant reports whether a manifest has a spec.tenant that is not null. The decoded object cannot tell an
+// empty one from none.
+func namesTenant(manifest []byte) bool {
+	var event struct {
+		Spec struct {
+			Tenant *string `json:"tenant"`
+		} `json:"spec"`
+	}
+	return yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifest), bytes.MinRead).Decode(&event) == nil && event.Spec.Tenant != nil
 }
 
 var eventColumns = columns([]string{"Field", "Tenant", "Bytes", "Age"}, nil)

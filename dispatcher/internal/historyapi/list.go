@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	operator "k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
@@ -75,6 +76,20 @@ func newSelection(ctx context.Context, options *internalversion.ListOptions) (se
 func (s *selection) exact(field string) string {
 	value, _ := s.selector.RequiresExactMatch(field)
 	return value
+}
+
+// matches judges a record as the selector would, but takes a value of spec.field as a pattern.
+func (s *selection) matches(record fields.Set) bool {
+	for _, r := range s.selector.Requirements() {
+		equal := record[r.Field] == r.Value
+		if r.Field == "spec.field" {
+			equal = webhook.FieldPattern(r.Value).Matches(record[r.Field])
+		}
+		if equal == (r.Operator == operator.NotEquals) {
+			return false
+		}
+	}
+	return true
 }
 
 // named emits the one record that a selector on the name allows.

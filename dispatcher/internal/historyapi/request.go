@@ -34,6 +34,8 @@ type sharedRequest struct {
 	mu sync.Mutex
 	// request is nil once it has ended.
 	request *service.Request
+	// body is set before the library sees the request.
+	body []byte
 }
 
 func (s *sharedRequest) use(fn func(*service.Request) (runtime.Object, error)) (runtime.Object, error) {
@@ -84,6 +86,7 @@ func withRequest(next http.Handler, gate *service.Gate, access *Access, serializ
 		if err != nil {
 			return err
 		}
+		shared.body = body
 		req = req.WithContext(context.WithValue(req.Context(), requestKey{}, shared))
 		req.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(w, req)
@@ -107,6 +110,9 @@ func serve(ctx context.Context, fn func(*service.Request) (runtime.Object, error
 	}
 	return result, nil
 }
+
+// requestBody returns the body that withRequest has read.
+func requestBody(ctx context.Context) []byte { return ctx.Value(requestKey{}).(*sharedRequest).body }
 
 // keeping charges each part to the caller before take copies it into the reply.
 func keeping[T any](ctx context.Context, r *service.Request, size func(*T) int, take func(*T)) service.Emit[T] {

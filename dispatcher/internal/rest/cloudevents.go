@@ -63,9 +63,14 @@ func (e *newEvent) readCloudEvent(ctx context.Context, header http.Header, text 
 	}
 	e.Field = event.Type()
 	if tenant, ok := event.Extensions()["tenant"]; ok {
-		if e.Tenant, err = types.ToString(tenant); err != nil {
+		id, err := types.ToString(tenant)
+		if err != nil {
 			return webhook.Errorf(webhook.Invalid, "tenant: must be a string")
 		}
+		if id == "" {
+			return webhook.EmptyTenant("tenant")
+		}
+		e.Tenant = tenantID(id)
 	}
 	if tags, ok := event.Extensions()["tags"]; ok {
 		list, err := types.ToString(tags)

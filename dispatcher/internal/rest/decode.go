@@ -73,6 +73,8 @@ func decodeValue(name string, text []byte, into reflect.Value) error {
 		if !isNull(text) {
 			return decodeNested(name, text, into)
 		}
+	case *tenantID:
+		return target.decode(name, text)
 	case *tagList:
 		return target.decode(name, text)
 	case *[]newBatchEvent:

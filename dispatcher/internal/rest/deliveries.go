@@ -15,7 +15,7 @@ type Delivery struct {
 	Status         string  `json:"status" enum:"pending,succeeded,failed"`
 	Attempt        int     `json:"attempt" doc:"The number of attempts made."`
 	ResponseStatus *int    `json:"responseStatus" doc:"Null when no response came, and for a broker."`
-	ResponseBody   *string `json:"responseBody" doc:"The first 2,000 characters."`
+	ResponseBody   *string `json:"responseBody" doc:"The first 2,000 characters, with [hidden] for each credential."`
 	Error          *string `json:"error" doc:"A transport failure, why the delivery failed without a request, or the repair that it waits for."`
 	DurationMs     *int64  `json:"durationMs"`
 	NextRetryAt    *string `json:"nextRetryAt" format:"date-time"`
@@ -67,7 +67,7 @@ type deliveryQuery struct {
 	Status     string  `query:"status" enum:"pending,succeeded,failed"`
 	EndpointID string  `query:"endpointId"`
 	EventID    string  `query:"eventId"`
-	Field      string  `query:"field"`
+	Field      string  `query:"field" doc:"A name, or a pattern as endpoints have them: order.* or *."`
 	Tenant     string  `query:"tenant"`
 	Since      instant `query:"since" doc:"Inclusive."`
 	Until      instant `query:"until" doc:"Exclusive."`

@@ -46,11 +46,14 @@ func givenSecret(secret *string) (string, error) {
 type newEndpoint struct {
 	service.Settings
 
-	Tenant string  `json:"tenant,omitempty" maxLength:"200" doc:"The default is the key's tenant."`
+	Tenant string  `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"The default is the key's tenant."`
 	Secret *string `json:"secret,omitempty" minLength:"16" maxLength:"256" doc:"The signing secret that the receiver already holds. By default one is generated."`
 }
 
 func (b *newEndpoint) decode(members []rawjson.Member) error {
+	if slices.ContainsFunc(members, func(m rawjson.Member) bool { return m.Name == "tenant" && isEmptyString(m.Value) }) {
+		return webhook.EmptyTenant("tenant")
+	}
 	return decodeObject("", members, reflect.ValueOf(b).Elem())
 }
 

@@ -13,14 +13,14 @@ const idempotencyHeader = "Idempotency-Key"
 type newEvent struct {
 	Field   string          `json:"field" maxLength:"200" doc:"The event's name, which endpoints subscribe to."`
 	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get it byte for byte."`
-	Tenant  string          `json:"tenant,omitempty" maxLength:"200" doc:"Sends the event to that tenant's endpoints only."`
+	Tenant  tenantID        `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"Sends the event to that tenant's endpoints only."`
 	Tags    tagList         `json:"tags,omitempty" maxItems:"8" doc:"Texts of up to 200 characters to find the event by, such as order:81723."`
 }
 
 type newBatchEvent struct {
 	Field          string          `json:"field" maxLength:"200"`
 	Payload        json.RawMessage `json:"payload"`
-	Tenant         string          `json:"tenant,omitempty" maxLength:"200"`
+	Tenant         tenantID        `json:"tenant,omitempty" minLength:"1" maxLength:"200"`
 	IdempotencyKey string          `json:"idempotencyKey,omitempty" maxLength:"255"`
 	Tags           tagList         `json:"tags,omitempty" maxItems:"8"`
 }
@@ -83,7 +83,7 @@ func writeTexts(out output, texts []string) {
 }
 
 func publishEvent(c *call, _ *none, body *newEvent) (one[receipt], error) {
-	p := webhook.Publication{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Tags: body.Tags, Trace: traceContext(c.header)}
+	p := webhook.Publication{Field: body.Field, Tenant: string(body.Tenant), Payload: body.Payload, Tags: body.Tags, Trace: traceContext(c.header)}
 	var err error
 	if p.IdempotencyKey, err = c.idempotencyKey(); err != nil {
 		return one[receipt]{}, err
@@ -99,7 +99,7 @@ func publishBatch(c *call, _ *none, body *newBatch) (one[[]receipt], error) {
 	events, trace := make([]webhook.Publication, len(body.Events)), traceContext(c.header)
 	for i, e := range body.Events {
 		events[i] = webhook.Publication{
-			Field: e.Field, Tenant: e.Tenant, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Tags: e.Tags, Trace: trace,
+			Field: e.Field, Tenant: string(e.Tenant), Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Tags: e.Tags, Trace: trace,
 		}
 	}
 	stored, err := c.PublishBatch(c.ctx, events)
@@ -146,7 +146,7 @@ func (c *call) eventOf(e *webhook.Event) event {
 }
 
 type eventQuery struct {
-	Field          string  `query:"field"`
+	Field          string  `query:"field" doc:"A name, or a pattern as endpoints have them: order.* or *."`
 	Tenant         string  `query:"tenant"`
 	Tag            string  `query:"tag"`
 	IdempotencyKey string  `query:"idempotencyKey" doc:"Not for a tenant."`

@@ -32,7 +32,7 @@ func DecodeMessage(ctx context.Context, header http.Header, body []byte) (p webh
 		err = decodeMembers("", members, reflect.ValueOf(&e).Elem())
 	}
 	return webhook.Publication{
-		Field: e.Field, Tenant: e.Tenant, Payload: e.Payload, Tags: e.Tags, Trace: traceContext(header),
+		Field: e.Field, Tenant: string(e.Tenant), Payload: e.Payload, Tags: e.Tags, Trace: traceContext(header),
 		IdempotencyKey: cmp.Or(e.IdempotencyKey, header.Get(idempotencyHeader)),
 	}, err
 }

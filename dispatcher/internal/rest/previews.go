@@ -12,7 +12,7 @@ type previewRequest struct {
 	Payload   json.RawMessage      `json:"payload,omitempty" doc:"Any JSON value. The default is the example of the field's type."`
 	Filter    string               `json:"filter,omitempty" maxLength:"4096" doc:"CEL over payload, field and tenant. An error is 422, with its line and column."`
 	Transform *entregav1.Transform `json:"transform,omitempty" doc:"As an endpoint has it. An error is 422 too."`
-	Tenant    string               `json:"tenant,omitempty" maxLength:"200" doc:"What the expressions see as tenant. A tenant's key always has its own."`
+	Tenant    tenantID             `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"What the expressions see as tenant. A tenant's key always has its own."`
 }
 
 type previewResult struct {
@@ -27,7 +27,7 @@ func previewLimit(r *service.Request) (int, string) {
 }
 
 func preview(c *call, _ *none, body *previewRequest) (one[previewResult], error) {
-	job, err := c.Preview(c.ctx, service.Preview{Field: body.Field, Tenant: body.Tenant, Payload: body.Payload, Filter: body.Filter, Transform: body.Transform})
+	job, err := c.Preview(c.ctx, service.Preview{Field: body.Field, Tenant: string(body.Tenant), Payload: body.Payload, Filter: body.Filter, Transform: body.Transform})
 	result := previewResult{Matches: job != nil, Headers: map[string]string{}}
 	if job != nil {
 		result.Body, result.ContentType = new(string(job.Payload)), &job.ContentType

@@ -55,6 +55,9 @@ func (r *Request) OffboardTenant(ctx context.Context, tenant string) (removed we
 	if err != nil {
 		return removed, false, err
 	}
+	if err := r.s.checkNewTenant(ctx, of); err != nil {
+		return removed, false, err
+	}
 	s, key := r.s, store.ErasureKey{Scope: of}
 	e, err := s.store.Erasure(ctx, key)
 	if err != nil {

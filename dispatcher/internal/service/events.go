@@ -39,8 +39,11 @@ func (r *Request) hideKey(e *webhook.Event) {
 }
 
 // checkEventQuery also trims the query's texts, which are often pasted. No stored one has white space around it.
-func (r *Request) checkEventQuery(q *EventQuery) error {
+func (r *Request) checkEventQuery(q *EventQuery) (err error) {
 	if err := r.checkList(q.Period); err != nil {
+		return err
+	}
+	if q.Field, q.FieldPattern, err = parseFieldFilter(q.Field); err != nil {
 		return err
 	}
 	if q.IdempotencyKey != "" && !r.SeesIdempotencyKeys() {
@@ -66,7 +69,8 @@ func (r *Request) checkEventQuery(q *EventQuery) error {
 	return nil
 }
 
-// Events emits a page of events. One that searches payloads ends within 2 s, with whatever it has found.
+// Events emits a page of events. The query's Field may be a pattern. A search of payloads ends within 2 s, with
+// whatever it has found.
 func (r *Request) Events(ctx context.Context, q EventQuery, emit Emit[webhook.Event]) (PageEnd, error) {
 	if err := r.checkEventQuery(&q); err != nil {
 		return PageEnd{}, err

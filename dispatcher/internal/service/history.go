@@ -83,6 +83,7 @@ func (r *Request) Delivery(ctx context.Context, in webhook.Scope, id string) (we
 	for i := range attempts {
 		bytes += rowBytes + len(attempts[i].ResponseBody) + len(attempts[i].URL)
 		attempts[i].Error = r.shown(attempts[i].Error)
+		attempts[i].ResponseBody = r.s.shownResponse(d.EndpointID, attempts[i].ResponseBody)
 	}
 	return d, attempts, r.hold(ctx, &r.work, forReplies, 2*bytes)
 }
@@ -92,9 +93,12 @@ func planDeliveries(wanted, partBytes int) (rows, bytes int) {
 	return rows, rows * maxAttemptBytes
 }
 
-// Deliveries emits a page of deliveries.
-func (r *Request) Deliveries(ctx context.Context, q DeliveryQuery, emit Emit[webhook.Delivery]) (PageEnd, error) {
+// Deliveries emits a page of deliveries. The query's Field may be a pattern.
+func (r *Request) Deliveries(ctx context.Context, q DeliveryQuery, emit Emit[webhook.Delivery]) (_ PageEnd, err error) {
 	if err := r.checkList(q.Period); err != nil {
+		return PageEnd{}, err
+	}
+	if q.Field, q.FieldPattern, err = parseFieldFilter(q.Field); err != nil {
 		return PageEnd{}, err
 	}
 	q.Scope = r.scope(q.Scope)
@@ -121,7 +125,12 @@ func (r *Request) Attempts(ctx context.Context, q AttemptQuery, emit Emit[webhoo
 		limit: q.Limit, cursor: q.Cursor, size: DeliveryBytes, plan: planDeliveries,
 		read: func(cursor string, rows, _ int) (store.Page[webhook.Delivery], error) {
 			q.Cursor, q.Limit = cursor, rows
-			return r.s.store.Attempts(ctx, q)
+			part, err := r.s.store.Attempts(ctx, q)
+			for i := range part.Items {
+				d := &part.Items[i]
+				d.Last.ResponseBody = r.s.shownResponse(d.EndpointID, d.Last.ResponseBody)
+			}
+			return part, err
 		},
 	}.stream(ctx, r, emit)
 }

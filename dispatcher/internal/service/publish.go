@@ -74,6 +74,9 @@ func (r *Request) publish(ctx context.Context, events []webhook.Publication, ref
 		p := &events[i]
 		refusal := cmp.Or(p.Unreadable, s.check(p))
 		if refusal == nil {
+			refusal = s.newTenantRefusal(ctx, webhook.Scope{Namespace: namespace, Tenant: p.Tenant})
+		}
+		if refusal == nil {
 			warnings[i], refusal = s.prepare(ctx, &router, namespace, p, &yielder)
 		}
 		if refusal != nil {
@@ -130,6 +133,9 @@ func (r *Request) Check(ctx context.Context, event webhook.Publication) error {
 	}
 	if refusal := r.s.check(&event); refusal != nil {
 		return refusal
+	}
+	if err := r.s.checkNewTenant(ctx, webhook.Scope{Namespace: r.caller.Scope.Namespace, Tenant: event.Tenant}); err != nil {
+		return err
 	}
 	return r.s.checkSchema(ctx, r.caller.Scope.Namespace, &event)
 }

@@ -70,6 +70,9 @@ func (r *Request) ChangeTenant(ctx context.Context, id string, change TenantChan
 	if err != nil {
 		return Tenant{}, err
 	}
+	if err := r.s.checkNewTenant(ctx, of); err != nil {
+		return Tenant{}, err
+	}
 	if change.Name != nil {
 		change.Name = new(strings.TrimSpace(*change.Name))
 		if fault := textFault(*change.Name, maxNameChars); fault != "" {

@@ -15,6 +15,8 @@ type DeliveryQuery struct {
 	Period
 	Status                                           webhook.Status
 	EndpointID, EndpointName, EventID, Field, Tenant string
+	// FieldPattern has no index, so it is applied to what the other filters leave.
+	FieldPattern webhook.FieldPattern
 	// Unresolved keeps the failed deliveries whose event has no pending or succeeded one at that endpoint.
 	Unresolved bool
 	// Limit is at least 1.
@@ -204,7 +206,8 @@ func (p *deliveryPage) matching(refs []deliveryRef) ([]deliveryRef, error) {
 	q := &p.query
 	refs = slices.DeleteFunc(refs, func(r deliveryRef) bool {
 		return r.status() == "" || q.Status != "" && r.status() != q.Status || !p.wantsEndpoint(r.target) || hidden(q.Scope, r.entry) ||
-			q.Tenant != "" && r.entry.Tenant != q.Tenant || q.Field != "" && r.entry.Field != q.Field
+			q.Tenant != "" && r.entry.Tenant != q.Tenant || q.Field != "" && r.entry.Field != q.Field ||
+			q.FieldPattern != "" && !q.FieldPattern.Matches(r.entry.Field)
 	})
 	if !q.Unresolved {
 		return refs, nil

@@ -18,6 +18,8 @@ type EventQuery struct {
 	Scope webhook.Scope
 	Period
 	Field, Tenant, Tag, IdempotencyKey string
+	// FieldPattern has no index, so it is applied to what the other filters leave.
+	FieldPattern webhook.FieldPattern
 	// EndpointID keeps the events that have a delivery to that endpoint.
 	EndpointID string
 	// Text keeps the events whose payload holds it, as a rawjson.Finder sees that.

@@ -86,7 +86,7 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 		events, rest, err = s.next(sp, rows)
 	}
 	events = slices.DeleteFunc(events, func(e schema.Entry) bool {
-		return !sp.Holds(e.Position) || hidden(q.Scope, &e) ||
+		return !sp.Holds(e.Position) || hidden(q.Scope, &e) || q.FieldPattern != "" && !q.FieldPattern.Matches(e.Field) ||
 			q.Tag != "" && !slices.Contains(e.Tags, q.Tag) || q.IdempotencyKey != "" && e.Key != q.IdempotencyKey
 	})
 	if q.EndpointID != "" && err == nil {

@@ -3,7 +3,6 @@ package webhook
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/entrega-dev/entrega/internal/signature"
@@ -94,19 +93,5 @@ func (e *Endpoint) Subscribes(field string) bool {
 	if e.Tenant != "" && IsOperational(field) || field == FieldSourceRejected {
 		return slices.Contains(e.Events, field)
 	}
-	for _, pattern := range e.Events {
-		switch {
-		case pattern == "*":
-			if !IsOperational(field) {
-				return true
-			}
-		case strings.HasSuffix(pattern, ".*"):
-			if strings.HasPrefix(field, pattern[:len(pattern)-1]) {
-				return true
-			}
-		case pattern == field:
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.Events, func(pattern string) bool { return FieldPattern(pattern).Matches(field) })
 }

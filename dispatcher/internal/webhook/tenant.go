@@ -40,6 +40,12 @@ type Tenant struct {
 	Offboarding bool
 }
 
+// EmptyTenant is the refusal of a tenant that is given as "", under that name. It is most often a variable that was
+// not set, and taking it for no tenant would send one customer's event to the endpoints that have none.
+func EmptyTenant(name string) error {
+	return Errorf(Invalid, "%s: is empty; name a tenant, or leave it out or use null for none", name)
+}
+
 // Removed counts what an offboarding has removed.
 type Removed struct {
 	Endpoints, Tokens, Events int
