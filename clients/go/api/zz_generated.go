@@ -922,7 +922,7 @@ type Delivery struct {
 	NextRetryAt  nullable.Nullable[time.Time] `json:"nextRetryAt"`
 	RedeliveryOf nullable.Nullable[string]    `json:"redeliveryOf"`
 
-	// ResponseBody The first 2,000 characters.
+	// ResponseBody The first 2,000 characters, with [hidden] for each credential.
 	ResponseBody nullable.Nullable[string] `json:"responseBody"`
 
 	// ResponseStatus Null when no response came, and for a broker.
@@ -951,7 +951,7 @@ type DeliveryWithAttempts struct {
 	NextRetryAt  nullable.Nullable[time.Time] `json:"nextRetryAt"`
 	RedeliveryOf nullable.Nullable[string]    `json:"redeliveryOf"`
 
-	// ResponseBody The first 2,000 characters.
+	// ResponseBody The first 2,000 characters, with [hidden] for each credential.
 	ResponseBody nullable.Nullable[string] `json:"responseBody"`
 
 	// ResponseStatus Null when no response came, and for a broker.

@@ -855,7 +855,7 @@ export interface components {
             /** Format: date-time */
             nextRetryAt: string | null;
             redeliveryOf: string | null;
-            /** @description The first 2,000 characters. */
+            /** @description The first 2,000 characters, with [hidden] for each credential. */
             responseBody: string | null;
             /**
              * Format: int64
@@ -886,7 +886,7 @@ export interface components {
             /** Format: date-time */
             nextRetryAt: string | null;
             redeliveryOf: string | null;
-            /** @description The first 2,000 characters. */
+            /** @description The first 2,000 characters, with [hidden] for each credential. */
             responseBody: string | null;
             /**
              * Format: int64
