@@ -22,6 +22,8 @@ const region = "eu-west-1"
 type Options struct {
 	// Advertised is the host:port that Kafka tells its clients to use.
 	Advertised string
+	// Mechanisms are those that Kafka enables for SASL. Only the last one knows the login. The default is SCRAM-SHA-512.
+	Mechanisms []string
 	// TLS makes NATS require it, which a proxy in front cannot do.
 	TLS *tls.Config
 }

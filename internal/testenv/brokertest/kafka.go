@@ -7,10 +7,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
@@ -21,23 +21,42 @@ type kafka struct {
 	cluster *kfake.Cluster
 }
 
-// advertising is a listener that gives another address as its own, which kfake then tells its clients.
-type advertising struct {
+// kafkaListener gives the advertised address as its own, which kfake then tells its clients.
+type kafkaListener struct {
 	net.Listener
-	address net.Addr
+	advertised net.Addr
+	mechanisms []string
 }
 
-func (l advertising) Addr() net.Addr { return l.address }
+func (l kafkaListener) Addr() net.Addr { return l.advertised }
+
+func (l kafkaListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &loginConn{Conn: conn, mechanisms: l.mechanisms}, nil
+}
+
+// mechanisms returns those that are enabled, and the one that knows the login.
+func (s *Server) mechanisms() (enabled []string, known string) {
+	if enabled = s.opts.Mechanisms; enabled == nil {
+		enabled = []string{"SCRAM-SHA-512"}
+	}
+	return enabled, enabled[len(enabled)-1]
+}
 
 func (k *kafka) start(context.Context) error {
 	advertised, err := net.ResolveTCPAddr("tcp", cmp.Or(k.opts.Advertised, k.Address))
 	if err != nil {
 		return err
 	}
-	k.cluster, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(k.dir), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", k.Login.Name, k.Login.Secret),
+	enabled, known := k.mechanisms()
+	// kfake refuses a batch over max.message.bytes as Kafka does: by its compressed size, and over 1,048,588 bytes by default.
+	k.cluster, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(k.dir), kfake.EnableSASL(), kfake.Superuser(known, k.Login.Name, k.Login.Secret),
 		kfake.ListenFn(func(network, _ string) (net.Listener, error) {
 			listener, err := net.Listen(network, k.Address)
-			return advertising{listener, advertised}, err
+			return kafkaListener{listener, advertised, enabled}, err
 		}))
 	return err
 }
@@ -50,35 +69,43 @@ func (k *kafka) stop() error {
 	return nil
 }
 
-func (k *kafka) client(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, kgo.SeedBrokers(k.Address), kgo.SASL(scram.Auth{User: k.Login.Name, Pass: k.Login.Secret}.AsSha512Mechanism()),
+// KafkaClient returns a client that is logged in to a Kafka server.
+func (s *Server) KafkaClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	_, known := s.mechanisms()
+	auth := scram.Auth{User: s.Login.Name, Pass: s.Login.Secret}
+	mechanism := map[string]sasl.Mechanism{
+		"SCRAM-SHA-512": auth.AsSha512Mechanism(), "SCRAM-SHA-256": auth.AsSha256Mechanism(), "PLAIN": plain.Auth{User: auth.User, Pass: auth.Pass}.AsMechanism(),
+	}[known]
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(s.Address), kgo.SASL(mechanism),
 		kgo.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, k.Address)
+			return new(net.Dialer).DialContext(ctx, network, s.Address)
 		}))...)
 }
 
-func (k *kafka) create(ctx context.Context, topic string) error {
-	client, err := k.client()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	req := kmsg.NewPtrCreateTopicsRequest()
-	req.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic, NumPartitions: kafkaPartitions, ReplicationFactor: 1}}
-	resp, err := req.RequestWith(ctx, client)
-	if err != nil {
-		return err
-	}
-	return kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+// Kafka returns the emulator behind a Kafka server that is running.
+func (s *Server) Kafka() *kfake.Cluster { return s.driver.(*kafka).cluster }
+
+func (k *kafka) create(_ context.Context, topic string) error {
+	return k.cluster.CreateTopic(topic, kafkaPartitions, nil)
 }
 
-func (k *kafka) put(ctx context.Context, topic string, messages []Message) error {
-	client, err := k.client(kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(5*time.Second), kgo.RecordRetries(1))
+// PutBatch writes the messages to a Kafka topic as one batch, compressed with the codec.
+func (q *Queue) PutBatch(ctx context.Context, codec kgo.CompressionCodec, messages ...Message) error {
+	const anySize = 1 << 30
+	client, err := q.KafkaClient(kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(codec), kgo.ManualFlushing(),
+		kgo.ProducerBatchMaxBytes(anySize/2), kgo.BrokerMaxWriteBytes(anySize), kgo.MaxBufferedRecords(len(messages)))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	var records []*kgo.Record
+	first := kgo.AbortingFirstErrPromise(client)
+	for _, record := range recordsOf(q.Name, messages) {
+		client.Produce(ctx, record, first.Promise())
+	}
+	return errors.Join(client.Flush(ctx), first.Err())
+}
+
+func recordsOf(topic string, messages []Message) (records []*kgo.Record) {
 	for _, m := range messages {
 		record := &kgo.Record{Topic: topic, Key: append([]byte{}, m.Key...), Value: []byte(m.Body)}
 		for name, value := range m.Headers {
@@ -86,7 +113,16 @@ func (k *kafka) put(ctx context.Context, topic string, messages []Message) error
 		}
 		records = append(records, record)
 	}
-	return client.ProduceSync(ctx, records...).FirstErr()
+	return records
+}
+
+func (k *kafka) put(ctx context.Context, topic string, messages []Message) error {
+	client, err := k.KafkaClient(kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(5*time.Second), kgo.RecordRetries(1))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.ProduceSync(ctx, recordsOf(topic, messages)...).FirstErr()
 }
 
 func (k *kafka) take(ctx context.Context, topic string) (messages []Message, err error) {
@@ -97,7 +133,7 @@ func (k *kafka) take(ctx context.Context, topic string) (messages []Message, err
 	for _, partition := range k.cluster.PartitionInfos(topic) {
 		stored += partition.HighWatermark
 	}
-	client, err := k.client(kgo.ConsumeTopics(topic))
+	client, err := k.KafkaClient(kgo.ConsumeTopics(topic))
 	if err != nil {
 		return nil, err
 	}

@@ -2,15 +2,20 @@ package brokertest
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 )
@@ -35,21 +40,56 @@ func (m *moto) start(ctx context.Context) error {
 	if err := m.process.Start(ctx); err != nil {
 		return err
 	}
-	const policy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}`
-	var reply []byte
-	for _, action := range []string{"CreateUser", "PutUserPolicy&PolicyName=all&PolicyDocument=" + url.QueryEscape(policy), "CreateAccessKey"} {
-		header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-		if _, reply, err = m.signed(ctx, "iam", http.MethodPost, "/", header, "Version=2010-05-08&UserName=entrega&Action="+action); err != nil {
-			return err
-		}
-	}
+	m.Login, err = m.NewAWSUser(ctx, "*")
+	return err
+}
+
+// NewAWSUser returns the access key of a new user of the SQS emulator, who has only these rights, such as sqs:SendMessage.
+func (s *Server) NewAWSUser(ctx context.Context, rights ...string) (endpointspec.Login, error) {
+	policy := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Resource":"*","Action":["` + strings.Join(rights, `","`) + `"]}]}`
+	user := "Version=2010-05-08&UserName=" + rand.Text()
 	var key struct {
 		ID     string `xml:"CreateAccessKeyResult>AccessKey>AccessKeyId"`
 		Secret string `xml:"CreateAccessKeyResult>AccessKey>SecretAccessKey"`
 	}
-	err = xml.Unmarshal(reply, &key)
-	m.Login.Name, m.Login.Secret = key.ID, key.Secret
-	return err
+	for _, action := range []string{"CreateUser", "PutUserPolicy&PolicyName=rights&PolicyDocument=" + url.QueryEscape(policy), "CreateAccessKey"} {
+		if err := s.query(ctx, "iam", user+"&Action="+action, &key); err != nil {
+			return endpointspec.Login{}, err
+		}
+	}
+	return endpointspec.Login{Name: key.ID, Secret: key.Secret}, nil
+}
+
+// query makes one request of AWS's query protocol, and decodes its XML reply.
+func (s *Server) query(ctx context.Context, service, form string, reply any) error {
+	_, body, err := s.signed(ctx, service, http.MethodPost, "/", http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}, form)
+	if err != nil {
+		return err
+	}
+	return xml.Unmarshal(body, reply)
+}
+
+// PutThroughSNS publishes a message to an SNS topic that an SQS queue subscribes to, without raw delivery.
+func (q *Queue) PutThroughSNS(ctx context.Context, subject string, m Message) error {
+	const arnSuffix = ":" + region + ":" + motoAccount + ":"
+	topic := "arn:aws:sns" + arnSuffix + q.Name
+	publish := url.Values{"Action": {"Publish"}, "TopicArn": {topic}, "Subject": {subject}, "Message": {m.Body}}
+	for i, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		entry := fmt.Sprintf("MessageAttributes.entry.%d.", i+1)
+		publish.Set(entry+"Name", name)
+		publish.Set(entry+"Value.DataType", "String")
+		publish.Set(entry+"Value.StringValue", m.Headers[name])
+	}
+	for _, form := range []url.Values{
+		{"Action": {"CreateTopic"}, "Name": {q.Name}},
+		{"Action": {"Subscribe"}, "TopicArn": {topic}, "Protocol": {"sqs"}, "Endpoint": {"arn:aws:sqs" + arnSuffix + q.Name}},
+		publish,
+	} {
+		if err := q.query(ctx, "sns", "Version=2010-03-31&"+form.Encode(), &struct{}{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (m *moto) stop() error {

@@ -1,11 +1,13 @@
 package brokertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -34,7 +36,9 @@ func (r *rabbitMQ) prepare() error {
 	epmd, epmdErr := programs.RabbitMQ("epmd")
 	ports, portsErr := freePorts(2)
 	config := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_user = %s\ndefault_pass = %s\nhandshake_timeout = 60000\n"+
-		"distribution.listener.interface = 127.0.0.1\n", r.Address, r.Login.Name, r.Login.Secret)
+		"distribution.listener.interface = 127.0.0.1\n"+
+		// Hosted servers allow few channels.
+		"channel_max = 8\n", r.Address, r.Login.Name, r.Login.Secret)
 	in := func(name string) string { return filepath.Join(r.dir, name) }
 	err := errors.Join(serverErr, epmdErr, portsErr, os.WriteFile(in("rabbitmq.conf"), []byte(config), 0o600), os.WriteFile(in("plugins"), []byte("[].\n"), 0o600))
 	if err != nil {
@@ -85,9 +89,11 @@ func (r *rabbitMQ) with(use func(*amqp091.Channel) error) error {
 // UnroutedField is the one field that an exchange routes to no queue, since the binding takes those with a dot.
 const UnroutedField = "unrouted"
 
+// create makes a stream or a quorum queue if the name ends with .stream or .quorum.
 func (r *rabbitMQ) create(_ context.Context, name string) error {
+	_, queueType, _ := strings.Cut(name, ".")
 	return r.with(func(c *amqp091.Channel) error {
-		_, err := c.QueueDeclare(name, true, false, false, false, nil)
+		_, err := c.QueueDeclare(name, true, false, false, false, amqp091.Table{"x-queue-type": cmp.Or(queueType, "classic")})
 		return errors.Join(err, c.ExchangeDeclare(name, "topic", true, false, false, false, nil), c.QueueBind(name, "*.*.#", name, false, nil))
 	})
 }
