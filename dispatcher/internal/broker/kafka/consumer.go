@@ -16,54 +16,59 @@ import (
 
 const (
 	// sessionTimeout is how long the group waits for a dispatcher that has died.
-	sessionTimeout       = 10 * time.Second
-	maxDecompressedBytes = 64 << 20
+	sessionTimeout = 10 * time.Second
+	// metadataMaxAge is how long a partition that is added to the topic can go unread.
+	metadataMaxAge = 30 * time.Second
 	// The times that ask for a partition's last and first offsets.
 	latest, earliest = -1, -2
 )
 
 type consumer struct {
 	*kgo.Client
-	server *broker.Server
-	polled []*kgo.Record
+	server  *broker.Server
+	indexer *indexer
+	pending pending
+	// received are the records behind what Receive returned last.
+	received []*kgo.Record
 }
 
 // NewConsumer implements broker.NewConsumer. A new group starts at the topic's oldest record.
 func NewConsumer(ctx context.Context, s *broker.Server, who broker.Subscriber) (broker.Consumer, error) {
+	index := &indexer{}
 	client, err := connect(ctx, s,
 		kgo.ConsumerGroup("entrega."+who.Namespace+"."+who.Name), kgo.ConsumeTopics(s.Name), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.DisableAutoCommit(), kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(time.Second),
 		// A transaction's marker is kept only so that the offset is committed past it.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(broker.MaxBytes), kgo.MaxDecompressBatchBytes(maxDecompressedBytes), kgo.FetchMaxWait(broker.IdleWait))
+		kgo.FetchMaxBytes(broker.MaxBytes), kgo.FetchMaxWait(broker.IdleWait), kgo.MetadataMaxAge(metadataMaxAge),
+		// Without a session the partitions take turns to be first in a fetch, so the indexer does not always put off the same ones.
+		kgo.WithDecompressor(index), kgo.DisableFetchSessions())
 	if err != nil {
 		return nil, err
 	}
-	return &consumer{Client: client, server: s}, nil
+	return &consumer{Client: client, server: s, indexer: index, pending: pending{maxBodyBytes: who.MaxBodyBytes}}, nil
 }
 
-func (c *consumer) Receive(ctx context.Context) ([]broker.Incoming, error) {
-	idle, cancel := context.WithTimeout(ctx, broker.IdleWait)
-	defer cancel()
-	fetches := c.PollRecords(idle, broker.MaxMessages)
-	for _, failure := range fetches.Errors() {
-		if !errors.Is(failure.Err, context.DeadlineExceeded) {
-			return nil, classify(c.server, failure.Err)
+func (c *consumer) Receive(ctx context.Context) (messages []broker.Incoming, err error) {
+	if len(c.pending.records) == 0 {
+		if messages, err = c.poll(ctx); err != nil {
+			return nil, classify(c.server, err)
 		}
 	}
-	var messages []broker.Incoming
-	c.polled = fetches.Records()
-	for _, r := range c.polled {
-		if r.Attrs.IsControl() {
+	c.received = nil
+	for bytes := 0; len(c.pending.records) > 0 && len(messages) < broker.MaxMessages && bytes < broker.MaxBytes; {
+		record, m, err := c.pending.pop()
+		if err != nil {
+			return nil, err
+		}
+		c.received = append(c.received, record)
+		if record.Attrs.IsControl() {
 			continue
 		}
-		headers := make(map[string]string, len(r.Headers))
-		for _, h := range r.Headers {
-			headers[h.Key] = string(h.Value)
+		messages, bytes = append(messages, m), bytes+len(m.Body)
+		for name, value := range m.Headers {
+			bytes += headerOverheadBytes + len(name) + len(value)
 		}
-		// A topic that is made again uses its offsets again, but not at the same times.
-		identity := fmt.Sprintf("%s/%d/%d/%d", r.Topic, r.Partition, r.Offset, r.Timestamp.UnixMilli())
-		messages = append(messages, broker.Incoming{Body: r.Value, Size: len(r.Value), Headers: headers, Identity: identity})
 	}
 	if len(messages) == 0 {
 		return nil, c.Acknowledge(ctx)
@@ -71,13 +76,42 @@ func (c *consumer) Receive(ctx context.Context) ([]broker.Incoming, error) {
 	return messages, nil
 }
 
+// poll fills the pending queue. It returns an unreadable message for each range of offsets that is gone unread.
+func (c *consumer) poll(ctx context.Context) (gaps []broker.Incoming, err error) {
+	idle, cancel := context.WithTimeout(ctx, broker.IdleWait)
+	defer cancel()
+	fetches := c.PollFetches(idle)
+	c.indexer.polled()
+	for _, failure := range fetches.Errors() {
+		// If the cluster has lost records, the client has gone back to where the log now ends. A new client would only meet
+		// the same loss, since the group's offset stays ahead until more is read.
+		_, rewound := errors.AsType[*kgo.ErrDataLoss](failure.Err)
+		if !rewound && !errors.Is(failure.Err, context.DeadlineExceeded) && !errors.Is(failure.Err, errPollFirst) {
+			return nil, failure.Err
+		}
+	}
+	c.pending.records = fetches.Records()
+	// For a partition without a commit, the client gives the first offset that it polled.
+	committed := c.CommittedOffsets()[c.server.Name]
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if next, owned := committed[p.Partition]; owned && len(p.Records) > 0 && next.Offset >= 0 && next.Offset < p.LogStartOffset {
+			gaps = append(gaps, broker.Incoming{
+				Identity:   fmt.Sprintf("%s/%d/%d-%d", p.Topic, p.Partition, next.Offset, p.LogStartOffset),
+				Unreadable: fmt.Sprintf("Kafka deleted offsets %d to %d of partition %d before they were read", next.Offset, p.LogStartOffset-1, p.Partition),
+			})
+		}
+	})
+	return gaps, nil
+}
+
 // Acknowledge may lose to a rebalance. Whoever gets the partition then reads the records again, under the same keys.
 func (c *consumer) Acknowledge(ctx context.Context) error {
-	polled := c.polled
-	if c.polled = nil; len(polled) == 0 {
+	received := c.received
+	c.received = nil
+	if len(received) == 0 {
 		return nil
 	}
-	return classify(c.server, c.CommitRecords(ctx, polled...))
+	return classify(c.server, c.CommitRecords(ctx, received...))
 }
 
 func (c *consumer) Backlog(ctx context.Context) (backlog int64, err error) {

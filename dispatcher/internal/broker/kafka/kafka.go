@@ -4,27 +4,43 @@ package kafka
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 )
 
 const dialTimeout = 10 * time.Second
 
-// connect returns a client once the cluster has shown that it has the topic.
+// connect returns a client once the cluster has shown that it has the topic. A broker closes the connection after
+// a login that it refuses, so each mechanism gets a client of its own.
 func connect(ctx context.Context, s *broker.Server, opts ...kgo.Opt) (*kgo.Client, error) {
+	if s.Login.Name == "" {
+		client, err := connectOnce(ctx, s, opts)
+		return client, classify(s, err)
+	}
+	refusal := errNoMechanism
+	for _, mechanism := range passwordMechanisms(s.Login) {
+		client, err := connectOnce(ctx, s, append(slices.Clip(opts), kgo.SASL(mechanism)))
+		if !isLoginRefusal(err) {
+			return client, classify(s, err)
+		}
+		if !errors.Is(err, kerr.UnsupportedSaslMechanism) {
+			refusal = classify(s, err)
+		}
+	}
+	return nil, refusal
+}
+
+func connectOnce(ctx context.Context, s *broker.Server, opts []kgo.Opt) (*kgo.Client, error) {
 	var login loginWatch
-	opts = append(opts,
+	client, err := kgo.NewClient(append(slices.Clip(opts),
 		kgo.SeedBrokers(s.HostPort), kgo.WithHooks(&login), kgo.ClientID("entrega"), kgo.DisableClientMetrics(),
 		// Every address that the cluster advertises is dialled through this too.
 		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -33,32 +49,22 @@ func connect(ctx context.Context, s *broker.Server, opts ...kgo.Opt) (*kgo.Clien
 			return s.Dial(ctx, address)
 		}),
 		kgo.RequestRetries(2), kgo.MetadataMinAge(250*time.Millisecond),
-	)
-	if user, password := s.Login.Name, s.Login.Secret; user != "" {
-		auth := scram.Auth{User: user, Pass: password}
-		opts = append(opts, kgo.SASL(auth.AsSha512Mechanism(), auth.AsSha256Mechanism(), plain.Auth{User: user, Pass: password}.AsMechanism()))
-	}
-	client, err := kgo.NewClient(opts...)
+	)...)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := partitions(ctx, client, s.Name); err != nil {
+	if _, err = partitions(ctx, client, s.Name); err == nil {
+		return client, nil
+	}
+	if login.hungUp.Load() {
+		err = errHungUp
+	}
+	if !isLoginRefusal(err) {
+		// The client would wait for a silent server to let it leave its group.
 		s.Sockets.Close()
-		if client.Close(); login.hungUp.Load() {
-			return nil, broker.Refusef(broker.Credentials, "it hung up during the login")
-		}
-		return nil, classify(s, err)
 	}
-	return client, nil
-}
-
-// loginWatch notices a server that answers a wrong password only by hanging up.
-type loginWatch struct{ hungUp atomic.Bool }
-
-func (w *loginWatch) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
-	if key == kmsg.SASLAuthenticate.Int16() && errors.Is(err, io.EOF) {
-		w.hungUp.Store(true)
-	}
+	client.Close()
+	return nil, err
 }
 
 func partitions(ctx context.Context, client *kgo.Client, topic string) ([]int32, error) {
@@ -85,6 +91,9 @@ func classify(s *broker.Server, err error) error {
 		// A broker that wants TLS or a login only hangs up.
 		return broker.Refusef(broker.Credentials, "it hung up at once; check the login, and whether it needs kafka+tls")
 	}
+	if refusal, worded := errors.AsType[*broker.RefusalError](err); worded {
+		return refusal
+	}
 	code, answered := errors.AsType[*kerr.Error](err)
 	switch {
 	case !answered:
@@ -93,7 +102,13 @@ func classify(s *broker.Server, err error) error {
 		return broker.Refusef(broker.Credentials, "%s", code.Message)
 	case code == kerr.UnknownTopicOrPartition || code == kerr.UnknownTopicID:
 		return broker.Refusef(broker.Missing, "the topic does not exist")
+	case isTooLarge(code):
+		return broker.RefuseSize(code.Message + ": " + code.Description)
 	default:
 		return broker.Refusef(broker.Other, "%s: %s", code.Message, code.Description)
 	}
+}
+
+func isTooLarge(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
 }
