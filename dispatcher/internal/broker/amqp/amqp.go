@@ -4,6 +4,7 @@ package amqp
 import (
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -44,6 +45,8 @@ func classify(s *broker.Server, err error, what string) error {
 		return broker.Refusef(broker.Credentials, "the user may not use the %s", what)
 	case refusal.Code == amqp091.NotFound:
 		return broker.Refusef(broker.Missing, "the %s does not exist", what)
+	case refusal.Code == amqp091.PreconditionFailed && strings.Contains(refusal.Reason, "message size"):
+		return broker.RefuseSize(s.Quote(refusal.Reason))
 	default:
 		return broker.Refusef(broker.Other, "%s", s.Quote(refusal.Reason))
 	}

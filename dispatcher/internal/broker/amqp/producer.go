@@ -38,7 +38,8 @@ func NewProducer(ctx context.Context, s *broker.Server) (broker.Producer, error)
 	if p.connection, err = open(p.wire, s); err != nil {
 		return nil, err
 	}
-	for range maxChannels {
+	// The client has settled on the server's channel_max, if that is lower than its own.
+	for range min(maxChannels, p.connection.Config.ChannelMax) {
 		p.idle <- nil
 	}
 	return p, nil

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -117,7 +118,16 @@ func refusal(status int, reply []byte) error {
 		return broker.Refusef(broker.Missing, "%s; check the host and the region", text)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || has("AccessDenied", "Signature", "Token", "UnrecognizedClient"):
 		return broker.Refusef(broker.Credentials, "%s", text)
+	// SQS has no code of its own for a message that is too large.
+	case status == http.StatusRequestEntityTooLarge || has("EntityTooLarge") || bytes.Contains(reply, []byte("must be shorter than")):
+		return broker.RefuseSize(text + "; it is too large")
 	default:
 		return broker.Refusef(broker.Other, "%s", text)
 	}
+}
+
+// IsAccessDenied is true if the access key is good, but lacks the right to the request.
+func IsAccessDenied(err error) bool {
+	refusal, ok := errors.AsType[*broker.RefusalError](err)
+	return ok && strings.Contains(refusal.Text, "AccessDenied")
 }

@@ -23,6 +23,8 @@ type consumer struct {
 	// waitSeconds is 0 at first, so that a source is known to work at once.
 	waitSeconds int
 	receipts    []receipt
+	// mayNotCount is remembered, since AWS bills and audits each refusal.
+	mayNotCount bool
 }
 
 type receipt struct {
@@ -64,7 +66,9 @@ func (c *consumer) Receive(ctx context.Context) (messages []broker.Incoming, err
 				headers[name] = value.StringValue
 			}
 		}
-		messages = append(messages, broker.Incoming{Body: []byte(m.Body), Size: len(m.Body), Headers: headers, Identity: m.MessageID})
+		message := broker.Incoming{Body: []byte(m.Body), Size: len(m.Body), Headers: headers, Identity: m.MessageID}
+		unwrapSNS(&message)
+		messages = append(messages, message)
 		c.receipts = append(c.receipts, receipt{strconv.Itoa(i), m.ReceiptHandle})
 	}
 	return messages, nil
@@ -90,10 +94,18 @@ type attributesRequest struct {
 }
 
 func (c *consumer) Backlog(ctx context.Context) (backlog int64, err error) {
+	if c.mayNotCount {
+		return broker.UnknownBacklog, nil
+	}
 	names := []string{"ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"}
 	reply, err := call[struct{ Attributes map[string]json.Number }](ctx, &c.queue, "GetQueueAttributes", attributesRequest{c.url, names}, awsapi.SmallReply)
+	// Some servers answer without the counts.
+	c.mayNotCount = awsapi.IsAccessDenied(err) || err == nil && reply.Attributes[names[0]] == ""
+	if c.mayNotCount {
+		return broker.UnknownBacklog, nil
+	}
 	for _, name := range names {
-		count, _ := reply.Attributes[name].Int64() // A server that does not count gives 0.
+		count, _ := reply.Attributes[name].Int64() // One that is missing adds nothing.
 		backlog += count
 	}
 	return backlog, err
