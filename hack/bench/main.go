@@ -39,7 +39,7 @@ var stages = [][]part{
 	},
 	// These share one store, which the last of them empties.
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
-	{{"lookups", lookups}, {"typed", typedEvents}, {"sources", sources}, {"shaping", shaping}},
+	{{"lookups", lookups}, {"typed", typedEvents}, {"sources", sources}, {"kafka-backlog", kafkaBacklog}, {"shaping", shaping}},
 	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}},

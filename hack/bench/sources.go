@@ -22,12 +22,8 @@ import (
 // sources compares the everyday load over HTTP with the same events written, one at a time, to an outbox and to NATS.
 func sources(ctx context.Context, r *rig) (err error) {
 	var undo []func() error
-	defer func() {
-		for _, step := range undo {
-			err = errors.Join(err, step())
-		}
-	}()
-	if err := errors.Join(r.newStore(ctx), r.launch(r.program, 1, "--allow-source-cidr=127.0.0.0/8"), r.awaitIdle(ctx, 1)); err != nil {
+	defer func() { err = errors.Join(err, runAll(undo)) }()
+	if err := r.useEmptyWithSources(ctx); err != nil {
 		return err
 	}
 	overHTTP := r.everydayLoad(shortRun)
@@ -52,6 +48,18 @@ func sources(ctx context.Context, r *rig) (err error) {
 		r.note("From an outbox at 100 a second: median latency", "%.1f ms", medianOf(results[0], p50))
 	}
 	return err
+}
+
+func runAll(steps []func() error) (err error) {
+	for _, step := range steps {
+		err = errors.Join(err, step())
+	}
+	return err
+}
+
+// useEmptyWithSources starts a dispatcher on a new store, and lets it read sources on loopback.
+func (r *rig) useEmptyWithSources(ctx context.Context) error {
+	return errors.Join(r.newStore(ctx), r.launch(r.program, 1, "--allow-source-cidr=127.0.0.0/8"), r.awaitIdle(ctx, 1))
 }
 
 // outboxWriter commits each event in a transaction of its own.
@@ -92,24 +100,33 @@ func (r *rig) natsWriter(ctx context.Context, undo *[]func() error) (writer, err
 
 // addSource starts a server, and returns when a dispatcher reads a queue of it.
 func (r *rig) addSource(ctx context.Context, kind brokerurl.Kind, undo *[]func() error) (*brokertest.Queue, error) {
+	q, err := startQueue(ctx, kind, undo)
+	if err != nil {
+		return nil, err
+	}
+	return q, r.readQueue(ctx, q, undo)
+}
+
+func startQueue(ctx context.Context, kind brokerurl.Kind, undo *[]func() error) (*brokertest.Queue, error) {
 	server, err := brokertest.Start(ctx, kind, brokertest.Options{})
 	if err != nil {
 		return nil, err
 	}
 	*undo = append(*undo, server.Close)
-	q, err := server.NewQueue(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	named := metav1.ObjectMeta{Namespace: r.namespace, Name: string(kind), Labels: map[string]string{"entrega.dev/use": "endpoint"}}
+	return server.NewQueue(ctx, "")
+}
+
+// readQueue makes an EventSource for a queue, and returns when that is ready.
+func (r *rig) readQueue(ctx context.Context, q *brokertest.Queue, undo *[]func() error) error {
+	named := metav1.ObjectMeta{Namespace: r.namespace, Name: string(q.Kind), Labels: map[string]string{"entrega.dev/use": "endpoint"}}
 	source := &entregav1.EventSource{ObjectMeta: named, Spec: entregav1.EventSourceSpec{URL: q.URL(brokerurl.Source, ""), CredentialsSecretName: named.Name}}
-	for _, obj := range []client.Object{&corev1.Secret{ObjectMeta: named, StringData: server.Credentials()}, source} {
+	for _, obj := range []client.Object{&corev1.Secret{ObjectMeta: named, StringData: q.Credentials()}, source} {
 		if err := r.Client.Create(ctx, obj); err != nil {
-			return nil, err
+			return err
 		}
 		*undo = append(*undo, func() error { return r.Client.Delete(context.WithoutCancel(ctx), obj) })
 	}
-	return q, poll(ctx, 100*time.Millisecond, time.Minute, func() error {
+	return poll(ctx, 100*time.Millisecond, time.Minute, func() error {
 		err := r.Client.Get(ctx, client.ObjectKeyFromObject(source), source)
 		if err == nil && !meta.IsStatusConditionTrue(source.Status.Conditions, entregav1.ConditionReady) {
 			err = fmt.Errorf("the source has the conditions %v", source.Status.Conditions)
