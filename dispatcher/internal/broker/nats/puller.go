@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -83,18 +84,28 @@ func (p *puller) pull(ctx context.Context, request pullRequest) (messages []*nat
 	if err := p.client.conn.PublishRequest(p.subject, reply, encoded); err != nil {
 		return nil, nil, err
 	}
-	for bytes := 0; len(messages) < request.Batch && bytes < broker.MaxBytes; {
+	for bytes, due := 0, request.Batch; len(messages) < due && bytes < broker.MaxBytes; {
 		select {
 		case m := <-p.answers:
 			// Only a stream's message can be acknowledged. Its own headers may well include Status.
 			if m.Reply != "" {
 				messages, bytes = append(messages, m), bytes+m.Size()
 			} else if m.Subject == reply {
-				return messages, m.Header, nil
+				status, due = m.Header, sentBefore(m.Header, request.Batch)
 			}
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		}
 	}
-	return messages, nil, nil
+	return messages, status, nil
+}
+
+// sentBefore is how many messages a request was given, or 0 if its status does not say. In a cluster the status can
+// arrive before they do.
+func sentBefore(status natsgo.Header, batch int) int {
+	unsent, err := strconv.Atoi(status.Get("Nats-Pending-Messages"))
+	if err != nil {
+		return 0
+	}
+	return min(batch-unsent, batch)
 }
