@@ -123,6 +123,14 @@ func brokerSpecs() {
 		Eventually(shop.sourceStatus).WithArguments("in").Should(haveCondition("Ready", "False", "not deleted"))
 	})
 
+	It("rejects an outbox row whose tenant is empty, a dot or two dots", func() {
+		q := newQueue(brokerurl.Postgres)
+		Expect(q.Exec(ctx, "INSERT INTO "+q.Name+" (field, tenant, payload) VALUES ('a', '', '1'), ('a', '.', '2'), ('a', '..', '3'), ('a', NULL, '4')")).To(Succeed())
+		shop.secret("login", "endpoint", q.Credentials())
+		shop.source("in", q.URL(brokerurl.Source, ""), "credentialsSecretName: login")
+		Eventually(shop.published).Should(HaveExactElements(beRejection("use NULL"), beRejection("tenant"), beRejection("tenant"), beEvent("a", "", "4")))
+	})
+
 	It("names each cause for which a source is not read, and loses nothing meanwhile", func() {
 		q := newQueue(brokerurl.NATS)
 		Expect(q.Put(ctx, bodies(`{"field":"a","payload":1}`)...)).To(Succeed())
@@ -194,7 +202,8 @@ func brokerGuideSpecs() {
 			for _, scheme := range []string{"nats", "http"} {
 				field := fmt.Sprint(scheme, i)
 				shop.endpoint(field, scheme+"://"+other+"/events", noRetries, "events: ["+field+"]", fmt.Sprintf("tenant: %q", tenant))
-				id := shop.post(fmt.Sprintf(`{"field":%q,"tenant":%q,"payload":1}`, field, tenant)).DeliveryIDs[0]
+				encoded := map[string]string{"acme": `"acme"`, "": "null"}[tenant]
+				id := shop.post(fmt.Sprintf(`{"field":%q,"tenant":%s,"payload":1}`, field, encoded)).DeliveryIDs[0]
 				Expect(shop.finished(id).Error).To(HavePrefix("egress refused"))
 			}
 		}

@@ -45,9 +45,13 @@ var _ = Describe("A message's tenant", func() {
 	DescribeTable("may be null or absent, but not empty", func(m broker.Incoming, mapping *entregav1.Mapping, outcome OmegaMatcher) {
 		Expect(translate(m, mapping)).To(outcome)
 	},
+		Entry("empty in a body", message(`{"field":"a","payload":1,"tenant":""}`, nil), nil, beRejected("tenant")),
 		Entry("null in a body", message(`{"field":"a","payload":1,"tenant":null}`, nil), nil, haveTenant("")),
 		Entry("absent from a body", message(`{"field":"a","payload":1}`, nil), nil, haveTenant("")),
+		Entry("empty in a CloudEvent", message(cloudEvent+`,"tenant":""}`, nil), nil, beRejected("tenant")),
 		Entry("null in a CloudEvent", message(cloudEvent+`,"tenant":null}`, nil), nil, haveTenant("")),
+		Entry("empty in a CloudEvent's header", message("1", headers{"ce_specversion": "1.0", "ce_id": "1", "ce_source": "shop", "ce_type": "a", "ce_tenant": ""}),
+			nil, beRejected("tenant")),
 		Entry("empty from a mapping", message(`{"customer":""}`, nil), mapped("message.customer"), beRejected("mapping.tenant")),
 		Entry("empty from a mapped header", message(`{}`, headers{"tenant": ""}), mapped("headers.tenant"), beRejected("mapping.tenant")),
 		Entry("null from a mapping", message(`{"customer":null}`, nil), mapped("message.customer"), haveTenant("")),
