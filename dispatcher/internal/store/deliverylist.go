@@ -50,7 +50,7 @@ func (p *deliveryPage) list() (page Page[webhook.Delivery], err error) {
 	if possible, err := p.resolveFilters(); err != nil || !possible {
 		return page, err
 	}
-	namespaces, err := p.namespaces(p.query.Scope.Namespace)
+	namespaces, err := p.visibleNamespaces(p.query.Scope.Namespace)
 	for i := 0; i < len(namespaces) && err == nil && !page.HasMore; i++ {
 		var rest schema.Span
 		if rest, page.HasMore, err = p.fill(&namespaces[i], sp); page.HasMore {

@@ -197,7 +197,7 @@ func (p *eventPage) list() error {
 	if err != nil {
 		return err
 	}
-	namespaces, err := p.namespaces(p.query.Scope.Namespace)
+	namespaces, err := p.visibleNamespaces(p.query.Scope.Namespace)
 	for i := 0; i < len(namespaces) && err == nil && !p.page.HasMore; i++ {
 		var rest schema.Span
 		if rest, err = p.fill(&namespaces[i], sp, schema.NewestFirst); p.page.HasMore {
