@@ -39,7 +39,7 @@ var tablesByName = [...]struct {
 	key string
 }{
 	{proofsTable, ""}, {revisionsTable, ""}, {tokensTable, ""}, {auditTable, "at"}, {tenantsTable, "id"},
-	{keyUsesTable, "name"}, {erasuresTable, "tenant, event"}, {ledgerTable, "kind, subject"},
+	{keyUsesTable, "name"}, {erasuresTable, "tenant, event"}, {ledgerTable, "kind, subject"}, {fieldsTable, "field"},
 }
 
 // moveNamedRows gives one history's rows to another. Where both have a row, the one that moves wins.
@@ -74,5 +74,5 @@ func (q SQL) RenameNamespace(n *Namespace, name string) []Statement {
 				WHERE number > $1 AND number <= $2`,
 			Args: row{n.Span().After, n.Head, name, n.Revision, suffix},
 		},
-		q.MarkSuspensions())
+		q.MarkSuspensions(), q.MarkFields())
 }

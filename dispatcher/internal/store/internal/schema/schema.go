@@ -186,7 +186,7 @@ func Tables() []*database.Table {
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
 		auditTable, revisionsTable,
 		tenantsTable, tokensTable, keyUsesTable, erasuresTable,
-		proofsTable, ledgerTable,
+		proofsTable, ledgerTable, fieldsTable,
 	}
 }
 

@@ -70,11 +70,11 @@ func (SQL) SuspendedTenants(into *[]webhook.Scope) Statement {
 	}
 }
 
-// DeleteTenancy deletes a namespace's tenants, tokens, erasures and uses of keys.
+// DeleteTenancy deletes a namespace's tenants, tokens, erasures, uses of keys and records of fields.
 func (q SQL) DeleteTenancy(namespace string) []Statement {
 	var statements []Statement
-	for _, table := range [...]string{tenantsTable.Name, tokensTable.Name, erasuresTable.Name, keyUsesTable.Name} {
+	for _, table := range [...]string{tenantsTable.Name, tokensTable.Name, erasuresTable.Name, keyUsesTable.Name, fieldsTable.Name} {
 		statements = append(statements, Statement{SQL: `DELETE FROM ` + table + ` WHERE namespace = $1`, Args: row{namespace}})
 	}
-	return append(statements, q.MarkSuspensions())
+	return append(statements, q.MarkSuspensions(), q.MarkFields())
 }

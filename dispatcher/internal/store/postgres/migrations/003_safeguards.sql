@@ -30,3 +30,13 @@ FROM tenants WHERE suspended <> 0;
 ALTER TABLE endpoints
     ADD COLUMN batch_cap bigint NOT NULL DEFAULT 0,
     ADD COLUMN batch_cap_settings bigint NOT NULL DEFAULT 0;
+
+CREATE TABLE fields (
+    namespace       text COLLATE "C" NOT NULL,
+    field           text COLLATE "C" NOT NULL,
+    internal        bigint NOT NULL,
+    type_uid        text COLLATE "C" NOT NULL,
+    type_created_at bigint NOT NULL,
+    type_generation bigint NOT NULL,
+    PRIMARY KEY (namespace, field)
+);

@@ -29,3 +29,13 @@ FROM tenants WHERE suspended <> 0;
 
 ALTER TABLE endpoints ADD COLUMN batch_cap INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE endpoints ADD COLUMN batch_cap_settings INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE fields (
+    namespace       TEXT NOT NULL,
+    field           TEXT NOT NULL,
+    internal        INTEGER NOT NULL,
+    type_uid        TEXT NOT NULL,
+    type_created_at INTEGER NOT NULL,
+    type_generation INTEGER NOT NULL,
+    PRIMARY KEY (namespace, field)
+) WITHOUT ROWID;
