@@ -111,7 +111,9 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
 	d.sending.connect(st, endpoints)
-	svc := d.newService(st, endpoints)
+	var svc *service.Service
+	identities := d.newIdentities(st, endpoints, func() { svc.ForgetTokens() })
+	svc = d.newService(st, endpoints, identities.Confirm)
 
 	// The registry outlives ctx, since requests that are draining still wait on its cache.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
@@ -130,10 +132,12 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
 	err = st.Start(ctx, store.Hooks{
 		Grant: d.sending.grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
+		LedgerChanged: identities.Record,
 	})
 	if err != nil {
 		return err
 	}
+	watchers.Go(func() { identities.Run(watching) })
 	watchers.Go(func() { endpoints.Reconcile(watching) })
 	watchers.Go(func() { endpoints.FollowSuspensions(watching) })
 	watchers.Go(func() { svc.Run(watching) })

@@ -8,10 +8,10 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 )
 
-func (d *dispatcher) newService(st *store.Store, endpoints *registry.Registry) *service.Service {
+func (d *dispatcher) newService(st *store.Store, endpoints *registry.Registry, confirm func(namespace string) error) *service.Service {
 	return service.New(service.Options{
 		Store: st, Registry: endpoints, Send: d.sending.sendNow, CheckURL: d.sending.checkURL,
 		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
-		PublicURL: d.PublicURL,
+		PublicURL: d.PublicURL, ConfirmNamespace: confirm,
 	})
 }

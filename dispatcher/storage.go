@@ -162,21 +162,44 @@ func CopyStore(ctx context.Context, from, to string, progress func(table string,
 	return store.Copy(ctx, sourceDB, targetDB, progress)
 }
 
-// EraseNamespace removes a namespace's history from a store, which may be in use, and returns the
-// number of events removed.
+// EraseNamespace removes a namespace's history from a store, which may be in use, and returns the number of events
+// removed. The histories of earlier namespaces with that name go too.
 func EraseNamespace(ctx context.Context, database, namespace string) (events int, err error) {
+	err = withStore(ctx, database, func(s *store.Store) error {
+		earlier, err := s.Identities().SetAside(ctx, namespace)
+		for _, name := range append(earlier, namespace) {
+			if err == nil {
+				var erased int
+				erased, err = s.EraseNamespace(ctx, name)
+				events += erased
+			}
+		}
+		return err
+	})
+	return events, err
+}
+
+// AdoptNamespace joins a namespace that has been made again to the history that it had before, in a store that may be in use.
+func AdoptNamespace(ctx context.Context, database, namespace string) error {
+	return withStore(ctx, database, func(s *store.Store) error {
+		return s.Identities().Adopt(ctx, namespace)
+	})
+}
+
+// withStore runs fn on a store that takes no leases.
+func withStore(ctx context.Context, database string, fn func(*store.Store) error) (err error) {
 	at, err := locate(database)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	db, err := at.openConverted(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	s := store.New(db, clock.RealClock{})
 	defer func() { err = errors.Join(err, s.Close()) }()
 	if err := s.Start(ctx, store.Hooks{}); err != nil {
-		return 0, err
+		return err
 	}
-	return s.EraseNamespace(ctx, namespace)
+	return fn(s)
 }

@@ -22,9 +22,11 @@ spec:
     - expression: >-
         [object, oldObject].all(secret, secret == null ||
         secret.type == 'Opaque' &&
-        secret.metadata.name.startsWith('rest-') &&
-        secret.metadata.?labels[?'entrega.dev/use'].orValue('') == 'endpoint')
-      message: the dispatcher may write only Opaque Secrets that are named rest-* and labelled entrega.dev/use=endpoint
+        (secret.metadata.name.startsWith('rest-') && secret.metadata.?labels[?'entrega.dev/use'].orValue('') == 'endpoint' ||
+        secret.metadata.name.startsWith('entrega-ledger-') && secret.metadata.?labels[?'entrega.dev/use'].orValue('') == 'ledger'))
+      message: >-
+        the dispatcher may write only Opaque Secrets that are named rest-* and labelled entrega.dev/use=endpoint,
+        or named entrega-ledger-* and labelled entrega.dev/use=ledger
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("The admission policy", func() {
-	It("lets the dispatcher write only the Secrets of REST's endpoints, wherever the chart is installed", func() {
+	It("lets the dispatcher write only the Secrets of REST's endpoints and of ledgers, wherever the chart is installed", func() {
 		c, plane := newCluster()
 		helm, err := programs.Helm()
 		Expect(err).NotTo(HaveOccurred())
@@ -37,12 +37,18 @@ var _ = Describe("The admission policy", func() {
 
 		for _, other := range []*corev1.Secret{
 			secret("database", "endpoint", ""), secret("rest-unlabelled", "", ""), secret("rest-key", "api-key", ""), secret("rest-typed", "endpoint", "example.com/other"),
+			secret("rest-ledger", "ledger", ""), secret("entrega-ledger-key", "api-key", ""),
 		} {
 			Expect(asDispatcher.Create(ctx, other.DeepCopy())).To(beDenied, other.Name)
 			Expect(plane.Client.Create(ctx, other)).To(Succeed())
 			Expect(asDispatcher.Patch(ctx, other, label(`"endpoint"`))).To(beDenied, other.Name)
 			Expect(asDispatcher.Delete(ctx, other)).To(beDenied, other.Name)
 		}
+
+		ledger := secret("entrega-ledger-own", "ledger", "")
+		Expect(asDispatcher.Create(ctx, ledger)).To(Succeed())
+		Expect(asDispatcher.Patch(ctx, ledger, label(`"api-key"`))).To(beDenied)
+		Expect(asDispatcher.Delete(ctx, ledger)).To(Succeed())
 
 		own := secret("rest-own", "endpoint", "")
 		Expect(asDispatcher.Create(ctx, own)).To(Succeed())

@@ -28,7 +28,11 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
-  # The credentials of endpoints that REST makes. The admission policy entrega-dispatcher-secrets allows no others.
+  # A namespace's UID tells one that was made again from one that has lost its ledger. A RoleBinding grants this for its own namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  # The credentials of endpoints that REST makes, and each namespace's ledger. The admission policy entrega-dispatcher-secrets allows no others.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch, delete]

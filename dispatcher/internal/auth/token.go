@@ -2,6 +2,8 @@ package auth
 
 import (
 	"context"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -22,9 +24,10 @@ const (
 )
 
 var (
-	errTokenUnknown = webhook.Errorf(webhook.Unauthorized, "the token is not one that Entrega has issued; check that it was copied whole")
-	errTokenExpired = webhook.Errorf(webhook.Unauthorized, "the token has expired; ask for a new one")
-	errTokenRevoked = webhook.Errorf(webhook.Unauthorized, "the token has been revoked; ask for a new one")
+	errTokenUnknown  = webhook.Errorf(webhook.Unauthorized, "the token is not one that Entrega has issued; check that it was copied whole")
+	errTokenExpired  = webhook.Errorf(webhook.Unauthorized, "the token has expired; ask for a new one")
+	errTokenOrphaned = webhook.Errorf(webhook.Unauthorized, "the token's namespace has been deleted; ask for a new one")
+	errTokenRevoked  = webhook.Errorf(webhook.Unauthorized, "the token has been revoked; ask for a new one")
 )
 
 // ExpiredError is the refusal of a token that has expired lately. It is Unauthorized.
@@ -52,6 +55,14 @@ type Tokens struct {
 	reads singleflight.Group
 	// The verdicts are kept apart, so that bad tokens never push out good ones.
 	accepted, refused *lru.Cache
+	// epoch is part of the key of whatever is read, so that Forget also voids the reads that are under way.
+	epoch atomic.Int64
+}
+
+// readKey stands for what has been read of a token.
+type readKey struct {
+	hash  webhook.TokenHash
+	epoch int64
 }
 
 // NewTokens does not use the store yet.
@@ -67,11 +78,11 @@ func (t *Tokens) Authenticate(ctx context.Context, text string) (Principal, erro
 	case t.clock.Since(expiresAt) >= webhook.ExpiredTokenLife:
 		return Principal{}, errTokenExpired
 	}
-	hash := webhook.HashToken(text)
-	v, fresh := t.cached(hash)
+	key := readKey{webhook.HashToken(text), t.epoch.Load()}
+	v, fresh := t.cached(key)
 	// A read that began too long before this request may have missed a revocation, so another follows it.
 	for asked := t.clock.Now(); !fresh; fresh = v.err != nil || asked.Before(v.until) {
-		shared, _, _ := t.reads.Do(string(hash[:]), func() (any, error) { return t.read(ctx, hash), nil })
+		shared, _, _ := t.reads.Do(fmt.Sprint(key), func() (any, error) { return t.read(ctx, key), nil })
 		v = shared.(verdict)
 	}
 	return v.principal, v.err
@@ -81,22 +92,26 @@ func (t *Tokens) Authenticate(ctx context.Context, text string) (Principal, erro
 func (t *Tokens) Revoked(hashes ...webhook.TokenHash) {
 	for _, hash := range hashes {
 		t.refused.Add(hash, errTokenRevoked)
-		t.accepted.Remove(hash)
+		t.accepted.Remove(readKey{hash, t.epoch.Load()})
 	}
 }
 
+// Forget drops every acceptance.
+func (t *Tokens) Forget() { t.epoch.Add(1) }
+
 // cached also returns a verdict that is no longer fresh.
-func (t *Tokens) cached(hash webhook.TokenHash) (v verdict, fresh bool) {
-	if refusal, refused := t.refused.Get(hash); refused {
+func (t *Tokens) cached(key readKey) (v verdict, fresh bool) {
+	if refusal, refused := t.refused.Get(key.hash); refused {
 		return verdict{err: refusal.(error)}, true
 	}
-	known, _ := t.accepted.Get(hash)
+	known, _ := t.accepted.Get(key)
 	v, _ = known.(verdict)
 	return v, t.clock.Now().Before(v.until)
 }
 
-func (t *Tokens) read(ctx context.Context, hash webhook.TokenHash) verdict {
-	before, fresh := t.cached(hash)
+func (t *Tokens) read(ctx context.Context, key readKey) verdict {
+	hash := key.hash
+	before, fresh := t.cached(key)
 	if fresh {
 		return before
 	}
@@ -120,7 +135,11 @@ func (t *Tokens) read(ctx context.Context, hash webhook.TokenHash) verdict {
 	if token.ExpiresAt.Before(until) {
 		v.until = token.ExpiresAt
 	}
-	t.accepted.Add(hash, v)
+	// The history may yet be adopted, so this refusal lasts no longer than an acceptance.
+	if webhook.IsSetAside(token.Scope.Namespace) {
+		v = verdict{err: errTokenOrphaned, until: until}
+	}
+	t.accepted.Add(key, v)
 	return v
 }
 

@@ -177,6 +177,9 @@ func withoutUndoneCreates(sightings []waitingSighting) []waitingSighting {
 }
 
 func (a *auditor) recordNamespace(ctx context.Context, namespace string, sightings []waitingSighting) (left []waitingSighting, err error) {
+	if err := confirmUnlessGone(a.identities, namespace); err != nil {
+		return sightings, err
+	}
 	// An object's later sightings stay behind one that is left.
 	held := map[string]bool{}
 	for part := range slices.Chunk(sightings, store.MaxSightings) {

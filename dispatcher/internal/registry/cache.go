@@ -28,6 +28,7 @@ func (r *Registry) announce(id string) {
 
 // putEndpoint takes obj over.
 func (r *Registry) putEndpoint(obj *entregav1.WebhookEndpoint) {
+	r.identities.Expect(obj.Namespace)
 	r.auditor.saw(obj)
 	trimEndpoint(obj)
 	// Holding the programs keeps a second try from compiling them again.
@@ -147,16 +148,25 @@ func deleteSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare f
 
 func (r *Registry) putSecret(secret *corev1.Secret) {
 	key := client.ObjectKeyFromObject(secret)
-	if secret.Labels[endpointspec.UseLabel] != endpointspec.UseAPIKey {
+	switch secret.Labels[endpointspec.UseLabel] {
+	case endpointspec.UseLedger:
+		r.identities.Put(secret)
+		r.setKey(key, nil)
+		r.setSecret(key, nil)
+	case endpointspec.UseAPIKey:
+		r.identities.Remove(key)
+		r.identities.Expect(key.Namespace)
+		r.setKey(key, secret)
+		r.setSecret(key, nil)
+	default:
+		r.identities.Remove(key)
 		r.setKey(key, nil)
 		r.setSecret(key, newCachedSecret(secret))
-		return
 	}
-	r.setKey(key, secret)
-	r.setSecret(key, nil)
 }
 
 func (r *Registry) removeSecret(key client.ObjectKey, _ bool) {
+	r.identities.Remove(key)
 	r.setKey(key, nil)
 	r.setSecret(key, nil)
 }

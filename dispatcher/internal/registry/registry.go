@@ -58,6 +58,7 @@ type Registry struct {
 	types    eventtype.Catalogue
 
 	suspensions suspensions
+	identities  Identities
 
 	mu     sync.RWMutex
 	byName map[client.ObjectKey]*Entry
@@ -85,6 +86,7 @@ func New(opts Options) (*Registry, error) {
 	mapper.Add(entregav1.GroupVersion.WithKind("EventType"), meta.RESTScopeNamespace)
 	mapper.Add(entregav1.GroupVersion.WithKind("EventSource"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
 	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpointspec.DispatcherManager})
@@ -92,7 +94,7 @@ func New(opts Options) (*Registry, error) {
 		return nil, err
 	}
 	r := &Registry{
-		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}),
+		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}), identities: identitiesByName{},
 		builder:  &entryBuilder{defaults: opts.Defaults, clock: opts.Clock},
 		decoding: fair.NewPool("filter_memory", decodingBytes, opts.Waited),
 		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},

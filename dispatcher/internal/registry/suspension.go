@@ -39,13 +39,19 @@ func (r *Registry) Suspended(namespace, tenant string) bool {
 // SuspendedCount is how many tenants are suspended, in all namespaces.
 func (r *Registry) SuspendedCount() int { return len(r.suspensions.tenants()) }
 
-// forSending holds back the endpoint of a suspended tenant, as if it were paused.
+// forSending holds back, as if it were paused, the endpoint of a suspended tenant or of a namespace that is not confirmed.
 func (r *Registry) forSending(e *Entry) *webhook.Endpoint {
-	if !r.Suspended(e.Namespace, e.Tenant) {
+	var reason string
+	switch {
+	case !r.identities.Confirmed(e.Namespace):
+		reason = "The namespace's history is being checked against its ledger."
+	case r.Suspended(e.Namespace, e.Tenant):
+		reason = "The tenant is suspended."
+	default:
 		return &e.Endpoint
 	}
 	held := e.Endpoint
-	held.Blocked = "The tenant is suspended."
+	held.Blocked = reason
 	return &held
 }
 

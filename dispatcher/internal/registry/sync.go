@@ -167,6 +167,9 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 		return nil
 	}
 	if !agrees(&state, &e.View) {
+		if err := confirmUnlessGone(s.identities, e.Namespace); err != nil {
+			return err
+		}
 		if state, err = s.opts.Store.Observe(ctx, e.View); err != nil {
 			return err
 		}

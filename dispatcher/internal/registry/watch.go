@@ -23,7 +23,7 @@ import (
 // watchEndpointsAndSecrets returns when ctx ends. Reflectors feed the registry directly, since an informer would keep
 // a second, whole copy of every object.
 func (r *Registry) watchEndpointsAndSecrets(ctx context.Context) {
-	usable := fmt.Sprintf("%s in (%s,%s)", endpointspec.UseLabel, endpointspec.UseEndpoint, endpointspec.UseAPIKey)
+	usable := fmt.Sprintf("%s in (%s,%s,%s)", endpointspec.UseLabel, endpointspec.UseEndpoint, endpointspec.UseAPIKey, endpointspec.UseLedger)
 	var loops sync.WaitGroup
 	for namespace, listings := range r.listings {
 		endpoints := &feed[*entregav1.WebhookEndpoint]{
@@ -132,19 +132,28 @@ func (f *feed[T]) Delete(item any) error {
 func (f *feed[T]) Replace(items []any, _ string) error {
 	before := f.versions
 	f.versions = make(map[client.ObjectKey]string, len(items))
+	var changed []T
 	for _, item := range items {
 		if key, ok := item.(unchanged); ok {
 			f.versions[client.ObjectKey(key)] = before[client.ObjectKey(key)]
-		} else if err := f.Add(item); err != nil {
-			return err
+		} else {
+			changed = append(changed, item.(T))
+			f.versions[client.ObjectKeyFromObject(item.(T))] = ""
 		}
 	}
+	// The removals come first, so that a namespace that was made again loses its old ledger before it gains new keys.
 	f.changes.wait()
 	for key := range before {
 		if _, listed := f.versions[key]; !listed {
 			f.remove(key, false)
 		}
 	}
+	for _, obj := range changed {
+		if err := f.Add(obj); err != nil {
+			return err
+		}
+	}
+	f.changes.wait()
 	f.listing.refusals.Store(0)
 	f.listing.listed.Store(true)
 	f.listingChanged()

@@ -1,11 +1,14 @@
 package service
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/identity"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -24,11 +27,8 @@ type Request struct {
 // Begin counts a request against its caller's rate limit. Call End once the reply is written.
 func (s *Service) Begin(caller auth.Principal) (*Request, error) {
 	r := &Request{s: s, caller: caller}
-	// A Kubernetes user may still read the history of a namespace that is not served.
-	if caller.Kind != auth.KubernetesUser {
-		if err := r.checkServed(); err != nil {
-			return nil, err
-		}
+	if err := r.checkNamespace(); err != nil {
+		return nil, err
 	}
 	r.admit()
 	if err := r.checkRate(1, 0); err != nil {
@@ -53,6 +53,28 @@ func (r *Request) require(needed auth.Permission) error {
 		return err
 	}
 	return r.checkServed()
+}
+
+// checkNamespace keeps a caller from the history of an earlier namespace that had the same name. A Kubernetes user
+// may still look into a namespace that is not served and has no history, or that has been deleted.
+func (r *Request) checkNamespace() error {
+	namespace, isUser := r.caller.Scope.Namespace, r.caller.Kind == auth.KubernetesUser
+	if namespace == "" {
+		return nil
+	}
+	if !isUser {
+		if err := r.checkServed(); err != nil {
+			return err
+		}
+	}
+	switch err := r.s.confirm(namespace); {
+	case errors.Is(err, identity.ErrUnserved):
+		return cmp.Or(r.checkServed(), webhook.Errorf(webhook.Unavailable, "the namespace has only just been listed; try again"))
+	case errors.Is(err, identity.ErrGone) && isUser:
+		return nil
+	default:
+		return err
+	}
 }
 
 // checkServed keeps a namespace whose endpoints this dispatcher cannot see from seeming to have none.

@@ -25,6 +25,8 @@ type Options struct {
 	Store    store.History
 	Registry *registry.Registry
 	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	// ConfirmNamespace refuses a namespace whose history is not known to be its own; see identity.Keeper.Confirm.
+	ConfirmNamespace func(namespace string) error
 	// CheckURL is the egress guard's verdict on a URL's text.
 	CheckURL        func(url, tenant string) error
 	Telemetry       *telemetry.Telemetry
@@ -41,6 +43,7 @@ type Service struct {
 	store           store.History
 	registry        *registry.Registry
 	send            func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	confirm         func(namespace string) error
 	checkURL        func(url, tenant string) error
 	telemetry       *telemetry.Telemetry
 	clock           clock.PassiveClock
@@ -68,7 +71,7 @@ type Service struct {
 func New(opts Options) *Service {
 	waited := opts.Telemetry.Waited
 	return &Service{
-		store: opts.Store, registry: opts.Registry, send: opts.Send, checkURL: opts.CheckURL, telemetry: opts.Telemetry,
+		store: opts.Store, registry: opts.Registry, send: opts.Send, confirm: opts.ConfirmNamespace, checkURL: opts.CheckURL, telemetry: opts.Telemetry,
 		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces, publicURL: opts.PublicURL,
 		rates: auth.NewLimiter(opts.Clock), memory: fair.NewPool("request_memory", memoryBytes, waited),
 		previews:    fair.NewPool("previews", maxPreviews, waited),

@@ -43,7 +43,7 @@ var (
 
 var _ = BeforeEach(func() {
 	clk = clocktesting.NewFakeClock(time.Now())
-	svc = New(Options{Telemetry: must(telemetry.New(ctx)), Clock: clk, MaxPayloadBytes: 1 << 20})
+	svc = New(Options{Telemetry: must(telemetry.New(ctx)), Clock: clk, MaxPayloadBytes: 1 << 20, ConfirmNamespace: func(string) error { return nil }})
 })
 
 func begin(namespace string) *Request { return must(svc.Begin(auth.AuthorizedUser("app", namespace))) }

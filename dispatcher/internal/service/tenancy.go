@@ -41,9 +41,18 @@ func (g *Gate) Token(ctx context.Context, text string) (auth.Principal, error) {
 		return auth.Principal{}, err
 	}
 	caller, err := s.tenancy.tokens.Authenticate(ctx, text)
+	// Confirming the namespace may end the token. Begin refuses one that is not served.
+	if namespace := caller.Scope.Namespace; err == nil && s.registry.Serves(namespace) {
+		if err = s.confirm(namespace); err == nil {
+			caller, err = s.tenancy.tokens.Authenticate(ctx, text)
+		}
+	}
 	s.tenancy.metrics.TokenChecked(err)
 	return caller, err
 }
+
+// ForgetTokens makes the next request with each token read it from the store.
+func (s *Service) ForgetTokens() { s.tenancy.tokens.Forget() }
 
 func (r *Request) applySuspension() {
 	if scope := r.caller.Scope; scope.Tenant != "" && r.s.registry.Suspended(scope.Namespace, scope.Tenant) {

@@ -127,18 +127,17 @@ func (i Identities) NoteAbsent(ctx context.Context, name string) error {
 	})
 }
 
-// Adopt joins the history that was set aside last to the one that has the name, and returns the name that it had.
-func (i Identities) Adopt(ctx context.Context, name string) (string, error) {
+// Adopt joins the history that was set aside last to the one that has the name.
+func (i Identities) Adopt(ctx context.Context, name string) error {
 	aside, err := i.SetAside(ctx, name)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if len(aside) == 0 {
-		return "", webhook.Errorf(webhook.NotFound, "no history of the namespace %q is set aside; "+
+		return webhook.Errorf(webhook.NotFound, "no history of the namespace %q is set aside; "+
 			"one is when a dispatcher first sees a key, an endpoint or a request of a namespace that was made again", name)
 	}
-	last := aside[len(aside)-1]
-	return last, i.change(ctx, name, func(c *identityChange) error { return c.join(last) })
+	return i.change(ctx, name, func(c *identityChange) error { return c.join(aside[len(aside)-1]) })
 }
 
 // SetAside returns the names of the histories of a name that are set aside, oldest first.

@@ -1,5 +1,7 @@
 package webhook
 
+import "strings"
+
 // LedgerKind is what a ledger entry records. The values are part of the stored format.
 type LedgerKind string
 
@@ -21,4 +23,9 @@ type LedgerEntry struct {
 	At int64 `json:"at"`
 	// Lifted is true of a suspension that has ended.
 	Lifted bool `json:"lifted,omitempty"`
+}
+
+// Valid reports whether an entry that was read from Kubernetes could have been recorded.
+func (e *LedgerEntry) Valid() bool {
+	return e.At > 0 && (e.Subject == "") == (e.Kind == Revocation) && !strings.ContainsRune(string(e.Kind)+e.Subject, 0)
 }

@@ -21,7 +21,7 @@ func newStoreCommand() *cobra.Command {
 		Use: "store", Short: "Back up, restore, copy or erase stored history", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newBackupCommand(), newRestoreCommand(), newCopyCommand(), newEraseCommand())
+	cmd.AddCommand(newBackupCommand(), newRestoreCommand(), newCopyCommand(), newAdoptCommand(), newEraseCommand())
 	return cmd
 }
 
@@ -145,21 +145,37 @@ func newCopyCommand() *cobra.Command {
 }
 
 func newEraseCommand() *cobra.Command {
+	return newNamespaceCommand("erase", "Remove a deleted namespace's history from a store, which may be in use",
+		func(ctx context.Context, database, namespace string) (string, error) {
+			events, err := dispatcher.EraseNamespace(ctx, database, namespace)
+			return fmt.Sprintf("Erased %d events with their deliveries and attempts.", events), err
+		})
+}
+
+func newAdoptCommand() *cobra.Command {
+	return newNamespaceCommand("adopt", "Join a namespace that was made again to its old history, in a store that may be in use",
+		func(ctx context.Context, database, namespace string) (string, error) {
+			return "The namespace " + namespace + " has its old history, tenants and tokens again.", dispatcher.AdoptNamespace(ctx, database, namespace)
+		})
+}
+
+// newNamespaceCommand makes a command that works on one namespace of a store, and prints what run says of its success.
+func newNamespaceCommand(name, short string, run func(ctx context.Context, database, namespace string) (string, error)) *cobra.Command {
 	var source, namespace string
 	cmd := &cobra.Command{
-		Use:     "erase --namespace NAME",
-		Short:   "Remove a deleted namespace's history from a store, which may be in use",
-		Example: "  entrega store erase --database /var/lib/entrega/entrega.db --namespace shop",
+		Use:     name + " --namespace NAME",
+		Short:   short,
+		Example: "  entrega store " + name + " --database /var/lib/entrega/entrega.db --namespace shop",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if namespace == "" {
 				return errors.New("--namespace is required")
 			}
-			events, err := dispatcher.EraseNamespace(cmd.Context(), database(source), namespace)
+			done, err := run(cmd.Context(), database(source), namespace)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Erased %d events with their deliveries and attempts.\n", events)
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), done)
 			return err
 		},
 	}
