@@ -222,7 +222,7 @@ func (t *txn) recordAttempt(row *endpointRow, o *Outcome, pending schema.Pending
 		c.Results = append(c.Results, pending.Fail(t.now, row.CutoffError))
 		t.count(row, schema.DeliveryFailed, t.now, 0)
 	default:
-		pending.DueAt = schema.Micros(o.RetryAt)
+		pending.DueAt, pending.ScheduledAt = schema.Micros(o.RetryAt), schema.Micros(a.EndedAt())
 		c.Pending, row.turn.retrying = append(c.Pending, pending), true
 	}
 	if !a.Succeeded() {

@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	pendingTable        = newTable("pending", "position endpoint tenant event due_at attempts size created_at")
+	pendingTable        = newTable("pending", "position endpoint tenant event due_at attempts size created_at scheduled_at")
 	resultsTable        = newTable("results", "position endpoint tenant event ended_at started_at status attempts duration_ms response_status url_number text:t")
 	failedAttemptsTable = newTable("failed_attempts", "delivery number started_at duration_ms response_status url_number response_body:t error:t")
 )
@@ -30,6 +30,8 @@ type Pending struct {
 	Attempts      int
 	Size          int
 	CreatedAt     time.Time
+	// ScheduledAt is what the clock showed when a retry's DueAt was worked out, or 0.
+	ScheduledAt int64
 }
 
 // NewPending returns the row of one of an entry's deliveries before its first attempt.
@@ -45,12 +47,12 @@ func NewPending(e *Entry, t Target) Pending {
 }
 
 func (p *Pending) row() row {
-	return row{p.Position, p.Endpoint, p.Tenant, p.Event, p.DueAt, int64(p.Attempts), int64(p.Size), Micros(p.CreatedAt)}
+	return row{p.Position, p.Endpoint, p.Tenant, p.Event, p.DueAt, int64(p.Attempts), int64(p.Size), Micros(p.CreatedAt), p.ScheduledAt}
 }
 
 func scanPending(s scanner, p *Pending) error {
 	var createdAt int64
-	err := s.Scan(&p.Position, &p.Endpoint, &p.Tenant, &p.Event, &p.DueAt, &p.Attempts, &p.Size, &createdAt)
+	err := s.Scan(&p.Position, &p.Endpoint, &p.Tenant, &p.Event, &p.DueAt, &p.Attempts, &p.Size, &createdAt, &p.ScheduledAt)
 	p.CreatedAt = FromMicros(createdAt)
 	return err
 }

@@ -40,3 +40,7 @@ CREATE TABLE fields (
     type_generation bigint NOT NULL,
     PRIMARY KEY (namespace, field)
 );
+
+-- Retries that were scheduled before this format keep 0, and their due times.
+ALTER TABLE pending ADD COLUMN scheduled_at bigint NOT NULL DEFAULT 0;
+CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <> 0;

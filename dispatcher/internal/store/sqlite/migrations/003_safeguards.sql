@@ -39,3 +39,7 @@ CREATE TABLE fields (
     type_generation INTEGER NOT NULL,
     PRIMARY KEY (namespace, field)
 ) WITHOUT ROWID;
+
+-- Retries that were scheduled before this format keep 0, and their due times.
+ALTER TABLE pending ADD COLUMN scheduled_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <> 0;
