@@ -24,7 +24,8 @@ func (a arrival) isSignedFor(publicKey string) bool {
 	key := must(base64.StdEncoding.DecodeString(strings.TrimPrefix(publicKey, "whpk_")))
 	content := fmt.Appendf(nil, "%s.%s.%s", a.Header.Get("Webhook-Id"), a.Header.Get("Webhook-Timestamp"), a.Body)
 	return slices.ContainsFunc(strings.Fields(a.Header.Get("Webhook-Signature")), func(item string) bool {
-		return ed25519.Verify(key, content, must(base64.StdEncoding.DecodeString(strings.TrimPrefix(item, "v1a,"))))
+		encoded, isV1a := strings.CutPrefix(item, "v1a,")
+		return isV1a && ed25519.Verify(key, content, must(base64.StdEncoding.DecodeString(encoded)))
 	})
 }
 

@@ -66,7 +66,7 @@ func (p *producer) send(ctx context.Context, m *broker.Outgoing) (awaited string
 }
 
 func (s *Sender) message(ctx context.Context, p *producer, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) *broker.Outgoing {
-	header := s.header(p.keys, &ep.Credentials, job, a.StartedAt)
+	header := s.header(p.keys, ep, job, a.StartedAt)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
 	m := &broker.Outgoing{
 		ID: job.DeliveryID, CreatedAt: job.CreatedAt, Field: job.Field, Tenant: job.Tenant, Ordered: ep.Policy.Ordered,

@@ -51,7 +51,8 @@ var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
 // header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them. Nor can a
 // transform's replace those.
-func (s *Sender) header(live keys, c *webhook.Credentials, job *webhook.Job, now time.Time) http.Header {
+func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now time.Time) http.Header {
+	c := &ep.Credentials
 	h := make(http.Header, 14+len(c.Headers))
 	h["User-Agent"], h["Accept"] = s.userAgent, anyContent
 	// With no value this is not sent, but it tells net/http that the request may be sent again.
@@ -66,7 +67,7 @@ func (s *Sender) header(live keys, c *webhook.Credentials, job *webhook.Job, now
 	}
 
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	prefixed, previous, standard := live.sign(job, timestamp)
+	prefixed, previous, standard := live.sign(ep.ID, job, timestamp)
 	// One allocation holds every value.
 	values := []string{job.DeliveryID, timestamp, job.Field, strconv.Itoa(job.Attempt), job.EventID, timestamp, standard, prefixed, previous}
 	for i, name := range [...]string{
@@ -86,10 +87,10 @@ func (s *Sender) header(live keys, c *webhook.Credentials, job *webhook.Job, now
 }
 
 // sign returns the values of Entrega's own signature headers. One that is not to be sent is empty.
-func (k *keys) sign(job *webhook.Job, timestamp string) (prefixed, previous, standard string) {
+func (k *keys) sign(endpointID string, job *webhook.Job, timestamp string) (prefixed, previous, standard string) {
 	if k.private != nil {
-		if standard = k.private.Sign(job, timestamp); k.previousPrivate != nil {
-			standard += " " + k.previousPrivate.Sign(job, timestamp)
+		if standard = k.private.Sign(endpointID, job, timestamp); k.previousPrivate != nil {
+			standard += " " + k.previousPrivate.Sign(endpointID, job, timestamp)
 		}
 		return "", "", standard
 	}

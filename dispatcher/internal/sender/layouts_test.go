@@ -207,15 +207,19 @@ var _ = Describe("Signatures that receivers already check", func() {
 		Expect(wire.String()).To(And(ContainSubstring("\r\nsvix-signature: v1,"), ContainSubstring("\r\nsvix-id: "+job.EventID)))
 	})
 
-	It("are replaced by one for each live Ed25519 key, with no HMAC", func() {
+	It("are replaced by a v1a and a v2a for each live Ed25519 key, with no HMAC", func() {
 		old, next := ed25519.NewKeyFromSeed([]byte("a seed of exactly thirty-two b..")), ed25519.NewKeyFromSeed([]byte("another seed, also thirty-two b."))
 		verifies := func(r request, key ed25519.PrivateKey) bool {
 			content := fmt.Appendf(nil, "%s.%s.%s", r.Header.Get("Webhook-Id"), r.Header.Get("Webhook-Timestamp"), r.body)
-			return slices.ContainsFunc(strings.Split(r.Header.Get("Webhook-Signature"), " "), func(item string) bool {
-				Expect(item).To(HavePrefix("v1a,"))
-				raw, err := base64.StdEncoding.DecodeString(item[len("v1a,"):])
-				return err == nil && ed25519.Verify(key.Public().(ed25519.PublicKey), content, raw)
-			})
+			digest := sha256.Sum256(append([]byte(ep.ID+"."), content...))
+			items := strings.Split(r.Header.Get("Webhook-Signature"), " ")
+			Expect(items).To(HaveEach(MatchRegexp("^v[12]a,")))
+			// Ed25519 signs one message with one key in one way only.
+			signed := func(version string, message []byte) bool {
+				return slices.Contains(items, version+base64.StdEncoding.EncodeToString(ed25519.Sign(key, message)))
+			}
+			Expect(signed("v2a,", digest[:])).To(Equal(signed("v1a,", content)))
+			return signed("v1a,", content)
 		}
 		ep.Credentials = webhook.Credentials{Secret: "whsk_" + base64.StdEncoding.EncodeToString(old), Ed25519: true}
 		Expect(verifies(sent(ep), old)).To(BeTrue())

@@ -121,7 +121,7 @@ func requiresHTTP1(err error) bool {
 }
 
 func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
-	header := s.header(r.keys, &r.endpoint.Load().Credentials, job, a.StartedAt)
+	header := s.header(r.keys, r.endpoint.Load(), job, a.StartedAt)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
 	var token *oauth2.Token
 	if r.tokens != nil {

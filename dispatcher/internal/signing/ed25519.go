@@ -2,6 +2,7 @@ package signing
 
 import (
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/base64"
 	"runtime"
 	"slices"
@@ -30,12 +31,20 @@ var copies = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 
 const smallCopyBytes = 16 << 10
 
-// Sign returns one item of webhook-signature.
-func (k *PrivateKey) Sign(job *webhook.Job, timestamp string) string {
+// Sign returns two items of webhook-signature. v1a signs the message itself, as the specification of Standard Webhooks
+// has it. v2a signs a digest that also covers the endpoint's id, and is the only one that npm's standardwebhooks reads.
+func (k *PrivateKey) Sign(endpointID string, job *webhook.Job, timestamp string) string {
 	if len(job.Payload) > smallCopyBytes {
 		copies <- struct{}{}
 		defer func() { <-copies }()
 	}
 	message := slices.Concat([]byte(job.EventID+"."+timestamp+"."), job.Payload)
-	return "v1a," + base64.StdEncoding.EncodeToString(ed25519.Sign(k.key, message))
+	digest := sha256.New()
+	digest.Write([]byte(endpointID + "."))
+	digest.Write(message)
+	return "v1a," + k.signature(message) + " v2a," + k.signature(digest.Sum(nil))
+}
+
+func (k *PrivateKey) signature(message []byte) string {
+	return base64.StdEncoding.EncodeToString(ed25519.Sign(k.key, message))
 }
