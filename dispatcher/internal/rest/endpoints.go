@@ -47,7 +47,7 @@ type newEndpoint struct {
 	service.Settings
 
 	Tenant string  `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"The default is the key's tenant."`
-	Secret *string `json:"secret,omitempty" minLength:"16" maxLength:"256" doc:"The signing secret that the receiver already holds. By default one is generated."`
+	Secret *string `json:"secret,omitempty" minLength:"1" maxLength:"256" doc:"The signing secret that the receiver already holds. By default one is generated."`
 }
 
 func (b *newEndpoint) decode(members []rawjson.Member) error {
@@ -196,7 +196,7 @@ func getSecret(c *call, _, _ *none) (one[secret], error) {
 }
 
 type rotation struct {
-	Secret  *string          `json:"secret,omitempty" minLength:"16" maxLength:"256" doc:"The new secret, for an endpoint that REST made. By default one is generated."`
+	Secret  *string          `json:"secret,omitempty" minLength:"1" maxLength:"256" doc:"The new secret, for an endpoint that REST made. By default one is generated."`
 	Overlap *metav1.Duration `json:"overlap,omitempty" doc:"How long the old secret signs too, from 0s to 720h. The default is 24h."`
 }
 

@@ -38,6 +38,9 @@ func (r *Request) CreateToken(ctx context.Context, tenant string, n NewToken) (I
 	if err != nil {
 		return IssuedToken{}, err
 	}
+	if err := r.s.checkNewTenant(ctx, of); err != nil {
+		return IssuedToken{}, err
+	}
 	token := webhook.Token{Scope: of, Name: strings.TrimSpace(n.Name)}
 	if fault := textFault(token.Name, maxNameChars); fault != "" {
 		return IssuedToken{}, webhook.Errorf(webhook.Invalid, "name: %s", fault)

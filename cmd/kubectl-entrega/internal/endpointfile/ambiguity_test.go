@@ -82,3 +82,7 @@ var _ = Describe("An id that a program has taken for a number", func() {
 		Expect(read(`{"url": "u", "tenant": "1001.0"}`)[0].Tenant).To(Equal("1001.0"))
 	})
 })
+
+var _ = It("refuses an empty tenant in JSON, which has null for none", func() {
+	Expect(faultsOf(`{"url": "u1", "tenant": null}` + "\n" + `{"url": "u2", "tenant": ""}`)).To(ConsistOf(HavePrefix("2: tenant: is empty")))
+})

@@ -153,6 +153,9 @@ func (r *Row) setJSON(c column, value jsontext.Value) error {
 	case c.isExact() && value.Kind() == '0' && bytes.ContainsAny(value, ".eE"):
 		return errors.New("is a number with decimals or an exponent; write only its digits, or a string")
 	case json.Unmarshal(value, &text) == nil:
+		if c == tenantColumn && value.Kind() == '"' && trim(string(text)) == "" {
+			return errors.New("is empty; for an endpoint without a tenant, leave it out or write null")
+		}
 		return r.set(c, string(text))
 	case c == eventsColumn:
 		return errors.New("must be a list of strings")

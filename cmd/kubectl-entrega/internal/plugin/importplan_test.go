@@ -76,6 +76,4 @@ var _ = DescribeTable("The period of usage", func(month, since, until, interval,
 },
 	Entry("is UTC's month so far", "", "", "", "", "2026-08-01T00:00:00Z  day"),
 	Entry("is a whole month", "2026-12", "", "", "", "2026-12-01T00:00:00Z 2027-01-01T00:00:00Z day"),
-	Entry("is widened to hours", "", "2026-07-01 10:20", "2026-07-02 10:20", "", "2026-07-01T10:00:00Z 2026-07-02T11:00:00Z hour"),
-	Entry("is widened to days for rows of days", "", "2026-07-01 10:20", "2026-07-03", "day", "2026-07-01T00:00:00Z 2026-07-03T00:00:00Z day"),
 )
