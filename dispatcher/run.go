@@ -12,10 +12,12 @@ import (
 	clientrest "k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
+	"github.com/entrega-dev/entrega/internal/clockjump"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
@@ -99,9 +101,13 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		return err
 	}
 	clk := clock.RealClock{}
-	st := store.New(db, clk)
+	watch := clockjump.NewWatch(clk, clk)
+	st := store.New(db, watch)
 	st.ConvertOnDemand(db)
 	defer func() { err = errors.Join(err, st.Close()) }()
+	if err := maintenance.ResumeWatch(ctx, st, watch); err != nil {
+		return err
+	}
 
 	endpoints, err := registry.New(registry.Options{
 		Config: d.cluster, Namespaces: d.Namespaces, Defaults: d.defaults, Store: st, Clock: clk, Logger: d.Logger,
@@ -147,7 +153,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	d.Logger.Info("The dispatcher is ready")
 
 	workers.Go(func() { d.sending.run(ctx) })
-	workers.Go(func() { d.maintain(ctx, st) })
+	workers.Go(func() { d.maintain(ctx, st, watch) })
 	workers.Go(func() { d.readSources(ctx, st, endpoints, svc) })
 	<-ctx.Done()
 	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {

@@ -79,7 +79,8 @@ func (r *rig) storeSize(ctx context.Context) (size int64, err error) {
 		return size, errors.Join(err, conn.Close(ctx))
 	}
 	err = filepath.WalkDir(r.store.dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		// The reserve has a fixed size, and holds no data.
+		if err != nil || entry.IsDir() || filepath.Ext(entry.Name()) == ".reserve" {
 			return err
 		}
 		info, err := entry.Info()

@@ -65,6 +65,12 @@ type readKey struct {
 	epoch int64
 }
 
+// refusal holds from a time on. That is the token's expiry, which a clock that is corrected may go back before, or else zero.
+type refusal struct {
+	err  error
+	from time.Time
+}
+
 // NewTokens does not use the store yet.
 func NewTokens(store TokenStore, clk clock.PassiveClock) *Tokens {
 	return &Tokens{store: store, clock: clk, accepted: lru.New(maxCachedTokens), refused: lru.New(maxRefusedTokens)}
@@ -91,7 +97,7 @@ func (t *Tokens) Authenticate(ctx context.Context, text string) (Principal, erro
 // Revoked makes this replica refuse tokens at once.
 func (t *Tokens) Revoked(hashes ...webhook.TokenHash) {
 	for _, hash := range hashes {
-		t.refused.Add(hash, errTokenRevoked)
+		t.refused.Add(hash, refusal{err: errTokenRevoked})
 		t.accepted.Remove(readKey{hash, t.epoch.Load()})
 	}
 }
@@ -101,8 +107,8 @@ func (t *Tokens) Forget() { t.epoch.Add(1) }
 
 // cached also returns a verdict that is no longer fresh.
 func (t *Tokens) cached(key readKey) (v verdict, fresh bool) {
-	if refusal, refused := t.refused.Get(key.hash); refused {
-		return verdict{err: refusal.(error)}, true
+	if r, refused := t.refused.Get(key.hash); refused && !t.clock.Now().Before(r.(refusal).from) {
+		return verdict{err: r.(refusal).err}, true
 	}
 	known, _ := t.accepted.Get(key)
 	v, _ = known.(verdict)
@@ -128,12 +134,13 @@ func (t *Tokens) read(ctx context.Context, key readKey) verdict {
 	}
 	if !t.clock.Now().Before(token.ExpiresAt) {
 		expired := &ExpiredError{ReturnURL: token.ReturnURL}
-		t.refused.Add(hash, expired)
+		t.refused.Add(hash, refusal{err: expired, from: token.ExpiresAt})
 		return verdict{err: expired}
 	}
 	v := verdict{principal: principalOf(&token), until: until}
 	if token.ExpiresAt.Before(until) {
-		v.until = token.ExpiresAt
+		// Adding to until keeps its monotonic reading, so that setting the clock back does not prolong the verdict.
+		v.until = until.Add(token.ExpiresAt.Sub(until))
 	}
 	// The history may yet be adopted, so this refusal lasts no longer than an acceptance.
 	if webhook.IsSetAside(token.Scope.Namespace) {

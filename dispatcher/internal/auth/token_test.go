@@ -95,6 +95,13 @@ var _ = Describe("An issued token", func() {
 		Expect(store.reads).To(Equal(2))
 	})
 
+	It("works again when a clock that was ahead has been corrected", func() {
+		clk.Step(2 * time.Hour)
+		Expect(try("good")).Error().To(MatchError(errTokenExpired))
+		clk.Step(-2 * time.Hour)
+		must(try("good"))
+	})
+
 	It("is neither accepted nor called bad while the store is down", func() {
 		must(try("good"))
 		store.err = errors.New("down")

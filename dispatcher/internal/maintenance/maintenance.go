@@ -1,11 +1,9 @@
-// Package maintenance runs the store's background passes, on one replica at a time.
+// Package maintenance runs the store's background passes, most of them on one replica at a time.
 package maintenance
 
 import (
 	"context"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -13,10 +11,11 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/internal/clockjump"
 )
 
 const (
-	catchUpEvery = time.Second
+	electEvery, catchUpEvery, redateEvery = time.Second, time.Second, time.Second
 	// Usage is promised within 10 s, and a leader that has died keeps its place for longer. So the other
 	// replicas roll up what has waited for rollUpOverdue.
 	rollUpEvery, rollUpOverdue = 3 * time.Second, 5 * time.Second
@@ -24,119 +23,83 @@ const (
 	sweepEvery = 10 * time.Second
 	// retentionEvery is shorter for a retention period of less than four times as much.
 	retentionEvery = time.Minute
+	// keepClockEvery keeps the saved record so fresh that its age does not pass for a jump.
+	keepClockEvery = clockjump.Tolerance / 3
 )
+
+// Store is what the passes need of the store.
+type Store interface {
+	store.Maintenance
+
+	Prune(ctx context.Context, cutoff store.Cutoff, rest func(worked time.Duration)) error
+	ClockRecord(ctx context.Context) (clockjump.Record, error)
+	SaveClockRecord(ctx context.Context, record clockjump.Record) error
+	RedateRetries(ctx context.Context, wall clock.PassiveClock, unheld bool) (moved int, err error)
+}
 
 // Options are all required.
 type Options struct {
-	Store     store.Maintenance
+	Store     Store
 	Retention time.Duration
-	Clock     clock.PassiveClock
-	Logger    logr.Logger
+	// Clock is the one by which retries are sent.
+	Clock clock.PassiveClock
+	// Watch watches that clock, and has resumed from the store's record.
+	Watch  *clockjump.Watch
+	Logger logr.Logger
 }
 
-type maintainer struct {
-	Options
-
-	// leads is true while this replica is the one that maintains the store. Two that both believe so for
-	// a moment only do work twice.
-	leads       atomic.Bool
-	logThrottle rate.Sometimes
+// job is a pass with its schedule.
+type job struct {
+	doing string
+	every time.Duration
+	// signal, which may be nil, brings the next pass forward.
+	signal <-chan struct{}
+	run    func(context.Context) error
 }
 
 // Run makes the passes until ctx ends.
 func Run(ctx context.Context, opts Options) {
-	m := &maintainer{Options: opts, logThrottle: rate.Sometimes{Interval: 10 * time.Second}}
-	m.logFailure(ctx, "electing the replica that maintains it", m.elect(ctx))
+	st, log := opts.Store, opts.Logger
+	election := &Election{Store: st, Logger: log}
+	retention := &Retention{Store: st, Period: opts.Retention, Watch: opts.Watch, Logger: log}
+	elect := job{"electing the replica that maintains it", electEvery, nil, election.Run}
+	jobs := []job{
+		elect,
+		{"queueing and indexing deliveries", catchUpEvery, st.Growths(), election.ifLeading(st.CatchUp)},
+		{"failing the deliveries of inactive endpoints", sweepEvery, st.Cutoffs(), (&Sweep{Store: st, Logger: log}).Run},
+		{"applying retention", min(retentionEvery, opts.Retention/4), nil, election.ifLeading(retention.Run)},
+		{"rolling up usage", rollUpEvery, nil, (&RollUp{Store: st, Election: election}).Run},
+		{"recording the clock", keepClockEvery, nil, (&ClockKeeper{Store: st, Watch: opts.Watch, Election: election, Logger: log}).Run},
+		{"moving retries that a wrong clock has dated", redateEvery, nil, (&RetryRedater{Store: st, Clock: opts.Clock, Election: election, Logger: log}).Run},
+	}
+	r := &runner{logger: log, logThrottle: rate.Sometimes{Interval: 10 * time.Second}}
+	r.runOnce(ctx, elect)
 	var loops sync.WaitGroup
-	loops.Go(func() { m.repeat(ctx, "electing the replica that maintains it", catchUpEvery, nil, m.elect) })
-	loops.Go(func() {
-		m.repeat(ctx, "queueing and indexing deliveries", catchUpEvery, m.Store.Growths(), m.ifLeading(m.Store.CatchUp))
-	})
-	loops.Go(func() {
-		m.repeat(ctx, "failing the deliveries of inactive endpoints", sweepEvery, m.Store.Cutoffs(), m.sweep)
-	})
-	loops.Go(func() {
-		m.repeat(ctx, "applying retention", min(retentionEvery, m.Retention/4), nil, m.ifLeading(m.retain))
-	})
-	loops.Go(func() { m.repeat(ctx, "rolling up usage", rollUpEvery, nil, m.rollUp) })
+	for _, j := range jobs {
+		loops.Go(func() { r.repeat(ctx, j) })
+	}
 	loops.Wait()
 }
 
-type pass func(context.Context) error
+// runner runs jobs, and keeps an outage of the store from flooding the log.
+type runner struct {
+	logger      logr.Logger
+	logThrottle rate.Sometimes
+}
 
-func (m *maintainer) repeat(ctx context.Context, doing string, every time.Duration, signal <-chan struct{}, run pass) {
+func (r *runner) repeat(ctx context.Context, j job) {
 	for ctx.Err() == nil {
-		m.logFailure(ctx, doing, run(ctx))
+		r.runOnce(ctx, j)
 		select {
 		case <-ctx.Done():
-		case <-time.After(every):
-		case <-signal:
+		case <-time.After(j.every):
+		case <-j.signal:
 		}
 	}
 }
 
-func (m *maintainer) logFailure(ctx context.Context, doing string, err error) {
-	if err != nil && ctx.Err() == nil {
-		m.logThrottle.Do(func() { m.Logger.Error(err, "The store failed; trying again", "doing", doing) })
+func (r *runner) runOnce(ctx context.Context, j job) {
+	if err := j.run(ctx); err != nil && ctx.Err() == nil {
+		r.logThrottle.Do(func() { r.logger.Error(err, "The store failed; trying again", "doing", j.doing) })
 	}
-}
-
-func (m *maintainer) ifLeading(run pass) pass {
-	return func(ctx context.Context) error {
-		if !m.leads.Load() {
-			return nil
-		}
-		return run(ctx)
-	}
-}
-
-// elect picks the first of the replicas that are not shutting down, which advertise a negative load.
-func (m *maintainer) elect(ctx context.Context) error {
-	peers, err := m.Store.Peers(ctx)
-	if err != nil {
-		return err
-	}
-	first := slices.IndexFunc(peers, func(p store.Peer) bool { return p.Busy >= 0 })
-	leads := first >= 0 && peers[first].Session == m.Store.Cluster().Session().ID()
-	if m.leads.Swap(leads) != leads && len(peers) > 1 {
-		m.Logger.Info("Maintenance of the store has changed hands", "thisReplica", leads)
-	}
-	return nil
-}
-
-// sweep runs on every replica, so that the one which commits a cut-off acts on it at once.
-func (m *maintainer) sweep(ctx context.Context) error {
-	began := time.Now()
-	failed, err := m.Store.Sweep(ctx)
-	if failed > 0 {
-		m.Logger.Info("Failed the waiting deliveries of inactive endpoints", "deliveries", failed, "took", time.Since(began))
-	}
-	return err
-}
-
-func (m *maintainer) rollUp(ctx context.Context) error {
-	if !m.leads.Load() {
-		if lag, err := m.Store.UsageLag(ctx); err != nil || lag < rollUpOverdue {
-			return err
-		}
-	}
-	return m.Store.RollUp(ctx)
-}
-
-func (m *maintainer) retain(ctx context.Context) error {
-	began := time.Now()
-	// Resting as long as it has worked, it takes half of the writer's time at most.
-	rest := func(worked time.Duration) { time.Sleep(min(worked, time.Second)) }
-	done, err := m.Store.Retain(ctx, m.Clock.Now().Add(-m.Retention), rest)
-	var reclaimed int64
-	if err == nil {
-		reclaimed, err = m.Store.Reclaim(ctx, rest)
-	}
-	log := m.Logger
-	if done == (store.Retained{}) && reclaimed == 0 {
-		log = log.V(1)
-	}
-	log.Info("Applied retention", "expiredDeliveries", done.ExpiredDeliveries, "removedEvents", done.RemovedEvents,
-		"reclaimedBytes", reclaimed, "took", time.Since(began))
-	return err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/clockjump"
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
@@ -143,7 +144,8 @@ func (w *world) start(maxRequests int) *replica {
 	var loops sync.WaitGroup
 	loops.Go(func() { r.Run(running) })
 	loops.Go(func() {
-		maintenance.Run(running, maintenance.Options{Store: r.store, Retention: 720 * time.Hour, Clock: w.clock, Logger: GinkgoLogr})
+		watch := clockjump.NewWatch(w.clock, clock.RealClock{})
+		maintenance.Run(running, maintenance.Options{Store: r.store, Retention: 720 * time.Hour, Clock: w.clock, Watch: watch, Logger: GinkgoLogr})
 	})
 	r.stop = sync.OnceFunc(func() {
 		cancel()

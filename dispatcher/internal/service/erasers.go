@@ -96,8 +96,8 @@ func (s *Service) resumeErasures(ctx context.Context) error {
 
 // startErasure returns nil for one that cannot run here now.
 func (s *Service) startErasure(ctx context.Context, e store.Erasure) (*erasing, error) {
-	// Without a list of the namespace's endpoints, the tenant would seem to have none.
-	if e.Offboard && !s.registry.Serves(e.Namespace) {
+	// Without a list of the namespace's endpoints, the tenant would seem to have none. A history that has been set aside really has none.
+	if e.Offboard && !webhook.IsSetAside(e.Namespace) && !s.registry.Serves(e.Namespace) {
 		return nil, nil
 	}
 	if own, err := s.store.ClaimErasure(ctx, &e); !own {
@@ -127,9 +127,6 @@ func (s *Service) runErasure(ctx context.Context, key store.ErasureKey) error {
 		return err
 	}
 	if err := s.offboardEndpoints(ctx, &e); err != nil {
-		return err
-	}
-	if err := s.store.EraseAuditURLs(ctx, e.Namespace, e.Tenant); err != nil {
 		return err
 	}
 	return s.store.FinishErasure(ctx, &e)

@@ -30,7 +30,6 @@ type AuditTrail interface {
 	AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.Sighting, after webhook.Revision) error
 	CheckAuditRoom(ctx context.Context, scope webhook.Scope) error
 	AuditLines(ctx context.Context, q AuditQuery) (Page[webhook.AuditLine], error)
-	EraseAuditURLs(ctx context.Context, namespace, tenant string) error
 }
 
 // auditing is a transaction on one namespace's audit trail.
@@ -38,7 +37,9 @@ type auditing struct {
 	began time.Time
 	// known and changed have revisions by UID.
 	known, changed map[string]*webhook.Revision
-	lines          []webhook.AuditLine
+	// foreign has the objects whose revisions belong to another namespace, such as an earlier one of the same name.
+	foreign map[string]bool
+	lines   []webhook.AuditLine
 }
 
 func (a *auditing) keep(r *webhook.Revision) {
@@ -59,8 +60,9 @@ func (s *Store) audit(ctx context.Context, scope webhook.Scope, uids []string, f
 		if err != nil {
 			return err
 		}
+		a.foreign = map[string]bool{}
 		for i := range stored {
-			a.known[stored[i].UID] = &stored[i].Revision
+			a.known[stored[i].UID], a.foreign[stored[i].UID] = &stored[i].Revision, stored[i].Namespace != scope.Namespace
 		}
 		fn(a)
 		for i := range a.lines {
@@ -115,6 +117,9 @@ func (s *Store) AuditSightings(ctx context.Context, namespace string, sightings 
 		left = nil
 		for i := range sightings {
 			seen := &sightings[i]
+			if a.foreign[seen.UID] {
+				continue
+			}
 			lines, revision := seen.Follow(a.known[seen.UID], a.began)
 			if held[seen.UID] || slices.ContainsFunc(lines, seen.Awaits) {
 				held[seen.UID], left = true, append(left, i)
@@ -158,8 +163,10 @@ func (s *Store) EachRevision(ctx context.Context, fn func(namespace string, r *w
 // Dropping their oldest lines instead would let a thief of a token wipe out what they did.
 func (s *Store) CheckAuditRoom(ctx context.Context, scope webhook.Scope) error {
 	var total, first int64
-	since := s.clock.Now().Add(-tenantAuditWindow)
-	err := s.newSearch(ctx, scope).run(s.sql.AuditCharges(scope.Namespace, scope.Tenant, since, &total, &first))
+	// Lines that a wrong clock has dated ahead must not count until that date.
+	now := s.clock.Now()
+	since, until := now.Add(-tenantAuditWindow), now.Add(schema.ClockTolerance)
+	err := s.newSearch(ctx, scope).run(s.sql.AuditCharges(scope.Namespace, scope.Tenant, since, until, &total, &first))
 	if err != nil || total < maxTenantAuditBytes {
 		return unavailable(err)
 	}

@@ -152,7 +152,7 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 			}
 			r.sees(many...)
 		}
-		Expect(r.EraseAuditURLs(ctx, "shop", "acme")).To(Succeed())
+		Expect(r.EraseTenant(ctx, "shop", "acme")).To(BeZero())
 		Expect(r.trail(store.AuditQuery{Tenant: "acme"})).To(And(HaveLen(203), HaveEach(HaveSuffix(" null>null"))))
 		Expect(r.trail(store.AuditQuery{Tenant: "other"})).To(Equal([]string{"helm endpoint.created null>1"}))
 
@@ -166,10 +166,7 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 	})
 
 	It("is kept for 400 days, whatever the retention of events", func() {
-		retain := func() {
-			GinkgoHelper()
-			Expect(r.Retain(ctx, r.clock.Now(), func(time.Duration) {})).Error().NotTo(HaveOccurred())
-		}
+		retain := func() { r.retain(r.clock.Now()) }
 		gone := sighting("gone", 1, "kubectl")
 		gone.Deleted = true
 		r.sees(gone, sighting("crm", 1, "kubectl"))

@@ -9,33 +9,35 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// EraseAuditURLs removes a tenant's URLs from the audit trail, in batches, and keeps the lines. It may be repeated.
-func (s *Store) EraseAuditURLs(ctx context.Context, namespace, tenant string) error {
-	if tenant == "" || !storable(tenant) {
-		return nil
-	}
-	// The revisions come first, since a line that is added meanwhile takes its earlier URL from them.
-	scope := webhook.Scope{Namespace: namespace, Tenant: tenant}
-	if err := s.eraseRevisionURLs(ctx, scope); err != nil {
+// eraseAuditValues removes a tenant's URLs, names and settings from the audit trail, in batches, and keeps the lines. It may be repeated.
+func (s *Store) eraseAuditValues(ctx context.Context, scope webhook.Scope) error {
+	// The revisions come first, since a line that is added meanwhile takes its earlier values from them.
+	if err := s.eraseRevisionValues(ctx, scope); err != nil {
 		return err
 	}
 	for after := (time.Time{}); ; {
 		var lines []webhook.AuditLine
-		if err := s.newSearch(ctx, scope).run(s.sql.AuditLinesWithURLs(namespace, tenant, after, MaxSightings, &lines)); err != nil || len(lines) == 0 {
+		if err := s.newSearch(ctx, scope).run(s.sql.TenantAuditLines(scope.Namespace, scope.Tenant, after, MaxSightings, &lines)); err != nil || len(lines) == 0 {
 			return unavailable(err)
 		}
-		updates := make([]database.Statement, len(lines))
+		after = lines[len(lines)-1].At
+		var updates []database.Statement
 		for i := range lines {
-			lines[i].Changes.EraseURLs()
-			updates[i], after = s.sql.SaveErasedAuditLine(namespace, &lines[i]), lines[i].At
+			erased := lines[i].Changes.Erase()
+			if erased {
+				updates = append(updates, s.sql.SaveErasedAuditLine(scope.Namespace, &lines[i]))
+			}
 		}
-		if err := s.task(ctx, scope, nil, len(lines), func(t *txn, _ *namespaceRow) error { return t.tx.Send(t.ctx, updates...) }); err != nil {
+		if len(updates) == 0 {
+			continue
+		}
+		if err := s.task(ctx, scope, nil, len(updates), func(t *txn, _ *namespaceRow) error { return t.tx.Send(t.ctx, updates...) }); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *Store) eraseRevisionURLs(ctx context.Context, scope webhook.Scope) error {
+func (s *Store) eraseRevisionValues(ctx context.Context, scope webhook.Scope) error {
 	for after := ""; ; {
 		var page []schema.NamespacedRevision
 		if err := s.newSearch(ctx, scope).run(s.sql.TenantRevisions(scope.Namespace, scope.Tenant, after, MaxSightings, &page)); err != nil || len(page) == 0 {
@@ -47,7 +49,7 @@ func (s *Store) eraseRevisionURLs(ctx context.Context, scope webhook.Scope) erro
 		}
 		err := s.audit(ctx, scope, uids, func(a *auditing) {
 			for uid, revision := range a.known {
-				revision.Settings.EraseURLs()
+				revision.Settings.Erase()
 				a.changed[uid] = revision
 			}
 		})
@@ -77,15 +79,14 @@ func (s *Store) trimAudit(ctx context.Context, namespace string, before int64, r
 }
 
 // retainAudit removes what is older than the audit trail's own period.
-func (r *retaining) retainAudit(namespaces []schema.Namespace) error {
-	now := r.clock.Now()
+func (r *retaining) retainAudit(namespaces []schema.Namespace, cutoff Cutoff) error {
 	for i := range namespaces {
-		if err := r.trimAudit(r.ctx, namespaces[i].Name, schema.Micros(now.Add(-webhook.AuditRetention)), r.rest); err != nil {
+		if err := r.trimAudit(r.ctx, namespaces[i].Name, schema.Micros(cutoff(webhook.AuditRetention)), r.rest); err != nil {
 			return err
 		}
 	}
 	return r.deleteAll(func(deleted *[]int64) database.Statement {
-		return r.sql.DeleteRevisions(now.Add(-deletedRevisionAge), taskRows, deleted)
+		return r.sql.DeleteRevisions(cutoff(deletedRevisionAge), taskRows, deleted)
 	})
 }
 

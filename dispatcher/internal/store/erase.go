@@ -10,7 +10,7 @@ import (
 )
 
 // EraseEvent removes an event with its deliveries, attempts and idempotency key, or returns NotFound.
-// If that takes several transactions, the first records an Erasure, so that it can be finished after a crash.
+// When it returns, the event's bytes are in no file of a SQLite store.
 func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
 	scope := webhook.Scope{Namespace: namespace}
 	search := s.newSearch(ctx, scope)
@@ -27,11 +27,11 @@ func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
 	if err != nil {
 		return err
 	}
-	return s.eraseFound(ctx, namespace, e)
+	return s.eraseEvent(ctx, eventErasureKey(namespace, e))
 }
 
-func (s *Store) eraseFound(ctx context.Context, namespace string, e *schema.Entry) error {
-	return s.erase(ctx, ErasureKey{Scope: webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, Event: e.Position}, []int64{e.Position})
+func eventErasureKey(namespace string, e *schema.Entry) ErasureKey {
+	return ErasureKey{Scope: webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, Event: e.Position}
 }
 
 // EraseNamespace removes all of a namespace's history, and returns how many events that was. The
@@ -52,13 +52,17 @@ func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, erro
 	if err := s.eraseAudit(ctx, namespace); err != nil {
 		return erased, err
 	}
-	return erased, s.task(ctx, scope, nil, taskRows, func(t *txn, n *namespaceRow) error {
+	err = s.task(ctx, scope, nil, taskRows, func(t *txn, n *namespaceRow) error {
 		n.purgeEndpoints()
 		if err := t.tx.Send(t.ctx, t.sql.DeleteTenancy(namespace)...); err != nil {
 			return err
 		}
 		return t.tx.Send(t.ctx, t.sql.DeleteEmptyNamespace(n.Span())...)
 	})
+	if err != nil {
+		return erased, err
+	}
+	return erased, s.scrub(ctx)
 }
 
 // selection is the events that an erasure removes.
@@ -130,7 +134,7 @@ func (s *Store) erase(ctx context.Context, key ErasureKey, events []int64) error
 				err = t.tx.Run(t.ctx, t.sql.EntriesAt(events, schema.EntryFilter{}, schema.OldestFirst, &entries))
 			}
 			if err == nil {
-				err = t.noteProgress(key, n, entries, done)
+				err = t.noteProgress(key, n, entries)
 			}
 			if err != nil {
 				return err

@@ -114,13 +114,10 @@ func (t *txn) nextRound(key ErasureKey, n *namespaceRow, offboard bool) (e Erasu
 }
 
 // noteProgress keeps an erasure's row in step with the entries that the same transaction removes.
-func (t *txn) noteProgress(key ErasureKey, n *namespaceRow, entries []schema.Entry, done bool) error {
-	switch {
-	case key.Event == 0:
+func (t *txn) noteProgress(key ErasureKey, n *namespaceRow, entries []schema.Entry) error {
+	if key.Event == 0 {
 		events := slices.DeleteFunc(slices.Clone(entries), func(e schema.Entry) bool { return e.Event != 0 })
 		return t.tx.Send(t.ctx, t.sql.CountErased(key, len(events)))
-	case done:
-		return t.tx.Send(t.ctx, t.sql.DeleteErasure(key))
 	}
 	e, err := t.nextRound(key, n, false)
 	if err != nil {
@@ -167,17 +164,18 @@ func (s *Store) ClaimErasure(ctx context.Context, e *Erasure) (bool, error) {
 	return err == nil && len(taken) > 0, err
 }
 
-// RunErasure removes an erasure's events, in batches. It may be called again after any error.
+// RunErasure removes an erasure's events, in batches, and finishes that of a single event. It may be called again after any error.
 func (s *Store) RunErasure(ctx context.Context, e *Erasure) error {
 	if e.Event != 0 {
-		return s.erase(ctx, e.ErasureKey, []int64{e.Event})
+		return s.eraseEvent(ctx, e.ErasureKey)
 	}
 	_, err := s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Tenant: e.Tenant}, upTo: e.UpTo})
-	// A rejected message has no tenant, but holds one's payload.
-	fields, upTo := []string{webhook.FieldSourceRejected}, e.UpTo
+	// These have no tenant, but hold one's payload, or its endpoint's name and metadata.
+	fields := []string{webhook.FieldSourceRejected, webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted}
+	upTo := e.UpTo
 	if e.Offboard {
-		// These have no bound, since the tenant's last attempts may raise some after the offboarding has begun.
-		fields, upTo = append(fields, webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted), schema.Everything.Last
+		// The tenant's last attempts may raise some after the offboarding has begun.
+		upTo = schema.Everything.Last
 	}
 	for _, field := range fields {
 		if err == nil {
@@ -202,8 +200,15 @@ func (s *search) keepAbout(tenant string, events []schema.Entry) ([]schema.Entry
 	}), err
 }
 
-// FinishErasure marks an erasure as done, unless it has been asked for again since e was read.
+// FinishErasure follows RunErasure for a tenant, once an offboarded one's endpoints have gone. It erases the tenant's other
+// records, scrubs the files, and marks the erasure as done, unless that has been asked for again since e was read.
 func (s *Store) FinishErasure(ctx context.Context, e *Erasure) error {
+	if err := s.eraseTenantRecords(ctx, e); err != nil {
+		return err
+	}
+	if err := s.scrubTenants(ctx); err != nil {
+		return err
+	}
 	finish := s.sql.FinishErasure(e, s.clock.Now())
 	return s.task(ctx, e.Scope, nil, 1, func(t *txn, _ *namespaceRow) error { return t.tx.Send(t.ctx, finish) })
 }

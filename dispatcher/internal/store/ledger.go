@@ -84,6 +84,14 @@ func (l Ledger) Repeat(ctx context.Context, namespace string, page int64, entrie
 			return 0, unavailable(err)
 		}
 	}
+	erasedTenant := func(f forgottenEntry) bool {
+		return f.entry.Kind == webhook.TenantErasure || f.entry.Kind == webhook.Offboarding
+	}
+	if slices.ContainsFunc(forgotten, erasedTenant) {
+		if err := s.scrub(ctx); err != nil {
+			return 0, err
+		}
+	}
 	return len(forgotten), s.task(ctx, webhook.Scope{Namespace: namespace}, nil, len(forgotten), func(t *txn, n *namespaceRow) error {
 		// Another replica may have done the same meanwhile, and tokens may have been issued since.
 		forgotten, err := l.forgotten(t.ctx, t.tx, namespace, entries)
@@ -138,7 +146,8 @@ func (l Ledger) repeatErasure(ctx context.Context, namespace string, e webhook.L
 		} else if err != nil {
 			return err
 		}
-		return s.eraseFound(ctx, namespace, event)
+		// The erasure's row stays. Whoever resumes it scrubs the files, for many such rows at once.
+		return s.erase(ctx, eventErasureKey(namespace, event), []int64{event.Position})
 	case webhook.TenantErasure, webhook.Offboarding:
 		n, err := s.readNamespace(ctx, s.own, namespace)
 		if err != nil {
@@ -156,7 +165,7 @@ func (l Ledger) repeatErasure(ctx context.Context, namespace string, e webhook.L
 		if err := s.RunErasure(ctx, &erasure); err != nil {
 			return err
 		}
-		return s.EraseAuditURLs(ctx, namespace, e.Subject)
+		return s.eraseTenantRecords(ctx, &erasure)
 	default:
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"sync/atomic"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -138,7 +137,6 @@ var _ = Describe("A SQLite file", func() {
 		Expect(r.Space(ctx)).To(And(HaveField("Size", BeNumerically(">", 24<<20)), HaveField("RoomKnown", true)))
 		Expect(r.EraseTenant(ctx, "shop", "acme")).To(Equal(24))
 		Expect(r.Space(ctx)).To(HaveField("Size", BeNumerically("<", 1<<20)))
-		Expect(r.Reclaim(ctx, func(time.Duration) {})).To(BeNumerically(">", 18<<20))
 		Expect(os.Stat(path)).To(WithTransform(os.FileInfo.Size, BeNumerically("<", 6<<20)))
 	})
 })

@@ -5,6 +5,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -22,7 +23,13 @@ type work struct {
 
 type request = commit.Request[work]
 
+var errFull = webhook.Errorf(webhook.Unavailable, "the store's volume is full; enlarge it, shorten --retention or erase some history")
+
+// submit keeps a full store's last room for the tasks, which include retention and erasure.
 func (s *Store) submit(ctx context.Context, r *request) error {
+	if full := s.db.Fullness(); r.Work.publish != nil && full >= database.FullForEvents || r.Work.report != nil && full >= database.FullForOutcomes {
+		return errFull
+	}
 	return unavailable(s.queue.Submit(ctx, r))
 }
 

@@ -42,14 +42,29 @@ func (s *Store) Retain(ctx context.Context, horizon time.Time, rest func(worked 
 	// A namespace that fails must not keep the others' history for ever.
 	for i := range namespaces {
 		if namespaces[i].Unconverted == 0 && ctx.Err() == nil {
-			err = cmp.Or(err, r.retain(&namespaces[i]), r.dropOldUsage(&namespaces[i]))
+			err = cmp.Or(err, r.retain(&namespaces[i]))
 		}
 	}
 	if err == nil {
 		err = r.deleteAll(func(deleted *[]int64) database.Statement { return s.sql.DeleteOldIDs(horizon, taskRows, deleted) })
 	}
-	err = cmp.Or(err, r.retainAudit(namespaces), r.dropLapsed())
 	return r.Retained, unavailable(err)
+}
+
+// Cutoff returns the time before which a record is certain to be older than an age.
+type Cutoff func(age time.Duration) time.Time
+
+// Prune removes the records that have a fixed life, whatever the retention: usage, the audit trail, expired
+// tokens and the like. After each batch, rest is told how long that took.
+func (s *Store) Prune(ctx context.Context, cutoff Cutoff, rest func(worked time.Duration)) error {
+	r := &retaining{search: s.newSearch(ctx, webhook.Scope{}), rest: rest}
+	namespaces, err := r.namespaces("")
+	for i := range namespaces {
+		if namespaces[i].Unconverted == 0 && ctx.Err() == nil {
+			err = cmp.Or(err, r.dropOldUsage(&namespaces[i], cutoff))
+		}
+	}
+	return unavailable(cmp.Or(err, r.retainAudit(namespaces, cutoff), r.dropLapsed(cutoff)))
 }
 
 // isInFuture is true of a time that only a wrong clock can have given.

@@ -236,8 +236,8 @@ func addCells(day *schema.UsageDay, cells []*cell) error {
 }
 
 // dropOldUsage removes the days that are no longer kept.
-func (r *retaining) dropOldUsage(n *schema.Namespace) error {
-	before := schema.HourOf(r.clock.Now()).Day() - usageDays*schema.HoursPerDay
+func (r *retaining) dropOldUsage(n *schema.Namespace, cutoff Cutoff) error {
+	before := schema.HourOf(cutoff(usageDays * 24 * time.Hour)).Day()
 	var old []schema.ActiveDay
 	if err := r.run(r.sql.ActiveDays(n.Number, 0, before, &old)); err != nil || len(old) == 0 {
 		return err

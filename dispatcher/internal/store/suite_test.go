@@ -211,6 +211,7 @@ func (r *replica) count(table string) (n int) {
 func (r *replica) retain(horizon time.Time) {
 	GinkgoHelper()
 	Expect(r.Retain(ctx, horizon, func(time.Duration) {})).Error().NotTo(HaveOccurred())
+	Expect(r.Prune(ctx, func(age time.Duration) time.Time { return r.clock.Now().Add(-age) }, func(time.Duration) {})).To(Succeed())
 }
 
 // disable and reactivate change an endpoint as the operator would, and tell the store.

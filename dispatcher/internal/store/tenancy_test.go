@@ -97,7 +97,7 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 		Expect(r.RevokeToken(ctx, acmeOfShop, first.ID)).To(Equal(webhook.HashToken(text)))
 		Expect(r.tokenOf(text)).Error().To(ofKind(webhook.NotFound))
 
-		retain := func() { Expect(r.Retain(ctx, start, func(time.Duration) {})).Error().NotTo(HaveOccurred()) }
+		retain := func() { r.retain(start) }
 		r.clock.Step(time.Hour)
 		retain()
 		Expect(r.Tokens(ctx, acmeOfShop, "", 10)).To(BeEmpty())
@@ -127,9 +127,9 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 		Expect(r.tokenOf(next)).Error().NotTo(HaveOccurred())
 	})
 
-	It("never moves a last use back", func() {
+	It("moves a last use back only from a date that a wrong clock gave", func() {
 		token, text := r.issue(acmeOfShop, time.Hour)
-		for _, at := range []time.Time{start, start.Add(time.Minute), start.Add(time.Second)} {
+		for _, at := range []time.Time{start.Add(year), start, start.Add(time.Minute), start.Add(time.Second)} {
 			Expect(r.NoteUses(ctx, "shop", []store.Use{{TokenID: token.ID, At: at}, {KeyName: "app", At: at}})).To(Succeed())
 		}
 		Expect(r.tokenOf(text)).To(HaveField("LastUsedAt", start.Add(time.Minute)))

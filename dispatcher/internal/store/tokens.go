@@ -128,14 +128,13 @@ func (s *Store) KeyUses(ctx context.Context, namespace, after string, limit int)
 }
 
 // dropLapsed deletes expired tokens, old uses of keys, and the counts of erasures that nobody came back for.
-func (r *retaining) dropLapsed() error {
-	now := r.clock.Now()
+func (r *retaining) dropLapsed(cutoff Cutoff) error {
 	return cmp.Or(
 		r.deleteAll(func(deleted *[]int64) database.Statement {
-			return r.sql.DeleteExpiredTokens(now.Add(-webhook.ExpiredTokenLife), taskRows, deleted)
+			return r.sql.DeleteExpiredTokens(cutoff(webhook.ExpiredTokenLife), taskRows, deleted)
 		}),
-		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteKeyUses(now.Add(-keyUseLife), deleted) }),
+		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteKeyUses(cutoff(keyUseLife), deleted) }),
 		r.deleteAll(func(deleted *[]int64) database.Statement {
-			return r.sql.DeleteOldErasures(now.Add(-erasureCountsLife), deleted)
+			return r.sql.DeleteOldErasures(cutoff(erasureCountsLife), deleted)
 		}))
 }

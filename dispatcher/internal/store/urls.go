@@ -8,7 +8,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// eraseURLs removes the URLs that a tenant's endpoints have been called at.
+// eraseURLs removes the URLs that a tenant's endpoints have been called at, and their latest errors, which may name the hosts.
 func (s *Store) eraseURLs(ctx context.Context, scope webhook.Scope) error {
 	search := s.newSearch(ctx, scope)
 	n, err := s.readNamespace(ctx, search, scope.Namespace)
@@ -27,7 +27,8 @@ func (s *Store) eraseURLs(ctx context.Context, scope webhook.Scope) error {
 			}
 			t.cacheEndpoints(rows)
 			for i := range rows {
-				t.endpoint(&rows[i].View).URLHash = 0
+				row := t.endpoint(&rows[i].View)
+				row.URLHash, row.LastFailure.Error = 0, ""
 			}
 			return nil
 		})

@@ -62,21 +62,19 @@ func (c Changes) With(key string, from, to any) Changes {
 	return c
 }
 
-// urlKeys are the settings that a tenant's erasure removes.
-var urlKeys = []string{"url", "oauth2.tokenURL"}
+// impersonalKeys have values that cannot tell who a tenant is, and that its erasure keeps. Any other key's
+// values go, so a setting that is added later is erased without being listed.
+var impersonalKeys = []string{"active", "paused", "suspended", "disabledReason", "tokenId", "scopes", "expiresAt", "since", "until", "includeMissed", "created"}
 
-// HasURLs reports whether a URL has changed.
-func (c Changes) HasURLs() bool {
-	return slices.ContainsFunc(urlKeys, func(key string) bool { _, ok := c[key]; return ok })
-}
-
-// EraseURLs leaves only the fact that they changed.
-func (c Changes) EraseURLs() {
-	for _, key := range urlKeys {
-		if _, ok := c[key]; ok {
-			c[key] = Change{}
+// Erase leaves of most changes only the fact that they happened, and reports whether it has removed anything.
+func (c Changes) Erase() (erased bool) {
+	isSet := func(value json.RawMessage) bool { return value != nil && string(value) != "null" }
+	for key, change := range c {
+		if !slices.Contains(impersonalKeys, key) && (isSet(change.From) || isSet(change.To)) {
+			c[key], erased = Change{}, true
 		}
 	}
+	return erased
 }
 
 // ForTenant returns the line as its tenant may see it: without the provider's actors, the names of its Secrets,

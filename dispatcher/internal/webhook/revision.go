@@ -34,7 +34,7 @@ func (s Settings) ChangesTo(later Settings) Changes {
 		for key := range side {
 			from, to := s[key], later[key]
 			erased := from.Value == nil && from.Digest != ""
-			if erased && from.Digest != Digest(key, to.Value) || !erased && (from.Digest != to.Digest || !bytes.Equal(from.Value, to.Value)) {
+			if erased && from.Digest != to.erased(key).Digest || !erased && (from.Digest != to.Digest || !bytes.Equal(from.Value, to.Value)) {
 				changes[key] = Change{From: from.Value, To: to.Value}
 			}
 		}
@@ -42,13 +42,17 @@ func (s Settings) ChangesTo(later Settings) Changes {
 	return changes
 }
 
-// EraseURLs leaves only enough to tell a later change.
-func (s Settings) EraseURLs() {
-	for _, key := range urlKeys {
-		if value := s[key].Value; value != nil {
-			s[key] = Setting{Digest: Digest(key, value)}
+// Erase leaves of most settings only enough to tell a later change.
+func (s Settings) Erase() {
+	for key, setting := range s {
+		if setting.Value != nil && !slices.Contains(impersonalKeys, key) {
+			s[key] = setting.erased(key)
 		}
 	}
+}
+
+func (s Setting) erased(key string) Setting {
+	return Setting{Digest: Digest(key, slices.Concat(s.Value, []byte(s.Digest)))}
 }
 
 // Revision is an endpoint's object at one generation. The audit trail keeps the latest that it has

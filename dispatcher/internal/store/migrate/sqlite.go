@@ -54,10 +54,26 @@ func OpenSQLite(ctx context.Context, path string, opts Options) (*Migration, err
 type withFormat1 struct {
 	database.Database
 
-	old io.Closer
+	old                io.Closer
+	discardIfConverted func(context.Context) error
 }
 
 func (w withFormat1) Close() error { return errors.Join(w.old.Close(), w.Database.Close()) }
+
+// Scrub removes the old file if its history has just been converted, and Run has yet to do so.
+func (w withFormat1) Scrub(ctx context.Context) error {
+	if err := w.discardIfConverted(ctx); err != nil {
+		return err
+	}
+	return w.Database.Scrub(ctx)
+}
+
+func (m *Migration) discardIfConverted(ctx context.Context) error {
+	if unfinished, err := m.refresh(ctx); err != nil || len(unfinished) > 0 {
+		return err
+	}
+	return m.discard(ctx)
+}
 
 func (m *Migration) openFormat1File(ctx context.Context, path string) error {
 	m.discard = func(context.Context) error { return sqlite.Remove(path) }
@@ -68,7 +84,7 @@ func (m *Migration) openFormat1File(ctx context.Context, path string) error {
 	if err != nil {
 		return fmt.Errorf("part of the store's history is still in the file of the previous format; put that back, or restore a backup: %w", err)
 	}
-	m.old, m.Database = old, withFormat1{m.Database, old}
+	m.old, m.Database = old, withFormat1{m.Database, old, m.discardIfConverted}
 	m.discard = func(context.Context) error { return errors.Join(old.Close(), sqlite.Remove(path)) }
 	return nil
 }

@@ -82,7 +82,8 @@ func (c *cluster) begin(ctx context.Context) error {
 		previous = ended.id
 	}
 	err := c.db.writes.QueryRow(ctx, `WITH lapsed AS (
-			DELETE FROM replicas WHERE id IN (SELECT id FROM replicas WHERE expires_at < now() OR id = $3 FOR UPDATE SKIP LOCKED))
+			DELETE FROM replicas WHERE id IN (
+				SELECT id FROM replicas WHERE expires_at < now() OR expires_at > clock_timestamp() + 2 * $2::interval OR id = $3 FOR UPDATE SKIP LOCKED))
 		INSERT INTO replicas (id, busy, expires_at) VALUES ($1, $4, now() + $2::interval) RETURNING pg_postmaster_start_time()`,
 		s.id, sessionTTL, previous, c.busy.Load()).Scan(&s.server)
 	if err != nil {
@@ -150,8 +151,10 @@ func (c *cluster) checkServer() {
 
 func (*cluster) Peers(ctx context.Context, q database.Querier) ([]database.Peer, error) {
 	var peers []database.Peer
+	// A session that ends far ahead was last renewed before the server's clock was set back. A live one is renewed within a second.
 	err := q.Run(ctx, database.Statement{
-		SQL: `SELECT id, busy FROM replicas WHERE expires_at > clock_timestamp() ORDER BY id`,
+		SQL:  `SELECT id, busy FROM replicas WHERE expires_at > clock_timestamp() AND expires_at < clock_timestamp() + $1::bigint * interval '1 second' ORDER BY id`,
+		Args: database.Row{int64(2 * sessionTTL / time.Second)},
 		Each: func(row database.Scanner) error {
 			var p database.Peer
 			err := row.Scan(&p.Session, &p.Busy)

@@ -262,6 +262,12 @@ func (d *Database) Space(ctx context.Context) (database.Space, error) {
 // Reclaim implements database.Database. It leaves that to autovacuum, which shortens a table whose end is empty.
 func (*Database) Reclaim(context.Context) (int64, error) { return 0, nil }
 
+// Scrub implements database.Database. It does nothing, since SQL cannot reach a server's files.
+func (*Database) Scrub(context.Context) error { return nil }
+
+// Fullness implements database.Database. SQL cannot see a server's disk.
+func (*Database) Fullness() database.Fullness { return database.HasRoom }
+
 // Dialect implements database.Database.
 func (*Database) Dialect() database.Dialect { return dialect{} }
 

@@ -24,6 +24,9 @@ func OpenFile(path string) (*File, error) {
 	if err := checkAccess(path); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	if err := releaseReserveIfFull(path, 0); err != nil {
+		return nil, err
+	}
 	pool, err := sql.Open("sqlite", dsn(path, "synchronous(FULL)", "temp_store(MEMORY)"))
 	if err != nil {
 		return nil, err

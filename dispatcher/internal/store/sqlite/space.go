@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 const (
-	// A file keeps free pages up to minSlack, or a sixteenth of itself, since publishing soon fills those again.
+	// A file keeps free pages up to minSlack, or a sixteenth of itself, since publishing soon fills those again. On a full volume it keeps none.
 	minSlack = 4 << 20
 	// pagesPerReclaim keeps the writer from waiting long.
 	pagesPerReclaim = 1024
@@ -31,18 +29,28 @@ func (d *Database) Space(ctx context.Context) (database.Space, error) {
 	if err != nil {
 		return database.Space{}, err
 	}
-	var volume unix.Statfs_t
-	if err := unix.Statfs(d.path, &volume); err != nil {
+	v, err := volumeOf(d.path)
+	if err != nil {
 		return database.Space{}, err
 	}
-	//nolint:unconvert // the fields' types differ between platforms
-	return database.Space{Size: total - free, Room: free + int64(volume.Bavail)*int64(volume.Bsize), RoomKnown: true}, nil
+	space := database.Space{Size: total - free, RoomKnown: true}
+	if d.Fullness() == database.HasRoom {
+		space.Room = free + v.free
+	}
+	return space, nil
 }
+
+// Fullness implements database.Database.
+func (d *Database) Fullness() database.Fullness { return d.reserve.state() }
 
 // Reclaim implements database.Database.
 func (d *Database) Reclaim(ctx context.Context) (int64, error) {
 	before, free, err := d.pages(ctx)
-	if err != nil || free <= max(minSlack, before/16) {
+	slack := max(minSlack, before/16)
+	if d.Fullness() != database.HasRoom {
+		slack = 0
+	}
+	if err != nil || free <= slack {
 		return 0, err
 	}
 	d.mu.Lock()

@@ -26,9 +26,15 @@ var migrations embed.FS
 // sendingConnections are kept for the dispatcher's own reads.
 const sendingConnections = 2
 
+// upkeepConnections are for the writer, its reads outside a transaction, the checkpointer and a scrub.
+const upkeepConnections = 4
+
+const usualBusyTimeout = "busy_timeout(3000)"
+
 // Database implements database.Database.
 type Database struct {
-	path string
+	path     string
+	pageSize int64
 	// lock is nil in a process that is not the file's dispatcher.
 	lock    io.Closer
 	pools   [3]*sql.DB
@@ -42,6 +48,9 @@ type Database struct {
 	// committed wakes the checkpointer, which stop ends.
 	committed chan struct{}
 	stop      func()
+
+	reserve reserve
+	scrubs  scrubTurns
 }
 
 // Open opens the file, which it creates if need be, and migrates it.
@@ -49,7 +58,7 @@ func Open(ctx context.Context, path string) (*Database, error) { return OpenLock
 
 // OpenLocked is Open for the holder of the file's Lock. The database owns the lock from here on, even after an error.
 func OpenLocked(ctx context.Context, path string, lock io.Closer) (*Database, error) {
-	db := &Database{lock: lock}
+	db := &Database{lock: lock, scrubs: scrubTurns{turn: make(chan struct{}, 1)}}
 	if err := db.open(ctx, path); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the SQLite store %s: %w", path, err), db.Close())
 	}
@@ -77,9 +86,12 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 	if d.path, err = resolve(path); err != nil {
 		return err
 	}
+	if err := releaseReserveIfFull(d.path, 0); err != nil {
+		return err
+	}
 	// As durable as fsync, without a journal entry for the file's times. It fails where there is no such call.
 	_, _ = driver.Fdatasync(true)
-	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections, database.ForWriter: 3} {
+	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections, database.ForWriter: upkeepConnections} {
 		pool, err := sql.Open("sqlite", dsn(d.path, "synchronous(FULL)", "temp_store(MEMORY)"))
 		if err != nil {
 			return err
@@ -91,6 +103,10 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 	if err := d.prepare(ctx, d.pools[database.ForWriter]); err != nil {
 		return err
 	}
+	d.reserve.path, d.reserve.renews = d.path, d.lock != nil
+	if _, err := d.reviewReserve(ctx); err != nil {
+		return err
+	}
 	var running sync.WaitGroup
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	d.committed, d.stop = make(chan struct{}, 1), func() { cancel(); running.Wait() }
@@ -99,7 +115,7 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 }
 
 func dsn(path string, pragmas ...string) string {
-	query := url.Values{"_pragma": append([]string{"busy_timeout(3000)"}, pragmas...)}
+	query := url.Values{"_pragma": append([]string{usualBusyTimeout}, pragmas...)}
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 }
 
@@ -117,7 +133,7 @@ func (d *Database) prepare(ctx context.Context, pool *sql.DB) error {
 		return err
 	}
 	var pages int
-	if err := pool.QueryRowContext(ctx, `PRAGMA page_count`).Scan(&pages); err != nil {
+	if err := pool.QueryRowContext(ctx, `SELECT page_count, page_size FROM pragma_page_count, pragma_page_size`).Scan(&pages, &d.pageSize); err != nil {
 		return err
 	}
 	// Only a file without tables can be made able to shrink.
@@ -134,7 +150,8 @@ func (d *Database) prepare(ctx context.Context, pool *sql.DB) error {
 	}
 	d.writer = newWriter(d.conn)
 	// Fewer, larger checkpoints write each hot index page once instead of many times.
-	_, err = d.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA cache_size = -8192;
+	// The fast kind of secure_delete clears only pages that are being written anyway, which leaves a scrub less to do.
+	_, err = d.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL; PRAGMA cache_size = -8192; PRAGMA secure_delete = FAST;
 		PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864`)
 	return err
 }
@@ -157,6 +174,10 @@ func (d *Database) Write(ctx context.Context, fn func(database.Tx) error) error 
 		// After some errors, such as a full disk, SQLite has already rolled back and this one fails.
 		_ = d.writer.exec(ctx, `ROLLBACK`)
 	}
+	if d.Fullness() != database.HasRoom {
+		// This lets the next transaction reuse the log, which would otherwise grow into the released reserve.
+		_, _ = runCheckpoint(ctx, d.writer, "PASSIVE")
+	}
 	select {
 	case d.committed <- struct{}{}:
 	default:
@@ -166,7 +187,11 @@ func (d *Database) Write(ctx context.Context, fn func(database.Tx) error) error 
 
 // Snapshot implements database.Database.
 func (d *Database) Snapshot(ctx context.Context, fn func(database.Querier) error) error {
-	tx, err := d.pools[database.ForUsers].BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	return d.snapshot(ctx, database.ForUsers, fn)
+}
+
+func (d *Database) snapshot(ctx context.Context, purpose database.Purpose, fn func(database.Querier) error) error {
+	tx, err := d.pools[purpose].BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return err
 	}

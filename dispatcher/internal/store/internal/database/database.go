@@ -22,8 +22,22 @@ type Database interface {
 	Space(ctx context.Context) (Space, error)
 	// Reclaim gives some unused space back to the file system, and reports how many bytes.
 	Reclaim(ctx context.Context) (int64, error)
+	// Scrub returns once the database's files hold no byte of what was deleted before the call.
+	Scrub(ctx context.Context) error
+	// Fullness needs no I/O.
+	Fullness() Fullness
 	Close() error
 }
+
+// Fullness says which writes a database has no room for. It keeps its last room for those that remove data.
+type Fullness int32
+
+// A database that is full for outcomes is full for events too.
+const (
+	HasRoom Fullness = iota
+	FullForEvents
+	FullForOutcomes
+)
 
 // Purpose keeps users' reads and the dispatcher's own on different connections.
 type Purpose int

@@ -12,7 +12,7 @@ import (
 )
 
 // The audit trail is apart from the log. A line's time is unique in its namespace, and is its key. charged is
-// what a line has cost the tenant who caused it, or 0. revisions has each endpoint as the trail last saw it.
+// what a line has cost the tenant who caused it, or 0. Nothing reads has_urls. revisions has each endpoint as the trail last saw it.
 var (
 	auditTable     = newTable("audit", "namespace:t at tenant:t endpoint_id:t actor:t action:t charged has_urls changes:t")
 	revisionsTable = func() *database.Table {
@@ -39,7 +39,7 @@ func AuditRows(namespace string, lines []webhook.AuditLine) (*database.Table, []
 	for i, l := range lines {
 		changes := jsonText(l.Changes)
 		charged := flag(l.ByTenant) * int64(minAuditCharge+len(changes))
-		rows[i] = row{namespace, Micros(l.At), l.Tenant, l.EndpointID, l.Actor, string(l.Action), charged, flag(l.Changes.HasURLs()), changes}
+		rows[i] = row{namespace, Micros(l.At), l.Tenant, l.EndpointID, l.Actor, string(l.Action), charged, int64(0), changes}
 	}
 	return auditTable, rows
 }
@@ -79,27 +79,27 @@ func (q SQL) AuditLines(namespace, tenant, endpointID string, times Span, limit 
 	return Statement{SQL: sql, Args: where.args, Each: collect(into, scanAuditLine)}
 }
 
-// AuditCharges reads what a tenant's own lines since a time have cost, and the time of the first of them.
-func (q SQL) AuditCharges(namespace, tenant string, since time.Time, total, first *int64) Statement {
+// AuditCharges reads what a tenant's own lines between two times have cost, and the time of the first of them.
+func (q SQL) AuditCharges(namespace, tenant string, since, until time.Time, total, first *int64) Statement {
 	return Statement{
 		SQL: `SELECT CAST(coalesce(sum(charged), 0) AS bigint), coalesce(min(at), 0) FROM audit ` + q.Using("audit_by_tenant") + `
-			WHERE namespace = $1 AND tenant = $2 AND at > $3 AND charged > 0`,
-		Args: row{namespace, tenant, Micros(since)}, Each: single(total, first),
+			WHERE namespace = $1 AND tenant = $2 AND at > $3 AND at <= $4 AND charged > 0`,
+		Args: row{namespace, tenant, Micros(since), Micros(until)}, Each: single(total, first),
 	}
 }
 
-// AuditLinesWithURLs reads, oldest first, a tenant's lines after a time whose URLs have not been erased.
-func (q SQL) AuditLinesWithURLs(namespace, tenant string, after time.Time, limit int, into *[]webhook.AuditLine) Statement {
+// TenantAuditLines reads, oldest first, a tenant's lines after a time.
+func (q SQL) TenantAuditLines(namespace, tenant string, after time.Time, limit int, into *[]webhook.AuditLine) Statement {
 	return Statement{
-		SQL:  selectAudit + q.Using("audit_by_tenant") + ` WHERE namespace = $1 AND tenant = $2 AND at > $3 AND has_urls = 1 ORDER BY at LIMIT $4`,
+		SQL:  selectAudit + q.Using("audit_by_tenant") + ` WHERE namespace = $1 AND tenant = $2 AND at > $3 ORDER BY at LIMIT $4`,
 		Args: row{namespace, tenant, Micros(after), int64(limit)}, Each: collect(into, scanAuditLine),
 	}
 }
 
-// SaveErasedAuditLine writes a line whose URLs have been erased.
+// SaveErasedAuditLine writes a line whose changes have been erased.
 func (SQL) SaveErasedAuditLine(namespace string, l *webhook.AuditLine) Statement {
 	return Statement{
-		SQL: `UPDATE audit SET has_urls = 0, changes = $3 WHERE namespace = $1 AND at = $2`, Args: row{namespace, Micros(l.At), jsonText(l.Changes)},
+		SQL: `UPDATE audit SET changes = $3 WHERE namespace = $1 AND at = $2`, Args: row{namespace, Micros(l.At), jsonText(l.Changes)},
 	}
 }
 

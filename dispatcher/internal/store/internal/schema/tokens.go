@@ -137,15 +137,18 @@ func (SQL) DeleteExpiredTokens(before time.Time, limit int, deleted *[]int64) St
 	}
 }
 
-// NoteTokenUse never moves a token's last use back.
+// NoteTokenUse moves a token's last use back only if a wrong clock has dated it ahead.
 func (SQL) NoteTokenUse(id string, at time.Time) Statement {
-	return Statement{SQL: `UPDATE tokens SET last_used_at = $2 WHERE id = $1 AND last_used_at < $2`, Args: row{id, Micros(at)}}
+	return Statement{
+		SQL: `UPDATE tokens SET last_used_at = $2 WHERE id = $1 AND (last_used_at < $2 OR last_used_at > $3)`, Args: row{id, Micros(at), Micros(at.Add(ClockTolerance))},
+	}
 }
 
-// NoteKeyUse never moves a key's last use back.
+// NoteKeyUse is NoteTokenUse for a key.
 func (SQL) NoteKeyUse(namespace, name string, at time.Time) Statement {
 	return Statement{SQL: `INSERT INTO key_uses (namespace, name, last_used_at) VALUES ($1, $2, $3) ON CONFLICT (namespace, name)
-		DO UPDATE SET last_used_at = excluded.last_used_at WHERE key_uses.last_used_at < excluded.last_used_at`, Args: row{namespace, name, Micros(at)}}
+		DO UPDATE SET last_used_at = excluded.last_used_at WHERE key_uses.last_used_at < excluded.last_used_at OR key_uses.last_used_at > $4`,
+		Args: row{namespace, name, Micros(at), Micros(at.Add(ClockTolerance))}}
 }
 
 // KeyUse is when the key in a Secret was last used.
