@@ -5,11 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -54,19 +53,6 @@ func useDefaults(content string) {
 	restartWith(nil, flag, "--allow-for-tenants")
 }
 
-// newOldAPI stands in for another product's API. It has a reply for each path and query.
-func newOldAPI(token string, replies map[string]string) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if body, known := replies[req.RequestURI]; known && req.Header.Get("Authorization") == "Bearer "+token {
-			_, _ = io.WriteString(w, body)
-		} else {
-			http.NotFound(w, req)
-		}
-	}))
-	DeferCleanup(server.Close)
-	return server.URL
-}
-
 // oldSender is a section of the page, with one customer whose endpoint is ep_1.
 type oldSender struct {
 	title, tenant string
@@ -93,62 +79,46 @@ var oldSenders = []oldSender{
 		},
 	},
 	{
-		title: "From Svix", tenant: "acme", events: []string{"*"},
+		title: "From Svix", tenant: "acme", events: []string{"order.paid"},
 		verifies: func(a arrival) bool {
 			content := a.Header.Get("Svix-Id") + "." + a.Header.Get("Svix-Timestamp") + "." + a.Body
 			return a.Header.Get("X-Team") == "7" && a.Header.Get("Svix-Signature") == "v1,"+base64.StdEncoding.EncodeToString(hmacSHA256(heldSecret, content))
 		},
 		prepare: func(_ *guide, url string) []string {
-			return []string{"SVIX_TOKEN=t", "SVIX_URL=" + newOldAPI("t", map[string]string{
-				"/api/v1/app":                `{"data": [{"id": "app_0", "uid": null}], "iterator": "app_0", "done": false}`,
-				"/api/v1/app?iterator=app_0": `{"data": [{"id": "app_1", "uid": "acme"}], "iterator": null, "done": true}`,
-				"/api/v1/app/app_0/endpoint": `{"data": [], "iterator": null, "done": true}`,
-				"/api/v1/app/app_1/endpoint": fmt.Sprintf(`{"data": [{"id": "ep_1", "url": %q, "description": "", "disabled": false, "filterTypes": null},
-					{"id": "ep_2", "url": %[1]q, "disabled": true}], "iterator": null, "done": true}`, url),
-				"/api/v1/app/app_1/endpoint/ep_1/secret":  `{"key": "whsec_` + base64.StdEncoding.EncodeToString([]byte(heldSecret)) + `"}`,
-				"/api/v1/app/app_1/endpoint/ep_1/headers": `{"headers": {"X-Team": "7"}, "sensitive": []}`,
-			})}
+			return svixWith(map[string]string{"ep_1": fmt.Sprintf(`"url": %q, "eventTypes": ["order.paid"], "channels": null`, url), "ep_2": `"disabled": true`}, nil)
 		},
 	},
 	{
 		title: "From Convoy", tenant: "globex", events: []string{"order.paid", "order.refunded"},
 		verifies: func(a arrival) bool {
-			return signedWithTime(a.Header.Get("X-Convoy-Signature"), ",", a.Body, heldSecret)
+			return a.Header.Get("X-Team") == "7" && signedWithTime(a.Header.Get("X-Convoy-Signature"), ",", a.Body, heldSecret)
 		},
-		prepare: func(g *guide, url string) []string {
-			page := func(items ...string) string { return `{"data": {"content": [` + strings.Join(items, ",") + `]}}` }
-			endpoint := func(id, status string) string {
-				return fmt.Sprintf(`{"uid": %q, "status": %q, "owner_id": "globex", "url": %q, "name": "Globex",
-					"secrets": [{"value": "rolled-0123456789", "expires_at": "2026-01-01T00:00:00Z"}, {"value": %q, "expires_at": null}]}`, id, status, url, heldSecret)
-			}
-			subscription := func(id, event string) string {
-				return fmt.Sprintf(`{"endpoint_metadata": {"uid": %q}, "filter_config": {"event_types": [%q]}}`, id, event)
-			}
-			g.write("endpoints-1.json", page(endpoint("ep_2", "inactive"), endpoint("ep_3", "active")))
-			g.write("endpoints-2.json", page(endpoint("ep_1", "active")))
-			g.write("subscriptions-1.json", page(subscription("ep_1", "order.refunded"), subscription("ep_2", "*")))
-			g.write("subscriptions-2.json", page(subscription("ep_1", "order.paid")))
-			return nil
+		prepare: func(_ *guide, url string) []string {
+			settings := fmt.Sprintf(`"url": %q, "authentication": {"type": "api_key", "api_key": {"header_name": "X-Team", "header_value": "7"}}`, url)
+			return convoyWith(map[string]string{"ep_0": `"status": "inactive"`, "ep_1": settings, "ep_2": settings}, []convoySubscription{
+				{endpoint: "ep_1", event: "order.refunded"}, {endpoint: "ep_0", event: "*"}, {endpoint: "ep_1", event: "order.paid"},
+			})
 		},
 	},
 	{
 		title: "From Outpost", tenant: "initech", events: []string{"order.paid"},
 		verifies: func(a arrival) bool {
-			return a.Header.Get("X-Outpost-Topic") != "" && a.Header.Get("X-Outpost-Signature") == fmt.Sprintf("v0=%x", hmacSHA256(heldSecret, a.Body))
+			_, err := time.Parse(time.RFC3339, a.Header.Get("X-Outpost-Timestamp"))
+			return err == nil && a.Header.Get("X-Outpost-Topic") != "" && a.Header.Get("X-Team") == "7" && a.Header.Get("X-Outpost-Region") == "eu" &&
+				a.Header.Get("X-Outpost-Signature") == fmt.Sprintf("v0=%x", hmacSHA256(heldSecret, a.Body))
 		},
 		prepare: func(g *guide, url string) []string {
-			g.write("tenants.txt", "empty\ninitech")
-			settings := fmt.Sprintf(`"topics": ["order.paid"], "config": {"url": %q}, "credentials": {"secret": %q}`, url, heldSecret)
-			return []string{"OUTPOST_KEY=k", "OUTPOST_URL=" + newOldAPI("k", map[string]string{
-				"/api/v1/tenants/empty/destinations": `[]`,
-				"/api/v1/tenants/initech/destinations": fmt.Sprintf(`[{"id": "ep_1", "type": "webhook", "disabled_at": null, %s},
-					{"id": "ep_2", "type": "webhook", "disabled_at": "2026-01-01T00:00:00Z", %[1]s}, {"id": "ep_3", "type": "rabbitmq"}]`, settings),
-			}) + "/api/v1"}
+			return outpostWith(g, map[string]string{
+				"ep_1": fmt.Sprintf(`"config": {"url": %q, "custom_headers": "{\"x-team\": \"7\"}"}, "delivery_metadata": {"region": "eu"}, "filter": {}`, url),
+				"ep_2": `"disabled_at": "2026-01-01T00:00:00Z"`,
+			})
 		},
 	},
 }
 
 func movingSpecs() {
+	Describe("A script", stoppingScriptSpecs)
+
 	It("runs as written, and each sender's customer verifies what comes", func() {
 		g := openGuide("moving.md")
 		// One file with every section's signature saves restarts. Each receiver looks only at its own.
@@ -157,6 +127,7 @@ func movingSpecs() {
 			defaults += strings.TrimPrefix(g.blocks["yaml"][sender.title], "signatures:\n")
 		}
 		useDefaults(defaults)
+		g.run(savingSection)
 
 		for _, sender := range oldSenders {
 			By(sender.title)
