@@ -74,6 +74,7 @@ var _ = Describe("An id that a program has taken for a number", func() {
 		Expect(read(CSV([]Row{{URL: "u", Tenant: id}}, false))[0].Tenant).To(Equal(id))
 	},
 		Entry(nil, "1001.0"), Entry(nil, "1001,00"), Entry(nil, "1,001"), Entry(nil, "1.001.002"), Entry(nil, "1\u00a0001"), Entry(nil, "1e+05"),
+		Entry(nil, "１００１"),
 	)
 
 	It("is refused in JSON, unless it is a string", func() {

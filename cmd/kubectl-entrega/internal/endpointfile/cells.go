@@ -57,8 +57,8 @@ var (
 	smallNumber = regexp.MustCompile(`^(0|[1-9]\d{0,10})$`)
 	// lost matches what a spreadsheet leaves of a long number or a failed formula.
 	lost = regexp.MustCompile(`^(\d([.,]\d+)?E\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|ERROR!|N/A))$`)
-	// reformatted matches a whole number to which a program has added decimals, groups or an exponent.
-	reformatted = regexp.MustCompile(`^-?(\d+[.,]0+|\d{1,3}([.,\p{Zs}]\d{3})+([.,]0+)?|\d([.,]\d+)?e\+\d+)$`)
+	// reformatted matches a whole number with decimals, groups, an exponent or full-width digits.
+	reformatted = regexp.MustCompile(`^-?(\d+[.,]0+|\d{1,3}([.,\p{Zs}]\d{3})+([.,]0+)?|\d([.,]\d+)?e\+\d+|[０-９]+)$`)
 	// textFormula is another program's way of keeping a cell text.
 	textFormula = regexp.MustCompile(`^="([^"]*)"$`)
 )
