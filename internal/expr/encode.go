@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -32,8 +31,16 @@ func (r Result) AsString() (string, bool) {
 // TypeName is the result's type, as CEL calls it.
 func (r Result) TypeName() string { return r.value.Type().TypeName() }
 
-// Text spells out a string, a number, a bool, a time or a duration.
-func (r Result) Text() (string, error) { return scalarText(r.value) }
+// Text spells out a string, a number, a bool, a time or a duration. A number is spelt by its value, so 7.0 and 7 are the same name.
+func (r Result) Text() (string, error) {
+	if number, ok := r.value.(published); ok && isFinite(number.Double) {
+		return number.digits(), nil
+	}
+	return scalarText(r.value)
+}
+
+// Verbatim is Text, except that a number that comes straight from the payload is as it was published.
+func (r Result) Verbatim() (string, error) { return scalarText(r.value) }
 
 func scalarText(value ref.Val) (string, error) {
 	switch v := value.(type) {
@@ -45,8 +52,10 @@ func scalarText(value ref.Val) (string, error) {
 		return strconv.FormatUint(uint64(v), 10), nil
 	case types.Bool:
 		return strconv.FormatBool(bool(v)), nil
+	case published:
+		return v.text, nil
 	case types.Double:
-		if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+		if !isFinite(v) {
 			return "", errors.New("the result holds a number that is not finite")
 		}
 		return jsontext.Float(float64(v)).String(), nil
@@ -80,7 +89,7 @@ func appendJSON(out []byte, value ref.Val, limit int) (_ []byte, err error) {
 			out, err = appendJSON(out, v.Get(types.Int(i)), limit)
 		}
 		out = append(out, ']')
-	case types.Int, types.Uint, types.Double, types.Bool:
+	case types.Int, types.Uint, types.Double, published, types.Bool:
 		var text string
 		text, err = scalarText(v)
 		out = append(out, text...)

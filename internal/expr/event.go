@@ -20,9 +20,9 @@ func NewEvent(field, tenant string, payload []byte) *Event {
 	return &Event{event{field: field, tenant: tenant, raw: payload}}
 }
 
-// WithIdentity adds what only a transform reads, and returns the event.
-func (e *Event) WithIdentity(id string, createdAt time.Time) *Event {
-	e.variables.id, e.variables.createdAt = id, createdAt
+// ForTransform adds what only a transform reads, keeps the spelling of the payload's numbers, and returns the event.
+func (e *Event) ForTransform(id string, createdAt time.Time) *Event {
+	e.variables.id, e.variables.createdAt, e.variables.keepsSpelling = id, createdAt, true
 	return e
 }
 
@@ -31,8 +31,14 @@ func (e *Event) activation() interpreter.Activation { return &e.variables }
 // Payload returns the payload as jsonvalue.Decode does, or false if it is not JSON. It must not be modified.
 func (e *Event) Payload() (any, bool) {
 	payload := e.variables.decodedPayload()
-	_, failed := payload.(*types.Err)
-	return payload, !failed
+	if _, failed := payload.(*types.Err); failed {
+		return payload, false
+	}
+	if e.variables.hasPublished {
+		plain, err := jsonvalue.Decode(e.variables.raw)
+		return plain, err == nil
+	}
+	return payload, true
 }
 
 // event supplies an evaluation's variables.
@@ -43,6 +49,9 @@ type event struct {
 	raw           []byte
 	payload       any
 	decoded       bool
+	// keepsSpelling makes each double a published one. Otherwise only those are that a double would round.
+	keepsSpelling bool
+	hasPublished  bool
 }
 
 func (e *event) Parent() interpreter.Activation { return nil }
@@ -63,10 +72,18 @@ func (e *event) ResolveName(name string) (any, bool) {
 	return nil, false
 }
 
+func (e *event) double(value float64, text string) any {
+	if number := (published{types.Double(value), text}); e.keepsSpelling || number.isRounded() {
+		e.hasPublished = true
+		return number
+	}
+	return value
+}
+
 func (e *event) decodedPayload() any {
 	if !e.decoded {
 		var err error
-		if e.payload, err = jsonvalue.Decode(e.raw); err != nil {
+		if e.payload, err = jsonvalue.DecodeWith(e.raw, e.double); err != nil {
 			e.payload = types.NewErr(notJSON)
 		}
 		e.decoded = true

@@ -15,12 +15,15 @@ import (
 const (
 	maxFormatPrecision = 100
 	maxOptMapNodes     = 256
+	// sortByKeys is the function that sortBy() expands to.
+	sortByKeys = "@sortByAssociatedKeys"
 )
 
 // extensions are pinned to versions, so that an upgrade of cel-go adds no function that has no price.
 // These versions also leave all pricing to the estimator.
 func extensions() []cel.EnvOption {
 	return []cel.EnvOption{
+		cel.ASTValidators(anyFormat{}),
 		ext.Strings(ext.StringsVersion(4), ext.StringsMaxPrecision(maxFormatPrecision)),
 		ext.Lists(ext.ListsVersion(2)),
 		ext.Encoders(ext.EncodersVersion(0)),
@@ -28,6 +31,13 @@ func extensions() []cel.EnvOption {
 		limitOptMap,
 	}
 }
+
+// anyFormat takes the place of the validator of format(), which refuses calls that work, such as one with a spare argument.
+type anyFormat struct{}
+
+func (anyFormat) Name() string { return "cel.validator.string_format" }
+
+func (anyFormat) Validate(*cel.Env, cel.ValidatorConfig, *ast.AST, *cel.Issues) {}
 
 // limitOptMap bounds the two macros that copy their target, and so double an expression at each link of a chain.
 func limitOptMap(env *cel.Env) (*cel.Env, error) {
@@ -69,7 +79,7 @@ var prices = map[string]func(arguments) int{
 	"lists.range": func(a arguments) int { return a.number(0, 0) },
 	"flatten":     func(a arguments) int { return a.contents() * min(a.number(1, 1), a.contents()) / 100 },
 	"distinct":    func(a arguments) int { return a.contents() * a.length(0) / 50 },
-	"sort":        sortPrice, "@sortByAssociatedKeys": sortPrice,
+	"sort":        sortPrice, sortByKeys: sortPrice,
 }
 
 func linear(arguments) int { return 0 }

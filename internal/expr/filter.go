@@ -1,8 +1,10 @@
 package expr
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common"
@@ -13,19 +15,26 @@ import (
 // Filter is a compiled expression that is true or false. It is safe for concurrent use.
 type Filter struct{ program }
 
-// Compile checks and prepares expr. Its error is one line that gives the position of the mistake.
-func Compile(expr string) (*Filter, error) {
-	filter, _, err := compileFilter(expr)
+// Compile checks and prepares expr. Its error is one line that gives the position of the mistake, or names a limit.
+func Compile(expr string) (*Filter, error) { return NewCompiler(context.Background()).Filter(expr) }
+
+// Filter is Compile within the compiler's limit.
+func (c *Compiler) Filter(source string) (*Filter, error) {
+	filter, _, err := c.filter(source)
 	return filter, err
 }
 
-func compileFilter(source string) (*Filter, *cel.Ast, error) {
-	p, tree, err := compileIn(filterEnvironment, source)
+func (c *Compiler) filter(source string) (*Filter, *cel.Ast, error) {
+	p, tree, err := c.compile(filterEnvironment, source)
 	if err != nil {
 		return nil, nil, err
 	}
 	if out := tree.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
 		return nil, nil, errorAt(common.NoLocation, fmt.Errorf("the result must be true or false, not of type %s", out))
+	}
+	// Arithmetic on a payload's value has the type dyn.
+	if root := tree.NativeRep().Expr().AsCall().FunctionName(); arithmetic[strings.TrimPrefix(root, mixedPrefix)] != nil {
+		return nil, nil, errorAt(common.NoLocation, errors.New("the result must be true or false, not the result of arithmetic"))
 	}
 	return &Filter{p}, tree, nil
 }
@@ -61,8 +70,8 @@ func (f *Filter) Match(field, tenant string, payload []byte) (bool, error) {
 }
 
 // Try compiles a filter and judges one event with it. Its error gives the position, whichever step fails.
-func Try(filter string, e *Event) (bool, error) {
-	f, tree, err := compileFilter(filter)
+func Try(ctx context.Context, filter string, e *Event) (bool, error) {
+	f, tree, err := NewCompiler(ctx).filter(filter)
 	if err != nil {
 		return false, err
 	}

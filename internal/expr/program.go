@@ -2,10 +2,13 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common"
@@ -21,15 +24,11 @@ var eventVariables = []cel.EnvOption{cel.Variable("payload", cel.DynType), cel.V
 var filterEnvironment = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment(eventVariables...) })
 
 func newEnvironment(variables ...cel.EnvOption) (*cel.Env, error) {
-	return cel.NewEnv(append(append(extensions(), variables...),
+	return cel.NewEnv(slices.Concat(extensions(), meterFunctions(), numberFunctions(), variables, []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true),
 		cel.DefaultUTCTimeZone(true),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
-		meterFunction(meterContents, unchanged),
-		meterFunction(meterText, unchanged),
-		meterFunction(meterKeys, inKeyOrder),
-		extensionMeterFunction(),
-	)...)
+	})...)
 }
 
 // program is a compiled expression of any result.
@@ -39,34 +38,53 @@ type program struct {
 	compiled cel.Program
 }
 
-// compileIn also returns the checked tree, which is too large to keep with each endpoint.
-func compileIn(environment func() (*cel.Env, error), source string) (program, *cel.Ast, error) {
+// compile also returns the checked tree, which is too large to keep with each endpoint.
+func (c *Compiler) compile(environment func() (*cel.Env, error), source string) (program, *cel.Ast, error) {
 	env, err := environment()
 	if err != nil {
 		return program{}, nil, err
 	}
-	parsed, issues := env.Parse(source)
-	if issues.Err() != nil {
-		return program{}, nil, firstIssue(issues)
-	}
-	zones := badZones(parsed.NativeRep())
-	if err := addMeters(env, parsed.NativeRep()); err != nil {
+	parsed, err := c.parse(env, source)
+	if err != nil {
 		return program{}, nil, err
 	}
+	if err := cmp.Or(c.pause(), c.prepareCheck(env.Functions(), parsed.NativeRep())); err != nil {
+		return program{}, nil, err
+	}
+	zones := badZones(parsed.NativeRep())
 	checked, issues := env.Check(parsed)
-	if issues.Err() != nil {
+	if len(issues.Errors()) > 0 {
 		return program{}, nil, firstIssue(issues)
 	}
-	compiled, err := env.Program(checked,
-		cel.CostTracking(estimator{}),
-		cel.CostLimit(costLimit),
-		cel.OptimizeRegex(interpreter.MatchesRegexOptimization),
-	)
+	if err := c.pause(); err != nil {
+		return program{}, nil, err
+	}
+	if err := c.addMeters(checked.NativeRep()); err != nil {
+		return program{}, nil, err
+	}
+	compiled, err := env.Program(checked, cel.CostTracking(estimator{}), cel.CostLimit(costLimit), cel.OptimizeRegex(compilePatterns))
 	return program{source: source, badZones: zones, compiled: compiled}, checked, err
 }
 
+func (c *Compiler) parse(env *cel.Env, source string) (*cel.Ast, error) {
+	if utf8.RuneCountInString(source) > maxSourceChars {
+		return nil, fmt.Errorf("is longer than %d characters", maxSourceChars)
+	}
+	if err := cmp.Or(c.ctx.Err(), c.charge(forText, parsePrice(source))); err != nil {
+		return nil, err
+	}
+	parsed, issues := env.Parse(source)
+	if len(issues.Errors()) > 0 {
+		return nil, firstIssue(issues)
+	}
+	return parsed, nil
+}
+
+// firstIssue does not call Err, which would quote the source once for each mistake.
 func firstIssue(issues *cel.Issues) error {
-	first := issues.Errors()[0]
+	first := slices.MinFunc(issues.Errors(), func(a, b *cel.Error) int {
+		return cmp.Or(cmp.Compare(a.Location.Line(), b.Location.Line()), cmp.Compare(a.Location.Column(), b.Location.Column()))
+	})
 	message := strings.Join(strings.Fields(strings.TrimSuffix(first.Message, " (in container '')")), " ")
 	return errorAt(first.Location, errors.New(message))
 }

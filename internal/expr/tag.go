@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ type Tag struct{ program }
 
 // CompileTag checks and prepares source. Its error is one line that gives the position of the mistake.
 func CompileTag(source string) (*Tag, error) {
-	p, tree, err := compileIn(filterEnvironment, source)
+	p, tree, err := NewCompiler(context.Background()).compile(filterEnvironment, source)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +73,11 @@ func appendTag(tags []string, value ref.Val) ([]string, error) {
 		tags = append(tags, strconv.FormatInt(int64(v), 10))
 	case types.Uint:
 		tags = append(tags, strconv.FormatUint(uint64(v), 10))
+	case published:
+		if strings.ContainsAny(v.text, ".eE") {
+			return nil, fmt.Errorf(notATag, value.Type().TypeName())
+		}
+		tags = append(tags, strings.Clone(v.text))
 	case types.Null:
 	default:
 		return nil, fmt.Errorf(notATag, value.Type().TypeName())

@@ -1,6 +1,8 @@
 package expr_test
 
 import (
+	"context"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -40,7 +42,7 @@ var _ = Describe("A tag", func() {
 })
 
 var _ = DescribeTable("Trying a filter gives the position", func(source, want string) {
-	Expect(expr.Try(source, expr.NewEvent("e", "", []byte(`{"id":1}`)))).Error().To(MatchError(HavePrefix(want)))
+	Expect(expr.Try(context.Background(), source, expr.NewEvent("e", "", []byte(`{"id":1}`)))).Error().To(MatchError(HavePrefix(want)))
 },
 	Entry(nil, "payload.id >", "line 1, column 13: Syntax error"),
 	Entry(nil, "payload.id == 1 &&\n  payload.total > 1", "line 2, column 10: no such key: total"),

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,16 +29,23 @@ type Value struct {
 	positions map[int64][2]int32
 }
 
-// CompileTransform prepares an expression over an Event. Its error is one line that gives the position of the mistake.
+// CompileTransform prepares an expression over an Event. Its error is one line that gives the position of the mistake, or names a limit.
 func CompileTransform(source string) (*Value, error) {
-	return compileValue(transformEnvironment, source)
+	return NewCompiler(context.Background()).Transform(source)
+}
+
+// Transform is CompileTransform within the compiler's limit.
+func (c *Compiler) Transform(source string) (*Value, error) {
+	return c.value(transformEnvironment, source)
 }
 
 // CompileMapping is CompileTransform for an expression over a Message.
-func CompileMapping(source string) (*Value, error) { return compileValue(mappingEnvironment, source) }
+func CompileMapping(source string) (*Value, error) {
+	return NewCompiler(context.Background()).value(mappingEnvironment, source)
+}
 
-func compileValue(environment func() (*cel.Env, error), source string) (*Value, error) {
-	p, tree, err := compileIn(environment, source)
+func (c *Compiler) value(environment func() (*cel.Env, error), source string) (*Value, error) {
+	p, tree, err := c.compile(environment, source)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +103,7 @@ type Message struct {
 
 // NewMessage decodes the body when an expression first reads it.
 func NewMessage(body []byte, headers map[string]string) *Message {
-	return &Message{body: event{raw: body}, headers: headers}
+	return &Message{body: event{raw: body, keepsSpelling: true}, headers: headers}
 }
 
 func (m *Message) activation() interpreter.Activation { return (*messageVariables)(m) }

@@ -14,13 +14,18 @@ import (
 
 const zoneAdvice = `write a name such as "America/Sao_Paulo" or an offset such as "-03:00"`
 
+// takesTimeZone is true of getHours("UTC") and its like. The receiver counts as an argument.
+func takesTimeZone(function string, arguments int) bool {
+	return strings.HasPrefix(function, "get") && arguments == 2
+}
+
 // badZones maps the error of each quoted time zone that CEL refuses to that zone. Such an expression still
 // compiles, since the call may be in a branch that is never taken.
 func badZones(tree *ast.AST) map[string]string {
 	zones := map[string]string{}
 	for _, e := range nodesOf(tree.Expr()) {
 		call := e.AsCall()
-		if e.Kind() != ast.CallKind || !strings.HasPrefix(call.FunctionName(), "get") || len(call.Args()) != 1 {
+		if e.Kind() != ast.CallKind || !takesTimeZone(call.FunctionName(), 1+len(call.Args())) {
 			continue
 		}
 		if zone, ok := call.Args()[0].AsLiteral().(types.String); ok {

@@ -20,6 +20,8 @@ type decoder struct {
 	// text is a copy of the input. Strings without escapes are parts of it.
 	text string
 	utf8 bool
+	// float may be nil.
+	float func(value float64, text string) any
 }
 
 var (
@@ -29,9 +31,13 @@ var (
 
 // Decode reads the first value of raw. The last of two equal keys wins, and what is not Unicode becomes U+FFFD.
 // The result's strings share one copy of raw, so clone any that will outlive it.
-func Decode(raw []byte) (any, error) {
+func Decode(raw []byte) (any, error) { return DecodeWith(raw, nil) }
+
+// DecodeWith is Decode with what float returns in place of each float64. Its text is the number as raw spells it.
+func DecodeWith(raw []byte, float func(value float64, text string) any) (any, error) {
 	d := decoders.Get().(*decoder)
 	defer d.recycle()
+	d.float = float
 	// The decoder reads a bytes.Buffer in place.
 	d.buffer, d.text, d.utf8 = *bytes.NewBuffer(raw), string(raw), utf8.Valid(raw)
 	d.Reset(&d.buffer, lenient...)
@@ -39,7 +45,7 @@ func Decode(raw []byte) (any, error) {
 }
 
 func (d *decoder) recycle() {
-	d.buffer, d.text = bytes.Buffer{}, ""
+	d.buffer, d.text, d.float = bytes.Buffer{}, "", nil
 	d.Reset(&d.buffer, lenient...)
 	decoders.Put(d)
 }
@@ -63,7 +69,7 @@ func (d *decoder) value() (any, error) {
 	case 't', 'f':
 		return raw[0] == 't', nil
 	}
-	return number(d.last(len(raw))), nil
+	return d.number(d.last(len(raw))), nil
 }
 
 func (d *decoder) object() (any, error) {
@@ -113,7 +119,7 @@ func (d *decoder) last(n int) string {
 	return d.text[end-n : end]
 }
 
-func number(text string) any {
+func (d *decoder) number(text string) any {
 	if !strings.ContainsAny(text, ".eE") {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return n
@@ -123,5 +129,8 @@ func number(text string) any {
 		}
 	}
 	n, _ := strconv.ParseFloat(text, 64) // The only possible error is a range error, which comes with the right infinity.
+	if d.float != nil {
+		return d.float(n, text)
+	}
 	return n
 }

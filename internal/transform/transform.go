@@ -3,6 +3,7 @@
 package transform
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -70,9 +71,16 @@ type Output struct {
 }
 
 // Compile checks a transform, for an endpoint that sends batches or not. Its error begins with the key at fault.
+// All of its expressions share one limit on the work of compiling.
 func Compile(spec *entregav1.Transform, batched bool) (*Transform, error) {
+	return CompileContext(context.Background(), spec, batched)
+}
+
+// CompileContext is Compile for a caller who may leave.
+func CompileContext(ctx context.Context, spec *entregav1.Transform, batched bool) (*Transform, error) {
+	compiler := expr.NewCompiler(ctx)
 	t := &Transform{contentType: JSON, decodes: spec.Body != "" || len(spec.Headers) > 0}
-	if err := t.compileBody(spec); err != nil {
+	if err := t.compileBody(compiler, spec); err != nil {
 		return nil, err
 	}
 	switch {
@@ -84,14 +92,14 @@ func Compile(spec *entregav1.Transform, batched bool) (*Transform, error) {
 		return nil, fmt.Errorf("transform.headers: must have at most %d", maxHeaders)
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Headers)) {
-		if err := t.compileHeader(name, spec.Headers[name]); err != nil {
+		if err := t.compileHeader(compiler, name, spec.Headers[name]); err != nil {
 			return nil, err
 		}
 	}
 	return t, nil
 }
 
-func (t *Transform) compileBody(spec *entregav1.Transform) (err error) {
+func (t *Transform) compileBody(compiler *expr.Compiler, spec *entregav1.Transform) (err error) {
 	if spec.Preset != "" {
 		switch t.preset = presets[spec.Preset]; {
 		case t.preset == nil:
@@ -116,14 +124,14 @@ func (t *Transform) compileBody(spec *entregav1.Transform) (err error) {
 		}
 	}
 	if spec.Body != "" {
-		t.body, err = compile("transform.body", spec.Body, maxBodyChars)
+		t.body, err = compile(compiler, "transform.body", spec.Body, maxBodyChars)
 	} else if t.encoding == asForm {
 		err = errors.New("transform.body: is required for a form; payload makes one of the payload's keys")
 	}
 	return err
 }
 
-func (t *Transform) compileHeader(name, source string) error {
+func (t *Transform) compileHeader(compiler *expr.Compiler, name, source string) error {
 	canonical := http.CanonicalHeaderKey(name)
 	switch {
 	case !httpguts.ValidHeaderFieldName(name) || len(name) > 128:
@@ -133,16 +141,16 @@ func (t *Transform) compileHeader(name, source string) error {
 	case slices.ContainsFunc(t.headers, func(h header) bool { return h.name == canonical }):
 		return fmt.Errorf("transform.headers.%s: is given twice, in different case", canonical)
 	}
-	value, err := compile("transform.headers."+name, source, maxHeaderChars)
+	value, err := compile(compiler, "transform.headers."+name, source, maxHeaderChars)
 	t.headers = append(t.headers, header{canonical, value})
 	return err
 }
 
-func compile(key, source string, maxChars int) (*expr.Value, error) {
+func compile(compiler *expr.Compiler, key, source string, maxChars int) (*expr.Value, error) {
 	if utf8.RuneCountInString(source) > maxChars {
 		return nil, fmt.Errorf("%s: is longer than %d characters", key, maxChars)
 	}
-	value, err := expr.CompileTransform(source)
+	value, err := compiler.Transform(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
@@ -155,7 +163,7 @@ func (t *Transform) Decodes() bool { return t.decodes }
 // Apply gives a body of at most maxBytes. Its error begins with the key at fault, and holds nothing from the payload.
 func (t *Transform) Apply(e *Event, maxBytes int) (out Output, err error) {
 	out = Output{Body: e.Payload, ContentType: t.contentType}
-	variables := expr.NewEvent(e.Field, e.Tenant, e.Payload).WithIdentity(e.ID, e.CreatedAt)
+	variables := expr.NewEvent(e.Field, e.Tenant, e.Payload).ForTransform(e.ID, e.CreatedAt)
 	if t.preset != nil {
 		out.Body = t.preset(e)
 	} else if t.body != nil {
@@ -201,7 +209,7 @@ func (o *Output) addHeader(h header, variables *expr.Event) error {
 	if o.Cost += result.Cost; err != nil || result.IsNull() {
 		return err
 	}
-	value, err := result.Text()
+	value, err := result.Verbatim()
 	switch value = strings.Trim(value, " \t"); {
 	case err != nil:
 		return err

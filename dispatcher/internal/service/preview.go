@@ -72,16 +72,22 @@ func (s *Service) evaluate(ctx context.Context, owner fair.Owner, p *Preview) (*
 		return nil, err
 	}
 	defer release()
-	t, err := transform.Compile(cmp.Or(p.Transform, &entregav1.Transform{}), false)
-	if err != nil {
-		return nil, invalid("%s", webhook.Excerpt(err.Error()))
-	}
-	if p.Filter != "" {
-		if matches, err := expr.Try(p.Filter, expr.NewEvent(p.Field, p.Tenant, p.Payload)); err != nil {
-			return nil, invalid("filter: %v", err)
-		} else if !matches {
-			return nil, nil
+	var t *transform.Transform
+	matches := true
+	err = s.expressions.run(ctx, owner, func() (err error) {
+		if t, err = transform.CompileContext(ctx, cmp.Or(p.Transform, &entregav1.Transform{}), false); err != nil {
+			return invalid("%s", webhook.Excerpt(err.Error()))
 		}
+		if p.Filter == "" {
+			return nil
+		}
+		if matches, err = expr.Try(ctx, p.Filter, expr.NewEvent(p.Field, p.Tenant, p.Payload)); err != nil {
+			return invalid("filter: %v", err)
+		}
+		return nil
+	})
+	if err != nil || !matches {
+		return nil, err
 	}
 	if job, _, err = job.Transformed(t, s.maxPayloadBytes); err != nil {
 		return nil, invalid("%v", err)

@@ -66,6 +66,13 @@ func (r *Request) route(ctx context.Context, event *webhook.Event, endpoints []*
 	ctx, cancel := context.WithTimeout(ctx, routingTimeout)
 	defer cancel()
 	undelivered := slices.DeleteFunc(slices.Clone(endpoints), func(e *registry.Entry) bool { return len(deliveries[e.ID]) > 0 })
+	if slices.ContainsFunc(undelivered, func(e *registry.Entry) bool { return e.Filter != nil }) {
+		// Trying filters on an event is a preview's work, so as few do it at once.
+		if !r.s.previews.Acquire(ctx, r.caller.Owner(), 1, routingTimeout) {
+			return nil, webhook.Errorf(webhook.Unavailable, "too many filters are being tried; make fewer requests at once")
+		}
+		defer r.s.previews.Release(r.caller.Owner(), 1)
+	}
 	wanted, err := r.s.registry.Wanted(ctx, r.caller.Owner(), event, undelivered)
 	if err != nil {
 		return nil, webhook.Errorf(webhook.Unavailable, "the endpoints' filters were not judged within %s; give a lower limit, or an endpointId", routingTimeout)

@@ -64,6 +64,7 @@ type Service struct {
 	tenancy *tenancy
 
 	previews       *fair.Pool
+	expressions    expressionTurns
 	internalFields internalFields
 }
 
@@ -75,6 +76,7 @@ func New(opts Options) *Service {
 		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces, publicURL: opts.PublicURL,
 		rates: auth.NewLimiter(opts.Clock), memory: fair.NewPool("request_memory", memoryBytes, waited),
 		previews:    fair.NewPool("previews", maxPreviews, waited),
+		expressions: newExpressionTurns(waited),
 		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, waited),
 		changeSlots: fair.NewPool("endpoint_changes", maxChanges, waited),
 		undoing:     make(chan struct{}, maxQueuedChanges), tests: testSlots{shares: fair.NewShares(maxTests)},
