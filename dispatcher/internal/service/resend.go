@@ -2,8 +2,10 @@ package service
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -79,6 +81,7 @@ func (r *Request) Recover(ctx context.Context, ref EndpointRef, what Recovery) (
 	}
 	created, hasMore, err = r.s.store.Recover(ctx, store.Recovery{
 		Endpoint: &e.Endpoint, Period: what.Period, IncludeMissed: what.IncludeMissed, DryRun: what.DryRun, Limit: maxRecovered,
+		InTurn: func(size int, judge func()) error { return r.s.judgeInTurn(ctx, r.caller.Owner(), size, judge) },
 	})
 	if !what.DryRun && (err == nil || created > 0) {
 		changes := webhook.Changes{}.With("since", nil, what.Since.UTC()).With("includeMissed", nil, what.IncludeMissed).With("created", nil, created)
@@ -88,6 +91,21 @@ func (r *Request) Recover(ctx context.Context, ref EndpointRef, what Recovery) (
 		r.auditDone(ctx, webhook.AuditLine{Action: webhook.EndpointRecovered, Tenant: e.Tenant, EndpointID: e.ID, Changes: changes})
 	}
 	return created, hasMore, err
+}
+
+// judgeInTurn calls judge, which applies a filter to a payload of that size, when the owner has memory and a turn for it.
+func (s *Service) judgeInTurn(ctx context.Context, owner fair.Owner, size int, judge func()) error {
+	release, ok := s.registry.TryDecoding(ctx, owner, size)
+	if !ok {
+		return errNoDecoding()
+	}
+	defer release()
+	// Go would let a run of filters keep its core for 10 ms at a time.
+	defer runtime.Gosched()
+	return s.expressions.run(ctx, owner, func() error {
+		judge()
+		return nil
+	})
 }
 
 // active returns an endpoint that may be sent to. The store has the last word on one that the cache

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
@@ -18,6 +20,8 @@ type Recovery struct {
 	// DryRun counts without creating.
 	DryRun bool
 	Limit  int
+	// InTurn, if set, calls judge when the filter may read a payload of that size. Its error ends the recovery.
+	InTurn func(size int, judge func()) error
 }
 
 // recoveryStep is how many events one transaction copies. Each takes three rows.
@@ -33,11 +37,14 @@ type recovering struct {
 	// number is the endpoint's.
 	number  int64
 	created int
+	began   time.Time
 }
 
 // Recover makes up to Limit deliveries, oldest event first, and reports whether more remain. Each
 // batch is checked again under the namespace's lock, so racing calls double nothing. The error is a
 // Conflict if the endpoint is inactive, except in a dry run.
+//
+// A search for missed events also stops when its time is up, and the same call then goes on from there.
 func (s *Store) Recover(ctx context.Context, recovery Recovery) (created int, hasMore bool, err error) {
 	ep := recovery.Endpoint
 	r := &recovering{Recovery: recovery, scope: webhook.Scope{Namespace: ep.Namespace, Tenant: ep.Tenant}}
@@ -58,16 +65,45 @@ func (s *Store) Recover(ctx context.Context, recovery Recovery) (created int, ha
 	if err == nil && len(spans) > 0 {
 		err = converted(&r.namespace, spans[0])
 	}
-	for _, sp := range spans {
-		for err == nil && !sp.Empty() && !hasMore {
-			var events []int64
-			if events, sp, err = r.candidates(sp); err == nil {
-				hasMore, err = r.take(events)
-			}
-		}
+	if err == nil {
+		hasMore, err = r.walkSpans(spans)
 	}
 	return r.created, hasMore, unavailable(err)
 }
+
+// walkSpans recovers from the spans, and reports whether the limit or the time has left events out.
+func (r *recovering) walkSpans(spans []schema.Span) (hasMore bool, err error) {
+	r.began = r.clock.Now()
+	key := bookmarkKeyOf(&r.Recovery)
+	var mark bookmark
+	if r.IncludeMissed {
+		mark = r.bookmarks.take(key, r.began)
+	}
+	r.created = mark.counted
+	moved := false
+	for _, sp := range spans {
+		for sp = sp.Above(mark.after); !sp.Empty(); moved = true {
+			if moved && r.IncludeMissed && r.outOfTime() {
+				mark = bookmark{after: sp.After, savedAt: r.clock.Now()}
+				if r.DryRun {
+					mark.counted = r.created
+				}
+				r.bookmarks.save(key, mark)
+				return true, nil
+			}
+			var events []int64
+			if events, sp, err = r.candidates(sp); err != nil {
+				return false, err
+			}
+			if hasMore, err = r.take(events); hasMore || err != nil {
+				return hasMore, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func (r *recovering) outOfTime() bool { return r.clock.Now().Sub(r.began) >= searchTimeout }
 
 // take recovers those of the events that need it, and reports whether the limit has left one out.
 func (r *recovering) take(events []int64) (hasMore bool, err error) {
@@ -131,36 +167,64 @@ func (r *recovering) failedOrMissed(sp schema.Span) (events []int64, rest schema
 			missed = append(missed, e.event)
 		}
 	}
+	slices.SortFunc(missed, func(a, b *schema.Entry) int { return cmp.Compare(a.Position, b.Position) })
 	for len(missed) > 0 && err == nil {
 		var wanted []int64
 		wanted, missed, err = r.filterSome(missed)
 		events = append(events, wanted...)
+		if len(missed) > 0 && r.outOfTime() {
+			// All that follows the last event to be judged is left for the next call.
+			rest = sp.Above(missed[0].Position - 1)
+			events = slices.DeleteFunc(events, rest.Holds)
+			break
+		}
 	}
 	slices.Sort(events)
 	return events, rest, err
 }
 
-// filterSome applies the endpoint's filter to as many of the events as fit in memory, and returns the others.
+// filterSome applies the endpoint's filter to as many of the events as fit in memory and in the time that is left,
+// and to one at least. It returns the others.
 func (r *recovering) filterSome(events []*schema.Entry) (wanted []int64, rest []*schema.Entry, err error) {
 	const maxBytes = 1 << 20
-	for bytes := 0; len(wanted) < len(events) && bytes < maxBytes; {
-		bytes += events[len(wanted)].Size
-		wanted = append(wanted, events[len(wanted)].Position)
+	var positions []int64
+	for bytes := 0; len(positions) < len(events) && bytes < maxBytes; {
+		bytes += events[len(positions)].Size
+		positions = append(positions, events[len(positions)].Position)
 	}
-	if events, rest = events[:len(wanted)], events[len(wanted):]; r.Endpoint.Filter == nil {
-		return wanted, rest, nil
+	if r.Endpoint.Filter == nil {
+		return positions, events[len(positions):], nil
 	}
 	payloads := map[int64][]byte{}
-	if err := r.run(r.sql.Payloads(wanted, payloads)); err != nil {
+	if err := r.run(r.sql.Payloads(positions, payloads)); err != nil {
 		return nil, nil, err
 	}
-	wanted = nil
-	for _, e := range events {
-		if match, failure := r.Endpoint.Filter.Match(e.Field, e.Tenant, payloads[e.Position]); match && failure == nil {
+	for i, e := range events[:len(positions)] {
+		if i > 0 && r.outOfTime() {
+			return wanted, events[i:], nil
+		}
+		passed, err := r.passes(e, payloads[e.Position])
+		if err != nil {
+			return nil, nil, err
+		}
+		if passed {
 			wanted = append(wanted, e.Position)
 		}
 	}
-	return wanted, rest, nil
+	return wanted, events[len(positions):], nil
+}
+
+func (r *recovering) passes(e *schema.Entry, payload []byte) (passed bool, err error) {
+	judge := func() {
+		match, failure := r.Endpoint.Filter.Match(e.Field, e.Tenant, payload)
+		passed = match && failure == nil
+	}
+	if r.InTurn == nil {
+		judge()
+	} else {
+		err = r.InTurn(len(payload), judge)
+	}
+	return passed, err
 }
 
 // copyEvents makes a delivery for each of the events that still has none pending or succeeded.

@@ -96,6 +96,7 @@ type Store struct {
 	arrivals         arrivals
 	expansions       expansions
 	awaiters         awaiters
+	bookmarks        bookmarks
 	cutoffs, growths chan struct{}
 }
 

@@ -33,16 +33,23 @@ function Progress({ endpoint, queued }: { endpoint: Endpoint; queued: number }) 
   );
 }
 
+/** Repeats a call whose search for missed events has run out of time before it found one. The server goes on where it stopped. */
+async function recoverUntilFound(id: string, recovery: Recovery, signal?: AbortSignal) {
+  let result = await recover(id, recovery, signal);
+  while (result.hasMore && result.created === 0) result = await recover(id, recovery, signal);
+  return result;
+}
+
 /** Counts the events that an endpoint has not received, and resends them. The button waits for the endpoint to be active. */
 export function Resend({ endpoint, recovery }: { endpoint: Endpoint; recovery: Recovery }) {
-  const missed = useQuery([endpoint.id, recovery], (signal) => recover(endpoint.id, { ...recovery, dryRun: true }, signal));
+  const missed = useQuery([endpoint.id, recovery], (signal) => recoverUntilFound(endpoint.id, { ...recovery, dryRun: true }, signal));
   const [queued, setQueued] = useState(0);
   const resend = useAction(async () => {
     // A call skips what an earlier one has queued, so running again after a failure doubles nothing.
     for (let more = true; more; ) {
-      const { created, hasMore } = await recover(endpoint.id, recovery);
+      const { created, hasMore } = await recoverUntilFound(endpoint.id, recovery);
       setQueued((before) => before + created);
-      more = hasMore && created > 0;
+      more = hasMore;
     }
     refreshAll();
   });

@@ -16,6 +16,15 @@ const maxCallsPerPeriod = 20
 // recoverFunc makes or counts one batch of deliveries.
 type recoverFunc func(context.Context, historyv1.EndpointRecoverySpec) (historyv1.EndpointRecoveryStatus, error)
 
+// untilFound repeats a call whose search for missed events has run out of time before it found one. The server goes on where it stopped.
+func (call recoverFunc) untilFound(ctx context.Context, spec historyv1.EndpointRecoverySpec) (historyv1.EndpointRecoveryStatus, error) {
+	for {
+		if status, err := call(ctx, spec); err != nil || status.Created > 0 || !status.HasMore {
+			return status, err
+		}
+	}
+}
+
 // recoveryPlan is a period, cut into parts that one call each can recover.
 //
 // Repeating one call until it has no more would not do. A dry run could not count past one batch, and
@@ -30,7 +39,7 @@ type recoveryPlan struct {
 // planRecovery halves the period for as long as a dry run finds more than a batch in it.
 func planRecovery(ctx context.Context, call recoverFunc, spec historyv1.EndpointRecoverySpec, now time.Time) (recoveryPlan, error) {
 	spec.DryRun = true
-	count, err := call(ctx, spec)
+	count, err := call.untilFound(ctx, spec)
 	if err != nil || count.Created == 0 {
 		return recoveryPlan{}, err
 	}
@@ -66,7 +75,7 @@ func (p recoveryPlan) run(ctx context.Context, call recoverFunc, progress func(d
 			if calls == maxCallsPerPeriod {
 				return done, errors.New("the recovered deliveries fail as fast as they are made; mend the receiver first")
 			}
-			batch, err := call(ctx, period)
+			batch, err := call.untilFound(ctx, period)
 			if err != nil {
 				return done, err
 			}

@@ -68,7 +68,20 @@ var _ = Describe("A recovery of more than one batch", func() {
 		Expect(p.run(ctx, events.recover, ignore)).To(BeEquivalentTo(7))
 	})
 
-	It("gives up on such a second if its events keep failing", func(ctx context.Context) {
+	It("goes on while the server searches and has found nothing yet", func(ctx context.Context) {
+		events, calls := &failedEvents{start: start, seconds: []int{9}}, 0
+		slow := func(ctx context.Context, spec historyv1.EndpointRecoverySpec) (historyv1.EndpointRecoveryStatus, error) {
+			if calls++; calls%(2*maxCallsPerPeriod) != 0 {
+				return historyv1.EndpointRecoveryStatus{HasMore: true}, nil
+			}
+			return events.recover(ctx, spec)
+		}
+		p, err := planRecovery(ctx, slow, historyv1.EndpointRecoverySpec{Since: metav1.NewTime(start)}, start.Add(time.Hour))
+		Expect(p.total, err).To(BeEquivalentTo(1))
+		Expect(p.run(ctx, slow, ignore)).To(BeEquivalentTo(1))
+	})
+
+	It("gives up on a second with more than a batch if its events keep failing", func(ctx context.Context) {
 		events := &failedEvents{seconds: slices.Repeat([]int{9}, 7), failAgain: true}
 		_, err := plan(ctx, events).run(ctx, events.recover, ignore)
 		Expect(err).To(MatchError(ContainSubstring("mend the receiver")))
