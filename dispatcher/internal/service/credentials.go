@@ -161,6 +161,11 @@ func setTLS(_ *Request, s *Settings, spec *entregav1.WebhookEndpointSpec, secret
 	}
 	pem := func(text string) string { return strings.TrimLeftFunc(text, isBlank) }
 	ca, certificate, key := pem(s.TLS.CA), pem(s.TLS.Certificate), pem(s.TLS.Key)
+	for _, part := range [...][2]string{{"ca", ca}, {"certificate", certificate}, {"key", key}} {
+		if err := endpointspec.CheckKeySizes([]byte(part[1])); err != nil {
+			return nil, invalid("tls.%s: %v", part[0], err)
+		}
+	}
 	switch {
 	case ca == "" && certificate == "" && key == "":
 		return nil, invalid("tls: needs ca, or certificate and key; null clears it")
