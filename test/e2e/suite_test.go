@@ -83,6 +83,7 @@ func customerSpecs() {
 	Describe("Tokens", tokenSpecs)
 	Describe("Keys and isolation", isolationSpecs)
 	Describe("Event types", eventTypeSpecs)
+	Describe("Expressions", expressionSpecs)
 	Describe("Signatures", signatureSpecs)
 	Describe("The audit trail", auditSpecs)
 }

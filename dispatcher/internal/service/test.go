@@ -18,6 +18,8 @@ const (
 	maxTestsPerTenant = 8
 	// maxTestTimeout fits a test into the time that the Kubernetes API gives a create.
 	maxTestTimeout = 30 * time.Second
+	// maxTestExamples is how many examples a test tries for a transform that fails on the plain test event.
+	maxTestExamples = 8
 )
 
 // testSlots counts the test requests in flight.
@@ -68,7 +70,7 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef, field string) (webh
 	defer s.tests.give(owner)
 	now, target := s.clock.Now(), e.Endpoint
 	target.Policy.Timeout = min(target.Policy.Timeout, maxTestTimeout)
-	job, err := s.shaped(ctx, owner, &target, webhook.Job{
+	job, err := s.transformedTest(ctx, owner, &target, webhook.Job{
 		DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), EventID: webhook.NewID(webhook.EventPrefix, now),
 		Field: field, Tenant: e.Tenant, CreatedAt: now, Attempt: 1, Payload: payload,
 	})
@@ -77,6 +79,7 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef, field string) (webh
 	} else if err != nil {
 		return webhook.Attempt{}, err
 	}
+	job = batchedAlone(&target, job)
 	if err := r.Keep(ctx, len(job.Payload)); err != nil {
 		return webhook.Attempt{}, err
 	}
@@ -85,22 +88,57 @@ func (r *Request) Test(ctx context.Context, ref EndpointRef, field string) (webh
 	return attempt, nil
 }
 
-// shaped returns a job as a lane would send it if it were alone. A transform that fails is Invalid.
-func (s *Service) shaped(ctx context.Context, owner fair.Owner, e *webhook.Endpoint, job webhook.Job) (webhook.Job, error) {
-	if e.Transform != nil {
-		release, err := s.beginEvaluation(ctx, owner, len(job.Payload))
-		if err != nil {
+// transformedTest applies the endpoint's transform, if any. One that reads a real payload's keys fails on the plain test
+// event, so it is given the example of a type that the endpoint subscribes to. The request is still named as a test.
+func (s *Service) transformedTest(ctx context.Context, owner fair.Owner, e *webhook.Endpoint, test webhook.Job) (webhook.Job, error) {
+	if e.Transform == nil {
+		return test, nil
+	}
+	job, failure := s.transformed(ctx, owner, e, test)
+	if test.Field != webhook.FieldTest || webhook.KindOf(failure) != webhook.Invalid {
+		return job, failure
+	}
+	failure = invalid("%v. The test event has only type and endpointId. To test with a real payload, "+
+		"give an example to an event type that the endpoint subscribes to, or name a type that has one in field", failure)
+	tried := 0
+	for _, entry := range s.registry.EventTypes().List(e.Namespace).Visible(e.Tenant != "") {
+		if entry.Example() == nil || !e.Subscribes(entry.Field) {
+			continue
+		}
+		test.Field, test.Payload = entry.Field, entry.Example()
+		job, err := s.transformed(ctx, owner, e, test)
+		if webhook.KindOf(err) != webhook.Invalid {
+			job.Field = webhook.FieldTest
 			return job, err
 		}
-		defer release()
-		if job, _, err = job.Transformed(e.Transform, s.maxPayloadBytes); err != nil {
-			return job, invalid("%v", err)
+		if tried++; tried == 1 {
+			failure = invalid("%v, with the example of %s", err, entry.Field)
+		} else if tried == maxTestExamples {
+			break
 		}
 	}
-	if e.Policy.Batch.MaxEvents > 0 {
-		body := webhook.NewBatchBody(len(job.Payload))
-		body.Add(&job, e.Policy.Batch.MaxBytes)
-		job = body.Request(webhook.NewID(webhook.BatchPrefix, job.CreatedAt))
+	return webhook.Job{}, failure
+}
+
+// transformed is Invalid if the transform fails.
+func (s *Service) transformed(ctx context.Context, owner fair.Owner, e *webhook.Endpoint, job webhook.Job) (webhook.Job, error) {
+	release, err := s.beginEvaluation(ctx, owner, len(job.Payload))
+	if err != nil {
+		return job, err
+	}
+	defer release()
+	if job, _, err = job.Transformed(e.Transform, s.maxPayloadBytes); err != nil {
+		return job, invalid("%v", err)
 	}
 	return job, nil
+}
+
+// batchedAlone returns a job as a lane would send it if no other were waiting.
+func batchedAlone(e *webhook.Endpoint, job webhook.Job) webhook.Job {
+	if e.Policy.Batch.MaxEvents == 0 {
+		return job
+	}
+	body := webhook.NewBatchBody(len(job.Payload))
+	body.Add(&job, e.Policy.Batch.MaxBytes)
+	return body.Request(webhook.NewID(webhook.BatchPrefix, job.CreatedAt))
 }
