@@ -19,6 +19,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/memo"
 )
 
 // Options say where connections may go, and how they get there.
@@ -38,6 +39,8 @@ type Options struct {
 type Dialer struct {
 	opts Options
 	idle idleConns
+	// pems has the certificates that some transport or socket uses.
+	pems memo.Shared[webhook.TLS, parsedPEM]
 }
 
 // NewDialer returns a dialer that has no connections.
@@ -61,46 +64,21 @@ type profileDialer struct {
 
 	tenant bool
 	tls    *tls.Config
-	// identity is empty without mutual TLS.
-	identity tls.Certificate
-}
-
-// roots returns nil for the system's.
-func (o *Options) roots(pem webhook.TLS) (roots *x509.CertPool, err error) {
-	switch {
-	case pem.CA == "":
-		return o.Roots, nil
-	case !pem.SystemRoots:
-		roots = x509.NewCertPool()
-	case o.Roots != nil:
-		roots = o.Roots.Clone()
-	default:
-		if roots, err = x509.SystemCertPool(); err != nil {
-			return nil, Error("TLS roots of the system cannot be loaded: " + err.Error())
-		}
-	}
-	roots.AppendCertsFromPEM([]byte(pem.CA))
-	return roots, nil
+	pem    *memo.Result[parsedPEM]
 }
 
 func (d *Dialer) profile(profile Profile) (*profileDialer, error) {
-	pem := profile.TLS
-	roots, err := d.opts.roots(pem)
-	if err != nil {
-		return nil, err
+	pem := d.parse(profile.TLS)
+	if pem.Err != nil {
+		return nil, pem.Err
 	}
-	own := &profileDialer{Options: &d.opts, tenant: profile.Tenant, tls: &tls.Config{
-		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12, RootCAs: roots,
+	own := &profileDialer{Options: &d.opts, tenant: profile.Tenant, pem: pem, tls: &tls.Config{
+		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12, RootCAs: pem.Value.roots,
 		// Some servers ask for the client's certificate only when they have seen the path.
 		Renegotiation: tls.RenegotiateOnceAsClient,
 	}}
 	if profile.HTTP1 {
 		own.tls.NextProtos = []string{"http/1.1"}
-	}
-	if pem.Certificate != "" {
-		if own.identity, err = tls.X509KeyPair([]byte(pem.Certificate), []byte(pem.Key)); err != nil {
-			return nil, Error("TLS client certificate cannot be loaded")
-		}
 	}
 	return own, nil
 }
@@ -161,10 +139,11 @@ func (d *profileDialer) dialPlain(ctx context.Context, address string) (net.Conn
 }
 
 func (d *profileDialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
-	config, c := d.tls.Clone(), &conn{pool: exchangeOf(ctx).pool, anonymous: d.identity.Certificate == nil}
+	identity := &d.pem.Value.identity
+	config, c := d.tls.Clone(), &conn{pool: exchangeOf(ctx).pool, anonymous: identity.Certificate == nil}
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		c.challenged.Store(true)
-		return &d.identity, nil
+		return identity, nil
 	}
 	var err error
 	if config.ServerName, _, err = net.SplitHostPort(address); err != nil {

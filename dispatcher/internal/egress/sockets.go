@@ -30,7 +30,7 @@ func (d *Dialer) Sockets(profile Profile, limit int) (*Sockets, error) {
 		return nil, err
 	}
 	own.tls.NextProtos, own.tls.Renegotiation = nil, tls.RenegotiateNever
-	own.tls.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own.identity, nil }
+	own.tls.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own.pem.Value.identity, nil }
 	s := &Sockets{dialer: own, limit: limit, open: map[*socket]struct{}{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil

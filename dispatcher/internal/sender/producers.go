@@ -63,6 +63,7 @@ type producers struct {
 
 // use reports whether the producer had been connected before. Call leave unless there is an error.
 func (all *producers) use(ep *webhook.Endpoint) (p *producer, reused bool, err error) {
+	defer all.dialer.Preload(ep.Credentials.TLS)()
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if p = all.current[ep.ID]; p == nil || !sameRoute(p.endpoint, ep) {

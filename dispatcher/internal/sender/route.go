@@ -41,12 +41,15 @@ func (s *Sender) route(ep *webhook.Endpoint) (*route, error) {
 		return r, nil
 	}
 
+	// Every attempt needs the mutex, so certificates are parsed and digested before it is taken.
+	defer s.dialer.Preload(ep.Credentials.TLS)()
+	key := poolKey{tenant: ep.Tenant != "", credentials: credentialsDigest(&ep.Credentials)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r = s.routes[ep.ID]; r != nil && r.serves(ep) {
 		return r, nil
 	}
-	r, err := s.newRoute(ep)
+	r, err := s.newRoute(ep, key)
 	s.forget(ep.ID)
 	if err == nil {
 		s.routes[ep.ID] = r
@@ -70,7 +73,7 @@ func sameRoute(a, b *webhook.Endpoint) bool {
 	return a == b || a.URL == b.URL && a.Tenant == b.Tenant && reflect.DeepEqual(a.Credentials, b.Credentials)
 }
 
-func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
+func (s *Sender) newRoute(ep *webhook.Endpoint, key poolKey) (*route, error) {
 	target, err := s.parse(ep.URL, ep)
 	if err != nil {
 		return nil, err
@@ -87,7 +90,7 @@ func (s *Sender) newRoute(ep *webhook.Endpoint) (*route, error) {
 			return nil, tokenFailure(err)
 		}
 	}
-	p, err := s.join(poolKey{tenant: ep.Tenant != "", credentials: credentialsDigest(c)}, c.TLS)
+	p, err := s.join(key, c.TLS)
 	r.pool.Store(p)
 	return r, err
 }
