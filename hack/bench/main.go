@@ -41,6 +41,7 @@ var stages = [][]part{
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
 	{{"lookups", lookups}, {"typed", typedEvents}, {"sources", sources}, {"kafka-backlog", kafkaBacklog}, {"shaping", shaping}},
 	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}},
+	{{"neighbours/shared-secret", renewSharedSecret}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}},
 	{{"endpoints", manyEndpoints}},
