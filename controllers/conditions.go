@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,12 +89,12 @@ func (r *reconciler) describe(
 	if target, err := url.Parse(obj.Spec.URL); err == nil {
 		status.Host = target.Host
 	}
-	// A generated name is shown only once its Secret exists, so its absence later means that it was lost.
+	// A generated name is shown only once its Secret has existed, so its absence later means that it was lost.
 	if obj.Spec.SigningSecretName != "" {
 		status.SigningSecretName = obj.Spec.SigningSecretName
 	} else if generated != nil {
 		status.SigningSecretName = generated.Name
-		status.LastRotation = generated.Annotations[endpointspec.RotatedForAnnotation]
+		status.LastRotation = cmp.Or(generated.Annotations[endpointspec.RotatedForAnnotation], status.LastRotation)
 	}
 	for _, condition := range []metav1.Condition{
 		readyCondition(status, obj, problem),

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // notice is the content of a Kubernetes Event.
@@ -38,9 +39,12 @@ func (r *reconciler) announce(ctx context.Context, obj *entregav1.WebhookEndpoin
 		}
 		notices = append(notices, notice{eventType, "Disabled", disabledMessage(after)})
 	}
+	if endpointspec.ShowsSecretLost(after) && !endpointspec.ShowsSecretLost(before) {
+		ready := meta.FindStatusCondition(after.Conditions, entregav1.ConditionReady)
+		notices = append(notices, notice{corev1.EventTypeWarning, endpointspec.ReasonSecretLost, ready.Message})
+	}
 	for _, warning := range after.Warnings {
-		// A replaced secret has had its Event when it was written.
-		if !slices.Contains(before.Warnings, warning) && warning != replacedWarning(after.SigningSecretName) {
+		if !slices.Contains(before.Warnings, warning) {
 			notices = append(notices, notice{corev1.EventTypeWarning, "ProbableMistake", warning})
 		}
 	}

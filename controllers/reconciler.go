@@ -119,7 +119,12 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if status.PublicKey, err = r.publicKey(ctx, obj, generated); err != nil {
 		return 0, err
 	}
-	if secretErr != nil && generated == nil {
+	switch {
+	case generated != nil || obj.Spec.SigningSecretName != "":
+	case secretErr == nil:
+		// The Secret is lost. Once the status names it, a rotation request counts as new.
+		status.SigningSecretName = endpointspec.GeneratedSecretName(obj)
+	default:
 		problem = &endpointspec.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
 	}
 	r.describe(status, obj, generated, problem)

@@ -2,7 +2,9 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,10 +18,13 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
-const endpointKind = "WebhookEndpoint"
+const (
+	endpointKind  = "WebhookEndpoint"
+	reasonRotated = "SigningSecretRotated"
+)
 
 // syncGeneratedSecret creates, adopts or rotates obj's generated Secret, and returns it as stored. It
-// returns nil if obj names its own, and may return the Secret together with an error.
+// returns nil if obj names its own or if the Secret is lost, and may return the Secret together with an error.
 func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.WebhookEndpoint) (*corev1.Secret, error) {
 	if obj.Spec.SigningSecretName != "" {
 		return nil, nil
@@ -29,13 +34,15 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	err := r.client.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
 		// A new endpoint almost never has a Secret yet, so creating comes before asking.
-		if obj.Status.SigningSecretName != key.Name && obj.Annotations[endpointspec.GeneratedSecretAnnotation] != key.Name {
+		hadOne := endpointspec.HadGeneratedSecret(obj)
+		if !hadOne {
 			if created, err := r.createSecret(ctx, newGeneratedSecret(obj, key)); !apierrors.IsAlreadyExists(err) {
 				return created, err
 			}
 		}
-		if err = r.live.Get(ctx, key, secret); apierrors.IsNotFound(err) {
-			return r.replaceLostSecret(ctx, obj, key)
+		err = r.live.Get(ctx, key, secret)
+		if hadOne && apierrors.IsNotFound(err) {
+			return r.rotateLostSecret(ctx, obj, key)
 		}
 	}
 	if err != nil {
@@ -55,7 +62,7 @@ func newGeneratedSecret(obj *entregav1.WebhookEndpoint, key client.ObjectKey) *c
 			Name:      key.Name,
 			Labels:    map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint},
 		},
-		Data: map[string][]byte{endpointspec.SecretKey: newSigningSecret(obj)},
+		Data: map[string][]byte{endpointspec.SecretKey: []byte(endpointspec.NewSecret(obj.Spec.SigningKeyType))},
 	}
 	setOwner(secret, obj)
 	recordRotation(secret, obj)
@@ -69,57 +76,57 @@ func (r *reconciler) createSecret(ctx context.Context, secret *corev1.Secret) (*
 	return secret, nil
 }
 
-func (r *reconciler) replaceLostSecret(ctx context.Context, obj *entregav1.WebhookEndpoint, key client.ObjectKey) (*corev1.Secret, error) {
-	// The Secret is not lost if it was collected along with an endpoint that the cache still shows.
+// rotateLostSecret makes a Secret in the place of a missing one if a rotation asks for that. Otherwise it returns nil.
+func (r *reconciler) rotateLostSecret(ctx context.Context, obj *entregav1.WebhookEndpoint, key client.ObjectKey) (*corev1.Secret, error) {
+	if asked, err := r.asksToReplaceLostSecret(ctx, obj); !asked {
+		return nil, err
+	}
+	// No optimistic lock guards a create. The cache may show an endpoint that is deleted, or a request that was answered.
 	var current entregav1.WebhookEndpoint
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(obj), &current); err != nil {
 		return nil, err
 	}
-	if current.UID != obj.UID || current.DeletionTimestamp != nil {
-		return nil, apierrors.NewNotFound(entregav1.GroupVersion.WithResource("webhookendpoints").GroupResource(), obj.Name)
+	if current.ResourceVersion != obj.ResourceVersion {
+		return nil, apierrors.NewConflict(entregav1.GroupVersion.WithResource("webhookendpoints").GroupResource(), obj.Name, errors.New("the cache is behind"))
 	}
-	replacement := newGeneratedSecret(obj, key)
-	endpointspec.RecordReplacement(replacement)
-	secret, err := r.createSecret(ctx, replacement)
+	secret, err := r.createSecret(ctx, newGeneratedSecret(obj, key))
 	if err != nil {
 		return nil, err
 	}
-	return secret, r.emit(ctx, obj, replacedNotice(secret))
+	return secret, r.emit(ctx, obj, lostSecretRotatedNotice(secret))
+}
+
+// asksToReplaceLostSecret reports whether obj has a rotation request that is new. One that an endpoint brings with it
+// from a backup is not, since its Secret may be on the way: that request is noted as answered.
+func (r *reconciler) asksToReplaceLostSecret(ctx context.Context, obj *entregav1.WebhookEndpoint) (bool, error) {
+	switch request := obj.Annotations[endpointspec.RotateAnnotation]; {
+	case request == "" || endpointspec.HasAnswered(obj, request):
+		return false, nil
+	case obj.Status.SigningSecretName == endpointspec.GeneratedSecretName(obj):
+		return true, nil
+	default:
+		return false, r.annotate(ctx, obj, func(noted *entregav1.WebhookEndpoint) { endpointspec.NoteAnswered(noted, request) })
+	}
 }
 
 func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEndpoint, stored *corev1.Secret) (*corev1.Secret, error) {
-	secret := stored.DeepCopy()
-	if secret.Data == nil {
-		secret.Data = map[string][]byte{}
+	rotates, err := r.asksToRotate(ctx, obj, stored)
+	if err != nil {
+		return nil, err
 	}
-	current, request := endpointspec.Entry(secret, endpointspec.SecretKey), obj.Annotations[endpointspec.RotateAnnotation]
-	answered := secret.Annotations[endpointspec.RotatedForAnnotation]
-	// A Secret restored from its data alone says nothing of past requests, and its value must survive.
-	restored := answered == "" && !owns(obj, secret)
-	expiry := endpointspec.PreviousExpiry(secret)
-
+	secret := stored.DeepCopy()
 	var notices []notice
-	switch {
-	case current == "":
-		secret.Data[endpointspec.SecretKey] = newSigningSecret(obj)
-		endpointspec.RecordReplacement(secret)
-		notices = append(notices, replacedNotice(secret))
-	case request != "" && !endpointspec.HasRotatedFor(secret, request) && !restored:
-		secret.Data[endpointspec.SecretKey], secret.Data[endpointspec.PreviousKey] = newSigningSecret(obj), []byte(current)
-		// What is no Ed25519 key has signed nothing, and would keep the endpoint from being ready.
-		if endpointspec.IsEd25519(&obj.Spec) && endpointspec.PublicKey(current) == "" {
-			delete(secret.Data, endpointspec.PreviousKey)
-		}
-		until := r.clock.Now().Add(endpointspec.OverlapOf(request)).UTC().Format(time.RFC3339)
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, endpointspec.PreviousExpiresAnnotation, until)
-		notices = append(notices, notice{corev1.EventTypeNormal, "SigningSecretRotated",
-			fmt.Sprintf("Secret %q has a new signing secret. The previous one also signs until %s.", secret.Name, until)})
+	switch expiry := endpointspec.PreviousExpiry(secret); {
+	case rotates:
+		notices = append(notices, r.rotate(obj, secret))
 	case !expiry.IsZero() && !r.clock.Now().Before(expiry):
 		delete(secret.Data, endpointspec.PreviousKey)
 		delete(secret.Annotations, endpointspec.PreviousExpiresAnnotation)
 	}
 	setOwner(secret, obj)
-	recordRotation(secret, obj)
+	if !endpointspec.IsSecretLost(obj, secret) {
+		recordRotation(secret, obj)
+	}
 
 	if equality.Semantic.DeepEqual(stored, secret) {
 		return stored, nil
@@ -130,16 +137,57 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	return secret, r.emit(ctx, obj, notices...)
 }
 
-// noteGeneratedSecret leaves the trace by which a restored endpoint is known to have had a Secret.
+func (r *reconciler) asksToRotate(ctx context.Context, obj *entregav1.WebhookEndpoint, secret *corev1.Secret) (bool, error) {
+	switch request := obj.Annotations[endpointspec.RotateAnnotation]; {
+	case request == "" || endpointspec.HasRotatedFor(secret, request) || endpointspec.HasAnswered(obj, request):
+		return false, nil
+	case endpointspec.IsSecretLost(obj, secret):
+		return r.asksToReplaceLostSecret(ctx, obj)
+	default:
+		// A Secret restored from its data alone says nothing of past requests, and its value must survive.
+		return secret.Annotations[endpointspec.RotatedForAnnotation] != "" || owns(obj, secret), nil
+	}
+}
+
+// rotate gives secret a new value, and lets the one that it had, if any, sign for the overlap that obj asks for.
+func (r *reconciler) rotate(obj *entregav1.WebhookEndpoint, secret *corev1.Secret) notice {
+	current := endpointspec.Entry(secret, endpointspec.SecretKey)
+	until := r.clock.Now().Add(endpointspec.OverlapOf(obj.Annotations[endpointspec.RotateAnnotation]))
+	endpointspec.Rotate(secret, endpointspec.NewSecret(obj.Spec.SigningKeyType), until)
+	if current == "" {
+		return lostSecretRotatedNotice(secret)
+	}
+	// What is no Ed25519 key has signed nothing, and would keep the endpoint from being ready.
+	if endpointspec.IsEd25519(&obj.Spec) && endpointspec.PublicKey(current) == "" {
+		delete(secret.Data, endpointspec.PreviousKey)
+	}
+	return notice{corev1.EventTypeNormal, reasonRotated, fmt.Sprintf("Secret %q has a new signing secret. The previous one also signs until %s.",
+		secret.Name, secret.Annotations[endpointspec.PreviousExpiresAnnotation])}
+}
+
+// noteGeneratedSecret keeps on the endpoint what must be known if the Secret is lost, or is restored later than the
+// endpoint: that there was one, and which rotation requests it had answered.
 func (r *reconciler) noteGeneratedSecret(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) error {
-	if generated == nil || obj.Annotations[endpointspec.GeneratedSecretAnnotation] == generated.Name {
+	if generated == nil {
 		return nil
 	}
-	base := obj.DeepCopy()
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.GeneratedSecretAnnotation, generated.Name)
-	if err := r.client.Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
+	return r.annotate(ctx, obj, func(noted *entregav1.WebhookEndpoint) {
+		metav1.SetMetaDataAnnotation(&noted.ObjectMeta, endpointspec.GeneratedSecretAnnotation, generated.Name)
+		endpointspec.NoteAnsweredBy(noted, generated)
+	})
+}
+
+// annotate writes the annotations that edit changes, if any. It leaves the stored object in obj.
+func (r *reconciler) annotate(ctx context.Context, obj *entregav1.WebhookEndpoint, edit func(*entregav1.WebhookEndpoint)) error {
+	noted := obj.DeepCopy()
+	edit(noted)
+	if maps.Equal(noted.Annotations, obj.Annotations) {
+		return nil
+	}
+	if err := r.client.Patch(ctx, noted, lockedMergeFrom(obj)); err != nil {
 		return fmt.Errorf("noting the generated Secret: %w", err)
 	}
+	*obj = *noted
 	return nil
 }
 
@@ -181,10 +229,6 @@ func recordRotation(secret *corev1.Secret, obj *entregav1.WebhookEndpoint) {
 	}
 }
 
-func newSigningSecret(obj *entregav1.WebhookEndpoint) []byte {
-	return []byte(endpointspec.NewSecret(obj.Spec.SigningKeyType))
-}
-
 // publicKey is empty for an HMAC endpoint, and while the signing Secret is unusable. generated may be nil.
 func (r *reconciler) publicKey(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) (string, error) {
 	if !endpointspec.IsEd25519(&obj.Spec) {
@@ -201,8 +245,9 @@ func (r *reconciler) publicKey(ctx context.Context, obj *entregav1.WebhookEndpoi
 	return endpointspec.PublicKey(endpointspec.Entry(secret, endpointspec.SecretKey)), nil
 }
 
-func replacedNotice(secret *corev1.Secret) notice {
-	return notice{corev1.EventTypeWarning, "SigningSecretReplaced", replacedWarning(secret.Name)}
+func lostSecretRotatedNotice(secret *corev1.Secret) notice {
+	return notice{corev1.EventTypeNormal, reasonRotated,
+		fmt.Sprintf("Secret %q has a new signing secret in the place of the lost one. Give it to the receiver now.", secret.Name)}
 }
 
 func replacedWarning(secretName string) string {

@@ -61,7 +61,7 @@ var _ = Describe("an endpoint's Secrets", func() {
 	It("are adopted when restored, with no rotation for an old request", func() {
 		obj := newEndpoint(entregav1.WebhookEndpointSpec{})
 		obj.Annotations = map[string]string{endpointspec.RotateAnnotation: "last-year"}
-		restored := newSecret(endpointspec.GeneratedSecretName(obj), "from-the-backup", true)
+		restored := newSecret(endpointspec.GeneratedSecretName(obj), "the-secret-from-the-backup", true)
 		restored.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: "entrega.dev/v1", Kind: "WebhookEndpoint", Name: "crm", UID: "gone", Controller: new(true)},
 		}
@@ -69,26 +69,10 @@ var _ = Describe("an endpoint's Secrets", func() {
 		create(obj)
 		settle()
 		Expect(crm()).To(beReady())
-		Expect(entry("secret")).To(Equal("from-the-backup"))
+		Expect(entry("secret")).To(Equal("the-secret-from-the-backup"))
 		Expect(signingSecret().OwnerReferences).To(ConsistOf(HaveField("UID", obj.UID)))
 		Expect(events()).To(BeEmpty())
 	})
-
-	DescribeTable("are replaced with a warning",
-		func(lose func(*corev1.Secret) error) {
-			createReady()
-			lost := entry("secret")
-			Expect(lose(signingSecret())).To(Succeed())
-			Eventually(entry).WithArguments("secret").Should(And(MatchRegexp(generatedValue), Not(Equal(lost))))
-			settle()
-			Expect(events()).To(ConsistOf("SigningSecretReplaced"))
-		},
-		Entry("when deleted", func(secret *corev1.Secret) error { return plane.Client.Delete(ctx, secret) }),
-		Entry("when emptied", func(secret *corev1.Secret) error {
-			secret.Data = nil
-			return plane.Client.Update(ctx, secret)
-		}),
-	)
 
 	It("never take over an unlabelled Secret, which does not hold up a disable", func() {
 		obj := newEndpoint(entregav1.WebhookEndpointSpec{})

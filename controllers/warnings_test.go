@@ -3,7 +3,6 @@ package controllers_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers"
@@ -46,23 +45,5 @@ var _ = Describe("warnings", func() {
 		Expect(plane.Client.Update(ctx, own)).To(Succeed())
 		Eventually(warnings).Should(BeEmpty())
 		Expect(events()).To(HaveLen(3))
-	})
-
-	It("say that an endpoint was restored before its Secret, until the old value is back", func() {
-		createReady()
-		backup, secret := crm(), signingSecret()
-		Expect(plane.Client.Delete(ctx, backup)).To(Succeed())
-		Expect(plane.Client.Delete(ctx, secret)).To(Succeed())
-
-		backup.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: backup.Name, Annotations: backup.Annotations}
-		create(backup)
-		settle()
-		Expect(warnings()).To(ConsistOf(ContainSubstring("write the old value back")))
-		Expect(events()).To(ConsistOf("SigningSecretReplaced"))
-
-		replacement := signingSecret()
-		replacement.Data = secret.Data
-		Expect(plane.Client.Update(ctx, replacement)).To(Succeed())
-		Eventually(warnings).Should(BeEmpty())
 	})
 })

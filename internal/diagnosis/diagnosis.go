@@ -11,10 +11,11 @@ type Code string
 
 // The codes of trouble that is not a failed attempt. Unknown is a failure of no known kind.
 const (
-	Disabled Code = "disabled"
-	NotReady Code = "not_ready"
-	Paused   Code = "paused"
-	Unknown  Code = "unknown"
+	Disabled   Code = "disabled"
+	NotReady   Code = "not_ready"
+	SecretLost Code = "secret_lost"
+	Paused     Code = "paused"
+	Unknown    Code = "unknown"
 )
 
 // Reader is whom the words are for.
@@ -41,6 +42,15 @@ const (
 
 // Reactivate is the next step for an endpoint that was disabled by hand.
 const Reactivate = "Test it, turn it back on, and send what it missed"
+
+// RepairLostSecret is the next step for an endpoint whose signing secret is lost.
+func RepairLostSecret(reader Reader) string {
+	restore := "Restore its Secret from a backup"
+	if reader == Tenant {
+		restore = "Ask the provider to restore it"
+	}
+	return restore + ", or rotate the secret and give the receiver the new one. Deliveries wait until then."
+}
 
 // failures has a row for each cause of a failure, or for the beginning of one. The first match counts.
 // A step is worded for Kubernetes, and REST's keys are the same without "spec.".
@@ -75,7 +85,7 @@ var failures = []struct {
 
 // Codes lists every code.
 func Codes() []Code {
-	codes := []Code{Disabled, NotReady, Paused}
+	codes := []Code{Disabled, NotReady, SecretLost, Paused}
 	for _, f := range failures {
 		codes = append(codes, f.code)
 	}

@@ -126,6 +126,9 @@ func PreviousExpiry(secret *corev1.Secret) time.Time {
 
 func (c *Credentials) resolveSigning(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
 	secret, problem := usableSecret(lookup, "signingSecretName", SigningSecretName(obj))
+	if IsSecretLost(obj, secret) {
+		return secretLostProblem(obj)
+	}
 	if problem != nil {
 		return problem
 	}

@@ -28,12 +28,15 @@ const (
 	// GeneratedSecretAnnotation on an endpoint names the Secret that was generated for it. Unlike the status, it
 	// survives a restore, and so tells a restored endpoint from a new one.
 	GeneratedSecretAnnotation = "entrega.dev/generated-secret"
+	// AnsweredRotationsAnnotation on an endpoint holds digests of the latest RotateAnnotation values that ask for nothing
+	// more. It tells an old request from a new one when the Secret that remembered them is lost.
+	AnsweredRotationsAnnotation = "entrega.dev/answered-rotations"
 	// RotatedForAnnotation on a generated Secret holds the RotateAnnotation value that it answers.
 	RotatedForAnnotation = "entrega.dev/rotated-for"
 	// rotationsAnnotation on a generated Secret holds digests of the latest RotateAnnotation values that it has answered.
 	// The first is that of the latest rotation.
 	rotationsAnnotation = "entrega.dev/rotations"
-	// replacementAnnotation on a generated Secret holds a digest of the value that took the place of a lost one.
+	// replacementAnnotation on a generated Secret holds a digest of a value that an earlier release put in the place of a lost one.
 	replacementAnnotation = "entrega.dev/replacement"
 	// PreviousExpiresAnnotation on a generated Secret holds the RFC 3339 time at which PreviousKey stops signing.
 	PreviousExpiresAnnotation = "entrega.dev/previous-expires-at"

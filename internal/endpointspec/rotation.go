@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,12 +36,24 @@ func RecordRotation(secret *corev1.Secret, request string) {
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, rotationsAnnotation, strings.Join(all, " "))
 }
 
-// RecordReplacement notes that a generated Secret's value took the place of a lost one.
-func RecordReplacement(secret *corev1.Secret) {
-	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, replacementAnnotation, digest(Entry(secret, SecretKey)))
+// Rotate gives a generated Secret a new value. The one that it had also signs until the given time. If that was lost,
+// only the new one signs.
+func Rotate(secret *corev1.Secret, value string, until time.Time) {
+	current := Entry(secret, SecretKey)
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	secret.Data[SecretKey] = []byte(value)
+	if current == "" {
+		delete(secret.Data, PreviousKey)
+		delete(secret.Annotations, PreviousExpiresAnnotation)
+		return
+	}
+	secret.Data[PreviousKey] = []byte(current)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, PreviousExpiresAnnotation, until.UTC().Format(time.RFC3339))
 }
 
-// HoldsReplacement reports whether a generated Secret still has the value that RecordReplacement saw.
+// HoldsReplacement reports whether a generated Secret still has a value that took the place of a lost one unasked.
 func HoldsReplacement(secret *corev1.Secret) bool {
 	return secret.Annotations[replacementAnnotation] == digest(Entry(secret, SecretKey))
 }

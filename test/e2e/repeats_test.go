@@ -101,6 +101,8 @@ func repeatSpecs() {
 }
 
 func secretSpecs() {
+	Describe("that are lost", lostSecretSpecs)
+
 	It("signs with a secret that the customer holds, and overlaps a rotation for as long as asked", func() {
 		crm := newReceiver(200)
 		e := shop.add(withURL(crm.URL, `"secret":"a-secret-from-before"`))

@@ -214,6 +214,7 @@ const (
 	EndpointDiagnosisCodeReceiverError  EndpointDiagnosisCode = "receiver_error"
 	EndpointDiagnosisCodeRedirect       EndpointDiagnosisCode = "redirect"
 	EndpointDiagnosisCodeRejected       EndpointDiagnosisCode = "rejected"
+	EndpointDiagnosisCodeSecretLost     EndpointDiagnosisCode = "secret_lost"
 	EndpointDiagnosisCodeTLS            EndpointDiagnosisCode = "tls"
 	EndpointDiagnosisCodeTimeout        EndpointDiagnosisCode = "timeout"
 	EndpointDiagnosisCodeTransform      EndpointDiagnosisCode = "transform"
@@ -259,6 +260,8 @@ func (e EndpointDiagnosisCode) Valid() bool {
 	case EndpointDiagnosisCodeRedirect:
 		return true
 	case EndpointDiagnosisCodeRejected:
+		return true
+	case EndpointDiagnosisCodeSecretLost:
 		return true
 	case EndpointDiagnosisCodeTLS:
 		return true

@@ -994,7 +994,7 @@ export interface components {
              * @description Stable, for translating. A later release may add codes.
              * @enum {string}
              */
-            code: "disabled" | "not_ready" | "paused" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter" | "transform" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
+            code: "disabled" | "not_ready" | "secret_lost" | "paused" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter" | "transform" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
             nextStep: string;
         };
         EndpointFailure: {

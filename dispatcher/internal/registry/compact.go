@@ -16,6 +16,7 @@ func trimEndpoint(obj *entregav1.WebhookEndpoint) {
 	obj.ManagedFields, obj.Status.Conditions = nil, nil
 	kubecache.TrimEndpoint(obj)
 	delete(obj.Annotations, endpointspec.GeneratedSecretAnnotation)
+	delete(obj.Annotations, endpointspec.AnsweredRotationsAnnotation)
 	obj.Annotations = ownAnnotations(obj.Annotations)
 }
 

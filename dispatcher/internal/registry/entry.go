@@ -51,6 +51,9 @@ func (e *Entry) FilterError() error {
 	return e.filter.err
 }
 
+// SecretLost reports whether deliveries wait because the generated signing Secret is gone or empty.
+func (e *Entry) SecretLost() bool { return e.Blocked == endpointspec.SecretLostCause }
+
 // programs are an endpoint's compiled expressions. Each is nil if the spec has none.
 type programs struct {
 	filter    *memo.Result[*expr.Filter]
@@ -108,6 +111,8 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 	}
 	e.Credentials = secrets.credentials(&credentials, obj.Spec.TLS)
 	switch {
+	case problem != nil && problem.Reason == endpointspec.ReasonSecretLost:
+		e.Blocked = endpointspec.SecretLostCause
 	case problem != nil:
 		e.Blocked = problem.Message
 	case e.filter != nil && e.filter.err != nil:

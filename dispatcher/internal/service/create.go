@@ -83,6 +83,9 @@ func (r *Request) CreateEndpoint(ctx context.Context, n NewEndpoint) (Created, e
 	if fault := textFault(n.Tenant, maxNameChars); fault != "" {
 		return Created{}, invalid("tenant: %s", fault)
 	}
+	if err := r.s.checkNewTenant(ctx, webhook.Scope{Namespace: scope.Namespace, Tenant: n.Tenant}); err != nil {
+		return Created{}, err
+	}
 	if err := checkIdempotencyKey(n.IdempotencyKey); err != nil {
 		return Created{}, err
 	}
@@ -279,6 +282,12 @@ func (c *creation) repeat(ctx context.Context) (created Created, found bool, err
 	if c.request.DryRun {
 		created.Endpoint, err = c.described(ctx, live)
 		return created, true, err
+	}
+	// The cache also lacks a Secret that has only just been generated, so a live read decides.
+	if live.SecretLost() {
+		if _, lost, err := s.generatedSecret(ctx, live); lost || err != nil {
+			return Created{}, true, cmp.Or(err, secretLostError(live))
+		}
 	}
 	var missing []*corev1.Secret
 	if live.Credentials.Secret == "" {

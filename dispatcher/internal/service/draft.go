@@ -155,7 +155,7 @@ func (r *Request) resolves(ctx context.Context, d *draft, signing *corev1.Secret
 		return problem == nil, nil
 	case problem.Reason == endpointspec.ReasonInvalidSecret:
 		return false, invalid("signatures: the endpoint's signing secret could not be used with these; rotate it first")
-	case problem.Reason == endpointspec.ReasonSecretNotFound:
+	case problem.Reason == endpointspec.ReasonSecretNotFound || problem.Reason == endpointspec.ReasonSecretLost:
 		return false, webhook.Errorf(webhook.Unavailable, "the endpoint is being changed by someone else")
 	default:
 		return false, invalid("headers: %s", r.shown(problem.Message))

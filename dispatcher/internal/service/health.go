@@ -83,6 +83,8 @@ func (e *Endpoint) Diagnosis() *diagnosis.Diagnosis {
 		return &diagnosis.Diagnosis{Code: diagnosis.Disabled, Cause: e.Problem(), NextStep: diagnosis.Reactivate + "."}
 	case health == Disabled:
 		return failure(diagnosis.ThenReactivate)
+	case health == NotReady && e.SecretLost():
+		return &diagnosis.Diagnosis{Code: diagnosis.SecretLost, Cause: e.Problem(), NextStep: diagnosis.RepairLostSecret(e.reader)}
 	case health == NotReady && e.reader == diagnosis.Tenant:
 		return &diagnosis.Diagnosis{Code: diagnosis.NotReady, Cause: e.Problem(), NextStep: "Tell the provider. Deliveries wait until it is repaired."}
 	case health == NotReady:

@@ -1,12 +1,12 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -69,9 +69,12 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 	if !madeByREST(e) || e.Object.Spec.SigningSecretName != "" {
 		return nil, refusal
 	}
-	signing, err := s.generatedSecret(ctx, e)
+	signing, lost, err := s.generatedSecret(ctx, e)
 	if err != nil {
 		return nil, err
+	}
+	if lost {
+		return nil, secretLostError(e)
 	}
 	for _, set := range otherManagers(&signing.ObjectMeta) {
 		if !set.hasSecret() {
@@ -89,12 +92,20 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 	return signing, nil
 }
 
-func (s *Service) generatedSecret(ctx context.Context, e *registry.Entry) (*corev1.Secret, error) {
-	signing, err := s.readSecret(ctx, e.Namespace, endpointspec.GeneratedSecretName(e.Object))
-	if err == nil && signing == nil {
-		err = webhook.Errorf(webhook.Unavailable, "the operator has yet to generate the secret of endpoint %s", e.ID)
+// generatedSecret reads live. A Secret that is lost is nil, or has no value.
+func (s *Service) generatedSecret(ctx context.Context, e *registry.Entry) (signing *corev1.Secret, lost bool, err error) {
+	if signing, err = s.readSecret(ctx, e.Namespace, endpointspec.GeneratedSecretName(e.Object)); err != nil {
+		return nil, false, err
 	}
-	return signing, err
+	lost = endpointspec.IsSecretLost(e.Object, signing)
+	if signing == nil && !lost {
+		return nil, false, webhook.Errorf(webhook.Unavailable, "the operator has yet to generate the secret of endpoint %s", e.ID)
+	}
+	return signing, lost, nil
+}
+
+func secretLostError(e *registry.Entry) error {
+	return webhook.Errorf(webhook.Conflict, "the signing secret of endpoint %s is lost; have it restored, or rotate it", e.ID)
 }
 
 // Rotation asks for a new signing secret. Every field is optional.
@@ -205,12 +216,15 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 	if err := o.noteKey(obj); err != nil {
 		return err
 	}
-	signing, err := s.generatedSecret(ctx, e)
+	signing, lost, err := s.generatedSecret(ctx, e)
 	if err != nil {
 		return err
 	}
 	imports := o.asked.Secret != ""
-	if endpointspec.HasRotatedFor(signing, o.request) {
+	if endpointspec.HasAnswered(obj, o.request) || signing != nil && endpointspec.HasRotatedFor(signing, o.request) {
+		if lost {
+			return webhook.Errorf(webhook.Conflict, "Idempotency-Key: the secret that this rotation made is lost; rotate again with a new key")
+		}
 		isLatest := endpointspec.IsLatestRotation(signing, o.request) &&
 			!slices.ContainsFunc(otherManagers(&signing.ObjectMeta), func(set managedSet) bool { return set.hasSecret() })
 		if isLatest || imports && endpointspec.Entry(signing, endpointspec.SecretKey) == o.asked.Secret {
@@ -231,7 +245,7 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 		if err := c.Patch(ctx, obj, lockedMergeFrom(e.Object)); err != nil || !imports {
 			return err
 		}
-		return c.Patch(ctx, o.imported(signing), lockedMergeFrom(signing))
+		return o.importSecret(ctx, c, obj, signing)
 	})
 	unanswered := errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err)
 	o.began = (err == nil || unanswered) && (imports || e.Object.Annotations[endpointspec.RotateAnnotation] != request)
@@ -253,17 +267,24 @@ func (o *rotating) noteKey(obj *entregav1.WebhookEndpoint) error {
 	return nil
 }
 
-// imported returns the signing Secret as the operator would leave it, had it generated the given secret.
-func (o *rotating) imported(stored *corev1.Secret) *corev1.Secret {
-	signing := stored.DeepCopy()
+// importSecret leaves the signing Secret as the operator would, had it generated the given secret. stored is nil if that
+// Secret is lost, and the operator then adopts the new one.
+func (o *rotating) importSecret(ctx context.Context, c client.Client, obj *entregav1.WebhookEndpoint, stored *corev1.Secret) error {
+	signing := cmp.Or(stored.DeepCopy(), newSecret(obj.Namespace, endpointspec.GeneratedSecretName(obj), nil))
 	// Sending the current secret again must not end the overlap of the one before.
-	if current := endpointspec.Entry(stored, endpointspec.SecretKey); current != o.asked.Secret {
-		signing.Data = map[string][]byte{endpointspec.SecretKey: []byte(o.asked.Secret), endpointspec.PreviousKey: []byte(current)}
-		until := o.s.clock.Now().Add(endpointspec.OverlapOf(o.request)).UTC().Format(time.RFC3339)
-		metav1.SetMetaDataAnnotation(&signing.ObjectMeta, endpointspec.PreviousExpiresAnnotation, until)
+	if endpointspec.Entry(signing, endpointspec.SecretKey) != o.asked.Secret {
+		endpointspec.Rotate(signing, o.asked.Secret, o.s.clock.Now().Add(endpointspec.OverlapOf(o.request)))
 	}
 	endpointspec.RecordRotation(signing, o.request)
-	return signing
+	if stored != nil {
+		return c.Patch(ctx, signing, lockedMergeFrom(stored))
+	}
+	err := c.Create(ctx, signing)
+	if apierrors.IsAlreadyExists(err) {
+		// It has just been restored, so the rotation starts again from that.
+		return apierrors.NewConflict(corev1.Resource("secrets"), signing.Name, err)
+	}
+	return err
 }
 
 // withdraw takes the request back, unless another caller's has replaced it.

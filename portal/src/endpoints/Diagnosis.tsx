@@ -23,7 +23,7 @@ export function Diagnosis({ endpoint, actions }: { endpoint: Endpoint; actions: 
   const failing = failureCount > 0 && health !== 'paused' && health !== 'not_ready';
   return (
     <Notice tone={healthTones[health]} icon={health === 'paused' ? 'pause' : undefined} title={causeOf(diagnosis)} actions={actions}>
-      {health === 'not_ready' && problem && <p>{problem}</p>}
+      {diagnosis.code === 'not_ready' && problem && <p>{problem}</p>}
       <p>{nextStepOf(diagnosis, health)}</p>
       {disabledAt && <p>{t(`disabled.${disabledReason ?? 'Manual'}`)} <Time at={disabledAt} />. {t('disabled.consequence')}</p>}
       {!disabledAt && endpoint.degraded && <p>{t('endpoint.degraded', { count: failureCount })}</p>}

@@ -17,6 +17,8 @@ import { toast } from '../ui/Toasts';
 
 const overlaps = ['24h', '1h', '0s'] as const;
 
+const isLost = (endpoint: Endpoint) => endpoint.diagnosis?.code === 'secret_lost';
+
 function RotateDialog({ endpoint, onRotated, onClose }: { endpoint: Endpoint; onRotated: (secret: string | null) => void; onClose: () => void }) {
   const [overlap, setOverlap] = useState<(typeof overlaps)[number]>('24h');
   // Trying again after a lost reply must not rotate twice, which would retire the receiver's secret at once.
@@ -30,8 +32,8 @@ function RotateDialog({ endpoint, onRotated, onClose }: { endpoint: Endpoint; on
   };
   return (
     <Confirm danger title={t(endpoint.signingKeyType === 'Ed25519' ? 'secret.rotateKeys.title' : 'secret.rotate.title')} confirm={t('secret.rotate')} act={rotate} onClose={onClose}>
-      <p>{t('secret.rotate.text')}</p>
-      <Select label={t('secret.overlap')} hint={t('secret.overlap.hint')} value={overlap} options={overlaps.map((value) => [value, t(`secret.overlap.${value}`)] as const)} onChange={setOverlap} />
+      <p>{t(isLost(endpoint) ? 'secret.rotate.lost' : 'secret.rotate.text')}</p>
+      {!isLost(endpoint) && <Select label={t('secret.overlap')} hint={t('secret.overlap.hint')} value={overlap} options={overlaps.map((value) => [value, t(`secret.overlap.${value}`)] as const)} onChange={setOverlap} />}
     </Confirm>
   );
 }
@@ -40,6 +42,7 @@ function Secret({ endpoint, secret, setSecret }: { endpoint: Endpoint; secret: s
   const { canManage } = useSession();
   const read = async () => (await data(api.GET('/webhook-endpoints/{id}/secret', { params: byId(endpoint.id) }))).secret ?? '';
   const reveal = useAction(async () => setSecret(secret ? null : await read()));
+  if (isLost(endpoint) && !secret) return <p class="muted">{t('cause.secret_lost')}</p>;
   if (!canManage) return <p class="muted">{t('secret.readOnly')}</p>;
   if (!isEditable(endpoint) && !secret) return <p class="muted">{t('secret.managed')}</p>;
   return (

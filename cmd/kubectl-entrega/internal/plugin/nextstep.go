@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -8,6 +9,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/diagnosis"
+	"github.com/entrega-dev/entrega/internal/endpointspec"
 )
 
 // staleBacklog is the age from which a healthy endpoint's backlog deserves a word.
@@ -16,6 +18,11 @@ const staleBacklog = 5 * time.Minute
 // nextStep returns the one thing most worth doing for an endpoint. It is empty if it would be a guess.
 func (s *session) nextStep(h health) display.Advice {
 	test := s.entrega("test", h.Name)
+	// No test can pass without the secret, so this comes before a reactivation too.
+	if endpointspec.ShowsSecretLost(&h.Status) {
+		return display.Advise(fmt.Sprintf("%s Deliveries wait until Secret %q is restored. If there is no backup, make a new secret, and give it to the receiver:",
+			endpointspec.SecretLostCause, h.Status.SigningSecretName), s.entrega("rotate-secret", h.Name))
+	}
 	switch h.State {
 	case stateDisabled:
 		text := diagnosis.Reactivate + ":"

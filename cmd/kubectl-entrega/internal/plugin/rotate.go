@@ -18,7 +18,7 @@ func newRotateCommand(s *session) *cobra.Command {
 		Use:   "rotate-secret NAME",
 		Short: "Give an endpoint a new signing secret",
 		Long: `Give an endpoint a new generated signing secret, and wait until the operator has
-stored it. The old secret also signs for 24 hours.`,
+stored it. The old secret also signs for 24 hours, unless it was lost.`,
 		Example:           "  kubectl entrega rotate-secret crm",
 		Args:              takes(1, 1),
 		ValidArgsFunction: s.completeOne(s.endpointNames),
@@ -41,6 +41,7 @@ func (s *session) rotate(ctx context.Context, name string, deadline time.Time) e
 		return display.Advise(advice, s.kubectl("edit", "secret", own)).
 			For(fmt.Errorf("%s signs with your own Secret %q, which Entrega never changes", name, own))
 	}
+	wasLost := endpointspec.ShowsSecretLost(&obj.Status)
 	if err := s.client.RequestRotation(ctx, name, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
 		return err
 	}
@@ -52,15 +53,26 @@ func (s *session) rotate(ctx context.Context, name string, deadline time.Time) e
 	if err != nil {
 		return err
 	}
-	return s.show(obj, func() {
-		if key := obj.Status.PublicKey; key != "" {
-			s.out.Textf("Rotated the signing key of %s. The old one also signs for 24 hours. The new public key is:", name)
-			s.out.Line(key)
-			return
+	return s.show(obj, func() { s.describeRotation(obj, wasLost) })
+}
+
+func (s *session) describeRotation(obj *entregav1.WebhookEndpoint, wasLost bool) {
+	const lost = "The old one was lost, so the receiver needs the new one now."
+	if key := obj.Status.PublicKey; key != "" {
+		overlap := "The old one also signs for 24 hours."
+		if wasLost {
+			overlap = lost
 		}
-		read := s.kubectl("get", "secret", obj.Status.SigningSecretName, "-o", "jsonpath={.data."+endpointspec.SecretKey+"}")
-		s.out.Advice(display.Advise("Rotated the signing secret of "+name+". To read the new one, run:", append(read, "|", "base64", "-d")))
-		s.out.Textf("The old one also signs webhook-signature for 24 hours. " +
-			"A receiver that checks only the Signature-256 header needs the new one now.")
-	})
+		s.out.Textf("Rotated the signing key of %s. %s The new public key is:", obj.Name, overlap)
+		s.out.Line(key)
+		return
+	}
+	read := s.kubectl("get", "secret", obj.Status.SigningSecretName, "-o", "jsonpath={.data."+endpointspec.SecretKey+"}")
+	s.out.Advice(display.Advise("Rotated the signing secret of "+obj.Name+". To read the new one, run:", append(read, "|", "base64", "-d")))
+	if wasLost {
+		s.out.Textf(lost)
+		return
+	}
+	s.out.Textf("The old one also signs webhook-signature for 24 hours. " +
+		"A receiver that checks only the Signature-256 header needs the new one now.")
 }

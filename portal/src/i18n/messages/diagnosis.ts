@@ -9,6 +9,17 @@ export const diagnosisMessages = {
   ],
   'cause.not_ready': ['The endpoint is not ready', 'O endpoint não está pronto', 'El endpoint no está listo'],
   'remedy.not_ready': ['Deliveries wait until it is ready.', 'As entregas aguardam até que ele esteja pronto.', 'Las entregas esperan hasta que esté listo.'],
+  'cause.secret_lost': ['The signing secret is lost', 'O segredo de assinatura foi perdido', 'El secreto de firma se ha perdido'],
+  'remedy.secret_lost': [
+    'Deliveries wait until it is restored from a backup, or until you rotate it. After a rotation your receiver needs the new one.',
+    'As entregas aguardam até que ele seja restaurado de um backup ou que você o rotacione. Após a rotação, seu receptor precisará do novo.',
+    'Las entregas esperan hasta que se restaure desde una copia de seguridad o hasta que lo rotes. Tras la rotación, tu receptor necesitará el nuevo.',
+  ],
+  'secret.rotate.lost': [
+    'The old one is lost, so only the new one will sign. Waiting deliveries are sent at once, and fail until your receiver has it.',
+    'O anterior foi perdido, então só o novo assinará. As entregas em espera são enviadas de imediato e falham até que seu receptor o tenha.',
+    'El anterior se ha perdido, así que solo firmará el nuevo. Las entregas en espera se envían de inmediato y fallan hasta que tu receptor lo tenga.',
+  ],
   'cause.paused': ['The endpoint is paused', 'O endpoint está pausado', 'El endpoint está en pausa'],
   'remedy.paused': [
     'Deliveries wait, and are sent when it is resumed.',
