@@ -53,6 +53,8 @@ type checker struct {
 	steps, depth int
 	// The walk stops when failures reaches limit.
 	failures, limit int
+	// unsure says that a pattern that cannot be compiled might have failed the value. Failures never rest on one.
+	unsure bool
 
 	explains   bool
 	name       string
@@ -155,21 +157,48 @@ func (c *checker) checkPart(s *jsonschema.Schema, at part, value any) {
 	c.path = c.path[:len(c.path)-1]
 }
 
-// fits tries s without failing the walk.
-func (c *checker) fits(s *jsonschema.Schema, value any, seen evaluated) bool {
+// verdict says whether a value fits a subschema.
+type verdict int
+
+const (
+	no verdict = iota
+	// maybe depends on a pattern that cannot be compiled. It must not fail the value, even under "not" or "oneOf".
+	maybe
+	yes
+)
+
+// try applies s without failing the walk. A maybe leaves the walk unsure.
+func (c *checker) try(s *jsonschema.Schema, value any, seen evaluated) verdict {
 	var own evaluated
 	if seen != nil {
 		own = evaluated{}
 	}
-	failures, limit, explains := c.failures, c.limit, c.explains
-	c.limit, c.explains = failures+1, false
+	failures, limit, explains, unsure := c.failures, c.limit, c.explains, c.unsure
+	c.limit, c.explains, c.unsure = failures+1, false, false
 	c.check(s, value, own)
-	fits := !c.stopped()
-	c.failures, c.limit, c.explains = failures, limit, explains
-	if fits {
+	result := yes
+	if c.stopped() {
+		result = no
+	} else if c.unsure {
+		result = maybe
+	}
+	c.failures, c.limit, c.explains, c.unsure = failures, limit, explains, unsure || result == maybe
+	if result != no {
 		c.merge(seen, own)
 	}
-	return fits
+	return result
+}
+
+// tally counts the values or the alternatives that surely fit, and those that may, which include them.
+type tally struct{ surely, possibly int }
+
+func (t *tally) add(v verdict) {
+	if v == yes {
+		t.surely++
+	}
+	if v != no {
+		t.possibly++
+	}
 }
 
 func (c *checker) checkConstants(s *jsonschema.Schema, value any) {
@@ -191,8 +220,11 @@ func (c *checker) checkString(s *jsonschema.Schema, value any, text string) {
 	if (s.MinLength != nil || s.MaxLength != nil) && c.spend(len(text)/bytesPerStep) {
 		c.checkCount(utf8.RuneCountInString(text), s.MinLength, s.MaxLength, "characters")
 	}
-	if s.Pattern != nil && !c.matches(s.Pattern, text) {
+	if s.Pattern != nil && c.matches(s.Pattern, text) == no {
 		c.fail(func() string { return fmt.Sprintf("must match the pattern %.100q", s.Pattern) })
+	}
+	if s.Format == regexFormat && c.spend(len(text)/bytesPerStep) {
+		c.spend(parsingCost(text))
 	}
 	if s.Format != nil && c.spend(10+len(text)) && s.Format.Validate(value) != nil {
 		c.fail(func() string { return "must have the format " + s.Format.Name })
@@ -208,8 +240,18 @@ func (c *checker) checkCount(count int, least, most *int, unit string) {
 	}
 }
 
-func (c *checker) matches(p jsonschema.Regexp, text string) bool {
-	return c.spend(2+len(text)*p.(*pattern).size/bytesPerStep) && p.MatchString(text)
+func (c *checker) matches(expression jsonschema.Regexp, text string) verdict {
+	switch p := expression.(*pattern); {
+	case !c.spend(2 + len(text)*p.size/bytesPerStep):
+		return no
+	case p.fault != nil:
+		c.unsure = true
+		return maybe
+	case p.MatchString(text):
+		return yes
+	default:
+		return no
+	}
 }
 
 // checkInPlace applies the subschemas that judge the same value as s.
@@ -228,34 +270,42 @@ func (c *checker) checkInPlace(s *jsonschema.Schema, value any, seen evaluated) 
 		if seen != nil {
 			enough = len(s.AnyOf)
 		}
-		if c.countFits(s.AnyOf, value, seen, enough) == 0 {
+		if c.countFits(s.AnyOf, value, seen, enough).possibly == 0 {
 			c.failAlternatives("anyOf", s.AnyOf, value)
 		}
 	}
 	if len(s.OneOf) > 0 {
-		if n := c.countFits(s.OneOf, value, seen, 2); n == 0 {
+		if n := c.countFits(s.OneOf, value, seen, 2); n.possibly == 0 {
 			c.failAlternatives("oneOf", s.OneOf, value)
-		} else if n > 1 {
+		} else if n.surely > 1 {
 			c.fail(func() string { return "fits more than one of the alternatives in oneOf" })
 		}
 	}
-	if s.Not != nil && c.fits(s.Not, value, nil) {
+	if s.Not != nil && c.try(s.Not, value, nil) == yes {
 		c.fail(func() string { return `must not fit the schema under "not"` })
 	}
 	if s.If != nil {
-		if c.fits(s.If, value, seen) {
-			c.check(s.Then, value, seen)
-		} else {
-			c.check(s.Else, value, seen)
+		c.checkCondition(s, value, seen)
+	}
+}
+
+func (c *checker) checkCondition(s *jsonschema.Schema, value any, seen evaluated) {
+	switch c.try(s.If, value, seen) {
+	case yes:
+		c.check(s.Then, value, seen)
+	case no:
+		c.check(s.Else, value, seen)
+	case maybe:
+		if max(c.try(s.Then, value, seen), c.try(s.Else, value, seen)) == no {
+			c.fail(func() string { return `fits neither "then" nor "else"` })
 		}
 	}
 }
 
-func (c *checker) countFits(alternatives []*jsonschema.Schema, value any, seen evaluated, enough int) (n int) {
-	for i := 0; i < len(alternatives) && n < enough && !c.stopped(); i++ {
-		if c.fits(alternatives[i], value, seen) {
-			n++
-		}
+// countFits stops once enough of the alternatives surely fit.
+func (c *checker) countFits(alternatives []*jsonschema.Schema, value any, seen evaluated, enough int) (n tally) {
+	for i := 0; i < len(alternatives) && n.surely < enough && !c.stopped(); i++ {
+		n.add(c.try(alternatives[i], value, seen))
 	}
 	return n
 }

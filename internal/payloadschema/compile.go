@@ -10,8 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -22,8 +20,6 @@ const (
 	// base stands for the schema's own address.
 	base   = "entrega:///schema.json"
 	draft7 = "http://json-schema.org/draft-07/schema#"
-	// maxInstructions bounds the memory of a schema's patterns together.
-	maxInstructions = 100_000
 )
 
 // ErrRemoteRef is in the chain of Compile's error for a schema that points outside itself.
@@ -39,7 +35,7 @@ type Schema struct {
 }
 
 // Compile reads a schema as draft 2020-12, unless it names another draft or is valid only as draft 7.
-// It opens no file and no connection. Its error is one line.
+// It opens no file and no connection. Its error is one line. A pattern that cannot be compiled is only a warning.
 func Compile(text []byte) (*Schema, error) {
 	doc, err := parse(text)
 	if err != nil {
@@ -49,9 +45,10 @@ func Compile(text []byte) (*Schema, error) {
 	if err := outline.check(); err != nil {
 		return nil, err
 	}
-	root, err := compileAs(jsonschema.Draft2020, doc)
-	if err != nil && doc["$schema"] == nil {
-		if older, olderErr := compileAs(jsonschema.Draft7, doc); olderErr == nil && !outline.usesNewKeywords {
+	engine := newPatterns(outline.patterns).engine()
+	root, err := compileAs(jsonschema.Draft2020, doc, engine)
+	if err != nil && doc["$schema"] == nil && !outline.usesNewKeywords {
+		if older, olderErr := compileAs(jsonschema.Draft7, doc, engine); olderErr == nil {
 			root, err = older, nil
 		}
 	}
@@ -65,12 +62,12 @@ func Compile(text []byte) (*Schema, error) {
 	return s, nil
 }
 
-func compileAs(draft *jsonschema.Draft, doc map[string]any) (*jsonschema.Schema, error) {
+func compileAs(draft *jsonschema.Draft, doc map[string]any, engine jsonschema.RegexpEngine) (*jsonschema.Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(draft)
 	// The default loader reads files.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine((&patterns{compiled: map[string]*pattern{}}).compile)
+	compiler.UseRegexpEngine(engine)
 	if err := compiler.AddResource(base, doc); err != nil {
 		return nil, err
 	}
@@ -120,69 +117,11 @@ func deepestCause(e *jsonschema.ValidationError) *jsonschema.ValidationError {
 	})
 }
 
-// pattern is a regular expression with its number of instructions, which bounds its work for each byte of text.
-type pattern struct {
-	*regexp.Regexp
-
-	size int
-}
-
-// patterns compiles those of one schema.
-type patterns struct {
-	compiled map[string]*pattern
-	size     int
-}
-
-func (p *patterns) compile(source string) (jsonschema.Regexp, error) {
-	if known := p.compiled[source]; known != nil {
-		return known, nil
-	}
-	tooLarge := errors.New("the schema's patterns are too large; use fewer counted repeats")
-	if p.size > maxInstructions {
-		return nil, tooLarge
-	}
-	// JSON Schema writes a character as ECMAScript does, which Go reads in another form.
-	translated := escape.ReplaceAllStringFunc(source, func(e string) string {
-		if len(e) == len(`\u0000`) {
-			return `\x{` + e[2:] + `}`
-		}
-		return e
-	})
-	parsed, err := syntax.Parse(translated, syntax.Perl)
-	if err != nil {
-		return nil, fmt.Errorf("%w; patterns are RE2, without lookaround or backreferences", err)
-	}
-	program, err := syntax.Compile(parsed.Simplify())
-	if err != nil {
-		return nil, err
-	}
-	if p.size += len(program.Inst); p.size > maxInstructions {
-		return nil, tooLarge
-	}
-	compiled, err := regexp.Compile(translated)
-	if err != nil {
-		return nil, err
-	}
-	p.compiled[source] = &pattern{compiled, len(program.Inst)}
-	return p.compiled[source], nil
-}
-
-var escape = regexp.MustCompile(`\\(u[0-9A-Fa-f]{4}|\\)`)
-
-// regexFormat takes the place of the library's, which would compile a payload's text into the schema's patterns.
-var regexFormat = &jsonschema.Format{Name: "regex", Validate: func(value any) error {
-	text, _ := value.(string)
-	if len(text) > 4096 {
-		return errors.New("too long")
-	}
-	_, err := syntax.Parse(text, syntax.Perl)
-	return err
-}}
-
 // prepare visits every subschema that a payload can reach.
 func (s *Schema) prepare() error {
 	const entered, left = 1, 2
 	states, queue := map[*jsonschema.Schema]int{}, []*jsonschema.Schema{s.root}
+	skipped := skippedPatterns{}
 	var visit func(*jsonschema.Schema) error
 	visit = func(sub *jsonschema.Schema) error {
 		switch {
@@ -200,6 +139,7 @@ func (s *Schema) prepare() error {
 			*sub = jsonschema.Schema{Location: sub.Location, DraftVersion: sub.DraftVersion, Ref: sub.Ref}
 		}
 		states[sub] = entered
+		skipped.collect(sub)
 		for _, next := range inPlace(sub) {
 			if err := visit(next); err != nil {
 				return err
@@ -221,6 +161,7 @@ func (s *Schema) prepare() error {
 			return err
 		}
 	}
+	s.Warnings = append(s.Warnings, skipped.warnings()...)
 	return nil
 }
 

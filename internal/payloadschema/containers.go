@@ -70,10 +70,11 @@ func (c *checker) checkMember(s, additional *jsonschema.Schema, key string, item
 		c.checkPart(named, at, item)
 	}
 	for keys, sub := range s.PatternProperties {
-		if c.matches(keys, key) {
-			applied = true
+		match := c.matches(keys, key)
+		if match == yes {
 			c.checkPart(sub, at, item)
 		}
+		applied = applied || match != no
 	}
 	if !applied && additional != nil {
 		applied = true
@@ -82,7 +83,7 @@ func (c *checker) checkMember(s, additional *jsonschema.Schema, key string, item
 	if applied {
 		seen.add(at)
 	}
-	if s.PropertyNames != nil && !c.fits(s.PropertyNames, key, nil) {
+	if s.PropertyNames != nil && c.try(s.PropertyNames, key, nil) == no {
 		c.failAt(at, func() string { return "is a key that propertyNames does not allow" })
 	}
 }
@@ -142,18 +143,20 @@ func (c *checker) checkArray(s *jsonschema.Schema, value any, array []any, seen 
 }
 
 func (c *checker) checkContains(s *jsonschema.Schema, array []any, seen evaluated) {
-	found, least := 0, 1
+	found, least := tally{}, 1
 	for i := 0; i < len(array) && !c.stopped(); i++ {
-		if c.fits(s.Contains, array[i], nil) {
-			if found++; s.DraftVersion >= 2020 {
-				seen.add(part{index: i})
-			}
+		fits := c.try(s.Contains, array[i], nil)
+		found.add(fits)
+		if fits != no && s.DraftVersion >= 2020 {
+			seen.add(part{index: i})
 		}
 	}
 	if s.MinContains != nil {
 		least = *s.MinContains
 	}
-	c.checkCount(found, &least, s.MaxContains, `items that fit "contains"`)
+	const unit = `items that fit "contains"`
+	c.checkCount(found.possibly, &least, nil, unit)
+	c.checkCount(found.surely, nil, s.MaxContains, unit)
 }
 
 func (c *checker) checkUnique(array []any) {

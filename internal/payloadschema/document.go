@@ -5,18 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/entrega-dev/entrega/internal/jsonvalue"
-)
-
-// These bound the time that the library takes to compile a schema, which grows with the square of its parts.
-const (
-	maxBytes   = 256 << 10
-	maxParts   = 10_000
-	maxNesting = 100
 )
 
 func parse(text []byte) (map[string]any, error) {
@@ -28,35 +20,29 @@ func parse(text []byte) (map[string]any, error) {
 	if err != nil || !isObject {
 		return nil, errors.New("must be a JSON object")
 	}
-	parts := 0
-	return doc, measure(doc, 0, &parts)
+	return doc, checkLimits(doc)
 }
 
-func measure(value any, nesting int, parts *int) error {
-	var inner []any
-	switch v := value.(type) {
-	case map[string]any:
-		*parts++
-		inner = slices.Collect(maps.Values(v))
-	case bool:
-		*parts++
-	case []any:
-		inner = v
-	case float64:
-		if math.IsInf(v, 0) {
-			return errors.New("holds a number that is out of range")
+// DropNullKeywords removes from a decoded schema the keywords that are null but cannot be, as a YAML key without a value is.
+func DropNullKeywords(doc any) {
+	eachSubschema(doc, func(s map[string]any) {
+		maps.DeleteFunc(s, isEmptyKeyword)
+		for _, keyword := range namingKeywords {
+			named, _ := s[keyword].(map[string]any)
+			maps.DeleteFunc(named, func(_ string, sub any) bool { return sub == nil })
 		}
-	}
-	if *parts > maxParts || nesting > maxNesting {
-		return fmt.Errorf("is over the limit of %d objects and booleans, nested %d deep", maxParts, maxNesting)
-	}
-	for _, item := range inner {
-		if err := measure(item, nesting+1, parts); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
+
+func isEmptyKeyword(keyword string, value any) bool {
+	return value == nil && keyword != "const" && keyword != "default" && keyword != "example"
+}
+
+// namingKeywords hold a schema for each name.
+var namingKeywords = []string{"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+
+// dataKeywords hold no schema, whatever their values look like.
+var dataKeywords = []string{"const", "enum", "default", "examples", "example", "dependentRequired"}
 
 // eachSubschema visits a document's schemas in a fixed order, whether or not a payload can reach them.
 func eachSubschema(value any, visit func(map[string]any)) {
@@ -68,18 +54,15 @@ func eachSubschema(value any, visit func(map[string]any)) {
 	case map[string]any:
 		visit(v)
 		for _, keyword := range slices.Sorted(maps.Keys(v)) {
-			switch keyword {
-			case "const", "enum", "default", "examples", "example", "dependentRequired":
-				// These hold data.
-			case "properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies":
+			switch {
+			case slices.Contains(dataKeywords, keyword) || strings.HasPrefix(keyword, "x-"):
+			case slices.Contains(namingKeywords, keyword):
 				named, _ := v[keyword].(map[string]any)
 				for _, name := range slices.Sorted(maps.Keys(named)) {
 					eachSubschema(named[name], visit)
 				}
 			default:
-				if !strings.HasPrefix(keyword, "x-") {
-					eachSubschema(v[keyword], visit)
-				}
+				eachSubschema(v[keyword], visit)
 			}
 		}
 	}
@@ -87,7 +70,7 @@ func eachSubschema(value any, visit func(map[string]any)) {
 
 // outline is what a document's keywords show without being compiled.
 type outline struct {
-	refs []string
+	refs, patterns []string
 	// ids counts the schemas that have an address of their own.
 	ids int
 	// repeatedAnchor is a $dynamicAnchor that two schemas have. Without one, $dynamicRef is the same as $ref.
@@ -117,6 +100,11 @@ func outlineOf(doc map[string]any) (o outline) {
 				o.usesNewKeywords = true
 			}
 		}
+		if source, ok := s["pattern"].(string); ok {
+			o.patterns = append(o.patterns, source)
+		}
+		keyed, _ := s["patternProperties"].(map[string]any)
+		o.patterns = append(o.patterns, slices.Sorted(maps.Keys(keyed))...)
 		for _, keyword := range refKeywords {
 			if ref, ok := s[keyword].(string); ok {
 				o.refs = append(o.refs, ref)

@@ -111,7 +111,6 @@ var _ = Describe("Compiling", func() {
 		Entry(nil, `{properties: {id: {type: int}}}`, "/properties/id/type"),
 		Entry(nil, `{required: id}`, "/required"),
 		Entry(nil, `{$ref: "#/$defs/gone"}`, "#/$defs/gone"),
-		Entry(nil, `{pattern: "(?!a)"}`, "lookaround"),
 		Entry(nil, `{$schema: "https://schemas.invalid/mine"}`, "$schema must be"),
 		Entry(nil, `{properties: {a: {anyOf: [{$ref: "#/properties/a"}]}}}`, "leads back to itself"),
 		Entry(nil, `{items: [{}], dependentRequired: {a: [b]}}`, "/items"),
@@ -119,7 +118,6 @@ var _ = Describe("Compiling", func() {
 		Entry(nil, `{description: `+strings.Repeat("a", 256<<10)+`}`, "256 KiB"),
 		Entry(nil, `{allOf: [`+strings.Repeat("{},", 10_000)+`{}]}`, "10000 objects"),
 		Entry(nil, strings.Repeat("{not: ", 102)+"{}"+strings.Repeat("}", 102), "100 deep"),
-		Entry(nil, `{pattern: "`+strings.Repeat("a{1000}", 101)+`"}`, "too large"),
 	)
 
 	It("follows no reference out of the schema, and does not repeat its path", func() {
