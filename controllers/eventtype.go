@@ -48,7 +48,7 @@ func (r *typeReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 }
 
 func (r *typeReconciler) readyCondition(t *eventtype.Type) metav1.Condition {
-	problem, consequence := t.Report().Problem, " No payload is validated until then."
+	problem, consequence := t.Report().Problem, " "+t.Report().Consequence()
 	if entry, _ := r.catalogue.Lookup(t.Object.Namespace, t.Field); entry.Type != nil && entry.Object.Name != t.Object.Name {
 		problem, consequence = &endpointspec.Problem{Reason: eventtype.ReasonDuplicateField, Message: fmt.Sprintf(
 			"The EventType %q already has the field %q, and is the one in effect. Delete one of the two, or change its spec.field.",

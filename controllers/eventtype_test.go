@@ -48,7 +48,7 @@ var _ = Describe("an event type", func() {
 		for _, step := range []struct{ spec, reason, message string }{
 			{`{schema: {properties: {id: {type: int}}}}`, "InvalidSchema", "/properties/id/type"},
 			{`{schema: {$ref: "https://schemas.invalid/order.json"}, internal: true}`, "RemoteRef", "Its events stay internal."},
-			{`{schema: {required: [id]}, example: {ID: 1}}`, "InvalidExample", "example.id: is required"},
+			{`{schema: {required: [id]}, exampleJSON: "{id: 1}"}`, "InvalidExample", "The rest of the type is in effect."},
 			{`{tags: [field, '"a" + paylod.id']}`, "InvalidTag", "spec.tags[1]: line 1, column 7"},
 		} {
 			applyType("order.paid", step.spec)

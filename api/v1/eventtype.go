@@ -66,9 +66,19 @@ type EventTypeSpec struct {
 	// +optional
 	Schema *apiextensionsv1.JSON `json:"schema,omitempty"`
 
-	// Example is a payload of at most 256 KiB, which must fit the schema. A test request sends it.
+	// SchemaJSON is the schema as JSON text, in place of schema. No tool drops a null from text.
+	// +kubebuilder:validation:MaxLength=262144
+	// +optional
+	SchemaJSON string `json:"schemaJSON,omitempty"`
+
+	// Example is a payload of at most 256 KiB, which should fit the schema. A test request sends it.
 	// +optional
 	Example *apiextensionsv1.JSON `json:"example,omitempty"`
+
+	// ExampleJSON is the example as JSON text, in place of example. It keeps its nulls, its digits and the order of its keys.
+	// +kubebuilder:validation:MaxLength=262144
+	// +optional
+	ExampleJSON string `json:"exampleJSON,omitempty"`
 
 	// Validation says what a payload that does not fit the schema gets: nothing with None, warnings in its
 	// receipt with Warn, and a refusal with Enforce.
@@ -91,7 +101,8 @@ type EventTypeSpec struct {
 	Deprecated bool `json:"deprecated,omitempty"`
 
 	// Internal keeps the type, and the events published while it is set, from every tenant: they are never
-	// sent, listed or shown to one. It holds even while the type is not Ready.
+	// sent, listed or shown to one. It holds even while the type is not Ready, and after it is deleted, until
+	// a type for the same field has internal: false.
 	// +kubebuilder:default=false
 	// +optional
 	Internal bool `json:"internal,omitempty"`
@@ -112,7 +123,7 @@ type EventTypeStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions has Ready. A type that is not Ready validates no payload.
+	// Conditions has Ready. A type whose schema does not compile validates no payload.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -23,6 +23,9 @@ spec:
   field: order.risk_scored
   description: The fraud check has scored an order. Customers never see this.
   internal: true
+  # A schema or an example may also be text, which every tool passes on as it is.
+  schemaJSON: '{"properties": {"reviewer": {"type": ["string", "null"], "default": null}}}'
+  exampleJSON: '{"score": 0.90, "reviewer": null}'
 ---
 apiVersion: entrega.dev/v1
 kind: EventType

@@ -39,6 +39,8 @@ type Change struct {
 	Objects []string
 	// Fields says that a field may have appeared, gone, or changed whether it is internal.
 	Fields bool
+	// Applied is the type, if it is new or its spec has changed. Withdrawn is the type as it was, if it has left its field.
+	Applied, Withdrawn *Type
 }
 
 // Catalogue holds the types of every namespace. The zero value is empty. It is safe for concurrent use.
@@ -152,6 +154,12 @@ func (n *namespaceTypes) replace(name string, next *Type) Change {
 	previous := n.byName[name]
 	change := Change{Objects: []string{name}, Fields: previous == nil || next == nil ||
 		previous.Field != next.Field || previous.Object.Spec.Internal != next.Object.Spec.Internal}
+	if next != nil && (previous == nil || previous.Object.UID != next.Object.UID || previous.Object.Generation != next.Object.Generation) {
+		change.Applied = next
+	}
+	if previous != nil && (next == nil || next.Field != previous.Field) {
+		change.Withdrawn = previous
+	}
 	affects := func(field string) {
 		for _, t := range n.byField[field] {
 			change.Objects = append(change.Objects, t.Object.Name)

@@ -3,11 +3,13 @@ package eventtype_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -29,7 +31,7 @@ func object(name, spec string) *entregav1.EventType {
 }
 
 var _ = Describe("A type", func() {
-	DescribeTable("that is broken validates nothing, and keeps the tags that compile",
+	DescribeTable("whose schema is broken validates nothing, and keeps the tags that compile",
 		func(spec, reason string) {
 			t := eventtype.New(object("a", "validation: Enforce\n"+spec), nil)
 			Expect(t.Report().Problem.Reason).To(Equal(reason))
@@ -37,9 +39,24 @@ var _ = Describe("A type", func() {
 		},
 		Entry(nil, "schema: {type: int}\ntags: [field]", "InvalidSchema"),
 		Entry(nil, "schema: {$ref: other.json}\ntags: [field]", "RemoteRef"),
-		Entry(nil, "schema: {required: [id]}\nexample: {}\ntags: [field]", "InvalidExample"),
-		Entry(nil, "schema: {required: [id]}\ntags: [feld, field]", "InvalidTag"),
 	)
+
+	DescribeTable("enforces its schema despite a fault elsewhere",
+		func(spec string, report types.GomegaMatcher) {
+			t := eventtype.New(object("a", "validation: Enforce\ntags: [field]\nschema: {required: [id]}\n"+spec), nil)
+			Expect(t.Report()).To(report)
+			Expect(t.Rules()).To(And(HaveField("Schema", Not(BeNil())), HaveField("Tags", HaveLen(1))))
+		},
+		Entry("an example that does not fit", "example: {}",
+			And(HaveField("Problem", BeNil()), HaveField("Warnings", ConsistOf(ContainSubstring("example.id: is required"))))),
+		Entry("an example that is too large", "example: "+strings.Repeat("a", 256<<10), HaveField("Problem.Reason", "InvalidExample")),
+	)
+
+	It("enforces its schema despite a tag that does not compile", func() {
+		t := eventtype.New(object("a", "{validation: Enforce, schema: {required: [id]}, tags: [feld, field]}"), nil)
+		Expect(t.Report().Problem.Reason).To(Equal("InvalidTag"))
+		Expect(t.Rules()).To(And(HaveField("Schema", Not(BeNil())), HaveField("Tags", HaveLen(1))))
+	})
 
 	DescribeTable("warns",
 		func(spec, words string) {

@@ -45,8 +45,8 @@ type Watch struct {
 func (w *Watch) Run(ctx context.Context) {
 	watch := &kubecache.OptionalWatch[*entregav1.EventType]{
 		Client: w.Client, Example: &entregav1.EventType{}, EmptyList: &entregav1.EventTypeList{}, Kind: "EventType",
-		WithoutRights: "new and changed ones have no effect, not even internal: true", Namespace: w.Namespace, Logger: w.Logger,
-		Put: w.Catalogue.Put, Remove: func(key client.ObjectKey) { w.Catalogue.Remove(key.Namespace, key.Name) },
+		WithoutRights: "new and changed ones have no effect", Namespace: w.Namespace, Logger: w.Logger,
+		BeforeTrim: restoreAppliedNulls, Put: w.Catalogue.Put, Remove: func(key client.ObjectKey) { w.Catalogue.Remove(key.Namespace, key.Name) },
 		Listed: func() {
 			w.Catalogue.setRefused(w.Namespace, false)
 			w.Answered()

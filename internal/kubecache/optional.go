@@ -32,7 +32,9 @@ type OptionalWatch[T client.Object] struct {
 
 	Put    func(T)
 	Remove func(client.ObjectKey)
-	// Listed follows a whole list, which is empty without the CRD. It may be nil, as may the rest.
+	// BeforeTrim sees an object while it still has its annotations. It may be nil, as may the rest.
+	BeforeTrim func(T)
+	// Listed follows a whole list, which is empty without the CRD.
 	Listed func()
 	// MayBeRefused is asked before each list, and Refused is given its answer if that list is forbidden. While it is
 	// false a refusal is not logged, because the program has none of its rights yet.
@@ -98,6 +100,9 @@ func Lists(c client.WithWatch, emptyList client.ObjectList, namespace, selector 
 
 func (w *OptionalWatch[T]) put(obj T) {
 	w.known.Insert(client.ObjectKeyFromObject(obj))
+	if w.BeforeTrim != nil {
+		w.BeforeTrim(obj)
+	}
 	// The annotation that kubectl apply leaves is a second copy of the spec.
 	obj.SetManagedFields(nil)
 	obj.SetAnnotations(nil)

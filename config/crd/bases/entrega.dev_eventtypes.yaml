@@ -79,9 +79,14 @@ spec:
                 maxLength: 16384
                 type: string
               example:
-                description: Example is a payload of at most 256 KiB, which must fit
-                  the schema. A test request sends it.
+                description: Example is a payload of at most 256 KiB, which should
+                  fit the schema. A test request sends it.
                 x-kubernetes-preserve-unknown-fields: true
+              exampleJSON:
+                description: ExampleJSON is the example as JSON text, in place of
+                  example. It keeps its nulls, its digits and the order of its keys.
+                maxLength: 262144
+                type: string
               field:
                 description: Field is the events' name, which endpoints subscribe
                   to. The default is the object's name.
@@ -100,7 +105,8 @@ spec:
                 default: false
                 description: |-
                   Internal keeps the type, and the events published while it is set, from every tenant: they are never
-                  sent, listed or shown to one. It holds even while the type is not Ready.
+                  sent, listed or shown to one. It holds even while the type is not Ready, and after it is deleted, until
+                  a type for the same field has internal: false.
                 type: boolean
               schema:
                 description: |-
@@ -108,6 +114,11 @@ spec:
                   names draft 7 or it is valid only as that. A $ref may point only inside it.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              schemaJSON:
+                description: SchemaJSON is the schema as JSON text, in place of schema.
+                  No tool drops a null from text.
+                maxLength: 262144
+                type: string
               tags:
                 description: |-
                   Tags are CEL expressions over payload, field and tenant. Each gives a string or a list of strings, which
@@ -134,8 +145,8 @@ spec:
             description: Status says whether the spec is usable.
             properties:
               conditions:
-                description: Conditions has Ready. A type that is not Ready validates
-                  no payload.
+                description: Conditions has Ready. A type whose schema does not compile
+                  validates no payload.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
