@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -148,7 +149,10 @@ func textOf(n *node) string {
 	return strings.TrimSpace(n.Value)
 }
 
-func isTrue(n *node) bool { return strings.EqualFold(textOf(n), "true") }
+// isTrue also takes the spellings of YAML 1.1, or "x-internal: yes" would give a public type.
+func isTrue(n *node) bool {
+	return slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(textOf(n)))
+}
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 

@@ -1,6 +1,7 @@
 package openapifile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,8 +28,8 @@ var (
 		"unevaluatedItems", "additionalProperties", "propertyNames", "unevaluatedProperties", "contentSchema",
 	}
 	namedSchemaKeywords = []string{"properties", "patternProperties", "dependentSchemas", "dependencies"}
-	// droppedKeywords name places, which mean nothing once the references are resolved.
-	droppedKeywords = []string{"$id", "$anchor", "$defs", "definitions", "discriminator"}
+	// droppedKeywords name places, which mean nothing once the references are resolved, or are written another way.
+	droppedKeywords = []string{"$id", "$anchor", "$defs", "definitions", "discriminator", "nullable", "x-nullable"}
 	annotations     = []string{"title", "description", "example", "examples", "default", "deprecated", "readOnly", "writeOnly"}
 )
 
@@ -51,8 +52,14 @@ type converter struct {
 type definition struct{ schema, base *node }
 
 func encode[T object | []json.RawMessage | string | bool | float64](value T) json.RawMessage {
-	data, _ := json.Marshal(value) // Only a number that is not finite fails, and gives nil.
-	return data
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		// Only a number that is not finite fails.
+		return nil
+	}
+	return bytes.TrimSpace(data.Bytes())
 }
 
 // standaloneSchema returns a schema that refers to nothing outside itself.
@@ -105,7 +112,7 @@ func (c *converter) schema(n, base *node) (json.RawMessage, error) {
 	for key, value := range members(n) {
 		var err error
 		switch keyword := key.Value; {
-		case keyword == "$ref" || slices.Contains(droppedKeywords, keyword):
+		case keyword == "$ref" || slices.Contains(droppedKeywords, keyword) || isMisused(keyword, value):
 		case keyword == "$schema" && !strings.Contains(value.Value, "json-schema.org"):
 			// OpenAPI's own dialect is 2020-12 with a few annotations.
 		case slices.Contains(schemaKeywords, keyword):
@@ -126,8 +133,9 @@ func (c *converter) schema(n, base *node) (json.RawMessage, error) {
 		}
 		result = c.combine(target, result)
 	}
-	if c.legacy {
-		modernize(result)
+	modernize(result)
+	if isTrue(member(n, "nullable")) || isTrue(member(n, "x-nullable")) {
+		result = allowNull(result)
 	}
 	return encode(result), nil
 }
@@ -165,7 +173,7 @@ func (c *converter) combine(target json.RawMessage, beside object) object {
 	mergeable := json.Unmarshal(target, &merged) == nil && merged != nil
 	for keyword, value := range beside {
 		switch {
-		case mergeable && (slices.Contains(annotations, keyword) || strings.HasPrefix(keyword, "x-")):
+		case mergeable && isAnnotation(keyword):
 			merged[keyword] = value
 		case !c.legacy:
 			// Before 3.1, what is beside a $ref does not count.
@@ -179,22 +187,6 @@ func (c *converter) combine(target json.RawMessage, beside object) object {
 	_ = json.Unmarshal(beside["allOf"], &all) // It is empty if there is none.
 	beside["allOf"] = encode(append(all, target))
 	return beside
-}
-
-// modernize rewrites the keywords of OpenAPI 3.0 that JSON Schema has in another form.
-func modernize(schema object) {
-	if kind := schema["type"]; string(schema["nullable"]) == "true" && strings.HasPrefix(string(kind), `"`) {
-		schema["type"] = encode([]json.RawMessage{kind, encode("null")})
-	}
-	delete(schema, "nullable")
-	for flag, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
-		if value := string(schema[flag]); value == "true" && schema[bound] != nil {
-			schema[flag] = schema[bound]
-			delete(schema, bound)
-		} else if value == "true" || value == "false" {
-			delete(schema, flag)
-		}
-	}
 }
 
 // value converts data.

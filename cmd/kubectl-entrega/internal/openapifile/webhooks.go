@@ -17,6 +17,8 @@ type Webhook struct {
 	Schema, Example      json.RawMessage
 	Deprecated, Internal bool
 	Line                 int
+	// Warning is empty, or a sentence about the choice of Name.
+	Warning string
 }
 
 // Read returns the entries of "webhooks", or before OpenAPI 3.1 of "x-webhooks", in their order. It
@@ -49,6 +51,7 @@ func Read(text string) ([]Webhook, []error) {
 	if len(webhooks)+len(errs) == 0 {
 		return nil, []error{errors.New(`the description has nothing under "webhooks" or "x-webhooks"`)}
 	}
+	nameBySchemas(webhooks)
 	return webhooks, errs
 }
 

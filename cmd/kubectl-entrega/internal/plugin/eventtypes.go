@@ -1,24 +1,29 @@
 package plugin
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/openapifile"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
 // The limits of an EventType.
@@ -45,7 +50,8 @@ func newEventTypesCommand(s *session) *cobra.Command {
 		Short: "Print an EventType for each webhook in an OpenAPI file",
 		Long: `Print an EventType manifest for each entry of "webhooks" or "x-webhooks" in an
 OpenAPI file, with its description, schema and example. References within the
-file are resolved. It needs no cluster, and changes nothing.`,
+file are resolved, and a warning names whatever will not be enforced. It needs
+no cluster, and changes nothing.`,
 		Example: `  kubectl entrega event-types import openapi.yaml | kubectl apply -f -
 
   # Keep them in Git, and refuse payloads that do not fit
@@ -81,8 +87,12 @@ func (s *session) importEventTypes(ctx context.Context, file inputFile, mode str
 		return errors.Join(errs...)
 	}
 	for i := range types {
-		if types[i].Namespace = *s.kube.Namespace; types[i].Spec.Schema != nil {
+		types[i].Namespace = *s.kube.Namespace
+		if webhooks[i].Schema != nil {
 			types[i].Spec.Validation = validation
+		}
+		for _, warning := range importWarnings(&webhooks[i], &types[i]) {
+			s.warnf("%s: line %d: %s: %s", file.name(), webhooks[i].Line, webhooks[i].Name, warning)
 		}
 	}
 	if s.format == display.JSON {
@@ -110,9 +120,9 @@ func eventTypesOf(webhooks []openapifile.Webhook) (types []entregav1.EventType, 
 			continue
 		}
 		t := entregav1.EventType{TypeMeta: metav1.TypeMeta{APIVersion: entregav1.GroupVersion.String(), Kind: "EventType"}}
-		t.Spec = entregav1.EventTypeSpec{
-			Description: w.Description, Schema: asJSON(w.Schema), Example: asJSON(w.Example), Deprecated: w.Deprecated, Internal: w.Internal,
-		}
+		t.Spec = entregav1.EventTypeSpec{Description: w.Description, Deprecated: w.Deprecated, Internal: w.Internal}
+		t.Spec.Schema, t.Spec.SchemaJSON = valueOrText(w.Schema)
+		t.Spec.Example, t.Spec.ExampleJSON = valueOrText(w.Example)
 		if t.Name = objectNameFor(w.Name); t.Name != w.Name {
 			if t.Spec.Field = w.Name; wanted[t.Name] > 1 || t.Name == "" {
 				t.Name = fmt.Sprintf("%s-%.4x", cmp.Or(t.Name, "event"), sha256.Sum256([]byte(w.Name)))
@@ -138,11 +148,62 @@ func eventTypeFault(w openapifile.Webhook) string {
 	}
 }
 
-func asJSON(value json.RawMessage) *apiextensionsv1.JSON {
-	if value == nil {
-		return nil
+// importWarnings says what the operator will say of a type, and what else its reader should know.
+func importWarnings(w *openapifile.Webhook, obj *entregav1.EventType) (warnings []string) {
+	if w.Warning != "" {
+		warnings = append(warnings, w.Warning)
 	}
-	return &apiextensionsv1.JSON{Raw: value}
+	report := eventtype.New(obj.DeepCopy(), nil).Report()
+	if report.Problem != nil {
+		warnings = append(warnings, report.Problem.Message+" "+report.Consequence())
+	}
+	// kubectl apply keeps a copy of the manifest in an annotation, and adds the namespace and some keys to it.
+	const added = 256
+	if manifest, err := json.Marshal(obj); err == nil && len(manifest)+added > apivalidation.TotalAnnotationSizeLimitB {
+		warnings = append(warnings, "It is too large for a plain kubectl apply. Add --server-side.")
+	}
+	return append(warnings, report.Warnings...)
+}
+
+// valueOrText returns JSON as text if it would not reach the cluster whole as a value.
+func valueOrText(value json.RawMessage) (*apiextensionsv1.JSON, string) {
+	// Indenting a large one could take it past the limits.
+	const maxIndentedBytes = 16 << 10
+	if value == nil {
+		return nil, ""
+	}
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	var decoded any
+	if decoder.Decode(&decoded) == nil && decoded != nil && survivesApply(decoded) {
+		return &apiextensionsv1.JSON{Raw: value}, ""
+	}
+	var indented bytes.Buffer
+	if json.Indent(&indented, value, "", "  ") != nil || indented.Len() > maxIndentedBytes {
+		return nil, string(value)
+	}
+	return nil, indented.String() + "\n"
+}
+
+// survivesApply is false for a null in an object, which kubectl apply drops, and for a number that Kubernetes rounds.
+func survivesApply(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return !slices.ContainsFunc(slices.Collect(maps.Values(v)), func(member any) bool { return member == nil || !survivesApply(member) })
+	case []any:
+		return !slices.ContainsFunc(v, func(item any) bool { return !survivesApply(item) })
+	case json.Number:
+		if _, err := v.Int64(); err == nil {
+			return true
+		}
+		// A float64 keeps 15 significant digits.
+		const keptDigits = 15
+		mantissa, _, _ := strings.Cut(strings.ToLower(v.String()), "e")
+		_, err := v.Float64()
+		return err == nil && len(strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")) <= keptDigits
+	default:
+		return true
+	}
 }
 
 var notInObjectName = regexp.MustCompile(`[^a-z0-9]+`)
