@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"errors"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/identity"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
@@ -14,7 +15,7 @@ func (d *dispatcher) newIdentities(st *store.Store, endpoints *registry.Registry
 		Store: st, Client: endpoints.Client(), Serves: endpoints.Serves, Logger: d.Logger,
 		StoreChanged: func(ctx context.Context) error {
 			forgetTokens()
-			return endpoints.ReadSuspensions(ctx)
+			return errors.Join(endpoints.ReadSuspensions(ctx), endpoints.InternalFields().Refresh(ctx))
 		},
 		OnChange: func(namespace string) {
 			var all []*registry.Entry

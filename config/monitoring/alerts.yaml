@@ -43,7 +43,7 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: The dispatcher may not list EventTypes, so new and changed ones have no effect.
+            summary: The dispatcher may not list EventTypes, so new and changed ones have no effect, and new fields get 503.
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#event-types-cannot-be-listed
         - alert: EntregaSourceNotReady
           expr: >-

@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -146,6 +145,28 @@ func eventTypeSpecs() {
 		Expect(shop.call("POST", path+"/recover", `{"since":"2020-01-01","includeMissed":true}`).Body).To(ContainSubstring(`"created":0`))
 	})
 
+	internalFieldSpecs()
+
+	It("enforces a type whose nulls kubectl apply drops, and keeps them", func() {
+		const manifest = `{apiVersion: entrega.dev/v1, kind: EventType, metadata: {name: order.paid}, spec: {
+			validation: Enforce, description: Version %d., example: {id: 7, coupon: null, lines: [{note: null}]},
+			schema: {title: null, required: [id, coupon], properties: {
+				coupon: {default: null, oneOf: [{const: null}, {type: string}]}, state: {enum: [null, {by: null}]}}}}}`
+		for version := range 2 {
+			text := must(yaml.YAMLToJSON(fmt.Appendf(nil, strings.ReplaceAll(manifest, "\t", " "), version)))
+			Expect(shop.tryKubectl(string(text), "apply", "-f", "-")).Error().NotTo(HaveOccurred())
+			shop.awaitTypes(fmt.Sprintf("Version %d.", version))
+			Expect(shop.call("POST", "/events", `{"field":"order.paid","payload":{"id":1}}`)).To(beRefusal(422, "payload.coupon: is required"))
+			Expect(shop.call("POST", "/events", `{"field":"order.paid","payload":{"id":1,"coupon":2}}`)).To(beRefusal(422, "payload.coupon"))
+			shop.publish("order.paid", `{"id":1,"coupon":"A","state":{"by":null}}`)
+			shop.publish("order.paid", `{"id":1,"coupon":null,"state":null}`)
+			Expect(shop.call("GET", "/event-types", "").Body).To(And(
+				ContainSubstring(`"example":{"coupon":null,"id":7,"lines":[{"note":null}]}`), ContainSubstring(`"default":null`)))
+			shop.kubectl("wait", "--for=condition=Ready", "eventtype/order.paid")
+			Expect(shop.kubectl("get", "eventtype/order.paid", "-o", "jsonpath={.status.warnings}")).To(BeEmpty())
+		}
+	})
+
 	It("gives OpenAPI webhooks whose schemas judge as the types do", func() {
 		shop.eventType("tree", `field: "Tree/Grown"`, `schema: {type: array, items: {$ref: "#"}}`, "example: [[]]", "deprecated: true")
 		shop.eventType("pair", `schema: {items: [{$ref: "#/definitions/n"}], definitions: {"n": {type: integer}}}`)
@@ -193,8 +214,11 @@ func eventTypeInstallationSpecs() {
 			shop.kubectl("wait", "--for=condition=Established", "-f", crd)
 		}
 		DeferCleanup(install)
+		shop.endpoint("acme", newReceiver(200).URL, "tenant: acme", "paused: true")
+		shop.eventType("risk.scored", "internal: true")
 		shop.kubectl("delete", "-f", crd)
 		restartWith(nil)
+		shop.expectWithheld("risk.scored")
 		Expect(sys.Operator.Stop()).To(Succeed())
 		Expect(sys.Operator.Start(ctx)).To(Succeed())
 		shop.endpoint("crm", newReceiver(200).URL)
@@ -215,29 +239,7 @@ func eventTypeInstallationSpecs() {
 		}
 	})
 
-	It("delivers without the right to list types, and keeps a field internal that was", func() {
-		shop.endpoint("acme", newReceiver(200).URL, "tenant: acme", "paused: true")
-		shop.eventType("risk.scored", "internal: true")
-		const scored = `{"field":"risk.scored","payload":1,"tenant":"acme"}`
-		shop.post(scored)
-
-		role := &rbacv1.ClusterRole{}
-		Expect(sys.Client.Get(ctx, client.ObjectKey{Name: "entrega-dispatcher"}, role)).To(Succeed())
-		rules := string(must(json.Marshal(role.Rules)))
-		setRules := func(rules string) {
-			Expect(sys.Client.Patch(ctx, role, client.RawPatch("application/merge-patch+json", []byte(`{"rules":`+rules+`}`)))).To(Succeed())
-		}
-		DeferCleanup(setRules, rules)
-		setRules(strings.ReplaceAll(rules, "eventtypes", "nothing"))
-		restartWith(nil)
-		Expect(scrape()).To(ContainSubstring("\nentrega_event_types_forbidden 1\n"))
-		Expect(shop.post(scored).DeliveryIDs).To(BeEmpty())
-		Expect(shop.post(`{"field":"order.paid","payload":1,"tenant":"acme"}`).DeliveryIDs).To(HaveLen(1))
-
-		setRules(rules)
-		Eventually(scrape).Should(ContainSubstring("\nentrega_event_types_forbidden 0\n"))
-		Expect(shop.typeFields()).To(ConsistOf("risk.scored"))
-	})
+	internalFieldInstallationSpecs()
 
 	It("shows kubectl the warnings, and a dry run the refusal", func() {
 		const manifest = `{"apiVersion":"history.entrega.dev/v1","kind":"WebhookEvent","metadata":{"generateName":"e-"},"spec":{"field":"order.paid","payload":"{}"}}`

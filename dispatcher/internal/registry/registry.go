@@ -56,6 +56,7 @@ type Registry struct {
 	reporter *reporter
 	auditor  *auditor
 	types    eventtype.Catalogue
+	fields   *InternalFields
 
 	suspensions suspensions
 	identities  Identities
@@ -103,6 +104,7 @@ func New(opts Options) (*Registry, error) {
 	}
 	r.syncer, r.reporter = newSyncer(r), newReporter(r)
 	r.auditor = newAuditor(r)
+	r.fields = newInternalFields(&r.types, opts.Store.Fields(), opts.Logger)
 	return r, nil
 }
 
@@ -126,6 +128,7 @@ func (r *Registry) Reconcile(ctx context.Context) {
 	var reporting sync.WaitGroup
 	reporting.Go(func() { r.reporter.run(ctx) })
 	reporting.Go(func() { r.auditor.run(ctx) })
+	reporting.Go(func() { r.fields.run(ctx) })
 	r.syncer.run(ctx)
 	reporting.Wait()
 }

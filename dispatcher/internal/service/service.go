@@ -63,9 +63,8 @@ type Service struct {
 	waits   waits
 	tenancy *tenancy
 
-	previews       *fair.Pool
-	expressions    expressionTurns
-	internalFields internalFields
+	previews    *fair.Pool
+	expressions expressionTurns
 }
 
 // New returns a service, which must not be used before the registry has synced.

@@ -2,10 +2,8 @@ package service
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
@@ -26,6 +24,10 @@ const (
 	lookupTimeout = 4 * time.Second
 )
 
+// warningStillInternal tells a publisher why an event without a type does not reach its tenant.
+const warningStillInternal = "field: was internal when its EventType was last seen, so the tenant does not get this event; " +
+	"a type with internal: false ends that"
+
 func errNoDecoding() *webhook.Error {
 	return &webhook.Error{Kind: webhook.Unavailable,
 		Message: "payload: too many large payloads are being decoded for schemas, tags and filters; send fewer at once"}
@@ -35,12 +37,13 @@ func errNoDecoding() *webhook.Error {
 func (s *Service) prepare(
 	ctx context.Context, router *registry.Router, namespace string, p *webhook.Publication, yielder *fair.Yielder,
 ) (warnings []string, refusal *webhook.Error) {
-	entry, known := s.registry.EventTypes().Lookup(namespace, p.Field)
-	if p.Internal = entry.Internal; !known && entry.Type == nil {
-		var err error
-		if p.Internal, err = s.wasInternal(ctx, namespace, p.Field); err != nil {
-			return nil, &webhook.Error{Kind: webhook.Unavailable, Message: "field: the store cannot say whether it is internal", Cause: err}
-		}
+	entry, refusal := s.registry.InternalFields().Lookup(ctx, namespace, p.Field, p.Tenant != "")
+	if refusal != nil {
+		return nil, refusal
+	}
+	p.Internal = entry.Internal
+	if entry.Internal && entry.Type == nil && p.Tenant != "" {
+		warnings = []string{warningStillInternal}
 	}
 	var event *expr.Event
 	if entry.Type != nil && entry.Rules().ReadsPayload() {
@@ -69,7 +72,7 @@ func (s *Service) validate(
 	if rules.Schema == nil {
 		return nil, nil
 	}
-	violations := violationsOf(rules, event, len(p.Payload))
+	violations := eventtype.Violations(rules.Schema, "payload", event, len(p.Payload))
 	if len(violations) == 0 {
 		s.telemetry.Validated(telemetry.PayloadValid)
 		return nil, nil
@@ -82,18 +85,6 @@ func (s *Service) validate(
 	}
 	s.telemetry.Validated(telemetry.PayloadWarned)
 	return violations, nil
-}
-
-func violationsOf(rules *eventtype.Rules, event *expr.Event, size int) []string {
-	payload, isJSON := event.Payload()
-	if !isJSON {
-		return []string{"payload: is not JSON"}
-	}
-	violations, err := rules.Schema.Check("payload", payload, size)
-	if err != nil {
-		return []string{"payload: " + err.Error()}
-	}
-	return violations
 }
 
 // enforce refuses a payload that does not fit, unless its idempotency key is in use. That event was accepted under an
@@ -142,7 +133,8 @@ func (s *Service) checkSchema(ctx context.Context, namespace string, p *webhook.
 		return errNoDecoding()
 	}
 	defer release()
-	if violations := violationsOf(entry.Rules(), expr.NewEvent(p.Field, p.Tenant, p.Payload), len(p.Payload)); len(violations) > 0 {
+	event := expr.NewEvent(p.Field, p.Tenant, p.Payload)
+	if violations := eventtype.Violations(entry.Rules().Schema, "payload", event, len(p.Payload)); len(violations) > 0 {
 		if refusal := s.enforce(ctx, namespace, p, violations); refusal != nil {
 			return refusal
 		}
@@ -172,44 +164,4 @@ func (s *Service) addTags(rules *eventtype.Rules, event *expr.Event, p *webhook.
 			}
 		}
 	}
-}
-
-const (
-	maxRememberedFields = 10_000
-	rememberFieldsFor   = time.Minute
-)
-
-type namespacedField struct{ namespace, field string }
-
-// internalFields remembers wasInternal's answers.
-type internalFields struct {
-	mu      sync.Mutex
-	answers map[namespacedField]bool
-	until   time.Time
-}
-
-// wasInternal stands in for a type that the dispatcher has no right to list. Holding every event back would stop
-// an installation that has no types at all, so a field stays as its latest stored event was.
-func (s *Service) wasInternal(ctx context.Context, namespace, field string) (bool, error) {
-	f, key := &s.internalFields, namespacedField{namespace, field}
-	f.mu.Lock()
-	if now := s.clock.Now(); now.After(f.until) || len(f.answers) >= maxRememberedFields {
-		f.answers, f.until = map[namespacedField]bool{}, now.Add(rememberFieldsFor)
-	}
-	internal, remembered := f.answers[key]
-	f.mu.Unlock()
-	if remembered {
-		return internal, nil
-	}
-	query := store.EventQuery{Scope: webhook.Scope{Namespace: namespace}, Field: field}
-	latest, err := s.latestEvent(ctx, query, func(*webhook.Event) bool { return true })
-	// The format that is being converted has no internal events.
-	if err != nil && !errors.Is(err, store.ErrConverting) {
-		return false, err
-	}
-	internal = latest != nil && latest.Internal
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.answers[key] = internal
-	return internal, nil
 }
