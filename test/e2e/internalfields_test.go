@@ -3,6 +3,8 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -101,5 +103,37 @@ func internalFieldInstallationSpecs() {
 		allow()
 		Eventually(scrape).Should(ContainSubstring("\nentrega_event_types_forbidden 0\n"))
 		shop.expectWithheld("risk.new")
+	})
+
+	It("gets types, sources and Secrets back from the documented backup", func() {
+		g := &guide{dir: GinkgoT().TempDir()}
+		g.write(".shell", "")
+		block := regexp.MustCompile("(?s)## Restoring from a backup.*?```sh\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/webhookendpoint.md")))
+		// The namespace stands for the cluster, which other specs share.
+		backUp, restore, found := strings.Cut(strings.ReplaceAll(string(block[1]), " -A ", " "), "\nkubectl apply")
+		Expect(found).To(BeTrue())
+
+		shop.endpoint("acme", newReceiver(200).URL, "tenant: acme", "paused: true")
+		shop.secret("broker", "endpoint", map[string]string{"username": "u", "password": "p"})
+		_, err := shop.tryKubectl(`{"apiVersion":"entrega.dev/v1","kind":"EventSource","metadata":{"name":"orders"},
+			"spec":{"url":"nats://127.0.0.1:1/orders","credentialsSecretName":"broker","paused":true}}`, "create", "-f", "-")
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(func() { shop.kubectl("delete", "eventsources", "--all") })
+		_, err = shop.tryKubectl(`{"apiVersion":"entrega.dev/v1","kind":"EventType","metadata":{"name":"risk.scored"},
+			"spec":{"internal":true,"example":{"coupon":null}}}`, "apply", "-f", "-")
+		Expect(err).NotTo(HaveOccurred())
+		g.shell(backUp)
+
+		secret := shop.signingSecret("acme")
+		shop.kubectl("delete", "eventsources,whe", "--all")
+		shop.kubectl("delete", "secret", "broker")
+		shop.deleteTypes()
+		g.shell("kubectl apply" + restore)
+		Expect(strings.Fields(shop.kubectl("get", "eventtypes,whe,eventsources,secrets", "-o", "name"))).
+			To(ContainElements(HaveSuffix("/risk.scored"), HaveSuffix("/acme"), HaveSuffix("/orders"), "secret/broker"))
+		shop.settle("acme")
+		Expect(shop.signingSecret("acme")).To(Equal(secret))
+		shop.awaitTypes(`"example":{"coupon":null}`)
+		shop.expectWithheld("risk.scored")
 	})
 }

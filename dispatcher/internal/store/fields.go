@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -126,6 +127,8 @@ func (f Fields) Scan(ctx context.Context, rest func(worked time.Duration)) error
 			return unavailable(err)
 		}
 	}
+	ctx, cancel := context.WithTimeout(ctx, commit.WaitTimeout)
+	defer cancel()
 	return unavailable(s.db.Write(ctx, func(tx database.Tx) error { return tx.Send(ctx, s.sql.MarkFieldsScanned()) }))
 }
 
