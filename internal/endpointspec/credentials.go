@@ -175,20 +175,23 @@ func (c *Credentials) readTLS(spec *entregav1.TLS, lookup SecretLookup) *Problem
 	}
 	c.SystemRoots = spec.SystemRoots
 	c.CAPEM, c.CertPEM, c.KeyPEM = PEMEntries(secret)
-	switch hasCA, hasCert, hasKey := len(c.CAPEM) > 0, len(c.CertPEM) > 0, len(c.KeyPEM) > 0; {
+	hasCA, hasCert, hasKey := len(c.CAPEM) > 0, len(c.CertPEM) > 0, len(c.KeyPEM) > 0
+	if hasCA {
+		if err := checkAuthorities(c.CAPEM); err != nil {
+			return pemProblem(err, secret, fmt.Sprintf("Entry \"ca.crt\" of Secret %q holds no certificate. Store one in PEM form.", secret.Name))
+		}
+	}
+	switch {
 	case !hasCA && !hasCert && !hasKey:
 		return problemf(ReasonInvalidSecret, "Secret %q needs the entry \"ca.crt\", or \"tls.crt\" and \"tls.key\".", secret.Name)
-	case hasCA && checkAuthorities(c.CAPEM) != nil:
-		return problemf(ReasonInvalidSecret, "Entry \"ca.crt\" of Secret %q holds no certificate. Store one in PEM form.", secret.Name)
 	case hasCert && !hasKey:
 		return missingEntry(secret, corev1.TLSPrivateKeyKey)
 	case hasKey && !hasCert:
 		return missingEntry(secret, corev1.TLSCertKey)
 	case hasCert:
-		// The parser's error is left out because it can quote the entry.
-		if checkKeyPair(c.CertPEM, c.KeyPEM) != nil {
-			return problemf(ReasonInvalidSecret,
-				"Entries \"tls.crt\" and \"tls.key\" of Secret %q must be a PEM certificate and its own unencrypted PEM key.", secret.Name)
+		if err := checkKeyPair(c.CertPEM, c.KeyPEM); err != nil {
+			return pemProblem(err, secret, fmt.Sprintf(
+				"Entries \"tls.crt\" and \"tls.key\" of Secret %q must be a PEM certificate and its own unencrypted PEM key.", secret.Name))
 		}
 	}
 	return nil

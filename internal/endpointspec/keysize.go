@@ -18,7 +18,7 @@ const (
 	maxCertificateBits = 16384
 )
 
-// The errors of a key that is too large. Each reads on from the name of the entry.
+// The errors of a key that is too large. Each reads on from the name of what holds the key.
 var (
 	ErrPrivateKeyTooLarge  = errors.New("holds a private key that is over the limit of 8192 bits")
 	ErrCertificateTooLarge = errors.New("holds a certificate whose RSA key is over the limit of 16384 bits")

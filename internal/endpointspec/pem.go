@@ -1,6 +1,7 @@
 package endpointspec
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -19,8 +20,19 @@ func PEMEntries(secret *corev1.Secret) (ca, certificate, key []byte) {
 		withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])
 }
 
+// pemProblem names a key that is too large. For any other error it has the given message, since a parser can quote the entry.
+func pemProblem(err error, secret *corev1.Secret, message string) *Problem {
+	if errors.Is(err, ErrPrivateKeyTooLarge) || errors.Is(err, ErrCertificateTooLarge) {
+		return problemf(ReasonInvalidSecret, "Secret %q %v. Use a smaller key.", secret.Name, err)
+	}
+	return problemf(ReasonInvalidSecret, "%s", message)
+}
+
 func checkAuthorities(ca []byte) error {
 	return pemVerdicts.Check(func() error {
+		if err := CheckKeySizes(ca); err != nil {
+			return err
+		}
 		if !x509.NewCertPool().AppendCertsFromPEM(ca) {
 			return errors.New("no certificate")
 		}
@@ -30,6 +42,9 @@ func checkAuthorities(ca []byte) error {
 
 func checkKeyPair(certificate, key []byte) error {
 	return pemVerdicts.Check(func() error {
+		if err := cmp.Or(CheckKeySizes(certificate), CheckKeySizes(key)); err != nil {
+			return err
+		}
 		_, err := tls.X509KeyPair(certificate, key)
 		return err
 	}, certificate, key)

@@ -43,7 +43,7 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 		}
 		settings.Credentials, keys, login = brokerCredentials(kind, login), append(keys, "credentials"), nil
 	}
-	if err := r.setSpec(spec, &settings, keys); err != nil {
+	if err := r.setSpec(ctx, spec, &settings, keys); err != nil {
 		return nil, err
 	}
 	// unsent are the credentials that REST has set before, and that would go to another origin unasked.

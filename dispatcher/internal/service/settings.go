@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"reflect"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func forbidden(format string, args ...any) error {
 }
 
 // setSpec applies the keys that need no Secret. It checks only what the API server cannot.
-func (r *Request) setSpec(spec *entregav1.WebhookEndpointSpec, s *Settings, keys []string) error {
+func (r *Request) setSpec(ctx context.Context, spec *entregav1.WebhookEndpointSpec, s *Settings, keys []string) error {
 	given := func(key string) bool { return slices.Contains(keys, key) }
 	if s.copyTo(spec, keys); given("name") {
 		spec.DisplayName = s.Name
@@ -96,13 +97,25 @@ func (r *Request) setSpec(spec *entregav1.WebhookEndpointSpec, s *Settings, keys
 		}
 	}
 	if given("filter") && s.Filter != "" {
-		if _, err := expr.Compile(s.Filter); err != nil {
-			return invalid("filter: %s", webhook.Excerpt(err.Error()))
+		err := r.inTurn(ctx, spec.Tenant, func() error {
+			if _, err := expr.NewCompiler(ctx).Filter(s.Filter); err != nil {
+				return invalid("filter: %s", webhook.Excerpt(err.Error()))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	if spec.Transform != nil && (given("transform") || given("batch")) {
-		if _, err := transform.Compile(spec.Transform, spec.Batch != nil); err != nil {
-			return invalid("%s", webhook.Excerpt(err.Error()))
+		err := r.inTurn(ctx, spec.Tenant, func() error {
+			if _, err := transform.CompileContext(ctx, spec.Transform, spec.Batch != nil); err != nil {
+				return invalid("%s", webhook.Excerpt(err.Error()))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	if given("signatures") {
@@ -114,6 +127,13 @@ func (r *Request) setSpec(spec *entregav1.WebhookEndpointSpec, s *Settings, keys
 		return r.checkDestination("url", s.URL, spec.Tenant)
 	}
 	return nil
+}
+
+// inTurn runs work on the expressions of a tenant's endpoint. The turn is that tenant's, whoever's key asks.
+func (r *Request) inTurn(ctx context.Context, tenant string, work func() error) error {
+	owner := r.caller.Owner()
+	owner.Tenant = tenant
+	return r.s.expressions.run(ctx, owner, work)
 }
 
 // keepKeyType lets a patch repeat the key type, whether or not the spec spells out the default.
