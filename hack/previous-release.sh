@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Prints the path of entrega as the last release with store format 1 had it, for the upgrade tests.
+# Prints the path of entrega as the latest release had it, or the release at the commit given, for the upgrade tests.
 # It is built from git history, once for each user.
 set -euo pipefail
 
-COMMIT=dc0786c
+LATEST=4428b8f
+COMMIT=${1:-$LATEST}
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/entrega

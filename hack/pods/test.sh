@@ -13,7 +13,7 @@ IMG=$(named entrega) ARCHS=$(go env GOARCH) hack/image.sh "$(output entrega)"
 CGO_ENABLED=0 go build -o "$work/probe" ./test/pods/probe
 go run ./hack/image -name "$(named probe)" "$(output probe)" "$work/probe"
 go run ./hack/image -name "$(named release)" "$(output release)" "$(hack/previous-release.sh)"
-git archive "$(sed -n 's/^COMMIT=//p' hack/previous-release.sh)" config/helm | tar -x -C "$work"
+git archive "$(sed -n 's/^LATEST=//p' hack/previous-release.sh)" config/helm | tar -x -C "$work"
 
 go test -c -vet=off -tags pods -o "$work/pods.test" ./test/pods
 suite=(env -C test/pods "$work/pods.test" -test.timeout=2h -ginkgo.timeout=2h -ginkgo.v "$@")

@@ -35,12 +35,14 @@ var _ = DescribeTable("Every release's names remain", func(kind string, list fun
 			must(out.WriteString(kind + " " + name + "\n"))
 		}
 	}
+	// Each of these was changed on purpose, and CHANGELOG.md has its upgrade step.
+	withdrawn := strings.Split(string(must(os.ReadFile("testdata/withdrawn"))), "\n")
 	var kept, lost []string
 	for _, file := range must(filepath.Glob("testdata/*.txt")) {
 		for line := range strings.Lines(string(must(os.ReadFile(file)))) {
 			if name, ok := strings.CutPrefix(strings.TrimSpace(line), kind+" "); ok && slices.Contains(current, name) {
 				kept = append(kept, name)
-			} else if ok {
+			} else if ok && !slices.Contains(withdrawn, kind+" "+name) {
 				lost = append(lost, name)
 			}
 		}
@@ -53,5 +55,8 @@ var _ = DescribeTable("Every release's names remain", func(kind string, list fun
 	Entry("routes", "route", routes),
 	Entry("resources' fields", "field", resourceFields),
 	Entry("metrics", "metric", metrics),
+	Entry("metrics' labels", "label", metricLabels),
+	Entry("REST's parameters and JSON keys", "key", restKeys),
+	Entry("the history API's JSON keys", "history", historyKeys),
 	Entry("exported Go names", "go", exportedNames),
 )

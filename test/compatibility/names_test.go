@@ -117,9 +117,10 @@ func metrics(root string) (names []string) {
 }
 
 func exportedNames(root string) (names []string) {
-	for _, dir := range []string{"api", "controllers", "dispatcher", "test/entregatest"} {
+	for _, dir := range []string{"api", "controllers", "dispatcher", "test/entregatest", "clients/go"} {
 		eachSource(root, dir, func(name string, text []byte) {
-			if !strings.Contains(name, "/internal/") {
+			// The generated client follows from the routes and their keys.
+			if !strings.Contains(name, "/internal/") && !strings.HasPrefix(name, "clients/go/api/") {
 				for _, declared := range exportedBy(must(parser.ParseFile(token.NewFileSet(), name, text, 0))) {
 					names = append(names, path.Dir(name)+" "+declared)
 				}

@@ -23,16 +23,8 @@ import (
 // One namespace rests during the upgrade, so that all it shows can be compared. Another is under load throughout.
 var _ = define("an upgrade from format 1 under load, with kills on the way", func(t *trial) {
 	first := t.Dispatchers[0]
-	current, usual := first.Path, make([][]string, len(t.Dispatchers))
-	previous, database := previousRelease(), t.emptyDatabase()
-	for i, p := range t.Dispatchers {
-		Expect(p.Stop()).To(Succeed())
-		usual[i] = p.Args
-		p.Path, p.Args = previous, slices.Concat(p.Args, []string{"--database=" + database})
-	}
-	for _, p := range t.Dispatchers {
-		startAgain(p)
-	}
+	current, database := first.Path, t.emptyDatabase()
+	runUsual := t.runRelease("dc0786c", database)
 	resting, busy := newTrial(t.installation, t.random), newTrial(t.installation, t.random)
 	defer resting.close()
 	defer busy.close()
@@ -71,7 +63,64 @@ var _ = define("an upgrade from format 1 under load, with kills on the way", fun
 	busy.proceed()
 	GinkgoWriter.Println(first.LatestLogs())
 
-	after := resting.answers(requests)
+	resting.expectAnswers(requests, before)
+	busy.audit()
+
+	resting.deleteEndpoints()
+	busy.deleteEndpoints()
+	runUsual()
+}, sqlite, postgres)
+
+// The replicas are replaced one at a time, so on PostgreSQL the two releases serve side by side.
+var _ = define("an upgrade from format 2 under load", func(t *trial) {
+	current := t.Dispatchers[0].Path
+	runUsual := t.runRelease("4428b8f", t.emptyDatabase())
+	resting, busy := newTrial(t.installation, t.random), newTrial(t.installation, t.random)
+	defer resting.close()
+	defer busy.close()
+	requests := append(resting.writeHistory(), resting.writeTenancy()...)
+	issued, err := call[struct{ Token string }](t.ctx, resting.rest, restRequest{method: http.MethodPost, path: "/tenants/t3/tokens", body: `{}`})
+	Expect(err).NotTo(HaveOccurred())
+	visitor := &trial{ctx: t.ctx, rest: newRESTClient(issued.Data.Token, t.Dispatchers)}
+	visits := []restRequest{get("/me"), get("/events?limit=200")}
+	before, visited := resting.answers(requests), visitor.answers(visits)
+	busy.startLoad(gentle)
+
+	for _, p := range t.Dispatchers {
+		busy.kill(p)
+		p.Path = current
+		startAgain(p)
+		busy.proceed()
+	}
+	resting.expectAnswers(requests, before)
+	visitor.expectAnswers(visits, visited)
+	busy.audit()
+	Eventually(t.Kubectl).WithArguments(t.ctx, "get", "secret", "-n", resting.namespace, "-l", "entrega.dev/use=ledger",
+		"-o", "go-template={{range .items}}{{base64decode .data.entries}}{{end}}").Should(ContainSubstring(`"suspension","subject":"t2"`))
+
+	resting.deleteEndpoints()
+	busy.deleteEndpoints()
+	runUsual()
+}, sqlite, postgres)
+
+// writeTenancy makes the records that format 2 added, and returns requests that show them.
+func (t *trial) writeTenancy() []restRequest {
+	GinkgoHelper()
+	// The repeat of a keyed create is matched by a fingerprint that the old release has stored.
+	create := restRequest{method: http.MethodPost, path: "/webhook-endpoints", idempotencyKey: "kept", body: `{"url":"http://127.0.0.1:1/",
+		"events":["never"],"name":"A <b>","metadata":{"a":"1"},"headers":{"X-A":"a"},"retry":{"intervals":["1m"]},"signatures":[],"batch":{}}`}
+	t.answers([]restRequest{
+		create,
+		{method: http.MethodPatch, path: "/tenants/t1", body: `{"name":"Inês & Co"}`},
+		{method: http.MethodPatch, path: "/tenants/t2", body: `{"suspended":true}`},
+		{method: http.MethodPost, path: "/tenants/t1/tokens", body: `{"name":"unused"}`},
+	})
+	return []restRequest{create, get("/tenants"), get("/tenants/t1/tokens"), get("/audit?tenant=t1"), get("/audit?tenant=t2")}
+}
+
+func (t *trial) expectAnswers(requests []restRequest, before []any) {
+	GinkgoHelper()
+	after := t.answers(requests)
 	var changed findings
 	for i, r := range requests {
 		if !keeps(before[i], after[i]) {
@@ -79,22 +128,34 @@ var _ = define("an upgrade from format 1 under load, with kills on the way", fun
 		}
 	}
 	changed.expectNone("answers that the upgrade changed")
-	busy.audit()
+}
 
-	resting.deleteEndpoints()
-	busy.deleteEndpoints()
+// runRelease replaces the dispatchers with a release's, on another database. The result brings back the usual ones.
+func (t *trial) runRelease(commit, database string) (runUsual func()) {
+	GinkgoHelper()
+	program, current, usual := previousRelease(commit), t.Dispatchers[0].Path, make([][]string, len(t.Dispatchers))
 	for i, p := range t.Dispatchers {
 		Expect(p.Stop()).To(Succeed())
-		p.Args = usual[i]
+		usual[i] = p.Args
+		p.Path, p.Args = program, slices.Concat(p.Args, []string{"--database=" + database})
+	}
+	for _, p := range t.Dispatchers {
 		startAgain(p)
 	}
-}, sqlite, postgres)
+	return func() {
+		for i, p := range t.Dispatchers {
+			Expect(p.Stop()).To(Succeed())
+			p.Path, p.Args = current, usual[i]
+			startAgain(p)
+		}
+	}
+}
 
-func previousRelease() string {
+func previousRelease(commit string) string {
 	GinkgoHelper()
 	root, err := programs.Root()
 	Expect(err).NotTo(HaveOccurred())
-	script := exec.CommandContext(context.Background(), filepath.Join(root, "hack", "previous-release.sh"))
+	script := exec.CommandContext(context.Background(), filepath.Join(root, "hack", "previous-release.sh"), commit)
 	script.Stderr = GinkgoWriter
 	path, err := script.Output()
 	Expect(err).NotTo(HaveOccurred())
