@@ -5,6 +5,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PKGS ?= ./test/e2e ./test/faults ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e ./test/portal ./...
 ARCHS ?= amd64 arm64
 SOAK ?= 10m
+FUZZTIME ?= 1m
 # The long suites mostly wait, so more of them than cores may run at once.
 TEST_JOBS ?= 4
 DOCKER ?= docker
@@ -20,7 +21,7 @@ export CGO_ENABLED := 0
 # The compiler and kube-apiserver otherwise spend much of their time collecting garbage.
 build test lint: export GOGC ?= 300
 
-.PHONY: help build generate test test-pods lint run bench soak image dist docker-build deploy undeploy
+.PHONY: help build generate test test-pods fuzz lint run bench soak image dist docker-build deploy undeploy
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -36,6 +37,9 @@ test: build ## Run every suite under the race detector (PKGS, ARGS)
 
 test-pods: build ## Test the image and the chart in a virtual machine, or with REGISTRY in the current cluster
 	LDFLAGS='$(LDFLAGS)' hack/test-env.sh hack/pods/test.sh $(ARGS)
+
+fuzz: ## Run each fuzzer for FUZZTIME (FUZZ picks some by a pattern)
+	hack/fuzz.sh '$(FUZZTIME)' '$(FUZZ)'
 
 lint: ## Check the code, the generated files and go.mod
 	go build ./...
