@@ -75,7 +75,7 @@ linters:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/portal, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/ingest, desc: it is a higher layer}
         layer-3:
-          files: ["!$test", "**/dispatcher/internal/broker/**", "**/dispatcher/internal/sender/**", "**/dispatcher/internal/leasing/**", "**/dispatcher/internal/maintenance/**", "**/dispatcher/internal/registry/**"]
+          files: ["!$test", "**/dispatcher/internal/broker/**", "**/dispatcher/internal/sender/**", "**/dispatcher/internal/leasing/**", "**/dispatcher/internal/maintenance/**", "**/dispatcher/internal/registry/**", "**/dispatcher/internal/identity/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/scheduler, desc: it is a higher layer}
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/auth, desc: it is a higher layer}

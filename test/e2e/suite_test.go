@@ -120,6 +120,8 @@ var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sq
 	Describe("Brokers in an installation", brokerGuideSpecs)
 	Describe("A product with its own sender", storySpecs)
 	Describe("Tenants across a restart", tenantRestartSpecs)
+	Describe("A namespace that is made again", identitySpecs)
+	Describe("A restored database", restoredDatabaseSpecs)
 })
 
 var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {
@@ -131,6 +133,8 @@ var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label
 	Describe("Flags", flagSpecs)
 	Describe("A product with its own sender", storySpecs)
 	Describe("Tenants across a restart", tenantRestartSpecs)
+	Describe("A namespace that is made again", identitySpecs)
+	Describe("A restored database", restoredDatabaseSpecs)
 })
 
 func startPrograms(opts system.Options) {

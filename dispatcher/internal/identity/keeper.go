@@ -72,7 +72,8 @@ type namespace struct {
 	inUse bool
 	// confirmedIn is nil, or the store's session in which it was confirmed. Another session may be with a restored database.
 	confirmedIn store.Session
-	identity    string
+	// identity is the one that it had at its latest confirmation.
+	identity string
 	// losses counts the times that an identity has left its Secrets, which voids a confirmation that is under way.
 	losses int
 	// review asks the next mirroring pass to look at every page, and not only at those that have changed.
@@ -97,7 +98,7 @@ func (k *Keeper) edit(name string, fn func(*namespace)) {
 		k.namespaces[name] = n
 	}
 	fn(n)
-	if len(n.pages) == 0 && !n.inUse && n.confirmedIn == nil {
+	if len(n.pages) == 0 && !n.inUse && n.identity == "" {
 		delete(k.namespaces, name)
 	}
 }
@@ -164,6 +165,16 @@ func (k *Keeper) isConfirmed(name string) bool {
 	defer k.mu.RUnlock()
 	n := k.namespaces[name]
 	return n != nil && n.confirmedIn == session
+}
+
+// Identity returns the one that a namespace had when it was last confirmed, or "". It changes if the namespace is made again.
+func (k *Keeper) Identity(name string) string {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	if n := k.namespaces[name]; n != nil {
+		return n.identity
+	}
+	return ""
 }
 
 // Confirmed never blocks. If it reports false, a confirmation begins, and OnChange follows it.

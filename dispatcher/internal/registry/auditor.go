@@ -44,6 +44,8 @@ type waitingSighting struct {
 
 	seenAt time.Time
 	bytes  int
+	// identity is the namespace's at that time.
+	identity string
 }
 
 func newAuditor(r *Registry) *auditor {
@@ -97,7 +99,7 @@ func (a *auditor) add(namespace string, seen webhook.Sighting, limit int) bool {
 		return false
 	}
 	a.bytes += bytes
-	a.waiting[namespace] = append(a.waiting[namespace], waitingSighting{seen, a.opts.Clock.Now(), bytes})
+	a.waiting[namespace] = append(a.waiting[namespace], waitingSighting{seen, a.opts.Clock.Now(), bytes, a.identities.Identity(namespace)})
 	raise(a.added)
 	return true
 }
@@ -176,10 +178,22 @@ func withoutUndoneCreates(sightings []waitingSighting) []waitingSighting {
 	})
 }
 
+// withoutEarlierNamespace drops what was seen before the namespace was known to have been made again. A comparison
+// finds whichever of that belongs to the new one.
+func (a *auditor) withoutEarlierNamespace(namespace string, sightings []waitingSighting) []waitingSighting {
+	identity := a.identities.Identity(namespace)
+	kept := slices.DeleteFunc(sightings, func(s waitingSighting) bool { return s.identity != "" && s.identity != identity })
+	if len(kept) < len(sightings) {
+		raise(a.missed)
+	}
+	return kept
+}
+
 func (a *auditor) recordNamespace(ctx context.Context, namespace string, sightings []waitingSighting) (left []waitingSighting, err error) {
 	if err := confirmUnlessGone(a.identities, namespace); err != nil {
 		return sightings, err
 	}
+	sightings = a.withoutEarlierNamespace(namespace, sightings)
 	// An object's later sightings stay behind one that is left.
 	held := map[string]bool{}
 	for part := range slices.Chunk(sightings, store.MaxSightings) {

@@ -15,6 +15,7 @@ type Identities interface {
 	Put(secret *corev1.Secret)
 	Remove(key client.ObjectKey)
 	Expect(namespace string)
+	Identity(namespace string) string
 	Confirmed(namespace string) bool
 	Confirm(namespace string) error
 }
@@ -27,6 +28,7 @@ type identitiesByName struct{}
 func (identitiesByName) Put(*corev1.Secret)      {}
 func (identitiesByName) Remove(client.ObjectKey) {}
 func (identitiesByName) Expect(string)           {}
+func (identitiesByName) Identity(string) string  { return "" }
 func (identitiesByName) Confirmed(string) bool   { return true }
 func (identitiesByName) Confirm(string) error    { return nil }
 

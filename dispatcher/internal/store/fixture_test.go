@@ -72,11 +72,7 @@ func dumpSQLite(path string) string {
 // dumpPostgres leaves out comments, psql's commands and settings, which differ between versions.
 func dumpPostgres(url string) string {
 	GinkgoHelper()
-	program, err := programs.Postgres("pg_dump")
-	if err != nil {
-		// Some systems keep the clients apart from the server's programs.
-		program, err = exec.LookPath("pg_dump")
-	}
+	program, err := programs.PostgresClient("pg_dump")
 	Expect(err).NotTo(HaveOccurred())
 	command := exec.CommandContext(ctx, program, "--inserts", "--no-owner", "--no-privileges", url)
 	command.Stderr = GinkgoWriter

@@ -90,14 +90,18 @@ func (i Identities) Check(ctx context.Context, name string, evidence Evidence) (
 func (i Identities) Bind(ctx context.Context, name string, evidence Evidence) (binding Binding, err error) {
 	err = i.change(ctx, name, func(c *identityChange) error {
 		proofs := evidence.proofs()
-		var owned []string
+		var ownsCurrent bool
+		binding = Binding{Exists: true}
 		for _, p := range c.proofs {
-			if slices.Contains(proofs, p.Text) && !slices.Contains(owned, p.History) {
-				owned = append(owned, p.History)
+			switch {
+			case !slices.Contains(proofs, p.Text):
+			case p.History == name:
+				ownsCurrent = true
+			case !slices.Contains(binding.Joined, p.History):
+				binding.Joined = append(binding.Joined, p.History)
 			}
 		}
-		binding = Binding{Exists: true, Joined: slices.DeleteFunc(slices.Clone(owned), func(history string) bool { return history == name })}
-		if c.isBound() && !slices.Contains(owned, name) {
+		if c.isBound() && !ownsCurrent {
 			if binding.SetAside, err = c.startEmpty(); err != nil {
 				return err
 			}

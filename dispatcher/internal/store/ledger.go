@@ -19,10 +19,16 @@ func (t *txn) addToLedger(namespace string, e webhook.LedgerEntry, position int6
 // ledgerTask is task for work that may add to the ledger. It returns once the LedgerChanged hook has.
 func (s *Store) ledgerTask(ctx context.Context, scope webhook.Scope, rows int, fn func(*txn, *namespaceRow) error) error {
 	err := s.task(ctx, scope, nil, rows, fn)
-	if err == nil && s.hooks.LedgerChanged != nil {
-		s.hooks.LedgerChanged(ctx, scope.Namespace)
+	if err == nil {
+		s.ledgerChanged(ctx, scope.Namespace)
 	}
 	return err
+}
+
+func (s *Store) ledgerChanged(ctx context.Context, namespace string) {
+	if s.hooks.LedgerChanged != nil {
+		s.hooks.LedgerChanged(ctx, namespace)
+	}
 }
 
 // Ledger is the store's copy of each namespace's revocations, suspensions and erasures, in pages.

@@ -37,12 +37,15 @@ type TenantChange struct {
 // ChangeTenant returns Conflict for lifting the suspension of a tenant that is being offboarded.
 func (s *Store) ChangeTenant(ctx context.Context, of webhook.Scope, change TenantChange) (before, after webhook.Tenant, err error) {
 	var was, is webhook.Tenant
-	err = s.ledgerTask(ctx, of, 4, func(t *txn, _ *namespaceRow) (err error) {
+	err = s.task(ctx, of, nil, 4, func(t *txn, _ *namespaceRow) (err error) {
 		was, is, err = t.changeTenant(of, change)
 		return err
 	})
 	if err != nil {
 		return before, after, err
+	}
+	if change.Suspended != nil {
+		s.ledgerChanged(ctx, of.Namespace)
 	}
 	return was, is, nil
 }

@@ -17,6 +17,14 @@ func Postgres(name string) (string, error) {
 	return find("postgres", "ENTREGA_TEST_POSTGRES_DIR", name)
 }
 
+// PostgresClient returns the path of pg_dump or psql, which some systems keep apart from the server's programs.
+func PostgresClient(name string) (string, error) {
+	if path, err := Postgres(name); err == nil {
+		return path, nil
+	}
+	return exec.LookPath(name)
+}
+
 // PgBouncer returns the path of pgbouncer.
 func PgBouncer() (string, error) {
 	return find("pgbouncer", "ENTREGA_TEST_PGBOUNCER_DIR", "pgbouncer")

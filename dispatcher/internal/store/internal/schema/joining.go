@@ -150,8 +150,6 @@ func (m *logMove) moveOtherRows(ctx context.Context) error {
 		{SQL: `DELETE FROM postings` + within("first_entry"), Args: span},
 		{SQL: `DELETE FROM batches` + within("last_member"), Args: span},
 		{SQL: `DELETE FROM attempt_log` + within("position"), Args: span},
-		// The log lies above the expanded mark now, where a delivery that has not been tried has no row.
-		{SQL: `DELETE FROM pending` + within("position") + ` AND attempts = 0`, Args: span},
 		{SQL: `UPDATE pending SET ` + ofDelivery + within("position"), Args: shifted},
 		{SQL: `UPDATE results SET ` + ofDelivery + `, ` + plus("url_number", "CAST($4 AS bigint)") + within("position"), Args: withURLs},
 		{SQL: `UPDATE failed_attempts SET delivery = delivery + $3, ` + plus("url_number", "CAST($4 AS bigint)") + within("delivery"), Args: withURLs},
