@@ -10325,6 +10325,8 @@ type GetSecretResponse struct {
 	JSON403 *ErrorReply
 	// JSON404 the response for an HTTP 404 `application/json` response
 	JSON404 *ErrorReply
+	// JSON409 the response for an HTTP 409 `application/json` response
+	JSON409 *ErrorReply
 	// JSON422 the response for an HTTP 422 `application/json` response
 	JSON422 *ErrorReply
 	// JSON429 the response for an HTTP 429 `application/json` response
@@ -10364,6 +10366,11 @@ func (r GetSecretResponse) GetJSON403() *ErrorReply {
 // GetJSON404 returns the response for an HTTP 404 `application/json` response
 func (r GetSecretResponse) GetJSON404() *ErrorReply {
 	return r.JSON404
+}
+
+// GetJSON409 returns the response for an HTTP 409 `application/json` response
+func (r GetSecretResponse) GetJSON409() *ErrorReply {
+	return r.JSON409
 }
 
 // GetJSON422 returns the response for an HTTP 422 `application/json` response
@@ -15173,6 +15180,13 @@ func ParseGetSecretResponse(rsp *http.Response) (*GetSecretResponse, error) {
 			return nil, err
 		}
 		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 409:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON409 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
 		var dest ErrorReply

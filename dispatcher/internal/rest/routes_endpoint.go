@@ -41,7 +41,7 @@ var endpointRoutes = []route{
 	}, recoverEndpoint),
 	newRoute(operation{
 		pattern: "GET /webhook-endpoints/{id}/secret", id: "getSecret", summary: "Read the signing secret of an endpoint that REST made; this is audited",
-		needs: auth.Manage, status: http.StatusOK,
+		needs: auth.Manage, status: http.StatusOK, conflict: "The secret is lost, and must be restored or rotated.",
 	}, getSecret),
 	newRoute(operation{
 		pattern: "POST /webhook-endpoints/{id}/rotate-secret", id: "rotateSecret", summary: "Replace the signing secret; the old one signs too for a while",

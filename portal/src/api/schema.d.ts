@@ -5278,6 +5278,15 @@ export interface operations {
                     "application/json": components["schemas"]["ErrorReply"];
                 };
             };
+            /** @description `conflict`: The secret is lost, and must be restored or rotated. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
             /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
             422: {
                 headers: {
