@@ -94,6 +94,7 @@ func writeFormat(dir string) error {
 	execute(path, fixTimes+`; UPDATE settings SET value = CAST('the secret of the format fixture' AS BLOB) WHERE name = 'secret'`)
 	r := open(path)
 	r.populate()
+	r.populateFormat3()
 	Expect(r.IndexAll(ctx, "shop")).To(Succeed())
 	shown, err := json.MarshalIndent(r.contents(), "", "  ")
 	Expect(err).NotTo(HaveOccurred())

@@ -76,6 +76,27 @@ func (r *replica) populate() {
 	Expect(r.Publish(ctx, "bank", []webhook.Publication{unmatched})).To(HaveLen(1))
 }
 
+// fixtureIdentity is the shop's, from format 3 on.
+const fixtureIdentity = "THEIDENTITYOFTHEFIXTURE"
+
+var internalField = store.FieldKey{Namespace: "shop", Field: "fraud.flagged"}
+
+// populateFormat3 adds the records that contents does not show.
+func (r *replica) populateFormat3() {
+	GinkgoHelper()
+	r.bind("uid", fixtureIdentity)
+	r.suspend("globex", true)
+	record := store.FieldRecord{FieldKey: internalField, Internal: true, TypeUID: "uid", TypeCreatedAt: start, TypeGeneration: 1}
+	Expect(r.Fields().Save(ctx, "shop", []store.FieldRecord{record})).To(Succeed())
+}
+
+func (r *replica) showsFormat3() {
+	GinkgoHelper()
+	Expect(r.Identities().Check(ctx, "shop", store.Evidence{UID: "uid"})).To(HaveField("Identity", fixtureIdentity))
+	Expect(r.offer()).To(HaveKeyWithValue(int64(0), ConsistOf(HaveField("Subject", "globex"))))
+	Expect(r.Fields().Read(ctx, nil)).To(HaveField("Records", HaveKeyWithValue(internalField, HaveField("Internal", true))))
+}
+
 func tagged(p webhook.Publication, tags ...string) webhook.Publication {
 	p.Tags = tags
 	return p
@@ -129,6 +150,9 @@ var _ = backends.Describe("Every released format", func(empty func() string) {
 			want := loadFormat(dir, address)
 			r := upgrade(address)
 			r.shows(want)
+			if filepath.Base(dir) >= "003" {
+				r.showsFormat3()
+			}
 			Expect(r.publish(keyed("first", firstPayload)).Repeated).To(BeTrue())
 			Expect(r.Orphans(ctx)).To(HaveLen(2))
 			next := r.publish(event("next"))

@@ -120,7 +120,7 @@ var _ = backends.Describe("The histories of one name", func(empty func() string)
 			Expect(r.Event(ctx, shop, receipt.EventID)).To(HaveField("Tags", ConsistOf("order:2")))
 			Expect(r.IndexAll(ctx, "shop")).To(Succeed())
 		}
-		Expect(r.rolledUp("shop")).To(ConsistOf(HaveField("Events", oldUsage[0].Events+newUsage[0].Events+71)))
+		Expect(r.rolledUp("shop")).To(ConsistOf(HaveField("Events", oldUsage[0].Events+newUsage[0].Events+71), oldUsage[1]))
 		Expect(r.trail(store.AuditQuery{})).To(Equal(oldTrail))
 		Expect(r.tokenOf(token)).To(HaveField("Scope", acmeOfShop))
 		Expect(r.Tenant(ctx, acmeOfShop)).To(HaveField("Suspended", true))

@@ -1,6 +1,25 @@
 -- Format 3 only adds tables and columns, so it takes no longer for a longer history. Package schema explains them.
 
 -- +goose Up
+-- Replicas of format 2 may be at work, and lock these tables in other orders. After a deadlock or a long wait,
+-- the locks are given back and taken anew.
+-- +goose StatementBegin
+DO $$
+BEGIN
+    FOR round IN 1..10 LOOP
+        BEGIN
+            PERFORM set_config('lock_timeout', 2 * round || 's', true);
+            LOCK TABLE namespaces, endpoints, pending IN ACCESS EXCLUSIVE MODE;
+            RETURN;
+        EXCEPTION WHEN deadlock_detected OR lock_not_available THEN
+            PERFORM pg_sleep(0.2);
+        END;
+    END LOOP;
+    RAISE 'another session, such as pg_dump or a frozen dispatcher, keeps the tables from being upgraded; nothing has changed';
+END
+$$;
+-- +goose StatementEnd
+
 CREATE TABLE namespace_proofs (
     name      text COLLATE "C" NOT NULL,
     proof     text COLLATE "C" NOT NULL,
