@@ -37,6 +37,7 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	clock    clock.PassiveClock
+	overlaps overlaps
 	defaults endpointspec.Defaults
 	// subscriptions compares spec.events with the event types.
 	subscriptions *subscriptions
@@ -133,7 +134,7 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if err := r.writeStatus(ctx, obj, status); err != nil {
 		return 0, err
 	}
-	return r.untilPreviousExpires(generated), errors.Join(secretErr, noteErr, r.announce(ctx, obj, before))
+	return r.overlaps.untilNextLook(generated), errors.Join(secretErr, noteErr, r.announce(ctx, obj, before))
 }
 
 // writeStatus skips a write that would change nothing. It leaves the stored object in obj.

@@ -85,7 +85,7 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	if err := addAdopter(mgr, options, clk); err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, defaults: defaults}
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, overlaps: newOverlaps(clk), defaults: defaults}
 	if r.subscriptions, err = addEventTypes(mgr, options, clk); err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}

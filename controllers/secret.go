@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -116,10 +115,10 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	}
 	secret := stored.DeepCopy()
 	var notices []notice
-	switch expiry := endpointspec.PreviousExpiry(secret); {
+	switch {
 	case rotates:
 		notices = append(notices, r.rotate(obj, secret))
-	case !expiry.IsZero() && !r.clock.Now().Before(expiry):
+	case r.overlaps.haveEnded(secret):
 		delete(secret.Data, endpointspec.PreviousKey)
 		delete(secret.Annotations, endpointspec.PreviousExpiresAnnotation)
 	}
@@ -189,14 +188,6 @@ func (r *reconciler) annotate(ctx context.Context, obj *entregav1.WebhookEndpoin
 	}
 	*obj = *noted
 	return nil
-}
-
-// untilPreviousExpires returns zero if no previous secret is due to be removed.
-func (r *reconciler) untilPreviousExpires(generated *corev1.Secret) time.Duration {
-	if generated == nil || endpointspec.PreviousExpiry(generated).IsZero() {
-		return 0
-	}
-	return max(endpointspec.PreviousExpiry(generated).Sub(r.clock.Now()), time.Second)
 }
 
 // setOwner replaces the reference to an earlier endpoint of the same name, which would get the Secret

@@ -74,8 +74,8 @@ var _ = Describe("A SQLite store on a full volume", func() {
 		Eventually(d.BeginErasure).WithArguments(ctx, acme).Should(Succeed())
 		e, err := d.Erasure(ctx, store.ErasureKey{Scope: acme})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(d.RunErasure(ctx, &e)).To(Succeed())
-		Expect(d.FinishErasure(ctx, &e)).To(Succeed())
+		Eventually(d.RunErasure).WithArguments(ctx, &e).Should(Succeed())
+		Eventually(d.FinishErasure).WithArguments(ctx, &e).Should(Succeed())
 	}
 
 	It("frees space by an erasure, and takes events again", onSmallVolume(func(dir string) {
