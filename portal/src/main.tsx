@@ -2,13 +2,17 @@ import { render } from 'preact';
 import { App } from './app/App';
 import { applyBrand } from './app/brand';
 import { loadConfig } from './app/config';
-import { reportHeight } from './app/embed';
+import { onParentSignOut, reportHeight } from './app/embed';
+import { endSessionOnLeaving } from './app/leaving';
 import { startPreferences } from './app/preferences';
 import { startRouter } from './app/router';
+import { signOut } from './app/signOut';
 import './styles/index.css';
 
+endSessionOnLeaving();
 startRouter();
 startPreferences();
+onParentSignOut(signOut);
 
 const root = document.getElementById('app');
 if (root) {

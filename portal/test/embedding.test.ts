@@ -52,9 +52,6 @@ void test('in a frame without cookies it works, and tells its parent its height 
   await hasTitle(frame, 'Warehouse');
   await eventually(async () => assert.ok(((await lastMessage(page, 'entrega:height')).height ?? 0) > height));
 
-  await Promise.all([page.waitForEvent('framenavigated'), frame.evaluate(() => void setTimeout(() => location.reload()))]);
-  await hasTitle(frame, 'Warehouse');
-
   await rest('DELETE', `/tenants/${customer.id}/tokens/${id}`);
   await lastMessage(page, 'entrega:expired');
   await shows(frame, 'Your session has ended');

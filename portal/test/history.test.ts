@@ -53,9 +53,9 @@ void test('events come as they are published, and their filters live in the addr
 void test('a list that is not live keeps still', async (t) => {
   const customer = new Customer();
   await customer.publish('order.paid');
-  const page = await open(t, await customer.link('/events?paused=true'));
+  const page = await open(t, 'about:blank');
   await page.clock.install();
-  await page.reload();
+  await page.goto(await customer.link('/events?paused=true'));
   await listsRows(page, 'Events', ['order.paid']);
   await customer.publish('order.shipped');
   // The page asks who it is every 30 s, so by that reply any poll of the list would have been sent.

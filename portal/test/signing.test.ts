@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import type { Page } from 'playwright-core';
+import { Webhook, WebhookAsymmetric } from 'standardwebhooks';
 import { button, checkScreen, dialog, field, open, shows } from './support/browser';
 import { startReceiver, type Received, type Receiver } from './support/receiver';
-import { Customer, eventually } from './support/system';
+import { Customer, endpoint, eventually, rest } from './support/system';
 
 const shownKey = (page: Page) => page.getByText(/^wh(sec|pk)_\S{20,}$/).innerText();
 
@@ -59,4 +60,24 @@ void test('an Ed25519 endpoint shows its public key, and the code verifies with 
   const page = await open(t, await customer.link(`/endpoints/${id}/signing`));
   const [key, verify, request] = [await shownKey(page), await shownVerifier(page), await nextRequest(customer, receiver)];
   assert.deepEqual([verify(key, request), verify(key, { ...request, body: Buffer.from('{}') })], [true, false]);
+});
+
+void test("npm's standardwebhooks verifies both kinds of key, the old and the new one during a rotation", async (t) => {
+  for (const signingKeyType of ['HMAC', 'Ed25519']) {
+    const customer = new Customer();
+    const receiver = await startReceiver(t);
+    const created = await customer.addEndpoint(receiver.url, { signingKeyType });
+    const newSecret = await rest<{ secret: string }>('POST', `/webhook-endpoints/${created.id}/rotate-secret`);
+    const rotated = await eventually(async () => {
+      const now = { ...(await endpoint(created.id)), ...newSecret };
+      assert.notEqual(now.publicKey ?? now.secret, created.publicKey ?? created.secret);
+      return now;
+    });
+    const { headers, body } = await nextRequest(customer, receiver);
+    for (const { secret, publicKey } of [created, rotated]) {
+      const library = publicKey ? new WebhookAsymmetric(created.id, [publicKey]) : new Webhook(secret);
+      assert.deepEqual(library.verify(body, headers as Record<string, string>), { note: 'ação' });
+      assert.throws(() => library.verify('{}', headers as Record<string, string>), /No matching signature/);
+    }
+  }
 });

@@ -52,7 +52,9 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sys.Stop)
-	environment = append(os.Environ(),
+	other, err := sys.NewAccount(ctx)
+	Expect(err).NotTo(HaveOccurred())
+	environment = append(os.Environ(), "OTHER_NAMESPACE="+other.Namespace, "OTHER_KEY="+other.Key,
 		"ENTREGA_URL="+sys.URL, "PARENT_ORIGIN="+parent, "CHROMIUM="+chromium, "KUBECTL="+kubectl,
 		"KUBECONFIG="+sys.Kubeconfig, "KUBECACHEDIR="+GinkgoT().TempDir(), "KUBERC=off")
 })

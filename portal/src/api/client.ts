@@ -1,5 +1,5 @@
 import createClient from 'openapi-fetch';
-import { credential, endedToken, rememberReturnUrl } from '../app/credential';
+import { checkedToken, expireToken } from '../app/credential';
 import { noteServerTime } from './clock';
 import { ApiError } from './error';
 import { holdBack, takeTurn } from './pace';
@@ -12,10 +12,17 @@ interface Refusal {
   error?: { message?: string; returnUrl?: string };
 }
 
+const scheme = 'Bearer ';
+
+/** Returns the header for a request that names its own token, in place of the session's. */
+export const bearing = (token: string) => ({ Authorization: scheme + encodeURI(token) });
+
 /** Returns a successful response, and throws an ApiError for any other. */
 async function send(request: Request): Promise<Response> {
-  const token = credential.value?.token ?? '';
-  request.headers.set('Authorization', `Bearer ${encodeURI(token)}`);
+  const named = request.headers.get('Authorization');
+  const token = named ? decodeURI(named.slice(scheme.length)) : await checkedToken();
+  if (!token) throw new ApiError(401, '');
+  request.headers.set('Authorization', bearing(token).Authorization);
   for (let retries = 0; ; retries++) {
     await takeTurn();
     const response = await fetch(request.clone(), { cache: 'no-store' }).catch(() => {
@@ -31,10 +38,7 @@ async function send(request: Request): Promise<Response> {
       holdBack(waitSeconds * 1000);
       if (retries < maxRateLimitRetries) continue;
     }
-    if (response.status === 401) {
-      if (error?.returnUrl) rememberReturnUrl(token, error.returnUrl);
-      endedToken.set(token);
-    }
+    if (response.status === 401) expireToken(token, error?.returnUrl);
     throw new ApiError(response.status, error?.message ?? '');
   }
 }

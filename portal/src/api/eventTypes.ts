@@ -1,4 +1,3 @@
-import { credential } from '../app/credential';
 import { minute } from '../i18n/format';
 import { itemsOf, membersOf } from '../json/scan';
 import { api, body } from './client';
@@ -24,12 +23,11 @@ async function loadAll(): Promise<EventType[]> {
   return types;
 }
 
-let cached: { types: Promise<EventType[]>; token: string | undefined; at: number } | undefined;
+let cached: { types: Promise<EventType[]>; at: number } | undefined;
 
 function loadCached(): Promise<EventType[]> {
-  const token = credential.value?.token;
-  if (!cached || cached.token !== token || performance.now() - cached.at > minute) {
-    cached = { types: loadAll(), token, at: performance.now() };
+  if (!cached || performance.now() - cached.at > minute) {
+    cached = { types: loadAll(), at: performance.now() };
     cached.types.catch(() => (cached = undefined));
   }
   return cached.types;

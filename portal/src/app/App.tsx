@@ -1,57 +1,34 @@
-import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { api, data } from '../api/client';
+import { api, bearing, data } from '../api/client';
 import { now } from '../api/clock';
 import type { Me } from '../api/types';
 import { seldom, useQuery } from '../api/useQuery';
-import { language, t } from '../i18n';
+import { language } from '../i18n';
 import { day } from '../i18n/format';
-import { LinkButton } from '../ui/Button';
-import { Card } from '../ui/Card';
-import { Empty, Loaded } from '../ui/states';
+import { Loaded } from '../ui/states';
+import { useDebounced } from '../ui/useDebounced';
 import type { Config } from './config';
-import { credential, endedToken, rememberReturnUrl, type Credential } from './credential';
+import { acceptToken, access, expireToken } from './credential';
 import { tellParent } from './embed';
+import { Alone, Ended, SigningOut } from './NoSession';
+import { bindAccount } from './router';
 import { SessionContext } from './session';
 import { Shell } from './Shell';
 import { useStore } from './store';
 
-/** The page when there is no session to show. */
-function Alone({ config, children }: { config: Config; children: ComponentChildren }) {
-  return (
-    <main class="alone">
-      <h1 class="brand">{config.logo && <img src={config.logo} alt="" />}{config.name || 'Webhooks'}</h1>
-      {children}
-    </main>
-  );
-}
+/** How long a new link is checked before the page says so, and how soon a failed check is repeated. */
+const checkMs = 1000;
 
-function Ended({ config, returnUrl }: { config: Config; returnUrl: string | null }) {
-  useEffect(() => tellParent(config, { type: 'entrega:expired' }), [config]);
-  return (
-    <Alone config={config}>
-      <Card flush>
-        <div role="alert">
-          <Empty icon="clock" title={t('session.ended')} text={t(returnUrl ? 'session.ended.return' : 'session.ended.text')}>
-            {returnUrl && <LinkButton kind="primary" href={returnUrl} target="_top">{config.name ? t('shell.backTo', { name: config.name }) : t('shell.back')}</LinkButton>}
-          </Empty>
-        </div>
-      </Card>
-    </Alone>
-  );
-}
-
-function SignedIn({ config, token }: { config: Config; token: Credential['token'] }) {
+function SignedIn({ config, token, unchecked }: { config: Config; token: string; unchecked: boolean }) {
+  const [me, setMe] = useState<Me>();
   const load = async (signal: AbortSignal) => {
-    const me = await data(api.GET('/me', { signal }));
-    rememberReturnUrl(token, me.returnUrl);
-    return me;
+    const caller = await data(api.GET('/me', { signal, headers: bearing(token) }));
+    if (access.value.token !== token || !bindAccount(caller.account, token)) return undefined;
+    setMe(caller);
+    acceptToken(token, caller.returnUrl);
+    return caller;
   };
-  const query = useQuery(token, load, 2 * seldom);
-  // While a renewed token is checked the screen stays, with whatever was typed into it.
-  const [last, setLast] = useState<Me>();
-  useEffect(() => setLast((me) => query.data ?? me), [query.data]);
-  const me = query.data ?? last;
+  const query = useQuery(token, load, unchecked ? checkMs : 2 * seldom);
 
   const expiresAt = query.data?.expiresAt;
   useEffect(() => {
@@ -59,24 +36,39 @@ function SignedIn({ config, token }: { config: Config; token: Credential['token'
     tellParent(config, { type: 'entrega:ready', expiresAt });
     // A timer cannot be set far ahead. A later end is noticed as a 401.
     const left = expiresAt === null ? Infinity : Date.parse(expiresAt) - now();
-    const timer = left < 20 * day ? setTimeout(() => endedToken.set(token), left) : undefined;
+    const timer = left < 20 * day ? setTimeout(() => expireToken(token), left) : undefined;
     return () => clearTimeout(timer);
   }, [config, token, expiresAt]);
 
-  if (!me) return <Alone config={config}><Loaded framed query={query}>{() => null}</Loaded></Alone>;
+  // A new link may be another customer's, so the screen is out of sight until it is checked. The screen stays
+  // mounted for a renewal, with what was typed into it. At first it is only transparent, which keeps the focus.
+  const slow = useDebounced(unchecked, checkMs) && unchecked;
   return (
-    <SessionContext.Provider value={{ config, me, team: me.tenant === null, canManage: me.scopes.includes('manage') }}>
-      <Shell key={me.tenant} />
-    </SessionContext.Provider>
+    <>
+      {(!me || slow) && <Alone config={config}><Loaded query={query}>{() => null}</Loaded></Alone>}
+      {me && (
+        <div class={unchecked ? 'unchecked' : undefined} hidden={slow}>
+          <SessionContext.Provider value={{ config, me, team: me.tenant === null, canManage: me.scopes.includes('manage') }}>
+            <Shell />
+          </SessionContext.Provider>
+        </div>
+      )}
+    </>
   );
 }
 
 export function App({ config }: { config: Config }) {
   useStore(language);
-  const current = useStore(credential);
-  const ended = useStore(endedToken);
-  if (!current) {
-    return <Alone config={config}><Card flush><Empty icon="lock" title={t('session.missing')} text={t('session.missing.text')} /></Card></Alone>;
+  const current = useStore(access);
+  switch (current.state) {
+    case 'unchecked':
+    case 'open':
+      return <SignedIn config={config} token={current.token} unchecked={current.state === 'unchecked'} />;
+    case 'signingOut':
+      return <SigningOut config={config} error={current.error} />;
+    case 'away':
+      return null;
+    default:
+      return <Ended config={config} how={current.state} returnUrl={current.returnUrl} />;
   }
-  return current.token === ended ? <Ended config={config} returnUrl={current.returnUrl} /> : <SignedIn config={config} token={current.token} />;
 }

@@ -4,10 +4,11 @@ import { Button, LinkButton } from '../ui/Button';
 import { Select } from '../ui/fields';
 import { Icon } from '../ui/Icon';
 import { Tabs } from '../ui/Tabs';
-import { credential } from './credential';
+import { access } from './credential';
 import { embedded } from './embed';
 import { chooseLanguage, chooseTheme, theme } from './preferences';
 import { useSession } from './session';
+import { signOut } from './signOut';
 import { useStore } from './store';
 
 const sections: { name: string; label: PlainKey; teamOnly?: true }[] = [
@@ -22,11 +23,11 @@ const sections: { name: string; label: PlainKey; teamOnly?: true }[] = [
   { name: 'search', label: 'nav.search', teamOnly: true },
 ];
 
-/** The name and the preferences. In a frame, the page around it has its own. */
+/** The name, the preferences and signing out. In a frame, the page around it has its own. */
 function Masthead() {
   const { config, me, team } = useSession();
   const dark = useStore(theme) === 'dark';
-  const returnUrl = useStore(credential)?.returnUrl;
+  const { returnUrl } = useStore(access);
   const back = config.name ? t('shell.backTo', { name: config.name }) : t('shell.back');
   return (
     <div class="masthead">
@@ -46,6 +47,7 @@ function Masthead() {
           onChange={chooseLanguage}
         />
         <Button kind="quiet" icon={dark ? 'sun' : 'moon'} label={t(dark ? 'shell.light' : 'shell.dark')} onClick={() => chooseTheme(dark ? 'light' : 'dark')} />
+        <Button kind="quiet" icon="signOut" onClick={signOut}>{t('shell.signOut')}</Button>
       </div>
     </div>
   );

@@ -1,47 +1,61 @@
 import { Store } from './store';
 
-export interface Credential {
-  token: string;
+/** Where the page stands with its token. */
+export type Access = {
   /** Kept beside the token, because the API no longer answers once the token has ended. */
   returnUrl: string | null;
+} & (
+  | {
+      /** A token is `unchecked` until the API has said whose it is. While `signingOut` it serves only to revoke itself. */
+      state: 'unchecked' | 'open' | 'signingOut';
+      token: string;
+      /** Why signing out has failed. */
+      error?: Error;
+    }
+  | {
+      /** The page is `away` while the browser keeps it for Back, and has been `left` once it is shown again. */
+      state: 'missing' | 'expired' | 'away' | 'left' | 'signedOut';
+      token?: undefined;
+    }
+);
+
+/** The token is kept in memory, since a history entry or storage would hand it to the browser's next user. */
+export const access = new Store<Access>({ state: 'missing', returnUrl: null });
+
+/** A host that answers entrega:expired with the same link again must not start a loop. */
+let lastExpired: string | undefined;
+
+const isInUse = (token: string) => access.value.token === token && access.value.state !== 'signingOut';
+
+/** Takes the token of a link. */
+export function offerToken(token: string): void {
+  if (token === lastExpired) access.set({ state: 'expired', returnUrl: access.value.returnUrl });
+  else if (!isInUse(token)) access.set({ state: 'unchecked', token, returnUrl: null });
 }
 
-const storageKey = 'entrega.credential';
+export const webUrl = (url: unknown): string | null => (typeof url === 'string' && /^https?:\/\//i.test(url) ? url : null);
 
-export const credential = new Store<Credential | null>(null);
-
-/** The last token that the API refused, or whose time ran out. */
-export const endedToken = new Store<string | null>(null);
-
-function parse(value: unknown): Credential | null {
-  if (typeof value !== 'object' || value === null || !('token' in value) || typeof value.token !== 'string') return null;
-  return { token: value.token, returnUrl: 'returnUrl' in value && typeof value.returnUrl === 'string' ? value.returnUrl : null };
+/** Lets requests use a token, unless another has replaced it meanwhile. */
+export function acceptToken(token: string, returnUrl: string | null): void {
+  if (isInUse(token)) access.set({ state: 'open', token, returnUrl: webUrl(returnUrl) });
 }
 
-/**
- * Finds the token after a reload. The history entry holds it even where storage is blocked, and keeps two frames
- * of one tab apart. Session storage covers an address that was typed into the same tab.
- */
-export function recall(): Credential | null {
-  try {
-    return parse(history.state) ?? parse(JSON.parse(sessionStorage.getItem(storageKey) ?? 'null'));
-  } catch {
-    return null;
+/** Forgets a token that the API has refused, or whose time has run out. */
+export function expireToken(token: string, returnUrl?: string): void {
+  if (!isInUse(token)) return;
+  lastExpired = token;
+  access.set({ state: 'expired', returnUrl: webUrl(returnUrl) ?? access.value.returnUrl });
+}
+
+/** Returns the token for a screen's request. It waits while a new one is checked, since that may be another customer's. */
+export async function checkedToken(): Promise<string | undefined> {
+  while (access.value.state === 'unchecked') {
+    await new Promise<void>((resolve) => {
+      const unsubscribe = access.subscribe(() => {
+        unsubscribe();
+        resolve();
+      });
+    });
   }
-}
-
-export function remember(value: Credential): void {
-  credential.set(value);
-  history.replaceState(value, '');
-  try {
-    sessionStorage.setItem(storageKey, JSON.stringify(value));
-  } catch {
-    // A frame loses its storage together with third-party cookies.
-  }
-}
-
-export function rememberReturnUrl(token: string, returnUrl: string | null): void {
-  const current = credential.value;
-  if (current?.token !== token || current.returnUrl === returnUrl) return;
-  if (returnUrl === null || /^https?:\/\//i.test(returnUrl)) remember({ token, returnUrl });
+  return access.value.state === 'open' ? access.value.token : undefined;
 }

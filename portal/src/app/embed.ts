@@ -5,7 +5,7 @@ export const embedded = window.parent !== window;
 type Message =
   | { type: 'entrega:height'; height: number }
   | { type: 'entrega:ready'; expiresAt: string | null }
-  | { type: 'entrega:expired' };
+  | { type: 'entrega:expired' | 'entrega:signed-out' };
 
 /** Posts to the framing page. The browser delivers the message only if that page is on an allowed origin. */
 export function tellParent(config: Config, message: Message): void {
@@ -15,6 +15,13 @@ export function tellParent(config: Config, message: Message): void {
   for (const origin of config.allowedOrigins ?? []) {
     if (parentOrigin === 'null' || parentOrigin === origin) window.parent.postMessage(message, origin);
   }
+}
+
+/** Listens to the framing page. The content security policy has made sure that it is on an allowed origin. */
+export function onParentSignOut(listener: () => void): void {
+  addEventListener('message', ({ source, data }: MessageEvent<{ type?: unknown } | null>) => {
+    if (embedded && source === window.parent && data?.type === 'entrega:sign-out') listener();
+  });
 }
 
 export function reportHeight(root: HTMLElement, config: Config): void {

@@ -1,4 +1,4 @@
-import { credential, recall, remember } from './credential';
+import { offerToken } from './credential';
 import { Store, useStore } from './store';
 
 // Routes live in the fragment, so the server has one page to serve, under whatever prefix it sits.
@@ -34,9 +34,40 @@ export function href(path: string, query: Query = {}): string {
   return `#${path}${search && '?'}${search}`;
 }
 
+/** The one tenant or namespace that this document shows, as GET /me names it. */
+let account: string | undefined;
+
+/**
+ * The account in whose session the open address was made, or null for one that came from outside. Each history
+ * entry records it, because an address can hold a search text, and Back must not show that to another account.
+ */
+let addressOwner: string | null = null;
+
 export function navigate(to: string, { replace = false } = {}): void {
-  history[replace ? 'replaceState' : 'pushState'](credential.value, '', to);
+  history[replace ? 'replaceState' : 'pushState'](addressOwner && { account: addressOwner }, '', to);
   route.set(parse(to));
+}
+
+/** Shows an address, or the first screen if the address is another account's. */
+function showOwnAddress(to: string): void {
+  const foreign = account !== undefined && addressOwner !== null && addressOwner !== account;
+  addressOwner = account ?? addressOwner;
+  navigate(foreign ? '#/' : to, { replace: true });
+}
+
+/**
+ * Ties the document to the account of its first token. A token of another account gets false and a new document,
+ * so that no cache, timer or late reply of the first is left.
+ */
+export function bindAccount(tokenAccount: string, token: string): boolean {
+  if ((account ??= tokenAccount) === tokenAccount) {
+    if (addressOwner !== account) showOwnAddress(hrefWith({}));
+    return true;
+  }
+  const path = addressOwner === null ? hrefWith({}).slice(1) : '/';
+  history.replaceState(null, '', `#${new URLSearchParams({ token, path }).toString()}`);
+  location.reload();
+  return false;
 }
 
 /** Returns the current address with some of its parameters changed. */
@@ -52,17 +83,17 @@ export function setFilters(changes: Query, options?: { replace?: boolean }): voi
 function readAddress(): void {
   const link = new URLSearchParams(location.hash.startsWith('#/') ? '' : location.hash.slice(1));
   const token = link.get('token')?.trim();
-  if (token) {
-    const known = credential.value ?? recall();
-    remember(known?.token === token ? known : { token, returnUrl: null });
-    // A link without a path renews the token, and stays on the screen that is open.
-    const path = link.get('path');
-    navigate(path ? `#/${path.replace(/^\/+/, '')}` : hrefWith({}), { replace: true });
+  if (!token) {
+    const entry = history.state as { account?: string } | null;
+    addressOwner = entry && (entry.account ?? 'unknown');
+    showOwnAddress(location.hash || '#/');
     return;
   }
-  const known = credential.value ?? recall();
-  if (known) remember(known);
-  route.set(parse(location.hash));
+  offerToken(token);
+  // A link without a path stays on the screen that is open, if it turns out to be for the same account.
+  const path = link.get('path');
+  if (path) addressOwner = null;
+  navigate(path ? `#/${path.replace(/^\/+/, '')}` : hrefWith({}), { replace: true });
 }
 
 export function startRouter(): void {

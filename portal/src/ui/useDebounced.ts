@@ -3,11 +3,11 @@ import { useEffect, useState } from 'preact/hooks';
 export const typingPauseMs = 350;
 
 /** Follows a value once it has stopped changing. */
-export function useDebounced<T>(value: T): T {
+export function useDebounced<T>(value: T, pauseMs = typingPauseMs): T {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
-    const timer = setTimeout(() => setSettled(value), typingPauseMs);
+    const timer = setTimeout(() => setSettled(value), pauseMs);
     return () => clearTimeout(timer);
-  }, [value]);
+  }, [value, pauseMs]);
   return settled;
 }

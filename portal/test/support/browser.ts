@@ -2,13 +2,18 @@ import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { after, type TestContext } from 'node:test';
 import axe from 'axe-core';
-import { chromium, type BrowserContextOptions, type Frame, type Locator, type Page } from 'playwright-core';
+import { chromium, type Browser, type BrowserContextOptions, type Frame, type Locator, type Page } from 'playwright-core';
 import { eventually, setting, waitLimitMs } from './system';
 
-const browser = await chromium.launch({
-  executablePath: setting('CHROMIUM'),
-  args: ['--disable-gpu', '--disable-quic', '--test-third-party-cookie-phaseout', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1'],
-});
+function launch(ignoreDefaultArgs: string[] = []): Promise<Browser> {
+  return chromium.launch({
+    executablePath: setting('CHROMIUM'),
+    args: ['--disable-gpu', '--disable-quic', '--test-third-party-cookie-phaseout', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1'],
+    ignoreDefaultArgs,
+  });
+}
+
+const browser = await launch();
 after(() => browser.close());
 
 /**
@@ -33,6 +38,16 @@ export async function open(t: TestContext, url: string, options: BrowserContextO
     await context.close();
     assert.deepEqual([...faults, ...cookies], []);
   });
+  await page.goto(url);
+  return page;
+}
+
+/** Opens an address in a browser whose back-forward cache is on, as it is for customers. Playwright turns it off by default. */
+export async function openWithPageCache(t: TestContext, url: string): Promise<Page> {
+  const caching = await launch(['--disable-back-forward-cache']);
+  t.after(() => caching.close());
+  const page = await caching.newPage({ locale: 'en-US' });
+  page.setDefaultTimeout(waitLimitMs);
   await page.goto(url);
   return page;
 }

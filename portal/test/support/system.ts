@@ -25,11 +25,11 @@ export async function eventually<T>(check: () => T | Promise<T>): Promise<T> {
   }
 }
 
-/** Calls REST with the namespace's key and returns the reply's data. A string body is sent as it is. */
-export async function rest<T>(method: string, path: string, body?: object | string): Promise<T> {
+/** Calls REST with a key, by default the namespace's, and returns the reply's data. A string body is sent as it is. */
+export async function rest<T>(method: string, path: string, body?: object | string, key = setting('ENTREGA_KEY')): Promise<T> {
   const response = await fetch(setting('ENTREGA_URL') + path, {
     method,
-    headers: { Authorization: `Bearer ${setting('ENTREGA_KEY')}`, 'Content-Type': 'application/json' },
+    headers: { Authorization: `Bearer ${key}`, 'Content-Type': 'application/json' },
     body: typeof body === 'object' ? JSON.stringify(body) : body,
   });
   const text = await response.text();
@@ -70,6 +70,7 @@ export interface Endpoint {
   active: boolean;
   paused: boolean;
   secret: string;
+  publicKey: string | null;
 }
 
 export const endpoint = (id: string): Promise<Endpoint> => rest('GET', `/webhook-endpoints/${id}`);

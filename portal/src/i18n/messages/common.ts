@@ -117,11 +117,27 @@ export const commonMessages = {
     'Este link expirou ou foi revogado. Obtenha um novo no mesmo lugar.',
     'Este enlace caducó o fue revocado. Consigue uno nuevo en el mismo lugar.',
   ],
+  'session.left.text': [
+    'A session ends when you leave this page. Open your link again.',
+    'A sessão termina quando você sai desta página. Abra seu link de novo.',
+    'La sesión termina al salir de esta página. Abre tu enlace de nuevo.',
+  ],
   'session.missing': ['This page needs a link', 'Esta página precisa de um link', 'Esta página necesita un enlace'],
   'session.missing.text': [
     'Open it from the product that sends your webhooks.',
     'Abra-a a partir do produto que envia seus webhooks.',
     'Ábrela desde el producto que envía tus webhooks.',
+  ],
+  'session.notSignedOut': [
+    'Signing out failed. Your link may still work.',
+    'Não foi possível sair. Seu link ainda pode funcionar.',
+    'No se pudo cerrar la sesión. Tu enlace puede seguir funcionando.',
+  ],
+  'session.signedOut': ['You have signed out', 'Você saiu', 'Has cerrado la sesión'],
+  'session.signedOut.text': [
+    'To come back, get a new link. Your webhooks are still being sent.',
+    'Para voltar, obtenha um novo link. Seus webhooks continuam sendo enviados.',
+    'Para volver, consigue un enlace nuevo. Tus webhooks se siguen enviando.',
   ],
 
   'shell.back': ['Go back', 'Voltar', 'Volver'],
@@ -131,6 +147,7 @@ export const commonMessages = {
   'shell.language': ['Language', 'Idioma', 'Idioma'],
   'shell.light': ['Use the light theme', 'Usar o tema claro', 'Usar el tema claro'],
   'shell.readOnly': ['You have read-only access.', 'Seu acesso é somente leitura.', 'Tu acceso es de solo lectura.'],
+  'shell.signOut': ['Sign out', 'Sair', 'Cerrar sesión'],
   'shell.suspended': ['This account is suspended', 'Esta conta está suspensa', 'Esta cuenta está suspendida'],
   'shell.suspended.text': [
     'Deliveries wait, and nothing can be changed. Contact your provider.',

@@ -1,0 +1,62 @@
+import type { ComponentChildren } from 'preact';
+import { useEffect } from 'preact/hooks';
+import { describe } from '../api/error';
+import { t } from '../i18n';
+import { Button, LinkButton } from '../ui/Button';
+import { Card } from '../ui/Card';
+import { Empty, Loading } from '../ui/states';
+import type { Config } from './config';
+import { tellParent } from './embed';
+import { signOut } from './signOut';
+
+// The screens for when there is no session to show.
+
+export function Alone({ config, children }: { config: Config; children: ComponentChildren }) {
+  useEffect(() => {
+    document.title = config.name || 'Webhooks';
+  }, [config]);
+  return (
+    <main class="alone">
+      <h1 class="brand">{config.logo && <img src={config.logo} alt="" />}{config.name || 'Webhooks'}</h1>
+      <Card flush>{children}</Card>
+    </main>
+  );
+}
+
+const endings = {
+  missing: { icon: 'lock', title: 'session.missing', text: 'session.missing.text', message: 'entrega:expired' },
+  expired: { icon: 'clock', title: 'session.ended', text: 'session.ended.text', message: 'entrega:expired' },
+  left: { icon: 'lock', title: 'session.ended', text: 'session.left.text', message: 'entrega:expired' },
+  // A host answers entrega:expired with a new link, which would undo the sign-out.
+  signedOut: { icon: 'signOut', title: 'session.signedOut', text: 'session.signedOut.text', message: 'entrega:signed-out' },
+} as const;
+
+export function Ended({ config, how, returnUrl }: { config: Config; how: keyof typeof endings; returnUrl: string | null }) {
+  const { icon, title, text, message } = endings[how];
+  useEffect(() => tellParent(config, { type: message }), [config, message]);
+  return (
+    <Alone config={config}>
+      <div role="alert">
+        <Empty icon={icon} title={t(title)} text={t(returnUrl ? 'session.ended.return' : text)}>
+          {returnUrl && <LinkButton kind="primary" href={returnUrl} target="_top">{config.name ? t('shell.backTo', { name: config.name }) : t('shell.back')}</LinkButton>}
+        </Empty>
+      </div>
+    </Alone>
+  );
+}
+
+export function SigningOut({ config, error }: { config: Config; error: Error | undefined }) {
+  return (
+    <Alone config={config}>
+      {error ? (
+        <div role="alert">
+          <Empty icon="alert" title={t('session.notSignedOut')} text={describe(error)}>
+            <Button icon="resend" onClick={signOut}>{t('action.retry')}</Button>
+          </Empty>
+        </div>
+      ) : (
+        <Loading />
+      )}
+    </Alone>
+  );
+}
