@@ -91,8 +91,8 @@ var _ = backends.Describe("The histories of one name", func(empty func() string)
 
 	DescribeTable("are joined with nothing lost", func(join func()) {
 		old, oldUsage, oldTrail := r.records(), r.rolledUp("shop"), r.trail(store.AuditQuery{})
-		r.bind("uid-2")
 		r.clock.Step(time.Minute)
+		r.bind("uid-2")
 		crm, fresh := endpoint("crm"), endpoint("fresh")
 		crm.UID, crm.URL, fresh.URL = "another", "https://crm.example.com/newer", "https://fresh.example.com"
 		receipt := r.publish(tagged(keyed("second", `{"n":2}`, crm, fresh), "order:2"))
