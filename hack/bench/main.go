@@ -28,7 +28,7 @@ const neighbours = "neighbours"
 // stages run in order, each on one database and then on the other. Endpoints stay once they are
 // made, so the parts that need thousands come last.
 var stages = [][]part{
-	{{"idle", idleMemory}, {"everyday", everyday}},
+	{{"idle", idleMemory}, {"everyday", everyday}, {"baseline", againstBaseline}},
 	{{"plain", plain}, {"latency", latency}, {"variants", variants}, {"distance", distance}, {"replicas", replicas}, {"recover", recovery}},
 	{
 		{"neighbours/readers", slowReaders(24)}, {"neighbours/readers-x10", slowReaders(240)},
@@ -54,6 +54,7 @@ type options struct {
 	scale                 float64
 	window, idle          time.Duration
 	programs, release     string
+	baseline              string
 	chart, profile, flags string
 }
 
@@ -75,6 +76,7 @@ func main() {
 	flag.DurationVar(&opts.idle, "idle", 0, "how long the bystanders idle beside hanging endpoints (default: they have never sent)")
 	flag.StringVar(&opts.programs, "programs", "", "`directory` of the entrega to measure (default bin)")
 	flag.StringVar(&opts.release, "release", "", "`directory` of the earlier entrega that writes the store to migrate")
+	flag.StringVar(&opts.baseline, "baseline", "", "`path` of the entrega that the part baseline compares with")
 	flag.StringVar(&opts.profile, "profile", "", "`directory` for the dispatcher's CPU and heap profiles of each part")
 	flag.StringVar(&opts.chart, "chart", "docs/performance.svg", "`file` for the chart of a complete run")
 	flag.StringVar(&opts.flags, "dispatcher-flags", "", "extra `flags` for the dispatchers")

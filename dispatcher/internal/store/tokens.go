@@ -14,7 +14,7 @@ import (
 const (
 	// MaxTokens is how many live tokens a tenant may have.
 	MaxTokens = 1000
-	// maxConsoleTokens is how many of a user's are kept. A newer one replaces the oldest, since none can be revoked by hand.
+	// maxConsoleTokens is how many of a user's are kept. A newer one replaces the oldest.
 	maxConsoleTokens = 50
 	// keyUseLife is how long the last use of a key is remembered.
 	keyUseLife = 400 * 24 * time.Hour
