@@ -62,6 +62,9 @@ func (r *Request) checkNamespace() error {
 	if namespace == "" {
 		return nil
 	}
+	if webhook.IsSetAside(namespace) {
+		return webhook.Errorf(webhook.NotFound, "namespace not found; no namespace's name holds a dot")
+	}
 	if !isUser {
 		if err := r.checkServed(); err != nil {
 			return err
