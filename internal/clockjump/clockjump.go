@@ -16,10 +16,10 @@ import (
 const (
 	// Tolerance is the largest jump that goes unnoticed.
 	Tolerance = time.Minute
-	// DoubtAhead and DoubtBack are how long a program must have run after a jump to believe it. Doubting a jump
-	// ahead only keeps old data longer. Doubting a jump back shows in the dates of new data, so it ends sooner.
+	// DoubtAhead is how long a program must have run after a jump ahead to believe it. The doubt only keeps old data longer.
 	DoubtAhead = 24 * time.Hour
-	DoubtBack  = time.Hour
+	// DoubtBack is the same for a jump back. It is shorter, because that doubt shows in the dates of new data.
+	DoubtBack = time.Hour
 
 	maxJumps = 16
 )

@@ -31,7 +31,9 @@ func restoredDatabaseSpecs() {
 		shop.offboard("globex")
 		shop.changeTenant("initech", `{"suspended":true}`)
 		// A reply waits only a few seconds for the ledger.
-		Eventually(func() string { return shop.kubectl("get", "secret", "-l", "entrega.dev/use=ledger", "-o", ledgerEntries) }).
+		Eventually(func() string {
+			return shop.kubectl("get", "secret", "-l", "entrega.dev/use=ledger", "-o", ledgerEntries)
+		}).
 			Should(ContainSubstring(`"initech"`))
 		shop.patch("crm", "paused: false")
 		Eventually(crm.bodies).Should(ConsistOf(`"kept"`))

@@ -113,8 +113,8 @@ func usageSpecs() {
 		stats := "/webhook-endpoints/" + shop.endpoint("crm", unusedURL, "paused: true") + "/stats"
 		hour := must(time.Parse(time.RFC3339, shop.publish("e", "1").CreatedAt)).Truncate(time.Hour)
 		Eventually(shop.usageByTenant).WithArguments("").Should(HaveKeyWithValue("", HaveField("Events", 1)))
-		at := func(hours time.Duration) string {
-			return hour.Add(hours * time.Hour).In(time.FixedZone("", -3*3600)).Format(time.RFC3339)
+		at := func(hours int) string {
+			return hour.Add(time.Duration(hours) * time.Hour).In(time.FixedZone("", -3*3600)).Format(time.RFC3339)
 		}
 		for query, events := range map[string]int{
 			"&since=" + at(-48) + "&until=" + at(0): 0, "&since=" + at(0) + "&until=" + at(1): 1, "&since=" + at(1) + "&until=" + at(48): 0,
@@ -124,6 +124,10 @@ func usageSpecs() {
 				Expect(get[traffic](shop, path+"?interval=day"+query).Total.Events).To(Equal(events), path+query)
 			}
 		}
+		within := "?since=" + hour.Add(time.Second).Format(time.RFC3339) + "&until=" + hour.Add(2*time.Second).Format(time.RFC3339)
+		for _, path := range []string{stats, "/overview"} {
+			Expect(get[traffic](shop, path+within).Total.Events).To(Equal(1), "a chart takes any time, and counts its hour whole")
+		}
 	})
 
 	It("refuses a query that it cannot answer, and names the parameter", func() {
@@ -131,8 +135,7 @@ func usageSpecs() {
 		for path, name := range map[string]string{
 			"/usage?interval=month": "interval", "/usage?endpointId=crm": "endpointId", "/usage?since=2026-02-01&until=2026-01-01": "until",
 			stats + "?since=2020-01-01": "since", stats + "?since=0001-01-01&until=9999-01-01&interval=day": "since", "/overview?since=2020-01-01": "since",
-			"/usage?until=2026-03-01T00:00:00%2B05:30": "until: must be on a whole hour", "/overview?until=2026-03-01T23:59:59Z": "until: must be on a whole hour",
-			stats + "?since=2026-03-01T00:30:00Z&until=2026-03-02": "since: must be on a whole hour",
+			"/usage?until=2026-03-01T00:00:00%2B05:30": "until: must be on a whole hour", "/usage?since=2026-03-01T00:30:00Z": "since: must be on a whole hour",
 		} {
 			Expect(shop.call("GET", path, "")).To(beRefusal(422, name), "%s", path)
 		}

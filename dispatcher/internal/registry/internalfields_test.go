@@ -42,7 +42,7 @@ var _ = ginkgo.Describe("An internal field", func() {
 	isInternal := func(f *InternalFields) bool {
 		ginkgo.GinkgoHelper()
 		entry, refusal := f.Lookup(ctx, "shop", "risk", true)
-		Expect(refusal).To(BeNil())
+		Expect(refusal).NotTo(HaveOccurred())
 		return entry.Internal
 	}
 

@@ -54,8 +54,8 @@ func trafficOf(interval string, s *service.Stats) Traffic {
 }
 
 type statsQuery struct {
-	Since    instant `query:"since" doc:"On a whole hour in UTC. The default gives 24 hours or 30 days. A reply has at most 1,000 buckets."`
-	Until    instant `query:"until" doc:"Exclusive, and on a whole hour in UTC. The default is now."`
+	Since    instant `query:"since" doc:"An hour that it cuts counts whole. The default gives 24 hours or 30 days. A reply has at most 1,000 buckets."`
+	Until    instant `query:"until" doc:"Exclusive. An hour that it cuts counts whole. The default is now."`
 	Interval string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is hour."`
 }
 
@@ -67,8 +67,8 @@ func getEndpointStats(c *call, q *statsQuery, _ *none) (one[Traffic], error) {
 
 type overviewQuery struct {
 	Tenant   string  `query:"tenant"`
-	Since    instant `query:"since" doc:"On a whole hour in UTC. The default gives 24 hours or 30 days. A reply has at most 1,000 buckets."`
-	Until    instant `query:"until" doc:"Exclusive, and on a whole hour in UTC. The default is now."`
+	Since    instant `query:"since" doc:"An hour that it cuts counts whole. The default gives 24 hours or 30 days. A reply has at most 1,000 buckets."`
+	Until    instant `query:"until" doc:"Exclusive. An hour that it cuts counts whole. The default is now."`
 	Interval string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is hour."`
 }
 

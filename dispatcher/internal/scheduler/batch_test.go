@@ -139,7 +139,7 @@ var _ = backends.Describe("Batches", func(empty func() string) {
 		w.add("crm", failingOnce, batchesOf(3))
 		receipts := w.publish(r, "crm", 3)
 		Eventually(failures).Should(Equal(1))
-		Expect(r.store.EraseEvent(ctx, "shop", receipts[1].EventID)).To(Succeed())
+		Expect(r.store.BeginEventErasure(ctx, "shop", receipts[1].EventID)).Error().NotTo(HaveOccurred())
 		retry(1)
 		r.drain()
 		Expect(batches()).To(Equal([][]int{{0, 1, 2}, {0, 2}}))

@@ -186,7 +186,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 	It("does not send an erased event that it had in memory", func() {
 		gate := make(chan int)
 		w.add("crm", gated(gate), func(ep *webhook.Endpoint) { ep.Policy.MaxConcurrency = 1 })
-		Expect(r.store.EraseEvent(ctx, "shop", w.publish(r, "crm", 3)[1].EventID)).To(Succeed())
+		Expect(r.store.BeginEventErasure(ctx, "shop", w.publish(r, "crm", 3)[1].EventID)).Error().NotTo(HaveOccurred())
 		gate <- 200
 		gate <- 200
 		r.drain()

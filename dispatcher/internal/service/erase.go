@@ -21,12 +21,14 @@ func (r *Request) EraseEvent(ctx context.Context, id string) error {
 	if err := r.requireWholeNamespace(auth.Manage, "erase events"); err != nil {
 		return err
 	}
-	if err := r.s.store.EraseEvent(context.WithoutCancel(ctx), r.caller.Scope.Namespace, id); err != nil {
+	erasure, err := r.s.store.BeginEventErasure(context.WithoutCancel(ctx), r.caller.Scope.Namespace, id)
+	if err != nil {
 		return err
 	}
+	// The event is gone even if the rest fails, and a repeat would not find it.
 	id, _ = webhook.ParseID(webhook.EventPrefix, id)
 	r.auditDone(ctx, webhook.AuditLine{Action: webhook.EventErased, Changes: webhook.Changes{}.With("eventId", id, nil)})
-	return nil
+	return r.s.store.RunErasure(context.WithoutCancel(ctx), erasure)
 }
 
 // EraseTenant is EraseEvent for all of a tenant's events, and removes its URLs from the audit trail. It returns

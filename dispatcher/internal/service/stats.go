@@ -52,6 +52,7 @@ func (r *Request) traffic(ctx context.Context, q UsageQuery) (Stats, error) {
 	for i := range stats.Buckets {
 		stats.Buckets[i].Start = first.Add(time.Duration(i) * length)
 	}
+	q.Period = inWholeHours(q.Period)
 	if count > 0 && q.Since.After(first) {
 		stats.Buckets[0].Start, stats.Total.Start = q.Since, q.Since
 	}
@@ -65,10 +66,19 @@ func (r *Request) traffic(ctx context.Context, q UsageQuery) (Stats, error) {
 	return stats, err
 }
 
+// inWholeHours widens a period to the hours that it touches, since counts are kept by the hour.
+func inWholeHours(p Period) Period {
+	p.Since = p.Since.Truncate(time.Hour)
+	if hour := p.Until.Truncate(time.Hour); !hour.Equal(p.Until) {
+		p.Until = hour.Add(time.Hour)
+	}
+	return p
+}
+
 // bucketsOf returns the start of the first interval that overlaps a period, and how many do. Without an end, the
 // period ends with the interval in progress.
 func bucketsOf(p Period, interval Interval, now time.Time) (first time.Time, count int, err error) {
-	if err := cmp.Or(checkPeriod(p), checkWholeHours(p)); err != nil {
+	if err := checkPeriod(p); err != nil {
 		return first, 0, err
 	}
 	length, last := time.Duration(interval), now

@@ -9,25 +9,26 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// EraseEvent removes an event with its deliveries, attempts and idempotency key, or returns NotFound.
-// When it returns, the event's bytes are in no file of a SQLite store.
-func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
+// BeginEventErasure removes an event with its deliveries, attempts and idempotency key, or returns NotFound.
+// RunErasure then takes its bytes out of a SQLite store's files.
+func (s *Store) BeginEventErasure(ctx context.Context, namespace, id string) (*Erasure, error) {
 	scope := webhook.Scope{Namespace: namespace}
 	search := s.newSearch(ctx, scope)
 	e, err := search.findEvent(scope, id)
-	if err != nil {
-		return unavailable(err)
+	if err == nil {
+		err = search.checkErasable(*e)
 	}
-	if err := search.checkErasable(*e); err != nil {
-		return unavailable(err)
+	if err != nil {
+		return nil, unavailable(err)
 	}
 	err = s.ledgerTask(ctx, scope, 1, func(t *txn, _ *namespaceRow) error {
 		return t.addToLedger(namespace, webhook.LedgerEntry{Kind: webhook.EventErasure, Subject: s.codec.EventID(e)}, e.Position)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.eraseEvent(ctx, eventErasureKey(namespace, e))
+	key := eventErasureKey(namespace, e)
+	return &Erasure{ErasureKey: key}, s.erase(ctx, key, []int64{key.Event})
 }
 
 func eventErasureKey(namespace string, e *schema.Entry) ErasureKey {

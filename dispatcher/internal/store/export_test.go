@@ -14,3 +14,12 @@ func (s *Store) IndexAll(ctx context.Context, namespace string) error {
 	}
 	return s.index(ctx, n, 1)
 }
+
+// EraseEvent takes the erasure of an event through both of its steps.
+func (s *Store) EraseEvent(ctx context.Context, namespace, id string) error {
+	erasure, err := s.BeginEventErasure(ctx, namespace, id)
+	if err != nil {
+		return err
+	}
+	return s.RunErasure(ctx, erasure)
+}

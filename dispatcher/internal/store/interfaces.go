@@ -72,5 +72,5 @@ type History interface {
 	EndpointBacklog(ctx context.Context, endpointID string) (Backlog, error)
 	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
 
-	EraseEvent(ctx context.Context, namespace, id string) error
+	BeginEventErasure(ctx context.Context, namespace, id string) (*Erasure, error)
 }
