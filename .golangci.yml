@@ -110,7 +110,7 @@ linters:
           deny:
             - {pkg: github.com/entrega-dev/entrega/dispatcher/internal/store$, desc: it is a higher layer}
         shared:
-          files: ["!$test", "**/api/**", "**/internal/endpointspec/**", "**/internal/expr/**", "**/internal/transform/**", "**/internal/brokerurl/**"]
+          files: ["!$test", "**/api/**", "**/internal/endpoint/**", "**/internal/expr/**", "**/internal/transform/**", "**/internal/endpoint/brokerurl/**"]
           deny:
             - {pkg: github.com/entrega-dev/entrega/controllers, desc: both programs share this package}
             - {pkg: github.com/entrega-dev/entrega/dispatcher, desc: both programs share this package}

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
@@ -23,7 +23,7 @@ func trim(obj runtime.Object) {
 	case *corev1.Secret:
 		kubecache.TrimSecret(known)
 	case *entregav1.WebhookEndpoint:
-		if kubecache.TrimEndpoint(known); !endpointspec.HasEmptyFilter(known) {
+		if kubecache.TrimEndpoint(known); !endpoint.HasEmptyFilter(known) {
 			known.ManagedFields = nil
 		}
 	default:
@@ -60,7 +60,7 @@ func cacheOptions(namespaces []string, log logr.Logger) cache.Options {
 		SyncPeriod:       new(time.Duration(0)),
 		DefaultTransform: trimNew,
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpointspec.UseLabel: endpointspec.UseEndpoint})},
+			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpoint.UseLabel: endpoint.UseEndpoint})},
 		},
 		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 			var informer toolscache.SharedIndexInformer

@@ -13,13 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
-// Reasons of the conditions, besides those of an endpointspec.Problem.
+// Reasons of the conditions, besides those of an endpoint.Problem.
 const (
 	reasonReady              = "Ready"
 	reasonPaused             = "Paused"
@@ -33,7 +33,7 @@ const (
 // generated Secret is passed in because the cache may not have it yet.
 func (r *reconciler) inspect(
 	ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret,
-) (problem *endpointspec.Problem, warnings []string, readErr error) {
+) (problem *endpoint.Problem, warnings []string, readErr error) {
 	lookup := func(name string) (*corev1.Secret, bool) {
 		if generated != nil && name == generated.Name {
 			return generated, true
@@ -43,9 +43,9 @@ func (r *reconciler) inspect(
 		readErr = errors.Join(readErr, client.IgnoreNotFound(err))
 		return secret, err == nil
 	}
-	warnings = endpointspec.Warnings(obj, lookup)
+	warnings = endpoint.Warnings(obj, lookup)
 	warnings = append(warnings, r.defaults.SigningWarnings(obj, lookup)...)
-	if generated != nil && endpointspec.HoldsReplacement(generated) {
+	if generated != nil && endpoint.HoldsReplacement(generated) {
 		warnings = append(warnings, replacedWarning(generated.Name))
 	}
 	_, problem = r.defaults.ResolveCredentials(obj, lookup)
@@ -58,14 +58,14 @@ func (r *reconciler) inspect(
 // compileVerdicts lets endpoints with the same expression, and the many passes over one endpoint, share one compilation.
 var compileVerdicts = memo.NewVerdicts(16384)
 
-func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpointspec.Problem {
+func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpoint.Problem {
 	if spec.Filter != "" {
 		err := compileVerdicts.Check(func() error {
 			_, err := expr.Compile(spec.Filter)
 			return err
 		}, []byte("filter"), []byte(spec.Filter))
 		if err != nil {
-			return &endpointspec.Problem{Reason: endpointspec.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
+			return &endpoint.Problem{Reason: endpoint.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
 		}
 	}
 	if batched := spec.Batch != nil; spec.Transform != nil {
@@ -74,7 +74,7 @@ func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpointspec.Problem
 			return err
 		}, []byte("transform"), fmt.Appendf(nil, "%t %q", batched, *spec.Transform))
 		if err != nil {
-			return endpointspec.TransformProblem(err)
+			return endpoint.TransformProblem(err)
 		}
 	}
 	return nil
@@ -82,9 +82,9 @@ func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpointspec.Problem
 
 // describe fills in the part of status that follows from the spec, the Secrets and the rest of status.
 func (r *reconciler) describe(
-	status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, generated *corev1.Secret, problem *endpointspec.Problem,
+	status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, generated *corev1.Secret, problem *endpoint.Problem,
 ) {
-	status.ID = endpointspec.IDOf(obj)
+	status.ID = endpoint.IDOf(obj)
 	status.ObservedGeneration = obj.Generation
 	if target, err := url.Parse(obj.Spec.URL); err == nil {
 		status.Host = target.Host
@@ -94,7 +94,7 @@ func (r *reconciler) describe(
 		status.SigningSecretName = obj.Spec.SigningSecretName
 	} else if generated != nil {
 		status.SigningSecretName = generated.Name
-		status.LastRotation = cmp.Or(generated.Annotations[endpointspec.RotatedForAnnotation], status.LastRotation)
+		status.LastRotation = cmp.Or(generated.Annotations[endpoint.RotatedForAnnotation], status.LastRotation)
 	}
 	for _, condition := range []metav1.Condition{
 		readyCondition(status, obj, problem),
@@ -106,7 +106,7 @@ func (r *reconciler) describe(
 	}
 }
 
-func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, problem *endpointspec.Problem) metav1.Condition {
+func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, problem *endpoint.Problem) metav1.Condition {
 	c := metav1.Condition{Type: entregav1.ConditionReady, Status: metav1.ConditionFalse}
 	switch {
 	case !status.Active:
@@ -121,9 +121,9 @@ func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.Webh
 	default:
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasonReady, "Events are delivered."
 	}
-	if request := obj.Annotations[endpointspec.RotateAnnotation]; obj.Spec.SigningSecretName != "" && request != "" && request != status.LastRotation {
+	if request := obj.Annotations[endpoint.RotateAnnotation]; obj.Spec.SigningSecretName != "" && request != "" && request != status.LastRotation {
 		c.Message += fmt.Sprintf(" The annotation %s has no effect on your own Secret: move its %q entry to %q and write a new one.",
-			endpointspec.RotateAnnotation, endpointspec.SecretKey, endpointspec.PreviousKey)
+			endpoint.RotateAnnotation, endpoint.SecretKey, endpoint.PreviousKey)
 	}
 	return c
 }
@@ -140,7 +140,7 @@ func disabledMessage(status *entregav1.WebhookEndpointStatus) string {
 }
 
 // degradedCondition leaves the count out of its message, so that a failure costs no second write.
-func degradedCondition(status *entregav1.WebhookEndpointStatus, policy endpointspec.Policy) metav1.Condition {
+func degradedCondition(status *entregav1.WebhookEndpointStatus, policy endpoint.Policy) metav1.Condition {
 	c := metav1.Condition{Type: entregav1.ConditionDegraded, Status: metav1.ConditionFalse, Reason: reasonBelowThreshold}
 	switch {
 	case policy.AfterFailures == 0:

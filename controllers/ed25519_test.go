@@ -8,7 +8,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = Describe("an Ed25519 endpoint", func() {
@@ -23,12 +23,12 @@ var _ = Describe("an Ed25519 endpoint", func() {
 		Eventually(crm).Should(beReady())
 		old := entry("secret")
 		Expect(old).To(MatchRegexp(`^whsk_[A-Za-z0-9+/]{86}==$`))
-		Expect(crm().Status.PublicKey).To(And(HavePrefix("whpk_"), Equal(endpointspec.PublicKey(old))))
+		Expect(crm().Status.PublicKey).To(And(HavePrefix("whpk_"), Equal(endpoint.PublicKey(old))))
 
 		rotate("once")
 		Eventually(crm).Should(HaveField("Status.LastRotation", "once"))
 		Expect(entry("previous")).To(Equal(old))
-		Expect(crm().Status.PublicKey).To(And(Equal(endpointspec.PublicKey(entry("secret"))), Not(Equal(endpointspec.PublicKey(old)))))
+		Expect(crm().Status.PublicKey).To(And(Equal(endpoint.PublicKey(entry("secret"))), Not(Equal(endpoint.PublicKey(old)))))
 		clock.Step(24 * time.Hour)
 		settle()
 		Expect(entry("previous")).To(BeEmpty())
@@ -36,15 +36,15 @@ var _ = Describe("an Ed25519 endpoint", func() {
 	})
 
 	It("shows the public half of its owner's key, also while another Secret is missing", func() {
-		key := endpointspec.NewSecret(entregav1.SigningKeyEd25519)
+		key := endpoint.NewSecret(entregav1.SigningKeyEd25519)
 		obj.Spec.SigningSecretName, obj.Spec.HeadersSecretName = "own", "absent"
 		create(newSecret("own", key+"\n", true))
 		create(obj)
-		Eventually(crm).Should(And(beUnready("SecretNotFound", "absent"), HaveField("Status.PublicKey", endpointspec.PublicKey(key))))
+		Eventually(crm).Should(And(beUnready("SecretNotFound", "absent"), HaveField("Status.PublicKey", endpoint.PublicKey(key))))
 	})
 
 	It("is not ready with an HMAC secret that it finds, until a rotation", func() {
-		create(newSecret(endpointspec.GeneratedSecretName(obj), endpointspec.NewSecret(""), true))
+		create(newSecret(endpoint.GeneratedSecretName(obj), endpoint.NewSecret(""), true))
 		create(obj)
 		Eventually(crm).Should(And(beUnready("InvalidSecret", "whsk_"), HaveField("Status.PublicKey", "")))
 		rotate("once")

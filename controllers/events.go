@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // notice is the content of a Kubernetes Event.
@@ -39,9 +39,9 @@ func (r *reconciler) announce(ctx context.Context, obj *entregav1.WebhookEndpoin
 		}
 		notices = append(notices, notice{eventType, "Disabled", disabledMessage(after)})
 	}
-	if endpointspec.ShowsSecretLost(after) && !endpointspec.ShowsSecretLost(before) {
+	if endpoint.ShowsSecretLost(after) && !endpoint.ShowsSecretLost(before) {
 		ready := meta.FindStatusCondition(after.Conditions, entregav1.ConditionReady)
-		notices = append(notices, notice{corev1.EventTypeWarning, endpointspec.ReasonSecretLost, ready.Message})
+		notices = append(notices, notice{corev1.EventTypeWarning, endpoint.ReasonSecretLost, ready.Message})
 	}
 	for _, warning := range after.Warnings {
 		if !slices.Contains(before.Warnings, warning) {

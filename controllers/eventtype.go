@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
@@ -50,7 +50,7 @@ func (r *typeReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 func (r *typeReconciler) readyCondition(t *eventtype.Type) metav1.Condition {
 	problem, consequence := t.Report().Problem, " "+t.Report().Consequence()
 	if entry, _ := r.catalogue.Lookup(t.Object.Namespace, t.Field); entry.Type != nil && entry.Object.Name != t.Object.Name {
-		problem, consequence = &endpointspec.Problem{Reason: eventtype.ReasonDuplicateField, Message: fmt.Sprintf(
+		problem, consequence = &endpoint.Problem{Reason: eventtype.ReasonDuplicateField, Message: fmt.Sprintf(
 			"The EventType %q already has the field %q, and is the one in effect. Delete one of the two, or change its spec.field.",
 			entry.Object.Name, t.Field)}, ""
 	}

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // advanceLifecycle makes the writes that must come before the final status write, and returns the status
@@ -20,9 +20,9 @@ func (r *reconciler) advanceLifecycle(ctx context.Context, obj *entregav1.Webhoo
 		status.ActivatedAt = r.nextActivation(obj)
 	}
 	switch {
-	case endpointspec.ReactivationRequested(obj):
+	case endpoint.ReactivationRequested(obj):
 		return status, r.reactivate(ctx, obj, status)
-	case endpointspec.Disabled(obj) || endpointspec.Held(obj):
+	case endpoint.Disabled(obj) || endpoint.Held(obj):
 		return status, r.disable(ctx, obj, status)
 	default:
 		status.DisabledReason = ""
@@ -34,7 +34,7 @@ func (r *reconciler) reactivate(ctx context.Context, obj *entregav1.WebhookEndpo
 	status.Active, status.FailureCount, status.FailingSince = true, 0, nil
 	status.DisabledAt, status.DisabledReason = nil, ""
 	status.ActivatedAt = r.nextActivation(obj)
-	if endpointspec.SpecActive(obj) {
+	if endpoint.SpecActive(obj) {
 		return nil
 	}
 	base := obj.DeepCopy()
@@ -49,7 +49,7 @@ func (r *reconciler) disable(ctx context.Context, obj *entregav1.WebhookEndpoint
 	status.Active = false
 	status.DisabledAt = cmp.Or(status.DisabledAt, new(metav1.NewTime(r.clock.Now())))
 	status.DisabledReason = cmp.Or(status.DisabledReason, entregav1.DisabledManual)
-	if endpointspec.Marked(obj) {
+	if endpoint.Marked(obj) {
 		return nil
 	}
 	// Whoever set status.active to false may set it back at any moment. That reads as a reactivation
@@ -61,7 +61,7 @@ func (r *reconciler) disable(ctx context.Context, obj *entregav1.WebhookEndpoint
 	}
 	base := obj.DeepCopy()
 	obj.Spec.Active = new(false)
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.DisabledActivationAnnotation, status.ActivatedAt.UTC().Format(metav1.RFC3339Micro))
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpoint.DisabledActivationAnnotation, status.ActivatedAt.UTC().Format(metav1.RFC3339Micro))
 	if err := r.client.Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
 		return fmt.Errorf("setting spec.active to false: %w", err)
 	}
@@ -72,7 +72,7 @@ func (r *reconciler) disable(ctx context.Context, obj *entregav1.WebhookEndpoint
 // because the store orders activations by this time. A restored object remembers one only in its mark.
 func (r *reconciler) nextActivation(obj *entregav1.WebhookEndpoint) *metav1.MicroTime {
 	next := r.clock.Now().Truncate(time.Microsecond)
-	for _, activation := range []string{endpointspec.Activation(obj), obj.Annotations[endpointspec.DisabledActivationAnnotation]} {
+	for _, activation := range []string{endpoint.Activation(obj), obj.Annotations[endpoint.DisabledActivationAnnotation]} {
 		if last, err := time.Parse(metav1.RFC3339Micro, activation); err == nil && !next.After(last) {
 			next = last.Add(time.Microsecond)
 		}

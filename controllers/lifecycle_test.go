@@ -14,7 +14,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // autoDisable reports as the dispatcher does at the threshold.
@@ -63,7 +63,7 @@ var _ = Describe("an endpoint's lifecycle", func() {
 		create(newEndpoint(entregav1.WebhookEndpointSpec{Tenant: "acme"}))
 		kubectl("wait", "-n", namespace, "whe/crm", "--for=condition=Ready", "--timeout=60s")
 		Expect(crm().Status).To(And(
-			HaveField("ID", endpointspec.ID(namespace, "acme", "crm")),
+			HaveField("ID", endpoint.ID(namespace, "acme", "crm")),
 			HaveField("ActivatedAt.Time", BeTemporally("==", clock.Now())),
 		))
 		Expect(strings.Fields(kubectl("get", "whe", "-n", namespace))).To(HaveExactElements(

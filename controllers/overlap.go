@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/internal/clockjump"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // overlaps decides when a rotation's previous secret is deleted. The dispatcher stops signing with it by its own
@@ -23,16 +23,16 @@ func newOverlaps(clk clock.PassiveClock) overlaps {
 
 // haveEnded is false for a Secret whose previous entry has no expiry.
 func (o overlaps) haveEnded(secret *corev1.Secret) bool {
-	expiry, overlap := endpointspec.PreviousExpiry(secret), endpointspec.OverlapOf(secret.Annotations[endpointspec.RotatedForAnnotation])
+	expiry, overlap := endpoint.PreviousExpiry(secret), endpoint.OverlapOf(secret.Annotations[endpoint.RotatedForAnnotation])
 	return !expiry.IsZero() && !o.watch.Cutoff(overlap).Before(expiry.Add(-overlap))
 }
 
 // untilNextLook returns zero if no previous secret is due to be removed. secret may be nil.
 func (o overlaps) untilNextLook(secret *corev1.Secret) time.Duration {
-	if secret == nil || endpointspec.PreviousExpiry(secret).IsZero() {
+	if secret == nil || endpoint.PreviousExpiry(secret).IsZero() {
 		return 0
 	}
-	left := -o.watch.Since(endpointspec.PreviousExpiry(secret))
+	left := -o.watch.Since(endpoint.PreviousExpiry(secret))
 	if left < -time.Minute {
 		// The clock is doubted, which can last for hours.
 		return 10 * time.Minute

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -38,7 +38,7 @@ type reconciler struct {
 	live     client.Reader
 	clock    clock.PassiveClock
 	overlaps overlaps
-	defaults endpointspec.Defaults
+	defaults endpoint.Defaults
 	// subscriptions compares spec.events with the event types.
 	subscriptions *subscriptions
 	// replaced maps an endpoint's key to the resourceVersion that the last pass wrote over. While the
@@ -48,7 +48,7 @@ type reconciler struct {
 
 func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &entregav1.WebhookEndpoint{}, secretIndex, func(obj client.Object) []string {
-		return endpointspec.SecretNames(obj.(*entregav1.WebhookEndpoint))
+		return endpoint.SecretNames(obj.(*entregav1.WebhookEndpoint))
 	})
 	if err != nil {
 		return err
@@ -124,9 +124,9 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	case generated != nil || obj.Spec.SigningSecretName != "":
 	case secretErr == nil:
 		// The Secret is lost. Once the status names it, a rotation request counts as new.
-		status.SigningSecretName = endpointspec.GeneratedSecretName(obj)
+		status.SigningSecretName = endpoint.GeneratedSecretName(obj)
 	default:
-		problem = &endpointspec.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
+		problem = &endpoint.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
 	}
 	r.describe(status, obj, generated, problem)
 

@@ -32,7 +32,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers/internal/historycert"
 	"github.com/entrega-dev/entrega/controllers/internal/historyproxy"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // component names the operator in its Lease, its Kubernetes Events and managed fields.
@@ -71,7 +71,7 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 		// The manager takes the zero logger to mean the process's global one.
 		options.Logger = logr.FromSlogHandler(slog.DiscardHandler)
 	}
-	defaults, err := endpointspec.LoadDefaults(options.EndpointDefaultsFile)
+	defaults, err := endpoint.LoadDefaults(options.EndpointDefaultsFile)
 	if err != nil {
 		return err
 	}

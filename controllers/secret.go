@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -28,12 +28,12 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	if obj.Spec.SigningSecretName != "" {
 		return nil, nil
 	}
-	key := client.ObjectKey{Namespace: obj.Namespace, Name: endpointspec.GeneratedSecretName(obj)}
+	key := client.ObjectKey{Namespace: obj.Namespace, Name: endpoint.GeneratedSecretName(obj)}
 	secret := &corev1.Secret{}
 	err := r.client.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
 		// A new endpoint almost never has a Secret yet, so creating comes before asking.
-		hadOne := endpointspec.HadGeneratedSecret(obj)
+		hadOne := endpoint.HadGeneratedSecret(obj)
 		if !hadOne {
 			if created, err := r.createSecret(ctx, newGeneratedSecret(obj, key)); !apierrors.IsAlreadyExists(err) {
 				return created, err
@@ -47,9 +47,9 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	if err != nil {
 		return nil, err
 	}
-	if secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
+	if secret.Labels[endpoint.UseLabel] != endpoint.UseEndpoint {
 		return nil, fmt.Errorf("%q exists without the label %s=%s; add the label to use it, or delete it",
-			key.Name, endpointspec.UseLabel, endpointspec.UseEndpoint)
+			key.Name, endpoint.UseLabel, endpoint.UseEndpoint)
 	}
 	return r.updateSecret(ctx, obj, secret)
 }
@@ -59,9 +59,9 @@ func newGeneratedSecret(obj *entregav1.WebhookEndpoint, key client.ObjectKey) *c
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace,
 			Name:      key.Name,
-			Labels:    map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint},
+			Labels:    map[string]string{endpoint.UseLabel: endpoint.UseEndpoint},
 		},
-		Data: map[string][]byte{endpointspec.SecretKey: []byte(endpointspec.NewSecret(obj.Spec.SigningKeyType))},
+		Data: map[string][]byte{endpoint.SecretKey: []byte(endpoint.NewSecret(obj.Spec.SigningKeyType))},
 	}
 	setOwner(secret, obj)
 	recordRotation(secret, obj)
@@ -98,13 +98,13 @@ func (r *reconciler) rotateLostSecret(ctx context.Context, obj *entregav1.Webhoo
 // asksToReplaceLostSecret reports whether obj has a rotation request that is new. One that an endpoint brings with it
 // from a backup is not, since its Secret may be on the way: that request is noted as answered.
 func (r *reconciler) asksToReplaceLostSecret(ctx context.Context, obj *entregav1.WebhookEndpoint) (bool, error) {
-	switch request := obj.Annotations[endpointspec.RotateAnnotation]; {
-	case request == "" || endpointspec.HasAnswered(obj, request):
+	switch request := obj.Annotations[endpoint.RotateAnnotation]; {
+	case request == "" || endpoint.HasAnswered(obj, request):
 		return false, nil
-	case obj.Status.SigningSecretName == endpointspec.GeneratedSecretName(obj):
+	case obj.Status.SigningSecretName == endpoint.GeneratedSecretName(obj):
 		return true, nil
 	default:
-		return false, r.annotate(ctx, obj, func(noted *entregav1.WebhookEndpoint) { endpointspec.NoteAnswered(noted, request) })
+		return false, r.annotate(ctx, obj, func(noted *entregav1.WebhookEndpoint) { endpoint.NoteAnswered(noted, request) })
 	}
 }
 
@@ -119,11 +119,11 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 	case rotates:
 		notices = append(notices, r.rotate(obj, secret))
 	case r.overlaps.haveEnded(secret):
-		delete(secret.Data, endpointspec.PreviousKey)
-		delete(secret.Annotations, endpointspec.PreviousExpiresAnnotation)
+		delete(secret.Data, endpoint.PreviousKey)
+		delete(secret.Annotations, endpoint.PreviousExpiresAnnotation)
 	}
 	setOwner(secret, obj)
-	if !endpointspec.IsSecretLost(obj, secret) {
+	if !endpoint.IsSecretLost(obj, secret) {
 		recordRotation(secret, obj)
 	}
 
@@ -137,31 +137,31 @@ func (r *reconciler) updateSecret(ctx context.Context, obj *entregav1.WebhookEnd
 }
 
 func (r *reconciler) asksToRotate(ctx context.Context, obj *entregav1.WebhookEndpoint, secret *corev1.Secret) (bool, error) {
-	switch request := obj.Annotations[endpointspec.RotateAnnotation]; {
-	case request == "" || endpointspec.HasRotatedFor(secret, request) || endpointspec.HasAnswered(obj, request):
+	switch request := obj.Annotations[endpoint.RotateAnnotation]; {
+	case request == "" || endpoint.HasRotatedFor(secret, request) || endpoint.HasAnswered(obj, request):
 		return false, nil
-	case endpointspec.IsSecretLost(obj, secret):
+	case endpoint.IsSecretLost(obj, secret):
 		return r.asksToReplaceLostSecret(ctx, obj)
 	default:
 		// A Secret restored from its data alone says nothing of past requests, and its value must survive.
-		return secret.Annotations[endpointspec.RotatedForAnnotation] != "" || owns(obj, secret), nil
+		return secret.Annotations[endpoint.RotatedForAnnotation] != "" || owns(obj, secret), nil
 	}
 }
 
 // rotate gives secret a new value, and lets the one that it had, if any, sign for the overlap that obj asks for.
 func (r *reconciler) rotate(obj *entregav1.WebhookEndpoint, secret *corev1.Secret) notice {
-	current := endpointspec.Entry(secret, endpointspec.SecretKey)
-	until := r.clock.Now().Add(endpointspec.OverlapOf(obj.Annotations[endpointspec.RotateAnnotation]))
-	endpointspec.Rotate(secret, endpointspec.NewSecret(obj.Spec.SigningKeyType), until)
+	current := endpoint.Entry(secret, endpoint.SecretKey)
+	until := r.clock.Now().Add(endpoint.OverlapOf(obj.Annotations[endpoint.RotateAnnotation]))
+	endpoint.Rotate(secret, endpoint.NewSecret(obj.Spec.SigningKeyType), until)
 	if current == "" {
 		return lostSecretRotatedNotice(secret)
 	}
 	// What is no Ed25519 key has signed nothing, and would keep the endpoint from being ready.
-	if endpointspec.IsEd25519(&obj.Spec) && endpointspec.PublicKey(current) == "" {
-		delete(secret.Data, endpointspec.PreviousKey)
+	if endpoint.IsEd25519(&obj.Spec) && endpoint.PublicKey(current) == "" {
+		delete(secret.Data, endpoint.PreviousKey)
 	}
 	return notice{corev1.EventTypeNormal, reasonRotated, fmt.Sprintf("Secret %q has a new signing secret. The previous one also signs until %s.",
-		secret.Name, secret.Annotations[endpointspec.PreviousExpiresAnnotation])}
+		secret.Name, secret.Annotations[endpoint.PreviousExpiresAnnotation])}
 }
 
 // noteGeneratedSecret keeps on the endpoint what must be known if the Secret is lost, or is restored later than the
@@ -171,8 +171,8 @@ func (r *reconciler) noteGeneratedSecret(ctx context.Context, obj *entregav1.Web
 		return nil
 	}
 	return r.annotate(ctx, obj, func(noted *entregav1.WebhookEndpoint) {
-		metav1.SetMetaDataAnnotation(&noted.ObjectMeta, endpointspec.GeneratedSecretAnnotation, generated.Name)
-		endpointspec.NoteAnsweredBy(noted, generated)
+		metav1.SetMetaDataAnnotation(&noted.ObjectMeta, endpoint.GeneratedSecretAnnotation, generated.Name)
+		endpoint.NoteAnsweredBy(noted, generated)
 	})
 }
 
@@ -215,25 +215,25 @@ func owns(obj *entregav1.WebhookEndpoint, secret *corev1.Secret) bool {
 
 // recordRotation goes into the same write as the new secret, so that no request is carried out twice.
 func recordRotation(secret *corev1.Secret, obj *entregav1.WebhookEndpoint) {
-	if request := obj.Annotations[endpointspec.RotateAnnotation]; request != "" {
-		endpointspec.RecordRotation(secret, request)
+	if request := obj.Annotations[endpoint.RotateAnnotation]; request != "" {
+		endpoint.RecordRotation(secret, request)
 	}
 }
 
 // publicKey is empty for an HMAC endpoint, and while the signing Secret is unusable. generated may be nil.
 func (r *reconciler) publicKey(ctx context.Context, obj *entregav1.WebhookEndpoint, generated *corev1.Secret) (string, error) {
-	if !endpointspec.IsEd25519(&obj.Spec) {
+	if !endpoint.IsEd25519(&obj.Spec) {
 		return "", nil
 	}
 	secret := generated
 	if secret == nil {
 		secret = &corev1.Secret{}
-		err := r.client.Get(ctx, client.ObjectKey{Namespace: obj.Namespace, Name: endpointspec.SigningSecretName(obj)}, secret)
-		if err != nil || secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
+		err := r.client.Get(ctx, client.ObjectKey{Namespace: obj.Namespace, Name: endpoint.SigningSecretName(obj)}, secret)
+		if err != nil || secret.Labels[endpoint.UseLabel] != endpoint.UseEndpoint {
 			return "", client.IgnoreNotFound(err)
 		}
 	}
-	return endpointspec.PublicKey(endpointspec.Entry(secret, endpointspec.SecretKey)), nil
+	return endpoint.PublicKey(endpoint.Entry(secret, endpoint.SecretKey)), nil
 }
 
 func lostSecretRotatedNotice(secret *corev1.Secret) notice {

@@ -13,12 +13,12 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func signingSecret() *corev1.Secret {
 	secret := &corev1.Secret{}
-	key := client.ObjectKey{Namespace: namespace, Name: endpointspec.SigningSecretName(crm())}
+	key := client.ObjectKey{Namespace: namespace, Name: endpoint.SigningSecretName(crm())}
 	Expect(client.IgnoreNotFound(plane.Client.Get(ctx, key, secret))).To(Succeed())
 	return secret
 }
@@ -55,13 +55,13 @@ var _ = Describe("an endpoint's Secrets", func() {
 		create(obj)
 		Eventually(events).Should(ConsistOf("Disabled"))
 		Expect(plane.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)).To(Succeed())
-		Expect(obj.Status.SigningSecretName).To(Equal(endpointspec.GeneratedSecretName(obj)))
+		Expect(obj.Status.SigningSecretName).To(Equal(endpoint.GeneratedSecretName(obj)))
 	})
 
 	It("are adopted when restored, with no rotation for an old request", func() {
 		obj := newEndpoint(entregav1.WebhookEndpointSpec{})
-		obj.Annotations = map[string]string{endpointspec.RotateAnnotation: "last-year"}
-		restored := newSecret(endpointspec.GeneratedSecretName(obj), "the-secret-from-the-backup", true)
+		obj.Annotations = map[string]string{endpoint.RotateAnnotation: "last-year"}
+		restored := newSecret(endpoint.GeneratedSecretName(obj), "the-secret-from-the-backup", true)
 		restored.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: "entrega.dev/v1", Kind: "WebhookEndpoint", Name: "crm", UID: "gone", Controller: new(true)},
 		}
@@ -76,7 +76,7 @@ var _ = Describe("an endpoint's Secrets", func() {
 
 	It("never take over an unlabelled Secret, which does not hold up a disable", func() {
 		obj := newEndpoint(entregav1.WebhookEndpointSpec{})
-		foreign := newSecret(endpointspec.GeneratedSecretName(obj), "not-yours", false)
+		foreign := newSecret(endpoint.GeneratedSecretName(obj), "not-yours", false)
 		create(foreign)
 		create(obj)
 		Eventually(crm).Should(beUnready("SecretNotGenerated", "exists without the label"))

@@ -20,7 +20,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/controllers"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
@@ -148,7 +148,7 @@ func events() []string {
 	Expect(plane.Client.List(ctx, &list, client.InNamespace(namespace))).To(Succeed())
 	reasons := []string{}
 	for _, event := range list.Items {
-		Expect(event.Message).NotTo(Or(ContainSubstring("SECRET"), ContainSubstring(endpointspec.SecretPrefix)))
+		Expect(event.Message).NotTo(Or(ContainSubstring("SECRET"), ContainSubstring(endpoint.SecretPrefix)))
 		reasons = append(reasons, event.Reason)
 	}
 	return reasons

@@ -18,7 +18,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/internal/clockjump"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // grace is how long requests in flight, incoming and outgoing, get at shutdown. The Deployment's
@@ -34,7 +34,7 @@ type dispatcher struct {
 
 	cluster   *clientrest.Config
 	database  location
-	defaults  endpointspec.Defaults
+	defaults  endpoint.Defaults
 	sending   *sending
 	telemetry *telemetry.Telemetry
 	gauges    *telemetry.Gauges
@@ -74,7 +74,7 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 	if d.database, err = locate(config.Database); err != nil {
 		return nil, fmt.Errorf("--database: %w", err)
 	}
-	if d.defaults, err = endpointspec.LoadDefaults(config.EndpointDefaultsFile); err != nil {
+	if d.defaults, err = endpoint.LoadDefaults(config.EndpointDefaultsFile); err != nil {
 		return nil, err
 	}
 	if d.telemetry, err = telemetry.New(ctx); err != nil {

@@ -8,14 +8,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = Describe("signatures, in a spec and in a defaults file alike", func() {
 	load := func(text string) error {
 		path := filepath.Join(GinkgoT().TempDir(), "defaults.yaml")
 		Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
-		_, err := endpointspec.LoadDefaults(path)
+		_, err := endpoint.LoadDefaults(path)
 		return err
 	}
 

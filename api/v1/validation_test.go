@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // create sends a spec as YAML, so that it can hold what the Go types cannot, and reads it back as Go.
@@ -109,7 +109,7 @@ var _ = Describe("the numbers' bounds, in a spec and in a defaults file alike", 
 	load := func(text string) error {
 		path := filepath.Join(GinkgoT().TempDir(), "defaults.yaml")
 		Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
-		_, err := endpointspec.LoadDefaults(path)
+		_, err := endpoint.LoadDefaults(path)
 		return err
 	}
 

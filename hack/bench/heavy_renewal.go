@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -69,7 +69,7 @@ func renewSharedSecret(ctx context.Context, r *rig) (err error) {
 		return err
 	}
 	secret := &corev1.Secret{Data: versions[0], ObjectMeta: metav1.ObjectMeta{
-		Namespace: r.namespace, Name: sharedPrefix, Labels: map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint},
+		Namespace: r.namespace, Name: sharedPrefix, Labels: map[string]string{endpoint.UseLabel: endpoint.UseEndpoint},
 	}}
 	if err := r.Client.Create(ctx, secret); err != nil {
 		return err

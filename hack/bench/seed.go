@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
@@ -51,11 +51,11 @@ func (r *rig) seedCustomers(ctx context.Context, count int) (*customers, error) 
 	}
 	var puts []etcdOperation
 	for i := 1; i < count; i++ {
-		endpoint, secret, err := r.copyModel(m, i)
+		resource, secret, err := r.copyModel(m, i)
 		if err != nil {
 			return nil, err
 		}
-		if puts = append(puts, endpoint, secret); len(puts) == etcdBatch || i == count-1 {
+		if puts = append(puts, resource, secret); len(puts) == etcdBatch || i == count-1 {
 			body, _ := json.Marshal(map[string][]etcdOperation{"success": puts}) // It holds only bytes.
 			if err := (caller{URL: r.EtcdURL()}).post(ctx, "/v3/kv/txn", body); err != nil {
 				return nil, err
@@ -110,23 +110,23 @@ type etcdOperation struct {
 }
 
 // copyModel returns the endpoint of tenant i and its Secret, encoded as the API server stores them.
-func (r *rig) copyModel(m *model, i int) (endpoint, secret etcdOperation, err error) {
+func (r *rig) copyModel(m *model, i int) (resource, secret etcdOperation, err error) {
 	from := &m.endpoint
 	var to entregav1.WebhookEndpoint
 	to.Namespace, to.Name, to.Spec.Tenant = from.Namespace, fmt.Sprintf("%s%07d", from.Name[:len(from.Name)-7], i), tenantName(i)
 	replacer := strings.NewReplacer(
-		endpointspec.GeneratedSecretName(from), endpointspec.GeneratedSecretName(&to), from.Name, to.Name,
-		string(from.UID), string(uuid.NewUUID()), from.Status.ID, endpointspec.IDOf(&to), `"`+from.Spec.Tenant+`"`, `"`+to.Spec.Tenant+`"`)
-	endpoint.Put.Key = []byte("/registry/entrega.dev/webhookendpoints/" + to.Namespace + "/" + to.Name)
-	endpoint.Put.Value = []byte(replacer.Replace(m.endpointJSON))
+		endpoint.GeneratedSecretName(from), endpoint.GeneratedSecretName(&to), from.Name, to.Name,
+		string(from.UID), string(uuid.NewUUID()), from.Status.ID, endpoint.IDOf(&to), `"`+from.Spec.Tenant+`"`, `"`+to.Spec.Tenant+`"`)
+	resource.Put.Key = []byte("/registry/entrega.dev/webhookendpoints/" + to.Namespace + "/" + to.Name)
+	resource.Put.Value = []byte(replacer.Replace(m.endpointJSON))
 
 	var object corev1.Secret
 	if err := json.Unmarshal([]byte(replacer.Replace(m.secretJSON)), &object); err != nil {
-		return endpoint, secret, err
+		return resource, secret, err
 	}
 	object.UID = uuid.NewUUID()
 	var encoded bytes.Buffer
 	err = protobuf.NewSerializer(r.Client.Scheme(), r.Client.Scheme()).Encode(&object, &encoded)
 	secret.Put.Key, secret.Put.Value = []byte("/registry/secrets/"+to.Namespace+"/"+object.Name), encoded.Bytes()
-	return endpoint, secret, err
+	return resource, secret, err
 }

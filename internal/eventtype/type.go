@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/payloadschema"
 )
@@ -56,7 +56,7 @@ func (r *Rules) ReadsPayload() bool { return r.Schema != nil || len(r.Tags) > 0 
 // Report is what is wrong with a spec, taken alone.
 type Report struct {
 	// Problem is nil unless the type is broken.
-	Problem  *endpointspec.Problem
+	Problem  *endpoint.Problem
 	Warnings []string
 	// HasSchema says that there is a schema and that it compiles.
 	HasSchema, IsDraft7 bool
@@ -114,7 +114,7 @@ type definition struct {
 
 func (r *Report) fail(reason, name string, err error) {
 	if r.Problem == nil {
-		r.Problem = &endpointspec.Problem{Reason: reason, Message: fmt.Sprintf("Correct %s: %v.", name, err)}
+		r.Problem = &endpoint.Problem{Reason: reason, Message: fmt.Sprintf("Correct %s: %v.", name, err)}
 	}
 }
 

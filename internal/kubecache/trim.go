@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // share makes texts that many objects repeat use the same bytes.
@@ -45,7 +45,7 @@ func TrimEndpoint(obj *entregav1.WebhookEndpoint) {
 }
 
 // endpointUse is shared by most Secrets, and never changed.
-var endpointUse = map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint}
+var endpointUse = map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}
 
 // TrimSecret is TrimEndpoint for a Secret, whose managed fields go too.
 func TrimSecret(secret *corev1.Secret) {

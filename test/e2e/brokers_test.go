@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
 	"github.com/entrega-dev/entrega/internal/testenv/system"

@@ -11,7 +11,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/nats"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 var _ = DescribeTable("A NATS destination marks a refusal of a message's size", func(size int, limit string) {

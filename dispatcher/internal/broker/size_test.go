@@ -10,7 +10,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/sqs"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 var _ = DescribeTable("A refusal of a message's size is marked, so that a batch can be split", func(kind brokerurl.Kind, newProducer broker.NewProducer, bytes int) {

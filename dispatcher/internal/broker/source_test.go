@@ -18,7 +18,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/sqs"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 )

@@ -18,7 +18,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 )
 

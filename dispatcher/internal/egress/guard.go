@@ -10,7 +10,7 @@ import (
 
 	"code.dny.dev/ssrf"
 
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 // Guard decides where requests may go: by default only to https URLs at public addresses.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // confirm is one pass. It needs the API server only if the cached Secrets do not prove that the history is the namespace's.
@@ -143,7 +143,7 @@ func (k *Keeper) readEvidence(ctx context.Context, name string) (store.Evidence,
 	var secrets corev1.SecretList
 	err := k.opts.Client.Get(ctx, client.ObjectKey{Name: name}, &before)
 	if err == nil {
-		err = k.opts.Client.List(ctx, &secrets, client.InNamespace(name), client.MatchingLabels{endpointspec.UseLabel: endpointspec.UseLedger})
+		err = k.opts.Client.List(ctx, &secrets, client.InNamespace(name), client.MatchingLabels{endpoint.UseLabel: endpoint.UseLedger})
 	}
 	if err == nil {
 		err = k.opts.Client.Get(ctx, client.ObjectKey{Name: name}, &after)

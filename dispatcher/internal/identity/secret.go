@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // The entries of a ledger's Secret. They are part of the stored format.
@@ -82,7 +82,7 @@ func (p *page) writeTo(secret *corev1.Secret) {
 	if secret.Labels == nil {
 		secret.Labels = map[string]string{}
 	}
-	secret.Labels[endpointspec.UseLabel] = endpointspec.UseLedger
+	secret.Labels[endpoint.UseLabel] = endpoint.UseLedger
 	secret.Data = map[string][]byte{identityKey: []byte(p.identity), pageKey: strconv.AppendInt(nil, p.number, 10), entriesKey: p.entries}
 }
 

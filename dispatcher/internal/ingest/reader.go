@@ -14,7 +14,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 )
 
-// The reasons of the Ready condition, besides those of an endpointspec.Problem.
+// The reasons of the Ready condition, besides those of an endpoint.Problem.
 const (
 	reasonReady              = "Ready"
 	reasonPaused             = "Paused"

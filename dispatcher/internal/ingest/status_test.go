@@ -22,7 +22,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 )

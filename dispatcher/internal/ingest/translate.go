@@ -16,7 +16,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 // envelopeBytes is the room for what surrounds a payload in a message, as in a request.

@@ -21,12 +21,12 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
 var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
-	const rest = endpointspec.DispatcherManager
+	const rest = endpoint.DispatcherManager
 	var (
 		ctx       = context.Background()
 		plane     *testenv.ControlPlane

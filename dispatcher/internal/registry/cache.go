@@ -11,7 +11,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // Every publish needs the mutex, so an entry is built without it. The writer reads what the entry is made from, builds
@@ -49,7 +49,7 @@ func (r *Registry) rebuild(namespace, name string) {
 
 // tryInstall builds an entry in the place of previous, which may be nil. It fails if that or a Secret is replaced meanwhile.
 func (r *Registry) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, previous *Entry) bool {
-	key, secrets := client.ObjectKeyFromObject(obj), r.secretsOf(obj.Namespace, endpointspec.SecretNames(obj))
+	key, secrets := client.ObjectKeyFromObject(obj), r.secretsOf(obj.Namespace, endpoint.SecretNames(obj))
 	e := r.builder.build(obj, programs, secrets, previous)
 	r.mu.Lock()
 	current := r.byName[key] == previous && r.secrets.stillHas(obj.Namespace, secrets)
@@ -102,7 +102,7 @@ func (r *Registry) index(e, previous *Entry) {
 	r.byName[client.ObjectKeyFromObject(e.Object)], r.byID[e.ID] = e, e
 	r.addRoutes(e)
 	r.addToNamespace(e)
-	for _, name := range endpointspec.SecretNames(e.Object) {
+	for _, name := range endpoint.SecretNames(e.Object) {
 		putSorted(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 	if previous != nil {
@@ -120,7 +120,7 @@ func (r *Registry) unindex(e, successor *Entry) {
 	}
 	r.removeRoutes(e)
 	r.removeFromNamespace(e)
-	for _, name := range endpointspec.SecretNames(e.Object) {
+	for _, name := range endpoint.SecretNames(e.Object) {
 		deleteSorted(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 }
@@ -148,12 +148,12 @@ func deleteSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare f
 
 func (r *Registry) putSecret(secret *corev1.Secret) {
 	key := client.ObjectKeyFromObject(secret)
-	switch secret.Labels[endpointspec.UseLabel] {
-	case endpointspec.UseLedger:
+	switch secret.Labels[endpoint.UseLabel] {
+	case endpoint.UseLedger:
 		r.identities.Put(secret)
 		r.setKey(key, nil)
 		r.setSecret(key, nil)
-	case endpointspec.UseAPIKey:
+	case endpoint.UseAPIKey:
 		r.identities.Remove(key)
 		r.identities.Expect(key.Namespace)
 		r.setKey(key, secret)
@@ -234,8 +234,8 @@ func (r *Registry) Rotated(e *Entry, request string) string {
 	if current == nil || current.signing == nil {
 		return ""
 	}
-	if secret := current.signing.object(""); endpointspec.HasRotatedFor(secret, request) {
-		return endpointspec.Entry(secret, endpointspec.SecretKey)
+	if secret := current.signing.object(""); endpoint.HasRotatedFor(secret, request) {
+		return endpoint.Entry(secret, endpoint.SecretKey)
 	}
 	return ""
 }

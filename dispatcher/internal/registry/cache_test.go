@@ -22,7 +22,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = ginkgo.Describe("The cache", func() {
@@ -159,7 +159,7 @@ var _ = ginkgo.Describe("The cache", func() {
 
 	ginkgo.It("dates a disable by when it shows, not by the activation", func() {
 		obj := put("shop", "crm", entregav1.WebhookEndpointSpec{}).Object.DeepCopy()
-		obj.Spec.Active, obj.Annotations = new(false), map[string]string{endpointspec.DisabledActivationAnnotation: endpointspec.Activation(obj)}
+		obj.Spec.Active, obj.Annotations = new(false), map[string]string{endpoint.DisabledActivationAnnotation: endpoint.Activation(obj)}
 		patched := clk.Now()
 		for range 2 {
 			r.putEndpoint(obj.DeepCopy())

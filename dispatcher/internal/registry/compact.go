@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
@@ -15,8 +15,8 @@ import (
 func trimEndpoint(obj *entregav1.WebhookEndpoint) {
 	obj.ManagedFields, obj.Status.Conditions = nil, nil
 	kubecache.TrimEndpoint(obj)
-	delete(obj.Annotations, endpointspec.GeneratedSecretAnnotation)
-	delete(obj.Annotations, endpointspec.AnsweredRotationsAnnotation)
+	delete(obj.Annotations, endpoint.GeneratedSecretAnnotation)
+	delete(obj.Annotations, endpoint.AnsweredRotationsAnnotation)
 	obj.Annotations = ownAnnotations(obj.Annotations)
 }
 

@@ -12,7 +12,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/transform"
@@ -52,7 +52,7 @@ func (e *Entry) FilterError() error {
 }
 
 // SecretLost reports whether deliveries wait because the generated signing Secret is gone or empty.
-func (e *Entry) SecretLost() bool { return e.Blocked == endpointspec.SecretLostCause }
+func (e *Entry) SecretLost() bool { return e.Blocked == endpoint.SecretLostCause }
 
 // programs are an endpoint's compiled expressions. Each is nil if the spec has none.
 type programs struct {
@@ -62,7 +62,7 @@ type programs struct {
 
 // entryBuilder makes entries. It compiles and parses what tenants wrote, so nobody may call it under a lock.
 type entryBuilder struct {
-	defaults endpointspec.Defaults
+	defaults endpoint.Defaults
 	clock    clock.PassiveClock
 	// Endpoints with the same expression share its program, which is many times larger than an Entry, or its error.
 	filters    memo.Shared[string, *expr.Filter]
@@ -84,7 +84,7 @@ func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs)
 // build takes obj over. previous may be nil, or the entry of an earlier object with the same name.
 func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Entry) *Entry {
 	policy := b.defaults.Policy(&obj.Spec)
-	e := &Entry{Object: obj, programs: p, signing: secrets[endpointspec.SigningSecretName(obj)], Endpoint: webhook.Endpoint{
+	e := &Entry{Object: obj, programs: p, signing: secrets[endpoint.SigningSecretName(obj)], Endpoint: webhook.Endpoint{
 		View: b.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
 		Policy: webhook.Policy{
 			Timeout: policy.Timeout, Intervals: policy.Intervals, JitterPercent: policy.JitterPercent, HonorRetryAfter: policy.HonorRetryAfter,
@@ -106,18 +106,18 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 	if problem == nil && p.transform != nil {
 		e.Transform = p.transform.Value
 		if err := p.transform.Err; err != nil {
-			credentials, problem = endpointspec.Credentials{}, endpointspec.TransformProblem(err)
+			credentials, problem = endpoint.Credentials{}, endpoint.TransformProblem(err)
 		}
 	}
 	e.Credentials = secrets.credentials(&credentials, obj.Spec.TLS)
 	switch {
-	case problem != nil && problem.Reason == endpointspec.ReasonSecretLost:
-		e.Blocked = endpointspec.SecretLostCause
+	case problem != nil && problem.Reason == endpoint.ReasonSecretLost:
+		e.Blocked = endpoint.SecretLostCause
 	case problem != nil:
 		e.Blocked = problem.Message
 	case e.filter != nil && e.filter.err != nil:
 		e.Blocked = "The filter does not compile."
-	case e.Activation.IsZero() || endpointspec.Held(obj):
+	case e.Activation.IsZero() || endpoint.Held(obj):
 		e.Blocked = "The operator has yet to act on the endpoint."
 	case obj.Spec.Paused:
 		e.Blocked = "The endpoint is paused."
@@ -136,7 +136,7 @@ func batchLimits(spec *entregav1.Batch) webhook.BatchLimits {
 }
 
 func (b *entryBuilder) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.View {
-	v := webhook.View{ID: endpointspec.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
+	v := webhook.View{ID: endpoint.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
 	if at := obj.Status.ActivatedAt; at != nil {
 		v.Activation = at.UTC()
 	}
@@ -144,7 +144,7 @@ func (b *entryBuilder) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) w
 	// first time that it is told, so that is when the mark appeared.
 	if at := obj.Status.DisabledAt; at != nil {
 		v.DisabledAt = at.UTC()
-	} else if endpointspec.Marked(obj) {
+	} else if endpoint.Marked(obj) {
 		v.DisabledAt = b.clock.Now().UTC().Truncate(time.Microsecond)
 		if previous != nil && previous.SameActivation(&v) && !previous.DisabledAt.IsZero() {
 			v.DisabledAt = previous.DisabledAt

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const minKeyLength = 24
@@ -52,7 +52,7 @@ func newKeyring() keyring {
 
 // add returns why the Secret's key is refused, if it is.
 func (k keyring) add(secret *corev1.Secret) error {
-	token := strings.TrimSpace(endpointspec.Entry(secret, "key"))
+	token := strings.TrimSpace(endpoint.Entry(secret, "key"))
 	if utf8.RuneCountInString(token) < minKeyLength {
 		return fmt.Errorf(`the entry "key" needs at least %d characters`, minKeyLength)
 	}
@@ -81,7 +81,7 @@ func (k keyring) remove(name client.ObjectKey) {
 func parseKey(secret *corev1.Secret) (*Key, error) {
 	key := &Key{
 		Name:   secret.Name,
-		Scope:  webhook.Scope{Namespace: secret.Namespace, Tenant: strings.TrimSpace(endpointspec.Entry(secret, "tenant"))},
+		Scope:  webhook.Scope{Namespace: secret.Namespace, Tenant: strings.TrimSpace(endpoint.Entry(secret, "tenant"))},
 		Grants: map[Permission]bool{Publish: true, Read: true, Manage: true},
 	}
 	if _, narrowed := secret.Data["tenant"]; narrowed && key.Scope.Tenant == "" {
@@ -90,7 +90,7 @@ func parseKey(secret *corev1.Secret) (*Key, error) {
 	if _, narrowed := secret.Data["scopes"]; narrowed {
 		known := key.Grants
 		key.Grants = map[Permission]bool{}
-		for word := range strings.FieldsFuncSeq(strings.ToLower(endpointspec.Entry(secret, "scopes")), isSeparator) {
+		for word := range strings.FieldsFuncSeq(strings.ToLower(endpoint.Entry(secret, "scopes")), isSeparator) {
 			if !known[Permission(word)] {
 				return nil, errors.New(`the entry "scopes" may list only publish, read and manage`)
 			}
@@ -102,7 +102,7 @@ func parseKey(secret *corev1.Secret) (*Key, error) {
 	}
 	if _, limited := secret.Data["rateLimit"]; limited {
 		var err error
-		if key.RateLimit, err = endpointspec.ParseKeyRateLimit(endpointspec.Entry(secret, "rateLimit")); err != nil {
+		if key.RateLimit, err = endpoint.ParseKeyRateLimit(endpoint.Entry(secret, "rateLimit")); err != nil {
 			return nil, fmt.Errorf(`the entry "rateLimit" %w`, err)
 		}
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
@@ -30,7 +30,7 @@ type Options struct {
 	Config *rest.Config
 	// Namespaces is empty for all.
 	Namespaces []string
-	Defaults   endpointspec.Defaults
+	Defaults   endpoint.Defaults
 	Store      *store.Store
 	// OnChange is told of each endpoint whose snapshot has been replaced or removed. Several goroutines call it at once.
 	OnChange func(endpointID string)
@@ -90,7 +90,7 @@ func New(opts Options) (*Registry, error) {
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpointspec.DispatcherManager})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpoint.DispatcherManager})
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (r *Registry) Reconcile(ctx context.Context) {
 func (r *Registry) Client() client.Client { return r.client }
 
 // Defaults are the installation's.
-func (r *Registry) Defaults() endpointspec.Defaults { return r.opts.Defaults }
+func (r *Registry) Defaults() endpoint.Defaults { return r.opts.Defaults }
 
 // Changed is the store's hook of that name.
 func (r *Registry) Changed(state webhook.EndpointState) { r.reporter.consider(&state) }
@@ -207,5 +207,5 @@ func (r *Registry) read(ctx context.Context, namespace, name string) (*Entry, er
 		return nil, client.IgnoreNotFound(err)
 	}
 	programs := r.builder.compile(&obj.Spec)
-	return r.builder.build(obj, programs, r.secretsOf(namespace, endpointspec.SecretNames(obj)), r.ByName(namespace, name)), nil
+	return r.builder.build(obj, programs, r.secretsOf(namespace, endpoint.SecretNames(obj)), r.ByName(namespace, name)), nil
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
@@ -91,7 +91,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		obj.Spec.URL = "https://receiver.invalid"
 		Expect(plane.Client.Create(ctx, obj)).To(Succeed())
 		patchStatus(obj, `{"activatedAt":"2026-07-01T09:00:00.000000Z"}`)
-		Eventually(state).WithArguments(endpointspec.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
+		Eventually(state).WithArguments(endpoint.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
 		return obj
 	}
 
@@ -107,11 +107,11 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 	ginkgo.It("lets a live read take the store back to an earlier activation, as after a restore of the cluster", func() {
 		obj := create("restored")
 		patchStatus(obj, `{"activatedAt":"2026-06-01T09:00:00.000000Z"}`)
-		Eventually(state).WithArguments(endpointspec.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
+		Eventually(state).WithArguments(endpoint.IDOf(obj)).Should(HaveField("Activation", BeTemporally("==", obj.Status.ActivatedAt.Time)))
 	})
 
 	ginkgo.It("gives an endpoint whose deletion nobody saw an hour to come back", func() {
-		lost := webhook.View{ID: endpointspec.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
+		lost := webhook.View{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
 		Expect(st.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
 		for _, step := range []time.Duration{0, time.Hour - time.Second} {
 			clk.Step(step)
@@ -158,7 +158,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Expect(r.Serves("default")).To(BeTrue())
 		Expect(r.Serves(b)).To(BeFalse())
 
-		unseen := webhook.View{ID: endpointspec.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
+		unseen := webhook.View{ID: endpoint.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
 		Expect(st.Observe(ctx, unseen)).Error().NotTo(HaveOccurred())
 		for range 2 {
 			Expect(r.syncer.compare(ctx)).To(Succeed())
@@ -184,7 +184,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		r, st := another("relisting", []string{"default"}, watches.wrap)
 		absent, replaced := create("absent"), create("replaced")
 		stored := func(obj *entregav1.WebhookEndpoint) (webhook.EndpointState, error) {
-			state, _, err := st.EndpointState(ctx, endpointspec.IDOf(obj))
+			state, _, err := st.EndpointState(ctx, endpoint.IDOf(obj))
 			return state, err
 		}
 		for _, obj := range []*entregav1.WebhookEndpoint{absent, replaced} {
@@ -200,7 +200,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 
 		Eventually(r.ByName).WithArguments("default", "absent").Should(BeNil())
 		Eventually(stored).WithArguments(replaced).Should(HaveField("UID", string(replaced.UID)))
-		Expect(r.syncer.sync(ctx, endpointspec.IDOf(absent))).To(Succeed())
+		Expect(r.syncer.sync(ctx, endpoint.IDOf(absent))).To(Succeed())
 		Expect(stored(absent)).To(HaveField("Deleted", false))
 		Expect(stored(replaced)).To(HaveField("CutoffError", ""))
 	})

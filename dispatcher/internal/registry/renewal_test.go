@@ -25,7 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
@@ -78,7 +78,7 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 	}
 	stalling := func(name, secret string) *entregav1.WebhookEndpoint {
 		obj := user(name, secret)
-		obj.Annotations = map[string]string{endpointspec.DisabledActivationAnnotation: stallingActivation}
+		obj.Annotations = map[string]string{endpoint.DisabledActivationAnnotation: stallingActivation}
 		return obj
 	}
 	renew := func(name, value string) {
@@ -243,7 +243,7 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 	}
 	create := func(name, tenant string) *entregav1.WebhookEndpoint {
 		obj := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: name, Annotations: map[string]string{endpointspec.DisabledActivationAnnotation: stallingActivation},
+			Namespace: namespace, Name: name, Annotations: map[string]string{endpoint.DisabledActivationAnnotation: stallingActivation},
 		}}
 		obj.Spec.URL, obj.Spec.Tenant, obj.Spec.SigningSecretName = "https://receiver.invalid", tenant, name
 		Expect(plane.Client.Create(ctx, obj)).To(Succeed())
@@ -260,7 +260,7 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 		for i := range count {
 			create(fmt.Sprint("e", i), "")
 			key := endpointSecret(namespace, fmt.Sprint("key", i), map[string][]byte{"key": []byte(token(i))})
-			key.Labels = map[string]string{endpointspec.UseLabel: endpointspec.UseAPIKey}
+			key.Labels = map[string]string{endpoint.UseLabel: endpoint.UseAPIKey}
 			Expect(plane.Client.Create(ctx, key)).To(Succeed())
 		}
 		r := start(expiringPages)

@@ -14,7 +14,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -98,7 +98,7 @@ func (r *reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 
 // reported returns the status that shows the store's state, and whether that differs from the present one.
 func reported(e *Entry, state *webhook.EndpointState) (*entregav1.WebhookEndpointStatus, bool) {
-	if !state.SameActivation(&e.View) || state.Deleted || endpointspec.ReactivationRequested(e.Object) {
+	if !state.SameActivation(&e.View) || state.Deleted || endpoint.ReactivationRequested(e.Object) {
 		return nil, false
 	}
 	status := e.Object.Status
@@ -112,7 +112,7 @@ func reported(e *Entry, state *webhook.EndpointState) (*entregav1.WebhookEndpoin
 			At: metav1.NewTime(last.At.Truncate(time.Second)), ResponseStatus: int32(last.ResponseStatus), Error: last.Error,
 		}
 	}
-	if !state.DisabledAt.IsZero() && !endpointspec.Disabled(e.Object) {
+	if !state.DisabledAt.IsZero() && !endpoint.Disabled(e.Object) {
 		status.Active, status.DisabledAt = false, new(metav1.NewTime(state.DisabledAt))
 		status.DisabledReason = entregav1.DisabledReason(state.DisabledReason)
 	}

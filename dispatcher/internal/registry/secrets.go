@@ -11,10 +11,10 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-var endpointUse = map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint}
+var endpointUse = map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}
 
 // cachedSecret is what endpoints need of a Secret. Most have one entry, for which the object and its map
 // would take several times the room. It is never modified.
@@ -36,7 +36,7 @@ func newCachedSecret(secret *corev1.Secret) *cachedSecret {
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
 		cached.entries = append(cached.entries, secretEntry{key, secret.Data[key]})
 	}
-	if ca, certificate, key := endpointspec.PEMEntries(secret); len(ca) > 0 || len(certificate) > 0 {
+	if ca, certificate, key := endpoint.PEMEntries(secret); len(ca) > 0 || len(certificate) > 0 {
 		cached.pem = &webhook.TLS{CA: string(ca), Certificate: string(certificate), Key: string(key)}
 	}
 	return cached
@@ -86,7 +86,7 @@ func (s secretSet) lookup(name string) (*corev1.Secret, bool) {
 }
 
 // credentials converts what has been resolved from the set, for an endpoint or a source with the given TLS settings.
-func (s secretSet) credentials(c *endpointspec.Credentials, tls *entregav1.TLS) webhook.Credentials {
+func (s secretSet) credentials(c *endpoint.Credentials, tls *entregav1.TLS) webhook.Credentials {
 	converted := webhook.Credentials{
 		Secret: c.Secret, Previous: c.Previous, PreviousUntil: c.PreviousExpiresAt, Headers: c.Headers, Ed25519: c.Ed25519, Signatures: c.Signatures,
 		OAuth2: (*webhook.OAuth2)(c.OAuth2), Login: webhook.Login(c.Login),

@@ -10,8 +10,8 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
@@ -27,7 +27,7 @@ type SourceAccess struct {
 	Login   webhook.Login
 	TLS     webhook.TLS
 	// Problem is zero if there is none.
-	Problem endpointspec.Problem
+	Problem endpoint.Problem
 }
 
 // sources has them by namespace and name. The registry's mutex guards it.
@@ -77,7 +77,7 @@ func (r *Registry) rebuildSource(key client.ObjectKey) {
 // tryInstallSource is tryInstall for a source.
 func (r *Registry) tryInstallSource(obj *entregav1.EventSource, previous *Source) bool {
 	secrets := r.secretsOf(obj.Namespace, secretNamesOfSource(&obj.Spec))
-	address, resolved, problem := endpointspec.ResolveSource(&obj.Spec, secrets.lookup)
+	address, resolved, problem := endpoint.ResolveSource(&obj.Spec, secrets.lookup)
 	credentials := secrets.credentials(&resolved, obj.Spec.TLS)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -87,7 +87,7 @@ func (r *Registry) tryInstallSource(obj *entregav1.EventSource, previous *Source
 	if r.sources[obj.Namespace] == nil {
 		r.sources[obj.Namespace] = map[string]*Source{}
 	}
-	r.sources[obj.Namespace][obj.Name] = &Source{obj, SourceAccess{address, credentials.Login, credentials.TLS, *cmp.Or(problem, &endpointspec.Problem{})}}
+	r.sources[obj.Namespace][obj.Name] = &Source{obj, SourceAccess{address, credentials.Login, credentials.TLS, *cmp.Or(problem, &endpoint.Problem{})}}
 	return true
 }
 

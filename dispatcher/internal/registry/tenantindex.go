@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // Health sums up an endpoint's state in the words of the metrics.
@@ -22,7 +22,7 @@ const (
 
 // Health counts an endpoint that was switched off by hand as paused: nobody needs an alert for it.
 func (e *Entry) Health() Health {
-	switch disabled := endpointspec.Disabled(e.Object); {
+	switch disabled := endpoint.Disabled(e.Object); {
 	case disabled && e.DisabledReason != webhook.Manual:
 		return Disabled
 	case disabled || e.Object.Spec.Paused:

@@ -16,14 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
 // watchEndpointsAndSecrets returns when ctx ends. Reflectors feed the registry directly, since an informer would keep
 // a second, whole copy of every object.
 func (r *Registry) watchEndpointsAndSecrets(ctx context.Context) {
-	usable := fmt.Sprintf("%s in (%s,%s,%s)", endpointspec.UseLabel, endpointspec.UseEndpoint, endpointspec.UseAPIKey, endpointspec.UseLedger)
+	usable := fmt.Sprintf("%s in (%s,%s,%s)", endpoint.UseLabel, endpoint.UseEndpoint, endpoint.UseAPIKey, endpoint.UseLedger)
 	var loops sync.WaitGroup
 	for namespace, listings := range r.listings {
 		endpoints := &feed[*entregav1.WebhookEndpoint]{
@@ -52,7 +52,7 @@ func endpointOrder(obj *entregav1.WebhookEndpoint) []orderKey {
 // as its API keys, stay in order.
 func secretOrder(secret *corev1.Secret) []orderKey {
 	keys := []orderKey{{"object", secret.Namespace, secret.Name}}
-	if secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
+	if secret.Labels[endpoint.UseLabel] != endpoint.UseEndpoint {
 		keys = append(keys, orderKey{kind: "namespace", namespace: secret.Namespace})
 	}
 	return keys

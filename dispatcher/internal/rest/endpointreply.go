@@ -8,7 +8,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/internal/diagnosis"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 )
 
 // Endpoint is exported only so that encoders see it where it is embedded. A setting that is null has the installation's default.

@@ -21,7 +21,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func TestScheduler(t *testing.T) {
@@ -168,7 +168,7 @@ func (w *world) endpoint(id string) *webhook.Endpoint {
 
 // add makes an endpoint with the product's default numbers.
 func (w *world) add(id string, answer func(context.Context, webhook.Job) int, edits ...func(*webhook.Endpoint)) {
-	defaults := endpointspec.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
+	defaults := endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
 	ep := &webhook.Endpoint{
 		View: webhook.View{ID: id, Namespace: "shop", Name: id, UID: "uid", Activation: start}, Events: []string{"*"},
 		Policy: webhook.Policy{

@@ -13,7 +13,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // Change is a patch of an endpoint.
@@ -72,7 +72,7 @@ func (r *Request) ChangeEndpoint(ctx context.Context, ref EndpointRef, change Ch
 }
 
 func (p *patch) shows(now *registry.Entry) bool {
-	return now.Object.Status.ObservedGeneration >= p.obj.Generation && !endpointspec.Held(now.Object) &&
+	return now.Object.Status.ObservedGeneration >= p.obj.Generation && !endpoint.Held(now.Object) &&
 		(!p.reactivates || now.Activation.After(p.before.Activation)) && (!p.resolves || now.Credentials.Secret != "")
 }
 
@@ -162,7 +162,7 @@ func (s *Service) writePatch(ctx context.Context, p *patch) error {
 }
 
 func (s *Service) deleteReplacedSecrets(ctx context.Context, before, after *entregav1.WebhookEndpoint) {
-	kept := endpointspec.SecretNames(after)
+	kept := endpoint.SecretNames(after)
 	s.deleteSecrets(ctx, before.Namespace, slices.DeleteFunc(credentialSecretNames(before), func(name string) bool { return slices.Contains(kept, name) })...)
 }
 

@@ -23,7 +23,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -35,7 +35,7 @@ const (
 	undoTimeout = time.Minute
 )
 
-func madeByREST(e *registry.Entry) bool { return endpointspec.MadeByREST(e.Object) }
+func madeByREST(e *registry.Entry) bool { return endpoint.MadeByREST(e.Object) }
 
 // NewEndpoint is all that a create may set.
 type NewEndpoint struct {
@@ -117,7 +117,7 @@ func (r *Request) newCreation(ctx context.Context, n NewEndpoint) (*creation, er
 	// The name is chosen here, so that a create whose answer is lost can still be undone.
 	base := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{
 		Namespace: r.caller.Scope.Namespace, Name: namePrefix + strings.ToLower(rand.Text()[:12]),
-		Labels: map[string]string{endpointspec.CreatedByLabel: endpointspec.CreatedByREST},
+		Labels: map[string]string{endpoint.CreatedByLabel: endpoint.CreatedByREST},
 	}}
 	base.Spec.Tenant = n.Tenant
 	version := randomVersion()
@@ -138,11 +138,11 @@ func (r *Request) newCreation(ctx context.Context, n NewEndpoint) (*creation, er
 	}
 	c, secret := &creation{Request: r, draft: d, request: n}, n.Secret
 	if secret == "" {
-		secret = endpointspec.NewSecret(n.SigningKeyType)
+		secret = endpoint.NewSecret(n.SigningKeyType)
 	} else if err := r.checkGivenSecret(&d.obj.Spec, secret); err != nil {
 		return nil, err
 	}
-	c.signing = newSecret(base.Namespace, endpointspec.GeneratedSecretName(base), map[string]string{endpointspec.SecretKey: secret})
+	c.signing = newSecret(base.Namespace, endpoint.GeneratedSecretName(base), map[string]string{endpoint.SecretKey: secret})
 	if n.Secret != "" {
 		c.imported, d.secretKeys = c.signing, append(d.secretKeys, "secret")
 	}
@@ -228,7 +228,7 @@ func (c *creation) importSecret(ctx context.Context) error {
 			return cmp.Or(client.IgnoreNotFound(err), exists)
 		}
 		unowned := len(found.OwnerReferences) == 0
-		if unowned && endpointspec.Entry(&found, endpointspec.SecretKey) == c.request.Secret {
+		if unowned && endpoint.Entry(&found, endpoint.SecretKey) == c.request.Secret {
 			return nil
 		}
 		err := api.Get(ctx, client.ObjectKeyFromObject(c.obj), &entregav1.WebhookEndpoint{})
@@ -304,12 +304,12 @@ func (c *creation) repeat(ctx context.Context) (created Created, found bool, err
 		return Created{}, true, err
 	}
 	// Only the secret of the first reply is nothing new to the caller.
-	if signing.Annotations[endpointspec.RotatedForAnnotation] != "" {
+	if signing.Annotations[endpoint.RotatedForAnnotation] != "" {
 		if err := c.auditSecretRead(ctx, live); err != nil {
 			return Created{}, true, err
 		}
 	}
-	created.Secret = sharedSecret(obj, endpointspec.Entry(signing, endpointspec.SecretKey))
+	created.Secret = sharedSecret(obj, endpoint.Entry(signing, endpoint.SecretKey))
 	return created, true, nil
 }
 
@@ -325,7 +325,7 @@ func (s *Service) checkRoom(ctx context.Context, obj *entregav1.WebhookEndpoint,
 	if err := s.checkExternalID(ctx, obj, earlier); err != nil {
 		return err
 	}
-	const maxPerTenant = endpointspec.MaxRESTEndpointsPerTenant
+	const maxPerTenant = endpoint.MaxRESTEndpointsPerTenant
 	if obj.Spec.Tenant != "" && len(slices.DeleteFunc(earlier, func(e *registry.Entry) bool { return !madeByREST(e) })) >= maxPerTenant {
 		return invalid("tenant: it has %d endpoints already, which is the limit; delete one first", maxPerTenant)
 	}

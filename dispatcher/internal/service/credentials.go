@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
@@ -74,7 +74,7 @@ func (k *credentialKind) namePrefix(obj *entregav1.WebhookEndpoint) string {
 
 func (k *credentialKind) setByREST(obj *entregav1.WebhookEndpoint) bool {
 	version, ok := strings.CutPrefix(k.secretName(&obj.Spec), k.namePrefix(obj))
-	return ok && len(version) == versionChars && strings.Trim(version, "0123456789abcdef") == "" && endpointspec.MadeByREST(obj)
+	return ok && len(version) == versionChars && strings.Trim(version, "0123456789abcdef") == "" && endpoint.MadeByREST(obj)
 }
 
 // audited is what the audit trail shows of the credentials: only whether there are any.
@@ -162,7 +162,7 @@ func setTLS(_ *Request, s *Settings, spec *entregav1.WebhookEndpointSpec, secret
 	pem := func(text string) string { return strings.TrimLeftFunc(text, isBlank) }
 	ca, certificate, key := pem(s.TLS.CA), pem(s.TLS.Certificate), pem(s.TLS.Key)
 	for _, part := range [...][2]string{{"ca", ca}, {"certificate", certificate}, {"key", key}} {
-		if err := endpointspec.CheckKeySizes([]byte(part[1])); err != nil {
+		if err := endpoint.CheckKeySizes([]byte(part[1])); err != nil {
 			return nil, invalid("tls.%s: %v", part[0], err)
 		}
 	}
@@ -198,7 +198,7 @@ func setLogin(_ *Request, s *Settings, spec *entregav1.WebhookEndpointSpec, secr
 		return nil, nil
 	}
 	given := map[string]string{"username": c.Username, "password": c.Password, "accessKeyID": c.AccessKeyID, "secretAccessKey": c.SecretAccessKey}
-	name, secret := endpointspec.LoginKeys(kind)
+	name, secret := endpoint.LoginKeys(kind)
 	entries := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		value, wanted := strings.TrimFunc(given[key], isBlank), key == name || key == secret

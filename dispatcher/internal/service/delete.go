@@ -13,7 +13,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // DeleteEndpoint returns once no new attempt starts.
@@ -64,7 +64,7 @@ func (s *Service) removeEndpoint(ctx context.Context, e *registry.Entry, deleted
 // makes next would inherit the signing secret.
 func (s *Service) deleteOwnedSecrets(ctx context.Context, obj *entregav1.WebhookEndpoint) {
 	if strings.HasPrefix(obj.Name, namePrefix) {
-		s.deleteSecrets(ctx, obj.Namespace, append(credentialSecretNames(obj), endpointspec.GeneratedSecretName(obj))...)
+		s.deleteSecrets(ctx, obj.Namespace, append(credentialSecretNames(obj), endpoint.GeneratedSecretName(obj))...)
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 // draft is an endpoint as a create or a patch would leave it. Making one writes nothing.
@@ -83,7 +83,7 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 		return nil, invalid("%s: the URL moves to another origin, so send this again in the same request, or clear it with null", unsent[0])
 	}
 	if spec.URL != base.Spec.URL || len(d.secretKeys) > 0 || slices.Contains(keys, "credentials") {
-		if err := endpointspec.CheckDestination(spec); err != nil {
+		if err := endpoint.CheckDestination(spec); err != nil {
 			return nil, invalid("%s", strings.Replace(err.Error(), "credentialsSecretName", "credentials", 1))
 		}
 	}
@@ -104,7 +104,7 @@ func (s *Service) otherHeaders(ctx context.Context, base *entregav1.WebhookEndpo
 	secret, err := s.readSecret(ctx, base.Namespace, base.Spec.HeadersSecretName)
 	if secret != nil {
 		for name := range secret.Data {
-			headers[name] = endpointspec.Entry(secret, name)
+			headers[name] = endpoint.Entry(secret, name)
 		}
 	}
 	delete(headers, "Authorization")
@@ -153,9 +153,9 @@ func (r *Request) resolves(ctx context.Context, d *draft, signing *corev1.Secret
 		return false, readErr
 	case problem == nil || wasBroken:
 		return problem == nil, nil
-	case problem.Reason == endpointspec.ReasonInvalidSecret:
+	case problem.Reason == endpoint.ReasonInvalidSecret:
 		return false, invalid("signatures: the endpoint's signing secret could not be used with these; rotate it first")
-	case problem.Reason == endpointspec.ReasonSecretNotFound || problem.Reason == endpointspec.ReasonSecretLost:
+	case problem.Reason == endpoint.ReasonSecretNotFound || problem.Reason == endpoint.ReasonSecretLost:
 		return false, webhook.Errorf(webhook.Unavailable, "the endpoint is being changed by someone else")
 	default:
 		return false, invalid("headers: %s", r.shown(problem.Message))

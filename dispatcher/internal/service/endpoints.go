@@ -8,7 +8,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/diagnosis"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 )
 
 // Endpoint is an endpoint with its exact state, which its status may trail.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/diagnosis"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 )
 
 // Health is an endpoint's state in a word.
@@ -136,8 +136,8 @@ func (e *Endpoint) ManagedByREST() bool { return madeByREST(e.Entry) }
 
 // PublicKey is empty unless the endpoint signs with Ed25519. The status may still show the key before a rotation.
 func (e *Endpoint) PublicKey() string {
-	if !endpointspec.IsEd25519(&e.Object.Spec) {
+	if !endpoint.IsEd25519(&e.Object.Spec) {
 		return ""
 	}
-	return endpointspec.PublicKey(e.Credentials.Secret)
+	return endpoint.PublicKey(e.Credentials.Secret)
 }

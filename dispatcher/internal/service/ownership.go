@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // setByRESTAnnotation lists "field=digest" for what REST has set. A restore from a backup makes the restoring
@@ -73,7 +73,7 @@ type managedSet struct {
 }
 
 // ownManagers ends with the program's name, under which the release of format 1 wrote.
-var ownManagers = []string{endpointspec.DispatcherManager, endpointspec.OperatorManager, "entrega"}
+var ownManagers = []string{endpoint.DispatcherManager, endpoint.OperatorManager, "entrega"}
 
 // otherManagers returns the fields of each manager but Entrega's own programs. Only a live read has any.
 func otherManagers(meta *metav1.ObjectMeta) (sets []managedSet) {
@@ -93,12 +93,12 @@ func (m *managedSet) hasLabel(name string) bool {
 }
 
 func (m *managedSet) hasSecret() bool {
-	_, has := m.Data["f:"+endpointspec.SecretKey]
+	_, has := m.Data["f:"+endpoint.SecretKey]
 	return has
 }
 
 func isRestored(obj *entregav1.WebhookEndpoint) bool {
-	return slices.ContainsFunc(otherManagers(&obj.ObjectMeta), func(set managedSet) bool { return set.hasLabel(endpointspec.CreatedByLabel) })
+	return slices.ContainsFunc(otherManagers(&obj.ObjectMeta), func(set managedSet) bool { return set.hasLabel(endpoint.CreatedByLabel) })
 }
 
 // kubernetesKeys returns the keys of a REST-made endpoint that were last set in Kubernetes.
@@ -107,7 +107,7 @@ func kubernetesKeys(obj *entregav1.WebhookEndpoint) map[string]bool {
 	for _, set := range otherManagers(&obj.ObjectMeta) {
 		for name := range set.Spec {
 			field := strings.TrimPrefix(name, "f:")
-			if restored := set.hasLabel(endpointspec.CreatedByLabel) && slices.Contains(marks, fieldMark(field, values[field])); !restored {
+			if restored := set.hasLabel(endpoint.CreatedByLabel) && slices.Contains(marks, fieldMark(field, values[field])); !restored {
 				keys[restKey(field)] = true
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const maxRecovered = 10_000
@@ -111,7 +111,7 @@ func (s *Service) judgeInTurn(ctx context.Context, owner fair.Owner, size int, j
 // active returns an endpoint that may be sent to. The store has the last word on one that the cache
 // shows as active; a refusal rests on a live read, since the caller may just have reactivated it.
 func (s *Service) active(ctx context.Context, namespace, name, id string) (*registry.Entry, error) {
-	usable := func(e *registry.Entry) bool { return e != nil && e.Refusal() == "" && !endpointspec.Held(e.Object) }
+	usable := func(e *registry.Entry) bool { return e != nil && e.Refusal() == "" && !endpoint.Held(e.Object) }
 	cached := s.registry.ByID(id)
 	if usable(cached) {
 		return cached, nil
@@ -132,7 +132,7 @@ func (s *Service) active(ctx context.Context, namespace, name, id string) (*regi
 // nil for one that does not exist.
 func (s *Service) settled(ctx context.Context, namespace, name string) (*registry.Entry, error) {
 	live, err := s.registry.Live(ctx, namespace, name)
-	if err != nil || live == nil || !endpointspec.ReactivationRequested(live.Object) {
+	if err != nil || live == nil || !endpoint.ReactivationRequested(live.Object) {
 		return live, fromKubernetes(err)
 	}
 	return s.await(ctx, namespace, name, func(e *registry.Entry) bool { return e == nil || e.Activation.After(live.Activation) })

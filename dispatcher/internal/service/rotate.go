@@ -18,7 +18,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // sharedSecret is empty for a private key, which receivers do not need and no reply holds.
 func sharedSecret(obj *entregav1.WebhookEndpoint, secret string) string {
-	if endpointspec.IsEd25519(&obj.Spec) {
+	if endpoint.IsEd25519(&obj.Spec) {
 		return ""
 	}
 	return secret
@@ -53,7 +53,7 @@ func (r *Request) Secret(ctx context.Context, ref EndpointRef) (string, error) {
 	if err := r.auditSecretRead(ctx, e); err != nil {
 		return "", err
 	}
-	return sharedSecret(e.Object, endpointspec.Entry(signing, endpointspec.SecretKey)), nil
+	return sharedSecret(e.Object, endpoint.Entry(signing, endpoint.SecretKey)), nil
 }
 
 func (r *Request) auditSecretRead(ctx context.Context, e *registry.Entry) error {
@@ -85,7 +85,7 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 		if err != nil {
 			return nil, err
 		}
-		if !set.hasLabel(endpointspec.UseLabel) || !isRestored(live.Object) {
+		if !set.hasLabel(endpoint.UseLabel) || !isRestored(live.Object) {
 			return nil, refusal
 		}
 	}
@@ -94,10 +94,10 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 
 // generatedSecret reads live. A Secret that is lost is nil, or has no value.
 func (s *Service) generatedSecret(ctx context.Context, e *registry.Entry) (signing *corev1.Secret, lost bool, err error) {
-	if signing, err = s.readSecret(ctx, e.Namespace, endpointspec.GeneratedSecretName(e.Object)); err != nil {
+	if signing, err = s.readSecret(ctx, e.Namespace, endpoint.GeneratedSecretName(e.Object)); err != nil {
 		return nil, false, err
 	}
-	lost = endpointspec.IsSecretLost(e.Object, signing)
+	lost = endpoint.IsSecretLost(e.Object, signing)
 	if signing == nil && !lost {
 		return nil, false, webhook.Errorf(webhook.Unavailable, "the operator has yet to generate the secret of endpoint %s", e.ID)
 	}
@@ -176,10 +176,10 @@ func (r *Request) newRotating(e *registry.Entry, rotation Rotation) (*rotating, 
 	}
 	key := o.request
 	if overlap := rotation.Overlap; overlap != nil {
-		if overlap.Duration < 0 || overlap.Duration > endpointspec.MaxOverlap {
+		if overlap.Duration < 0 || overlap.Duration > endpoint.MaxOverlap {
 			return nil, invalid("overlap: must be from 0s to 720h")
 		}
-		o.request = endpointspec.WithOverlap(o.request, overlap.Duration)
+		o.request = endpoint.WithOverlap(o.request, overlap.Duration)
 	}
 	if rotation.IdempotencyKey != "" {
 		o.mark = key + ":" + r.s.store.Fingerprint(o.request, rotation.Secret)[:12]
@@ -221,13 +221,13 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 		return err
 	}
 	imports := o.asked.Secret != ""
-	if endpointspec.HasAnswered(obj, o.request) || signing != nil && endpointspec.HasRotatedFor(signing, o.request) {
+	if endpoint.HasAnswered(obj, o.request) || signing != nil && endpoint.HasRotatedFor(signing, o.request) {
 		if lost {
 			return webhook.Errorf(webhook.Conflict, "Idempotency-Key: the secret that this rotation made is lost; rotate again with a new key")
 		}
-		isLatest := endpointspec.IsLatestRotation(signing, o.request) &&
+		isLatest := endpoint.IsLatestRotation(signing, o.request) &&
 			!slices.ContainsFunc(otherManagers(&signing.ObjectMeta), func(set managedSet) bool { return set.hasSecret() })
-		if isLatest || imports && endpointspec.Entry(signing, endpointspec.SecretKey) == o.asked.Secret {
+		if isLatest || imports && endpoint.Entry(signing, endpoint.SecretKey) == o.asked.Secret {
 			return nil
 		}
 		return webhook.Errorf(webhook.Conflict, "Idempotency-Key: a later rotation has replaced the secret that this one made")
@@ -240,7 +240,7 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 	if imports {
 		request = ""
 	}
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpointspec.RotateAnnotation, request)
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpoint.RotateAnnotation, request)
 	err = s.write(ctx, func(ctx context.Context, c client.Client) error {
 		if err := c.Patch(ctx, obj, lockedMergeFrom(e.Object)); err != nil || !imports {
 			return err
@@ -248,7 +248,7 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 		return o.importSecret(ctx, c, obj, signing)
 	})
 	unanswered := errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err)
-	o.began = (err == nil || unanswered) && (imports || e.Object.Annotations[endpointspec.RotateAnnotation] != request)
+	o.began = (err == nil || unanswered) && (imports || e.Object.Annotations[endpoint.RotateAnnotation] != request)
 	return err
 }
 
@@ -270,12 +270,12 @@ func (o *rotating) noteKey(obj *entregav1.WebhookEndpoint) error {
 // importSecret leaves the signing Secret as the operator would, had it generated the given secret. stored is nil if that
 // Secret is lost, and the operator then adopts the new one.
 func (o *rotating) importSecret(ctx context.Context, c client.Client, obj *entregav1.WebhookEndpoint, stored *corev1.Secret) error {
-	signing := cmp.Or(stored.DeepCopy(), newSecret(obj.Namespace, endpointspec.GeneratedSecretName(obj), nil))
+	signing := cmp.Or(stored.DeepCopy(), newSecret(obj.Namespace, endpoint.GeneratedSecretName(obj), nil))
 	// Sending the current secret again must not end the overlap of the one before.
-	if endpointspec.Entry(signing, endpointspec.SecretKey) != o.asked.Secret {
-		endpointspec.Rotate(signing, o.asked.Secret, o.s.clock.Now().Add(endpointspec.OverlapOf(o.request)))
+	if endpoint.Entry(signing, endpoint.SecretKey) != o.asked.Secret {
+		endpoint.Rotate(signing, o.asked.Secret, o.s.clock.Now().Add(endpoint.OverlapOf(o.request)))
 	}
-	endpointspec.RecordRotation(signing, o.request)
+	endpoint.RecordRotation(signing, o.request)
 	if stored != nil {
 		return c.Patch(ctx, signing, lockedMergeFrom(stored))
 	}
@@ -291,11 +291,11 @@ func (o *rotating) importSecret(ctx context.Context, c client.Client, obj *entre
 func (o *rotating) withdraw(ctx context.Context, e *registry.Entry) error {
 	return retry.OnError(conflictBackoff, apierrors.IsConflict, func() error {
 		live, err := o.s.registry.Live(ctx, e.Namespace, e.Name)
-		if err != nil || live == nil || live.Object.Annotations[endpointspec.RotateAnnotation] != o.request {
+		if err != nil || live == nil || live.Object.Annotations[endpoint.RotateAnnotation] != o.request {
 			return fromKubernetes(err)
 		}
 		obj := live.Object.DeepCopy()
-		obj.Annotations[endpointspec.RotateAnnotation] = ""
+		obj.Annotations[endpoint.RotateAnnotation] = ""
 		return o.s.write(ctx, func(ctx context.Context, c client.Client) error {
 			return c.Patch(ctx, obj, lockedMergeFrom(live.Object))
 		})

@@ -13,14 +13,14 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // checkGivenSecret accepts a short secret from the namespace, which may be importing one that a customer already
 // holds. A tenant chooses its own, and is not shown the warning about it.
 func (r *Request) checkGivenSecret(spec *entregav1.WebhookEndpointSpec, secret string) error {
-	if r.isTenant() && endpointspec.IsShortSecret(secret) {
-		return invalid("secret: must have at least %d characters", endpointspec.MinSafeSecretChars)
+	if r.isTenant() && endpoint.IsShortSecret(secret) {
+		return invalid("secret: must have at least %d characters", endpoint.MinSafeSecretChars)
 	}
 	if err := r.s.registry.Defaults().CheckSecret(spec, secret); err != nil {
 		return invalid("secret: %s", err)
@@ -31,7 +31,7 @@ func (r *Request) checkGivenSecret(spec *entregav1.WebhookEndpointSpec, secret s
 // newSecret returns the only kind of Secret that the shipped admission policy lets the dispatcher write.
 func newSecret(namespace, name string, entries map[string]string) *corev1.Secret {
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{endpointspec.UseLabel: endpointspec.UseEndpoint}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}},
 		Type:       corev1.SecretTypeOpaque, Data: map[string][]byte{},
 	}
 	for key, value := range entries {
@@ -46,7 +46,7 @@ func (s *Service) readSecret(ctx context.Context, namespace, name string) (*core
 	err := s.write(ctx, func(ctx context.Context, c client.Client) error {
 		return client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret))
 	})
-	if err != nil || secret.Labels[endpointspec.UseLabel] != endpointspec.UseEndpoint {
+	if err != nil || secret.Labels[endpoint.UseLabel] != endpoint.UseEndpoint {
 		return nil, err
 	}
 	return secret, nil

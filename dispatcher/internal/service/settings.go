@@ -11,7 +11,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/transform"
 )
@@ -119,7 +119,7 @@ func (r *Request) setSpec(ctx context.Context, spec *entregav1.WebhookEndpointSp
 		}
 	}
 	if given("signatures") {
-		if err := endpointspec.CheckSignatures(s.Signatures); err != nil {
+		if err := endpoint.CheckSignatures(s.Signatures); err != nil {
 			return invalid("%s", err)
 		}
 	}

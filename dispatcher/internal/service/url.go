@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Cf) }

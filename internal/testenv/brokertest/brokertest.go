@@ -11,8 +11,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/entrega-dev/entrega/internal/brokerurl"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 )
 
@@ -33,7 +33,7 @@ type Server struct {
 	Kind brokerurl.Kind
 	// Address is its host:port.
 	Address string
-	Login   endpointspec.Login
+	Login   endpoint.Login
 
 	opts   Options
 	dir    string
@@ -64,7 +64,7 @@ func Start(ctx context.Context, kind brokerurl.Kind, opts Options) (*Server, err
 	if err := errors.Join(addressErr, dirErr); err != nil {
 		return nil, err
 	}
-	s := &Server{Kind: kind, Address: address, Login: endpointspec.Login{Name: "entrega", Secret: rand.Text()}, opts: opts, dir: dir}
+	s := &Server{Kind: kind, Address: address, Login: endpoint.Login{Name: "entrega", Secret: rand.Text()}, opts: opts, dir: dir}
 	s.driver = map[brokerurl.Kind]driver{
 		brokerurl.Kafka: &kafka{Server: s}, brokerurl.NATS: &nats{Server: s}, brokerurl.AMQP: &rabbitMQ{Server: s},
 		brokerurl.SQS: &moto{Server: s}, brokerurl.S3: &seaweed{Server: s}, brokerurl.Postgres: &postgres{Server: s},
@@ -92,7 +92,7 @@ func (s *Server) Close() error {
 
 // Credentials are the entries of a Secret with the server's login.
 func (s *Server) Credentials() map[string]string {
-	name, secret := endpointspec.LoginKeys(s.Kind)
+	name, secret := endpoint.LoginKeys(s.Kind)
 	return map[string]string{name: s.Login.Name, secret: s.Login.Secret}
 }
 

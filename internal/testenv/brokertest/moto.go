@@ -15,7 +15,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 )
@@ -45,7 +45,7 @@ func (m *moto) start(ctx context.Context) error {
 }
 
 // NewAWSUser returns the access key of a new user of the SQS emulator, who has only these rights, such as sqs:SendMessage.
-func (s *Server) NewAWSUser(ctx context.Context, rights ...string) (endpointspec.Login, error) {
+func (s *Server) NewAWSUser(ctx context.Context, rights ...string) (endpoint.Login, error) {
 	policy := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Resource":"*","Action":["` + strings.Join(rights, `","`) + `"]}]}`
 	user := "Version=2010-05-08&UserName=" + rand.Text()
 	var key struct {
@@ -54,10 +54,10 @@ func (s *Server) NewAWSUser(ctx context.Context, rights ...string) (endpointspec
 	}
 	for _, action := range []string{"CreateUser", "PutUserPolicy&PolicyName=rights&PolicyDocument=" + url.QueryEscape(policy), "CreateAccessKey"} {
 		if err := s.query(ctx, "iam", user+"&Action="+action, &key); err != nil {
-			return endpointspec.Login{}, err
+			return endpoint.Login{}, err
 		}
 	}
-	return endpointspec.Login{Name: key.ID, Secret: key.Secret}, nil
+	return endpoint.Login{Name: key.ID, Secret: key.Secret}, nil
 }
 
 // query makes one request of AWS's query protocol, and decodes its XML reply.

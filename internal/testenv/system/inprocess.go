@@ -8,7 +8,7 @@ import (
 
 	"github.com/entrega-dev/entrega/controllers"
 	"github.com/entrega-dev/entrega/dispatcher"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/entrega-dev/entrega/dispatcher"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 const (

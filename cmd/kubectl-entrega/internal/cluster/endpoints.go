@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var (
@@ -39,7 +39,7 @@ const (
 )
 
 func (f Field) of(obj *entregav1.WebhookEndpoint) string {
-	return map[Field]string{Tenant: obj.Spec.Tenant, ExternalID: obj.Spec.ExternalID, DisplayName: obj.Spec.DisplayName, ID: endpointspec.IDOf(obj)}[f]
+	return map[Field]string{Tenant: obj.Spec.Tenant, ExternalID: obj.Spec.ExternalID, DisplayName: obj.Spec.DisplayName, ID: endpoint.IDOf(obj)}[f]
 }
 
 // EndpointsWith is Endpoints for those in which a field has a value, unless that is empty.
@@ -81,7 +81,7 @@ func (c Client) Activate(ctx context.Context, name string) error {
 // RequestRotation sets the annotation that asks for a new signing secret.
 func (c Client) RequestRotation(ctx context.Context, name, value string) error {
 	var patch endpointPatch
-	patch.Metadata.Annotations = map[string]string{endpointspec.RotateAnnotation: value}
+	patch.Metadata.Annotations = map[string]string{endpoint.RotateAnnotation: value}
 	return c.patchEndpoint(ctx, name, patch)
 }
 

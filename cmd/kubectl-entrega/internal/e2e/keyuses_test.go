@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = It("shows the last use of more keys than one page of REST holds", func() {
@@ -18,7 +18,7 @@ var _ = It("shows the last use of more keys than one page of REST holds", func()
 		keys[i] = "sk_live_0123456789_" + namespace + "_" + strconv.Itoa(i)
 		Expect(sys.Client.Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{
-				Namespace: namespace, Name: "key-" + strconv.Itoa(i), Labels: map[string]string{endpointspec.UseLabel: endpointspec.UseAPIKey},
+				Namespace: namespace, Name: "key-" + strconv.Itoa(i), Labels: map[string]string{endpoint.UseLabel: endpoint.UseAPIKey},
 			},
 			StringData: map[string]string{"key": keys[i]},
 		})).To(Succeed())

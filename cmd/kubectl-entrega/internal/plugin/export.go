@@ -18,7 +18,7 @@ import (
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 type exportOptions struct {
@@ -63,7 +63,7 @@ func (s *session) export(ctx context.Context, path string, opts exportOptions) e
 	if err != nil {
 		return err
 	}
-	var lookup endpointspec.SecretLookup
+	var lookup endpoint.SecretLookup
 	if opts.secrets {
 		if lookup, err = s.secretLookup(ctx); err != nil {
 			return err
@@ -122,7 +122,7 @@ func writePrivately(path, text string) error {
 	return os.WriteFile(path, []byte(text), 0o600)
 }
 
-func (s *session) secretLookup(ctx context.Context) (endpointspec.SecretLookup, error) {
+func (s *session) secretLookup(ctx context.Context) (endpoint.SecretLookup, error) {
 	secrets, err := s.client.EndpointSecrets(ctx)
 	if err != nil {
 		return nil, err
@@ -135,13 +135,13 @@ func (s *session) secretLookup(ctx context.Context) (endpointspec.SecretLookup, 
 }
 
 // anySecret stands in for the dispatcher's defaults, which the plugin cannot know. With signatures, any text is a secret.
-var anySecret = endpointspec.Defaults{Signatures: []entregav1.Signature{{Preset: "github"}}}
+var anySecret = endpoint.Defaults{Signatures: []entregav1.Signature{{Preset: "github"}}}
 
 // rowOf leaves out the secret and the headers if lookup is nil, or if it returns an error.
-func rowOf(obj *entregav1.WebhookEndpoint, lookup endpointspec.SecretLookup) (endpointfile.Row, error) {
+func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpointfile.Row, error) {
 	spec := &obj.Spec
 	row := endpointfile.Row{Tenant: spec.Tenant, URL: spec.URL, Events: spec.Events, ExternalID: spec.ExternalID, Name: strings.TrimSpace(spec.DisplayName)}
-	if row.Name == "" && !endpointspec.MadeByREST(obj) {
+	if row.Name == "" && !endpoint.MadeByREST(obj) {
 		row.Name = obj.Name
 	}
 	if lookup == nil {

@@ -15,7 +15,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // shownCandidates bounds the endpoints that an error lists.
@@ -75,7 +75,7 @@ func (s *session) endpointID(ctx context.Context, text string) (string, error) {
 	if obj == nil {
 		return "", cmp.Or(err, s.endpointNotFound(text))
 	}
-	return endpointspec.IDOf(obj), nil
+	return endpoint.IDOf(obj), nil
 }
 
 func (s *session) endpointNotFound(text string) error {

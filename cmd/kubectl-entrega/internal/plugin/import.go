@@ -18,7 +18,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // importRetries is how often a request is repeated while the dispatcher is busy or away.
@@ -102,7 +102,7 @@ func (im *importer) storedEndpoints(ctx context.Context, rows []endpointfile.Row
 	if err != nil {
 		return nil, err
 	}
-	var lookup endpointspec.SecretLookup
+	var lookup endpoint.SecretLookup
 	if len(endpoints) > 0 && slices.ContainsFunc(rows, func(row endpointfile.Row) bool { return row.Secret != "" || len(asStored(row).Headers) > 0 }) {
 		if lookup, err = im.secretLookup(ctx); apierrors.IsForbidden(err) {
 			im.secretsForbidden = true
@@ -115,7 +115,7 @@ func (im *importer) storedEndpoints(ctx context.Context, rows []endpointfile.Row
 	for i := range endpoints {
 		obj := &endpoints[i]
 		row, _ := rowOf(obj, lookup) // A broken Secret leaves the credentials unknown.
-		stored[i] = storedEndpoint{Row: row, id: endpointspec.IDOf(obj), madeByREST: endpointspec.MadeByREST(obj)}
+		stored[i] = storedEndpoint{Row: row, id: endpoint.IDOf(obj), madeByREST: endpoint.MadeByREST(obj)}
 		im.known[stored[i].id] = true
 	}
 	return stored, nil
@@ -172,7 +172,7 @@ func (im *importer) send(ctx context.Context, step *importStep, dryRun bool) err
 		return im.sendUpdate(ctx, step, settings, dryRun)
 	}
 	settings.Tenant, settings.Secret = row.Tenant, row.Secret
-	if endpointspec.PublicKey(row.Secret) != "" {
+	if endpoint.PublicKey(row.Secret) != "" {
 		settings.SigningKeyType = entregav1.SigningKeyEd25519
 	}
 	// The key makes a repeat harmless, and finds the endpoint of a row without an externalId after its URL has been changed.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // storedEndpoint is an endpoint that the namespace has.
@@ -126,9 +126,9 @@ func planImport(rows []endpointfile.Row, stored []storedEndpoint, update bool) (
 		}
 		switch {
 		case e == nil:
-			if counts[row.Tenant]++; row.Tenant != "" && counts[row.Tenant] > endpointspec.MaxRESTEndpointsPerTenant {
+			if counts[row.Tenant]++; row.Tenant != "" && counts[row.Tenant] > endpoint.MaxRESTEndpointsPerTenant {
 				faults = append(faults, endpointfile.Fault{Line: row.Line, Message: fmt.Sprintf(
-					"tenant: %q would have more than %d endpoints, which is the limit", row.Tenant, endpointspec.MaxRESTEndpointsPerTenant)})
+					"tenant: %q would have more than %d endpoints, which is the limit", row.Tenant, endpoint.MaxRESTEndpointsPerTenant)})
 				continue
 			}
 		case len(step.Differs) == 0:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/openapifile"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 type row = endpointfile.Row
@@ -43,7 +43,7 @@ var _ = DescribeTable("An import's plan", func(existing, rows []row, want ...str
 var _ = It("finds the rows that pass a tenant's limit, and those that Kubernetes manages", func() {
 	stored := []storedEndpoint{{Row: row{Tenant: "a", URL: "made"}, madeByREST: true}, {Row: row{Tenant: "a", URL: "applied"}}}
 	rows := []row{{Tenant: "a", URL: "applied", Name: "other", Line: 1}}
-	for i := range endpointspec.MaxRESTEndpointsPerTenant {
+	for i := range endpoint.MaxRESTEndpointsPerTenant {
 		rows = append(rows, row{Tenant: "a", URL: fmt.Sprint(i), Line: i + 2})
 	}
 	_, faults := planImport(rows, stored, true)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // shownDifferences bounds the lines about endpoints that differ from their rows. -o has them all.
@@ -102,13 +102,13 @@ func (im *importer) printImportWarnings(r importReport) {
 		if step.Action == actionCreate && step.row.Secret == "" {
 			noSecret = append(noSecret, step.Line)
 		}
-		if step.writes() && endpointspec.IsShortSecret(step.row.Secret) {
+		if step.writes() && endpoint.IsShortSecret(step.row.Secret) {
 			shortSecret = append(shortSecret, step.Line)
 		}
 	}
 	if len(shortSecret) > 0 {
 		im.warnf("%s a secret of fewer than %d characters, which can be guessed. Have its customer rotate it.",
-			describeLines(shortSecret), endpointspec.MinSafeSecretChars)
+			describeLines(shortSecret), endpoint.MinSafeSecretChars)
 	}
 	if tenants && len(noTenant) > 0 {
 		im.warnf("%s no tenant. Such an endpoint gets the events that are published without one.", describeLines(noTenant))

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const keyPrefix = "sk_live_"
@@ -94,7 +94,7 @@ func (s *session) createKey(ctx context.Context, name, scopes, tenant, rateLimit
 		entries[tenantEntry] = tenant
 	}
 	if rateLimit != "" {
-		if _, err := endpointspec.ParseKeyRateLimit(rateLimit); err != nil {
+		if _, err := endpoint.ParseKeyRateLimit(rateLimit); err != nil {
 			return fmt.Errorf("--rate-limit %w, not %q", err, rateLimit)
 		}
 		entries[rateLimitEntry] = strings.TrimSpace(rateLimit)
@@ -240,10 +240,10 @@ func (s *session) revokeKeys(ctx context.Context, names []string) error {
 func describeKey(secret *corev1.Secret) apiKey {
 	key := apiKey{
 		Namespace: secret.Namespace, Name: secret.Name, CreatedAt: secret.CreationTimestamp,
-		Scopes: slices.Clone(allScopes), Tenant: strings.TrimSpace(endpointspec.Entry(secret, tenantEntry)),
+		Scopes: slices.Clone(allScopes), Tenant: strings.TrimSpace(endpoint.Entry(secret, tenantEntry)),
 	}
 	if _, narrowed := secret.Data[scopesEntry]; narrowed {
-		key.Scopes = splitScopes(endpointspec.Entry(secret, scopesEntry))
+		key.Scopes = splitScopes(endpoint.Entry(secret, scopesEntry))
 	}
 	if _, narrowed := secret.Data[tenantEntry]; narrowed {
 		// The dispatcher refuses a key whose tenant is empty.
@@ -251,7 +251,7 @@ func describeKey(secret *corev1.Secret) apiKey {
 	}
 	if _, limited := secret.Data[rateLimitEntry]; limited {
 		var err error
-		if key.RateLimit, err = endpointspec.ParseKeyRateLimit(endpointspec.Entry(secret, rateLimitEntry)); err != nil {
+		if key.RateLimit, err = endpoint.ParseKeyRateLimit(endpoint.Entry(secret, rateLimitEntry)); err != nil {
 			// The dispatcher refuses this key too.
 			key.Scopes = []string{}
 		}

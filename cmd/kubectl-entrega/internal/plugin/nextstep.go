@@ -8,8 +8,8 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
-	"github.com/entrega-dev/entrega/internal/diagnosis"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 )
 
 // staleBacklog is the age from which a healthy endpoint's backlog deserves a word.
@@ -19,9 +19,9 @@ const staleBacklog = 5 * time.Minute
 func (s *session) nextStep(h health) display.Advice {
 	test := s.entrega("test", h.Name)
 	// No test can pass without the secret, so this comes before a reactivation too.
-	if endpointspec.ShowsSecretLost(&h.Status) {
+	if endpoint.ShowsSecretLost(&h.Status) {
 		return display.Advise(fmt.Sprintf("%s Deliveries wait until Secret %q is restored. If there is no backup, make a new secret, and give it to the receiver:",
-			endpointspec.SecretLostCause, h.Status.SigningSecretName), s.entrega("rotate-secret", h.Name))
+			endpoint.SecretLostCause, h.Status.SigningSecretName), s.entrega("rotate-secret", h.Name))
 	}
 	switch h.State {
 	case stateDisabled:

@@ -9,7 +9,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func newReactivateCommand(s *session) *cobra.Command {
@@ -35,7 +35,7 @@ failure count starts from 0. Nothing old is sent again by itself.`,
 func (s *session) reactivate(ctx context.Context, name string, deadline time.Time) error {
 	// Setting spec.active means nothing until the operator has set it to false for this activation.
 	before, err := s.awaitOperator(ctx, name, "finished disabling "+name, deadline, func(obj *entregav1.WebhookEndpoint) bool {
-		return !inactive(obj) || endpointspec.Marked(obj) || endpointspec.ReactivationRequested(obj)
+		return !inactive(obj) || endpoint.Marked(obj) || endpoint.ReactivationRequested(obj)
 	})
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (s *session) reactivate(ctx context.Context, name string, deadline time.Tim
 		return err
 	}
 	after, err := s.awaitOperator(ctx, name, "reactivated "+name+" yet; the request stands", deadline, func(obj *entregav1.WebhookEndpoint) bool {
-		return endpointspec.Activation(obj) != endpointspec.Activation(before)
+		return endpoint.Activation(obj) != endpoint.Activation(before)
 	})
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (s *session) reactivate(ctx context.Context, name string, deadline time.Tim
 }
 
 func inactive(obj *entregav1.WebhookEndpoint) bool {
-	return endpointspec.Disabled(obj) || endpointspec.Held(obj)
+	return endpoint.Disabled(obj) || endpoint.Held(obj)
 }
 
 // recoveryCommand reaches a day further back than the disabling, to cover the failures that led to it.

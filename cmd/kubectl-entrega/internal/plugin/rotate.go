@@ -9,7 +9,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func newRotateCommand(s *session) *cobra.Command {
@@ -37,17 +37,17 @@ func (s *session) rotate(ctx context.Context, name string, deadline time.Time) e
 	}
 	if own := obj.Spec.SigningSecretName; own != "" {
 		advice := fmt.Sprintf("Move its entry %q to %q, and write a new %[1]q. Both sign until you remove %[2]q.",
-			endpointspec.SecretKey, endpointspec.PreviousKey)
+			endpoint.SecretKey, endpoint.PreviousKey)
 		return display.Advise(advice, s.kubectl("edit", "secret", own)).
 			For(fmt.Errorf("%s signs with your own Secret %q, which Entrega never changes", name, own))
 	}
-	wasLost := endpointspec.ShowsSecretLost(&obj.Status)
+	wasLost := endpoint.ShowsSecretLost(&obj.Status)
 	if err := s.client.RequestRotation(ctx, name, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
 		return err
 	}
 	// Comparing with the annotation as it stands also accepts a request that has overtaken this one.
 	obj, err = s.awaitOperator(ctx, name, "rotated the secret yet; the request stands", deadline, func(obj *entregav1.WebhookEndpoint) bool {
-		request := obj.Annotations[endpointspec.RotateAnnotation]
+		request := obj.Annotations[endpoint.RotateAnnotation]
 		return request != "" && obj.Status.LastRotation == request
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func (s *session) describeRotation(obj *entregav1.WebhookEndpoint, wasLost bool)
 		s.out.Line(key)
 		return
 	}
-	read := s.kubectl("get", "secret", obj.Status.SigningSecretName, "-o", "jsonpath={.data."+endpointspec.SecretKey+"}")
+	read := s.kubectl("get", "secret", obj.Status.SigningSecretName, "-o", "jsonpath={.data."+endpoint.SecretKey+"}")
 	s.out.Advice(display.Advise("Rotated the signing secret of "+obj.Name+". To read the new one, run:", append(read, "|", "base64", "-d")))
 	if wasLost {
 		s.out.Textf(lost)

@@ -15,7 +15,7 @@ import (
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
@@ -165,7 +165,7 @@ func (f *follower) label(ctx context.Context, namespace, name string) string {
 	key := [2]string{namespace, name}
 	if f.labels[key] == "" {
 		f.labels[key] = name
-		if obj, err := f.client.In(namespace).Endpoint(ctx, name); err == nil && endpointspec.MadeByREST(obj) {
+		if obj, err := f.client.In(namespace).Endpoint(ctx, name); err == nil && endpoint.MadeByREST(obj) {
 			f.labels[key] = strings.TrimSpace(obj.Spec.Tenant + " " + cmp.Or(obj.Spec.DisplayName, obj.Spec.ExternalID, name))
 		}
 	}

@@ -11,19 +11,19 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 const (
 	actorPrefix   = "kubernetes:"
-	restActor     = actorPrefix + endpointspec.DispatcherManager
-	operatorActor = actorPrefix + endpointspec.OperatorManager
+	restActor     = actorPrefix + endpoint.DispatcherManager
+	operatorActor = actorPrefix + endpoint.OperatorManager
 )
 
 // RevisionOf returns what the audit trail shows of an object. It holds no secret.
 func RevisionOf(obj *entregav1.WebhookEndpoint) webhook.Revision {
 	r := webhook.Revision{
-		UID: string(obj.UID), EndpointID: endpointspec.IDOf(obj), Name: obj.Name, Tenant: obj.Spec.Tenant,
+		UID: string(obj.UID), EndpointID: endpoint.IDOf(obj), Name: obj.Name, Tenant: obj.Spec.Tenant,
 		Generation: obj.Generation, Settings: settingsOf(obj),
 	}
 	if request := rotationDigest(obj); request != "" {
@@ -33,7 +33,7 @@ func RevisionOf(obj *entregav1.WebhookEndpoint) webhook.Revision {
 }
 
 func rotationDigest(obj *entregav1.WebhookEndpoint) string {
-	if request := obj.Annotations[endpointspec.RotateAnnotation]; request != "" {
+	if request := obj.Annotations[endpoint.RotateAnnotation]; request != "" {
 		return webhook.Digest("", []byte(request))
 	}
 	return ""
@@ -69,7 +69,7 @@ func settingsOf(obj *entregav1.WebhookEndpoint) webhook.Settings {
 
 // isActive is what has been asked for, in the spec or the status, whether or not the operator has acted on it.
 func isActive(obj *entregav1.WebhookEndpoint) bool {
-	return endpointspec.ReactivationRequested(obj) || endpointspec.SpecActive(obj) && obj.Status.DisabledAt == nil
+	return endpoint.ReactivationRequested(obj) || endpoint.SpecActive(obj) && obj.Status.DisabledAt == nil
 }
 
 // membersOf returns nil for anything but a JSON object.
@@ -83,7 +83,7 @@ func membersOf(text []byte) (members map[string]json.RawMessage) {
 // SightingOf needs obj's managed fields to tell who has set what.
 func SightingOf(obj *entregav1.WebhookEndpoint) webhook.Sighting {
 	s := webhook.Sighting{Revision: RevisionOf(obj), CreatedAt: obj.CreationTimestamp.Time, Actors: map[string]string{}, Awaited: []string{restActor}}
-	if endpointspec.MadeByREST(obj) {
+	if endpoint.MadeByREST(obj) {
 		s.Awaited = append(s.Awaited, webhook.UnknownActor)
 	}
 	var statusActor, rotatedBy string
@@ -104,7 +104,7 @@ func SightingOf(obj *entregav1.WebhookEndpoint) webhook.Sighting {
 			statusActor = actor
 		}
 		annotations := membersOf(membersOf(fields["f:metadata"])["f:annotations"])
-		if annotations["f:"+endpointspec.RotateAnnotation] != nil {
+		if annotations["f:"+endpoint.RotateAnnotation] != nil {
 			rotatedBy = actor
 		}
 	}
@@ -113,7 +113,7 @@ func SightingOf(obj *entregav1.WebhookEndpoint) webhook.Sighting {
 	switch reason := obj.Status.DisabledReason; {
 	case !isActive(obj) && reason != "" && reason != entregav1.DisabledManual:
 		s.Actors["active"], s.DisabledReason = operatorActor, webhook.DisabledReason(reason)
-	case s.Actors["active"] == operatorActor || isActive(obj) != endpointspec.SpecActive(obj):
+	case s.Actors["active"] == operatorActor || isActive(obj) != endpoint.SpecActive(obj):
 		// The operator only carries into the spec what someone has asked for in the status.
 		s.Actors["active"] = cmp.Or(statusActor, operatorActor)
 	}

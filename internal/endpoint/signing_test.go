@@ -1,4 +1,4 @@
-package endpointspec_test
+package endpoint_test
 
 import (
 	"strings"
@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = Describe("signing", func() {
@@ -17,19 +17,19 @@ var _ = Describe("signing", func() {
 	var (
 		stripe, svix = []entregav1.Signature{{Preset: "stripe"}}, []entregav1.Signature{{Preset: "svix"}}
 		ed25519      = spec{SigningKeyType: entregav1.SigningKeyEd25519}
-		none, usual  = endpointspec.Defaults{}, endpointspec.Defaults{Signatures: stripe}
+		none, usual  = endpoint.Defaults{}, endpoint.Defaults{Signatures: stripe}
 	)
-	holding := func(value string) endpointspec.SecretLookup {
+	holding := func(value string) endpoint.SecretLookup {
 		secret := &corev1.Secret{Data: map[string][]byte{"secret": []byte(value), "clientID": {'a'}, "clientSecret": {'b'}}}
 		secret.Labels = map[string]string{"entrega.dev/use": "endpoint"}
 		return func(string) (*corev1.Secret, bool) { return secret, true }
 	}
-	resolve := func(d endpointspec.Defaults, s spec, secret string) (endpointspec.Credentials, *endpointspec.Problem) {
+	resolve := func(d endpoint.Defaults, s spec, secret string) (endpoint.Credentials, *endpoint.Problem) {
 		return d.ResolveCredentials(&entregav1.WebhookEndpoint{Spec: s}, holding(secret))
 	}
 
 	DescribeTable("judges a secret alike through REST and in a Secret",
-		func(d endpointspec.Defaults, s spec, secret string, accepted bool, warning string) {
+		func(d endpoint.Defaults, s spec, secret string, accepted bool, warning string) {
 			_, problem := resolve(d, s, secret)
 			if err := d.CheckSecret(&s, secret); accepted {
 				Expect(err).NotTo(HaveOccurred())
@@ -44,15 +44,15 @@ var _ = Describe("signing", func() {
 				Expect(warnings).To(ConsistOf(And(ContainSubstring(warning), Not(ContainSubstring(secret)))))
 			}
 		},
-		Entry("generated", usual, spec{Signatures: svix}, endpointspec.NewSecret(""), true, ""),
+		Entry("generated", usual, spec{Signatures: svix}, endpoint.NewSecret(""), true, ""),
 		Entry("plain", usual, spec{}, "a plain secret of theirs", true, ""),
 		Entry("plain, for svix", none, spec{Signatures: svix}, "a plain secret of theirs", true, "key: base64"),
 		Entry("whsec_ without base64", none, spec{}, mislabelled, false, ""),
 		Entry("the same with signatures", none, spec{Signatures: stripe}, mislabelled, true, "the whole text"),
 		Entry("the same with the installation's", usual, spec{}, mislabelled, true, "the whole text"),
 		Entry("the same, declining the installation's", usual, spec{Signatures: []entregav1.Signature{}}, mislabelled, false, ""),
-		Entry("a private key", usual, ed25519, endpointspec.NewSecret(entregav1.SigningKeyEd25519), true, ""),
-		Entry("an HMAC secret for Ed25519", usual, ed25519, endpointspec.NewSecret(""), false, ""),
+		Entry("a private key", usual, ed25519, endpoint.NewSecret(entregav1.SigningKeyEd25519), true, ""),
+		Entry("an HMAC secret for Ed25519", usual, ed25519, endpoint.NewSecret(""), false, ""),
 	)
 
 	It("imports a secret of up to 256 characters that a Secret gives back unchanged", func() {
@@ -68,7 +68,7 @@ var _ = Describe("signing", func() {
 		first, _ := resolve(usual, spec{}, "a secret")
 		second, _ := resolve(none, spec{Signatures: []entregav1.Signature{{Preset: "stripe"}}}, "another")
 		Expect(first.Signatures).To(And(Not(BeNil()), BeIdenticalTo(second.Signatures)))
-		private, _ := resolve(usual, ed25519, endpointspec.NewSecret(entregav1.SigningKeyEd25519))
+		private, _ := resolve(usual, ed25519, endpoint.NewSecret(entregav1.SigningKeyEd25519))
 		Expect(private).To(And(HaveField("Ed25519", true), HaveField("Signatures", BeNil())))
 	})
 
@@ -80,7 +80,7 @@ var _ = Describe("signing", func() {
 	})
 
 	It("derives the public key that Svix's documentation gives for its example", func() {
-		Expect(endpointspec.PublicKey("whsk_6Xb/dCcHpPea21PS1N9VY/NZW723CEc77N4rJCubMbfVKIDij2HKpMKkioLlX0dRqSKJp4AJ6p9lMicMFs6Kvg==")).
+		Expect(endpoint.PublicKey("whsk_6Xb/dCcHpPea21PS1N9VY/NZW723CEc77N4rJCubMbfVKIDij2HKpMKkioLlX0dRqSKJp4AJ6p9lMicMFs6Kvg==")).
 			To(Equal("whpk_1SiA4o9hyqTCpIqC5V9HUakiiaeACeqfZTInDBbOir4="))
 	})
 })

@@ -1,4 +1,4 @@
-package endpointspec_test
+package endpoint_test
 
 import (
 	"strings"
@@ -8,19 +8,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = Describe("A signing secret", func() {
 	var (
-		defaults   endpointspec.Defaults
+		defaults   endpoint.Defaults
 		hmac       = &entregav1.WebhookEndpoint{}
 		ed25519    = &entregav1.WebhookEndpoint{Spec: entregav1.WebhookEndpointSpec{SigningKeyType: entregav1.SigningKeyEd25519}}
-		generated  = endpointspec.NewSecret(entregav1.SigningKeyHMAC)
-		privateKey = endpointspec.NewSecret(entregav1.SigningKeyEd25519)
-		publicKey  = endpointspec.PublicKey(privateKey)
+		generated  = endpoint.NewSecret(entregav1.SigningKeyHMAC)
+		privateKey = endpoint.NewSecret(entregav1.SigningKeyEd25519)
+		publicKey  = endpoint.PublicKey(privateKey)
 	)
-	holding := func(current, previous string) endpointspec.SecretLookup {
+	holding := func(current, previous string) endpoint.SecretLookup {
 		secret := &corev1.Secret{Data: map[string][]byte{"secret": []byte(current), "previous": []byte(previous)}}
 		secret.Labels = map[string]string{"entrega.dev/use": "endpoint"}
 		return func(string) (*corev1.Secret, bool) { return secret, true }
@@ -51,7 +51,7 @@ var _ = Describe("A signing secret", func() {
 	DescribeTable("signs, with a warning", func(secret, warning string) {
 		_, problem := defaults.ResolveCredentials(hmac, holding(secret, ""))
 		Expect(problem).To(BeNil())
-		Expect(endpointspec.Warnings(hmac, holding(secret, ""))).To(ConsistOf(And(ContainSubstring(warning), Not(ContainSubstring(secret[:10])))))
+		Expect(endpoint.Warnings(hmac, holding(secret, ""))).To(ConsistOf(And(ContainSubstring(warning), Not(ContainSubstring(secret[:10])))))
 	},
 		Entry("wrapped by base64", wrapped(generated, "\n"), "holds a line break"),
 		Entry("wrapped on Windows", wrapped(strings.Repeat("k", 40), "\r\n"), "holds a line break"),
@@ -65,7 +65,7 @@ var _ = Describe("A signing secret", func() {
 	})
 
 	It("gets no warning if it is sound, or is a private key whose line breaks change nothing", func() {
-		Expect(endpointspec.Warnings(hmac, holding(generated+"\n", ""))).To(BeEmpty())
-		Expect(endpointspec.Warnings(ed25519, holding(wrapped(privateKey, "\n"), ""))).To(BeEmpty())
+		Expect(endpoint.Warnings(hmac, holding(generated+"\n", ""))).To(BeEmpty())
+		Expect(endpoint.Warnings(ed25519, holding(wrapped(privateKey, "\n"), ""))).To(BeEmpty())
 	})
 })

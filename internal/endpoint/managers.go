@@ -1,4 +1,4 @@
-package endpointspec
+package endpoint
 
 // The field managers under which the two programs write.
 const (

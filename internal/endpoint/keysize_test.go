@@ -1,4 +1,4 @@
-package endpointspec_test
+package endpoint_test
 
 import (
 	"crypto/ed25519"
@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = Describe("The size of a key", func() {
@@ -23,7 +23,7 @@ var _ = Describe("The size of a key", func() {
 	// check puts the block behind an ordinary certificate and key.
 	check := func(kind string, der []byte) error {
 		certPEM, keyPEM := keyPair()
-		return endpointspec.CheckKeySizes(append([]byte(certPEM+keyPEM), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})...))
+		return endpoint.CheckKeySizes(append([]byte(certPEM+keyPEM), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})...))
 	}
 
 	DescribeTable("is checked in both forms of a private one", func(modulus, prime int, want OmegaMatcher) {
@@ -36,8 +36,8 @@ var _ = Describe("The size of a key", func() {
 		Expect(check("PRIVATE KEY", pkcs8)).To(want)
 	},
 		Entry("at the limit", 8192, 4096, Succeed()),
-		Entry("with a larger modulus", 8193, 4096, MatchError(endpointspec.ErrPrivateKeyTooLarge)),
-		Entry("with a larger prime", 2048, 4097, MatchError(endpointspec.ErrPrivateKeyTooLarge)),
+		Entry("with a larger modulus", 8193, 4096, MatchError(endpoint.ErrPrivateKeyTooLarge)),
+		Entry("with a larger prime", 2048, 4097, MatchError(endpoint.ErrPrivateKeyTooLarge)),
 	)
 
 	DescribeTable("is checked in a certificate", func(bits int, want OmegaMatcher) {
@@ -48,6 +48,6 @@ var _ = Describe("The size of a key", func() {
 		Expect(check("CERTIFICATE", der)).To(want)
 	},
 		Entry("at the limit", 16384, Succeed()),
-		Entry("past it", 16385, MatchError(endpointspec.ErrCertificateTooLarge)),
+		Entry("past it", 16385, MatchError(endpoint.ErrCertificateTooLarge)),
 	)
 })

@@ -1,4 +1,4 @@
-package endpointspec_test
+package endpoint_test
 
 import (
 	"net/http"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var keyPair = sync.OnceValues(func() (string, string) {
@@ -33,9 +33,9 @@ var _ = Describe("credentials", func() {
 		}
 		secrets[name].Data[key] = []byte(value)
 	}
-	resolve := func() (endpointspec.Credentials, *endpointspec.Problem) {
-		return endpointspec.Defaults{}.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
-			Expect(endpointspec.SecretNames(obj)).To(ContainElement(name))
+	resolve := func() (endpoint.Credentials, *endpoint.Problem) {
+		return endpoint.Defaults{}.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+			Expect(endpoint.SecretNames(obj)).To(ContainElement(name))
 			secret, ok := secrets[name]
 			return secret, ok
 		})
@@ -69,13 +69,13 @@ var _ = Describe("credentials", func() {
 		Expect(c.PreviousExpiresAt).To(BeZero())
 		Expect(c.Headers).To(Equal(http.Header{"X-Team": {"billing"}, "X-Key": {"hidden-key"}}))
 		Expect(string(c.CAPEM)).To(HavePrefix("-----BEGIN"))
-		Expect(c.OAuth2).To(Equal(&endpointspec.OAuth2{
+		Expect(c.OAuth2).To(Equal(&endpoint.OAuth2{
 			TokenURL: "https://example.com/token", ClientID: "shop", ClientSecret: "hidden-client", Scopes: []string{"write"},
 		}))
 	})
 
 	It("carry a rotation's expiry", func() {
-		secrets["signing"].Annotations = map[string]string{endpointspec.PreviousExpiresAnnotation: "2026-07-02T09:00:00Z"}
+		secrets["signing"].Annotations = map[string]string{endpoint.PreviousExpiresAnnotation: "2026-07-02T09:00:00Z"}
 		c, _ := resolve()
 		Expect(c.PreviousExpiresAt).To(BeTemporally("==", time.Date(2026, 7, 2, 9, 0, 0, 0, time.UTC)))
 	})

@@ -1,6 +1,6 @@
-// Package endpointspec interprets a WebhookEndpoint the same way for the operator and the dispatcher:
+// Package endpoint interprets a WebhookEndpoint the same way for the operator and the dispatcher:
 // its identity, delivery policy, lifecycle and credentials. It talks to no server.
-package endpointspec
+package endpoint
 
 import (
 	"crypto/sha256"

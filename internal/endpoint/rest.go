@@ -1,4 +1,4 @@
-package endpointspec
+package endpoint
 
 import entregav1 "github.com/entrega-dev/entrega/api/v1"
 

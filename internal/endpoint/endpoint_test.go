@@ -1,4 +1,4 @@
-package endpointspec_test
+package endpoint_test
 
 import (
 	"os"
@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/endpointspec"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func TestEndpoint(t *testing.T) {
@@ -23,8 +23,8 @@ func TestEndpoint(t *testing.T) {
 
 var _ = Describe("names", func() {
 	It("keeps the id's derivation, on which stored history depends", func() {
-		Expect(endpointspec.ID("shop", "acme", "crm")).To(Equal("whe_41VF869KB3K661RGNA8E5GXW2Z"))
-		Expect(endpointspec.ID("shop", "a", "bc")).NotTo(Equal(endpointspec.ID("shop", "ab", "c")))
+		Expect(endpoint.ID("shop", "acme", "crm")).To(Equal("whe_41VF869KB3K661RGNA8E5GXW2Z"))
+		Expect(endpoint.ID("shop", "a", "bc")).NotTo(Equal(endpoint.ID("shop", "ab", "c")))
 	})
 
 	It("gives long names and other tenants valid Secret names of their own", func() {
@@ -32,8 +32,8 @@ var _ = Describe("names", func() {
 		for _, name := range []string{"crm", strings.Repeat("a", 253), strings.Repeat("a", 252), strings.Repeat("a.", 126) + "a"} {
 			for _, tenant := range []string{"", "acme"} {
 				obj := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: entregav1.WebhookEndpointSpec{Tenant: tenant}}
-				Expect(validation.IsDNS1123Subdomain(endpointspec.GeneratedSecretName(obj))).To(BeEmpty())
-				seen[endpointspec.GeneratedSecretName(obj)] = true
+				Expect(validation.IsDNS1123Subdomain(endpoint.GeneratedSecretName(obj))).To(BeEmpty())
+				seen[endpoint.GeneratedSecretName(obj)] = true
 			}
 		}
 		Expect(seen).To(HaveLen(8))
@@ -44,14 +44,14 @@ var _ = DescribeTable("the lifecycle",
 	func(spec, status, disabledAt bool, mark, want string) {
 		at := time.Date(2026, 7, 1, 11, 0, 0, 0, time.FixedZone("CEST", 2*3600))
 		obj := &entregav1.WebhookEndpoint{}
-		obj.Annotations = map[string]string{endpointspec.DisabledActivationAnnotation: mark}
+		obj.Annotations = map[string]string{endpoint.DisabledActivationAnnotation: mark}
 		obj.Spec.Active, obj.Status.Active, obj.Status.ActivatedAt = &spec, status, new(metav1.NewMicroTime(at))
 		if disabledAt {
 			obj.Status.DisabledAt = new(metav1.NewTime(at))
 		}
-		Expect(endpointspec.Held(obj)).To(Equal(want == "held"))
-		Expect(endpointspec.Disabled(obj)).To(Equal(want == "disabled" || want == "requested"))
-		Expect(endpointspec.ReactivationRequested(obj)).To(Equal(want == "requested"))
+		Expect(endpoint.Held(obj)).To(Equal(want == "held"))
+		Expect(endpoint.Disabled(obj)).To(Equal(want == "disabled" || want == "requested"))
+		Expect(endpoint.ReactivationRequested(obj)).To(Equal(want == "requested"))
 	},
 	Entry("new", true, true, false, "", "active"),
 	Entry("marked for an earlier activation", true, true, false, "2026-06-01T09:00:00.000000Z", "active"),
@@ -64,16 +64,16 @@ var _ = DescribeTable("the lifecycle",
 )
 
 var _ = Describe("the policy", func() {
-	load := func(text string) (endpointspec.Defaults, error) {
+	load := func(text string) (endpoint.Defaults, error) {
 		path := filepath.Join(GinkgoT().TempDir(), "defaults.yaml")
 		Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
-		return endpointspec.LoadDefaults(path)
+		return endpoint.LoadDefaults(path)
 	}
 	const file = "timeout: 5s\nretry:\n  intervals: [1s]\n  jitterPercent: 10\n  honorRetryAfter: true\n" +
 		"autoDisable:\n  afterFailures: 7\n  minDuration: 1h\n  onGone: true\nmaxConcurrency: 4\nrateLimit:\n  perSecond: 9\n"
 
 	It("has the built-in numbers", func() {
-		Expect(endpointspec.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})).To(Equal(endpointspec.Policy{
+		Expect(endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})).To(Equal(endpoint.Policy{
 			Timeout:       20 * time.Second,
 			Intervals:     []time.Duration{60 * time.Second, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour},
 			AfterFailures: 50, WarnAfter: 30, MaxConcurrency: 32,
@@ -83,7 +83,7 @@ var _ = Describe("the policy", func() {
 	It("lays a spec over the defaults field by field, zeros included", func() {
 		defaults, err := load(file)
 		Expect(err).NotTo(HaveOccurred())
-		want := endpointspec.Policy{
+		want := endpoint.Policy{
 			Timeout: 5 * time.Second, Intervals: []time.Duration{time.Second}, JitterPercent: 10, HonorRetryAfter: true,
 			AfterFailures: 7, WarnAfter: 5, MinDuration: time.Hour, OnGone: true, MaxConcurrency: 4, RatePerSecond: 9,
 		}

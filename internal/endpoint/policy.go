@@ -1,4 +1,4 @@
-package endpointspec
+package endpoint
 
 import (
 	"time"

@@ -1,4 +1,4 @@
-package endpointspec
+package endpoint
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 // Login is a user's name and password, or an access key's id and secret. The zero value is none.
