@@ -45,7 +45,7 @@ func newSender(changes ...func(*sender.Options)) *sender.Sender {
 
 func endpointAt(q *brokertest.Queue, url string) *webhook.Endpoint {
 	return &webhook.Endpoint{
-		View: webhook.View{ID: "whe_" + rand.Text()}, Tenant: "acme", URL: url, Policy: webhook.Policy{Timeout: time.Minute},
+		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + rand.Text()}, Tenant: "acme", URL: url, Policy: webhook.Policy{Timeout: time.Minute},
 		Credentials: webhook.Credentials{Secret: signingSecret, Login: webhook.Login(q.Login)},
 	}
 }

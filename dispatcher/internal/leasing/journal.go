@@ -31,7 +31,7 @@ type Journal struct {
 }
 
 // Note counts a change. successor is the session that a lease was handed to.
-func (j *Journal) Note(change Change, endpoint *webhook.View, successor string) {
+func (j *Journal) Note(change Change, endpoint *webhook.EndpointLifecycle, successor string) {
 	j.counts[change].Add(1)
 	if log := j.Logger.V(1); log.Enabled() {
 		if successor != "" {

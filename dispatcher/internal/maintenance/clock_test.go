@@ -18,7 +18,7 @@ const (
 	retention = 30 * day
 )
 
-var crm = &webhook.Endpoint{View: webhook.View{ID: "whe_crm", Namespace: "shop", Name: "crm", UID: "uid", Activation: start}}
+var crm = &webhook.Endpoint{EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_crm", Namespace: "shop", Name: "crm", UID: "uid", Activation: start}}
 
 // records counts what retention removes sooner or later.
 type records struct{ Events, Waiting, UsageDays, AuditLines, Tokens, KeyUses int }
@@ -40,7 +40,7 @@ func (d *dispatcher) writeOneOfEach() webhook.TokenHash {
 
 func (d *dispatcher) deliver() {
 	GinkgoHelper()
-	p := webhook.Publication{Field: "e", Payload: []byte(`{}`), Targets: []webhook.Target{{Endpoint: &crm.View}}}
+	p := webhook.Publication{Field: "e", Payload: []byte(`{}`), Targets: []webhook.Target{{Endpoint: &crm.EndpointLifecycle}}}
 	Expect(d.Publish(ctx, "shop", []webhook.Publication{p})).To(HaveLen(1))
 }
 
@@ -78,7 +78,7 @@ func (d *dispatcher) fail() {
 
 func (d *dispatcher) release() {
 	GinkgoHelper()
-	Expect(d.Release(ctx, d.latestGrant().Lease, crm.View, "")).To(Succeed())
+	Expect(d.Release(ctx, d.latestGrant().Lease, crm.EndpointLifecycle, "")).To(Succeed())
 }
 
 // retryAfterPass returns when the one retry is due, once the dispatcher has looked for misdated ones.

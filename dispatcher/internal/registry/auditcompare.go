@@ -48,7 +48,7 @@ func (a *auditor) compare(ctx context.Context) error {
 		case known:
 		case e.Object.CreationTimestamp.Time.Before(began.Truncate(time.Second)):
 			// It gets no line, so its field managers are not needed.
-			a.addInTurn(ctx, e.Namespace, SightingOf(e.Object))
+			a.addInTurn(ctx, e.Namespace, ObservedRevisionOf(e.Object))
 		default:
 			differing[e.UID] = unrecorded{key: client.ObjectKeyFromObject(e.Object)}
 		}
@@ -72,15 +72,15 @@ func isRecorded(obj *entregav1.WebhookEndpoint, known *webhook.Revision) bool {
 }
 
 // addInTurn waits for room, and leaves half of it for the watch.
-func (a *auditor) addInTurn(ctx context.Context, namespace string, seen webhook.Sighting) {
-	for !a.add(namespace, seen, maxSightingBytes/2) && sleep(ctx, auditPause) {
+func (a *auditor) addInTurn(ctx context.Context, namespace string, seen webhook.ObservedRevision) {
+	for !a.add(namespace, seen, maxObservationBytes/2) && sleep(ctx, auditPause) {
 		continue
 	}
 }
 
 // addLive takes an object that was read after its revision, so that an earlier generation proves a restore.
 func (a *auditor) addLive(ctx context.Context, obj *entregav1.WebhookEndpoint, known *webhook.Revision) {
-	seen := SightingOf(obj)
+	seen := ObservedRevisionOf(obj)
 	if known != nil && (obj.Generation < known.Generation || known.Deleted && obj.DeletionTimestamp == nil) {
 		seen.Overrules = known.Generation
 	}
@@ -97,7 +97,7 @@ func (a *auditor) readUnrecorded(ctx context.Context, uid string, u unrecorded) 
 	case string(obj.UID) == uid:
 		a.addLive(ctx, obj, u.known)
 	case u.known != nil:
-		gone := webhook.Sighting{Revision: *u.known, Awaited: []string{webhook.UnknownActor}}
+		gone := webhook.ObservedRevision{Revision: *u.known, Awaited: []string{webhook.UnknownActor}}
 		gone.Deleted = true
 		a.addInTurn(ctx, u.key.Namespace, gone)
 	}

@@ -21,26 +21,26 @@ const (
 	// comes after the operator has acted. unknownWait is the same for a deletion or a removed field, which may be anybody's.
 	restWait    = 30 * time.Second
 	unknownWait = 5 * time.Second
-	// maxSightingBytes bounds what waits for the store. A comparison finds what did not fit.
-	maxSightingBytes = 4 << 20
+	// maxObservationBytes bounds what waits for the store. A comparison finds what did not fit.
+	maxObservationBytes = 4 << 20
 )
 
 // auditor brings the changes that the watch shows into the audit trail. Every replica does so, and the store keeps one line.
 type auditor struct {
 	*Registry
 
-	// added and missed are signals: of a sighting, and of a change that only a comparison can find.
+	// added and missed are signals: of an observation, and of a change that only a comparison can find.
 	added, missed chan struct{}
 	logThrottle   rate.Sometimes
 
 	waitingMu sync.Mutex
-	// waiting has each namespace's sightings in order. bytes also counts those that are being recorded.
-	waiting map[string][]waitingSighting
+	// waiting has each namespace's observations in order. bytes also counts those that are being recorded.
+	waiting map[string][]waitingObservation
 	bytes   int
 }
 
-type waitingSighting struct {
-	webhook.Sighting
+type waitingObservation struct {
+	webhook.ObservedRevision
 
 	seenAt time.Time
 	bytes  int
@@ -51,7 +51,7 @@ type waitingSighting struct {
 func newAuditor(r *Registry) *auditor {
 	return &auditor{
 		Registry: r, added: make(chan struct{}, 1), missed: make(chan struct{}, 1),
-		logThrottle: rate.Sometimes{Interval: 10 * time.Second}, waiting: map[string][]waitingSighting{},
+		logThrottle: rate.Sometimes{Interval: 10 * time.Second}, waiting: map[string][]waitingObservation{},
 	}
 }
 
@@ -74,21 +74,21 @@ func (a *auditor) saw(obj *entregav1.WebhookEndpoint) {
 	}
 	// A list's objects may have been trimmed already. Only a list replaces an object, and only a restore takes its generation back.
 	if obj.ManagedFields == nil || cached != nil && (!same || obj.Generation < cached.Object.Generation) ||
-		!a.add(obj.Namespace, SightingOf(obj), maxSightingBytes) {
+		!a.add(obj.Namespace, ObservedRevisionOf(obj), maxObservationBytes) {
 		raise(a.missed)
 	}
 }
 
 // lost takes an object that has left the cache, which is certain to be deleted only if the watch has shown that.
 func (a *auditor) lost(obj *entregav1.WebhookEndpoint, deleted bool) {
-	seen := SightingOf(obj)
-	if seen.Deleted = true; !deleted || !a.add(obj.Namespace, seen, maxSightingBytes) {
+	seen := ObservedRevisionOf(obj)
+	if seen.Deleted = true; !deleted || !a.add(obj.Namespace, seen, maxObservationBytes) {
 		raise(a.missed)
 	}
 }
 
-// add refuses a sighting once limit bytes wait.
-func (a *auditor) add(namespace string, seen webhook.Sighting, limit int) bool {
+// add refuses an observation once limit bytes wait.
+func (a *auditor) add(namespace string, seen webhook.ObservedRevision, limit int) bool {
 	bytes := 1024
 	for _, setting := range seen.Settings {
 		bytes += 192 + len(setting.Value)
@@ -99,7 +99,7 @@ func (a *auditor) add(namespace string, seen webhook.Sighting, limit int) bool {
 		return false
 	}
 	a.bytes += bytes
-	a.waiting[namespace] = append(a.waiting[namespace], waitingSighting{seen, a.opts.Clock.Now(), bytes, a.identities.Identity(namespace)})
+	a.waiting[namespace] = append(a.waiting[namespace], waitingObservation{seen, a.opts.Clock.Now(), bytes, a.identities.Identity(namespace)})
 	raise(a.added)
 	return true
 }
@@ -139,15 +139,15 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// record offers every sighting to the store, and keeps those that it leaves.
+// record offers every observation to the store, and keeps those that it leaves.
 func (a *auditor) record(ctx context.Context) (errs error) {
 	a.waitingMu.Lock()
 	all := a.waiting
-	a.waiting = map[string][]waitingSighting{}
+	a.waiting = map[string][]waitingObservation{}
 	a.waitingMu.Unlock()
-	for namespace, sightings := range all {
-		freed := totalBytes(sightings)
-		left, err := a.recordNamespace(ctx, namespace, withoutUndoneCreates(sightings))
+	for namespace, observations := range all {
+		freed := totalBytes(observations)
+		left, err := a.recordNamespace(ctx, namespace, withoutUndoneCreates(observations))
 		errs = errors.Join(errs, err)
 		a.waitingMu.Lock()
 		if a.bytes -= freed - totalBytes(left); len(left) > 0 {
@@ -159,46 +159,46 @@ func (a *auditor) record(ctx context.Context) (errs error) {
 	return errs
 }
 
-func totalBytes(sightings []waitingSighting) (bytes int) {
-	for i := range sightings {
-		bytes += sightings[i].bytes
+func totalBytes(observations []waitingObservation) (bytes int) {
+	for i := range observations {
+		bytes += observations[i].bytes
 	}
 	return bytes
 }
 
 // withoutUndoneCreates drops REST's creation of an endpoint that is gone again. If it succeeded, REST has
 // recorded it. If it did not, its lines would be a way for a tenant to add to the trail without bound.
-func withoutUndoneCreates(sightings []waitingSighting) []waitingSighting {
+func withoutUndoneCreates(observations []waitingObservation) []waitingObservation {
 	deleted := map[string]bool{}
-	for i := range sightings {
-		deleted[sightings[i].UID] = sightings[i].Deleted || deleted[sightings[i].UID]
+	for i := range observations {
+		deleted[observations[i].UID] = observations[i].Deleted || deleted[observations[i].UID]
 	}
-	return slices.DeleteFunc(sightings, func(s waitingSighting) bool {
+	return slices.DeleteFunc(observations, func(s waitingObservation) bool {
 		return deleted[s.UID] && !s.Deleted && s.Generation == 1 && s.Actors["url"] == restActor
 	})
 }
 
 // withoutEarlierNamespace drops what was seen before the namespace was known to have been made again. A comparison
 // finds whichever of that belongs to the new one.
-func (a *auditor) withoutEarlierNamespace(namespace string, sightings []waitingSighting) []waitingSighting {
+func (a *auditor) withoutEarlierNamespace(namespace string, observations []waitingObservation) []waitingObservation {
 	identity := a.identities.Identity(namespace)
-	kept := slices.DeleteFunc(sightings, func(s waitingSighting) bool { return s.identity != "" && s.identity != identity })
-	if len(kept) < len(sightings) {
+	kept := slices.DeleteFunc(observations, func(s waitingObservation) bool { return s.identity != "" && s.identity != identity })
+	if len(kept) < len(observations) {
 		raise(a.missed)
 	}
 	return kept
 }
 
-func (a *auditor) recordNamespace(ctx context.Context, namespace string, sightings []waitingSighting) (left []waitingSighting, err error) {
+func (a *auditor) recordNamespace(ctx context.Context, namespace string, observations []waitingObservation) (left []waitingObservation, err error) {
 	if err := confirmUnlessGone(a.identities, namespace); err != nil {
-		return sightings, err
+		return observations, err
 	}
-	sightings = a.withoutEarlierNamespace(namespace, sightings)
-	// An object's later sightings stay behind one that is left.
+	observations = a.withoutEarlierNamespace(namespace, observations)
+	// An object's later observations stay behind one that is left.
 	held := map[string]bool{}
-	for part := range slices.Chunk(sightings, store.MaxSightings) {
-		var offered []waitingSighting
-		var batch []webhook.Sighting
+	for part := range slices.Chunk(observations, store.MaxObservations) {
+		var offered []waitingObservation
+		var batch []webhook.ObservedRevision
 		for _, s := range part {
 			if held[s.UID] || err != nil {
 				left = append(left, s)
@@ -210,7 +210,7 @@ func (a *auditor) recordNamespace(ctx context.Context, namespace string, sightin
 			continue
 		}
 		var indexes []int
-		if indexes, err = a.opts.Store.AuditSightings(ctx, namespace, batch); err != nil {
+		if indexes, err = a.opts.Store.AuditObservations(ctx, namespace, batch); err != nil {
 			left = append(left, offered...)
 		}
 		for _, i := range indexes {
@@ -220,9 +220,9 @@ func (a *auditor) recordNamespace(ctx context.Context, namespace string, sightin
 	return left, err
 }
 
-// after returns the sighting with only the actors that are still worth waiting for.
-func (w *waitingSighting) after(waited time.Duration) webhook.Sighting {
-	seen := w.Sighting
+// after returns the observation with only the actors that are still worth waiting for.
+func (w *waitingObservation) after(waited time.Duration) webhook.ObservedRevision {
+	seen := w.ObservedRevision
 	switch {
 	case waited >= restWait:
 		seen.Awaited = nil

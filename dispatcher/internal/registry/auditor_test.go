@@ -136,10 +136,10 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 			defer r.auditor.waitingMu.Unlock()
 			r.auditor.bytes += bytes
 		}
-		charge(maxSightingBytes)
+		charge(maxObservationBytes)
 		patch("kubectl", obj, `{"paused":true}`)
 		Eventually(r.ByName).WithArguments(namespace, "crm").Should(HaveField("Object.Spec.Paused", true))
-		charge(-maxSightingBytes)
+		charge(-maxObservationBytes)
 		Eventually(trail).Should(Equal([]string{"helm created", "kubectl updated [paused]"}))
 	})
 })

@@ -76,7 +76,7 @@ func (r *Registry) removeEndpoint(key client.ObjectKey, deleted bool) {
 	if e != nil {
 		r.unindex(e, nil)
 		if deleted {
-			r.syncer.queueDeletion(e.View)
+			r.syncer.queueDeletion(e.EndpointLifecycle)
 		}
 	}
 	r.mu.Unlock()
@@ -95,7 +95,7 @@ func (r *Registry) index(e, previous *Entry) {
 	} else {
 		e.Arrival, e.reportedAt = previous.Arrival, previous.reportedAt
 		was, is := &previous.Object.Status, &e.Object.Status
-		if previous.SameActivation(&e.View) && (was.FailureCount != is.FailureCount || !reflect.DeepEqual(was.LastFailure, is.LastFailure)) {
+		if previous.SameActivation(&e.EndpointLifecycle) && (was.FailureCount != is.FailureCount || !reflect.DeepEqual(was.LastFailure, is.LastFailure)) {
 			e.reportedAt = time.Now()
 		}
 	}

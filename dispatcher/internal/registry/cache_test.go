@@ -182,13 +182,13 @@ var _ = ginkgo.Describe("The cache", func() {
 
 	ginkgo.It("reports failingSince while disabled, and drops it after a success", func() {
 		e := put("shop", "crm", entregav1.WebhookEndpointSpec{})
-		state := webhook.EndpointState{View: e.View, FailureCount: 50, FailingSince: activated.Add(1500 * time.Millisecond)}
+		state := webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle, FailureCount: 50, FailingSince: activated.Add(1500 * time.Millisecond)}
 		state.DisabledAt = clk.Now()
 		status, _ := reported(e, &state)
 		Expect(status.FailingSince.Time).To(BeTemporally("==", activated.Add(time.Second)))
 
 		e.Object.Status.FailingSince = status.FailingSince
-		status, differs := reported(e, &webhook.EndpointState{View: e.View})
+		status, differs := reported(e, &webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle})
 		Expect(differs).To(BeTrue())
 		Expect(status.FailingSince).To(BeNil())
 	})
@@ -196,7 +196,7 @@ var _ = ginkgo.Describe("The cache", func() {
 	ginkgo.DescribeTable("reports a bystander next, however many endpoints have failed before it",
 		func(namespace, tenant string, disabled bool) {
 			fail := func(e *Entry, disabled bool) string {
-				state := webhook.EndpointState{View: e.View, FailureCount: 1}
+				state := webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle, FailureCount: 1}
 				if disabled {
 					state.DisabledAt = clk.Now()
 				}

@@ -85,7 +85,7 @@ func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs)
 func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Entry) *Entry {
 	policy := b.defaults.Policy(&obj.Spec)
 	e := &Entry{Object: obj, programs: p, signing: secrets[endpoint.SigningSecretName(obj)], Endpoint: webhook.Endpoint{
-		View: b.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
+		EndpointLifecycle: b.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
 		Policy: webhook.Policy{
 			Timeout: policy.Timeout, Intervals: policy.Intervals, JitterPercent: policy.JitterPercent, HonorRetryAfter: policy.HonorRetryAfter,
 			AfterFailures: policy.AfterFailures, WarnAfter: policy.WarnAfter, MinDuration: policy.MinDuration, OnGone: policy.OnGone,
@@ -135,8 +135,8 @@ func batchLimits(spec *entregav1.Batch) webhook.BatchLimits {
 	}
 }
 
-func (b *entryBuilder) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.View {
-	v := webhook.View{ID: endpoint.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
+func (b *entryBuilder) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.EndpointLifecycle {
+	v := webhook.EndpointLifecycle{ID: endpoint.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
 	if at := obj.Status.ActivatedAt; at != nil {
 		v.Activation = at.UTC()
 	}

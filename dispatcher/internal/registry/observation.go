@@ -80,9 +80,9 @@ func membersOf(text []byte) (members map[string]json.RawMessage) {
 	return members
 }
 
-// SightingOf needs obj's managed fields to tell who has set what.
-func SightingOf(obj *entregav1.WebhookEndpoint) webhook.Sighting {
-	s := webhook.Sighting{Revision: RevisionOf(obj), CreatedAt: obj.CreationTimestamp.Time, Actors: map[string]string{}, Awaited: []string{restActor}}
+// ObservedRevisionOf needs obj's managed fields to tell who has set what.
+func ObservedRevisionOf(obj *entregav1.WebhookEndpoint) webhook.ObservedRevision {
+	s := webhook.ObservedRevision{Revision: RevisionOf(obj), CreatedAt: obj.CreationTimestamp.Time, Actors: map[string]string{}, Awaited: []string{restActor}}
 	if endpoint.MadeByREST(obj) {
 		s.Awaited = append(s.Awaited, webhook.UnknownActor)
 	}

@@ -111,7 +111,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 	})
 
 	ginkgo.It("gives an endpoint whose deletion nobody saw an hour to come back", func() {
-		lost := webhook.View{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
+		lost := webhook.EndpointLifecycle{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
 		Expect(st.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
 		for _, step := range []time.Duration{0, time.Hour - time.Second} {
 			clk.Step(step)
@@ -158,7 +158,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Expect(r.Serves("default")).To(BeTrue())
 		Expect(r.Serves(b)).To(BeFalse())
 
-		unseen := webhook.View{ID: endpoint.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
+		unseen := webhook.EndpointLifecycle{ID: endpoint.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
 		Expect(st.Observe(ctx, unseen)).Error().NotTo(HaveOccurred())
 		for range 2 {
 			Expect(r.syncer.compare(ctx)).To(Succeed())

@@ -98,7 +98,7 @@ func (r *reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 
 // reported returns the status that shows the store's state, and whether that differs from the present one.
 func reported(e *Entry, state *webhook.EndpointState) (*entregav1.WebhookEndpointStatus, bool) {
-	if !state.SameActivation(&e.View) || state.Deleted || endpoint.ReactivationRequested(e.Object) {
+	if !state.SameActivation(&e.EndpointLifecycle) || state.Deleted || endpoint.ReactivationRequested(e.Object) {
 		return nil, false
 	}
 	status := e.Object.Status

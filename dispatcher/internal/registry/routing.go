@@ -120,9 +120,9 @@ func (r *Router) TargetsOfDecoded(tenant, field string, payload []byte, event *e
 			e.filter.costly.Store(true)
 		}
 		if verdict.Err != nil {
-			targets = append(targets, webhook.Target{Endpoint: &e.View, Error: webhook.FilterFailure(verdict.Err)})
+			targets = append(targets, webhook.Target{Endpoint: &e.EndpointLifecycle, Error: webhook.FilterFailure(verdict.Err)})
 		} else if verdict.Match {
-			targets = append(targets, webhook.Target{Endpoint: &e.View})
+			targets = append(targets, webhook.Target{Endpoint: &e.EndpointLifecycle})
 		}
 	}
 	return targets
@@ -160,5 +160,5 @@ func (e *Entry) filtersAtOnce() bool {
 
 // PostponedTarget makes a delivery that the endpoint's filter, if any, judges later.
 func (e *Entry) PostponedTarget() webhook.Target {
-	return webhook.Target{Endpoint: &e.View, FilterPending: e.filter != nil}
+	return webhook.Target{Endpoint: &e.EndpointLifecycle, FilterPending: e.filter != nil}
 }

@@ -26,7 +26,7 @@ type syncer struct {
 
 	pendingMu sync.Mutex
 	// deletions has the deletions that the watch has shown and the store has yet to commit.
-	deletions map[string]webhook.View
+	deletions map[string]webhook.EndpointLifecycle
 	absences  map[string]absence
 
 	comparing sync.Mutex
@@ -35,7 +35,7 @@ type syncer struct {
 
 func newSyncer(r *Registry) *syncer {
 	return &syncer{
-		Registry: r, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.View{}, absences: map[string]absence{},
+		Registry: r, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.EndpointLifecycle{}, absences: map[string]absence{},
 	}
 }
 
@@ -46,7 +46,7 @@ func (s *syncer) enqueue(id string) {
 	}
 }
 
-func (s *syncer) queueDeletion(v webhook.View) {
+func (s *syncer) queueDeletion(v webhook.EndpointLifecycle) {
 	v.Deleted = true
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
@@ -85,7 +85,7 @@ func (s *syncer) compare(ctx context.Context) error {
 		switch e := s.ByID(state.ID); {
 		case e == nil:
 			s.noteAbsence(state)
-		case agrees(state, &e.View):
+		case agrees(state, &e.EndpointLifecycle):
 			agreed[e] = true
 			s.reporter.consider(state)
 		default:
@@ -144,7 +144,7 @@ func (s *syncer) queueLongAbsent() {
 }
 
 // agrees reports whether the store knows all that a view does.
-func agrees(state *webhook.EndpointState, v *webhook.View) bool {
+func agrees(state *webhook.EndpointState, v *webhook.EndpointLifecycle) bool {
 	return state.SameActivation(v) && !state.Deleted && (v.DisabledAt.IsZero() || !state.DisabledAt.IsZero())
 }
 
@@ -166,15 +166,15 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 	if s.endAbsence(id); e == nil {
 		return nil
 	}
-	if !agrees(&state, &e.View) {
+	if !agrees(&state, &e.EndpointLifecycle) {
 		if err := confirmUnlessGone(s.identities, e.Namespace); err != nil {
 			return err
 		}
-		if state, err = s.opts.Store.Observe(ctx, e.View); err != nil {
+		if state, err = s.opts.Store.Observe(ctx, e.EndpointLifecycle); err != nil {
 			return err
 		}
 	}
-	if !agrees(&state, &e.View) {
+	if !agrees(&state, &e.EndpointLifecycle) {
 		return s.overrule(ctx, &state)
 	}
 	s.reporter.consider(&state)
@@ -205,9 +205,9 @@ func (s *syncer) overrule(ctx context.Context, state *webhook.EndpointState) err
 	if err != nil {
 		return err
 	}
-	live := webhook.View{ID: state.ID, Namespace: state.Namespace, Name: state.Name, Deleted: true}
+	live := webhook.EndpointLifecycle{ID: state.ID, Namespace: state.Namespace, Name: state.Name, Deleted: true}
 	if e != nil && e.ID == state.ID {
-		live = e.View
+		live = e.EndpointLifecycle
 	}
 	_, err = s.opts.Store.Overrule(ctx, *state, live)
 	return err

@@ -75,7 +75,7 @@ func (s *Scheduler) open(g store.Grant) *lane {
 	l.window.lane, l.slotClaim.lane, l.memoryClaim.lane = l, l, l
 	l.owner = &fair.Owner{Namespace: g.State.Namespace, Member: g.State.ID}
 	l.health, l.busySince = s.answered.health(&g.State), uptime()
-	s.journal.Note(leasing.Taken, &l.state.View, "")
+	s.journal.Note(leasing.Taken, &l.state.EndpointLifecycle, "")
 	l.refresh()
 	if g.Backlog {
 		l.window.reset()
@@ -308,7 +308,7 @@ func (l *lane) leave(successor string) {
 // what is granted meanwhile.
 func (l *lane) release() {
 	l.releasing = true
-	view, successor := l.state.View, l.successor
+	view, successor := l.state.EndpointLifecycle, l.successor
 	l.s.busy.Go(func() {
 		// Only the end of the session, which frees the lease as well, can make this fail.
 		err := l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, view, successor) })
@@ -342,5 +342,5 @@ func (l *lane) end(how leasing.Change) {
 	}
 	delete(l.s.lanes, l.state.ID)
 	l.s.answered.remember(l.state.ID, l.health)
-	l.s.journal.Note(how, &l.state.View, l.successor)
+	l.s.journal.Note(how, &l.state.EndpointLifecycle, l.successor)
 }

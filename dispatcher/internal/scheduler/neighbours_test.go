@@ -30,7 +30,7 @@ func (w *world) crowd(n int, tenant func(i int) string, answer func(context.Cont
 	targets := make([]webhook.Target, n)
 	for i := range targets {
 		w.add(strconv.Itoa(i), answer, ofTenant(tenant(i)))
-		targets[i].Endpoint = &w.endpoint(strconv.Itoa(i)).View
+		targets[i].Endpoint = &w.endpoint(strconv.Itoa(i)).EndpointLifecycle
 	}
 	return func(p *webhook.Publication) { p.Targets = targets }
 }

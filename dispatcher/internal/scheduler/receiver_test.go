@@ -14,7 +14,7 @@ var _ = Describe("A new lane's record of its receiver", func() {
 		var a answered
 		a.remember("crm", answering)
 		a.remember("crm", last)
-		state := webhook.EndpointState{View: webhook.View{ID: "crm"}, FailureCount: failures, LastFailure: webhook.Failure{Error: failure}}
+		state := webhook.EndpointState{EndpointLifecycle: webhook.EndpointLifecycle{ID: "crm"}, FailureCount: failures, LastFailure: webhook.Failure{Error: failure}}
 		Expect(a.health(&state)).To(Equal(want))
 	},
 		Entry("it answered", answering, 0, "", answering),
@@ -28,7 +28,7 @@ var _ = Describe("A new lane's record of its receiver", func() {
 		for i := range 2*remembered + 1 {
 			a.remember(strconv.Itoa(i), answering)
 		}
-		Expect(a.health(&webhook.EndpointState{View: webhook.View{ID: "0"}})).To(Equal(unproven))
-		Expect(a.health(&webhook.EndpointState{View: webhook.View{ID: strconv.Itoa(remembered)}})).To(Equal(answering))
+		Expect(a.health(&webhook.EndpointState{EndpointLifecycle: webhook.EndpointLifecycle{ID: "0"}})).To(Equal(unproven))
+		Expect(a.health(&webhook.EndpointState{EndpointLifecycle: webhook.EndpointLifecycle{ID: strconv.Itoa(remembered)}})).To(Equal(answering))
 	})
 })

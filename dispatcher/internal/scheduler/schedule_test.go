@@ -165,7 +165,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		created, _, err := r.store.Recover(ctx, store.Recovery{Endpoint: w.endpoint("crm"), Limit: 9})
 		Expect(created, err).To(Equal(1))
 		w.publish(r, "crm", 1)
-		Expect(r.store.Redeliver(ctx, shop, blocked[1].DeliveryIDs[0], w.endpoint("crm").View)).Error().NotTo(HaveOccurred())
+		Expect(r.store.Redeliver(ctx, shop, blocked[1].DeliveryIDs[0], w.endpoint("crm").EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		Eventually(r.settle).Should(BeZero())
 		Expect(w.payloads("crm")).To(Equal([]int{1}))
 		clk.Step(time.Minute)

@@ -14,7 +14,7 @@ func (l *lane) split(r *request, refused *webhook.Batch, a *assembly) error {
 		Refused: refused, Cap: webhook.NewBatchCap(r.Endpoint, size),
 		Halves: [2]*webhook.Batch{newBatch(a.members[:at], s.opts.Clock), newBatch(a.members[at:], s.opts.Clock)},
 	}
-	err := s.persist(l.ctx, "splitting a batch", func() error { return s.opts.Store.SplitBatch(l.ctx, l.lease, r.Endpoint.View, change) })
+	err := s.persist(l.ctx, "splitting a batch", func() error { return s.opts.Store.SplitBatch(l.ctx, l.lease, r.Endpoint.EndpointLifecycle, change) })
 	if err != nil {
 		return err
 	}

@@ -170,7 +170,7 @@ func (w *world) endpoint(id string) *webhook.Endpoint {
 func (w *world) add(id string, answer func(context.Context, webhook.Job) int, edits ...func(*webhook.Endpoint)) {
 	defaults := endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
 	ep := &webhook.Endpoint{
-		View: webhook.View{ID: id, Namespace: "shop", Name: id, UID: "uid", Activation: start}, Events: []string{"*"},
+		EndpointLifecycle: webhook.EndpointLifecycle{ID: id, Namespace: "shop", Name: id, UID: "uid", Activation: start}, Events: []string{"*"},
 		Policy: webhook.Policy{
 			Intervals: defaults.Intervals, AfterFailures: defaults.AfterFailures, WarnAfter: defaults.WarnAfter, MaxConcurrency: defaults.MaxConcurrency,
 		},
@@ -192,7 +192,7 @@ func (w *world) change(id string, edit func(*webhook.Endpoint)) {
 	for _, r := range w.replicas {
 		r.EndpointChanged(id)
 	}
-	Expect(w.replicas[len(w.replicas)-1].store.Observe(ctx, changed.View)).Error().NotTo(HaveOccurred())
+	Expect(w.replicas[len(w.replicas)-1].store.Observe(ctx, changed.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 }
 
 // publish sends n events whose payloads count up from 0 over the world's life.
@@ -202,7 +202,7 @@ func (w *world) publish(r *replica, id string, n int, edits ...func(*webhook.Pub
 	for i := range events {
 		events[i] = webhook.Publication{
 			Field: "messages", Payload: strconv.AppendInt(nil, int64(w.published), 10),
-			Targets: []webhook.Target{{Endpoint: &w.endpoint(id).View}},
+			Targets: []webhook.Target{{Endpoint: &w.endpoint(id).EndpointLifecycle}},
 		}
 		w.published++
 		for _, edit := range edits {

@@ -80,7 +80,7 @@ func guardedBy(guard egress.Guard) func(*sender.Options) {
 
 func endpointAt(base string) *webhook.Endpoint {
 	return &webhook.Endpoint{
-		View: webhook.View{ID: "whe_" + rand.Text()}, URL: base + hiddenPath,
+		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + rand.Text()}, URL: base + hiddenPath,
 		Policy: webhook.Policy{Timeout: timeout}, Credentials: webhook.Credentials{Secret: secret},
 	}
 }

@@ -55,12 +55,12 @@ func (r *Request) logUnaudited(ctx context.Context, line webhook.AuditLine, err 
 // endpoint. secretKeys names the settings that went into a Secret. The watch holds its own line back for a few
 // seconds, so this must follow the write at once. If it fails, that line takes its place.
 func (r *Request) auditEndpoint(ctx context.Context, before, after *entregav1.WebhookEndpoint, secretKeys ...string) {
-	var seen *webhook.Sighting
+	var seen *webhook.ObservedRevision
 	var from webhook.Settings
 	var next webhook.Revision
 	action := webhook.EndpointCreated
 	if before != nil {
-		seen = new(registry.SightingOf(before))
+		seen = new(registry.ObservedRevisionOf(before))
 		action, from, next = webhook.EndpointDeleted, seen.Settings, seen.Revision
 		next.Deleted, next.Settings = true, nil
 	}

@@ -209,6 +209,6 @@ func lockedMergeFrom(base client.Object) client.Patch {
 
 // inEffect does not leave it to the registry to tell the store, which it might do after the caller's next request.
 func (r *Request) inEffect(ctx context.Context, e *registry.Entry) (Endpoint, error) {
-	state, err := r.s.store.Observe(ctx, e.View)
+	state, err := r.s.store.Observe(ctx, e.EndpointLifecycle)
 	return r.withState(e, &state), err
 }

@@ -54,7 +54,7 @@ func (s *Service) removeEndpoint(ctx context.Context, e *registry.Entry, deleted
 		return err
 	}
 	s.deleteOwnedSecrets(ctx, obj)
-	gone := e.View
+	gone := e.EndpointLifecycle
 	gone.Deleted = true
 	_, err = s.store.Observe(ctx, gone)
 	return err

@@ -83,7 +83,7 @@ func (r *Request) withState(e *registry.Entry, state *webhook.EndpointState) End
 	if state.UID == e.UID {
 		described.LastFailure = state.LastFailure
 	}
-	if state.SameActivation(&e.View) {
+	if state.SameActivation(&e.EndpointLifecycle) {
 		described.FailureCount, described.FailingSince = state.FailureCount, state.FailingSince
 		if !state.DisabledAt.IsZero() {
 			described.InactiveSince, described.InactiveReason = state.DisabledAt, state.DisabledReason

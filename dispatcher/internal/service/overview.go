@@ -84,7 +84,7 @@ func (s *Service) countEndpoints(ctx context.Context, scope webhook.Scope, c *En
 	}
 	err = s.store.EachFailingEndpoint(ctx, scope, func(state *webhook.EndpointState) {
 		e := s.registry.ByID(state.ID)
-		if e == nil || !state.SameActivation(&e.View) {
+		if e == nil || !state.SameActivation(&e.EndpointLifecycle) {
 			return
 		}
 		// The cache may have gained the endpoint since it was counted.

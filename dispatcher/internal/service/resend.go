@@ -37,7 +37,7 @@ func (r *Request) RedeliverOnce(ctx context.Context, id, key string) (webhook.De
 	if err == nil && !found {
 		var e *registry.Entry
 		if e, err = s.active(ctx, original.Namespace, original.EndpointName, original.EndpointID); err == nil {
-			d, err = s.store.RedeliverOnce(ctx, scope, id, key, e.View)
+			d, err = s.store.RedeliverOnce(ctx, scope, id, key, e.EndpointLifecycle)
 		}
 	}
 	r.showDelivery(&d)

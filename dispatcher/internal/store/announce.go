@@ -72,7 +72,7 @@ func (t *txn) announceEndpoint(row *endpointRow) {
 		t.inDoubt.settle(row.ID)
 	}
 	if t.holds(row) {
-		row.namespace.held[row.Number] = heldLease{row.View, row.Token}
+		row.namespace.held[row.Number] = heldLease{row.EndpointLifecycle, row.Token}
 		t.hooks.Grant(Grant{
 			Lease: Lease{Session: t.session, Token: row.Token}, State: row.EndpointState,
 			Epoch: row.Epoch, Backlog: turn.backlog, Jobs: turn.jobs, BatchCap: row.BatchCap,

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// MaxSightings is how many one call may record.
-	MaxSightings = 100
+	// MaxObservations is how many one call may record.
+	MaxObservations = 100
 	// auditLineRows is what a line costs a commit, with its indexes.
 	auditLineRows = 4
 	// maxTenantAuditBytes is what a tenant's own keys and tokens may add to the trail in tenantAuditWindow.
@@ -27,7 +27,7 @@ const (
 // AuditTrail is what the use cases need of the audit trail.
 type AuditTrail interface {
 	Audit(ctx context.Context, namespace string, line webhook.AuditLine) error
-	AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.Sighting, after webhook.Revision) error
+	AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error
 	CheckAuditRoom(ctx context.Context, scope webhook.Scope) error
 	AuditLines(ctx context.Context, q AuditQuery) (Page[webhook.AuditLine], error)
 }
@@ -85,7 +85,7 @@ func (s *Store) Audit(ctx context.Context, namespace string, line webhook.AuditL
 
 // AuditChange adds the line of a change that REST has made to an endpoint, and keeps the watch from adding
 // another. before, which is nil for a new endpoint, may hold changes that the watch has yet to record.
-func (s *Store) AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.Sighting, after webhook.Revision) error {
+func (s *Store) AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error {
 	return s.audit(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, []string{after.UID}, func(a *auditing) {
 		if before != nil {
 			lines, revision := before.Follow(a.known[after.UID], a.began)
@@ -104,19 +104,19 @@ func (s *Store) AuditChange(ctx context.Context, namespace string, line webhook.
 	})
 }
 
-// AuditSightings records what is new in up to MaxSightings of one namespace, in their order. It returns the
+// AuditObservations records what is new in up to MaxObservations of one namespace, in their order. It returns the
 // indexes of those that it has left, because REST may be about to record them or an earlier one of the same object.
-func (s *Store) AuditSightings(ctx context.Context, namespace string, sightings []webhook.Sighting) ([]int, error) {
-	uids := make([]string, len(sightings))
-	for i := range sightings {
-		uids[i] = sightings[i].UID
+func (s *Store) AuditObservations(ctx context.Context, namespace string, observations []webhook.ObservedRevision) ([]int, error) {
+	uids := make([]string, len(observations))
+	for i := range observations {
+		uids[i] = observations[i].UID
 	}
 	var left []int
 	err := s.audit(ctx, webhook.Scope{Namespace: namespace}, uids, func(a *auditing) {
 		held := map[string]bool{}
 		left = nil
-		for i := range sightings {
-			seen := &sightings[i]
+		for i := range observations {
+			seen := &observations[i]
 			if a.foreign[seen.UID] {
 				continue
 			}

@@ -16,10 +16,10 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// sighting is acme's endpoint with a URL that ends in its generation.
-func sighting(uid string, generation int64, actor string) webhook.Sighting {
+// observation is acme's endpoint with a URL that ends in its generation.
+func observation(uid string, generation int64, actor string) webhook.ObservedRevision {
 	url := json.RawMessage(fmt.Sprintf(`"https://acme.example/%d"`, generation))
-	return webhook.Sighting{
+	return webhook.ObservedRevision{
 		Revision: webhook.Revision{
 			UID: uid, EndpointID: "whe_" + uid, Name: uid, Tenant: "acme", Generation: generation,
 			Settings: webhook.Settings{"url": {Value: url}, "active": {Value: json.RawMessage("true")}},
@@ -28,9 +28,9 @@ func sighting(uid string, generation int64, actor string) webhook.Sighting {
 	}
 }
 
-func (r *replica) sees(sightings ...webhook.Sighting) []int {
+func (r *replica) sees(observations ...webhook.ObservedRevision) []int {
 	GinkgoHelper()
-	left, err := r.AuditSightings(ctx, "shop", sightings)
+	left, err := r.AuditObservations(ctx, "shop", observations)
 	Expect(err).NotTo(HaveOccurred())
 	return left
 }
@@ -69,7 +69,7 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 	}
 	changeByREST := func(from int64, actorBefore string) {
 		GinkgoHelper()
-		before, after := sighting("crm", from, actorBefore), sighting("crm", from+1, "rest")
+		before, after := observation("crm", from, actorBefore), observation("crm", from+1, "rest")
 		line := webhook.AuditLine{Actor: "key", Action: webhook.EndpointUpdated, Tenant: "acme", Changes: before.Settings.ChangesTo(after.Settings)}
 		Expect(r.AuditChange(ctx, "shop", line, &before, after.Revision)).To(Succeed())
 	}
@@ -105,7 +105,7 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		for min(next[0], next[1], next[2]) <= generations {
 			g := &next[random.IntN(len(next))]
 			*g++
-			seen := sighting("crm", min(*g, generations), "kubectl")
+			seen := observation("crm", min(*g, generations), "kubectl")
 			seen.Deleted = *g > generations
 			Expect(r.sees(seen)).To(BeEmpty())
 		}
@@ -113,12 +113,12 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 	})
 
 	It("leaves a change of REST's to REST, and keeps the changes around it in order", func() {
-		r.sees(sighting("crm", 1, "kubectl"))
-		watched := []webhook.Sighting{sighting("crm", 2, "rest"), sighting("other", 1, "helm"), sighting("crm", 3, "kubectl")}
+		r.sees(observation("crm", 1, "kubectl"))
+		watched := []webhook.ObservedRevision{observation("crm", 2, "rest"), observation("other", 1, "helm"), observation("crm", 3, "kubectl")}
 		Expect(r.sees(watched...)).To(Equal([]int{0, 2}))
 		changeByREST(1, "kubectl")
 		changeByREST(3, "kubectl")
-		Expect(r.sees(append(watched, sighting("crm", 4, "rest"))...)).To(BeEmpty())
+		Expect(r.sees(append(watched, observation("crm", 4, "rest"))...)).To(BeEmpty())
 		Expect(r.trail(all)).To(Equal([]string{
 			"kubectl endpoint.created null>1", "helm endpoint.created null>1",
 			"key endpoint.updated 1>2", "kubectl endpoint.updated 2>3", "key endpoint.updated 3>4",
@@ -130,25 +130,25 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		Expect(r.BeginAudit(ctx)).To(BeTemporally("==", r.clock.Now()))
 		r.clock.Step(time.Hour)
 		Expect(r.BeginAudit(ctx)).To(BeTemporally("==", start.Add(time.Hour)))
-		r.sees(sighting("crm", 5, "helm"), sighting("crm", 8, "kubectl"))
+		r.sees(observation("crm", 5, "helm"), observation("crm", 8, "kubectl"))
 		Expect(r.trail(all)).To(Equal([]string{"kubectl endpoint.updated 5>8"}))
 	})
 
 	It("follows a restored cluster back to an earlier generation", func() {
-		restored := sighting("crm", 2, "helm")
+		restored := observation("crm", 2, "helm")
 		restored.Overrules = 5
-		r.sees(sighting("crm", 5, "kubectl"), restored, restored, sighting("crm", 3, "kubectl"))
+		r.sees(observation("crm", 5, "kubectl"), restored, restored, observation("crm", 3, "kubectl"))
 		Expect(r.trail(all)[1:]).To(Equal([]string{"helm endpoint.updated 5>2", "kubectl endpoint.updated 2>3"}))
 	})
 
 	It("loses one tenant's URLs, and keeps the lines", func() {
-		other := sighting("other", 1, "helm")
+		other := observation("other", 1, "helm")
 		other.Tenant = "other"
-		r.sees(other, sighting("crm", 1, "kubectl"), sighting("same", 1, "kubectl"), sighting("gone", 1, "kubectl"))
-		for from := int64(2); from < 2*store.MaxSightings; from += 50 {
-			var many []webhook.Sighting
+		r.sees(other, observation("crm", 1, "kubectl"), observation("same", 1, "kubectl"), observation("gone", 1, "kubectl"))
+		for from := int64(2); from < 2*store.MaxObservations; from += 50 {
+			var many []webhook.ObservedRevision
 			for g := range int64(50) {
-				many = append(many, sighting("crm", from+g, "kubectl"))
+				many = append(many, observation("crm", from+g, "kubectl"))
 			}
 			r.sees(many...)
 		}
@@ -157,9 +157,9 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		Expect(r.trail(store.AuditQuery{Tenant: "other"})).To(Equal([]string{"helm endpoint.created null>1"}))
 
 		r.clock.Step(time.Hour)
-		same, gone := sighting("same", 1, "kubectl"), sighting("gone", 1, "kubectl")
+		same, gone := observation("same", 1, "kubectl"), observation("gone", 1, "kubectl")
 		same.Generation, gone.Deleted = 2, true
-		r.sees(same, gone, sighting("crm", 500, "kubectl"))
+		r.sees(same, gone, observation("crm", 500, "kubectl"))
 		Expect(r.trail(store.AuditQuery{Period: store.Period{Since: r.clock.Now()}})).To(Equal([]string{
 			"kubernetes:unknown endpoint.deleted null>null", "kubectl endpoint.updated null>500",
 		}))
@@ -167,9 +167,9 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 
 	It("is kept for 400 days, whatever the retention of events", func() {
 		retain := func() { r.retain(r.clock.Now()) }
-		gone := sighting("gone", 1, "kubectl")
+		gone := observation("gone", 1, "kubectl")
 		gone.Deleted = true
-		r.sees(gone, sighting("crm", 1, "kubectl"))
+		r.sees(gone, observation("crm", 1, "kubectl"))
 		r.clock.Step(400 * 24 * time.Hour)
 		note("shop", "later", "", "")
 		retain()
@@ -183,11 +183,11 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 	})
 
 	It("goes with its namespace, and into a copy", func() {
-		r.sees(sighting("crm", 1, "kubectl"))
+		r.sees(observation("crm", 1, "kubectl"))
 		target := storetest.Open(backends.Postgres())
 		Expect(store.Copy(ctx, r.db, target, func(string, int64, int64) {})).To(Succeed())
 		copied := over(target)
-		copied.sees(sighting("crm", 2, "helm"))
+		copied.sees(observation("crm", 2, "helm"))
 		Expect(copied.trail(all)).To(Equal([]string{"kubectl endpoint.created null>1", "helm endpoint.updated 1>2"}))
 
 		note("bank", "elsewhere", "", "")

@@ -17,7 +17,7 @@ func (s *Store) eraseAuditValues(ctx context.Context, scope webhook.Scope) error
 	}
 	for after := (time.Time{}); ; {
 		var lines []webhook.AuditLine
-		if err := s.newSearch(ctx, scope).run(s.sql.TenantAuditLines(scope.Namespace, scope.Tenant, after, MaxSightings, &lines)); err != nil || len(lines) == 0 {
+		if err := s.newSearch(ctx, scope).run(s.sql.TenantAuditLines(scope.Namespace, scope.Tenant, after, MaxObservations, &lines)); err != nil || len(lines) == 0 {
 			return unavailable(err)
 		}
 		after = lines[len(lines)-1].At
@@ -40,7 +40,7 @@ func (s *Store) eraseAuditValues(ctx context.Context, scope webhook.Scope) error
 func (s *Store) eraseRevisionValues(ctx context.Context, scope webhook.Scope) error {
 	for after := ""; ; {
 		var page []schema.NamespacedRevision
-		if err := s.newSearch(ctx, scope).run(s.sql.TenantRevisions(scope.Namespace, scope.Tenant, after, MaxSightings, &page)); err != nil || len(page) == 0 {
+		if err := s.newSearch(ctx, scope).run(s.sql.TenantRevisions(scope.Namespace, scope.Tenant, after, MaxObservations, &page)); err != nil || len(page) == 0 {
 			return unavailable(err)
 		}
 		uids := make([]string, len(page))

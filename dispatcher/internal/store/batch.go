@@ -27,7 +27,7 @@ func (s *Store) Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, 
 	for _, rejection := range g.Rejected {
 		r.verdicts = append(r.verdicts, verdict{position: rejection.Position, reason: webhook.Excerpt(rejection.Reason)})
 	}
-	return s.submitFor(ctx, &ep.View, ep.Tenant, work{report: r})
+	return s.submitFor(ctx, &ep.EndpointLifecycle, ep.Tenant, work{report: r})
 }
 
 // Split replaces a batch that was refused for its size.
@@ -38,7 +38,7 @@ type Split struct {
 }
 
 // SplitBatch commits the halves and the endpoint's cap together. Committing them again changes nothing.
-func (s *Store) SplitBatch(ctx context.Context, lease Lease, v webhook.View, split Split) error {
+func (s *Store) SplitBatch(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, split Split) error {
 	return s.edit(ctx, &v, func(t *txn, row *endpointRow) error {
 		if err := t.checkLease(row, lease); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (s *Store) RecordBatch(ctx context.Context, batch *webhook.Batch, members [
 			r.ended = nil
 		}
 	}
-	return s.submitFor(ctx, &members[0].Endpoint.View, members[0].Job.Tenant, work{report: r})
+	return s.submitFor(ctx, &members[0].Endpoint.EndpointLifecycle, members[0].Job.Tenant, work{report: r})
 }
 
 // Batches returns the stored batch of each of an endpoint's deliveries that has one.

@@ -68,7 +68,7 @@ var _ = backends.Describe("A store", func(empty func() string) {
 		id := r.publish(p).DeliveryIDs[0]
 		created, _, err := r.Recover(ctx, store.Recovery{Endpoint: crm, Limit: 10})
 		Expect(created, err).To(Equal(1))
-		Expect(r.Redeliver(ctx, shop, id, crm.View)).Error().NotTo(HaveOccurred())
+		Expect(r.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		tickets, err := r.Waiting(ctx, crm.ID, store.InOrder, 0, 10)
 		Expect(tickets, err).To(HaveLen(2))
 		Expect(r.Jobs(ctx, []int64{tickets[0].Position, tickets[1].Position})).To(And(HaveLen(2), HaveEach(HaveField("FilterPending", true))))

@@ -11,14 +11,14 @@ import (
 // inDoubtEndpoints holds the endpoints of failed commits until an Acquire has looked at them again.
 type inDoubtEndpoints struct {
 	mu    sync.Mutex
-	views map[string]webhook.View
+	views map[string]webhook.EndpointLifecycle
 }
 
-func (d *inDoubtEndpoints) add(v webhook.View) {
+func (d *inDoubtEndpoints) add(v webhook.EndpointLifecycle) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.views == nil {
-		d.views = map[string]webhook.View{}
+		d.views = map[string]webhook.EndpointLifecycle{}
 	}
 	d.views[v.ID] = v
 }
@@ -36,7 +36,7 @@ func (d *inDoubtEndpoints) settle(id string) {
 	delete(d.views, id)
 }
 
-func (d *inDoubtEndpoints) list() []webhook.View {
+func (d *inDoubtEndpoints) list() []webhook.EndpointLifecycle {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Collect(maps.Values(d.views))

@@ -94,12 +94,12 @@ func (t *txn) cacheEndpoints(rows []schema.Endpoint) {
 	}
 }
 
-func (t *txn) cachedEndpoint(v *webhook.View) *endpointRow {
+func (t *txn) cachedEndpoint(v *webhook.EndpointLifecycle) *endpointRow {
 	return t.writer.namespaces[v.Namespace].endpoints[v.ID]
 }
 
 // endpoint takes in hand the row of an endpoint that the transaction has looked for, and makes it if there is none.
-func (t *txn) endpoint(v *webhook.View) *endpointRow {
+func (t *txn) endpoint(v *webhook.EndpointLifecycle) *endpointRow {
 	n := t.writer.namespaces[v.Namespace]
 	row := n.endpoints[v.ID]
 	if row == nil {
@@ -123,7 +123,7 @@ func (t *txn) touch(row *endpointRow, id string) {
 }
 
 // observe applies a view to a row.
-func (t *txn) observe(row *endpointRow, v *webhook.View) {
+func (t *txn) observe(row *endpointRow, v *webhook.EndpointLifecycle) {
 	t.note(row, row.Observe(v, row.namespace.Head))
 }
 
@@ -142,7 +142,7 @@ func (t *txn) raiseEpochs(numbers []int64) error {
 	}
 	t.cacheEndpoints(rows)
 	for i := range rows {
-		row := t.endpoint(&rows[i].View)
+		row := t.endpoint(&rows[i].EndpointLifecycle)
 		row.Epoch, row.untried = row.Epoch+1, nil
 	}
 	return nil
@@ -153,7 +153,7 @@ func (t *txn) stageEndpoints() {
 	revised := map[*namespaceRow]bool{}
 	for _, row := range t.touched {
 		before := &row.turn.before
-		if row.Holder != "" && !t.holds(row) && (row.View != before.View || row.Epoch != before.Epoch) {
+		if row.Holder != "" && !t.holds(row) && (row.EndpointLifecycle != before.EndpointLifecycle || row.Epoch != before.Epoch) {
 			t.markDue(row)
 		}
 		if !row.changed() {

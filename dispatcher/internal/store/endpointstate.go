@@ -9,18 +9,18 @@ import (
 )
 
 // Observe tells the store what the cache shows of an endpoint; see webhook.EndpointState.Observe.
-func (s *Store) Observe(ctx context.Context, v webhook.View) (webhook.EndpointState, error) {
+func (s *Store) Observe(ctx context.Context, v webhook.EndpointLifecycle) (webhook.EndpointState, error) {
 	return s.restate(ctx, &v, func(t *txn, row *endpointRow) { t.observe(row, &v) })
 }
 
 // Overrule settles a disagreement in favour of a live read, provided that the store still is as it
 // was found before that read. A live view with Deleted set needs no UID.
-func (s *Store) Overrule(ctx context.Context, found webhook.EndpointState, live webhook.View) (webhook.EndpointState, error) {
+func (s *Store) Overrule(ctx context.Context, found webhook.EndpointState, live webhook.EndpointLifecycle) (webhook.EndpointState, error) {
 	return s.restate(ctx, &live, func(t *txn, row *endpointRow) {
-		unchanged := row.SameActivation(&found.View) && row.Deleted == found.Deleted
+		unchanged := row.SameActivation(&found.EndpointLifecycle) && row.Deleted == found.Deleted
 		switch {
 		case unchanged && live.Deleted:
-			gone := row.View
+			gone := row.EndpointLifecycle
 			gone.Deleted = true
 			t.observe(row, &gone)
 		case unchanged && (row.Deleted || !row.SameActivation(&live)):
@@ -31,7 +31,7 @@ func (s *Store) Overrule(ctx context.Context, found webhook.EndpointState, live 
 	})
 }
 
-func (s *Store) restate(ctx context.Context, v *webhook.View, fn func(*txn, *endpointRow)) (webhook.EndpointState, error) {
+func (s *Store) restate(ctx context.Context, v *webhook.EndpointLifecycle, fn func(*txn, *endpointRow)) (webhook.EndpointState, error) {
 	var state webhook.EndpointState
 	err := s.edit(ctx, v, func(t *txn, row *endpointRow) error {
 		fn(t, row)

@@ -162,7 +162,7 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		postponed.Targets[0].FilterPending = true
 		dropped := r.publish(postponed)
 		r.finds(store.EventQuery{EndpointID: crm.ID, Limit: 1}, append(want, dropped.EventID)...)
-		Expect(r.Reject(ctx, r.grant(crm).Lease, crm.View, r.job(dropped.DeliveryIDs[0]).Position, "")).To(Succeed())
+		Expect(r.Reject(ctx, r.grant(crm).Lease, crm.EndpointLifecycle, r.job(dropped.DeliveryIDs[0]).Position, "")).To(Succeed())
 		r.finds(store.EventQuery{EndpointID: crm.ID, Field: "a", Limit: 2}, want...)
 		r.finds(store.EventQuery{EndpointID: crm.ID, Scope: tenant})
 		Expect(r.DeliveryIDs(ctx, shop, dropped.EventID, []string{crm.ID})).To(BeEmpty())
@@ -201,14 +201,14 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		Expect(r.DeliveryIDs(ctx, tenant, secret.EventID, nil)).Error().To(refusal(webhook.NotFound))
 		Expect(r.Delivery(ctx, tenant, secret.DeliveryIDs[0])).Error().To(refusal(webhook.NotFound))
 		Expect(r.list(store.DeliveryQuery{Scope: tenant})).To(BeEmpty())
-		Expect(r.Redeliver(ctx, shop, secret.DeliveryIDs[0], acme.View)).Error().To(refusal(webhook.Conflict))
+		Expect(r.Redeliver(ctx, shop, secret.DeliveryIDs[0], acme.EndpointLifecycle)).Error().To(refusal(webhook.Conflict))
 		for _, missed := range []bool{false, true} {
 			created, _, err := r.Recover(ctx, store.Recovery{Endpoint: acme, IncludeMissed: missed, Limit: 10})
 			Expect(created, err).To(BeZero())
 		}
 		own := event("a", crm)
 		own.Internal = true
-		Expect(r.Redeliver(ctx, shop, r.publish(own).DeliveryIDs[0], crm.View)).Error().NotTo(HaveOccurred())
+		Expect(r.Redeliver(ctx, shop, r.publish(own).DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 	})
 
 	It("stores each URL once, until retention or erasure has taken its attempts", func() {

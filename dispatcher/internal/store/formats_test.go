@@ -44,7 +44,7 @@ func (r *replica) contents() contents {
 	for _, d := range c.Deliveries {
 		_, c.Attempts[d.ID], err = r.Delivery(ctx, webhook.Scope{Namespace: d.Namespace}, d.ID)
 		Expect(err).NotTo(HaveOccurred())
-		c.Endpoints[d.EndpointID] = r.state(&webhook.Endpoint{View: webhook.View{ID: d.EndpointID}})
+		c.Endpoints[d.EndpointID] = r.state(&webhook.Endpoint{EndpointLifecycle: webhook.EndpointLifecycle{ID: d.EndpointID}})
 		c.Waiting[d.EndpointID], err = r.Waiting(ctx, d.EndpointID, store.InOrder, 0, 10_000)
 		Expect(err).NotTo(HaveOccurred())
 	}
@@ -62,7 +62,7 @@ func (r *replica) populate() {
 	exhausted := r.publish(tagged(event("messages", crm), "order:81723", "são paulo")).DeliveryIDs[0]
 	r.answer(crm, exhausted, 503, 500)
 	r.clock.Step(time.Minute)
-	Expect(r.Redeliver(ctx, shop, exhausted, crm.View)).Error().NotTo(HaveOccurred())
+	Expect(r.Redeliver(ctx, shop, exhausted, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 	r.answer(crm, r.deliver(crm), 429)
 	Expect(r.RollUp(ctx)).To(Succeed())
 	r.deliver(acme)

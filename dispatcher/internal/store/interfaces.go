@@ -9,10 +9,10 @@ import (
 
 // Queue is what sending needs of the store: leases, waiting deliveries and outcomes.
 type Queue interface {
-	Due(ctx context.Context, by time.Time) ([]webhook.View, error)
-	Orphans(ctx context.Context) ([]webhook.View, error)
-	Acquire(ctx context.Context, v webhook.View) error
-	Release(ctx context.Context, lease Lease, v webhook.View, successor string) error
+	Due(ctx context.Context, by time.Time) ([]webhook.EndpointLifecycle, error)
+	Orphans(ctx context.Context) ([]webhook.EndpointLifecycle, error)
+	Acquire(ctx context.Context, v webhook.EndpointLifecycle) error
+	Release(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, successor string) error
 	Drain()
 	Cluster() Cluster
 	Peers(ctx context.Context) ([]Peer, error)
@@ -20,11 +20,11 @@ type Queue interface {
 	Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error)
 	Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error)
 	Record(ctx context.Context, o *Outcome) error
-	Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error
+	Reject(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, position int64, reason string) error
 
 	Batches(ctx context.Context, endpointID string, positions []int64) (map[int64]*webhook.Batch, error)
 	Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, g Regrouping) error
-	SplitBatch(ctx context.Context, lease Lease, v webhook.View, split Split) error
+	SplitBatch(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, split Split) error
 	RecordBatch(ctx context.Context, batch *webhook.Batch, members []Outcome) error
 }
 
@@ -52,11 +52,11 @@ type History interface {
 	AuditTrail
 
 	Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error)
-	RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.View) (webhook.Delivery, error)
+	RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.EndpointLifecycle) (webhook.Delivery, error)
 	Redelivered(ctx context.Context, scope webhook.Scope, original *webhook.Delivery, key string) (webhook.Delivery, bool, error)
 	Fingerprint(texts ...string) string
 	Recover(ctx context.Context, r Recovery) (created int, hasMore bool, err error)
-	Observe(ctx context.Context, v webhook.View) (webhook.EndpointState, error)
+	Observe(ctx context.Context, v webhook.EndpointLifecycle) (webhook.EndpointState, error)
 
 	Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error)
 	Events(ctx context.Context, q EventQuery) (Page[webhook.Event], error)

@@ -75,7 +75,7 @@ func (t *txn) findHolder(row *endpointRow) {
 
 // Acquire leases an endpoint unless a live peer has it. The lease, or news of one already held,
 // arrives through the Grant hook.
-func (s *Store) Acquire(ctx context.Context, v webhook.View) error {
+func (s *Store) Acquire(ctx context.Context, v webhook.EndpointLifecycle) error {
 	return s.edit(ctx, &v, func(t *txn, row *endpointRow) (err error) {
 		row.turn.acquired, row.turn.backlog = true, true
 		if row.Holder != "" && !t.holds(row) {
@@ -105,7 +105,7 @@ type release struct {
 
 // Release gives a lease up, noting when the endpoint next has work. With a successor, the lease passes
 // straight to that session. Releasing a lease that is no longer held does nothing.
-func (s *Store) Release(ctx context.Context, lease Lease, v webhook.View, successor string) error {
+func (s *Store) Release(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, successor string) error {
 	return s.submitFor(ctx, &v, "", work{release: &release{lease, successor}})
 }
 
@@ -169,14 +169,14 @@ func (s *Store) Peers(ctx context.Context) ([]Peer, error) {
 
 // Due lists endpoints to Acquire: those with work by the given time that no holder knows of, and
 // those that a failed commit has left in doubt.
-func (s *Store) Due(ctx context.Context, by time.Time) ([]webhook.View, error) {
+func (s *Store) Due(ctx context.Context, by time.Time) ([]webhook.EndpointLifecycle, error) {
 	var rows []schema.Endpoint
 	views, err := s.views(ctx, s.sql.EndpointsDue(by, s.cluster.Session().ID(), &rows), &rows)
 	return append(views, s.inDoubt.list()...), err
 }
 
 // Orphans lists the endpoints whose holder's session has lapsed.
-func (s *Store) Orphans(ctx context.Context) ([]webhook.View, error) {
+func (s *Store) Orphans(ctx context.Context) ([]webhook.EndpointLifecycle, error) {
 	peers, err := s.Peers(ctx)
 	if err != nil {
 		return nil, err
@@ -190,13 +190,13 @@ func (s *Store) Orphans(ctx context.Context) ([]webhook.View, error) {
 }
 
 // views runs a statement that reads into rows.
-func (s *Store) views(ctx context.Context, read database.Statement, rows *[]schema.Endpoint) ([]webhook.View, error) {
+func (s *Store) views(ctx context.Context, read database.Statement, rows *[]schema.Endpoint) ([]webhook.EndpointLifecycle, error) {
 	if err := s.own.Run(ctx, read); err != nil {
 		return nil, unavailable(err)
 	}
-	views := make([]webhook.View, len(*rows))
+	views := make([]webhook.EndpointLifecycle, len(*rows))
 	for i := range views {
-		views[i] = (*rows)[i].View
+		views[i] = (*rows)[i].EndpointLifecycle
 	}
 	return views, nil
 }

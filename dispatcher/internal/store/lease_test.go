@@ -28,9 +28,9 @@ var _ = backends.Describe("A lease", func(empty func() string) {
 		first := r.grant(crm)
 		Expect(first.Backlog).To(BeFalse())
 		r.answer(crm, id, 500)
-		Expect(r.Release(ctx, first.Lease, crm.View, "")).To(Succeed())
+		Expect(r.Release(ctx, first.Lease, crm.EndpointLifecycle, "")).To(Succeed())
 		Expect(r.Due(ctx, start.Add(59*time.Second))).To(BeEmpty())
-		Expect(r.Due(ctx, start.Add(61*time.Second))).To(ConsistOf(crm.View))
+		Expect(r.Due(ctx, start.Add(61*time.Second))).To(ConsistOf(crm.EndpointLifecycle))
 
 		stale := r.outcome(crm, id, 2, 200)
 		r.deliver(crm)
@@ -45,8 +45,8 @@ var _ = backends.Describe("A lease", func(empty func() string) {
 		Expect(r.close()).To(Succeed())
 
 		next := open(address)
-		Expect(next.Orphans(ctx)).To(ConsistOf(crm.View))
-		Expect(next.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(next.Orphans(ctx)).To(ConsistOf(crm.EndpointLifecycle))
+		Expect(next.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(next.grant(crm)).To(And(HaveField("Backlog", true), HaveField("State.FailureCount", 1)))
 		Expect(next.Waiting(ctx, crm.ID, store.Retries, 0, 10)).To(HaveLen(1))
 		Expect(next.Waiting(ctx, crm.ID, store.InOrder, 0, 10)).To(HaveExactElements(HaveField("DueAt", Not(BeZero())), HaveField("DueAt", BeZero())))
@@ -68,7 +68,7 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		first, second := b.deliver(crm), b.deliver(crm)
 		Eventually(a.job).WithArguments(second).Should(HaveField("Payload", BeEquivalentTo(`{}`)))
 		Expect(a.Jobs(ctx, []int64{a.job(first).Position})).To(ConsistOf(a.job(first)))
-		Expect(b.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(b.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(b.grant(crm)).To(BeZero())
 		Expect(a.grant(crm).Backlog).To(BeFalse())
 	})
@@ -77,7 +77,7 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		id := a.deliver(crm)
 		large := event("large", crm)
 		large.Payload = make([]byte, 1<<20)
-		for _, add := range []func(){func() { b.publish(large) }, func() { Expect(b.Redeliver(ctx, shop, id, crm.View)).Error().NotTo(HaveOccurred()) }} {
+		for _, add := range []func(){func() { b.publish(large) }, func() { Expect(b.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred()) }} {
 			a.deliver(crm)
 			Expect(a.grant(crm).Backlog).To(BeFalse())
 			add()
@@ -102,8 +102,8 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 
 	It("hand a lease over, and refuse the old holder's write", func() {
 		stale := a.outcome(crm, a.deliver(crm), 1, 200)
-		Expect(a.Release(ctx, stale.Lease, crm.View, b.Cluster().Session().ID())).To(Succeed())
-		Expect(b.Due(ctx, start)).To(ConsistOf(crm.View))
+		Expect(a.Release(ctx, stale.Lease, crm.EndpointLifecycle, b.Cluster().Session().ID())).To(Succeed())
+		Expect(b.Due(ctx, start)).To(ConsistOf(crm.EndpointLifecycle))
 		Expect(a.Record(ctx, stale)).To(refusal(webhook.Conflict))
 	})
 
@@ -112,8 +112,8 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		Expect(b.db.Write(ctx, func(tx database.Tx) error {
 			return tx.Send(ctx, database.Statement{SQL: `UPDATE replicas SET expires_at = now() WHERE id = $1`, Args: database.Row{stale.Lease.Session.ID()}})
 		})).To(Succeed())
-		Expect(b.Orphans(ctx)).To(ConsistOf(crm.View))
-		Expect(b.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(b.Orphans(ctx)).To(ConsistOf(crm.EndpointLifecycle))
+		Expect(b.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(b.grant(crm).Backlog).To(BeTrue())
 		Expect(a.Record(ctx, stale)).To(refusal(webhook.Conflict))
 		Eventually(stale.Lease.Session.Context().Done()).Should(BeClosed())
@@ -155,7 +155,7 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		a.answer(crm, needed, 200)
 		a.clock.Step(time.Hour)
 		b.clock.Step(time.Hour)
-		pending, err := b.Redeliver(ctx, shop, needed, crm.View)
+		pending, err := b.Redeliver(ctx, shop, needed, crm.EndpointLifecycle)
 		Expect(err).NotTo(HaveOccurred())
 
 		var retaining, arrived atomic.Int64

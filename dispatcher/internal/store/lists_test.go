@@ -25,7 +25,7 @@ var _ = backends.Describe("Listing", func(empty func() string) {
 			id := r.publish(event([]string{"a", "a", "b'; --"}[i%3], ep)).DeliveryIDs[0]
 			r.answer(ep, id, [][]int{{200}, {500, 500}, {500}, {500, 500}, {}}[i%5]...)
 			if i%4 == 0 {
-				Expect(r.Redeliver(ctx, shop, id, ep.View)).Error().NotTo(HaveOccurred())
+				Expect(r.Redeliver(ctx, shop, id, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 			}
 			r.clock.Step(time.Duration(i%2) * time.Second)
 			// Some of the history is indexed, some only expanded, and some neither.

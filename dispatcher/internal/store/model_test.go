@@ -105,7 +105,7 @@ func (m *model) answerSome() {
 
 func (m *model) redeliverOne() {
 	d := *pick(m, m.deliveries...)
-	copied, err := m.Redeliver(ctx, shop, d.id, d.endpoint.View)
+	copied, err := m.Redeliver(ctx, shop, d.id, d.endpoint.EndpointLifecycle)
 	Expect(err).NotTo(HaveOccurred())
 	d.id, d.status, d.attempts, d.urls = copied.ID, webhook.Pending, 0, nil
 	m.deliveries = append(m.deliveries, &d)

@@ -29,7 +29,7 @@ type namespaceRow struct {
 }
 
 type heldLease struct {
-	view  webhook.View
+	view  webhook.EndpointLifecycle
 	token int64
 }
 

@@ -12,7 +12,7 @@ import (
 // round trip, and puts an error in the server's log.
 const optimisticAfter = 20
 
-var errNeedsLock = fmt.Errorf("the batch changes more than the log: %w", database.ErrWrongGuess)
+var errNeedsLock = fmt.Errorf("the batch changes more than the log: %w", database.ErrOptimisticConflict)
 
 // canWriteOptimistically is true of healthy traffic: publishes to endpoints that the writer knows, and
 // first attempts that have succeeded.

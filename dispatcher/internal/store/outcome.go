@@ -48,12 +48,12 @@ func (v *verdict) isFirstSuccess() bool {
 // Record commits an attempt, the counter and the next due time together. Recording it again changes
 // nothing. A lease that is no longer held is a Conflict.
 func (s *Store) Record(ctx context.Context, o *Outcome) error {
-	return s.submitFor(ctx, &o.Endpoint.View, o.Job.Tenant, work{report: &report{lease: o.Lease, verdicts: []verdict{{position: o.Job.Position, outcome: o}}}})
+	return s.submitFor(ctx, &o.Endpoint.EndpointLifecycle, o.Job.Tenant, work{report: &report{lease: o.Lease, verdicts: []verdict{{position: o.Job.Position, outcome: o}}}})
 }
 
 // Reject ends a delivery that its endpoint's postponed filter or its transform did not pass. With a reason it
 // fails; without one it disappears, as if it had never been made.
-func (s *Store) Reject(ctx context.Context, lease Lease, v webhook.View, position int64, reason string) error {
+func (s *Store) Reject(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, position int64, reason string) error {
 	return s.submitFor(ctx, &v, "", work{report: &report{lease: lease, verdicts: []verdict{{position: position, reason: webhook.Excerpt(reason)}}}})
 }
 
@@ -102,7 +102,7 @@ func (t *txn) readDeliveries() []database.Statement {
 func (t *txn) readSurprises(q database.Querier) error {
 	d := &t.deliveries
 	for _, v := range d.vouched {
-		if t.cachedEndpoint(&v.row.View) != v.row {
+		if t.cachedEndpoint(&v.row.EndpointLifecycle) != v.row {
 			d.surprises = append(d.surprises, v.position)
 		}
 	}

@@ -98,7 +98,7 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 	It("fails the waiting deliveries of a deleted endpoint, and keeps its history", func() {
 		done, waiting := r.deliver(crm), r.deliver(crm)
 		r.answer(crm, done, 200)
-		Expect(r.Overrule(ctx, r.state(crm), webhook.View{ID: crm.ID, Namespace: "shop", Deleted: true})).To(HaveField("Deleted", true))
+		Expect(r.Overrule(ctx, r.state(crm), webhook.EndpointLifecycle{ID: crm.ID, Namespace: "shop", Deleted: true})).To(HaveField("Deleted", true))
 		Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
 		Expect(r.delivery(waiting).Error).To(Equal(webhook.MessageDeleted))
 		Expect(r.delivery(done).Status).To(Equal(webhook.Succeeded))
@@ -114,13 +114,13 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 		Expect(r.changedSince(&mark)).To(ConsistOf("crm", "quiet"))
 		Expect(r.changedSince(&mark)).To(BeEmpty())
 		r.answer(crm, waiting, 500)
-		Expect(r.Observe(ctx, elsewhere.View)).Error().NotTo(HaveOccurred())
+		Expect(r.Observe(ctx, elsewhere.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		Expect(r.changedSince(&mark)).To(ConsistOf("crm", "elsewhere"))
 		Expect(r.changedSince(&mark)).To(BeEmpty())
 	})
 
 	It("goes back to an earlier activation only on a live read that nothing has overtaken", func() {
-		restored := crm.View
+		restored := crm.EndpointLifecycle
 		r.reactivate(crm)
 		found := r.state(crm)
 		Expect(r.Observe(ctx, restored)).To(HaveField("Activation", crm.Activation))
@@ -144,8 +144,8 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 	It("removes or fails a delivery that a postponed filter rejects", func() {
 		receipts := r.publishMany(2, event("messages", crm))
 		g := r.grant(crm)
-		Expect(r.Reject(ctx, g.Lease, crm.View, g.Jobs[0].Position, "")).To(Succeed())
-		Expect(r.Reject(ctx, g.Lease, crm.View, g.Jobs[1].Position, "no such key")).To(Succeed())
+		Expect(r.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[0].Position, "")).To(Succeed())
+		Expect(r.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[1].Position, "no such key")).To(Succeed())
 		Expect(r.list(store.DeliveryQuery{})).To(ConsistOf(
 			And(HaveField("ID", receipts[1].DeliveryIDs[0]), HaveField("Status", webhook.Failed), HaveField("Error", "no such key"))))
 	})

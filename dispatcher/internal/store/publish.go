@@ -140,7 +140,7 @@ func (t *txn) addEvent(n *lockedNamespace, e schema.Entry, p *webhook.Publicatio
 
 // refusalFor passes no verdict when the store knows another object of that name than the view's:
 // the delivery then waits for a live read to decide.
-func (e *endpointRow) refusalFor(v *webhook.View) string {
+func (e *endpointRow) refusalFor(v *webhook.EndpointLifecycle) string {
 	if e.UID != v.UID {
 		return ""
 	}

@@ -71,7 +71,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	It("answers a repeated key with the first event, also when the repeats race", func() {
 		receipts := make([]webhook.Receipt, 20)
 		together(len(receipts), func(i int) { receipts[i] = r.publish(keyed("k", `1`, crm)) })
-		Expect(r.Redeliver(ctx, shop, receipts[0].DeliveryIDs[0], crm.View)).Error().NotTo(HaveOccurred())
+		Expect(r.Redeliver(ctx, shop, receipts[0].DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		again := r.publish(keyed("k", `1`, crm))
 		Expect(again.Repeated).To(BeTrue())
 		Expect(receipts).To(HaveEach(And(HaveField("EventID", again.EventID), HaveField("DeliveryIDs", again.DeliveryIDs), HaveField("CreatedAt", start))))
@@ -118,7 +118,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		db.around.Store(nil)
 
 		Expect(r.Due(ctx, start)).To(ConsistOf(HaveField("ID", crm.ID)))
-		Expect(r.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(r.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(r.grant(crm).Backlog).To(BeTrue())
 		Expect(r.Waiting(ctx, crm.ID, store.Live, 0, 10)).To(HaveLen(1))
 		Expect(r.Due(ctx, start)).To(BeEmpty())
@@ -132,7 +132,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 
 		r.deliver(crm)
 		Expect(r.grant(crm).Backlog).To(BeTrue())
-		Expect(r.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(r.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		r.deliver(crm)
 		Expect(r.grant(crm).Backlog).To(BeFalse())
 	})

@@ -49,11 +49,11 @@ func (s *Store) Recover(ctx context.Context, recovery Recovery) (created int, ha
 	ep := recovery.Endpoint
 	r := &recovering{Recovery: recovery, scope: webhook.Scope{Namespace: ep.Namespace, Tenant: ep.Tenant}}
 	r.search = s.newSearch(ctx, r.scope)
-	err = s.edit(ctx, &ep.View, func(t *txn, row *endpointRow) error {
+	err = s.edit(ctx, &ep.EndpointLifecycle, func(t *txn, row *endpointRow) error {
 		if r.number = row.Number; r.DryRun {
 			return nil
 		}
-		return t.admit(row, &ep.View)
+		return t.admit(row, &ep.EndpointLifecycle)
 	})
 	if err != nil {
 		return 0, false, err
@@ -230,9 +230,9 @@ func (r *recovering) passes(e *schema.Entry, payload []byte) (passed bool, err e
 // copyEvents makes a delivery for each of the events that still has none pending or succeeded.
 func (r *recovering) copyEvents(events []int64) error {
 	ep, made := r.Endpoint, 0
-	err := r.task(r.ctx, r.scope, &ep.View, 2*len(events), func(t *txn, n *namespaceRow) error {
-		row := t.endpoint(&ep.View)
-		if err := t.admit(row, &ep.View); err != nil {
+	err := r.task(r.ctx, r.scope, &ep.EndpointLifecycle, 2*len(events), func(t *txn, n *namespaceRow) error {
+		row := t.endpoint(&ep.EndpointLifecycle)
+		if err := t.admit(row, &ep.EndpointLifecycle); err != nil {
 			return err
 		}
 		unreceived, err := r.unreceived(t.ctx, t.tx, events)

@@ -44,7 +44,7 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 		id := r.deliver(crm)
 		r.answer(crm, id, 500, 500)
 		original := r.delivery(id)
-		copied, err := r.Redeliver(ctx, shop, id, crm.View)
+		copied, err := r.Redeliver(ctx, shop, id, crm.EndpointLifecycle)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(copied).To(And(Equal(r.delivery(copied.ID)), HaveField("RedeliveryOf", id), HaveField("EventID", original.EventID)))
 		Expect(r.delivery(id)).To(Equal(original))
@@ -55,7 +55,7 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 	It("refuses both while the store has the endpoint disabled", func() {
 		id, stale := r.deliver(crm), *crm
 		r.disable(crm)
-		Expect(r.Redeliver(ctx, shop, id, stale.View)).Error().To(refusal(webhook.Conflict))
+		Expect(r.Redeliver(ctx, shop, id, stale.EndpointLifecycle)).Error().To(refusal(webhook.Conflict))
 		Expect(r.Recover(ctx, store.Recovery{Endpoint: &stale, Limit: 1})).Error().To(refusal(webhook.Conflict))
 		_, _, err := r.Recover(ctx, store.Recovery{Endpoint: &stale, Limit: 1, DryRun: true})
 		Expect(err).NotTo(HaveOccurred(), "a dry run only counts")

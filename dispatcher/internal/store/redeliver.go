@@ -10,12 +10,12 @@ import (
 
 // Redeliver copies a delivery to its endpoint, of which v is the current view. The error is a
 // Conflict if that is inactive or deleted.
-func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.View) (webhook.Delivery, error) {
+func (s *Store) Redeliver(ctx context.Context, scope webhook.Scope, id string, v webhook.EndpointLifecycle) (webhook.Delivery, error) {
 	return s.RedeliverOnce(ctx, scope, id, "", v)
 }
 
 // RedeliverOnce is Redeliver under an idempotency key, which may be empty. A repeat returns the first copy.
-func (s *Store) RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.View) (webhook.Delivery, error) {
+func (s *Store) RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.EndpointLifecycle) (webhook.Delivery, error) {
 	original, err := s.newSearch(ctx, scope).findDelivery(scope, id)
 	if err != nil {
 		return webhook.Delivery{}, unavailable(err)
@@ -54,7 +54,7 @@ func (s *Store) RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key 
 }
 
 // admit refuses to make copies for an endpoint that is not active.
-func (t *txn) admit(row *endpointRow, v *webhook.View) error {
+func (t *txn) admit(row *endpointRow, v *webhook.EndpointLifecycle) error {
 	t.observe(row, v)
 	switch {
 	case v.Deleted || row.refusalFor(v) == webhook.MessageDeleted:

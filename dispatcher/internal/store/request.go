@@ -13,7 +13,7 @@ import (
 // with none, the writer only catches up with what peers have published to the namespace.
 type work struct {
 	// endpoint, if set, is a row that the work needs, which the writer reads with the others'.
-	endpoint *webhook.View
+	endpoint *webhook.EndpointLifecycle
 
 	publish *publishing
 	report  *report
@@ -34,7 +34,7 @@ func (s *Store) submit(ctx context.Context, r *request) error {
 }
 
 // submitFor queues bookkeeping on one endpoint.
-func (s *Store) submitFor(ctx context.Context, v *webhook.View, tenant string, w work) error {
+func (s *Store) submitFor(ctx context.Context, v *webhook.EndpointLifecycle, tenant string, w work) error {
 	// All but a success write the endpoint's row, or several others, with their indexes.
 	cost := 6
 	if w.endpoint = v; w.report != nil {
@@ -47,7 +47,7 @@ func (s *Store) submitFor(ctx context.Context, v *webhook.View, tenant string, w
 }
 
 // edit runs fn, which has no SQL of its own, on one endpoint's row.
-func (s *Store) edit(ctx context.Context, v *webhook.View, fn func(*txn, *endpointRow) error) error {
+func (s *Store) edit(ctx context.Context, v *webhook.EndpointLifecycle, fn func(*txn, *endpointRow) error) error {
 	return s.submitFor(ctx, v, "", work{run: func(t *txn) error { return fn(t, t.endpoint(v)) }})
 }
 
@@ -64,7 +64,7 @@ const taskRows = 500
 
 // task runs fn in a transaction of its own, under the namespace's lock, in the scope's turn.
 // v, which may be nil, is an endpoint that fn needs.
-func (s *Store) task(ctx context.Context, scope webhook.Scope, v *webhook.View, rows int, fn func(*txn, *namespaceRow) error) error {
+func (s *Store) task(ctx context.Context, scope webhook.Scope, v *webhook.EndpointLifecycle, rows int, fn func(*txn, *namespaceRow) error) error {
 	return s.submit(ctx, &request{
 		Kind: commit.Task, Owner: fair.Owner{Namespace: scope.Namespace, Tenant: scope.Tenant, Member: "tasks"}, Cost: rows,
 		Work: work{endpoint: v, run: func(t *txn) error { return fn(t, t.writer.namespaces[scope.Namespace]) }},

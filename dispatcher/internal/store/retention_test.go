@@ -46,7 +46,7 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		for _, name := range []string{"early", "late"} {
 			gone := endpoint(name)
 			gone.Deleted = true
-			Expect(r.Observe(ctx, gone.View)).Error().NotTo(HaveOccurred())
+			Expect(r.Observe(ctx, gone.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 			r.publish(event("after " + name))
 			r.clock.Step(time.Hour)
 		}
@@ -73,7 +73,7 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 		r.clock.Step(time.Hour)
 		for _, receipt := range old {
 			r.answer(crm, receipt.DeliveryIDs[0], 200)
-			Expect(r.Redeliver(ctx, shop, receipt.DeliveryIDs[0], crm.View)).Error().NotTo(HaveOccurred())
+			Expect(r.Redeliver(ctx, shop, receipt.DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		}
 		young := r.publish(event("young"))
 		behind, err := r.Events(ctx, store.EventQuery{Scope: shop, Ascending: true, Limit: 1})

@@ -203,7 +203,7 @@ var _ = backends.Describe("A tenant's erasure", func(empty func() string) {
 				r.publish(webhook.Publication{Field: field, Payload: fmt.Appendf(nil, `{"tenant":%q,"name":%s}`, tenant, quoted)})
 			}
 
-			seen := sighting(tenant, 1, "kubectl")
+			seen := observation(tenant, 1, "kubectl")
 			seen.Tenant, seen.Settings = tenant, webhook.Settings{"headers": {Value: quoted, Digest: "digest"}}
 			for _, key := range []string{"name", "description", "metadata", "externalId", "filter", "oauth2.clientID", "addedLater"} {
 				seen.Settings[key] = webhook.Setting{Value: quoted}

@@ -87,9 +87,9 @@ func over(db store.Database) *replica {
 
 func endpoint(name string) *webhook.Endpoint {
 	return &webhook.Endpoint{
-		View:   webhook.View{ID: "whe_" + name, Namespace: "shop", Name: name, UID: "uid", Activation: start},
-		Events: []string{"*"},
-		Policy: webhook.Policy{Intervals: []time.Duration{time.Minute}, AfterFailures: 5, WarnAfter: 3},
+		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + name, Namespace: "shop", Name: name, UID: "uid", Activation: start},
+		Events:            []string{"*"},
+		Policy:            webhook.Policy{Intervals: []time.Duration{time.Minute}, AfterFailures: 5, WarnAfter: 3},
 	}
 }
 
@@ -97,7 +97,7 @@ func event(field string, to ...*webhook.Endpoint) webhook.Publication {
 	p := webhook.Publication{Field: field, Payload: []byte(`{}`)}
 	for _, ep := range to {
 		p.Tenant = ep.Tenant
-		p.Targets = append(p.Targets, webhook.Target{Endpoint: &ep.View})
+		p.Targets = append(p.Targets, webhook.Target{Endpoint: &ep.EndpointLifecycle})
 	}
 	return p
 }
@@ -218,13 +218,13 @@ func (r *replica) retain(horizon time.Time) {
 func (r *replica) disable(ep *webhook.Endpoint) {
 	GinkgoHelper()
 	ep.DisabledAt, ep.DisabledReason = r.clock.Now(), webhook.Manual
-	Expect(r.Observe(ctx, ep.View)).Error().NotTo(HaveOccurred())
+	Expect(r.Observe(ctx, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 }
 
 func (r *replica) reactivate(ep *webhook.Endpoint) {
 	GinkgoHelper()
 	ep.Activation, ep.DisabledAt, ep.DisabledReason = ep.Activation.Add(time.Second), time.Time{}, ""
-	Expect(r.Observe(ctx, ep.View)).Error().NotTo(HaveOccurred())
+	Expect(r.Observe(ctx, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 }
 
 func ids(deliveries []webhook.Delivery) []string {

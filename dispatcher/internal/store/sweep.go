@@ -27,8 +27,8 @@ func (s *Store) Sweep(ctx context.Context) (failed int, err error) {
 			expanded[e.Namespace] = n.Expanded
 		}
 		var waiting []schema.Pending
-		err = s.task(ctx, scope, &e.View, taskRows, func(t *txn, n *namespaceRow) error {
-			row := t.endpoint(&e.View)
+		err = s.task(ctx, scope, &e.EndpointLifecycle, taskRows, func(t *txn, n *namespaceRow) error {
+			row := t.endpoint(&e.EndpointLifecycle)
 			sp := n.Span().UpTo(min(row.Cutoff, n.Expanded))
 			if err := t.tx.Run(t.ctx, t.sql.PendingInLine(row.Number, schema.AllLines, sp, taskRows, &waiting)); err != nil {
 				return err

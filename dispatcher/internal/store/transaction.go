@@ -73,7 +73,7 @@ func (s *Store) transactOnce(ctx context.Context, batch []*request) (func(), err
 	if err == nil && t.canWriteOptimistically() {
 		if err = t.write(t.applyOptimistically); err == nil {
 			return t.announce, t.rebase()
-		} else if !errors.Is(err, database.ErrWrongGuess) {
+		} else if !errors.Is(err, database.ErrOptimisticConflict) {
 			return nil, err
 		}
 		t, err = s.begin(ctx, batch)
@@ -250,7 +250,7 @@ func (t *txn) readUnderLock(q database.Querier, lock bool) error {
 // forget undoes in memory what a failed transaction has done. It may have committed all the same,
 // leaving work or a lease that no lane knows of, so its endpoints are in doubt.
 func (t *txn) forget(cause error) {
-	undone := errors.Is(cause, database.ErrWrongGuess)
+	undone := errors.Is(cause, database.ErrOptimisticConflict)
 	for _, n := range t.spaces {
 		if n.Namespace = n.seen; !errors.Is(cause, errNeedsLock) {
 			n.predictable = 0
@@ -261,7 +261,7 @@ func (t *txn) forget(cause error) {
 	}
 	for _, row := range t.touched {
 		if t.cluster != nil && !undone {
-			t.inDoubt.add(row.View)
+			t.inDoubt.add(row.EndpointLifecycle)
 		}
 		row.Endpoint, row.turn = row.turn.before, nil
 	}

@@ -27,7 +27,7 @@ func (s *Store) eraseURLs(ctx context.Context, scope webhook.Scope) error {
 			}
 			t.cacheEndpoints(rows)
 			for i := range rows {
-				row := t.endpoint(&rows[i].View)
+				row := t.endpoint(&rows[i].EndpointLifecycle)
 				row.URLHash, row.LastFailure.Error = 0, ""
 			}
 			return nil

@@ -94,7 +94,7 @@ func (l *ledger) publishSome() {
 		for _, ep := range l.endpoints {
 			if ep.Tenant == p.Tenant && l.random.IntN(4) > 0 && (!p.Internal || p.Tenant == "") {
 				p.Targets = append(p.Targets, oneOf(l, webhook.Target{}, webhook.Target{}, webhook.Target{FilterPending: true}, webhook.Target{Error: "bad filter"}))
-				p.Targets[len(p.Targets)-1].Endpoint = &ep.View
+				p.Targets[len(p.Targets)-1].Endpoint = &ep.EndpointLifecycle
 			}
 		}
 		events = append(events, p)
@@ -169,7 +169,7 @@ func (l *ledger) answerSome() {
 		case d.filterPending && len(d.attempts) == 0 && l.random.IntN(3) > 0:
 			reason := oneOf(l, "", "", "bad filter")
 			for range oneOf(l, 1, 2) {
-				Expect(l.Reject(ctx, l.grant(ep).Lease, ep.View, jobs[d.id].Position, reason)).To(Succeed())
+				Expect(l.Reject(ctx, l.grant(ep).Lease, ep.EndpointLifecycle, jobs[d.id].Position, reason)).To(Succeed())
 			}
 			l.end(d, map[string]webhook.Status{"bad filter": webhook.Failed}[reason])
 		default:
@@ -205,7 +205,7 @@ func (l *ledger) redeliverOne() {
 	if d.event.removed || d.status == "" || d.endpoint.Refusal() != "" {
 		return
 	}
-	copied, err := l.Redeliver(ctx, shop, d.id, d.endpoint.View)
+	copied, err := l.Redeliver(ctx, shop, d.id, d.endpoint.EndpointLifecycle)
 	Expect(err).NotTo(HaveOccurred())
 	l.deliveries = append(l.deliveries, &ledgerDelivery{
 		id: copied.ID, event: d.event, endpoint: d.endpoint, createdAt: copied.CreatedAt, status: webhook.Pending, copy: true,

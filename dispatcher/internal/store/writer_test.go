@@ -57,7 +57,7 @@ func (c *tripCounter) Write(ctx context.Context, fn func(database.Tx) error) err
 		watched.Tx = tx
 		return fn(&watched)
 	})
-	if errors.Is(err, database.ErrWrongGuess) {
+	if errors.Is(err, database.ErrOptimisticConflict) {
 		c.wrong.Add(1)
 	} else if err == nil && !watched.asked {
 		c.right.Add(1)
@@ -124,7 +124,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 		stalled := make(chan func() error, 1)
 		db.stalled = stalled
 		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("late", crm)})).Error().To(refusal(webhook.Unavailable))
-		Expect(r.Acquire(ctx, crm.View)).To(Succeed())
+		Expect(r.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect((<-stalled)()).To(Succeed())
 		Eventually(r.grant).WithArguments(crm).Should(HaveField("Jobs", ConsistOf(HaveField("Field", "late"))))
 		Expect(r.list(store.DeliveryQuery{})).To(HaveLen(before + 1))

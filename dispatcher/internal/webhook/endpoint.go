@@ -9,8 +9,8 @@ import (
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
-// View is an endpoint's identity and lifecycle as read from Kubernetes. It may be stale.
-type View struct {
+// EndpointLifecycle is an endpoint's identity and lifecycle as read from Kubernetes. It may be stale.
+type EndpointLifecycle struct {
 	ID        string
 	Namespace string
 	Name      string
@@ -27,7 +27,7 @@ type View struct {
 // Endpoint is a snapshot of an endpoint with its Secrets resolved. It is never modified: a change
 // makes a new one.
 type Endpoint struct {
-	View
+	EndpointLifecycle
 
 	Tenant string
 	URL    string

@@ -48,7 +48,7 @@ type Publication struct {
 
 // Target is an endpoint that gets a delivery.
 type Target struct {
-	Endpoint *View
+	Endpoint *EndpointLifecycle
 	// FilterPending postpones the endpoint's filter until just before the first attempt.
 	FilterPending bool
 	// Error, if set, fails the delivery at once.

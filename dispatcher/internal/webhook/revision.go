@@ -71,8 +71,8 @@ const rememberedRotations = 16
 // UnknownActor has made a change that Kubernetes keeps no field manager for: a deletion, or the removal of a field.
 const UnknownActor = "kubernetes:unknown"
 
-// Sighting is a revision as Kubernetes has shown it, with one rotation at most.
-type Sighting struct {
+// ObservedRevision is a revision as Kubernetes has shown it, with one rotation at most.
+type ObservedRevision struct {
 	Revision
 
 	CreatedAt time.Time
@@ -88,9 +88,9 @@ type Sighting struct {
 	Overrules int64
 }
 
-// Follow returns the lines that a sighting adds, and the revision to keep. known is nil for an endpoint that
+// Follow returns the lines that an observation adds, and the revision to keep. known is nil for an endpoint that
 // has none yet, which gets no line if it is older than the audit trail. The revision is known if nothing is new.
-func (s *Sighting) Follow(known *Revision, trailBegan time.Time) ([]AuditLine, *Revision) {
+func (s *ObservedRevision) Follow(known *Revision, trailBegan time.Time) ([]AuditLine, *Revision) {
 	overruled := known != nil && known.Generation == s.Overrules
 	next := s.Revision
 	switch {
@@ -129,8 +129,8 @@ func (s *Sighting) Follow(known *Revision, trailBegan time.Time) ([]AuditLine, *
 	return lines, &next
 }
 
-// updates has a line for each actor, since one sighting may hold several changes.
-func (s *Sighting) updates(changes Changes) []AuditLine {
+// updates has a line for each actor, since one observation may hold several changes.
+func (s *ObservedRevision) updates(changes Changes) []AuditLine {
 	var lines, disabled []AuditLine
 	if active, ok := changes["active"]; ok && s.DisabledReason != "" {
 		disabled = []AuditLine{s.line(s.actorOf("active"), EndpointAutoDisabled, Changes{"active": active}.With("disabledReason", nil, s.DisabledReason))}
@@ -150,11 +150,11 @@ func (s *Sighting) updates(changes Changes) []AuditLine {
 	return append(lines, disabled...)
 }
 
-func (s *Sighting) actorOf(key string) string { return cmp.Or(s.Actors[key], UnknownActor) }
+func (s *ObservedRevision) actorOf(key string) string { return cmp.Or(s.Actors[key], UnknownActor) }
 
-func (s *Sighting) line(actor string, action Action, changes Changes) AuditLine {
+func (s *ObservedRevision) line(actor string, action Action, changes Changes) AuditLine {
 	return AuditLine{Actor: actor, Action: action, Tenant: s.Tenant, EndpointID: s.EndpointID, Changes: changes}
 }
 
-// Awaits reports whether REST may be about to record a line of the sighting's.
-func (s *Sighting) Awaits(line AuditLine) bool { return slices.Contains(s.Awaited, line.Actor) }
+// Awaits reports whether REST may be about to record a line of the observation's.
+func (s *ObservedRevision) Awaits(line AuditLine) bool { return slices.Contains(s.Awaited, line.Actor) }

@@ -23,9 +23,9 @@ type Failure struct {
 }
 
 // EndpointState is what the store knows of an endpoint: the exact counter, and whether its
-// activation has ended. Unlike a View it is never stale.
+// activation has ended. Unlike a EndpointLifecycle it is never stale.
 type EndpointState struct {
-	View
+	EndpointLifecycle
 
 	FailureCount int
 	// FailingSince is when the current run of failures began.
@@ -37,7 +37,7 @@ type EndpointState struct {
 }
 
 // Refusal is the error of a delivery made now, or empty while the endpoint is active.
-func (v *View) Refusal() string {
+func (v *EndpointLifecycle) Refusal() string {
 	switch {
 	case v.Deleted:
 		return MessageDeleted
@@ -49,14 +49,14 @@ func (v *View) Refusal() string {
 }
 
 // SameActivation reports whether both describe one activation of one object.
-func (v *View) SameActivation(other *View) bool {
+func (v *EndpointLifecycle) SameActivation(other *EndpointLifecycle) bool {
 	return v.UID == other.UID && v.Activation.Equal(other.Activation)
 }
 
 // Observe takes from a view only what is true however stale the view is: that a later activation
 // exists, or that the current one has ended. head is the namespace's latest position.
 // It returns the fields of the operational events to raise.
-func (s *EndpointState) Observe(v *View, head int64) []string {
+func (s *EndpointState) Observe(v *EndpointLifecycle, head int64) []string {
 	later := v.Activation.After(s.Activation)
 	if v.UID != s.UID {
 		// An object that the operator has not seen yet has no activation to compare with.
@@ -73,7 +73,7 @@ func (s *EndpointState) Observe(v *View, head int64) []string {
 
 // Adopt restarts the count under the view's activation, even an earlier one. Outside Observe it
 // needs a view from a live read.
-func (s *EndpointState) Adopt(v *View, head int64) []string {
+func (s *EndpointState) Adopt(v *EndpointLifecycle, head int64) []string {
 	var raised []string
 	if s.UID == v.UID && s.Refusal() == MessageInactive {
 		raised = append(raised, FieldReactivated)
@@ -84,7 +84,7 @@ func (s *EndpointState) Adopt(v *View, head int64) []string {
 	return append(raised, s.end(v, head)...)
 }
 
-func (s *EndpointState) end(v *View, head int64) []string {
+func (s *EndpointState) end(v *EndpointLifecycle, head int64) []string {
 	switch {
 	case v.Deleted && !s.Deleted:
 		s.Deleted, s.Cutoff, s.CutoffError = true, head, MessageDeleted

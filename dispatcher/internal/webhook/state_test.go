@@ -12,7 +12,7 @@ import (
 
 var _ = Describe("An endpoint's state", func() {
 	var state webhook.EndpointState
-	view := webhook.View{UID: "a", Activation: start}
+	view := webhook.EndpointLifecycle{UID: "a", Activation: start}
 	fail := func(p webhook.Policy, status int, after time.Duration) []string {
 		return state.Count(webhook.Attempt{StartedAt: start.Add(after), ResponseStatus: status}, start, &p, 7)
 	}
@@ -42,7 +42,7 @@ var _ = Describe("An endpoint's state", func() {
 		deleted.Deleted = true
 		state.Observe(&deleted, 7)
 		Expect(state.Refusal()).To(Equal(webhook.MessageDeleted))
-		state.Observe(&webhook.View{UID: "b"}, 8)
+		state.Observe(&webhook.EndpointLifecycle{UID: "b"}, 8)
 		state.Observe(&deleted, 9)
 		Expect(state.Refusal()).To(BeEmpty())
 		Expect(state.Cutoff).To(BeEquivalentTo(7))
@@ -54,7 +54,7 @@ var _ = Describe("An endpoint's state", func() {
 			threshold := rapid.IntRange(0, 6).Draw(t, "threshold")
 			policy := webhook.Policy{AfterFailures: threshold, WarnAfter: (threshold*6 + 9) / 10}
 			var state webhook.EndpointState
-			views := []webhook.View{view}
+			views := []webhook.EndpointLifecycle{view}
 			state.Observe(&view, 0)
 
 			current, count, active := view, 0, true
@@ -102,7 +102,7 @@ var _ = Describe("An endpoint's state", func() {
 					if active {
 						return
 					}
-					current = webhook.View{UID: view.UID, Activation: current.Activation.Add(time.Microsecond)}
+					current = webhook.EndpointLifecycle{UID: view.UID, Activation: current.Activation.Add(time.Microsecond)}
 					views, count, active = append(views, current), 0, true
 					g.Expect(state.Observe(&current, head)).To(ConsistOf(webhook.FieldReactivated))
 				},

@@ -46,7 +46,7 @@ func (t *transaction) send(ctx context.Context) error {
 	err := t.conn.SendBatch(ctx, batch).Close()
 	if hasCode(err, wrongGuessCode) {
 		_, err = t.conn.Exec(ctx, `ROLLBACK`)
-		return errors.Join(database.ErrWrongGuess, err)
+		return errors.Join(database.ErrOptimisticConflict, err)
 	}
 	return err
 }

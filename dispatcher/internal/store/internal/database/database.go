@@ -61,8 +61,8 @@ type Space struct {
 	RoomKnown bool
 }
 
-// ErrWrongGuess is the error of a transaction that assumed what was not so. Nothing of it has committed.
-var ErrWrongGuess = errors.New("a row was not as expected")
+// ErrOptimisticConflict is the error of a transaction that assumed what was not so. Nothing of it has committed.
+var ErrOptimisticConflict = errors.New("a row was not as expected")
 
 // Scanner copies the columns of the current row.
 type Scanner interface {

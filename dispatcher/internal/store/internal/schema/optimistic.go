@@ -31,7 +31,7 @@ func atHead(table *database.Table, otherColumns string) *database.Table {
 
 // WriteOptimistic is Write for a remote database, in a transaction whose lock has been sent but not yet
 // answered. The changes' entries and attempts move up by whatever peers have added, and the commit fails
-// with ErrWrongGuess unless the assumptions hold.
+// with ErrOptimisticConflict unless the assumptions hold.
 func (q SQL) WriteOptimistic(ctx context.Context, tx database.Tx, c *Changes, a *Assumptions) error {
 	heads := map[int64]int64{}
 	var numbers, seen, revisions, taken, latest []int64
