@@ -84,7 +84,8 @@ var _ = Describe("The cost of compiling", func() {
 			runtime.ReadMemStats(&before)
 			compiled, err := payloadschema.Compile([]byte(schema))
 			runtime.ReadMemStats(&after)
-			Expect((after.TotalAlloc-before.TotalAlloc)>>20).To(BeNumerically("<", 64), "MiB allocated")
+			// Each takes under 64 MiB, and more under the race detector.
+			Expect((after.TotalAlloc-before.TotalAlloc)>>20).To(BeNumerically("<", 128), "MiB allocated")
 			if err != nil {
 				Expect(err).To(MatchError(ContainSubstring(words)))
 			} else {

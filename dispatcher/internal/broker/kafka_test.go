@@ -97,15 +97,15 @@ var _ = DescribeTable("A Kafka login works in both directions, and a wrong passw
 
 var _ = DescribeTableSubtree("A Kafka source that is compressed", func(codec kgo.CompressionCodec) {
 	It("holds little of a backlog that unpacks to far more", func() {
-		const batches, perBatch = 2, 300
+		const batches, perBatch = 4, 300
 		q, sent := newTopic(8<<20), brokertest.Message{Body: strings.Repeat("x", 100_000)}
 		for range batches {
 			Expect(q.PutBatch(ctx, codec, slices.Repeat([]brokertest.Message{sent}, perBatch)...)).To(Succeed())
 		}
-		// Snappy has no streaming, so one batch is unpacked at a time.
+		// Snappy has no streaming, so one batch is unpacked whole to be read, while the next may be for its index.
 		limit := liveHeap() + 20<<20
 		if codec == kgo.SnappyCompression() {
-			limit += perBatch * len(sent.Body)
+			limit += 2 * perBatch * len(sent.Body)
 		}
 		r := must(sourceOf(q).open())
 		for read := 0; read < batches*perBatch; {
