@@ -23,7 +23,8 @@ func trim(obj runtime.Object) {
 	case *corev1.Secret:
 		kubecache.TrimSecret(known)
 	case *entregav1.WebhookEndpoint:
-		if kubecache.TrimEndpoint(known); !endpoint.HasEmptyFilter(known) {
+		kubecache.TrimEndpoint(known)
+		if !endpoint.HasEmptyFilter(known) {
 			known.ManagedFields = nil
 		}
 	default:

@@ -47,7 +47,7 @@ func addEventTypes(mgr manager.Manager, options Options, clk clock.PassiveClock)
 			}
 		}
 		close(connected)
-		// A type is a duplicate or not by the whole list.
+		// Reconciling waits for the whole list, since only that shows whether a type is a duplicate.
 		subs.awaitList(ctx)
 		return nil
 	}

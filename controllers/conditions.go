@@ -48,7 +48,7 @@ func (r *reconciler) inspect(
 	if generated != nil && endpoint.HoldsReplacement(generated) {
 		warnings = append(warnings, replacedWarning(generated.Name))
 	}
-	_, problem = r.defaults.ResolveCredentials(obj, lookup)
+	_, problem = endpoint.Resolve(obj, lookup, r.defaults)
 	if problem == nil {
 		problem = checkExpressions(&obj.Spec)
 	}
@@ -80,8 +80,8 @@ func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpoint.Problem {
 	return nil
 }
 
-// describe fills in the part of status that follows from the spec, the Secrets and the rest of status.
-func (r *reconciler) describe(
+// completeStatus fills in the part of status that follows from the spec, the Secrets and the rest of status.
+func (r *reconciler) completeStatus(
 	status *entregav1.WebhookEndpointStatus, obj *entregav1.WebhookEndpoint, generated *corev1.Secret, problem *endpoint.Problem,
 ) {
 	status.ID = endpoint.IDOf(obj)

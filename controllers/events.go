@@ -19,9 +19,9 @@ type notice struct {
 	eventType, reason, message string
 }
 
-// announce emits an Event for each transition from before to obj's status. The write between the two held
+// emitTransitions emits an Event for each transition from before to obj's status. The write between the two held
 // an optimistic lock, so only one pass of one operator ever sees a given transition.
-func (r *reconciler) announce(ctx context.Context, obj *entregav1.WebhookEndpoint, before *entregav1.WebhookEndpointStatus) error {
+func (r *reconciler) emitTransitions(ctx context.Context, obj *entregav1.WebhookEndpoint, before *entregav1.WebhookEndpointStatus) error {
 	after := &obj.Status
 	var notices []notice
 	if before.ActivatedAt != nil && !before.ActivatedAt.Equal(after.ActivatedAt) {

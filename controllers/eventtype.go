@@ -17,6 +17,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
+// typeReconciler writes the statuses of EventTypes.
 type typeReconciler struct {
 	client    client.Client
 	catalogue *eventtype.Catalogue
@@ -37,7 +38,7 @@ func (r *typeReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 	if equality.Semantic.DeepEqual(&obj.Status, &t.Object.Status) {
 		return reconcile.Result{}, nil
 	}
-	// The reply is decoded into obj, and must not reach the report's warnings.
+	// Patch decodes the reply into its object, so it gets a copy. obj shares its warnings with the cached report.
 	switch err := r.client.Status().Patch(ctx, obj.DeepCopy(), lockedMergeFrom(t.Object), client.FieldOwner(component)); {
 	case isStale(err):
 		return reconcile.Result{RequeueAfter: time.Second}, nil

@@ -16,7 +16,7 @@ type overlaps struct{ watch *clockjump.Watch }
 
 func newOverlaps(clk clock.PassiveClock) overlaps {
 	watch := clockjump.NewWatch(clk, clk)
-	// The operator keeps no record of the clock, which may already be wrong. So it doubts all time before its start.
+	// The operator keeps no record of the clock, which may already be wrong. So it counts only the time that passes after its start.
 	watch.Resume(clockjump.Record{At: time.Unix(0, 0)})
 	return overlaps{watch}
 }
@@ -27,14 +27,14 @@ func (o overlaps) haveEnded(secret *corev1.Secret) bool {
 	return !expiry.IsZero() && !o.watch.Cutoff(overlap).Before(expiry.Add(-overlap))
 }
 
-// untilNextLook returns zero if no previous secret is due to be removed. secret may be nil.
-func (o overlaps) untilNextLook(secret *corev1.Secret) time.Duration {
+// untilNextCheck returns zero if no previous secret is due to be removed. secret may be nil.
+func (o overlaps) untilNextCheck(secret *corev1.Secret) time.Duration {
 	if secret == nil || endpoint.PreviousExpiry(secret).IsZero() {
 		return 0
 	}
 	left := -o.watch.Since(endpoint.PreviousExpiry(secret))
 	if left < -time.Minute {
-		// The clock is doubted, which can last for hours.
+		// The expiry has passed by a clock that is not trusted yet, which can last for hours.
 		return 10 * time.Minute
 	}
 	return max(left, time.Second)

@@ -27,7 +27,7 @@ type adopter struct {
 	clock     clock.Clock
 }
 
-// Start only logs a failure, which costs no more than an object left behind.
+// Start sets the owners until ctx ends. It only logs a failure, since at worst an object outlives the installation.
 func (a *adopter) Start(ctx context.Context) error {
 	for {
 		if err := a.adopt(ctx); err != nil && ctx.Err() == nil {

@@ -32,6 +32,7 @@ const (
 	maxBackoff = 30 * time.Second
 )
 
+// reconciler keeps the generated Secret, the lifecycle and the status of each WebhookEndpoint.
 type reconciler struct {
 	// client reads from the cache, which holds only labelled Secrets; live reads from the API server.
 	client   client.Client
@@ -107,7 +108,7 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	if err != nil {
 		return 0, err
 	}
-	// An admission policy may refuse the note, which must not hold up the status.
+	// An admission policy may refuse the annotations, which must not hold up the status.
 	noteErr := r.noteGeneratedSecret(ctx, obj, generated)
 	if isStale(noteErr) {
 		return 0, noteErr
@@ -117,7 +118,8 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 		return 0, err
 	}
 	status.Warnings = slices.Concat(warnings, r.subscriptions.warnings(obj))
-	if status.PublicKey, err = r.publicKey(ctx, obj, generated); err != nil {
+	status.PublicKey, err = r.publicKey(ctx, obj, generated)
+	if err != nil {
 		return 0, err
 	}
 	switch {
@@ -128,13 +130,13 @@ func (r *reconciler) sync(ctx context.Context, obj *entregav1.WebhookEndpoint) (
 	default:
 		problem = &endpoint.Problem{Reason: reasonSecretNotGenerated, Message: "Cannot generate the signing Secret: " + secretErr.Error()}
 	}
-	r.describe(status, obj, generated, problem)
+	r.completeStatus(status, obj, generated, problem)
 
 	before := obj.Status.DeepCopy()
 	if err := r.writeStatus(ctx, obj, status); err != nil {
 		return 0, err
 	}
-	return r.overlaps.untilNextLook(generated), errors.Join(secretErr, noteErr, r.announce(ctx, obj, before))
+	return r.overlaps.untilNextCheck(generated), errors.Join(secretErr, noteErr, r.emitTransitions(ctx, obj, before))
 }
 
 // writeStatus skips a write that would change nothing. It leaves the stored object in obj.

@@ -36,7 +36,7 @@ import (
 )
 
 // component names the operator in its Lease, its Kubernetes Events and managed fields.
-const component = "entrega-operator"
+const component = endpoint.OperatorManager
 
 // Options configure Run. The zero value serves every namespace, with no listener and no log.
 type Options struct {

@@ -32,7 +32,7 @@ func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.Web
 	secret := &corev1.Secret{}
 	err := r.client.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
-		// A new endpoint almost never has a Secret yet, so creating comes before asking.
+		// A new endpoint almost never has a Secret yet, so this tries to create one without a live read first.
 		hadOne := endpoint.HadGeneratedSecret(obj)
 		if !hadOne {
 			if created, err := r.createSecret(ctx, newGeneratedSecret(obj, key)); !apierrors.IsAlreadyExists(err) {
@@ -156,7 +156,7 @@ func (r *reconciler) rotate(obj *entregav1.WebhookEndpoint, secret *corev1.Secre
 	if current == "" {
 		return lostSecretRotatedNotice(secret)
 	}
-	// What is no Ed25519 key has signed nothing, and would keep the endpoint from being ready.
+	// A previous value that is not an Ed25519 key has signed nothing, and would keep the endpoint from being ready.
 	if endpoint.IsEd25519(&obj.Spec) && endpoint.PublicKey(current) == "" {
 		delete(secret.Data, endpoint.PreviousKey)
 	}
@@ -213,7 +213,7 @@ func owns(obj *entregav1.WebhookEndpoint, secret *corev1.Secret) bool {
 	return slices.ContainsFunc(secret.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == obj.UID })
 }
 
-// recordRotation goes into the same write as the new secret, so that no request is carried out twice.
+// recordRotation marks the request as answered in the same write as the new secret, so that no request is carried out twice.
 func recordRotation(secret *corev1.Secret, obj *entregav1.WebhookEndpoint) {
 	if request := obj.Annotations[endpoint.RotateAnnotation]; request != "" {
 		endpoint.RecordRotation(secret, request)

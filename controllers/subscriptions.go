@@ -25,16 +25,16 @@ const (
 	maxQuietWait = 30 * time.Second
 )
 
-// subscriptions warns of patterns that match no event type. It remembers what each endpoint was told, so that
+// subscriptions warns of patterns that match no event type. It remembers the warnings of each endpoint, so that
 // a change of the types reconciles only the endpoints whose warnings it changes.
 type subscriptions struct {
 	catalogue *eventtype.Catalogue
-	// listed is closed once the catalogue has all that can be had.
+	// listed is closed once every namespace's types have been listed, or the list has been refused.
 	listed chan struct{}
 
 	mu sync.Mutex
-	// told maps a namespace and a name to what was said, for the endpoints that have a pattern that needs a type.
-	told map[string]map[string]unique.Handle[advice]
+	// warned has, by namespace and name, the latest warnings of each endpoint with a pattern that needs a type.
+	warned map[string]map[string]unique.Handle[advice]
 	// changed has the namespaces whose endpoints are to be looked at.
 	changed map[string]changes
 }
@@ -46,12 +46,13 @@ type advice struct {
 	forTenant          bool
 }
 
+// changes has the times of the first and the latest change that endpoints have yet to be checked against.
 type changes struct{ first, last time.Time }
 
 func newSubscriptions(catalogue *eventtype.Catalogue) *subscriptions {
 	return &subscriptions{
 		catalogue: catalogue, listed: make(chan struct{}),
-		told: map[string]map[string]unique.Handle[advice]{}, changed: map[string]changes{},
+		warned: map[string]map[string]unique.Handle[advice]{}, changed: map[string]changes{},
 	}
 }
 
@@ -62,7 +63,7 @@ func (s *subscriptions) awaitList(ctx context.Context) {
 	}
 }
 
-// warnings returns obj's, and remembers them.
+// warnings returns the warnings about obj's patterns, and remembers them.
 func (s *subscriptions) warnings(obj *entregav1.WebhookEndpoint) []string {
 	if !slices.ContainsFunc(obj.Spec.Events, eventtype.NeedsType) {
 		s.forget(client.ObjectKeyFromObject(obj))
@@ -72,14 +73,14 @@ func (s *subscriptions) warnings(obj *entregav1.WebhookEndpoint) []string {
 	for {
 		listing := s.catalogue.List(obj.Namespace)
 		warnings := eventtype.SubscriptionWarnings(listing.Visible(forTenant), obj.Spec.Events)
-		said := unique.Make(advice{strings.Join(obj.Spec.Events, "\n"), strings.Join(warnings, "\n"), forTenant})
+		given := unique.Make(advice{strings.Join(obj.Spec.Events, "\n"), strings.Join(warnings, "\n"), forTenant})
 		s.mu.Lock()
-		if s.told[obj.Namespace] == nil {
-			s.told[obj.Namespace] = map[string]unique.Handle[advice]{}
+		if s.warned[obj.Namespace] == nil {
+			s.warned[obj.Namespace] = map[string]unique.Handle[advice]{}
 		}
-		s.told[obj.Namespace][obj.Name] = said
+		s.warned[obj.Namespace][obj.Name] = given
 		s.mu.Unlock()
-		// A change from now on finds this endpoint in told. An earlier one may have missed it.
+		// A change from now on finds this endpoint in warned. An earlier one may have missed it.
 		if s.catalogue.List(obj.Namespace) == listing {
 			return warnings
 		}
@@ -89,8 +90,9 @@ func (s *subscriptions) warnings(obj *entregav1.WebhookEndpoint) []string {
 func (s *subscriptions) forget(endpoint client.ObjectKey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.told[endpoint.Namespace], endpoint.Name); len(s.told[endpoint.Namespace]) == 0 {
-		delete(s.told, endpoint.Namespace)
+	delete(s.warned[endpoint.Namespace], endpoint.Name)
+	if len(s.warned[endpoint.Namespace]) == 0 {
+		delete(s.warned, endpoint.Namespace)
 	}
 }
 
@@ -101,7 +103,8 @@ func (s *subscriptions) typesChanged(change eventtype.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c, waiting := s.changed[change.Namespace]
-	if c.last = time.Now(); !waiting {
+	c.last = time.Now()
+	if !waiting {
 		c.first = c.last
 	}
 	s.changed[change.Namespace] = c
@@ -114,19 +117,19 @@ func (s *subscriptions) outdated(now time.Time) (requests []reconcile.Request) {
 	for namespace, c := range s.changed {
 		if now.Sub(c.last) >= quietPeriod || now.Sub(c.first) >= maxQuietWait {
 			delete(s.changed, namespace)
-			due[namespace] = maps.Clone(s.told[namespace])
+			due[namespace] = maps.Clone(s.warned[namespace])
 		}
 	}
 	s.mu.Unlock()
 	for namespace, endpoints := range due {
 		listing, differs := s.catalogue.List(namespace), map[unique.Handle[advice]]bool{}
-		for name, said := range endpoints {
-			if _, judged := differs[said]; !judged {
-				a := said.Value()
+		for name, given := range endpoints {
+			if _, judged := differs[given]; !judged {
+				a := given.Value()
 				current := eventtype.SubscriptionWarnings(listing.Visible(a.forTenant), strings.Split(a.patterns, "\n"))
-				differs[said] = strings.Join(current, "\n") != a.warnings
+				differs[given] = strings.Join(current, "\n") != a.warnings
 			}
-			if differs[said] {
+			if differs[given] {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
 			}
 		}

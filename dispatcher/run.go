@@ -12,11 +12,12 @@ import (
 	clientrest "k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube"
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -109,52 +110,49 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		return err
 	}
 
-	endpoints, err := registry.New(registry.Options{
+	var svc *service.Service
+	view, err := kube.New(kube.Options{
 		Config: d.cluster, Namespaces: d.Namespaces, Defaults: d.defaults, Store: st, Clock: clk, Logger: d.Logger,
-		OnChange: d.sending.endpointChanged, Waited: d.telemetry.Waited,
+		OnChange: d.sending.endpointChanged, ForgetTokens: func() { svc.ForgetTokens() }, Waited: d.telemetry.Waited,
 	})
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	d.sending.connect(st, endpoints)
-	var svc *service.Service
-	identities := d.newIdentities(st, endpoints, func() { svc.ForgetTokens() })
-	svc = d.newService(st, endpoints, identities.Confirm)
+	d.sending.connect(st, view)
+	svc = d.newService(st, view)
 
-	// The registry outlives ctx, since requests that are draining still wait on its cache.
+	// The watch outlives ctx, since requests that are draining still wait on its cache.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers, workers sync.WaitGroup
-	watchers.Go(func() { endpoints.Watch(watching) })
+	watchers.Go(func() { view.Watch(watching) })
 	defer watchers.Wait()
 	defer stopWatching()
 	select {
 	case <-ctx.Done():
 		return nil
-	case <-endpoints.Synced():
+	case <-view.Namespaces.Synced():
 	}
-	if err := endpoints.ReadSuspensions(ctx); err != nil {
+	if err := view.Suspensions.Read(ctx); err != nil {
 		return err
 	}
 	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
 	err = st.Start(ctx, store.Hooks{
-		Grant: d.sending.grant, Changed: endpoints.Changed, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
-		LedgerChanged: identities.Record,
+		Grant: d.sending.grant, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
+		LedgerChanged: view.Identities.Record, Changed: func(state webhook.EndpointState) { view.Reporter.Consider(&state) },
 	})
 	if err != nil {
 		return err
 	}
-	watchers.Go(func() { identities.Run(watching) })
-	watchers.Go(func() { endpoints.Reconcile(watching) })
-	watchers.Go(func() { endpoints.FollowSuspensions(watching) })
+	watchers.Go(func() { view.Reconcile(watching) })
 	watchers.Go(func() { svc.Run(watching) })
-	d.gauges.Watch(telemetry.Sources{Store: st, Registry: endpoints, Load: d.sending.load, Clock: clk})
+	d.gauges.Watch(telemetry.Sources{Store: st, Directory: view.Directory, EventTypes: view.EventTypes, EventSources: view.Sources, Load: d.sending.load, Clock: clk})
 	d.gate.Open(svc)
 	d.ready.Store(true)
 	d.Logger.Info("The dispatcher is ready")
 
 	workers.Go(func() { d.sending.run(ctx) })
 	workers.Go(func() { d.maintain(ctx, st, watch) })
-	workers.Go(func() { d.readSources(ctx, st, endpoints, svc) })
+	workers.Go(func() { d.readSources(ctx, st, view, svc) })
 	<-ctx.Done()
 	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {
 		svc.EndWaits()

@@ -8,8 +8,9 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube"
 	"github.com/entrega-dev/entrega/dispatcher/internal/scheduler"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -25,7 +26,7 @@ type sending struct {
 	guard     egress.Guard
 	sender    *sender.Sender
 	// These are nil until connect.
-	endpoints *registry.Registry
+	endpoints *directory.Directory
 	lanes     *scheduler.Scheduler
 }
 
@@ -42,13 +43,13 @@ func newSending(config *Config, t *telemetry.Telemetry) (*sending, error) {
 	return s, nil
 }
 
-// connect must precede the registry's and the store's start.
-func (s *sending) connect(st *store.Store, endpoints *registry.Registry) {
-	s.endpoints = endpoints
+// connect must precede the watch's and the store's start.
+func (s *sending) connect(st *store.Store, view *kube.View) {
+	s.endpoints = view.Directory
 	s.lanes = scheduler.New(scheduler.Options{
-		Store: st, Endpoint: endpoints.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
+		Store: st, Endpoint: view.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
 		Clock: clock.RealClock{}, Logger: s.config.Logger, MaxRequests: s.config.MaxRequests, Grace: grace,
-		ReserveDecoding: endpoints.ReserveDecoding, Waited: s.telemetry.Waited,
+		ReserveDecoding: view.Directory.ReserveDecoding, Waited: s.telemetry.Waited,
 		MaxPayloadBytes: s.config.MaxPayloadBytes, Transformed: s.telemetry.Transformed,
 	})
 }

@@ -7,17 +7,18 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/ingest"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 )
 
 // readSources returns when ctx ends. Sources have a guard of their own, so neither kind of exception reaches the other
 // kind of connection, and they use no proxy.
-func (d *dispatcher) readSources(ctx context.Context, st *store.Store, objects *registry.Registry, svc *service.Service) {
+func (d *dispatcher) readSources(ctx context.Context, st *store.Store, view *kube.View, svc *service.Service) {
 	ingest.Run(ctx, ingest.Options{
-		Sources: func() []*registry.Source { return objects.Sources("") }, Client: objects.Client(),
+		Sources: func() []*sources.Source { return view.Sources.List("") }, WriteStatus: view.WriteSourceStatus,
 		Replicas: func(ctx context.Context) (self string, all []string, err error) {
 			peers, err := st.Peers(ctx)
 			for _, peer := range peers {

@@ -21,7 +21,7 @@ func LoginKeys(kind brokerurl.Kind) (name, secret string) {
 	return "username", "password"
 }
 
-// ResolveSource is ResolveCredentials for an EventSource. It sets only the Login and the TLS entries.
+// ResolveSource is Resolve for an EventSource. It sets only the Login and the TLS entries.
 func ResolveSource(spec *entregav1.EventSourceSpec, lookup SecretLookup) (brokerurl.Address, Credentials, *Problem) {
 	var c Credentials
 	address, err := brokerurl.Parse(spec.URL, brokerurl.Source)
@@ -89,11 +89,12 @@ func (c *Credentials) readLogin(a *brokerurl.Address, secretName string, lookup 
 		return problem
 	}
 	nameKey, secretKey := LoginKeys(a.Kind)
-	switch c.Login = (Login{Entry(secret, nameKey), Entry(secret, secretKey)}); {
+	c.Login = Login{Entry(secret, nameKey), Entry(secret, secretKey)}
+	switch {
 	case c.Login.Name == "":
 		return missingEntry(secret, nameKey)
 	// PostgreSQL may know a user by the client certificate.
-	case c.Login.Secret == "" && (a.Kind != brokerurl.Postgres || len(c.CertPEM) == 0):
+	case c.Login.Secret == "" && (a.Kind != brokerurl.Postgres || c.TLS.Certificate == ""):
 		return missingEntry(secret, secretKey)
 	case strings.ContainsFunc(c.Login.Name+c.Login.Secret, unicode.IsControl):
 		return problemf(ReasonInvalidSecret, "Entry %q or %q of Secret %q holds a line break or another control character. Remove that.", nameKey, secretKey, secret.Name)

@@ -41,11 +41,11 @@ func TransformProblem(err error) *Problem {
 
 // Credentials are what an endpoint's requests need from its spec and Secrets.
 type Credentials struct {
-	// Secret signs every request.
+	// Secret signs every request. It is empty if the credentials could not be resolved.
 	Secret string
-	// Previous signs too during a rotation, until PreviousExpiresAt. A zero time means no expiry.
-	Previous          string
-	PreviousExpiresAt time.Time
+	// Previous signs too during a rotation, until PreviousUntil. A zero time means no expiry.
+	Previous      string
+	PreviousUntil time.Time
 	// Ed25519 is true if both are private keys, which are known to parse.
 	Ed25519 bool
 	// Signatures are the further headers that they sign, or nil.
@@ -53,14 +53,19 @@ type Credentials struct {
 	// Headers are the extra request headers, or nil. Only the default prefix of Entrega's own is refused
 	// here, so the sender sets its own after these.
 	Headers http.Header
-	// CAPEM, CertPEM and KeyPEM are known to parse. The last two are both set or both empty.
-	CAPEM, CertPEM, KeyPEM []byte
-	// SystemRoots trusts the system's roots as well as CAPEM.
-	SystemRoots bool
+	TLS     TLS
 	// OAuth2 is nil unless the endpoint uses it.
 	OAuth2 *OAuth2
 	// Login is for a broker.
 	Login Login
+}
+
+// TLS holds PEM text. The zero value trusts the system's roots and presents no certificate.
+type TLS struct {
+	// Certificate and Key are both set or both empty.
+	CA, Certificate, Key string
+	// SystemRoots trusts the system's roots as well as CA.
+	SystemRoots bool
 }
 
 // OAuth2 holds the settings of the client-credentials grant.
@@ -75,12 +80,24 @@ type OAuth2 struct {
 // SecretLookup finds a Secret by name in the endpoint's namespace.
 type SecretLookup = func(name string) (*corev1.Secret, bool)
 
-// ResolveCredentials reads and checks everything that obj takes from Secrets, and returns the first
-// problem that it finds. The result shares memory with obj and the Secrets.
-func (d Defaults) ResolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
+// Resolved is what an endpoint's spec, its Secrets and the installation's defaults amount to.
+type Resolved struct {
+	Policy      Policy
+	Credentials Credentials
+}
+
+// Resolve reads and checks everything that obj takes from Secrets and defaults. With a problem, which is the first
+// that it finds, only the Policy is set. The result shares memory with obj.
+func Resolve(obj *entregav1.WebhookEndpoint, lookup SecretLookup, defaults Defaults) (Resolved, *Problem) {
+	credentials, problem := defaults.resolveCredentials(obj, lookup)
+	return Resolved{defaults.Policy(&obj.Spec), credentials}, problem
+}
+
+func (d Defaults) resolveCredentials(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (Credentials, *Problem) {
 	c := Credentials{Ed25519: IsEd25519(&obj.Spec)}
 	var err error
-	if c.Signatures, err = compileSignatures(d.signaturesOf(&obj.Spec)); err != nil {
+	c.Signatures, err = compileSignatures(d.signaturesOf(&obj.Spec))
+	if err != nil {
 		return Credentials{}, problemf(ReasonInvalidSignatures, "Correct spec.%v.", err)
 	}
 	for _, resolve := range []func(*entregav1.WebhookEndpoint, SecretLookup) *Problem{
@@ -141,7 +158,7 @@ func (c *Credentials) resolveSigning(obj *entregav1.WebhookEndpoint, lookup Secr
 		return problemf(ReasonInvalidSecret, "Entry %q of Secret %q %v.", SecretKey, secret.Name, errPublicKey)
 	}
 	if c.Previous != "" {
-		c.PreviousExpiresAt = PreviousExpiry(secret)
+		c.PreviousUntil = PreviousExpiry(secret)
 	}
 	for _, key := range []string{SecretKey, PreviousKey} {
 		value := Entry(secret, key)
@@ -173,11 +190,12 @@ func (c *Credentials) readTLS(spec *entregav1.TLS, lookup SecretLookup) *Problem
 	if problem != nil {
 		return problem
 	}
-	c.SystemRoots = spec.SystemRoots
-	c.CAPEM, c.CertPEM, c.KeyPEM = PEMEntries(secret)
-	hasCA, hasCert, hasKey := len(c.CAPEM) > 0, len(c.CertPEM) > 0, len(c.KeyPEM) > 0
+	ca, certificate, key := pemEntries(secret)
+	text := InternPEM(secret)
+	c.TLS = TLS{CA: text[0].Value(), Certificate: text[1].Value(), Key: text[2].Value(), SystemRoots: spec.SystemRoots}
+	hasCA, hasCert, hasKey := len(ca) > 0, len(certificate) > 0, len(key) > 0
 	if hasCA {
-		if err := checkAuthorities(c.CAPEM); err != nil {
+		if err := checkAuthorities(ca); err != nil {
 			return pemProblem(err, secret, fmt.Sprintf("Entry \"ca.crt\" of Secret %q holds no certificate. Store one in PEM form.", secret.Name))
 		}
 	}
@@ -189,7 +207,7 @@ func (c *Credentials) readTLS(spec *entregav1.TLS, lookup SecretLookup) *Problem
 	case hasKey && !hasCert:
 		return missingEntry(secret, corev1.TLSCertKey)
 	case hasCert:
-		if err := checkKeyPair(c.CertPEM, c.KeyPEM); err != nil {
+		if err := checkKeyPair(certificate, key); err != nil {
 			return pemProblem(err, secret, fmt.Sprintf(
 				"Entries \"tls.crt\" and \"tls.key\" of Secret %q must be a PEM certificate and its own unencrypted PEM key.", secret.Name))
 		}

@@ -34,7 +34,7 @@ var _ = Describe("credentials", func() {
 		secrets[name].Data[key] = []byte(value)
 	}
 	resolve := func() (endpoint.Credentials, *endpoint.Problem) {
-		return endpoint.Defaults{}.ResolveCredentials(obj, func(name string) (*corev1.Secret, bool) {
+		return credentialsOf(endpoint.Defaults{}, obj, func(name string) (*corev1.Secret, bool) {
 			Expect(endpoint.SecretNames(obj)).To(ContainElement(name))
 			secret, ok := secrets[name]
 			return secret, ok
@@ -66,9 +66,9 @@ var _ = Describe("credentials", func() {
 		Expect(problem).To(BeNil())
 		Expect(c.Secret).To(Equal("whsec_aGlkZGVu"))
 		Expect(c.Previous).To(Equal("hidden-old"))
-		Expect(c.PreviousExpiresAt).To(BeZero())
+		Expect(c.PreviousUntil).To(BeZero())
 		Expect(c.Headers).To(Equal(http.Header{"X-Team": {"billing"}, "X-Key": {"hidden-key"}}))
-		Expect(string(c.CAPEM)).To(HavePrefix("-----BEGIN"))
+		Expect(c.TLS.CA).To(HavePrefix("-----BEGIN"))
 		Expect(c.OAuth2).To(Equal(&endpoint.OAuth2{
 			TokenURL: "https://example.com/token", ClientID: "shop", ClientSecret: "hidden-client", Scopes: []string{"write"},
 		}))
@@ -77,7 +77,7 @@ var _ = Describe("credentials", func() {
 	It("carry a rotation's expiry", func() {
 		secrets["signing"].Annotations = map[string]string{endpoint.PreviousExpiresAnnotation: "2026-07-02T09:00:00Z"}
 		c, _ := resolve()
-		Expect(c.PreviousExpiresAt).To(BeTemporally("==", time.Date(2026, 7, 2, 9, 0, 0, 0, time.UTC)))
+		Expect(c.PreviousUntil).To(BeTemporally("==", time.Date(2026, 7, 2, 9, 0, 0, 0, time.UTC)))
 	})
 
 	DescribeTable("never come from an API key",
@@ -115,3 +115,8 @@ var _ = Describe("credentials", func() {
 		Entry(nil, "client", "clientSecret", "", "InvalidSecret", `Entry "clientSecret"`),
 	)
 })
+
+func credentialsOf(defaults endpoint.Defaults, obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpoint.Credentials, *endpoint.Problem) {
+	resolved, problem := endpoint.Resolve(obj, lookup, defaults)
+	return resolved.Credentials, problem
+}

@@ -8,26 +8,20 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"strings"
 	"time"
 
 	goyaml "go.yaml.in/yaml/v2"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
-// Defaults are an installation's values for the fields that a spec leaves out. The zero value leaves
-// the built-in defaults in force.
-type Defaults struct {
-	Timeout        *metav1.Duration       `json:"timeout,omitempty"`
-	Retry          *entregav1.Retry       `json:"retry,omitempty"`
-	AutoDisable    *entregav1.AutoDisable `json:"autoDisable,omitempty"`
-	MaxConcurrency *int32                 `json:"maxConcurrency,omitempty"`
-	RateLimit      *entregav1.RateLimit   `json:"rateLimit,omitempty"`
-	Signatures     []entregav1.Signature  `json:"signatures,omitempty"`
-}
+// Defaults are an installation's values for the fields that a spec leaves out. Only those with a Default in
+// setting.Table are ever set. The zero value leaves the built-in defaults in force.
+type Defaults entregav1.WebhookEndpointSpec
 
 // LoadDefaults reads the YAML or JSON file given to --endpoint-defaults. An empty path gives no defaults.
 func LoadDefaults(path string) (Defaults, error) {
@@ -56,18 +50,36 @@ func parseDefaults(text []byte) (Defaults, error) {
 	if err := checkDurations(doc); err != nil {
 		return Defaults{}, err
 	}
-	var d Defaults
-	unknown, err := strictjson.UnmarshalStrict(doc, &d)
+	// The file is decoded into a struct of the fields that it may have, so that any other is unknown.
+	var fields []reflect.StructField
+	for field := range reflect.TypeFor[Defaults]().Fields() {
+		if setting.Of(setting.JSONName(field)).Default != nil {
+			fields = append(fields, field)
+		}
+	}
+	file := reflect.New(reflect.StructOf(fields))
+	unknown, err := strictjson.UnmarshalStrict(doc, file.Interface())
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return Defaults{}, fmt.Errorf("%s: must be %s", mismatch.Field, describeKind(mismatch.Type.Kind()))
 	} else if err != nil {
 		return Defaults{}, err
 	}
-	if len(unknown) > 0 {
-		return Defaults{}, fmt.Errorf("%w; the file takes timeout, retry, autoDisable, maxConcurrency, rateLimit and signatures, "+
-			"written as in a WebhookEndpoint's spec", errors.Join(unknown...))
+	var spec entregav1.WebhookEndpointSpec
+	for field, value := range file.Elem().Fields() {
+		reflect.ValueOf(&spec).Elem().FieldByName(field.Name).Set(value)
 	}
-	return d, errors.Join(d.checkNumbers(), CheckSignatures(d.Signatures))
+	var names []string
+	var errs []error
+	for _, f := range setting.Table {
+		if f.Default != nil {
+			names, errs = append(names, f.Spec), append(errs, f.Default(&spec))
+		}
+	}
+	if last := len(names) - 1; len(unknown) > 0 {
+		return Defaults{}, fmt.Errorf("%w; the file takes %s and %s, written as in a WebhookEndpoint's spec",
+			errors.Join(unknown...), strings.Join(names[:last], ", "), names[last])
+	}
+	return Defaults(spec), errors.Join(append(errs, CheckSignatures(spec.Signatures))...)
 }
 
 func describeKind(kind reflect.Kind) string {
@@ -141,27 +153,6 @@ func checkDuration(field string, text *string, least, most time.Duration) error 
 	}
 	if d, err := time.ParseDuration(*text); err != nil || d < least || d > most {
 		return fmt.Errorf("%s: %q must be a duration from %s to %s in the units ms, s, m or h", field, *text, least, most)
-	}
-	return nil
-}
-
-func (d Defaults) checkNumbers() error {
-	errs := []error{checkNumber("maxConcurrency", d.MaxConcurrency, 1, 10_000)}
-	if d.Retry != nil {
-		errs = append(errs, checkNumber("retry.jitterPercent", d.Retry.JitterPercent, 0, 100))
-	}
-	if d.AutoDisable != nil {
-		errs = append(errs, checkNumber("autoDisable.afterFailures", d.AutoDisable.AfterFailures, 0, 1_000_000_000))
-	}
-	if d.RateLimit != nil {
-		errs = append(errs, checkNumber("rateLimit.perSecond", &d.RateLimit.PerSecond, 1, 1_000_000))
-	}
-	return errors.Join(errs...)
-}
-
-func checkNumber(field string, n *int32, least, most int32) error {
-	if n != nil && (*n < least || *n > most) {
-		return fmt.Errorf("%s: %d must be from %d to %d", field, *n, least, most)
 	}
 	return nil
 }

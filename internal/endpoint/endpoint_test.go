@@ -111,6 +111,7 @@ var _ = Describe("the policy", func() {
 		},
 		EntryDescription("%[1]q"),
 		Entry(nil, "retry: {interval: [1s]}", `unknown field "retry.interval"`),
+		Entry(nil, "paused: 1", `unknown field "paused"; the file takes timeout, retry, autoDisable, maxConcurrency, rateLimit and signatures, written`),
 		Entry(nil, "Timeout: 1s", `unknown field "Timeout"`),
 		Entry(nil, "timeout: 1s\ntimeout: 2s", `"timeout" already set`),
 		Entry(nil, "timeout: 1s\n---\nmaxConcurrency: 2", "one YAML document"),

@@ -7,6 +7,23 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
+// Health sums up an endpoint's state in a word. REST and the metrics each use some of the words.
+type Health string
+
+// The states of health.
+const (
+	HealthDisabled Health = "disabled"
+	HealthNotReady Health = "not_ready"
+	// HealthFailing is REST's word for an endpoint whose latest attempt has failed.
+	HealthFailing Health = "failing"
+	// HealthDegraded is the metrics' word for an endpoint that has reached 60% of its auto-disable threshold.
+	HealthDegraded Health = "degraded"
+	HealthPaused   Health = "paused"
+	HealthHealthy  Health = "healthy"
+	// HealthUnhealthy is no state. In a query it selects endpoints that are disabled, not ready or failing.
+	HealthUnhealthy Health = "unhealthy"
+)
+
 // Activation names the current activation, the span from one status.activatedAt to the next. It is
 // empty until the operator has seen the endpoint.
 func Activation(obj *entregav1.WebhookEndpoint) string {

@@ -41,7 +41,8 @@ func secretLostProblem(obj *entregav1.WebhookEndpoint) *Problem {
 		SecretLostCause, SecretKey, GeneratedSecretName(obj), UseLabel, UseEndpoint)
 }
 
-// ShowsSecretLost goes by the Ready condition's message, since the reason of a disabled endpoint is always Inactive.
+// ShowsSecretLost reports whether a status says that the secret is lost. It reads the Ready
+// condition's message, since the reason of a disabled endpoint is always Inactive.
 func ShowsSecretLost(status *entregav1.WebhookEndpointStatus) bool {
 	ready := meta.FindStatusCondition(status.Conditions, entregav1.ConditionReady)
 	return ready != nil && strings.Contains(ready.Message, SecretLostCause)

@@ -18,6 +18,23 @@ const (
 	UseLabel    = "entrega.dev/use"
 	UseEndpoint = "endpoint"
 	UseAPIKey   = "api-key"
+	// UseLedger marks the Secrets in which the dispatcher keeps a namespace's identity, revocations and erasures.
+	UseLedger = "ledger"
+)
+
+// The field managers under which the two programs write.
+const (
+	OperatorManager   = "entrega-operator"
+	DispatcherManager = "entrega-dispatcher"
+)
+
+const (
+	// CreatedByLabel has the value CreatedByREST on the endpoints that REST may change and delete.
+	CreatedByLabel = "entrega.dev/created-by"
+	// CreatedByREST is that value.
+	CreatedByREST = "rest"
+	// MaxRESTEndpointsPerTenant is how many of those a tenant may have.
+	MaxRESTEndpointsPerTenant = 100
 )
 
 const (
@@ -97,4 +114,9 @@ func SecretNames(obj *entregav1.WebhookEndpoint) []string {
 		names = append(names, obj.Spec.CredentialsSecretName)
 	}
 	return names
+}
+
+// MadeByREST reports whether an endpoint was created through the REST API.
+func MadeByREST(obj *entregav1.WebhookEndpoint) bool {
+	return obj.Labels[CreatedByLabel] == CreatedByREST
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"unique"
+	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,8 +16,21 @@ import (
 // pemVerdicts lets the endpoints that share a Secret, and the many versions of one endpoint, share one parse of it.
 var pemVerdicts = memo.NewVerdicts(4096)
 
-// PEMEntries returns a Secret's authorities, client certificate and key. They share memory with it.
-func PEMEntries(secret *corev1.Secret) (ca, certificate, key []byte) {
+// InternedPEM is a Secret's authorities, client certificate and key, as text.
+type InternedPEM [3]unique.Handle[string]
+
+// InternPEM lets all users of a Secret share one copy of its PEM text, for as long as somebody holds the result.
+func InternPEM(secret *corev1.Secret) InternedPEM {
+	ca, certificate, key := pemEntries(secret)
+	// Make copies a text that is new to it, so the lookup itself needs no copy.
+	intern := func(pem []byte) unique.Handle[string] {
+		return unique.Make(unsafe.String(unsafe.SliceData(pem), len(pem)))
+	}
+	return InternedPEM{intern(ca), intern(certificate), intern(key)}
+}
+
+// pemEntries returns a Secret's authorities, client certificate and key. They share memory with it.
+func pemEntries(secret *corev1.Secret) (ca, certificate, key []byte) {
 	return withoutBOM(secret.Data[corev1.ServiceAccountRootCAKey]), withoutBOM(secret.Data[corev1.TLSCertKey]),
 		withoutBOM(secret.Data[corev1.TLSPrivateKeyKey])
 }

@@ -3,24 +3,34 @@ package endpoint
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
-// Policy holds the numbers that govern an endpoint's deliveries, with every default applied.
+// Policy holds the rules of an endpoint's deliveries, with every default applied.
 type Policy struct {
 	Timeout time.Duration
 	// Intervals are the gaps between attempts, so there are 1+len(Intervals) attempts.
-	Intervals       []time.Duration
-	JitterPercent   int
-	HonorRetryAfter bool
+	Intervals     []time.Duration
+	JitterPercent int
 	// AfterFailures is the auto-disable threshold, and WarnAfter is 60% of it, rounded up. Zero means never.
 	AfterFailures  int
 	WarnAfter      int
 	MinDuration    time.Duration
-	OnGone         bool
 	MaxConcurrency int
 	// RatePerSecond is zero when there is no limit.
 	RatePerSecond int
+	Batch         BatchLimits
+
+	HonorRetryAfter, OnGone, Ordered bool
+}
+
+// BatchLimits say when a batch goes. MaxEvents is 0 for an endpoint that gets one event a request.
+type BatchLimits struct {
+	MaxEvents, MaxBytes int
+	MaxWait             time.Duration
 }
 
 // Policy lays spec over the installation's defaults, and those over the built-in ones, field by field.
@@ -31,19 +41,20 @@ func (d Defaults) Policy(spec *entregav1.WebhookEndpointSpec) Policy {
 		AfterFailures:  50,
 		MaxConcurrency: 32,
 	}
-	p.apply(d)
-	p.apply(Defaults{
-		Timeout:        spec.Timeout,
-		Retry:          spec.Retry,
-		AutoDisable:    spec.AutoDisable,
-		MaxConcurrency: spec.MaxConcurrency,
-		RateLimit:      spec.RateLimit,
-	})
+	p.apply((*entregav1.WebhookEndpointSpec)(&d))
+	p.apply(spec)
 	p.WarnAfter = (p.AfterFailures*3 + 4) / 5
 	return p
 }
 
-func (p *Policy) apply(layer Defaults) {
+func (p *Policy) apply(layer *entregav1.WebhookEndpointSpec) {
+	p.Ordered = layer.Ordered
+	if batch := layer.Batch; batch != nil {
+		p.Batch = BatchLimits{
+			MaxEvents: int(ptr.Deref(batch.MaxEvents, 100)), MaxBytes: int(ptr.Deref(batch.MaxBytes, 1<<20)),
+			MaxWait: ptr.Deref(batch.MaxWait, metav1.Duration{Duration: time.Second}).Duration,
+		}
+	}
 	if layer.Timeout != nil {
 		p.Timeout = layer.Timeout.Duration
 	}

@@ -29,12 +29,12 @@ var _ = Describe("A signing secret", func() {
 
 	It("cannot be a public key, through REST or in a Secret", func() {
 		Expect(defaults.CheckSecret(&hmac.Spec, publicKey)).To(MatchError(ContainSubstring("public key")))
-		_, problem := defaults.ResolveCredentials(hmac, holding(publicKey, ""))
+		_, problem := credentialsOf(defaults, hmac, holding(publicKey, ""))
 		Expect(problem).To(And(HaveField("Reason", "InvalidSecret"), HaveField("Message", ContainSubstring("public key"))))
 	})
 
 	It("can be rotated away from a public key", func() {
-		_, problem := defaults.ResolveCredentials(hmac, holding(generated, publicKey))
+		_, problem := credentialsOf(defaults, hmac, holding(generated, publicKey))
 		Expect(problem).To(BeNil())
 	})
 
@@ -49,7 +49,7 @@ var _ = Describe("A signing secret", func() {
 	)
 
 	DescribeTable("signs, with a warning", func(secret, warning string) {
-		_, problem := defaults.ResolveCredentials(hmac, holding(secret, ""))
+		_, problem := credentialsOf(defaults, hmac, holding(secret, ""))
 		Expect(problem).To(BeNil())
 		Expect(endpoint.Warnings(hmac, holding(secret, ""))).To(ConsistOf(And(ContainSubstring(warning), Not(ContainSubstring(secret[:10])))))
 	},

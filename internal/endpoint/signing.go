@@ -8,14 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"runtime"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
-	"weak"
+
+	"k8s.io/utils/ptr"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
@@ -137,20 +137,26 @@ func CheckSignatures(signatures []entregav1.Signature) error {
 	return err
 }
 
-// compiledSignatures maps a list's JSON to a weak.Pointer[signature.Set], so that endpoints with the same list share one.
-var compiledSignatures sync.Map
+// compiledSignatures lets endpoints with the same list share one compiled set. Its key is the list's JSON.
+var compiledSignatures memo.Shared[string, signature.Set]
 
 func compileSignatures(signatures []entregav1.Signature) (*signature.Set, error) {
 	if len(signatures) == 0 {
 		return nil, nil
 	}
 	text, _ := json.Marshal(signatures) // Strings and maps of them always encode.
-	key := string(text)
-	if pointer, ok := compiledSignatures.Load(key); ok {
-		if set := pointer.(weak.Pointer[signature.Set]).Value(); set != nil {
-			return set, nil
-		}
+	result := compiledSignatures.Get(string(text), func() (signature.Set, error) {
+		set, err := signature.Compile(signatureSpecs(signatures))
+		return ptr.Deref(set, signature.Set{}), err
+	})
+	if result.Err != nil {
+		return nil, result.Err
 	}
+	// A pointer into the result keeps it remembered.
+	return &result.Value, nil
+}
+
+func signatureSpecs(signatures []entregav1.Signature) []signature.Spec {
 	specs := make([]signature.Spec, len(signatures))
 	for i, s := range signatures {
 		specs[i] = signature.Spec{
@@ -164,12 +170,5 @@ func compileSignatures(signatures []entregav1.Signature) (*signature.Set, error)
 			specs[i].Headers[name] = string(template)
 		}
 	}
-	set, err := signature.Compile(specs)
-	if err != nil {
-		return nil, err
-	}
-	pointer := weak.Make(set)
-	compiledSignatures.Store(key, pointer)
-	runtime.AddCleanup(set, func(key string) { compiledSignatures.CompareAndDelete(key, pointer) }, key)
-	return set, nil
+	return specs
 }

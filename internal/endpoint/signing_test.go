@@ -25,7 +25,7 @@ var _ = Describe("signing", func() {
 		return func(string) (*corev1.Secret, bool) { return secret, true }
 	}
 	resolve := func(d endpoint.Defaults, s spec, secret string) (endpoint.Credentials, *endpoint.Problem) {
-		return d.ResolveCredentials(&entregav1.WebhookEndpoint{Spec: s}, holding(secret))
+		return credentialsOf(d, &entregav1.WebhookEndpoint{Spec: s}, holding(secret))
 	}
 
 	DescribeTable("judges a secret alike through REST and in a Secret",

@@ -1,15 +1,17 @@
-package registry
+// Package apikeys reads API keys from their Secrets, and finds the key that a request presents.
+package apikeys
 
 import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -40,38 +42,48 @@ type Key struct {
 // digest stands for a key, so that the time a lookup takes says nothing of the key's characters.
 type digest [sha256.Size]byte
 
-type keyring struct {
-	digests map[client.ObjectKey]digest
+// Keyring is safe for concurrent use.
+type Keyring struct {
+	mu      sync.RWMutex
+	digests map[types.NamespacedName]digest
 	// holders has every Secret that holds a key. The Key is nil if that Secret is refused.
-	holders map[digest]map[client.ObjectKey]*Key
+	holders map[digest]map[types.NamespacedName]*Key
 }
 
-func newKeyring() keyring {
-	return keyring{digests: map[client.ObjectKey]digest{}, holders: map[digest]map[client.ObjectKey]*Key{}}
+// NewKeyring returns an empty one.
+func NewKeyring() *Keyring {
+	return &Keyring{digests: map[types.NamespacedName]digest{}, holders: map[digest]map[types.NamespacedName]*Key{}}
 }
 
-// add returns why the Secret's key is refused, if it is.
-func (k keyring) add(secret *corev1.Secret) error {
+// Set replaces the key that the named Secret holds. secret is nil if it holds none. The error says why the key is refused.
+func (k *Keyring) Set(name types.NamespacedName, secret *corev1.Secret) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.removeLocked(name)
+	if secret == nil {
+		return nil
+	}
 	token := strings.TrimSpace(endpoint.Entry(secret, "key"))
 	if utf8.RuneCountInString(token) < minKeyLength {
 		return fmt.Errorf(`the entry "key" needs at least %d characters`, minKeyLength)
 	}
-	name, sum := client.ObjectKeyFromObject(secret), digest(sha256.Sum256([]byte(token)))
+	sum := digest(sha256.Sum256([]byte(token)))
 	key, err := parseKey(secret)
 	for other := range k.holders[sum] {
 		err = fmt.Errorf("the Secret %s holds the same key; it works again when only one does", other)
 	}
 	if k.holders[sum] == nil {
-		k.holders[sum] = map[client.ObjectKey]*Key{}
+		k.holders[sum] = map[types.NamespacedName]*Key{}
 	}
 	k.digests[name], k.holders[sum][name] = sum, key
 	return err
 }
 
-func (k keyring) remove(name client.ObjectKey) {
+func (k *Keyring) removeLocked(name types.NamespacedName) {
 	if sum, ok := k.digests[name]; ok {
 		delete(k.digests, name)
-		if delete(k.holders[sum], name); len(k.holders[sum]) == 0 {
+		delete(k.holders[sum], name)
+		if len(k.holders[sum]) == 0 {
 			delete(k.holders, sum)
 		}
 	}
@@ -115,11 +127,11 @@ func parseKey(secret *corev1.Secret) (*Key, error) {
 func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;[]"`, r) }
 
 // Authenticate returns nil unless exactly one Secret holds the token, and is valid.
-func (r *Registry) Authenticate(token string) *Key {
+func (k *Keyring) Authenticate(token string) *Key {
 	sum := sha256.Sum256([]byte(token))
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if holders := r.keys.holders[sum]; len(holders) == 1 {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	if holders := k.holders[sum]; len(holders) == 1 {
 		for _, key := range holders {
 			return key
 		}

@@ -1,38 +1,34 @@
-package registry
+// Package directory indexes endpoints by id, by tenant and by the events that they subscribe to. Entries are built
+// elsewhere and never change, so the lock is held only to look one up or to swap it.
+package directory
 
 import (
 	"cmp"
 	"slices"
+	"sync"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-// Health sums up an endpoint's state in the words of the metrics.
-type Health string
+// Directory is safe for concurrent use.
+type Directory struct {
+	// decoding counts the bytes of the large payloads that schemas, tags and filters are reading.
+	decoding *fair.Pool
 
-// The states of health.
-const (
-	Healthy  Health = "healthy"
-	Paused   Health = "paused"
-	Degraded Health = "degraded"
-	Disabled Health = "disabled"
-	NotReady Health = "not_ready"
-)
+	mu   sync.RWMutex
+	byID map[string]*Entry
+	// routes has each route's endpoints, sorted by name.
+	routes map[route][]*Entry
+	// namespaces has those that have endpoints.
+	namespaces map[string]*namespaceIndex
+}
 
-// Health counts an endpoint that was switched off by hand as paused: nobody needs an alert for it.
-func (e *Entry) Health() Health {
-	switch disabled := endpoint.Disabled(e.Object); {
-	case disabled && e.DisabledReason != webhook.Manual:
-		return Disabled
-	case disabled || e.Object.Spec.Paused:
-		return Paused
-	case e.Blocked != "":
-		return NotReady
-	case e.Policy.WarnAfter > 0 && int(e.Object.Status.FailureCount) >= e.Policy.WarnAfter:
-		return Degraded
-	default:
-		return Healthy
+// New returns an empty directory. waited hears of each wait to decode a payload, and may be nil.
+func New(waited fair.Observer) *Directory {
+	return &Directory{
+		decoding: fair.NewPool("filter_memory", decodingBytes, waited),
+		byID:     map[string]*Entry{}, routes: map[route][]*Entry{}, namespaces: map[string]*namespaceIndex{},
 	}
 }
 
@@ -41,63 +37,129 @@ type namespaceIndex struct {
 	// tenants has each tenant's endpoints by Arrival. Those without a tenant are under "".
 	tenants map[string][]*Entry
 	total   int
-	// troubled has the endpoints that are not Healthy, or whose latest attempt has failed.
+	// troubled has the endpoints that are not healthy, or whose latest attempt has failed.
 	troubled map[*Entry]struct{}
 }
 
 func compareArrivals(a, b *Entry) int { return cmp.Compare(a.Arrival, b.Arrival) }
 
-// addToNamespace needs the mutex, as does removeFromNamespace.
-func (r *Registry) addToNamespace(e *Entry) {
-	n := r.namespaces[e.Namespace]
+// Put adds e in the place of previous, which may be nil.
+func (d *Directory) Put(e, previous *Entry) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.byID[e.ID] = e
+	for _, pattern := range e.Events {
+		PutSorted(d.routes, e.route(pattern), e, compareNames)
+	}
+	n := d.namespaces[e.Namespace]
 	if n == nil {
 		n = &namespaceIndex{tenants: map[string][]*Entry{}, troubled: map[*Entry]struct{}{}}
-		r.namespaces[e.Namespace] = n
+		d.namespaces[e.Namespace] = n
 	}
-	putSorted(n.tenants, e.Tenant, e, compareArrivals)
+	PutSorted(n.tenants, e.Tenant, e, compareArrivals)
 	n.total++
-	if e.Health() != Healthy || e.Object.Status.FailureCount > 0 {
+	if e.Health() != endpoint.HealthHealthy || e.ReportedFailures > 0 {
 		n.troubled[e] = struct{}{}
+	}
+	// Removing previous last lets e take its places in the sorted lists, so their other members do not move.
+	if previous != nil {
+		d.removeLocked(previous)
 	}
 }
 
-func (r *Registry) removeFromNamespace(e *Entry) {
-	n := r.namespaces[e.Namespace]
-	deleteSorted(n.tenants, e.Tenant, e, compareArrivals)
-	delete(n.troubled, e)
-	if n.total--; n.total == 0 {
-		delete(r.namespaces, e.Namespace)
+// Remove takes out an entry that is in the directory.
+func (d *Directory) Remove(e *Entry) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.removeLocked(e)
+}
+
+// removeLocked removes e from every place that another entry has not taken.
+func (d *Directory) removeLocked(e *Entry) {
+	if d.byID[e.ID] == e {
+		delete(d.byID, e.ID)
 	}
+	for _, pattern := range e.Events {
+		DeleteSorted(d.routes, e.route(pattern), e, compareNames)
+	}
+	n := d.namespaces[e.Namespace]
+	DeleteSorted(n.tenants, e.Tenant, e, compareArrivals)
+	delete(n.troubled, e)
+	n.total--
+	if n.total == 0 {
+		delete(d.namespaces, e.Namespace)
+	}
+}
+
+// PutSorted adds e to a sorted list, or replaces the entry that sorts the same.
+func PutSorted[K, E comparable](lists map[K][]E, key K, e E, compare func(a, b E) int) {
+	if i, found := slices.BinarySearchFunc(lists[key], e, compare); found {
+		lists[key][i] = e
+	} else {
+		lists[key] = slices.Insert(lists[key], i, e)
+	}
+}
+
+// DeleteSorted removes e from a sorted list, unless another entry has replaced it there.
+func DeleteSorted[K, E comparable](lists map[K][]E, key K, e E, compare func(a, b E) int) {
+	list := lists[key]
+	switch i, found := slices.BinarySearchFunc(list, e, compare); {
+	case !found || list[i] != e:
+	case len(list) == 1:
+		delete(lists, key)
+	default:
+		lists[key] = slices.Delete(list, i, i+1)
+	}
+}
+
+// ByID returns an endpoint, or nil.
+func (d *Directory) ByID(id string) *Entry {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.byID[id]
+}
+
+// Select returns the endpoints that keep accepts, in no order.
+func (d *Directory) Select(keep func(*Entry) bool) []*Entry {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	var entries []*Entry
+	for _, e := range d.byID {
+		if keep(e) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
 }
 
 // OfTenant returns a tenant's endpoints, or with "" those that have no tenant, by Arrival.
-func (r *Registry) OfTenant(namespace, tenant string) []*Entry {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if n := r.namespaces[namespace]; n != nil {
+func (d *Directory) OfTenant(namespace, tenant string) []*Entry {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if n := d.namespaces[namespace]; n != nil {
 		return slices.Clone(n.tenants[tenant])
 	}
 	return nil
 }
 
 // EachTenant visits, in no order, each tenant that has endpoints, and "" for those without one. visit
-// runs under the cache's lock, so it must be quick, keep no slice, and not call the registry.
-func (r *Registry) EachTenant(namespace string, visit func(tenant string, endpoints []*Entry)) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if n := r.namespaces[namespace]; n != nil {
+// runs under the lock, so it must be quick, keep no slice, and not call the directory.
+func (d *Directory) EachTenant(namespace string, visit func(tenant string, endpoints []*Entry)) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if n := d.namespaces[namespace]; n != nil {
 		for tenant, endpoints := range n.tenants {
 			visit(tenant, endpoints)
 		}
 	}
 }
 
-// Troubled returns, in no order, the endpoints that are not Healthy or whose latest attempt has failed, and how
+// Troubled returns, in no order, the endpoints that are not healthy or whose latest attempt has failed, and how
 // many endpoints there are in all. An empty namespace stands for every one.
-func (r *Registry) Troubled(namespace string) (troubled []*Entry, total int) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for name, n := range r.namespaces {
+func (d *Directory) Troubled(namespace string) (troubled []*Entry, total int) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for name, n := range d.namespaces {
 		if namespace == "" || name == namespace {
 			total += n.total
 			for e := range n.troubled {

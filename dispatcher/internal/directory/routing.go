@@ -1,4 +1,4 @@
-package registry
+package directory
 
 import (
 	"cmp"
@@ -38,38 +38,25 @@ func (e *Entry) route(pattern string) route {
 
 func compareNames(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }
 
-// addRoutes keeps each route's endpoints sorted by name. The caller holds the mutex, as for removeRoutes.
-func (r *Registry) addRoutes(e *Entry) {
-	for _, pattern := range e.Events {
-		putSorted(r.routes, e.route(pattern), e, compareNames)
-	}
-}
-
-func (r *Registry) removeRoutes(e *Entry) {
-	for _, pattern := range e.Events {
-		deleteSorted(r.routes, e.route(pattern), e, compareNames)
-	}
-}
-
 // Subscribers returns, by name, the endpoints whose tenant and patterns match an event, inactive and
 // blocked ones too. It takes no longer for all the endpoints that do not match.
-func (r *Registry) Subscribers(namespace, tenant, field string) []*Entry {
-	return r.subscribers(nil, namespace, tenant, field)
+func (d *Directory) Subscribers(namespace, tenant, field string) []*Entry {
+	return d.subscribers(nil, namespace, tenant, field)
 }
 
 // subscribers builds its result in found, which is empty and may have room.
-func (r *Registry) subscribers(found []*Entry, namespace, tenant, field string) []*Entry {
-	r.mu.RLock()
-	found = append(found, r.routes[route{namespace, tenant, field, false}]...)
+func (d *Directory) subscribers(found []*Entry, namespace, tenant, field string) []*Entry {
+	d.mu.RLock()
+	found = append(found, d.routes[route{namespace, tenant, field, false}]...)
 	if !webhook.IsOperational(field) {
-		found = append(found, r.routes[route{namespace, tenant, "", true}]...)
+		found = append(found, d.routes[route{namespace, tenant, "", true}]...)
 	}
 	for i := range len(field) {
 		if field[i] == '.' && field != webhook.FieldSourceRejected {
-			found = append(found, r.routes[route{namespace, tenant, field[:i+1], true}]...)
+			found = append(found, d.routes[route{namespace, tenant, field[:i+1], true}]...)
 		}
 	}
-	r.mu.RUnlock()
+	d.mu.RUnlock()
 	if len(found) < 2 {
 		return found
 	}
@@ -80,13 +67,15 @@ func (r *Registry) subscribers(found []*Entry, namespace, tenant, field string) 
 // Router finds the targets of one publish's events. Once their filters have used up its budget, it leaves
 // the rest to the endpoints' lanes. It is not safe for concurrent use.
 type Router struct {
-	registry  *Registry
+	directory *Directory
 	namespace string
 	spent     int
 }
 
 // Router begins a publish.
-func (r *Registry) Router(namespace string) Router { return Router{registry: r, namespace: namespace} }
+func (d *Directory) Router(namespace string) Router {
+	return Router{directory: d, namespace: namespace}
+}
 
 // Targets returns the endpoints that get a delivery of an event. It decodes the payload once at most.
 func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target {
@@ -96,12 +85,12 @@ func (r *Router) Targets(tenant, field string, payload []byte) []webhook.Target 
 // TargetsOfDecoded is Targets for an event that its type has read already, under TryDecoding. event may be nil.
 func (r *Router) TargetsOfDecoded(tenant, field string, payload []byte, event *expr.Event) []webhook.Target {
 	var buffer [8]*Entry
-	subscribers := r.registry.subscribers(buffer[:0], r.namespace, tenant, field)
+	subscribers := r.directory.subscribers(buffer[:0], r.namespace, tenant, field)
 	if len(subscribers) == 0 {
 		return nil
 	}
 	if event == nil && r.spent < filterBudget && slices.ContainsFunc(subscribers, (*Entry).filtersAtOnce) {
-		if release, ok := r.registry.TryDecoding(context.Background(), fair.Owner{Namespace: r.namespace, Tenant: tenant}, len(payload)); ok {
+		if release, ok := r.directory.TryDecoding(context.Background(), fair.Owner{Namespace: r.namespace, Tenant: tenant}, len(payload)); ok {
 			defer release()
 			event = expr.NewEvent(field, tenant, payload)
 		} else {
@@ -114,7 +103,7 @@ func (r *Router) TargetsOfDecoded(tenant, field string, payload []byte, event *e
 			targets = append(targets, e.PostponedTarget())
 			continue
 		}
-		verdict := e.filter.program.Evaluate(event)
+		verdict := e.filter.Value.Evaluate(event)
 		r.spent += max(verdict.Cost-freeFilterCost, 0)
 		if errors.Is(verdict.Err, expr.ErrCostLimit) {
 			e.filter.costly.Store(true)
@@ -129,36 +118,62 @@ func (r *Router) TargetsOfDecoded(tenant, field string, payload []byte, event *e
 }
 
 // TryDecoding waits briefly until a request may decode a payload of that size.
-func (r *Registry) TryDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), ok bool) {
-	return r.acquireDecoding(ctx, owner, size, decodingTimeout)
+func (d *Directory) TryDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), ok bool) {
+	return d.acquireDecoding(ctx, owner, size, decodingTimeout)
 }
 
 // ReserveDecoding waits until a postponed filter may decode a payload of that size. It fails only when ctx ends.
-func (r *Registry) ReserveDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), err error) {
-	release, ok := r.acquireDecoding(ctx, owner, size, math.MaxInt64)
+func (d *Directory) ReserveDecoding(ctx context.Context, owner fair.Owner, size int) (release func(), err error) {
+	release, ok := d.acquireDecoding(ctx, owner, size, math.MaxInt64)
 	if !ok {
 		return nil, ctx.Err()
 	}
 	return release, nil
 }
 
-func (r *Registry) acquireDecoding(ctx context.Context, owner fair.Owner, size int, timeout time.Duration) (release func(), ok bool) {
+func (d *Directory) acquireDecoding(ctx context.Context, owner fair.Owner, size int, timeout time.Duration) (release func(), ok bool) {
 	if size <= smallPayload {
 		return func() {}, true
 	}
-	if !r.decoding.Acquire(ctx, owner, size, timeout) {
+	if !d.decoding.Acquire(ctx, owner, size, timeout) {
 		return nil, false
 	}
-	return func() { r.decoding.Release(owner, size) }, true
+	return func() { d.decoding.Release(owner, size) }, true
 }
 
 // filtersAtOnce is false for a filter that does not compile or has proved costly. Those are left to the
 // endpoint's lane, where they can wait and slow nobody else.
 func (e *Entry) filtersAtOnce() bool {
-	return e.filter != nil && e.filter.err == nil && !e.filter.costly.Load()
+	return e.filter != nil && e.filter.Err == nil && !e.filter.costly.Load()
 }
 
 // PostponedTarget makes a delivery that the endpoint's filter, if any, judges later.
 func (e *Entry) PostponedTarget() webhook.Target {
 	return webhook.Target{Endpoint: &e.EndpointLifecycle, FilterPending: e.filter != nil}
+}
+
+// Wanted reports for each endpoint whether it subscribes to an event and its filter, if any, passes that.
+// It decodes the payload once at most, in the owner's turn.
+func (d *Directory) Wanted(ctx context.Context, owner fair.Owner, stored *webhook.Event, endpoints []*Entry) (map[*Entry]bool, error) {
+	release, err := d.ReserveDecoding(ctx, owner, len(stored.Payload))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var yielder fair.Yielder
+	event, wanted := expr.NewEvent(stored.Field, stored.Tenant, stored.Payload), make(map[*Entry]bool, len(endpoints))
+	for _, e := range endpoints {
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case !e.Subscribes(stored.Field) || e.FilterError() != nil:
+		case e.filter == nil:
+			wanted[e] = true
+		default:
+			verdict := e.filter.Value.Evaluate(event)
+			wanted[e] = verdict.Match && verdict.Err == nil
+			yielder.Did(verdict.Cost)
+		}
+	}
+	return wanted, nil
 }

@@ -15,12 +15,13 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -32,9 +33,10 @@ const (
 
 // Options are all required.
 type Options struct {
-	// Sources returns them all, by namespace and name. Client writes their statuses.
-	Sources func() []*registry.Source
-	Client  client.Client
+	// Sources returns them all, by namespace and name.
+	Sources func() []*sources.Source
+	// WriteStatus writes nothing if the source has changed or gone since before was read.
+	WriteStatus func(ctx context.Context, before, after *entregav1.EventSource) (written bool, err error)
 	// Replicas returns this replica's name, and those of all that may read sources.
 	Replicas func(context.Context) (self string, all []string, err error)
 	Dialer   *egress.Dialer
@@ -53,9 +55,9 @@ func Run(ctx context.Context, opts Options) {
 	defer running.Wait()
 	var self string
 	var replicas []string
-	for ; ctx.Err() == nil; sleep(ctx, assignEvery) {
-		sources := opts.Sources()
-		if len(sources) > 0 {
+	for ; ctx.Err() == nil; sleep.For(ctx, assignEvery) {
+		list := opts.Sources()
+		if len(list) > 0 {
 			// While the store does not answer, the sources stay where they are.
 			bounded, cancel := context.WithTimeout(ctx, peersTimeout)
 			if name, all, err := opts.Replicas(bounded); err == nil {
@@ -63,10 +65,11 @@ func Run(ctx context.Context, opts Options) {
 			}
 			cancel()
 		}
-		own, surplus := map[types.UID]bool{}, surplusOf(sources)
-		for _, s := range sources {
+		own, surplus := map[types.UID]bool{}, surplusOf(list)
+		for _, s := range list {
 			uid := s.Object.UID
-			if own[uid] = len(replicas) > 0 && ownerOf(uid, replicas) == self; !own[uid] {
+			own[uid] = len(replicas) > 0 && ownerOf(uid, replicas) == self
+			if !own[uid] {
 				continue
 			}
 			if readers[uid] == nil {
@@ -95,8 +98,8 @@ func ownerOf(source types.UID, replicas []string) string {
 }
 
 // surplusOf finds the newest sources of a namespace that has too many. Paused ones do not count.
-func surplusOf(sources []*registry.Source) map[types.UID]bool {
-	oldestFirst := slices.SortedStableFunc(slices.Values(sources), func(a, b *registry.Source) int {
+func surplusOf(list []*sources.Source) map[types.UID]bool {
+	oldestFirst := slices.SortedStableFunc(slices.Values(list), func(a, b *sources.Source) int {
 		return a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time)
 	})
 	counts, surplus := map[string]int{}, map[types.UID]bool{}
@@ -107,12 +110,4 @@ func surplusOf(sources []*registry.Source) map[types.UID]bool {
 		}
 	}
 	return surplus
-}
-
-// sleep paces work against other machines, so it does not use the injected clock.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -76,7 +76,8 @@ func (m *mapping) apply(in *broker.Incoming, p *webhook.Publication, maxPayloadB
 	if m.payload == nil {
 		return nil
 	}
-	if p.Payload = m.cut(body); p.Payload != nil {
+	p.Payload = m.cut(body)
+	if p.Payload != nil {
 		return nil
 	}
 	result, err := m.payload.Evaluate(message)

@@ -11,7 +11,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 )
 
 // The reasons of the Ready condition, besides those of an endpoint.Problem.
@@ -48,7 +48,7 @@ type reader struct {
 
 // settings are all that a subscription depends on.
 type settings struct {
-	registry.SourceAccess
+	sources.Access
 	generation int64
 	surplus    bool
 }
@@ -64,7 +64,7 @@ type progress struct {
 	rejected int64
 }
 
-func newReader(ctx context.Context, opts *Options, s *registry.Source) *reader {
+func newReader(ctx context.Context, opts *Options, s *sources.Source) *reader {
 	r := &reader{
 		opts: opts, object: s.Object, log: opts.Logger.WithValues("namespace", s.Object.Namespace, "source", s.Object.Name),
 		unsubscribe: func() {}, ended: make(chan struct{}), progress: progress{backlog: broker.UnknownBacklog},
@@ -74,11 +74,11 @@ func newReader(ctx context.Context, opts *Options, s *registry.Source) *reader {
 	return r
 }
 
-func (r *reader) update(s *registry.Source, surplus bool, running *sync.WaitGroup) {
+func (r *reader) update(s *sources.Source, surplus bool, running *sync.WaitGroup) {
 	r.mu.Lock()
 	r.object = s.Object
 	r.mu.Unlock()
-	next := settings{s.SourceAccess, s.Object.Generation, surplus}
+	next := settings{s.Access, s.Object.Generation, surplus}
 	if next == r.settings {
 		return
 	}
@@ -88,16 +88,18 @@ func (r *reader) update(s *registry.Source, surplus bool, running *sync.WaitGrou
 	r.settings, r.unsubscribe, r.ended = next, cancel, ended
 	running.Go(func() {
 		defer close(ended)
-		if <-earlier; ctx.Err() == nil {
+		<-earlier
+		if ctx.Err() == nil {
 			r.subscribe(ctx, s, surplus)
 		}
 	})
 }
 
-func (r *reader) subscribe(ctx context.Context, s *registry.Source, surplus bool) {
+func (r *reader) subscribe(ctx context.Context, s *sources.Source, surplus bool) {
 	sub := &subscription{reader: r, source: s, stall: stallDetector{clock: r.opts.Clock}}
 	var err error
-	switch sub.translator, err = newTranslator(s.Object, r.opts); {
+	sub.translator, err = newTranslator(s.Object, r.opts)
+	switch {
 	case s.Problem.Reason != "":
 		sub.setReady(s.Problem.Reason, s.Problem.Message)
 	case err != nil:

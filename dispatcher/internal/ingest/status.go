@@ -7,12 +7,11 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -26,9 +25,9 @@ func (r *reader) reportUntilStopped() {
 	var figuresAt time.Time
 	logThrottle := rate.Sometimes{Interval: time.Minute}
 	for stopped := false; !stopped; {
-		sleep(r.ctx, reportEvery)
+		sleep.For(r.ctx, reportEvery)
 		stopped = r.ctx.Err() != nil
-		if err := r.report(&figuresAt); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		if err := r.report(&figuresAt); err != nil {
 			logThrottle.Do(func() { r.log.Error(err, "Cannot write a source's status; trying again") })
 		}
 	}
@@ -60,10 +59,11 @@ func (r *reader) report(figuresAt *time.Time) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), reportTimeout)
 	defer cancel()
-	if err := r.opts.Client.Status().Patch(ctx, obj, client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})); err != nil {
+	if written, err := r.opts.WriteStatus(ctx, base, obj); !written {
 		return err
 	}
-	if r.note(func(unreported *progress) { unreported.rejected -= p.rejected }); !urgent {
+	r.note(func(unreported *progress) { unreported.rejected -= p.rejected })
+	if !urgent {
 		*figuresAt = now
 	}
 	return nil

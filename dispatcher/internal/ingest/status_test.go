@@ -18,10 +18,11 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	kubestatus "github.com/entrega-dev/entrega/dispatcher/internal/kube/status"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
@@ -59,7 +60,7 @@ var _ = Describe("A source's status", Ordered, ContinueOnFailure, func() {
 	})
 
 	start := func() {
-		access := registry.SourceAccess{Address: must(brokerurl.Parse(q.URL(brokerurl.Source, ""), brokerurl.Source)), Login: webhook.Login(q.Login)}
+		access := sources.Access{Address: must(brokerurl.Parse(q.URL(brokerurl.Source, ""), brokerurl.Source)), Login: endpoint.Login(q.Login)}
 		running, stop := context.WithCancel(ctx)
 		stopped := make(chan struct{})
 		DeferCleanup(func() {
@@ -69,12 +70,12 @@ var _ = Describe("A source's status", Ordered, ContinueOnFailure, func() {
 		go func() {
 			defer close(stopped)
 			Run(running, Options{
-				Sources: func() []*registry.Source {
+				Sources: func() []*sources.Source {
 					obj := &entregav1.EventSource{}
 					if plane.Client.Get(ctx, key, obj) != nil {
 						return nil
 					}
-					return []*registry.Source{{Object: obj, SourceAccess: access}}
+					return []*sources.Source{{Object: obj, Access: access}}
 				},
 				Replicas: func(context.Context) (string, []string, error) { return "a", []string{"a"}, nil },
 				Publish: func(_ context.Context, _, _ string, messages []service.SourceMessage) (service.SourceTotals, error) {
@@ -86,7 +87,10 @@ var _ = Describe("A source's status", Ordered, ContinueOnFailure, func() {
 					return service.SourceTotals{Accepted: len(messages)}, nil
 				},
 				Dialer: egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, ForSources: true}}),
-				Client: plane.Client, Decode: rest.DecodeMessage, MaxPayloadBytes: 1 << 10, Clock: clock, Logger: logr.Discard(),
+				WriteStatus: func(ctx context.Context, before, after *entregav1.EventSource) (bool, error) {
+					return kubestatus.Patch(ctx, plane.Client, before, after)
+				},
+				Decode: rest.DecodeMessage, MaxPayloadBytes: 1 << 10, Clock: clock, Logger: logr.Discard(),
 			})
 		}()
 	}

@@ -17,9 +17,10 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/outbox"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/sqs"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 var newConsumers = map[brokerurl.Kind]broker.NewConsumer{
@@ -43,7 +44,7 @@ var errLetGo = errors.New("the connection was closed during an outage of the sto
 // subscription reads a source under one set of settings.
 type subscription struct {
 	*reader
-	source     *registry.Source
+	source     *sources.Source
 	translator *translator
 
 	server   *broker.Server
@@ -74,7 +75,7 @@ func (s *subscription) run(ctx context.Context) {
 		}
 		s.disconnect()
 		s.pause, s.failed = max(s.pause, minPause), true
-		sleep(ctx, s.pause)
+		sleep.For(ctx, s.pause)
 	}
 }
 
@@ -158,10 +159,11 @@ func (s *subscription) relay(ctx context.Context) error {
 // publish keeps trying with the messages in hand, since reading them again would count against a queue's redrive policy.
 func (s *subscription) publish(ctx context.Context, messages []service.SourceMessage) error {
 	obj := s.source.Object
-	for began, reported := time.Now(), false; ; sleep(ctx, minPause) {
+	for began, reported := time.Now(), false; ; sleep.For(ctx, minPause) {
 		totals, err := s.opts.Publish(context.WithoutCancel(ctx), obj.Namespace, obj.Name, messages)
 		s.note(func(p *progress) {
-			if p.rejected += int64(totals.Rejected); totals.Accepted > 0 {
+			p.rejected += int64(totals.Rejected)
+			if totals.Accepted > 0 {
 				p.lastEventAt = s.opts.Clock.Now()
 			}
 		})
@@ -175,7 +177,8 @@ func (s *subscription) publish(ctx context.Context, messages []service.SourceMes
 			s.log.Error(err, "A source's messages cannot be published; trying again")
 			s.setReady(reasonStoreUnavailable, "Entrega cannot commit events; the dispatcher's log has the cause. Messages wait until it can.")
 			// A database keeps notifications for a listener that reads none. A queue would give the messages in hand to another.
-			if reported = true; s.server.Kind == brokerurl.Postgres {
+			reported = true
+			if s.server.Kind == brokerurl.Postgres {
 				return errLetGo
 			}
 		}

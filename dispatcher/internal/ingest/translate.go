@@ -112,7 +112,8 @@ func requestHeader(headers map[string]string) http.Header {
 				continue
 			}
 			// Only HTTP and NATS percent-encode values, and these three are read as they are.
-			if name = "ce-" + attribute; attribute != "id" && attribute != "source" && attribute != "dataschema" {
+			name = "ce-" + attribute
+			if attribute != "id" && attribute != "source" && attribute != "dataschema" {
 				value = strings.ReplaceAll(value, "%", "%25")
 			}
 		}

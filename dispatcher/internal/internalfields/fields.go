@@ -1,4 +1,5 @@
-package registry
+// Package internalfields decides which event names, called fields, are kept from tenants.
+package internalfields
 
 import (
 	"context"
@@ -15,6 +16,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/eventtype"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -25,9 +27,9 @@ const (
 	maxEvidence = 10_000
 )
 
-// InternalFields decides whether a field's events are kept from tenants. It copies what each EventType says into the
+// Fields decides whether a field's events are kept from tenants. It copies what each EventType says into the
 // store, so a field stays internal when its type is deleted or cannot be listed. It is safe for concurrent use.
-type InternalFields struct {
+type Fields struct {
 	types  *eventtype.Catalogue
 	store  store.Fields
 	logger logr.Logger
@@ -51,9 +53,9 @@ type recentRecord struct {
 	saved bool
 }
 
-// newInternalFields takes over the catalogue's OnChange, so it must precede the watch.
-func newInternalFields(types *eventtype.Catalogue, fields store.Fields, logger logr.Logger) *InternalFields {
-	f := &InternalFields{
+// New takes over the catalogue's OnChange, so it must precede the watch.
+func New(types *eventtype.Catalogue, fields store.Fields, logger logr.Logger) *Fields {
+	f := &Fields{
 		types: types, store: fields, logger: logger, changed: make(chan struct{}, 1), reading: semaphore.NewWeighted(1),
 		stored: &store.FieldSnapshot{}, recent: map[store.FieldKey]recentRecord{}, evidence: map[store.FieldKey]store.FieldHistory{},
 	}
@@ -62,7 +64,7 @@ func newInternalFields(types *eventtype.Catalogue, fields store.Fields, logger l
 }
 
 // onTypeChange records nothing for a deletion, not even what a remaining duplicate says: that may be deleted next.
-func (f *InternalFields) onTypeChange(change eventtype.Change) {
+func (f *Fields) onTypeChange(change eventtype.Change) {
 	if t := change.Withdrawn; t != nil && t.Object.Spec.Internal {
 		f.logger.Info("An internal EventType has gone. Its field stays internal until a type for it has internal: false",
 			"namespace", change.Namespace, "field", t.Field)
@@ -84,7 +86,7 @@ func recordOf(key store.FieldKey, t *eventtype.Type, internal bool) store.FieldR
 	}
 }
 
-func (f *InternalFields) queueLocked(record store.FieldRecord) {
+func (f *Fields) queueLocked(record store.FieldRecord) {
 	if latest, _ := f.recordLocked(record.FieldKey); latest.FieldRecord == record {
 		return
 	}
@@ -95,8 +97,9 @@ func (f *InternalFields) queueLocked(record store.FieldRecord) {
 	}
 }
 
-func (f *InternalFields) recordLocked(key store.FieldKey) (record recentRecord, found bool) {
-	if record, found = f.recent[key]; !found {
+func (f *Fields) recordLocked(key store.FieldKey) (record recentRecord, found bool) {
+	record, found = f.recent[key]
+	if !found {
 		record.FieldRecord, found = f.stored.Records[key]
 		record.saved = true
 	}
@@ -105,7 +108,7 @@ func (f *InternalFields) recordLocked(key store.FieldKey) (record recentRecord, 
 
 // Lookup returns a field's entry, whose Internal also holds for a field without a type. The error is Unavailable
 // if that cannot be known of an event with a tenant. An event without one reaches no tenant in any case.
-func (f *InternalFields) Lookup(ctx context.Context, namespace, field string, hasTenant bool) (eventtype.Entry, *webhook.Error) {
+func (f *Fields) Lookup(ctx context.Context, namespace, field string, hasTenant bool) (eventtype.Entry, *webhook.Error) {
 	entry, listed := f.types.Lookup(namespace, field)
 	if listed && entry.Type != nil && !entry.Internal {
 		return entry, nil
@@ -148,7 +151,7 @@ func errFieldUnread(cause error) *webhook.Error {
 }
 
 // evidenceOf looks again if it remembers no evidence and mustKnow is set, since an event may have been stored since.
-func (f *InternalFields) evidenceOf(ctx context.Context, key store.FieldKey, mustKnow bool) (store.FieldHistory, error) {
+func (f *Fields) evidenceOf(ctx context.Context, key store.FieldKey, mustKnow bool) (store.FieldHistory, error) {
 	f.mu.RLock()
 	evidence, remembered := f.evidence[key]
 	f.mu.RUnlock()
@@ -170,7 +173,7 @@ func (f *InternalFields) evidenceOf(ctx context.Context, key store.FieldKey, mus
 	return evidence, nil
 }
 
-func (f *InternalFields) save(ctx context.Context, namespace string, records []store.FieldRecord) error {
+func (f *Fields) save(ctx context.Context, namespace string, records []store.FieldRecord) error {
 	if err := f.store.Save(ctx, namespace, records); err != nil {
 		return err
 	}
@@ -185,7 +188,7 @@ func (f *InternalFields) save(ctx context.Context, namespace string, records []s
 }
 
 // saveAll saves what types have said.
-func (f *InternalFields) saveAll(ctx context.Context) error {
+func (f *Fields) saveAll(ctx context.Context) error {
 	byNamespace := map[string][]store.FieldRecord{}
 	f.mu.RLock()
 	for key, record := range f.recent {
@@ -202,7 +205,7 @@ func (f *InternalFields) saveAll(ctx context.Context) error {
 	return nil
 }
 
-func (f *InternalFields) load(ctx context.Context) error {
+func (f *Fields) load(ctx context.Context) error {
 	if f.loaded.Load() {
 		return nil
 	}
@@ -210,7 +213,7 @@ func (f *InternalFields) load(ctx context.Context) error {
 }
 
 // sync saves what types have said, and reads what other replicas have saved.
-func (f *InternalFields) sync(ctx context.Context) error {
+func (f *Fields) sync(ctx context.Context) error {
 	if err := f.load(ctx); err != nil {
 		return err
 	}
@@ -218,7 +221,7 @@ func (f *InternalFields) sync(ctx context.Context) error {
 }
 
 // Refresh reads the store's records again, if they have changed.
-func (f *InternalFields) Refresh(ctx context.Context) error {
+func (f *Fields) Refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, fieldsTimeout)
 	defer cancel()
 	if err := f.reading.Acquire(ctx, 1); err != nil {
@@ -253,7 +256,7 @@ func (f *InternalFields) Refresh(ctx context.Context) error {
 }
 
 // replaceIfLostLocked records a type again whose record has left the store, as when a namespace's history is set aside.
-func (f *InternalFields) replaceIfLostLocked(key store.FieldKey) {
+func (f *Fields) replaceIfLostLocked(key store.FieldKey) {
 	if _, found := f.recordLocked(key); found {
 		return
 	}
@@ -262,14 +265,14 @@ func (f *InternalFields) replaceIfLostLocked(key store.FieldKey) {
 	}
 }
 
-func (f *InternalFields) snapshot() *store.FieldSnapshot {
+func (f *Fields) snapshot() *store.FieldSnapshot {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.stored
 }
 
-// run keeps the store and this replica in step until ctx ends. The store must have been started.
-func (f *InternalFields) run(ctx context.Context) {
+// Run keeps the store and this replica in step until ctx ends. The store must have been started.
+func (f *Fields) Run(ctx context.Context) {
 	var scanning sync.WaitGroup
 	defer scanning.Wait()
 	scanning.Go(func() { f.scan(ctx) })
@@ -287,23 +290,17 @@ func (f *InternalFields) run(ctx context.Context) {
 }
 
 // scan finds the internal fields whose types went under an earlier release, which kept no records.
-func (f *InternalFields) scan(ctx context.Context) {
-	sleep := func(d time.Duration) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
+func (f *Fields) scan(ctx context.Context) {
 	for {
 		err := f.load(ctx)
 		if err == nil && !f.snapshot().Scanned {
 			// The scan works a fifth of the time, and leaves the rest to publishing.
-			err = f.store.Scan(ctx, func(worked time.Duration) { sleep(4 * worked) })
+			err = f.store.Scan(ctx, func(worked time.Duration) { sleep.For(ctx, 4*worked) })
 		}
 		if err == nil || ctx.Err() != nil {
 			return
 		}
 		f.logger.Error(err, "Cannot look for internal fields in the history; trying again")
-		sleep(time.Minute)
+		sleep.For(ctx, time.Minute)
 	}
 }

@@ -1,8 +1,9 @@
-package registry
+package internalfields
 
 import (
 	"context"
 	"fmt"
+	"testing"
 
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -17,6 +18,11 @@ import (
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
+func TestInternalFields(t *testing.T) {
+	RegisterFailHandler(ginkgo.Fail)
+	ginkgo.RunSpecs(t, "Internal fields")
+}
+
 var _ = ginkgo.Describe("An internal field", func() {
 	ctx := context.Background()
 	var st *store.Store
@@ -25,13 +31,13 @@ var _ = ginkgo.Describe("An internal field", func() {
 		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
 		ginkgo.DeferCleanup(func() error { return st.Close() })
 	})
-	replica := func() *InternalFields {
-		f := newInternalFields(&eventtype.Catalogue{}, st.Fields(), ginkgo.GinkgoLogr)
+	replica := func() *Fields {
+		f := New(&eventtype.Catalogue{}, st.Fields(), ginkgo.GinkgoLogr)
 		Expect(f.load(ctx)).To(Succeed())
 		return f
 	}
 	// apply takes the type's age from its name, which is a number.
-	apply := func(f *InternalFields, name, generation int64, internal bool) {
+	apply := func(f *Fields, name, generation int64, internal bool) {
 		f.types.Put(&entregav1.EventType{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: "shop", Name: fmt.Sprint(name), UID: types.UID(fmt.Sprint(name)), Generation: generation, CreationTimestamp: metav1.Unix(name, 0),
@@ -39,7 +45,7 @@ var _ = ginkgo.Describe("An internal field", func() {
 			Spec: entregav1.EventTypeSpec{Field: "risk", Internal: internal},
 		})
 	}
-	isInternal := func(f *InternalFields) bool {
+	isInternal := func(f *Fields) bool {
 		ginkgo.GinkgoHelper()
 		entry, refusal := f.Lookup(ctx, "shop", "risk", true)
 		Expect(refusal).NotTo(HaveOccurred())

@@ -1,9 +1,10 @@
-package registry
+package kube
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,7 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -29,25 +31,25 @@ var _ = ginkgo.Describe("The cache", func() {
 	var (
 		activated = time.Date(2026, 7, 1, 9, 0, 0, 0, time.UTC)
 		clk       *clocktesting.FakeClock
-		r         *Registry
+		r         *View
 	)
 	ginkgo.BeforeEach(func() {
 		var err error
 		clk = clocktesting.NewFakeClock(activated.Add(time.Hour))
-		r, err = New(Options{Config: &rest.Config{Host: "http://127.0.0.1:1"}, OnChange: func(string) {}, Clock: clk})
+		r, err = New(Options{Config: &rest.Config{Host: "http://127.0.0.1:1"}, Store: unopened(), OnChange: func(string) {}, Clock: clk})
 		Expect(err).NotTo(HaveOccurred())
 	})
-	put := func(namespace, name string, spec entregav1.WebhookEndpointSpec) *Entry {
+	put := func(namespace, name string, spec entregav1.WebhookEndpointSpec) *watch.Endpoint {
 		obj := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: spec}
 		if spec.Events == nil {
 			obj.Spec.Events = []string{"*"}
 		}
 		obj.Status.Active, obj.Status.ActivatedAt = true, new(metav1.NewMicroTime(activated))
-		r.putEndpoint(obj)
-		return r.ByName(namespace, name)
+		r.Cache.PutEndpoint(obj)
+		return r.Cache.ByName(namespace, name)
 	}
 	publish := func(payload []byte) []webhook.Target {
-		router := r.Router("shop")
+		router := r.Directory.Router("shop")
 		return router.Targets("", "order.created", payload)
 	}
 	allocated := func(fn func()) uint64 {
@@ -66,13 +68,13 @@ var _ = ginkgo.Describe("The cache", func() {
 			}
 		}
 		for _, field := range []string{"order.paid", "order.paid.late", "order.", "order", "*", "order.*", webhook.FieldDisabled} {
-			var want []*Entry
+			var want []*directory.Entry
 			for i := range patterns {
-				if e := r.ByName("shop", fmt.Sprint(4+i)); e.Subscribes(field) {
-					want = append(want, e)
+				if e := r.Cache.ByName("shop", fmt.Sprint(4+i)); e.Subscribes(field) {
+					want = append(want, &e.Entry)
 				}
 			}
-			Expect(r.Subscribers("shop", "", field)).To(HaveExactElements(want), field)
+			Expect(r.Directory.Subscribers("shop", "", field)).To(HaveExactElements(want), field)
 		}
 	})
 
@@ -81,16 +83,16 @@ var _ = ginkgo.Describe("The cache", func() {
 		for range 300 {
 			name, tenant := fmt.Sprint(random.IntN(12)), []string{"", "a", "b"}[random.IntN(3)]
 			if random.IntN(4) == 0 {
-				r.removeEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
+				r.Cache.RemoveEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
 			} else {
 				put("shop", name, entregav1.WebhookEndpointSpec{Tenant: tenant, Paused: random.IntN(2) == 0})
 			}
-			want := r.Select(func(e *Entry) bool { return e.Tenant == tenant })
-			slices.SortFunc(want, compareArrivals)
-			Expect(slices.Equal(r.OfTenant("shop", tenant), want)).To(BeTrue())
-			troubled, total := r.Troubled("shop")
-			Expect(total).To(Equal(len(r.byID)))
-			Expect(troubled).To(HaveLen(len(r.Select(func(e *Entry) bool { return e.Health() != Healthy }))))
+			want := r.Directory.Select(func(e *directory.Entry) bool { return e.Tenant == tenant })
+			slices.SortFunc(want, func(a, b *directory.Entry) int { return cmp.Compare(a.Arrival, b.Arrival) })
+			Expect(slices.Equal(r.Directory.OfTenant("shop", tenant), want)).To(BeTrue())
+			troubled, total := r.Directory.Troubled("shop")
+			Expect(total).To(Equal(len(r.Directory.Select(func(*directory.Entry) bool { return true }))))
+			Expect(troubled).To(HaveLen(len(r.Directory.Select(func(e *directory.Entry) bool { return e.Health() != endpoint.HealthHealthy }))))
 		}
 	})
 
@@ -122,7 +124,7 @@ var _ = ginkgo.Describe("The cache", func() {
 
 	ginkgo.It("gives the events of a batch one budget for their filters", func() {
 		put("shop", "crm", entregav1.WebhookEndpointSpec{Filter: "payload.exists(n, n < 0)"})
-		router, payload := r.Router("shop"), []byte("["+strings.Repeat("1,", 499)+"1]")
+		router, payload := r.Directory.Router("shop"), []byte("["+strings.Repeat("1,", 499)+"1]")
 		Expect(router.Targets("", "order.created", payload)).To(BeEmpty())
 		for range 60 {
 			router.Targets("", "order.created", payload)
@@ -131,22 +133,11 @@ var _ = ginkgo.Describe("The cache", func() {
 		Expect(publish(payload)).To(BeEmpty())
 	})
 
-	ginkgo.It("makes a postponed filter wait for memory if its payload is large", func() {
-		gone, cancel := context.WithCancel(context.Background())
-		cancel()
-		release, err := r.ReserveDecoding(gone, fair.Owner{}, decodingBytes)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(r.ReserveDecoding(gone, fair.Owner{}, smallPayload)).NotTo(BeNil())
-		Expect(r.ReserveDecoding(gone, fair.Owner{}, smallPayload+1)).Error().To(MatchError(context.Canceled))
-		release()
-		Expect(r.decoding.Used()).To(BeZero())
-	})
-
 	ginkgo.It("judges 300 simple filters at once for a whole batch", func() {
 		for i := range 300 {
 			put("shop", fmt.Sprint(i), entregav1.WebhookEndpointSpec{Filter: fmt.Sprint("payload.shop == ", i)})
 		}
-		router := r.Router("shop")
+		router := r.Directory.Router("shop")
 		for range 500 {
 			Expect(router.Targets("", "order.created", []byte(`{"shop": 7}`))).To(HaveExactElements(HaveField("FilterPending", false)))
 		}
@@ -162,14 +153,18 @@ var _ = ginkgo.Describe("The cache", func() {
 		obj.Spec.Active, obj.Annotations = new(false), map[string]string{endpoint.DisabledActivationAnnotation: endpoint.Activation(obj)}
 		patched := clk.Now()
 		for range 2 {
-			r.putEndpoint(obj.DeepCopy())
-			Expect(r.ByName("shop", "crm").DisabledAt).To(BeTemporally("==", patched))
+			r.Cache.PutEndpoint(obj.DeepCopy())
+			Expect(r.Cache.ByName("shop", "crm").DisabledAt).To(BeTemporally("==", patched))
 			clk.Step(time.Minute)
 		}
 	})
 
+	ginkgo.It("keeps an endpoint within the allocator's size of 640 bytes, of which 8 are its header", func() {
+		Expect(reflect.TypeFor[watch.Endpoint]().Size()).To(BeNumerically("<=", 632))
+	})
+
 	ginkgo.It("carries oauth2.params and tls.systemRoots", func() {
-		r.putSecret(&corev1.Secret{
+		r.Cache.PutSecret(&corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "all", Labels: endpointUse},
 			Data:       map[string][]byte{"secret": []byte("s"), "clientID": []byte("id"), "clientSecret": []byte("s"), "ca.crt": selfSigned()},
 		})
@@ -180,48 +175,6 @@ var _ = ginkgo.Describe("The cache", func() {
 		Expect(e.Credentials).To(And(HaveField("TLS.SystemRoots", true), HaveField("OAuth2.Params", HaveKeyWithValue("audience", "erp"))))
 	})
 
-	ginkgo.It("reports failingSince while disabled, and drops it after a success", func() {
-		e := put("shop", "crm", entregav1.WebhookEndpointSpec{})
-		state := webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle, FailureCount: 50, FailingSince: activated.Add(1500 * time.Millisecond)}
-		state.DisabledAt = clk.Now()
-		status, _ := reported(e, &state)
-		Expect(status.FailingSince.Time).To(BeTemporally("==", activated.Add(time.Second)))
-
-		e.Object.Status.FailingSince = status.FailingSince
-		status, differs := reported(e, &webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle})
-		Expect(differs).To(BeTrue())
-		Expect(status.FailingSince).To(BeNil())
-	})
-
-	ginkgo.DescribeTable("reports a bystander next, however many endpoints have failed before it",
-		func(namespace, tenant string, disabled bool) {
-			fail := func(e *Entry, disabled bool) string {
-				state := webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle, FailureCount: 1}
-				if disabled {
-					state.DisabledAt = clk.Now()
-				}
-				r.Changed(state)
-				return e.ID
-			}
-			for i := range 2000 {
-				fail(put("shop", fmt.Sprint(i), entregav1.WebhookEndpointSpec{Tenant: "heavy"}), false)
-			}
-			bystander := fail(put(namespace, "crm", entregav1.WebhookEndpointSpec{Tenant: tenant}), disabled)
-			queue := r.reporter.counters
-			if disabled {
-				queue = r.reporter.disables
-			}
-			var next []string
-			for range min(2, queue.Len()) {
-				id, _ := queue.Get()
-				next = append(next, id)
-			}
-			Expect(next).To(ContainElement(bystander))
-		},
-		ginkgo.Entry("in another namespace", "other", "heavy", false),
-		ginkgo.Entry("of another tenant", "shop", "small", false),
-		ginkgo.Entry("that is disabled", "shop", "heavy", true),
-	)
 })
 
 func selfSigned() []byte {

@@ -1,12 +1,14 @@
-package registry
+package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -25,7 +27,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/sleep"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
@@ -54,6 +58,8 @@ func (c *stallingClock) stall() (stalled chan struct{}, release func()) {
 	return stalled, release
 }
 
+var endpointUse = map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}
+
 func endpointSecret(namespace, name string, entries map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: endpointUse}, Data: entries}
 }
@@ -62,12 +68,12 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 	var (
 		clk     *stallingClock
 		changes atomic.Int32
-		r       *Registry
+		r       *View
 	)
 	ginkgo.BeforeEach(func() {
 		var err error
 		clk = &stallingClock{}
-		r, err = New(Options{Config: &rest.Config{Host: "http://127.0.0.1:1"}, OnChange: func(string) { changes.Add(1) }, Clock: clk})
+		r, err = New(Options{Config: &rest.Config{Host: "http://127.0.0.1:1"}, Store: unopened(), OnChange: func(string) { changes.Add(1) }, Clock: clk})
 		Expect(err).NotTo(HaveOccurred())
 	})
 	user := func(name, secret string) *entregav1.WebhookEndpoint {
@@ -82,7 +88,7 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 		return obj
 	}
 	renew := func(name, value string) {
-		r.putSecret(endpointSecret("shop", name, map[string][]byte{"secret": []byte(value)}))
+		r.Cache.PutSecret(endpointSecret("shop", name, map[string][]byte{"secret": []byte(value)}))
 	}
 	inBackground := func(fn func()) chan struct{} {
 		done := make(chan struct{})
@@ -91,28 +97,28 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 	}
 
 	ginkgo.It("keeps no publish and no other endpoint waiting while it is renewed", func() {
-		r.putEndpoint(stalling("slow", "shared"))
+		r.Cache.PutEndpoint(stalling("slow", "shared"))
 		stalled, release := clk.stall()
 		renewed := inBackground(func() { renew("shared", "new") })
 		Eventually(stalled).Should(BeClosed())
 		Eventually(inBackground(func() {
-			r.putEndpoint(user("other", "shared"))
-			r.Subscribers("shop", "", "order.created")
+			r.Cache.PutEndpoint(user("other", "shared"))
+			r.Directory.Subscribers("shop", "", "order.created")
 		})).WithTimeout(20 * time.Second).Should(BeClosed())
 		release()
 		Eventually(renewed).Should(BeClosed())
-		Expect(r.Subscribers("shop", "", "order.created")).To(And(HaveLen(2), HaveEach(HaveField("Credentials.Secret", "new"))))
+		Expect(r.Directory.Subscribers("shop", "", "order.created")).To(And(HaveLen(2), HaveEach(HaveField("Credentials.Secret", "new"))))
 	})
 
 	ginkgo.It("reaches an endpoint that was being built during the renewal", func() {
 		renew("shared", "old")
 		stalled, release := clk.stall()
-		built := inBackground(func() { r.putEndpoint(stalling("slow", "shared")) })
+		built := inBackground(func() { r.Cache.PutEndpoint(stalling("slow", "shared")) })
 		Eventually(stalled).Should(BeClosed())
 		Eventually(inBackground(func() { renew("shared", "new") })).WithTimeout(20 * time.Second).Should(BeClosed())
 		release()
 		Eventually(built).Should(BeClosed())
-		Expect(r.ByName("shop", "slow").Credentials.Secret).To(Equal("new"))
+		Expect(r.Cache.ByName("shop", "slow").Credentials.Secret).To(Equal("new"))
 	})
 
 	ginkgo.It("is parsed and held once", func() {
@@ -120,19 +126,19 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 		for i := range users {
 			obj := user(fmt.Sprint(i), "shared")
 			obj.Spec.TLS = &entregav1.TLS{SecretName: "shared"}
-			r.putEndpoint(obj)
+			r.Cache.PutEndpoint(obj)
 		}
 		bundle := bytes.Repeat(selfSigned(), 20)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		r.putSecret(endpointSecret("shop", "shared", map[string][]byte{"secret": []byte("s"), "ca.crt": bundle}))
+		r.Cache.PutSecret(endpointSecret("shop", "shared", map[string][]byte{"secret": []byte("s"), "ca.crt": bundle}))
 		runtime.ReadMemStats(&after)
 		Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", users*len(bundle)/2))
-		Expect(r.OfTenant("shop", "")).To(And(HaveLen(users), HaveEach(HaveField("Credentials.TLS.CA", string(bundle)))))
+		Expect(r.Directory.OfTenant("shop", "")).To(And(HaveLen(users), HaveEach(HaveField("Credentials.TLS.CA", string(bundle)))))
 	})
 
 	ginkgo.It("rebuilds nothing when it is written again with the same content", func() {
-		r.putEndpoint(user("crm", "shared"))
+		r.Cache.PutEndpoint(user("crm", "shared"))
 		renew("shared", "same")
 		before := changes.Load()
 		renew("shared", "same")
@@ -156,35 +162,38 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 			name := fmt.Sprint(random.IntN(names))
 			if random.IntN(5) == 0 {
 				delete(latest, name)
-				r.removeEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
+				r.Cache.RemoveEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
 				continue
 			}
 			obj := user(name, secrets[random.IntN(2)])
 			obj.Spec.Tenant, obj.Spec.Events = []string{"", "acme"}[random.IntN(2)], []string{"x", "y", "z"}[random.IntN(3):]
 			obj.UID = types.UID(fmt.Sprint(name, obj.Spec.Tenant, random.IntN(2)))
 			latest[name] = obj
-			r.putEndpoint(obj)
+			r.Cache.PutEndpoint(obj)
 		}
 		writers.Wait()
 
-		Expect(r.Endpoints()).To(HaveLen(len(latest)))
-		Expect(slices.Concat(r.OfTenant("shop", ""), r.OfTenant("shop", "acme"))).To(HaveLen(len(latest)))
+		Expect(r.Directory.Select(func(*directory.Entry) bool { return true })).To(HaveLen(len(latest)))
+		Expect(slices.Concat(r.Directory.OfTenant("shop", ""), r.Directory.OfTenant("shop", "acme"))).To(HaveLen(len(latest)))
 		for name, obj := range latest {
-			e := r.ByName("shop", name)
+			e := r.Cache.ByName("shop", name)
 			Expect(e.Object).To(BeIdenticalTo(obj))
 			Expect(e.Credentials.Secret).To(Equal(values[slices.Index(secrets, obj.Spec.SigningSecretName)]))
 		}
 		for _, tenant := range []string{"", "acme"} {
 			for _, field := range []string{"x", "y", "z"} {
-				want := r.Select(func(e *Entry) bool { return e.Tenant == tenant && e.Subscribes(field) })
-				slices.SortFunc(want, compareNames)
-				Expect(slices.Equal(r.Subscribers("shop", tenant, field), want)).To(BeTrue())
+				want := r.Directory.Select(func(e *directory.Entry) bool { return e.Tenant == tenant && e.Subscribes(field) })
+				slices.SortFunc(want, func(a, b *directory.Entry) int { return cmp.Compare(a.Name, b.Name) })
+				Expect(slices.Equal(r.Directory.Subscribers("shop", tenant, field), want)).To(BeTrue())
 			}
 		}
 		for name := range latest {
-			r.removeEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
+			r.Cache.RemoveEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
 		}
-		Expect([]any{r.byName, r.byID, r.routes, r.users, r.namespaces}).To(HaveEach(BeEmpty()))
+		Expect(r.Directory).To(Equal(directory.New(nil)))
+		for _, index := range []string{"byName", "users"} {
+			Expect(reflect.ValueOf(r.Cache).Elem().FieldByName(index).Len()).To(BeZero())
+		}
 	})
 })
 
@@ -229,16 +238,16 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 		Expect(err).NotTo(HaveOccurred())
 		clk = &stallingClock{}
 	})
-	start := func(wrap transport.WrapperFunc) *Registry {
+	start := func(wrap transport.WrapperFunc) *View {
 		config := rest.CopyConfig(plane.Config)
 		config.Wrap(wrap)
-		r, err := New(Options{Config: config, Namespaces: []string{namespace}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
+		r, err := New(Options{Config: config, Namespaces: []string{namespace}, Store: unopened(), OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
 		loop.Go(func() { r.Watch(running) })
 		ginkgo.DeferCleanup(func() { stop(); loop.Wait() })
-		Eventually(r.Synced()).Should(BeClosed())
+		Eventually(r.Namespaces.Synced()).Should(BeClosed())
 		return r
 	}
 	create := func(name, tenant string) *entregav1.WebhookEndpoint {
@@ -264,9 +273,9 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 			Expect(plane.Client.Create(ctx, key)).To(Succeed())
 		}
 		r := start(expiringPages)
-		Expect(r.Subscribers(namespace, "", "order.created")).To(HaveLen(count))
+		Expect(r.Directory.Subscribers(namespace, "", "order.created")).To(HaveLen(count))
 		for i := range count {
-			Expect(r.Authenticate(token(i))).NotTo(BeNil())
+			Expect(r.Keys.Authenticate(token(i))).NotTo(BeNil())
 		}
 	})
 
@@ -277,7 +286,7 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 		gone := create("gone", "")
 		watches := &breakableWatches{}
 		r := start(watches.wrap)
-		before := r.ByName(namespace, "same")
+		before := r.Cache.ByName(namespace, "same")
 		Expect(before.Credentials.Secret).To(Equal("s"))
 
 		watches.opening.Lock()
@@ -285,9 +294,9 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 		createSecret("secretless")
 		Expect(plane.Client.Delete(ctx, gone)).To(Succeed())
 		watches.opening.Unlock()
-		Eventually(r.ByName).WithArguments(namespace, "gone").Should(BeNil())
-		Eventually(r.ByName).WithArguments(namespace, "secretless").Should(HaveField("Credentials.Secret", "s"))
-		Expect(slices.Contains(r.OfTenant(namespace, ""), before)).To(BeTrue())
+		Eventually(r.Cache.ByName).WithArguments(namespace, "gone").Should(BeNil())
+		Eventually(r.Cache.ByName).WithArguments(namespace, "secretless").Should(HaveField("Credentials.Secret", "s"))
+		Expect(slices.Contains(r.Directory.OfTenant(namespace, ""), &before.Entry)).To(BeTrue())
 	})
 
 	ginkgo.It("let other tenants pass a costly endpoint, and keep its own tenant's changes in order", func() {
@@ -301,13 +310,13 @@ var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, 
 		create("bystander", "small")
 		shown := make(chan bool, 1)
 		go func() {
-			for r.ByName(namespace, "bystander") == nil && sleep(ctx, 10*time.Millisecond) {
+			for r.Cache.ByName(namespace, "bystander") == nil && sleep.For(ctx, 10*time.Millisecond) {
 				continue
 			}
-			shown <- r.ByName(namespace, "later") != nil
+			shown <- r.Cache.ByName(namespace, "later") != nil
 		}()
 		Eventually(shown).WithTimeout(20 * time.Second).Should(Receive(BeFalse()))
 		release()
-		Eventually(r.ByName).WithArguments(namespace, "later").ShouldNot(BeNil())
+		Eventually(r.Cache.ByName).WithArguments(namespace, "later").ShouldNot(BeNil())
 	})
 })

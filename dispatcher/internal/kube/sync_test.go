@@ -1,4 +1,4 @@
-package registry
+package kube
 
 import (
 	"context"
@@ -27,30 +27,14 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
-func TestRegistry(t *testing.T) {
+func TestKube(t *testing.T) {
 	RegisterFailHandler(ginkgo.Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
-	ginkgo.RunSpecs(t, "Registry")
+	ginkgo.RunSpecs(t, "Kube")
 }
 
-var _ = ginkgo.DescribeTable("A key's scopes as people type them", func(scopes string, want ...Permission) {
-	key, err := parseKey(&corev1.Secret{Data: map[string][]byte{"scopes": []byte(scopes)}})
-	if len(want) == 0 {
-		Expect(err).To(MatchError(ContainSubstring("scopes")))
-		return
-	}
-	Expect(key.Grants, err).To(HaveLen(len(want)))
-	for _, permission := range want {
-		Expect(key.Grants[permission]).To(BeTrue())
-	}
-},
-	ginkgo.Entry(nil, "read\n", Read),
-	ginkgo.Entry(nil, "Publish, read", Publish, Read),
-	ginkgo.Entry(nil, "\uFEFFread\r\nmanage\r\n", Read, Manage),
-	ginkgo.Entry(nil, `["publish","manage"]`, Publish, Manage),
-	ginkgo.Entry(nil, "read,write"),
-	ginkgo.Entry(nil, " "),
-)
+// unopened stands in for the store in specs that never use it.
+func unopened() *store.Store { return &store.Store{} }
 
 var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
 	var (
@@ -58,7 +42,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		clk   = clocktesting.NewFakeClock(time.Now())
 		plane *testenv.ControlPlane
 		st    *store.Store
-		r     *Registry
+		r     *View
 	)
 	ginkgo.BeforeAll(func() {
 		var err error
@@ -67,15 +51,15 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		ginkgo.DeferCleanup(plane.Stop)
 		st = store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
 		ginkgo.DeferCleanup(st.Close)
-		r, err = New(Options{Config: plane.Config, Store: st, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
+		r, err = New(Options{Config: plane.Config, Store: st, ForgetTokens: func() {}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(st.Start(ctx, store.Hooks{Changed: r.Changed})).To(Succeed())
+		Expect(st.Start(ctx, store.Hooks{Changed: func(s webhook.EndpointState) { r.Reporter.Consider(&s) }})).To(Succeed())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
 		loop.Go(func() { r.Watch(running) })
 		loop.Go(func() { r.Reconcile(running) })
 		ginkgo.DeferCleanup(func() { stop(); loop.Wait() })
-		Eventually(r.Synced()).Should(BeClosed())
+		Eventually(r.Namespaces.Synced()).Should(BeClosed())
 	})
 	state := func(id string) (webhook.EndpointState, error) {
 		s, _, err := st.EndpointState(ctx, id)
@@ -115,17 +99,17 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Expect(st.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
 		for _, step := range []time.Duration{0, time.Hour - time.Second} {
 			clk.Step(step)
-			Expect(r.syncer.compare(ctx)).To(Succeed())
-			Expect(r.syncer.sync(ctx, lost.ID)).To(Succeed())
+			Expect(r.syncer.Compare(ctx)).To(Succeed())
+			Expect(r.syncer.Sync(ctx, lost.ID)).To(Succeed())
 			Expect(state(lost.ID)).To(HaveField("Deleted", false))
 		}
 		clk.Step(time.Second)
-		Expect(r.syncer.compare(ctx)).To(Succeed())
+		Expect(r.syncer.Compare(ctx)).To(Succeed())
 		Eventually(state).WithArguments(lost.ID).Should(HaveField("CutoffError", webhook.MessageDeleted))
 	})
 
-	// another runs a second registry, with a store of its own, as a ServiceAccount.
-	another := func(account string, served []string, wrap transport.WrapperFunc) (*Registry, *store.Store) {
+	// another runs a second view, with a store of its own, as a ServiceAccount.
+	another := func(account string, served []string, wrap transport.WrapperFunc) (*View, *store.Store) {
 		Expect(plane.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: account}})).To(Succeed())
 		identity, err := plane.ServiceAccount(ctx, "default", account)
 		Expect(err).NotTo(HaveOccurred())
@@ -134,7 +118,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		st := store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
 		ginkgo.DeferCleanup(st.Close)
 		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
-		r, err := New(Options{Config: config, Namespaces: served, Store: st, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
+		r, err := New(Options{Config: config, Namespaces: served, Store: st, ForgetTokens: func() {}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
@@ -154,28 +138,28 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		watches := &breakableWatches{}
 		allow("partial", "default")
 		r, st := another("partial", []string{"default", b}, watches.wrap)
-		Eventually(r.Synced()).Should(BeClosed())
-		Expect(r.Serves("default")).To(BeTrue())
-		Expect(r.Serves(b)).To(BeFalse())
+		Eventually(r.Namespaces.Synced()).Should(BeClosed())
+		Expect(r.Namespaces.Serves("default")).To(BeTrue())
+		Expect(r.Namespaces.Serves(b)).To(BeFalse())
 
 		unseen := webhook.EndpointLifecycle{ID: endpoint.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
 		Expect(st.Observe(ctx, unseen)).Error().NotTo(HaveOccurred())
 		for range 2 {
-			Expect(r.syncer.compare(ctx)).To(Succeed())
+			Expect(r.syncer.Compare(ctx)).To(Succeed())
 			clk.Step(2 * time.Hour)
-			Expect(r.syncer.sync(ctx, unseen.ID)).To(Succeed())
+			Expect(r.syncer.Sync(ctx, unseen.ID)).To(Succeed())
 		}
 		Expect(st.EndpointStatesByID(ctx, []string{unseen.ID})).To(HaveKeyWithValue(unseen.ID, HaveField("Deleted", false)))
 
 		allow("partial", b)
-		Eventually(r.Serves).WithArguments(b).Should(BeTrue())
+		Eventually(r.Namespaces.Serves).WithArguments(b).Should(BeTrue())
 
 		Expect(plane.Kubectl(ctx, "delete", "rolebinding", "partial", "-n", "default")).Error().NotTo(HaveOccurred())
 		Eventually(func() bool {
 			watches.expire()
-			return r.Serves("default")
+			return r.Namespaces.Serves("default")
 		}).Should(BeFalse())
-		Expect(r.Serves(b)).To(BeTrue())
+		Expect(r.Namespaces.Serves(b)).To(BeTrue())
 	})
 
 	ginkgo.It("does not take an endpoint that a new list lacks, or shows as another object, for deleted", func() {
@@ -198,9 +182,9 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		replaced = create("replaced")
 		watches.opening.Unlock()
 
-		Eventually(r.ByName).WithArguments("default", "absent").Should(BeNil())
+		Eventually(r.Cache.ByName).WithArguments("default", "absent").Should(BeNil())
 		Eventually(stored).WithArguments(replaced).Should(HaveField("UID", string(replaced.UID)))
-		Expect(r.syncer.sync(ctx, endpoint.IDOf(absent))).To(Succeed())
+		Expect(r.syncer.Sync(ctx, endpoint.IDOf(absent))).To(Succeed())
 		Expect(stored(absent)).To(HaveField("Deleted", false))
 		Expect(stored(replaced)).To(HaveField("CutoffError", ""))
 	})

@@ -1,7 +1,5 @@
-// Package registry is the dispatcher's view of Kubernetes: endpoints, API keys, event types and sources from watches, kept
-// in step with the store, and status reported back. While the API server is down it goes on
-// answering from what it last saw.
-package registry
+// Package kube assembles the dispatcher's view of Kubernetes from the packages below it, which hold its only client.
+package kube
 
 import (
 	"context"
@@ -9,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,65 +15,116 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/apikeys"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/internalfields"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/audit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/identity"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/status"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/suspension"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
-// Options configure a Registry.
+// Options configure a View.
 type Options struct {
 	Config *rest.Config
 	// Namespaces is empty for all.
 	Namespaces []string
 	Defaults   endpoint.Defaults
 	Store      *store.Store
-	// OnChange is told of each endpoint whose snapshot has been replaced or removed. Several goroutines call it at once.
+	// OnChange is told of each endpoint for which Endpoint may have a new answer. Several goroutines call it at once.
 	OnChange func(endpointID string)
+	// ForgetTokens drops what has been read of tokens, after a ledger has changed the store.
+	ForgetTokens func()
 	// Waited hears of each wait to decode a payload. It may be nil.
 	Waited fair.Observer
 	Clock  clock.PassiveClock
 	Logger logr.Logger
 }
 
-// Registry is safe for concurrent use.
-type Registry struct {
-	opts   Options
-	client client.WithWatch
-	// listings has a key for each watched namespace, and never changes.
-	listings    map[string]*namespaceListings
-	synced      chan struct{}
-	closeSynced sync.Once
-	builder     *entryBuilder
-	// decoding counts the bytes of the large payloads that schemas, tags and filters are reading.
-	decoding *fair.Pool
-	reads    singleflight.Group
-	syncer   *syncer
-	reporter *reporter
-	auditor  *auditor
-	types    eventtype.Catalogue
-	fields   *InternalFields
+// View has the parts that follow Kubernetes, connected to each other. Each is safe for concurrent use.
+type View struct {
+	// Client reaches the API server directly.
+	Client         client.WithWatch
+	Namespaces     *watch.Namespaces
+	Cache          *watch.Cache
+	Directory      *directory.Directory
+	Keys           *apikeys.Keyring
+	Sources        *sources.Index
+	EventTypes     *eventtype.Catalogue
+	InternalFields *internalfields.Fields
+	Suspensions    *suspension.Tenants
+	Identities     *identity.Keeper
+	Reporter       *status.Reporter
 
-	suspensions suspensions
-	identities  Identities
-
-	mu     sync.RWMutex
-	byName map[client.ObjectKey]*Entry
-	byID   map[string]*Entry
-	routes map[route][]*Entry
-	// namespaces has those that have endpoints.
-	namespaces map[string]*namespaceIndex
-	arrived    int64
-	secrets    secretCache
-	// users has the endpoints that depend on each Secret, by name.
-	users   map[client.ObjectKey][]*Entry
-	keys    keyring
-	sources sources
+	syncer  *status.Syncer
+	auditor *audit.Auditor
+	logger  logr.Logger
 }
 
-// New does not contact the API server.
-func New(opts Options) (*Registry, error) {
+// New does not contact the API server or use the store.
+func New(opts Options) (*View, error) {
+	api, err := newClient(&opts)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{
+		Client: api, Namespaces: watch.NewNamespaces(opts.Namespaces), Directory: directory.New(opts.Waited),
+		Keys: apikeys.NewKeyring(), Sources: &sources.Index{}, EventTypes: &eventtype.Catalogue{}, logger: opts.Logger,
+	}
+	changed := func(entries []*directory.Entry) {
+		for _, e := range entries {
+			opts.OnChange(e.ID)
+		}
+	}
+	v.InternalFields = internalfields.New(v.EventTypes, opts.Store.Fields(), opts.Logger)
+	v.Suspensions = &suspension.Tenants{Store: opts.Store, OnChange: func(of webhook.Scope) { changed(v.Directory.OfTenant(of.Namespace, of.Tenant)) }}
+	v.Identities = identity.New(identity.Options{
+		Store: opts.Store, Client: api, Serves: v.Namespaces.Serves, Logger: opts.Logger,
+		StoreChanged: func(ctx context.Context) error {
+			opts.ForgetTokens()
+			return errors.Join(v.Suspensions.Read(ctx), v.InternalFields.Refresh(ctx))
+		},
+		OnChange: func(namespace string) {
+			var all []*directory.Entry
+			v.Directory.EachTenant(namespace, func(_ string, some []*directory.Entry) { all = append(all, some...) })
+			changed(all)
+		},
+	})
+	v.Cache = watch.NewCache(watch.Options{
+		Client: api, Defaults: opts.Defaults, Directory: v.Directory, Keys: v.Keys, Sources: v.Sources, Identities: v.Identities,
+		Clock: opts.Clock, Logger: opts.Logger,
+		OnWatchUpdate: func(obj *entregav1.WebhookEndpoint) { v.auditor.OnWatchUpdate(obj) },
+		OnWatchDelete: func(e *watch.Endpoint, deleted bool) {
+			if deleted {
+				v.syncer.QueueDeletion(e.EndpointLifecycle)
+			}
+			v.auditor.OnWatchDelete(e.Object, deleted)
+		},
+		OnChange: func(id string) {
+			opts.OnChange(id)
+			v.syncer.Enqueue(id)
+		},
+	})
+	v.Reporter = status.NewReporter(v.Cache, opts.Store, api)
+	v.syncer = status.NewSyncer(status.SyncerOptions{
+		Store: opts.Store, Namespaces: v.Namespaces, Cache: v.Cache, Directory: v.Directory, Reporter: v.Reporter,
+		Confirm: v.Identities.ConfirmUnlessGone, Clock: opts.Clock,
+	})
+	v.auditor = audit.New(audit.Options{
+		Store: opts.Store, Client: api, Namespaces: v.Namespaces, Cache: v.Cache, Directory: v.Directory, Identities: v.Identities,
+		Clock: opts.Clock, Logger: opts.Logger,
+	})
+	return v, nil
+}
+
+func newClient(opts *Options) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
 		return nil, err
@@ -90,122 +138,48 @@ func New(opts Options) (*Registry, error) {
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpoint.DispatcherManager})
-	if err != nil {
-		return nil, err
-	}
-	r := &Registry{
-		opts: opts, client: c, listings: newListings(opts.Namespaces), synced: make(chan struct{}), identities: identitiesByName{},
-		builder:  &entryBuilder{defaults: opts.Defaults, clock: opts.Clock},
-		decoding: fair.NewPool("filter_memory", decodingBytes, opts.Waited),
-		byName:   map[client.ObjectKey]*Entry{}, byID: map[string]*Entry{}, routes: map[route][]*Entry{},
-		namespaces: map[string]*namespaceIndex{},
-		secrets:    secretCache{}, users: map[client.ObjectKey][]*Entry{}, keys: newKeyring(), sources: sources{},
-	}
-	r.syncer, r.reporter = newSyncer(r), newReporter(r)
-	r.auditor = newAuditor(r)
-	r.fields = newInternalFields(&r.types, opts.Store.Fields(), opts.Logger)
-	return r, nil
+	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpoint.DispatcherManager})
 }
 
 // Watch fills the cache until ctx ends. It does not use the store.
-func (r *Registry) Watch(ctx context.Context) {
-	ctx = logr.NewContext(ctx, r.opts.Logger)
+func (v *View) Watch(ctx context.Context) {
+	v.Cache.Watch(logr.NewContext(ctx, v.logger), v.Namespaces, v.EventTypes)
+}
+
+// Reconcile keeps the store and Kubernetes in step, from when the cache is synced until ctx ends. The store must have started.
+func (v *View) Reconcile(ctx context.Context) {
+	ctx = logr.NewContext(ctx, v.logger)
+	select {
+	case <-ctx.Done():
+	case <-v.Namespaces.Synced():
+	}
 	var loops sync.WaitGroup
-	loops.Go(func() { r.watchEndpointsAndSecrets(ctx) })
-	loops.Go(func() { r.watchSources(ctx) })
-	r.watchEventTypes(ctx)
+	for _, run := range []func(context.Context){v.Identities.Run, v.syncer.Run, v.Reporter.Run, v.auditor.Run, v.InternalFields.Run, v.Suspensions.Follow} {
+		loops.Go(func() { run(ctx) })
+	}
 	loops.Wait()
 }
 
-// Reconcile keeps the store and the statuses in step, from when the cache is synced until ctx ends.
-func (r *Registry) Reconcile(ctx context.Context) {
-	ctx = logr.NewContext(ctx, r.opts.Logger)
-	select {
-	case <-ctx.Done():
-	case <-r.synced:
+// Endpoint returns an endpoint for sending. It is blocked, as if paused, while its namespace is not confirmed or its tenant is suspended.
+func (v *View) Endpoint(id string) (*webhook.Endpoint, bool) {
+	var reason string
+	e := v.Directory.ByID(id)
+	switch {
+	case e == nil:
+		return nil, false
+	case !v.Identities.Confirmed(e.Namespace):
+		reason = "The namespace's history is being checked against its ledger."
+	case v.Suspensions.Suspended(e.Namespace, e.Tenant):
+		reason = "The tenant is suspended."
+	default:
+		return &e.Endpoint, true
 	}
-	var reporting sync.WaitGroup
-	reporting.Go(func() { r.reporter.run(ctx) })
-	reporting.Go(func() { r.auditor.run(ctx) })
-	reporting.Go(func() { r.fields.run(ctx) })
-	r.syncer.run(ctx)
-	reporting.Wait()
+	blocked := e.Endpoint
+	blocked.Blocked = reason
+	return &blocked, true
 }
 
-// Client reaches the API server directly.
-func (r *Registry) Client() client.Client { return r.client }
-
-// Defaults are the installation's.
-func (r *Registry) Defaults() endpoint.Defaults { return r.opts.Defaults }
-
-// Changed is the store's hook of that name.
-func (r *Registry) Changed(state webhook.EndpointState) { r.reporter.consider(&state) }
-
-// ByID returns an endpoint from the cache, or nil.
-func (r *Registry) ByID(id string) *Entry {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.byID[id]
-}
-
-// ByName returns an endpoint from the cache, or nil.
-func (r *Registry) ByName(namespace, name string) *Entry {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.byName[client.ObjectKey{Namespace: namespace, Name: name}]
-}
-
-// Endpoint returns an endpoint's snapshot for sending, which is blocked while its tenant is suspended.
-func (r *Registry) Endpoint(id string) (*webhook.Endpoint, bool) {
-	if e := r.ByID(id); e != nil {
-		return r.forSending(e), true
-	}
-	return nil, false
-}
-
-// Select returns the endpoints that keep accepts, in no order.
-func (r *Registry) Select(keep func(*Entry) bool) []*Entry {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	var entries []*Entry
-	for _, e := range r.byID {
-		if keep(e) {
-			entries = append(entries, e)
-		}
-	}
-	return entries
-}
-
-// Endpoints returns every snapshot.
-func (r *Registry) Endpoints() []*webhook.Endpoint {
-	var endpoints []*webhook.Endpoint
-	for _, e := range r.Select(func(*Entry) bool { return true }) {
-		endpoints = append(endpoints, &e.Endpoint)
-	}
-	return endpoints
-}
-
-// Live reads an endpoint from the API server, in a read that concurrent callers share. It returns
-// nil for one that does not exist.
-func (r *Registry) Live(ctx context.Context, namespace, name string) (*Entry, error) {
-	key, read := namespace+"/"+name, func() (any, error) { return r.read(context.WithoutCancel(ctx), namespace, name) }
-	result, err, shared := r.reads.Do(key, read)
-	if shared && err == nil {
-		// That read may have begun before the caller's own write. The next one cannot have.
-		result, err, _ = r.reads.Do(key, read)
-	}
-	entry, _ := result.(*Entry)
-	return entry, err
-}
-
-func (r *Registry) read(ctx context.Context, namespace, name string) (*Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	key, obj := client.ObjectKey{Namespace: namespace, Name: name}, &entregav1.WebhookEndpoint{}
-	if err := r.client.Get(ctx, key, obj); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	programs := r.builder.compile(&obj.Spec)
-	return r.builder.build(obj, programs, r.secretsOf(namespace, endpoint.SecretNames(obj)), r.ByName(namespace, name)), nil
+// WriteSourceStatus is status.Patch for an EventSource.
+func (v *View) WriteSourceStatus(ctx context.Context, before, after *entregav1.EventSource) (written bool, err error) {
+	return status.Patch(ctx, v.Client, before, after)
 }

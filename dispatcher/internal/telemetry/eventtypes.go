@@ -6,7 +6,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
-// TypeOutcome is what an event's type made of it.
+// TypeOutcome is the result of applying an event's type to the event.
 type TypeOutcome string
 
 // The outcomes of checking a payload against its schema, and of making a tag.
@@ -28,7 +28,7 @@ var (
 // Validated counts a payload that was checked against a schema.
 func (t *Telemetry) Validated(outcome TypeOutcome) { t.validations[string(outcome)].Inc() }
 
-// Tagged counts a tag that a type was to give.
+// Tagged counts a try at adding a type's tag to an event.
 func (t *Telemetry) Tagged(outcome TypeOutcome) { t.typeTags[string(outcome)].Inc() }
 
 func emitEventTypes(emit emitter, catalogue *eventtype.Catalogue) {

@@ -24,7 +24,8 @@ func (h heaviest) add(o fair.Owner) {
 		return
 	}
 	for other := range h {
-		if h[other]--; h[other] == 0 {
+		h[other]--
+		if h[other] == 0 {
 			delete(h, other)
 		}
 	}

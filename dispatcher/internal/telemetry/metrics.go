@@ -110,7 +110,7 @@ func (t *Telemetry) Published(events int, receipts []webhook.Receipt, took time.
 	}
 }
 
-// Committed is the store's hook of that name.
+// Committed counts a transaction of the store's writer.
 func (t *Telemetry) Committed(_ int, took time.Duration, err error) {
 	t.commitSeconds.Observe(took.Seconds())
 	if err != nil {
@@ -120,7 +120,7 @@ func (t *Telemetry) Committed(_ int, took time.Duration, err error) {
 	}
 }
 
-// Transformed is the scheduler's hook of that name.
+// Transformed counts a transform that was applied to an event.
 func (t *Telemetry) Transformed(err error) {
 	if err != nil {
 		t.transforms["failed"].Inc()

@@ -74,16 +74,19 @@ func (t *Telemetry) Waited(resource string, o fair.Owner, waited time.Duration, 
 	if !granted {
 		s.throttled.WithLabelValues(resource).Inc()
 	}
-	if first := s.count(resource, o, waited, granted); first {
+	first := s.count(resource, o, waited, granted)
+	if first {
 		s.clock.AfterFunc(reportEvery, func() { s.report(resource) })
 	}
 }
 
+// count adds a wait, and reports whether it is the first since the last report.
 func (s *shares) count(resource string, o fair.Owner, waited time.Duration, granted bool) (first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.contended[resource]
-	if first = c == nil; first {
+	first = c == nil
+	if first {
 		c = &contention{namespaces: heaviest{}, tenants: heaviest{}, members: heaviest{}}
 		s.contended[resource] = c
 	}
@@ -115,7 +118,7 @@ func (s *shares) report(resource string) {
 	}
 }
 
-// describe lists the top owners with their counts, each named down to so many levels.
+// describe lists the top owners with their counts, each named by the first levels of namespace, tenant and member.
 func describe(h heaviest, levels int) string {
 	var items []string
 	for _, o := range h.top() {

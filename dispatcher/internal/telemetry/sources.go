@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 )
 
 var (
@@ -28,16 +28,16 @@ func (t *Telemetry) SourceMessages(accepted, repeated, rejected int) {
 }
 
 // emitSources goes by the statuses, so every replica shows the same, whichever reads the source.
-func emitSources(emit emitter, sources []*registry.Source) {
-	ready := func(s *registry.Source) int {
+func emitSources(emit emitter, list []*sources.Source) {
+	ready := func(s *sources.Source) int {
 		if meta.IsStatusConditionTrue(s.Object.Status.Conditions, entregav1.ConditionReady) {
 			return 1
 		}
 		return 0
 	}
-	sources = slices.DeleteFunc(sources, func(s *registry.Source) bool { return s.Object.Spec.Paused })
-	slices.SortStableFunc(sources, func(a, b *registry.Source) int { return ready(a) - ready(b) })
-	for _, s := range sources[:min(len(sources), maxNamed)] {
+	list = slices.DeleteFunc(list, func(s *sources.Source) bool { return s.Object.Spec.Paused })
+	slices.SortStableFunc(list, func(a, b *sources.Source) int { return ready(a) - ready(b) })
+	for _, s := range list[:min(len(list), maxNamed)] {
 		emit(sourceUpDesc, float64(ready(s)), s.Object.Namespace, s.Object.Name)
 		status, stalled := &s.Object.Status, 0.0
 		if !status.BacklogUnknown {

@@ -6,16 +6,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 )
 
 var _ = It("has no series for a source's unknown backlog, and marks a stalled source", func() {
-	source := func(name string, status entregav1.EventSourceStatus, ready metav1.ConditionStatus, reason string) *registry.Source {
+	source := func(name string, status entregav1.EventSourceStatus, ready metav1.ConditionStatus, reason string) *sources.Source {
 		status.Conditions = []metav1.Condition{{Type: entregav1.ConditionReady, Status: ready, Reason: reason}}
-		return &registry.Source{Object: &entregav1.EventSource{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Status: status}}
+		return &sources.Source{Object: &entregav1.EventSource{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Status: status}}
 	}
 	got := series{}
-	emitSources(got.emit, []*registry.Source{
+	emitSources(got.emit, []*sources.Source{
 		source("empty", entregav1.EventSourceStatus{}, metav1.ConditionTrue, "Ready"),
 		source("uncounted", entregav1.EventSourceStatus{BacklogUnknown: true}, metav1.ConditionTrue, "Ready"),
 		source("stuck", entregav1.EventSourceStatus{Backlog: 7}, metav1.ConditionFalse, entregav1.ReasonStalled),

@@ -10,15 +10,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
 const (
 	// maxNamed bounds the series that name an endpoint, for each state, and those that name a namespace.
 	maxNamed = 100
-	// readingRest is how many times its own duration a reading of the store is reused.
-	readingRest    = 20
+	// reuseFactor limits the load of scrapes: a reading of the store is reused for this many times as long as it took.
+	reuseFactor    = 20
 	readingTimeout = 5 * time.Second
 )
 
@@ -38,10 +41,12 @@ var (
 
 // Sources are what the gauges are read from at each scrape.
 type Sources struct {
-	Store    *store.Store
-	Registry *registry.Registry
-	Load     func() (requests, lanes int)
-	Clock    clock.PassiveClock
+	Store        *store.Store
+	Directory    *directory.Directory
+	EventTypes   *eventtype.Catalogue
+	EventSources *sources.Index
+	Load         func() (requests, lanes int)
+	Clock        clock.PassiveClock
 }
 
 // Gauges reports the store as down until it is given its sources.
@@ -61,11 +66,11 @@ func (t *Telemetry) NewGauges() *Gauges {
 	return g
 }
 
-// Watch starts reading from sources.
-func (g *Gauges) Watch(sources Sources) {
+// Watch gives the gauges their sources.
+func (g *Gauges) Watch(from Sources) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.sources = &sources
+	g.sources = &from
 }
 
 // Describe implements prometheus.Collector.
@@ -94,10 +99,10 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	requests, lanes := g.sources.Load()
 	emit(inFlightDesc, float64(requests))
 	emit(lanesDesc, float64(lanes))
-	troubled, total := g.sources.Registry.Troubled("")
+	troubled, total := g.sources.Directory.Troubled("")
 	emitEndpoints(emit, troubled, total)
-	emitEventTypes(emit, g.sources.Registry.EventTypes())
-	emitSources(emit, g.sources.Registry.Sources(""))
+	emitEventTypes(emit, g.sources.EventTypes)
+	emitSources(emit, g.sources.EventSources.List(""))
 	if err := g.readStore(); err != nil {
 		emit(storeUpDesc, 0)
 		return
@@ -122,7 +127,7 @@ func (g *Gauges) readStore() (err error) {
 		return err
 	}
 	if g.space, err = g.sources.Store.Space(ctx); err == nil {
-		g.freshUntil = began.Add(readingRest * time.Since(began))
+		g.freshUntil = began.Add(reuseFactor * time.Since(began))
 	}
 	return err
 }
@@ -152,21 +157,21 @@ func emitBacklogs(emit emitter, backlogs map[string]store.Backlog, now time.Time
 }
 
 // emitEndpoints counts every endpoint that is not among entries as healthy.
-func emitEndpoints(emit emitter, entries []*registry.Entry, total int) {
-	byState := map[registry.Health][]*registry.Entry{registry.Paused: nil, registry.Degraded: nil, registry.Disabled: nil, registry.NotReady: nil}
+func emitEndpoints(emit emitter, entries []*directory.Entry, total int) {
+	byState := map[endpoint.Health][]*directory.Entry{endpoint.HealthPaused: nil, endpoint.HealthDegraded: nil, endpoint.HealthDisabled: nil, endpoint.HealthNotReady: nil}
 	for _, e := range entries {
-		if state := e.Health(); state != registry.Healthy {
+		if state := e.Health(); state != endpoint.HealthHealthy {
 			byState[state], total = append(byState[state], e), total-1
 		}
 	}
-	emit(endpointsDesc, float64(total), string(registry.Healthy))
+	emit(endpointsDesc, float64(total), string(endpoint.HealthHealthy))
 	for state, members := range byState {
 		emit(endpointsDesc, float64(len(members)), string(state))
-		if state == registry.Paused {
+		if state == endpoint.HealthPaused {
 			continue
 		}
 		// The latest disables come first, so that old ones which nobody clears cannot hide a new one.
-		slices.SortFunc(members, func(a, b *registry.Entry) int {
+		slices.SortFunc(members, func(a, b *directory.Entry) int {
 			return cmp.Or(b.DisabledAt.Compare(a.DisabledAt), cmp.Compare(a.ID, b.ID))
 		})
 		for _, e := range members[:min(len(members), maxNamed)] {

@@ -9,10 +9,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -32,21 +31,21 @@ func (s series) emit(desc *prometheus.Desc, value float64, labels ...string) {
 }
 
 var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the latest disables first, and counts all", func() {
-	var entries []*registry.Entry
+	var entries []*directory.Entry
 	for i := range 10_000 {
-		e := &registry.Entry{Object: &entregav1.WebhookEndpoint{}}
+		e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}}
 		e.Namespace, e.Name, e.ID, e.Policy.WarnAfter = "shop", fmt.Sprint(i), fmt.Sprint(i), 30
 		switch i % 5 {
 		case 0:
-			e.Object.Status.FailureCount = 29
+			e.ReportedFailures = 29
 		case 1:
-			e.Object.Status.FailureCount = 30
+			e.ReportedFailures = 30
 		case 2:
 			e.Blocked = "A Secret is missing."
 		case 3:
-			e.Object.Status.DisabledAt, e.DisabledReason = &metav1.Time{}, webhook.Manual
+			e.DisabledAt, e.DisabledReason = time.Unix(1, 0), webhook.Manual
 		case 4:
-			e.Object.Status.DisabledAt, e.DisabledReason, e.DisabledAt = &metav1.Time{}, webhook.TooManyFailures, time.Unix(int64(i), 0)
+			e.DisabledReason, e.DisabledAt = webhook.TooManyFailures, time.Unix(int64(i), 0)
 		}
 		entries = append(entries, e)
 	}

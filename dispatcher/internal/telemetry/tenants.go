@@ -15,7 +15,7 @@ type Tenants struct {
 	oldestErasure                  prometheus.Gauge
 }
 
-// NewTenants may be called once. suspended counts the suspended tenants.
+// NewTenants registers them, and may be called once. suspended counts the suspended tenants.
 func (t *Telemetry) NewTenants(suspended func() int) *Tenants {
 	metrics := promauto.With(t.registry)
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "entrega_tenants_suspended", Help: "Tenants that are suspended, offboarded ones included."},
@@ -43,5 +43,5 @@ func (t *Tenants) TokenChecked(err error) {
 	}
 }
 
-// OldestErasure takes zero if none is unfinished.
+// OldestErasure sets the age of the oldest unfinished erasure, which is zero if there is none.
 func (t *Tenants) OldestErasure(age time.Duration) { t.oldestErasure.Set(age.Seconds()) }

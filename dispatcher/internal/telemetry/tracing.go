@@ -75,8 +75,8 @@ func (t *Telemetry) Close(ctx context.Context) error {
 	return t.provider.Shutdown(ctx)
 }
 
-// continued reads a stored trace: the traceparent, then a space and the tracestate if there is one.
-func continued(ctx context.Context, stored string) context.Context {
+// withStoredTrace continues a stored trace: the traceparent, then a space and the tracestate if there is one.
+func withStoredTrace(ctx context.Context, stored string) context.Context {
 	parent, state, _ := strings.Cut(stored, " ")
 	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceparent: parent, tracestate: state})
 }
@@ -98,7 +98,7 @@ func (t *Telemetry) StartPublish(ctx context.Context, namespace string, events [
 	if t.tracer == nil {
 		return "", func([]webhook.Receipt, error) {}
 	}
-	ctx, span := t.tracer.Start(continued(ctx, events[0].Trace), "publish", trace.WithSpanKind(trace.SpanKindServer),
+	ctx, span := t.tracer.Start(withStoredTrace(ctx, events[0].Trace), "publish", trace.WithSpanKind(trace.SpanKindServer),
 		trace.WithAttributes(attribute.String("entrega.namespace", namespace), attribute.Int("entrega.events", len(events))))
 	return storedTrace(ctx), func(receipts []webhook.Receipt, err error) {
 		if err != nil {
@@ -112,7 +112,7 @@ func (t *Telemetry) StartPublish(ctx context.Context, namespace string, events [
 
 func (t *Telemetry) traceAttempts(send Send) Send {
 	return func(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
-		ctx, span := t.tracer.Start(continued(ctx, job.Trace), "attempt", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
+		ctx, span := t.tracer.Start(withStoredTrace(ctx, job.Trace), "attempt", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 			attribute.String("entrega.namespace", ep.Namespace), attribute.String("entrega.endpoint", ep.Name),
 			attribute.String("entrega.event.id", job.EventID), attribute.String("entrega.delivery.id", job.DeliveryID),
 			attribute.String("entrega.field", job.Field), attribute.Int("entrega.attempt", job.Attempt)))

@@ -19,7 +19,7 @@ const (
 	EndpointCreated Action = "endpoint.created"
 	EndpointUpdated Action = "endpoint.updated"
 	EndpointDeleted Action = "endpoint.deleted"
-	// EndpointAutoDisabled is Entrega's own doing. A disable by hand is an update.
+	// EndpointAutoDisabled is a disable by Entrega itself. A disable by hand is an update.
 	EndpointAutoDisabled Action = "endpoint.disabled"
 	EndpointRecovered    Action = "endpoint.recovered"
 	SecretRead           Action = "secret.read"
@@ -66,7 +66,7 @@ func (c Changes) With(key string, from, to any) Changes {
 // values go, so a setting that is added later is erased without being listed.
 var impersonalKeys = []string{"active", "paused", "suspended", "disabledReason", "tokenId", "scopes", "expiresAt", "since", "until", "includeMissed", "created"}
 
-// Erase leaves of most changes only the fact that they happened, and reports whether it has removed anything.
+// Erase removes the values of all changes but the impersonal ones, keeps their keys, and reports whether it has removed anything.
 func (c Changes) Erase() (erased bool) {
 	isSet := func(value json.RawMessage) bool { return value != nil && string(value) != "null" }
 	for key, change := range c {

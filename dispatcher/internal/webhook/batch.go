@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"strings"
-	"time"
 
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/transform"
@@ -10,12 +9,6 @@ import (
 
 // FieldBatch stands in a request's headers for the fields of a batch's members.
 const FieldBatch = "entrega.batch"
-
-// BatchLimits say when a batch goes. MaxEvents is 0 for an endpoint that gets one event a request.
-type BatchLimits struct {
-	MaxEvents, MaxBytes int
-	MaxWait             time.Duration
-}
 
 // Batch is the deliveries that go together on every attempt. It is stored before the first.
 type Batch struct {

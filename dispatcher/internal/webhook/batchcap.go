@@ -3,6 +3,8 @@ package webhook
 import (
 	"fmt"
 	"hash/fnv"
+
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // BatchCap is the size that an endpoint's batches keep to, because its receiver has refused a larger one.
@@ -29,7 +31,7 @@ func (c BatchCap) Tightened(next BatchCap) BatchCap {
 }
 
 // Limits returns the limits of an endpoint's new batches.
-func (c BatchCap) Limits(ep *Endpoint) BatchLimits {
+func (c BatchCap) Limits(ep *Endpoint) endpoint.BatchLimits {
 	limits := ep.Policy.Batch
 	if c.Bytes > 0 && c == NewBatchCap(ep, c.Bytes) {
 		limits.MaxBytes = min(limits.MaxBytes, c.Bytes)

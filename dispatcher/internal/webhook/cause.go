@@ -8,7 +8,7 @@ import (
 // TimeoutPrefix begins the error of an attempt that ran into its deadline.
 const TimeoutPrefix = "timeout"
 
-// How the error of an attempt begins that a broker has answered.
+// These begin the error of an attempt that a broker has refused.
 const (
 	BrokerLoginPrefix   = "broker refused the credentials"
 	BrokerMissingPrefix = "broker has no such destination"

@@ -2,7 +2,7 @@ package webhook
 
 import "slices"
 
-// Counts are what happened in a stretch of time. The zero value is nothing.
+// Counts are the totals of a period.
 type Counts struct {
 	// Events were accepted, and Bytes is the length of their payloads. Both include the internal ones.
 	Events, Bytes                 int64
@@ -72,7 +72,7 @@ func (l *Latency) Mean() int64 {
 	return (l.Sum + count/2) / count
 }
 
-// Percentile estimates the duration that so many percent do not exceed. The estimate lies in the same bucket as the true value.
+// Percentile estimates the duration that the given percentage of attempts do not exceed. The estimate lies in the same bucket as the true value.
 func (l *Latency) Percentile(percent int64) int64 {
 	rank := (l.count()*percent + 99) / 100
 	var low int64

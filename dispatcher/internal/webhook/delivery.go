@@ -2,8 +2,11 @@ package webhook
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // Status is where a delivery stands.
@@ -127,4 +130,19 @@ func Excerpt(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// NextRetry returns when to try again after an attempt, or zero if it succeeded or was the last.
+// spread, from -1 to 1, places the gap within the jitter.
+func (a Attempt) NextRetry(p *endpoint.Policy, spread float64) time.Time {
+	if a.Succeeded() || a.Number > len(p.Intervals) {
+		return time.Time{}
+	}
+	gap := p.Intervals[a.Number-1]
+	gap += time.Duration(float64(gap) * spread * float64(p.JitterPercent) / 100)
+	asksToWait := a.ResponseStatus == http.StatusTooManyRequests || a.ResponseStatus == http.StatusServiceUnavailable
+	if p.HonorRetryAfter && asksToWait {
+		gap = max(gap, min(a.RetryAfter, slices.Max(p.Intervals)))
+	}
+	return a.EndedAt().Add(gap)
 }

@@ -1,11 +1,10 @@
 package webhook
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/entrega-dev/entrega/internal/signature"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
@@ -34,57 +33,18 @@ type Endpoint struct {
 	Events []string
 	// Filter is nil when there is none, or when it does not compile and Blocked says so.
 	Filter Filter
-	// Transform is nil likewise.
+	// Transform is nil in the same cases.
 	Transform *transform.Transform
 	// Blocked says why deliveries must wait without using attempts (paused, a missing Secret).
 	// It is empty when they may go.
 	Blocked     string
-	Policy      Policy
-	Credentials Credentials
+	Policy      endpoint.Policy
+	Credentials endpoint.Credentials
 }
 
 // Filter decides whether an endpoint wants an event.
 type Filter interface {
 	Match(field, tenant string, payload []byte) (bool, error)
-}
-
-// Credentials is how an endpoint's requests are signed and authenticated.
-type Credentials struct {
-	// Secret is empty when the endpoint's Secrets could not be resolved.
-	Secret string
-	// Previous also signs until PreviousUntil, or without end if that is zero.
-	Previous      string
-	PreviousUntil time.Time
-	// Ed25519 is true if both secrets are private keys.
-	Ed25519 bool
-	// Signatures are sent beside Entrega's own. It is nil for none.
-	Signatures *signature.Set
-	Headers    http.Header
-	TLS        TLS
-	// OAuth2 is nil unless the endpoint uses it.
-	OAuth2 *OAuth2
-	// Login is for a broker.
-	Login Login
-}
-
-// Login is a user's name and password, or an access key's id and secret. The zero value is none.
-type Login struct{ Name, Secret string }
-
-// TLS holds PEM text. The zero value trusts the system's roots and presents no certificate.
-type TLS struct {
-	CA, Certificate, Key string
-	// SystemRoots trusts the system's roots as well as CA.
-	SystemRoots bool
-}
-
-// OAuth2 describes a client-credentials grant.
-type OAuth2 struct {
-	TokenURL     string
-	ClientID     string
-	ClientSecret string
-	Scopes       []string
-	// Params are extra form values of the token request.
-	Params map[string]string
 }
 
 // Subscribes reports whether one of the endpoint's patterns matches field. A tenant's endpoint must name an

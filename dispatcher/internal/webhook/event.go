@@ -42,7 +42,7 @@ type Publication struct {
 	// Trace is the publisher's W3C traceparent, or empty.
 	Trace   string
 	Targets []Target
-	// Unreadable is set in place of the rest for a source's message that is no event.
+	// Unreadable is the only field set if a source's message could not be read as an event.
 	Unreadable *Error
 }
 

@@ -41,11 +41,11 @@ func ParseID(prefix, text string) (string, bool) {
 	return prefix + rest, true
 }
 
-// timeOfID returns otherwise for text that is no id.
-func timeOfID(id string, otherwise time.Time) time.Time {
+// timeOfID returns the time in an id, or fallback if the text is not an id.
+func timeOfID(id string, fallback time.Time) time.Time {
 	parsed, err := ulid.Parse(id[max(len(id)-ulid.EncodedSize, 0):])
 	if err != nil {
-		return otherwise.UTC()
+		return fallback.UTC()
 	}
 	return parsed.Timestamp().UTC()
 }

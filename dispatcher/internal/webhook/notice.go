@@ -15,7 +15,7 @@ const (
 // IsOperational reports whether field is reserved for Entrega's own events. Nobody else may publish it.
 func IsOperational(field string) bool { return strings.HasPrefix(field, "entrega.") }
 
-// Notice is the occasion for an operational event.
+// Notice describes a change that Entrega publishes as an operational event.
 type Notice struct {
 	Field    string
 	Endpoint EndpointState

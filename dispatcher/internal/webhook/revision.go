@@ -14,7 +14,7 @@ import (
 // Setting is one of an endpoint's settings as the audit trail shows it.
 type Setting struct {
 	Value json.RawMessage `json:"v,omitempty"`
-	// Digest, where Value is not all of the setting, tells whether it has changed.
+	// Digest is set if Value leaves out part of the setting, and shows when that part changes.
 	Digest string `json:"d,omitempty"`
 }
 
@@ -42,7 +42,7 @@ func (s Settings) ChangesTo(later Settings) Changes {
 	return changes
 }
 
-// Erase leaves of most settings only enough to tell a later change.
+// Erase replaces all values but the impersonal ones with digests, which are enough to detect a later change.
 func (s Settings) Erase() {
 	for key, setting := range s {
 		if setting.Value != nil && !slices.Contains(impersonalKeys, key) {
@@ -129,7 +129,7 @@ func (s *ObservedRevision) Follow(known *Revision, trailBegan time.Time) ([]Audi
 	return lines, &next
 }
 
-// updates has a line for each actor, since one observation may hold several changes.
+// updates returns a line for each actor, since one observation may hold several changes.
 func (s *ObservedRevision) updates(changes Changes) []AuditLine {
 	var lines, disabled []AuditLine
 	if active, ok := changes["active"]; ok && s.DisabledReason != "" {
@@ -156,5 +156,5 @@ func (s *ObservedRevision) line(actor string, action Action, changes Changes) Au
 	return AuditLine{Actor: actor, Action: action, Tenant: s.Tenant, EndpointID: s.EndpointID, Changes: changes}
 }
 
-// Awaits reports whether REST may be about to record a line of the observation's.
+// Awaits reports whether REST may be about to record one of the observation's lines itself.
 func (s *ObservedRevision) Awaits(line AuditLine) bool { return slices.Contains(s.Awaited, line.Actor) }

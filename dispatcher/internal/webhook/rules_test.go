@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var start = time.Date(2026, 7, 27, 14, 0, 0, 0, time.UTC)
@@ -57,28 +58,28 @@ var _ = DescribeTable("A pattern", func(pattern, field string, want bool) {
 	Entry(nil, "entrega.endpoint.*", webhook.FieldDisabled, true),
 )
 
-var _ = DescribeTable("The gap before the next attempt", func(p webhook.Policy, a webhook.Attempt, spread float64, want time.Duration) {
+var _ = DescribeTable("The gap before the next attempt", func(p endpoint.Policy, a webhook.Attempt, spread float64, want time.Duration) {
 	p.Intervals = []time.Duration{time.Minute, time.Hour}
 	a.StartedAt, a.Duration = start, 7*time.Second
 	if want == 0 {
-		Expect(p.NextRetry(a, spread)).To(BeZero())
+		Expect(a.NextRetry(&p, spread)).To(BeZero())
 	} else {
-		Expect(p.NextRetry(a, spread)).To(Equal(start.Add(7*time.Second + want)))
+		Expect(a.NextRetry(&p, spread)).To(Equal(start.Add(7*time.Second + want)))
 	}
 },
-	Entry("runs from the end of the attempt", webhook.Policy{}, webhook.Attempt{Number: 1}, 1.0, time.Minute),
-	Entry("is none after a success", webhook.Policy{}, webhook.Attempt{Number: 1, ResponseStatus: 204}, 0.0, time.Duration(0)),
-	Entry("is none after the last", webhook.Policy{}, webhook.Attempt{Number: 3}, 0.0, time.Duration(0)),
-	Entry("is spread by jitter", webhook.Policy{JitterPercent: 10}, webhook.Attempt{Number: 1}, -1.0, 54*time.Second),
-	Entry("ignores Retry-After by default", webhook.Policy{},
+	Entry("runs from the end of the attempt", endpoint.Policy{}, webhook.Attempt{Number: 1}, 1.0, time.Minute),
+	Entry("is none after a success", endpoint.Policy{}, webhook.Attempt{Number: 1, ResponseStatus: 204}, 0.0, time.Duration(0)),
+	Entry("is none after the last", endpoint.Policy{}, webhook.Attempt{Number: 3}, 0.0, time.Duration(0)),
+	Entry("is spread by jitter", endpoint.Policy{JitterPercent: 10}, webhook.Attempt{Number: 1}, -1.0, 54*time.Second),
+	Entry("ignores Retry-After by default", endpoint.Policy{},
 		webhook.Attempt{Number: 1, ResponseStatus: 429, RetryAfter: 5 * time.Minute}, 0.0, time.Minute),
-	Entry("is lengthened by Retry-After", webhook.Policy{HonorRetryAfter: true},
+	Entry("is lengthened by Retry-After", endpoint.Policy{HonorRetryAfter: true},
 		webhook.Attempt{Number: 1, ResponseStatus: 429, RetryAfter: 5 * time.Minute}, 0.0, 5*time.Minute),
-	Entry("is never shortened by it", webhook.Policy{HonorRetryAfter: true},
+	Entry("is never shortened by it", endpoint.Policy{HonorRetryAfter: true},
 		webhook.Attempt{Number: 1, ResponseStatus: 503, RetryAfter: time.Second}, 0.0, time.Minute),
-	Entry("grows only to the longest interval", webhook.Policy{HonorRetryAfter: true},
+	Entry("grows only to the longest interval", endpoint.Policy{HonorRetryAfter: true},
 		webhook.Attempt{Number: 1, ResponseStatus: 503, RetryAfter: 48 * time.Hour}, 0.0, time.Hour),
-	Entry("heeds it only on 429 and 503", webhook.Policy{HonorRetryAfter: true},
+	Entry("heeds it only on 429 and 503", endpoint.Policy{HonorRetryAfter: true},
 		webhook.Attempt{Number: 1, ResponseStatus: 500, RetryAfter: 5 * time.Minute}, 0.0, time.Minute),
 )
 

@@ -3,6 +3,8 @@ package webhook
 import (
 	"net/http"
 	"time"
+
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // DisabledReason is why an activation ended.
@@ -23,7 +25,7 @@ type Failure struct {
 }
 
 // EndpointState is what the store knows of an endpoint: the exact counter, and whether its
-// activation has ended. Unlike a EndpointLifecycle it is never stale.
+// activation has ended. Unlike an EndpointLifecycle it is never stale.
 type EndpointState struct {
 	EndpointLifecycle
 
@@ -53,9 +55,9 @@ func (v *EndpointLifecycle) SameActivation(other *EndpointLifecycle) bool {
 	return v.UID == other.UID && v.Activation.Equal(other.Activation)
 }
 
-// Observe takes from a view only what is true however stale the view is: that a later activation
+// Observe takes from v only what is true however stale v is: that a later activation
 // exists, or that the current one has ended. head is the namespace's latest position.
-// It returns the fields of the operational events to raise.
+// It returns the fields of the operational events to publish.
 func (s *EndpointState) Observe(v *EndpointLifecycle, head int64) []string {
 	later := v.Activation.After(s.Activation)
 	if v.UID != s.UID {
@@ -71,17 +73,17 @@ func (s *EndpointState) Observe(v *EndpointLifecycle, head int64) []string {
 	return s.end(v, head)
 }
 
-// Adopt restarts the count under the view's activation, even an earlier one. Outside Observe it
-// needs a view from a live read.
+// Adopt restarts the count under v's activation, even an earlier one. Outside Observe v
+// must come from a live read.
 func (s *EndpointState) Adopt(v *EndpointLifecycle, head int64) []string {
-	var raised []string
+	var fields []string
 	if s.UID == v.UID && s.Refusal() == MessageInactive {
-		raised = append(raised, FieldReactivated)
+		fields = append(fields, FieldReactivated)
 	}
 	s.UID, s.Activation = v.UID, v.Activation
 	s.DisabledAt, s.DisabledReason, s.Deleted = time.Time{}, "", false
 	s.FailureCount, s.FailingSince = 0, time.Time{}
-	return append(raised, s.end(v, head)...)
+	return append(fields, s.end(v, head)...)
 }
 
 func (s *EndpointState) end(v *EndpointLifecycle, head int64) []string {
@@ -101,8 +103,8 @@ func (s *EndpointState) disable(at time.Time, reason DisabledReason, head int64)
 }
 
 // Count applies an attempt begun under the given activation to the counter, and disables the
-// endpoint if the policy says so. It returns the fields of the operational events to raise.
-func (s *EndpointState) Count(a Attempt, activation time.Time, p *Policy, head int64) []string {
+// endpoint if the policy says so. It returns the fields of the operational events to publish.
+func (s *EndpointState) Count(a Attempt, activation time.Time, p *endpoint.Policy, head int64) []string {
 	if s.Refusal() != "" || !activation.Equal(s.Activation) {
 		return nil
 	}
@@ -111,14 +113,15 @@ func (s *EndpointState) Count(a Attempt, activation time.Time, p *Policy, head i
 		return nil
 	}
 	now := a.EndedAt()
-	if s.FailureCount++; s.FailureCount == 1 {
+	s.FailureCount++
+	if s.FailureCount == 1 {
 		s.FailingSince = now
 	}
 	s.LastFailure = Failure{At: now, ResponseStatus: a.ResponseStatus, Error: a.Error}
 
-	var raised []string
+	var fields []string
 	if s.FailureCount == p.WarnAfter {
-		raised = append(raised, FieldDegraded)
+		fields = append(fields, FieldDegraded)
 	}
 	// Concurrent attempts are counted in commit order, so now may precede FailingSince.
 	lasted := max(now.Sub(s.FailingSince), 0)
@@ -128,7 +131,7 @@ func (s *EndpointState) Count(a Attempt, activation time.Time, p *Policy, head i
 	case p.AfterFailures > 0 && s.FailureCount >= p.AfterFailures && lasted >= p.MinDuration:
 		s.disable(now, TooManyFailures, head)
 	default:
-		return raised
+		return fields
 	}
-	return append(raised, FieldDisabled)
+	return append(fields, FieldDisabled)
 }

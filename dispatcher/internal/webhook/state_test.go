@@ -8,12 +8,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = Describe("An endpoint's state", func() {
 	var state webhook.EndpointState
 	view := webhook.EndpointLifecycle{UID: "a", Activation: start}
-	fail := func(p webhook.Policy, status int, after time.Duration) []string {
+	fail := func(p endpoint.Policy, status int, after time.Duration) []string {
 		return state.Count(webhook.Attempt{StartedAt: start.Add(after), ResponseStatus: status}, start, &p, 7)
 	}
 	BeforeEach(func() {
@@ -22,7 +23,7 @@ var _ = Describe("An endpoint's state", func() {
 	})
 
 	It("waits for minDuration as well as the count", func() {
-		p := webhook.Policy{AfterFailures: 2, MinDuration: time.Hour}
+		p := endpoint.Policy{AfterFailures: 2, MinDuration: time.Hour}
 		for _, after := range []time.Duration{0, time.Minute, 59 * time.Minute} {
 			Expect(fail(p, 500, after)).To(BeEmpty())
 		}
@@ -32,8 +33,8 @@ var _ = Describe("An endpoint's state", func() {
 	})
 
 	It("is disabled by a 410 only with onGone", func() {
-		Expect(fail(webhook.Policy{}, 410, 0)).To(BeEmpty())
-		Expect(fail(webhook.Policy{OnGone: true}, 410, 0)).To(ConsistOf(webhook.FieldDisabled))
+		Expect(fail(endpoint.Policy{}, 410, 0)).To(BeEmpty())
+		Expect(fail(endpoint.Policy{OnGone: true}, 410, 0)).To(ConsistOf(webhook.FieldDisabled))
 		Expect(state.DisabledReason).To(Equal(webhook.ReceiverGone))
 	})
 
@@ -52,7 +53,7 @@ var _ = Describe("An endpoint's state", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			g := NewWithT(t)
 			threshold := rapid.IntRange(0, 6).Draw(t, "threshold")
-			policy := webhook.Policy{AfterFailures: threshold, WarnAfter: (threshold*6 + 9) / 10}
+			policy := endpoint.Policy{AfterFailures: threshold, WarnAfter: (threshold*6 + 9) / 10}
 			var state webhook.EndpointState
 			views := []webhook.EndpointLifecycle{view}
 			state.Observe(&view, 0)

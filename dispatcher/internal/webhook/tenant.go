@@ -17,7 +17,7 @@ const ExpiredTokenLife = 24 * time.Hour
 // TokenHash is all that is kept of a token's text.
 type TokenHash [sha256.Size]byte
 
-// HashToken needs no salt, since a token is random.
+// HashToken returns the hash under which a token is stored. It needs no salt, since a token is random.
 func HashToken(text string) TokenHash { return sha256.Sum256([]byte(text)) }
 
 // Token is one that Entrega has issued: to a tenant or, without one, to a Kubernetes user for the console.
@@ -32,7 +32,7 @@ type Token struct {
 	CreatedAt, ExpiresAt, LastUsedAt time.Time
 }
 
-// Tenant is what has been said of a tenant. One of which nothing has been said has only its ID.
+// Tenant is a tenant's stored details. One that has none has only its ID.
 type Tenant struct {
 	ID, Name  string
 	Suspended bool
@@ -40,7 +40,7 @@ type Tenant struct {
 	Offboarding bool
 }
 
-// EmptyTenant is the refusal of a tenant that is given as "", under that name. It is most often a variable that was
+// EmptyTenant refuses a tenant that is given as "" in the named field. It is most often a variable that was
 // not set, and taking it for no tenant would send one customer's event to the endpoints that have none.
 func EmptyTenant(name string) error {
 	return Errorf(Invalid, "%s: is empty; name a tenant, or leave it out or use null for none", name)

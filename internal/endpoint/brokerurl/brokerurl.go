@@ -151,7 +151,8 @@ func (a *Address) read(path string, params url.Values, use Use) (taken []string,
 		a.Name = trimmed
 		return nil, a.require(topic.MatchString(a.Name), "HOST:PORT/TOPIC, and a topic has letters, digits and ._-")
 	case NATS:
-		if a.Name = trimmed; use == Source {
+		a.Name = trimmed
+		if use == Source {
 			return nil, a.require(subjectPattern.MatchString(a.Name), "HOST:PORT/SUBJECT, such as events.orders or events.>")
 		}
 		return nil, a.require(subject.MatchString(a.Name), "HOST:PORT/SUBJECT, such as events.orders, without a wildcard or a leading $")

@@ -1,4 +1,5 @@
-package registry
+// Package audit records in the audit trail the changes of endpoints that are made in Kubernetes.
+package audit
 
 import (
 	"context"
@@ -7,11 +8,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -25,11 +32,28 @@ const (
 	maxObservationBytes = 4 << 20
 )
 
-// auditor brings the changes that the watch shows into the audit trail. Every replica does so, and the store keeps one line.
-type auditor struct {
-	*Registry
+// Identities knows whose a namespace's history is. identity.Keeper explains the methods.
+type Identities interface {
+	Identity(namespace string) string
+	ConfirmUnlessGone(namespace string) error
+}
 
-	// added and missed are signals: of an observation, and of a change that only a comparison can find.
+// Options are all required.
+type Options struct {
+	Store      *store.Store
+	Client     client.Reader
+	Namespaces *watch.Namespaces
+	Cache      *watch.Cache
+	Directory  *directory.Directory
+	Identities Identities
+	Clock      clock.PassiveClock
+	Logger     logr.Logger
+}
+
+// Auditor brings the changes that the watch shows into the audit trail. Every replica does so, and the store keeps one line.
+type Auditor struct {
+	opts Options
+	// added signals a new observation. missed signals a change that only a comparison can find.
 	added, missed chan struct{}
 	logThrottle   rate.Sometimes
 
@@ -44,30 +68,24 @@ type waitingObservation struct {
 
 	seenAt time.Time
 	bytes  int
-	// identity is the namespace's at that time.
+	// identity is the one that the namespace had at seenAt.
 	identity string
 }
 
-func newAuditor(r *Registry) *auditor {
-	return &auditor{
-		Registry: r, added: make(chan struct{}, 1), missed: make(chan struct{}, 1),
+// New records nothing until Run.
+func New(opts Options) *Auditor {
+	return &Auditor{
+		opts: opts, added: make(chan struct{}, 1), missed: make(chan struct{}, 1),
 		logThrottle: rate.Sometimes{Interval: 10 * time.Second}, waiting: map[string][]waitingObservation{},
 	}
 }
 
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// saw takes an object before it is trimmed and cached. The first comparison covers the first list.
-func (a *auditor) saw(obj *entregav1.WebhookEndpoint) {
-	if !a.isSynced() {
+// OnWatchUpdate takes an object before it is trimmed and cached. The first comparison covers the first list.
+func (a *Auditor) OnWatchUpdate(obj *entregav1.WebhookEndpoint) {
+	if !a.opts.Namespaces.IsSynced() {
 		return
 	}
-	cached := a.ByName(obj.Namespace, obj.Name)
+	cached := a.opts.Cache.ByName(obj.Namespace, obj.Name)
 	same := cached != nil && cached.UID == string(obj.UID)
 	if same && cached.Object.Generation == obj.Generation && rotationDigest(cached.Object) == rotationDigest(obj) {
 		return
@@ -75,20 +93,21 @@ func (a *auditor) saw(obj *entregav1.WebhookEndpoint) {
 	// A list's objects may have been trimmed already. Only a list replaces an object, and only a restore takes its generation back.
 	if obj.ManagedFields == nil || cached != nil && (!same || obj.Generation < cached.Object.Generation) ||
 		!a.add(obj.Namespace, ObservedRevisionOf(obj), maxObservationBytes) {
-		raise(a.missed)
+		notify(a.missed)
 	}
 }
 
-// lost takes an object that has left the cache, which is certain to be deleted only if the watch has shown that.
-func (a *auditor) lost(obj *entregav1.WebhookEndpoint, deleted bool) {
+// OnWatchDelete takes an object that has left the cache, which is certain to be deleted only if the watch has shown that.
+func (a *Auditor) OnWatchDelete(obj *entregav1.WebhookEndpoint, deleted bool) {
 	seen := ObservedRevisionOf(obj)
-	if seen.Deleted = true; !deleted || !a.add(obj.Namespace, seen, maxObservationBytes) {
-		raise(a.missed)
+	seen.Deleted = true
+	if !deleted || !a.add(obj.Namespace, seen, maxObservationBytes) {
+		notify(a.missed)
 	}
 }
 
 // add refuses an observation once limit bytes wait.
-func (a *auditor) add(namespace string, seen webhook.ObservedRevision, limit int) bool {
+func (a *Auditor) add(namespace string, seen webhook.ObservedRevision, limit int) bool {
 	bytes := 1024
 	for _, setting := range seen.Settings {
 		bytes += 192 + len(setting.Value)
@@ -99,48 +118,40 @@ func (a *auditor) add(namespace string, seen webhook.ObservedRevision, limit int
 		return false
 	}
 	a.bytes += bytes
-	a.waiting[namespace] = append(a.waiting[namespace], waitingObservation{seen, a.opts.Clock.Now(), bytes, a.identities.Identity(namespace)})
-	raise(a.added)
+	a.waiting[namespace] = append(a.waiting[namespace], waitingObservation{seen, a.opts.Clock.Now(), bytes, a.opts.Identities.Identity(namespace)})
+	notify(a.added)
 	return true
 }
 
-func (a *auditor) run(ctx context.Context) {
+// Run records and compares until ctx ends.
+func (a *Auditor) Run(ctx context.Context) {
 	var comparing sync.WaitGroup
 	defer comparing.Wait()
-	raise(a.missed)
+	notify(a.missed)
 	comparing.Go(func() { a.onSignal(ctx, a.missed, 0, 5*time.Second, a.compare) })
 	a.onSignal(ctx, a.added, auditPause, 0, a.record)
 }
 
 // onSignal runs a pass for each signal, and again after an error, with a pause before and after.
-func (a *auditor) onSignal(ctx context.Context, signal chan struct{}, before, after time.Duration, pass func(context.Context) error) {
-	for sleep(ctx, 0) {
+func (a *Auditor) onSignal(ctx context.Context, signal chan struct{}, before, after time.Duration, pass func(context.Context) error) {
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case <-signal:
 		}
-		if !sleep(ctx, before) {
+		if !sleep.For(ctx, before) {
 			return
 		}
 		if err := pass(ctx); err != nil && ctx.Err() == nil {
 			a.logThrottle.Do(func() { a.opts.Logger.Error(err, "Cannot bring the audit trail up to date; trying again") })
-			raise(signal)
+			notify(signal)
 		}
-		sleep(ctx, after)
+		sleep.For(ctx, after)
 	}
-}
-
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // record offers every observation to the store, and keeps those that it leaves.
-func (a *auditor) record(ctx context.Context) (errs error) {
+func (a *Auditor) record(ctx context.Context) (errs error) {
 	a.waitingMu.Lock()
 	all := a.waiting
 	a.waiting = map[string][]waitingObservation{}
@@ -150,9 +161,10 @@ func (a *auditor) record(ctx context.Context) (errs error) {
 		left, err := a.recordNamespace(ctx, namespace, withoutUndoneCreates(observations))
 		errs = errors.Join(errs, err)
 		a.waitingMu.Lock()
-		if a.bytes -= freed - totalBytes(left); len(left) > 0 {
+		a.bytes -= freed - totalBytes(left)
+		if len(left) > 0 {
 			a.waiting[namespace] = append(left, a.waiting[namespace]...)
-			raise(a.added)
+			notify(a.added)
 		}
 		a.waitingMu.Unlock()
 	}
@@ -180,17 +192,17 @@ func withoutUndoneCreates(observations []waitingObservation) []waitingObservatio
 
 // withoutEarlierNamespace drops what was seen before the namespace was known to have been made again. A comparison
 // finds whichever of that belongs to the new one.
-func (a *auditor) withoutEarlierNamespace(namespace string, observations []waitingObservation) []waitingObservation {
-	identity := a.identities.Identity(namespace)
+func (a *Auditor) withoutEarlierNamespace(namespace string, observations []waitingObservation) []waitingObservation {
+	identity := a.opts.Identities.Identity(namespace)
 	kept := slices.DeleteFunc(observations, func(s waitingObservation) bool { return s.identity != "" && s.identity != identity })
 	if len(kept) < len(observations) {
-		raise(a.missed)
+		notify(a.missed)
 	}
 	return kept
 }
 
-func (a *auditor) recordNamespace(ctx context.Context, namespace string, observations []waitingObservation) (left []waitingObservation, err error) {
-	if err := confirmUnlessGone(a.identities, namespace); err != nil {
+func (a *Auditor) recordNamespace(ctx context.Context, namespace string, observations []waitingObservation) (left []waitingObservation, err error) {
+	if err := a.opts.Identities.ConfirmUnlessGone(namespace); err != nil {
 		return observations, err
 	}
 	observations = a.withoutEarlierNamespace(namespace, observations)
@@ -230,4 +242,12 @@ func (w *waitingObservation) after(waited time.Duration) webhook.ObservedRevisio
 		seen.Awaited = []string{restActor}
 	}
 	return seen
+}
+
+// notify never blocks, so signals coalesce.
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
 }

@@ -1,4 +1,4 @@
-package registry
+package audit
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
@@ -18,12 +19,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/apikeys"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
+
+func TestAudit(t *testing.T) {
+	RegisterFailHandler(ginkgo.Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	ginkgo.RunSpecs(t, "Audit")
+}
+
+// confirmed lets every namespace own the history of its name.
+type confirmed struct{ watch.Identities }
+
+func (confirmed) Expect(string)                  {}
+func (confirmed) Identity(string) string         { return "" }
+func (confirmed) ConfirmUnlessGone(string) error { return nil }
 
 var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
 	const rest = endpoint.DispatcherManager
@@ -49,17 +68,24 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 		ginkgo.DeferCleanup(st.Close)
 		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
 	})
-	start := func() (r *Registry, stop func()) {
-		r, err := New(Options{Config: plane.Config, Namespaces: []string{namespace}, Store: st, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
+	start := func() (a *Auditor, stop func()) {
+		api, err := client.NewWithWatch(plane.Config, client.Options{Scheme: plane.Client.Scheme()})
 		Expect(err).NotTo(HaveOccurred())
+		namespaces, entries := watch.NewNamespaces([]string{namespace}), directory.New(nil)
+		cache := watch.NewCache(watch.Options{
+			Client: api, Directory: entries, Keys: apikeys.NewKeyring(), Sources: &sources.Index{}, Identities: confirmed{}, Clock: clk, Logger: ginkgo.GinkgoLogr,
+			OnWatchUpdate: func(obj *entregav1.WebhookEndpoint) { a.OnWatchUpdate(obj) },
+			OnWatchDelete: func(e *watch.Endpoint, deleted bool) { a.OnWatchDelete(e.Object, deleted) }, OnChange: func(string) {},
+		})
+		a = New(Options{Store: st, Client: api, Namespaces: namespaces, Cache: cache, Directory: entries, Identities: confirmed{}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		running, cancel := context.WithCancel(ctx)
 		var loop sync.WaitGroup
-		loop.Go(func() { r.Watch(running) })
-		loop.Go(func() { r.Reconcile(running) })
+		loop.Go(func() { cache.Watch(running, namespaces, &eventtype.Catalogue{}) })
 		stop = func() { cancel(); loop.Wait() }
 		ginkgo.DeferCleanup(stop)
-		Eventually(r.Synced()).Should(BeClosed())
-		return r, stop
+		Eventually(namespaces.Synced()).Should(BeClosed())
+		loop.Go(func() { a.Run(running) })
+		return a, stop
 	}
 	create := func(manager, name string) *entregav1.WebhookEndpoint {
 		obj := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
@@ -128,17 +154,17 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 	})
 
 	ginkgo.It("finds by a comparison what there was no room to hold", func() {
-		r, _ := start()
+		a, _ := start()
 		obj := create("helm", "crm")
 		Eventually(trail).Should(HaveLen(1))
 		charge := func(bytes int) {
-			r.auditor.waitingMu.Lock()
-			defer r.auditor.waitingMu.Unlock()
-			r.auditor.bytes += bytes
+			a.waitingMu.Lock()
+			defer a.waitingMu.Unlock()
+			a.bytes += bytes
 		}
 		charge(maxObservationBytes)
 		patch("kubectl", obj, `{"paused":true}`)
-		Eventually(r.ByName).WithArguments(namespace, "crm").Should(HaveField("Object.Spec.Paused", true))
+		Eventually(a.opts.Cache.ByName).WithArguments(namespace, "crm").Should(HaveField("Object.Spec.Paused", true))
 		charge(-maxObservationBytes)
 		Eventually(trail).Should(Equal([]string{"helm created", "kubectl updated [paused]"}))
 	})

@@ -1,4 +1,4 @@
-package registry
+package audit
 
 import (
 	"context"
@@ -9,7 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 // auditListPage is how many endpoints a comparison lists at once, and the most that it reads one by one.
@@ -23,31 +26,35 @@ type unrecorded struct {
 }
 
 // compare finds what has changed while no watch showed it. It runs at the start and after a gap, never periodically.
-func (a *auditor) compare(ctx context.Context) error {
+func (a *Auditor) compare(ctx context.Context) error {
 	began, err := a.opts.Store.BeginAudit(ctx)
 	if err != nil {
 		return err
 	}
-	// Both are by UID.
+	// Both maps have an endpoint's UID as their key.
 	agreed, differing := map[string]struct{}{}, map[string]unrecorded{}
 	err = a.opts.Store.EachRevision(ctx, func(namespace string, known *webhook.Revision) {
-		e := a.ByID(known.EndpointID)
+		e := a.opts.Cache.ByID(known.EndpointID)
 		cached := e != nil && e.UID == known.UID
 		switch {
 		case cached && isRecorded(e.Object, known):
 			agreed[e.UID] = struct{}{}
-		case cached || !known.Deleted && a.Serves(namespace):
+		case cached || !known.Deleted && a.opts.Namespaces.Serves(namespace):
 			differing[known.UID] = unrecorded{client.ObjectKey{Namespace: namespace, Name: known.Name}, new(*known)}
 		}
 	})
 	if err != nil {
 		return err
 	}
-	for _, e := range a.Select(func(e *Entry) bool { _, ok := agreed[e.UID]; return !ok }) {
+	for _, entry := range a.opts.Directory.Select(func(e *directory.Entry) bool { _, ok := agreed[e.UID]; return !ok }) {
+		e := a.opts.Cache.ByID(entry.ID)
+		if e == nil {
+			continue
+		}
 		switch _, known := differing[e.UID]; {
 		case known:
 		case e.Object.CreationTimestamp.Time.Before(began.Truncate(time.Second)):
-			// It gets no line, so its field managers are not needed.
+			// It predates the audit trail, so record a baseline and no line.
 			a.addInTurn(ctx, e.Namespace, ObservedRevisionOf(e.Object))
 		default:
 			differing[e.UID] = unrecorded{key: client.ObjectKeyFromObject(e.Object)}
@@ -72,14 +79,14 @@ func isRecorded(obj *entregav1.WebhookEndpoint, known *webhook.Revision) bool {
 }
 
 // addInTurn waits for room, and leaves half of it for the watch.
-func (a *auditor) addInTurn(ctx context.Context, namespace string, seen webhook.ObservedRevision) {
-	for !a.add(namespace, seen, maxObservationBytes/2) && sleep(ctx, auditPause) {
+func (a *Auditor) addInTurn(ctx context.Context, namespace string, seen webhook.ObservedRevision) {
+	for !a.add(namespace, seen, maxObservationBytes/2) && sleep.For(ctx, auditPause) {
 		continue
 	}
 }
 
 // addLive takes an object that was read after its revision, so that an earlier generation proves a restore.
-func (a *auditor) addLive(ctx context.Context, obj *entregav1.WebhookEndpoint, known *webhook.Revision) {
+func (a *Auditor) addLive(ctx context.Context, obj *entregav1.WebhookEndpoint, known *webhook.Revision) {
 	seen := ObservedRevisionOf(obj)
 	if known != nil && (obj.Generation < known.Generation || known.Deleted && obj.DeletionTimestamp == nil) {
 		seen.Overrules = known.Generation
@@ -87,11 +94,11 @@ func (a *auditor) addLive(ctx context.Context, obj *entregav1.WebhookEndpoint, k
 	a.addInTurn(ctx, obj.Namespace, seen)
 }
 
-func (a *auditor) readUnrecorded(ctx context.Context, uid string, u unrecorded) error {
-	reading, cancel := context.WithTimeout(ctx, requestTimeout)
+func (a *Auditor) readUnrecorded(ctx context.Context, uid string, u unrecorded) error {
+	reading, cancel := context.WithTimeout(ctx, watch.RequestTimeout)
 	defer cancel()
 	obj := &entregav1.WebhookEndpoint{}
-	switch err := a.client.Get(reading, u.key, obj); {
+	switch err := a.opts.Client.Get(reading, u.key, obj); {
 	case client.IgnoreNotFound(err) != nil:
 		return err
 	case string(obj.UID) == uid:
@@ -105,12 +112,12 @@ func (a *auditor) readUnrecorded(ctx context.Context, uid string, u unrecorded) 
 }
 
 // listUnrecorded removes from differing those that it finds.
-func (a *auditor) listUnrecorded(ctx context.Context, differing map[string]unrecorded) error {
-	for namespace := range a.listings {
+func (a *Auditor) listUnrecorded(ctx context.Context, differing map[string]unrecorded) error {
+	for _, namespace := range a.opts.Namespaces.Watched() {
 		for next, more := "", true; more; more = next != "" {
 			var page entregav1.WebhookEndpointList
-			listing, cancel := context.WithTimeout(ctx, 10*requestTimeout)
-			err := a.client.List(listing, &page, client.InNamespace(namespace), client.Limit(auditListPage), client.Continue(next))
+			listing, cancel := context.WithTimeout(ctx, 10*watch.RequestTimeout)
+			err := a.opts.Client.List(listing, &page, client.InNamespace(namespace), client.Limit(auditListPage), client.Continue(next))
 			cancel()
 			if err != nil && !apierrors.IsForbidden(err) {
 				return err

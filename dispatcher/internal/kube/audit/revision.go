@@ -1,4 +1,4 @@
-package registry
+package audit
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
 const (
@@ -39,29 +40,26 @@ func rotationDigest(obj *entregav1.WebhookEndpoint) string {
 	return ""
 }
 
-// settingsOf goes by the spec's JSON, so that a field which is added later is audited too.
+// settingsOf names and masks the spec's fields as setting.Table says.
 func settingsOf(obj *entregav1.WebhookEndpoint) webhook.Settings {
 	spec := obj.Spec
 	spec.Tenant, spec.Active = "", new(isActive(obj))
-	text, _ := json.Marshal(&spec) // It came from JSON.
-	fields := membersOf(text)
-	for _, parent := range []string{"tls", "oauth2", "transform"} {
-		for key, value := range membersOf(fields[parent]) {
-			fields[parent+"."+key] = value
-		}
-		delete(fields, parent)
-	}
-	settings := make(webhook.Settings, len(fields))
-	for key, value := range fields {
-		switch key {
-		case "displayName":
-			settings["name"] = webhook.Setting{Value: value}
-		case "headers", "oauth2.params", "transform.headers":
-			// People put credentials in these, though they should not.
-			names, _ := json.Marshal(slices.Sorted(maps.Keys(membersOf(value))))
-			settings[key] = webhook.Setting{Value: names, Digest: webhook.Digest(string(obj.UID), value)}
-		default:
+	settings := webhook.Settings{}
+	for name, value := range setting.Values(&spec) {
+		field := setting.Of(name)
+		put := func(key string, value json.RawMessage) {
 			settings[key] = webhook.Setting{Value: value}
+			if key == field.AuditMasks {
+				names, _ := json.Marshal(slices.Sorted(maps.Keys(membersOf(value))))
+				settings[key] = webhook.Setting{Value: names, Digest: webhook.Digest(string(obj.UID), value)}
+			}
+		}
+		if !field.AuditMembers {
+			put(field.AuditKey(), value)
+			continue
+		}
+		for member, value := range membersOf(value) {
+			put(name+"."+member, value)
 		}
 	}
 	return settings
@@ -95,7 +93,7 @@ func ObservedRevisionOf(obj *entregav1.WebhookEndpoint) webhook.ObservedRevision
 		actor, fields := actorPrefix+entry.Manager, membersOf(entry.FieldsV1.GetRawBytes())
 		for key, children := range membersOf(fields["f:spec"]) {
 			key = strings.TrimPrefix(key, "f:")
-			s.Actors[strings.Replace(key, "displayName", "name", 1)] = actor
+			s.Actors[setting.Of(key).AuditKey()] = actor
 			for child := range membersOf(children) {
 				s.Actors[key+"."+strings.TrimPrefix(child, "f:")] = actor
 			}

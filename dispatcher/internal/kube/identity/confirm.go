@@ -25,7 +25,7 @@ func (k *Keeper) confirm(ctx context.Context, name string) error {
 	case !binding.Exists && (!k.opts.Serves(name) || !seen.inUse && len(seen.pages) == 0):
 		return nil
 	case !k.opts.Serves(name):
-		return ErrUnserved
+		return webhook.ErrNamespaceUnserved
 	case binding.Identity == "":
 		if binding, err = k.bindLive(ctx, name); err != nil {
 			return err
@@ -41,7 +41,8 @@ func (k *Keeper) confirm(ctx context.Context, name string) error {
 	}
 	var current, review bool
 	k.edit(name, func(n *namespace) {
-		if current = n.losses == seen.losses; current {
+		current = n.losses == seen.losses
+		if current {
 			n.confirmedIn, n.identity, n.review = session, binding.Identity, n.review || first || n.identity != binding.Identity
 			review = n.review
 		}
@@ -95,7 +96,7 @@ func (k *Keeper) repeat(ctx context.Context, name string, p *page) (bool, error)
 func (k *Keeper) bindLive(ctx context.Context, name string) (store.Binding, error) {
 	identities := k.opts.Store.Identities()
 	evidence, err := k.readEvidence(ctx, name)
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, webhook.ErrNamespaceGone) {
 		return store.Binding{}, k.noteGone(ctx, name)
 	} else if err != nil {
 		return store.Binding{}, &webhook.Error{
@@ -119,7 +120,7 @@ func (k *Keeper) bindLive(ctx context.Context, name string) (store.Binding, erro
 	return binding, k.opts.StoreChanged(ctx)
 }
 
-// noteGone returns ErrGone, unless the store fails.
+// noteGone returns webhook.ErrNamespaceGone, unless the store fails.
 func (k *Keeper) noteGone(ctx context.Context, name string) error {
 	var wasConfirmed bool
 	k.edit(name, func(n *namespace) {
@@ -132,10 +133,10 @@ func (k *Keeper) noteGone(ctx context.Context, name string) error {
 	if err := k.opts.Store.Identities().NoteAbsent(ctx, name); err != nil {
 		return err
 	}
-	return ErrGone
+	return webhook.ErrNamespaceGone
 }
 
-// readEvidence returns ErrGone for a namespace that is absent, or is being deleted and has lost its ledger.
+// readEvidence returns webhook.ErrNamespaceGone for a namespace that is absent, or is being deleted and has lost its ledger.
 func (k *Keeper) readEvidence(ctx context.Context, name string) (store.Evidence, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -156,7 +157,7 @@ func (k *Keeper) readEvidence(ctx context.Context, name string) (store.Evidence,
 	}
 	switch {
 	case apierrors.IsNotFound(err), err == nil && after.DeletionTimestamp != nil && len(pages) == 0:
-		return store.Evidence{}, ErrGone
+		return store.Evidence{}, webhook.ErrNamespaceGone
 	case err == nil && before.UID != after.UID:
 		return store.Evidence{}, fmt.Errorf("the namespace %s was made again while it was read", name)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -29,15 +30,8 @@ const (
 	reviewEvery = 5 * time.Minute
 )
 
-var (
-	// ErrGone is the refusal for a namespace that has been deleted.
-	ErrGone = webhook.Errorf(webhook.Unauthorized, "the namespace has been deleted")
-	// ErrUnserved is the refusal for a namespace with history whose Secrets this dispatcher does not see.
-	ErrUnserved = errors.New("the namespace is not served")
-
-	errUnconfirmed = webhook.Errorf(webhook.Unavailable,
-		"the dispatcher is still checking the namespace's history against its ledger, as after a restore; try again shortly")
-)
+var errUnconfirmed = webhook.Errorf(webhook.Unavailable,
+	"the dispatcher is still checking the namespace's history against its ledger, as after a restore; try again shortly")
 
 // Options are all required.
 type Options struct {
@@ -135,7 +129,8 @@ func (k *Keeper) replace(key client.ObjectKey, p *page) {
 		} else {
 			n.pages[key.Name], n.unread[key.Name] = *p, true
 		}
-		if lost = known && !slices.Contains(identitiesOf(n.pages), before.identity); lost {
+		lost = known && !slices.Contains(identitiesOf(n.pages), before.identity)
+		if lost {
 			// The count must outlive the last page, so the namespace stays until a pass has found it gone.
 			n.confirmedIn, n.losses, n.inUse = nil, n.losses+1, true
 		}
@@ -187,15 +182,24 @@ func (k *Keeper) Confirmed(name string) bool {
 }
 
 // Confirm returns nil for a namespace that is confirmed, or that has nothing to confirm: no history, key or endpoint.
-// It waits a few seconds at most. A history that is set aside has no namespace, and gets ErrGone.
+// It waits a few seconds at most. A history that is set aside has no namespace, and gets webhook.ErrNamespaceGone.
 func (k *Keeper) Confirm(name string) error {
 	if webhook.IsSetAside(name) {
-		return ErrGone
+		return webhook.ErrNamespaceGone
 	}
 	if k.isConfirmed(name) && k.opts.Serves(name) {
 		return nil
 	}
 	return await(context.Background(), k.confirming.request(name))
+}
+
+// ConfirmUnlessGone precedes a write about a namespace's endpoints, which must not reach an earlier namespace's
+// history. A namespace that has been deleted has no successor yet, so it passes.
+func (k *Keeper) ConfirmUnlessGone(name string) error {
+	if err := k.Confirm(name); !errors.Is(err, webhook.ErrNamespaceGone) {
+		return err
+	}
+	return nil
 }
 
 // Record writes what the store has just added to a namespace's ledger to Kubernetes. If that takes more than a few
@@ -230,10 +234,8 @@ func (k *Keeper) Run(ctx context.Context) {
 		if err := k.reviewAll(ctx); err != nil {
 			pause = time.Second
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }
@@ -247,11 +249,11 @@ func (k *Keeper) reviewAll(ctx context.Context) error {
 	return err
 }
 
-// logged retries and logs every error but a verdict.
+// logged wraps a pass so that it is logged and run again after any error but a refusal of the namespace.
 func (k *Keeper) logged(failure string, work func(context.Context, string) error) func(context.Context, string) (bool, error) {
 	return func(ctx context.Context, name string) (bool, error) {
 		err := work(ctx, name)
-		if err == nil || errors.Is(err, ErrGone) || errors.Is(err, ErrUnserved) || ctx.Err() != nil {
+		if err == nil || errors.Is(err, webhook.ErrNamespaceGone) || errors.Is(err, webhook.ErrNamespaceUnserved) || ctx.Err() != nil {
 			return false, err
 		}
 		k.logThrottle.Do(func() { k.opts.Logger.Error(err, failure, "namespace", name) })

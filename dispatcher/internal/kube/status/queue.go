@@ -1,4 +1,4 @@
-package registry
+package status
 
 import (
 	"context"
@@ -11,9 +11,6 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 )
-
-// requestTimeout bounds each call to the API server.
-const requestTimeout = 3 * time.Second
 
 // idQueue holds endpoints that need a look. One that is added many times is looked at once.
 type idQueue struct {
@@ -30,11 +27,10 @@ func newIDQueue(order workqueue.Queue[string]) idQueue {
 		})}
 }
 
-// fairOrder gives namespaces equal turns, and the tenants of each. Push takes the registry's mutex, so
-// nobody who holds that may add to the queue.
+// fairOrder gives namespaces equal turns, and the tenants of each.
 type fairOrder struct {
-	registry *Registry
-	queue    fair.Queue[string]
+	endpoints Endpoints
+	queue     fair.Queue[string]
 }
 
 func (*fairOrder) Touch(string) {}
@@ -43,7 +39,7 @@ func (f *fairOrder) Len() int   { return f.queue.Len() }
 func (f *fairOrder) Push(id string) {
 	// An endpoint is queued once at most, so it needs no share of its own.
 	var owner fair.Owner
-	if e := f.registry.ByID(id); e != nil {
+	if e := f.endpoints.ByID(id); e != nil {
 		owner.Namespace, owner.Tenant = e.Namespace, e.Tenant
 	}
 	f.queue.Push(owner, 1, id)

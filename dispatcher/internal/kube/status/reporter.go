@@ -1,4 +1,6 @@
-package registry
+// Package status keeps the store and the resources' statuses in step. The Syncer brings each endpoint's lifecycle
+// into the store, and the Reporter writes the store's counters and disables back.
+package status
 
 import (
 	"context"
@@ -13,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -24,19 +28,30 @@ const (
 	reportsPerSecond = 25
 )
 
-// reporter writes the store's counter and disables into the endpoints' statuses.
-type reporter struct {
-	*Registry
+// Endpoints finds cached endpoints.
+type Endpoints interface {
+	ByID(id string) *watch.Endpoint
+}
 
+// Reporter writes the store's counter and disables into the endpoints' statuses.
+type Reporter struct {
+	endpoints Endpoints
+	store     *store.Store
+	client    client.Client
 	// Disables have their own queue, so that they never wait behind counters.
 	counters, disables idQueue
 }
 
-func newReporter(r *Registry) *reporter {
-	return &reporter{Registry: r, counters: newIDQueue(&fairOrder{registry: r}), disables: newIDQueue(&fairOrder{registry: r})}
+// NewReporter writes nothing until Run.
+func NewReporter(endpoints Endpoints, st *store.Store, c client.Client) *Reporter {
+	return &Reporter{
+		endpoints: endpoints, store: st, client: c,
+		counters: newIDQueue(&fairOrder{endpoints: endpoints}), disables: newIDQueue(&fairOrder{endpoints: endpoints}),
+	}
 }
 
-func (r *reporter) run(ctx context.Context) {
+// Run writes reports until ctx ends.
+func (r *Reporter) Run(ctx context.Context) {
 	var queues sync.WaitGroup
 	for _, queue := range []idQueue{r.counters, r.disables} {
 		limiter := rate.NewLimiter(reportsPerSecond, 2*reportsPerSecond)
@@ -49,27 +64,27 @@ func (r *reporter) run(ctx context.Context) {
 	queues.Wait()
 }
 
-// consider queues a report if the status differs from state. It never blocks.
-func (r *reporter) consider(state *webhook.EndpointState) {
-	if e := r.ByID(state.ID); e != nil {
+// Consider queues a report if the status differs from state. It never blocks.
+func (r *Reporter) Consider(state *webhook.EndpointState) {
+	if e := r.endpoints.ByID(state.ID); e != nil {
 		if status, differs := reported(e, state); differs {
 			r.enqueue(e, status)
 		}
 	}
 }
 
-func (r *reporter) enqueue(e *Entry, status *entregav1.WebhookEndpointStatus) {
+func (r *Reporter) enqueue(e *watch.Endpoint, status *entregav1.WebhookEndpointStatus) {
 	queue := r.counters
 	if status.DisabledAt != nil && e.Object.Status.DisabledAt == nil {
 		queue = r.disables
 	}
-	queue.AddAfter(e.ID, reportGap-time.Since(e.reportedAt))
+	queue.AddAfter(e.ID, reportGap-time.Since(e.ReportedAt))
 }
 
 // report reads the store just before it writes, so a report that has waited is not out of date.
-func (r *reporter) report(ctx context.Context, id string, limiter *rate.Limiter) error {
-	e := r.ByID(id)
-	state, found, err := r.opts.Store.EndpointState(ctx, id)
+func (r *Reporter) report(ctx context.Context, id string, limiter *rate.Limiter) error {
+	e := r.endpoints.ByID(id)
+	state, found, err := r.store.EndpointState(ctx, id)
 	if e == nil || !found {
 		return err
 	}
@@ -77,7 +92,7 @@ func (r *reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 	if !differs {
 		return nil
 	}
-	if time.Since(e.reportedAt) < reportGap {
+	if time.Since(e.ReportedAt) < reportGap {
 		r.enqueue(e, status)
 		return nil
 	}
@@ -86,18 +101,25 @@ func (r *reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 	}
 	obj := e.Object.DeepCopy()
 	obj.Status = *status
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, watch.RequestTimeout)
 	defer cancel()
-	err = r.client.Status().Patch(ctx, obj, client.MergeFromWithOptions(e.Object, client.MergeFromWithOptimisticLock{}))
-	// The watch is about to show what this write made or lost to, which queues the endpoint again.
+	// After a conflict the watch is about to show the other write, which queues the endpoint again.
+	_, err = Patch(ctx, r.client, e.Object, obj)
+	return err
+}
+
+// Patch writes the status of after, under an optimistic lock on before. It writes nothing, and returns no error, if the
+// resource has since changed or gone.
+func Patch(ctx context.Context, c client.Client, before, after client.Object) (written bool, err error) {
+	err = c.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
-		return nil
+		return false, nil
 	}
-	return client.IgnoreNotFound(err)
+	return err == nil, client.IgnoreNotFound(err)
 }
 
 // reported returns the status that shows the store's state, and whether that differs from the present one.
-func reported(e *Entry, state *webhook.EndpointState) (*entregav1.WebhookEndpointStatus, bool) {
+func reported(e *watch.Endpoint, state *webhook.EndpointState) (*entregav1.WebhookEndpointStatus, bool) {
 	if !state.SameActivation(&e.EndpointLifecycle) || state.Deleted || endpoint.ReactivationRequested(e.Object) {
 		return nil, false
 	}

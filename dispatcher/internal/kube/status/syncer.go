@@ -1,14 +1,19 @@
-package registry
+package status
 
 import (
 	"context"
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -18,10 +23,21 @@ const (
 	absenceGrace = time.Hour
 )
 
-// syncer brings what Kubernetes says of each endpoint's lifecycle into the store.
-type syncer struct {
-	*Registry
+// SyncerOptions are all required.
+type SyncerOptions struct {
+	Store      *store.Store
+	Namespaces *watch.Namespaces
+	Cache      *watch.Cache
+	Directory  *directory.Directory
+	Reporter   *Reporter
+	// Confirm refuses a namespace whose history in the store may be an earlier namespace's.
+	Confirm func(namespace string) error
+	Clock   clock.PassiveClock
+}
 
+// Syncer brings what Kubernetes says of each endpoint's lifecycle into the store.
+type Syncer struct {
+	opts  SyncerOptions
 	queue idQueue
 
 	pendingMu sync.Mutex
@@ -33,20 +49,22 @@ type syncer struct {
 	compared  store.EndpointMark
 }
 
-func newSyncer(r *Registry) *syncer {
-	return &syncer{
-		Registry: r, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.EndpointLifecycle{}, absences: map[string]absence{},
+// NewSyncer writes nothing until Run.
+func NewSyncer(opts SyncerOptions) *Syncer {
+	return &Syncer{
+		opts: opts, queue: newIDQueue(workqueue.DefaultQueue[string]()), deletions: map[string]webhook.EndpointLifecycle{}, absences: map[string]absence{},
 	}
 }
 
-// enqueue does nothing during the first list, which the first comparison covers in one query.
-func (s *syncer) enqueue(id string) {
-	if s.isSynced() {
+// Enqueue asks for a Sync. It does nothing during the first list, which the first comparison covers in one query.
+func (s *Syncer) Enqueue(id string) {
+	if s.opts.Namespaces.IsSynced() {
 		s.queue.Add(id)
 	}
 }
 
-func (s *syncer) queueDeletion(v webhook.EndpointLifecycle) {
+// QueueDeletion ends the deliveries of an endpoint whose deletion the watch has shown.
+func (s *Syncer) QueueDeletion(v webhook.EndpointLifecycle) {
 	v.Deleted = true
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
@@ -54,40 +72,37 @@ func (s *syncer) queueDeletion(v webhook.EndpointLifecycle) {
 	s.queue.Add(v.ID)
 }
 
-func (s *syncer) run(ctx context.Context) {
+// Run syncs and compares until ctx ends.
+func (s *Syncer) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	// So many that their writes share commits.
+	// There are many workers so that their writes share commits.
 	workers.Go(func() {
-		s.queue.work(ctx, 16, "Cannot bring the store up to date with an endpoint; trying again", s.sync)
+		s.queue.work(ctx, 16, "Cannot bring the store up to date with an endpoint; trying again", s.Sync)
 	})
-	for {
+	for ctx.Err() == nil {
 		wait := compareEvery
-		if err := s.compare(ctx); err != nil && ctx.Err() == nil {
-			s.opts.Logger.Error(err, "Cannot compare the store with the endpoints; trying again")
+		if err := s.Compare(ctx); err != nil && ctx.Err() == nil {
+			logr.FromContextOrDiscard(ctx).Error(err, "Cannot compare the store with the endpoints; trying again")
 			wait = 5 * time.Second
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+		sleep.For(ctx, wait)
 	}
 }
 
-// compare heals whatever a crash or another replica has left different. It reads every endpoint once, and
+// Compare heals whatever a crash or another replica has left different. It reads every endpoint once, and
 // from then on those whose rows have changed. The watch covers changes on Kubernetes' side.
-func (s *syncer) compare(ctx context.Context) error {
+func (s *Syncer) Compare(ctx context.Context) error {
 	s.comparing.Lock()
 	defer s.comparing.Unlock()
-	agreed := map[*Entry]bool{}
+	agreed := map[*directory.Entry]bool{}
 	mark, all, err := s.opts.Store.ChangedEndpoints(ctx, s.compared, func(state *webhook.EndpointState) {
-		switch e := s.ByID(state.ID); {
+		switch e := s.opts.Directory.ByID(state.ID); {
 		case e == nil:
 			s.noteAbsence(state)
 		case agrees(state, &e.EndpointLifecycle):
 			agreed[e] = true
-			s.reporter.consider(state)
+			s.opts.Reporter.Consider(state)
 		default:
 			s.queue.Add(e.ID)
 		}
@@ -95,8 +110,9 @@ func (s *syncer) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.compared = mark; all {
-		for _, e := range s.Select(func(e *Entry) bool { return !agreed[e] }) {
+	s.compared = mark
+	if all {
+		for _, e := range s.opts.Directory.Select(func(e *directory.Entry) bool { return !agreed[e] }) {
 			s.queue.Add(e.ID)
 		}
 	}
@@ -111,31 +127,31 @@ type absence struct {
 }
 
 // noteAbsence returns for how long the endpoint has been missing from a namespace that is served.
-func (s *syncer) noteAbsence(state *webhook.EndpointState) time.Duration {
+func (s *Syncer) noteAbsence(state *webhook.EndpointState) time.Duration {
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
-	if state.Deleted || len(s.opts.Namespaces) > 0 && s.listings[state.Namespace] == nil {
+	if state.Deleted || !s.opts.Namespaces.Includes(state.Namespace) {
 		delete(s.absences, state.ID)
 		return 0
 	}
-	if _, known := s.absences[state.ID]; !known || !s.Serves(state.Namespace) {
+	if _, known := s.absences[state.ID]; !known || !s.opts.Namespaces.Serves(state.Namespace) {
 		s.absences[state.ID] = absence{state.Namespace, s.opts.Clock.Now()}
 	}
 	return s.opts.Clock.Since(s.absences[state.ID].since)
 }
 
-func (s *syncer) endAbsence(id string) {
+func (s *Syncer) endAbsence(id string) {
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
 	delete(s.absences, id)
 }
 
-func (s *syncer) queueLongAbsent() {
+func (s *Syncer) queueLongAbsent() {
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
 	now := s.opts.Clock.Now()
 	for id, a := range s.absences {
-		if !s.Serves(a.namespace) {
+		if !s.opts.Namespaces.Serves(a.namespace) {
 			s.absences[id] = absence{a.namespace, now}
 		} else if now.Sub(a.since) >= absenceGrace {
 			s.queue.Add(id)
@@ -143,12 +159,13 @@ func (s *syncer) queueLongAbsent() {
 	}
 }
 
-// agrees reports whether the store knows all that a view does.
+// agrees reports whether the store knows all that Kubernetes has shown.
 func agrees(state *webhook.EndpointState, v *webhook.EndpointLifecycle) bool {
 	return state.SameActivation(v) && !state.Deleted && (v.DisabledAt.IsZero() || !state.DisabledAt.IsZero())
 }
 
-func (s *syncer) sync(ctx context.Context, id string) error {
+// Sync brings the store up to date with one endpoint, and then asks for a report.
+func (s *Syncer) Sync(ctx context.Context, id string) error {
 	if err := s.commitDeletion(ctx, id); err != nil {
 		return err
 	}
@@ -156,18 +173,19 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	e := s.ByID(id)
+	e := s.opts.Directory.ByID(id)
 	if e == nil && found {
 		if s.noteAbsence(&state) >= absenceGrace {
 			return s.overrule(ctx, &state)
 		}
 		return nil
 	}
-	if s.endAbsence(id); e == nil {
+	s.endAbsence(id)
+	if e == nil {
 		return nil
 	}
 	if !agrees(&state, &e.EndpointLifecycle) {
-		if err := confirmUnlessGone(s.identities, e.Namespace); err != nil {
+		if err := s.opts.Confirm(e.Namespace); err != nil {
 			return err
 		}
 		if state, err = s.opts.Store.Observe(ctx, e.EndpointLifecycle); err != nil {
@@ -177,11 +195,11 @@ func (s *syncer) sync(ctx context.Context, id string) error {
 	if !agrees(&state, &e.EndpointLifecycle) {
 		return s.overrule(ctx, &state)
 	}
-	s.reporter.consider(&state)
+	s.opts.Reporter.Consider(&state)
 	return nil
 }
 
-func (s *syncer) commitDeletion(ctx context.Context, id string) error {
+func (s *Syncer) commitDeletion(ctx context.Context, id string) error {
 	s.pendingMu.Lock()
 	v, deleted := s.deletions[id]
 	s.pendingMu.Unlock()
@@ -200,8 +218,8 @@ func (s *syncer) commitDeletion(ctx context.Context, id string) error {
 }
 
 // overrule lets a live read decide. It shares no read, because this one must begin after state was read.
-func (s *syncer) overrule(ctx context.Context, state *webhook.EndpointState) error {
-	e, err := s.read(ctx, state.Namespace, state.Name)
+func (s *Syncer) overrule(ctx context.Context, state *webhook.EndpointState) error {
+	e, err := s.opts.Cache.Read(ctx, state.Namespace, state.Name)
 	if err != nil {
 		return err
 	}

@@ -1,16 +1,14 @@
-package registry
+package watch
 
 import (
 	"cmp"
 	"fmt"
-	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/expr"
@@ -18,41 +16,29 @@ import (
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
-// Entry is an endpoint's snapshot with the object that it was made from. Neither may be modified.
-type Entry struct {
-	webhook.Endpoint
+// Endpoint is a directory's entry with the resource that it was made from. Neither may be modified. One allocation
+// holds both parts, and a larger struct would move every endpoint into the allocator's next size.
+type Endpoint struct {
+	directory.Entry
 
-	// Object lacks its conditions, its managed fields and others' annotations.
+	// Object lacks its conditions, its managed fields and others' annotations, unless it is from a live read.
 	Object *entregav1.WebhookEndpoint
-	// Arrival orders the cache's endpoints as the watch first showed them.
-	Arrival int64
+	// ReportedAt is when the cache last saw a dispatcher's report in the status, from whichever replica.
+	ReportedAt time.Time
 
-	programs programs
+	// transform keeps the compiled transform remembered for other endpoints.
+	transform *memo.Result[*transform.Transform]
 	// signing is the signing Secret that the entry was built with, or nil.
 	signing *cachedSecret
-	// filter is nil if the spec has none.
-	filter *compiledFilter
-	// reportedAt is when the cache last saw a dispatcher's report, from whichever replica.
-	reportedAt time.Time
 }
 
-type compiledFilter struct {
-	program *expr.Filter
-	err     error
-	// costly is set once an evaluation has been cut off.
-	costly atomic.Bool
-}
-
-// FilterError says why the endpoint's filter does not compile, or is nil.
-func (e *Entry) FilterError() error {
-	if e.filter == nil {
+// entry accepts nil.
+func (e *Endpoint) entry() *directory.Entry {
+	if e == nil {
 		return nil
 	}
-	return e.filter.err
+	return &e.Entry
 }
-
-// SecretLost reports whether deliveries wait because the generated signing Secret is gone or empty.
-func (e *Entry) SecretLost() bool { return e.Blocked == endpoint.SecretLostCause }
 
 // programs are an endpoint's compiled expressions. Each is nil if the spec has none.
 type programs struct {
@@ -82,42 +68,31 @@ func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs)
 }
 
 // build takes obj over. previous may be nil, or the entry of an earlier object with the same name.
-func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Entry) *Entry {
-	policy := b.defaults.Policy(&obj.Spec)
-	e := &Entry{Object: obj, programs: p, signing: secrets[endpoint.SigningSecretName(obj)], Endpoint: webhook.Endpoint{
-		EndpointLifecycle: b.viewOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
-		Policy: webhook.Policy{
-			Timeout: policy.Timeout, Intervals: policy.Intervals, JitterPercent: policy.JitterPercent, HonorRetryAfter: policy.HonorRetryAfter,
-			AfterFailures: policy.AfterFailures, WarnAfter: policy.WarnAfter, MinDuration: policy.MinDuration, OnGone: policy.OnGone,
-			MaxConcurrency: policy.MaxConcurrency, RatePerSecond: policy.RatePerSecond, Ordered: obj.Spec.Ordered,
-			Batch: batchLimits(obj.Spec.Batch),
+func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Endpoint) *Endpoint {
+	resolved, problem := endpoint.Resolve(obj, secrets.lookup, b.defaults)
+	e := &Endpoint{Object: obj, transform: p.transform, signing: secrets[endpoint.SigningSecretName(obj)], Entry: directory.Entry{
+		Endpoint: webhook.Endpoint{
+			EndpointLifecycle: b.lifecycleOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
+			Policy: resolved.Policy, Credentials: resolved.Credentials,
 		},
+		Spec: &obj.Spec, CreatedUnix: obj.CreationTimestamp.Unix(), StatusWarnings: obj.Status.Warnings, ReportedFailures: obj.Status.FailureCount,
+		MadeByREST: endpoint.MadeByREST(obj), Held: endpoint.Held(obj), Deleting: obj.DeletionTimestamp != nil,
 	}}
-	if previous != nil && previous.UID == e.UID && previous.programs.filter == p.filter {
-		e.filter = previous.filter
-	} else if p.filter != nil {
-		e.filter = &compiledFilter{program: p.filter.Value, err: p.filter.Err}
-	}
-	if e.filter != nil && e.filter.err == nil {
-		e.Filter = e.filter.program
-	}
-
-	credentials, problem := b.defaults.ResolveCredentials(obj, secrets.lookup)
+	e.SetFilter(p.filter, previous.entry())
 	if problem == nil && p.transform != nil {
 		e.Transform = p.transform.Value
 		if err := p.transform.Err; err != nil {
-			credentials, problem = endpoint.Credentials{}, endpoint.TransformProblem(err)
+			e.Credentials, problem = endpoint.Credentials{}, endpoint.TransformProblem(err)
 		}
 	}
-	e.Credentials = secrets.credentials(&credentials, obj.Spec.TLS)
 	switch {
 	case problem != nil && problem.Reason == endpoint.ReasonSecretLost:
 		e.Blocked = endpoint.SecretLostCause
 	case problem != nil:
 		e.Blocked = problem.Message
-	case e.filter != nil && e.filter.err != nil:
+	case e.FilterError() != nil:
 		e.Blocked = "The filter does not compile."
-	case e.Activation.IsZero() || endpoint.Held(obj):
+	case e.Activation.IsZero() || e.Held:
 		e.Blocked = "The operator has yet to act on the endpoint."
 	case obj.Spec.Paused:
 		e.Blocked = "The endpoint is paused."
@@ -125,17 +100,7 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 	return e
 }
 
-func batchLimits(spec *entregav1.Batch) webhook.BatchLimits {
-	if spec == nil {
-		return webhook.BatchLimits{}
-	}
-	return webhook.BatchLimits{
-		MaxEvents: int(ptr.Deref(spec.MaxEvents, 100)), MaxBytes: int(ptr.Deref(spec.MaxBytes, 1<<20)),
-		MaxWait: ptr.Deref(spec.MaxWait, metav1.Duration{Duration: time.Second}).Duration,
-	}
-}
-
-func (b *entryBuilder) viewOf(obj *entregav1.WebhookEndpoint, previous *Entry) webhook.EndpointLifecycle {
+func (b *entryBuilder) lifecycleOf(obj *entregav1.WebhookEndpoint, previous *Endpoint) webhook.EndpointLifecycle {
 	v := webhook.EndpointLifecycle{ID: endpoint.IDOf(obj), Namespace: obj.Namespace, Name: obj.Name, UID: string(obj.UID)}
 	if at := obj.Status.ActivatedAt; at != nil {
 		v.Activation = at.UTC()

@@ -1,241 +1,293 @@
-package registry
+// Package watch follows endpoints, Secrets, event types and sources in Kubernetes, and keeps the directory and the other
+// indexes up to date with them. While the API server is down, they go on answering from what it last showed.
+package watch
 
 import (
-	"maps"
+	"cmp"
+	"context"
 	"reflect"
-	"slices"
+	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/apikeys"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-// Every publish needs the mutex, so an entry is built without it. The writer reads what the entry is made from, builds
-// it, and installs it only if none of that has changed meanwhile. Otherwise it builds it again.
+const (
+	// RequestTimeout bounds each call to the API server.
+	RequestTimeout = 3 * time.Second
+	// rebuildCost is the work of rebuilding one entry, in a Yielder's units.
+	rebuildCost = 32
+)
 
-// rebuildCost is the work of rebuilding one entry, in a Yielder's units.
-const rebuildCost = 32
-
-// announce tells the lanes and the store that an endpoint's entry has been replaced or removed.
-func (r *Registry) announce(id string) {
-	r.opts.OnChange(id)
-	r.syncer.enqueue(id)
+// Identities is told of the Secrets that hold ledgers, and of the namespaces in use. identity.Keeper explains the methods.
+type Identities interface {
+	Put(secret *corev1.Secret)
+	Remove(key client.ObjectKey)
+	Expect(namespace string)
 }
 
-// putEndpoint takes obj over.
-func (r *Registry) putEndpoint(obj *entregav1.WebhookEndpoint) {
-	r.identities.Expect(obj.Namespace)
-	r.auditor.saw(obj)
-	trimEndpoint(obj)
-	// Holding the programs keeps a second try from compiling them again.
-	programs := r.builder.compile(&obj.Spec)
-	for installed := false; !installed; {
-		installed = r.tryInstall(obj, programs, r.ByName(obj.Namespace, obj.Name))
+// Options are all required. Several goroutines call the functions at once.
+type Options struct {
+	Client   client.WithWatch
+	Defaults endpoint.Defaults
+	// The cache keeps these up to date.
+	Directory  *directory.Directory
+	Keys       *apikeys.Keyring
+	Sources    *sources.Index
+	Identities Identities
+	// OnWatchUpdate gets a resource before it is trimmed and cached.
+	OnWatchUpdate func(*entregav1.WebhookEndpoint)
+	// OnWatchDelete gets an endpoint that has left the cache. deleted is false if a list merely lacks it.
+	OnWatchDelete func(e *Endpoint, deleted bool)
+	// OnChange is told of each endpoint whose entry has been replaced or removed.
+	OnChange func(endpointID string)
+	Clock    clock.PassiveClock
+	Logger   logr.Logger
+}
+
+// Cache holds the resources that the directory's entries are built from. It is safe for concurrent use.
+//
+// Building compiles what tenants wrote, so it happens under no lock. A writer reads what an entry is made from, builds
+// it, and installs it only if none of that has changed meanwhile. Otherwise it builds it again.
+type Cache struct {
+	opts    Options
+	builder *entryBuilder
+	reads   singleflight.Group
+
+	mu      sync.RWMutex
+	byName  map[client.ObjectKey]*Endpoint
+	arrived int64
+	secrets secretCache
+	// users has the endpoints that depend on each Secret, sorted by name.
+	users map[client.ObjectKey][]*Endpoint
+}
+
+// NewCache does not contact the API server.
+func NewCache(opts Options) *Cache {
+	return &Cache{
+		opts: opts, builder: &entryBuilder{defaults: opts.Defaults, clock: opts.Clock},
+		byName: map[client.ObjectKey]*Endpoint{}, secrets: secretCache{}, users: map[client.ObjectKey][]*Endpoint{},
 	}
 }
 
-// rebuild brings an endpoint's entry up to date with its Secrets.
-func (r *Registry) rebuild(namespace, name string) {
-	for {
-		if e := r.ByName(namespace, name); e == nil || r.tryInstall(e.Object, e.programs, e) {
-			return
-		}
+// ByName returns a cached endpoint, or nil.
+func (c *Cache) ByName(namespace, name string) *Endpoint {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.byName[client.ObjectKey{Namespace: namespace, Name: name}]
+}
+
+// ByID returns a cached endpoint, or nil.
+func (c *Cache) ByID(id string) *Endpoint {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if e := c.opts.Directory.ByID(id); e != nil {
+		return c.byName[client.ObjectKey{Namespace: e.Namespace, Name: e.Name}]
+	}
+	return nil
+}
+
+// Live is Read, in a request that concurrent callers share.
+func (c *Cache) Live(ctx context.Context, namespace, name string) (*Endpoint, error) {
+	key, read := namespace+"/"+name, func() (any, error) { return c.Read(context.WithoutCancel(ctx), namespace, name) }
+	result, err, shared := c.reads.Do(key, read)
+	if shared && err == nil {
+		// That read may have begun before the caller's own write. The next one cannot have.
+		result, err, _ = c.reads.Do(key, read)
+	}
+	e, _ := result.(*Endpoint)
+	return e, err
+}
+
+// Read gets an endpoint from the API server. It returns nil for one that does not exist.
+func (c *Cache) Read(ctx context.Context, namespace, name string) (*Endpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	obj := &entregav1.WebhookEndpoint{}
+	if err := c.opts.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return c.builder.build(obj, c.builder.compile(&obj.Spec), c.secretsOf(namespace, endpoint.SecretNames(obj)), c.ByName(namespace, name)), nil
+}
+
+// Unstored returns the endpoint as it would be if obj and the Secrets were stored. The caller must not change them afterwards.
+func (c *Cache) Unstored(obj *entregav1.WebhookEndpoint, secrets []*corev1.Secret) *Endpoint {
+	set := c.secretsOf(obj.Namespace, endpoint.SecretNames(obj))
+	for _, secret := range secrets {
+		set[secret.Name] = newCachedSecret(secret)
+	}
+	return c.builder.build(obj, c.builder.compile(&obj.Spec), set, nil)
+}
+
+// Rotated returns an endpoint's generated signing secret once that answers the request and signs, and "" until then.
+func (c *Cache) Rotated(id, request string) string {
+	e := c.ByID(id)
+	if e == nil || e.signing == nil {
+		return ""
+	}
+	if secret := e.signing.object(""); endpoint.HasRotatedFor(secret, request) {
+		return endpoint.Entry(secret, endpoint.SecretKey)
+	}
+	return ""
+}
+
+// PutEndpoint caches a resource from the watch. The caller must not use obj afterwards.
+func (c *Cache) PutEndpoint(obj *entregav1.WebhookEndpoint) {
+	c.opts.Identities.Expect(obj.Namespace)
+	c.opts.OnWatchUpdate(obj)
+	trimEndpoint(obj)
+	// Holding the programs keeps a second try from compiling them again.
+	programs := c.builder.compile(&obj.Spec)
+	for installed := false; !installed; {
+		installed = c.tryInstall(obj, programs, c.ByName(obj.Namespace, obj.Name))
+	}
+}
+
+// rebuild brings an endpoint's entry up to date with its Secrets. It compiles nothing, since the entry holds its programs.
+func (c *Cache) rebuild(namespace, name string) {
+	e := c.ByName(namespace, name)
+	for e != nil && !c.tryInstall(e.Object, c.builder.compile(e.Spec), e) {
+		e = c.ByName(namespace, name)
 	}
 }
 
 // tryInstall builds an entry in the place of previous, which may be nil. It fails if that or a Secret is replaced meanwhile.
-func (r *Registry) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, previous *Entry) bool {
-	key, secrets := client.ObjectKeyFromObject(obj), r.secretsOf(obj.Namespace, endpoint.SecretNames(obj))
-	e := r.builder.build(obj, programs, secrets, previous)
-	r.mu.Lock()
-	current := r.byName[key] == previous && r.secrets.stillHas(obj.Namespace, secrets)
+func (c *Cache) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, previous *Endpoint) bool {
+	key, secrets := client.ObjectKeyFromObject(obj), c.secretsOf(obj.Namespace, endpoint.SecretNames(obj))
+	e := c.builder.build(obj, programs, secrets, previous)
+	c.mu.Lock()
+	current := c.byName[key] == previous && c.secrets.stillHas(obj.Namespace, secrets)
 	if current {
-		r.index(e, previous)
+		c.installLocked(e, previous)
 	}
-	r.mu.Unlock()
+	c.mu.Unlock()
 	if !current {
 		return false
 	}
 	// Another object of the same name, which only a list can show, is no proof of a deletion.
 	if previous != nil && previous.ID != e.ID {
-		r.announce(previous.ID)
+		c.opts.OnChange(previous.ID)
 	}
-	r.announce(e.ID)
+	c.opts.OnChange(e.ID)
 	return true
 }
 
-// removeEndpoint ends an endpoint's deliveries only if the watch has shown its deletion. One that is merely
-// missing from a list may have been lost in a restore of etcd, and gets the syncer's absenceGrace.
-func (r *Registry) removeEndpoint(key client.ObjectKey, deleted bool) {
-	r.mu.Lock()
-	e := r.byName[key]
-	if e != nil {
-		r.unindex(e, nil)
-		if deleted {
-			r.syncer.queueDeletion(e.EndpointLifecycle)
-		}
-	}
-	r.mu.Unlock()
-	if e != nil {
-		r.auditor.lost(e.Object, deleted)
-		r.announce(e.ID)
-	}
-}
-
-// index needs the mutex. It adds e before it removes previous, which may be nil, so that e takes the same places
-// in the sorted lists and their other members do not move.
-func (r *Registry) index(e, previous *Entry) {
+func (c *Cache) installLocked(e, previous *Endpoint) {
 	if previous == nil || previous.UID != e.UID {
-		r.arrived++
-		e.Arrival = r.arrived
+		c.arrived++
+		e.Arrival = c.arrived
 	} else {
-		e.Arrival, e.reportedAt = previous.Arrival, previous.reportedAt
+		e.Arrival, e.ReportedAt = previous.Arrival, previous.ReportedAt
 		was, is := &previous.Object.Status, &e.Object.Status
 		if previous.SameActivation(&e.EndpointLifecycle) && (was.FailureCount != is.FailureCount || !reflect.DeepEqual(was.LastFailure, is.LastFailure)) {
-			e.reportedAt = time.Now()
+			e.ReportedAt = time.Now()
 		}
 	}
-	r.byName[client.ObjectKeyFromObject(e.Object)], r.byID[e.ID] = e, e
-	r.addRoutes(e)
-	r.addToNamespace(e)
+	c.byName[client.ObjectKeyFromObject(e.Object)] = e
+	c.opts.Directory.Put(&e.Entry, previous.entry())
 	for _, name := range endpoint.SecretNames(e.Object) {
-		putSorted(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
+		directory.PutSorted(c.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 	if previous != nil {
-		r.unindex(previous, e)
+		c.releaseSecretsLocked(previous)
 	}
 }
 
-// unindex needs the mutex. It removes e from every place that its successor, which may be nil, has not taken.
-func (r *Registry) unindex(e, successor *Entry) {
-	if successor == nil {
-		delete(r.byName, client.ObjectKeyFromObject(e.Object))
-	}
-	if successor == nil || successor.ID != e.ID {
-		delete(r.byID, e.ID)
-	}
-	r.removeRoutes(e)
-	r.removeFromNamespace(e)
+func compareNames(a, b *Endpoint) int { return cmp.Compare(a.Name, b.Name) }
+
+func (c *Cache) releaseSecretsLocked(e *Endpoint) {
 	for _, name := range endpoint.SecretNames(e.Object) {
-		deleteSorted(r.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
+		directory.DeleteSorted(c.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 }
 
-// putSorted adds e to a sorted list, or replaces the entry that sorts the same.
-func putSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
-	if i, found := slices.BinarySearchFunc(lists[key], e, compare); found {
-		lists[key][i] = e
-	} else {
-		lists[key] = slices.Insert(lists[key], i, e)
+// RemoveEndpoint takes an endpoint out of the cache. deleted is true only if the watch has shown its deletion. One
+// that is merely missing from a list may have been lost in a restore of etcd, and may come back.
+func (c *Cache) RemoveEndpoint(key client.ObjectKey, deleted bool) {
+	c.mu.Lock()
+	e := c.byName[key]
+	if e != nil {
+		delete(c.byName, key)
+		c.opts.Directory.Remove(&e.Entry)
+		c.releaseSecretsLocked(e)
+	}
+	c.mu.Unlock()
+	if e != nil {
+		c.opts.OnWatchDelete(e, deleted)
+		c.opts.OnChange(e.ID)
 	}
 }
 
-// deleteSorted removes e from a sorted list, unless another entry has replaced it there.
-func deleteSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
-	list := lists[key]
-	switch i, found := slices.BinarySearchFunc(list, e, compare); {
-	case !found || list[i] != e:
-	case len(list) == 1:
-		delete(lists, key)
-	default:
-		lists[key] = slices.Delete(list, i, i+1)
-	}
-}
-
-func (r *Registry) putSecret(secret *corev1.Secret) {
+// PutSecret passes a Secret from the watch to the index for its use, and removes it from the others.
+func (c *Cache) PutSecret(secret *corev1.Secret) {
 	key := client.ObjectKeyFromObject(secret)
 	switch secret.Labels[endpoint.UseLabel] {
 	case endpoint.UseLedger:
-		r.identities.Put(secret)
-		r.setKey(key, nil)
-		r.setSecret(key, nil)
+		c.opts.Identities.Put(secret)
+		c.setSecret(key, nil, nil)
 	case endpoint.UseAPIKey:
-		r.identities.Remove(key)
-		r.identities.Expect(key.Namespace)
-		r.setKey(key, secret)
-		r.setSecret(key, nil)
+		c.opts.Identities.Remove(key)
+		c.opts.Identities.Expect(key.Namespace)
+		c.setSecret(key, secret, nil)
 	default:
-		r.identities.Remove(key)
-		r.setKey(key, nil)
-		r.setSecret(key, newCachedSecret(secret))
+		c.opts.Identities.Remove(key)
+		c.setSecret(key, nil, newCachedSecret(secret))
 	}
 }
 
-func (r *Registry) removeSecret(key client.ObjectKey, _ bool) {
-	r.identities.Remove(key)
-	r.setKey(key, nil)
-	r.setSecret(key, nil)
+func (c *Cache) removeSecret(key client.ObjectKey, _ bool) {
+	c.opts.Identities.Remove(key)
+	c.setSecret(key, nil, nil)
 }
 
-// setKey replaces the API key that a Secret holds. secret is nil if it holds none.
-func (r *Registry) setKey(key client.ObjectKey, secret *corev1.Secret) {
-	var refusal error
-	r.mu.Lock()
-	r.keys.remove(key)
-	if secret != nil {
-		refusal = r.keys.add(secret)
+// setSecret replaces what a name holds: an API key, a Secret for endpoints and sources, or with two nils neither. It
+// then rebuilds the Secret's users one at a time, and each works with the old content until its turn.
+func (c *Cache) setSecret(key client.ObjectKey, apiKey *corev1.Secret, secret *cachedSecret) {
+	if refusal := c.opts.Keys.Set(key, apiKey); refusal != nil {
+		c.opts.Logger.Error(refusal, "An API key is refused", "namespace", key.Namespace, "secret", key.Name)
 	}
-	r.mu.Unlock()
-	if refusal != nil {
-		r.opts.Logger.Error(refusal, "An API key is refused", "namespace", key.Namespace, "secret", key.Name)
-	}
-}
-
-// setSecret replaces a Secret for endpoints and sources, or with nil removes it. It then rebuilds its users one
-// at a time, and each works with the old content until its turn.
-func (r *Registry) setSecret(key client.ObjectKey, secret *cachedSecret) {
-	if r.secretsOf(key.Namespace, []string{key.Name})[key.Name].equal(secret) {
+	if c.secretsOf(key.Namespace, []string{key.Name})[key.Name].equal(secret) {
 		return
 	}
-	r.mu.Lock()
+	c.mu.Lock()
 	if secret == nil {
-		delete(r.secrets, key)
+		delete(c.secrets, key)
 	} else {
-		r.secrets[key] = secret
+		c.secrets[key] = secret
 	}
 	// Names, unlike entries, let each old entry be collected as soon as it is replaced.
-	users := make([]string, len(r.users[key]))
-	for i, e := range r.users[key] {
+	users := make([]string, len(c.users[key]))
+	for i, e := range c.users[key] {
 		users[i] = e.Name
 	}
-	sources := slices.Collect(maps.Values(r.sources[key.Namespace]))
-	r.mu.Unlock()
+	c.mu.Unlock()
 
-	for _, s := range sources {
-		if slices.Contains(secretNamesOfSource(&s.Object.Spec), key.Name) {
-			r.rebuildSource(client.ObjectKeyFromObject(s.Object))
-		}
-	}
+	c.rebuildSources(key)
 	var yielder fair.Yielder
 	for _, name := range users {
-		r.rebuild(key.Namespace, name)
+		c.rebuild(key.Namespace, name)
 		yielder.Did(rebuildCost)
 	}
 }
 
 // secretsOf returns the named Secrets as they are now.
-func (r *Registry) secretsOf(namespace string, names []string) secretSet {
+func (c *Cache) secretsOf(namespace string, names []string) secretSet {
 	set := make(secretSet, len(names))
-	r.mu.RLock()
-	defer r.mu.RUnlock()
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	for _, name := range names {
-		set[name] = r.secrets[client.ObjectKey{Namespace: namespace, Name: name}]
+		set[name] = c.secrets[client.ObjectKey{Namespace: namespace, Name: name}]
 	}
 	return set
-}
-
-// Rotated returns an endpoint's generated signing secret once that answers the request and signs, and "" until then.
-func (r *Registry) Rotated(e *Entry, request string) string {
-	current := r.ByID(e.ID)
-	if current == nil || current.signing == nil {
-		return ""
-	}
-	if secret := current.signing.object(""); endpoint.HasRotatedFor(secret, request) {
-		return endpoint.Entry(secret, endpoint.SecretKey)
-	}
-	return ""
 }

@@ -1,6 +1,9 @@
-package registry
+package watch
 
 import (
+	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,48 +39,65 @@ func (n *namespaceListings) settled() bool {
 	return n.endpoints.settled() && n.secrets.settled() && (n.typesAnswered.Load() || !n.endpoints.current())
 }
 
-func newListings(namespaces []string) map[string]*namespaceListings {
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
-	listings := make(map[string]*namespaceListings, len(namespaces))
-	for _, namespace := range namespaces {
-		listings[namespace] = &namespaceListings{}
-	}
-	return listings
+// Namespaces knows how far the watches of each namespace have come. It is safe for concurrent use.
+type Namespaces struct {
+	// listings has a key for each watched namespace, or NamespaceAll alone. It never changes.
+	listings    map[string]*namespaceListings
+	all         bool
+	synced      chan struct{}
+	closeSynced sync.Once
 }
 
-// Serves reports whether a namespace is one of this dispatcher's. One of Options.Namespaces is not while
+// NewNamespaces takes the names to watch, or none for all.
+func NewNamespaces(names []string) *Namespaces {
+	n := &Namespaces{listings: map[string]*namespaceListings{}, all: len(names) == 0, synced: make(chan struct{})}
+	if n.all {
+		names = []string{metav1.NamespaceAll}
+	}
+	for _, name := range names {
+		n.listings[name] = &namespaceListings{}
+	}
+	return n
+}
+
+// Watched returns the names to list, which is NamespaceAll alone if all are watched.
+func (n *Namespaces) Watched() []string { return slices.Collect(maps.Keys(n.listings)) }
+
+// Includes reports whether a namespace is watched, whether or not it can be listed.
+func (n *Namespaces) Includes(namespace string) bool { return n.all || n.listings[namespace] != nil }
+
+// Serves reports whether a namespace is one of this dispatcher's. One that is watched by name is not while
 // listing it is forbidden. An API server that is down changes nothing.
-func (r *Registry) Serves(namespace string) bool {
-	if len(r.opts.Namespaces) == 0 {
+func (n *Namespaces) Serves(namespace string) bool {
+	if n.all {
 		return true
 	}
-	listings := r.listings[namespace]
+	listings := n.listings[namespace]
 	return listings != nil && listings.current()
 }
 
 // Synced is closed once some namespace has been listed, and every other one has been listed or forbidden.
-func (r *Registry) Synced() <-chan struct{} { return r.synced }
+func (n *Namespaces) Synced() <-chan struct{} { return n.synced }
 
-func (r *Registry) isSynced() bool {
+// IsSynced reports whether Synced is closed.
+func (n *Namespaces) IsSynced() bool {
 	select {
-	case <-r.synced:
+	case <-n.synced:
 		return true
 	default:
 		return false
 	}
 }
 
-func (r *Registry) checkSynced() {
+func (n *Namespaces) checkSynced() {
 	var some bool
-	for _, n := range r.listings {
-		if !n.settled() {
+	for _, l := range n.listings {
+		if !l.settled() {
 			return
 		}
-		some = some || n.current()
+		some = some || l.current()
 	}
 	if some {
-		r.closeSynced.Do(func() { close(r.synced) })
+		n.closeSynced.Do(func() { close(n.synced) })
 	}
 }

@@ -1,4 +1,4 @@
-package registry
+package watch
 
 import (
 	"bytes"
@@ -9,8 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
@@ -22,8 +20,8 @@ type cachedSecret struct {
 	// entries are sorted by key.
 	entries     []secretEntry
 	annotations map[string]string
-	// pem is the one copy of the certificates as text that all users of the Secret share. It is nil if there are none.
-	pem *webhook.TLS
+	// pem makes all users of the Secret share one copy of its certificates as text. It is nil if there are none.
+	pem *endpoint.InternedPEM
 }
 
 type secretEntry struct {
@@ -36,8 +34,8 @@ func newCachedSecret(secret *corev1.Secret) *cachedSecret {
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
 		cached.entries = append(cached.entries, secretEntry{key, secret.Data[key]})
 	}
-	if ca, certificate, key := endpoint.PEMEntries(secret); len(ca) > 0 || len(certificate) > 0 {
-		cached.pem = &webhook.TLS{CA: string(ca), Certificate: string(certificate), Key: string(key)}
+	if len(secret.Data[corev1.ServiceAccountRootCAKey]) > 0 || len(secret.Data[corev1.TLSCertKey]) > 0 {
+		cached.pem = new(endpoint.InternPEM(secret))
 	}
 	return cached
 }
@@ -62,7 +60,7 @@ func (c *cachedSecret) equal(other *cachedSecret) bool {
 		slices.EqualFunc(c.entries, other.entries, func(a, b secretEntry) bool { return a.key == b.key && bytes.Equal(a.value, b.value) })
 }
 
-// secretCache has every Secret that is labelled for endpoints. The registry's mutex guards it.
+// secretCache has every Secret that is labelled for endpoints. The Cache's mutex guards it.
 type secretCache map[client.ObjectKey]*cachedSecret
 
 // stillHas reports whether no Secret of the set has been added, replaced or removed since the set was read.
@@ -83,17 +81,4 @@ func (s secretSet) lookup(name string) (*corev1.Secret, bool) {
 		return nil, false
 	}
 	return s[name].object(name), true
-}
-
-// credentials converts what has been resolved from the set, for an endpoint or a source with the given TLS settings.
-func (s secretSet) credentials(c *endpoint.Credentials, tls *entregav1.TLS) webhook.Credentials {
-	converted := webhook.Credentials{
-		Secret: c.Secret, Previous: c.Previous, PreviousUntil: c.PreviousExpiresAt, Headers: c.Headers, Ed25519: c.Ed25519, Signatures: c.Signatures,
-		OAuth2: (*webhook.OAuth2)(c.OAuth2), Login: webhook.Login(c.Login),
-	}
-	if len(c.CAPEM) > 0 || len(c.CertPEM) > 0 {
-		converted.TLS = *s[tls.SecretName].pem
-		converted.TLS.SystemRoots = c.SystemRoots
-	}
-	return converted
 }

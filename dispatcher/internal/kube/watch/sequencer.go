@@ -1,4 +1,4 @@
-package registry
+package watch
 
 import "sync"
 

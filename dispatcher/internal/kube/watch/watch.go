@@ -1,8 +1,10 @@
-package registry
+package watch
 
 import (
 	"context"
 	"fmt"
+	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,29 +19,70 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
-// watchEndpointsAndSecrets returns when ctx ends. Reflectors feed the registry directly, since an informer would keep
+// Watch fills the cache and the catalogue until ctx ends. Reflectors feed them directly, since an informer would keep
 // a second, whole copy of every object.
-func (r *Registry) watchEndpointsAndSecrets(ctx context.Context) {
+func (c *Cache) Watch(ctx context.Context, namespaces *Namespaces, catalogue *eventtype.Catalogue) {
+	api, logger := c.opts.Client, c.opts.Logger
 	usable := fmt.Sprintf("%s in (%s,%s,%s)", endpoint.UseLabel, endpoint.UseEndpoint, endpoint.UseAPIKey, endpoint.UseLedger)
 	var loops sync.WaitGroup
-	for namespace, listings := range r.listings {
+	for namespace, listings := range namespaces.listings {
 		endpoints := &feed[*entregav1.WebhookEndpoint]{
-			source: kubecache.Lists(r.client, &entregav1.WebhookEndpointList{}, namespace, ""), example: &entregav1.WebhookEndpoint{},
-			listing: &listings.endpoints, listingChanged: r.checkSynced,
-			trim: trimEndpoint, order: endpointOrder, put: r.putEndpoint, remove: r.removeEndpoint,
+			source: kubecache.Lists(api, &entregav1.WebhookEndpointList{}, namespace, ""), example: &entregav1.WebhookEndpoint{},
+			listing: &listings.endpoints, listingChanged: namespaces.checkSynced,
+			trim: trimEndpoint, order: endpointOrder, put: c.PutEndpoint, remove: c.RemoveEndpoint,
 		}
 		secrets := &feed[*corev1.Secret]{
-			source: kubecache.Lists(r.client, &corev1.SecretList{}, namespace, usable), example: &corev1.Secret{},
-			listing: &listings.secrets, listingChanged: r.checkSynced,
-			trim: trimSecret, order: secretOrder, put: r.putSecret, remove: r.removeSecret,
+			source: kubecache.Lists(api, &corev1.SecretList{}, namespace, usable), example: &corev1.Secret{},
+			listing: &listings.secrets, listingChanged: namespaces.checkSynced,
+			trim: trimSecret, order: secretOrder, put: c.PutSecret, remove: c.removeSecret,
+		}
+		eventSources := &kubecache.OptionalWatch[*entregav1.EventSource]{
+			Client: api, Example: &entregav1.EventSource{}, EmptyList: &entregav1.EventSourceList{}, Kind: "EventSource",
+			WithoutRights: "no new source is read", Namespace: namespace, Logger: logger, MayBeRefused: listings.endpoints.current,
+			Put: c.putSource, Remove: c.removeSource,
+		}
+		// A namespace is not served before its types have had an answer, or an internal event could reach a tenant. A
+		// refusal is an answer only once the endpoints have been listed, since a starting kube-apiserver refuses everything.
+		eventTypes := &eventtype.Watch{
+			Client: api, Catalogue: catalogue, Namespace: namespace, Logger: logger, MayBeRefused: listings.endpoints.current,
+			Answered: func() {
+				listings.typesAnswered.Store(true)
+				namespaces.checkSynced()
+			},
 		}
 		loops.Go(func() { endpoints.run(ctx, namespace) })
 		loops.Go(func() { secrets.run(ctx, namespace) })
+		loops.Go(func() { eventSources.Run(ctx) })
+		loops.Go(func() { eventTypes.Run(ctx) })
 	}
 	loops.Wait()
+}
+
+// trimEndpoint drops what the dispatcher never reads.
+func trimEndpoint(obj *entregav1.WebhookEndpoint) {
+	obj.ManagedFields, obj.Status.Conditions = nil, nil
+	kubecache.TrimEndpoint(obj)
+	delete(obj.Annotations, endpoint.GeneratedSecretAnnotation)
+	delete(obj.Annotations, endpoint.AnsweredRotationsAnnotation)
+	obj.Annotations = ownAnnotations(obj.Annotations)
+}
+
+func trimSecret(secret *corev1.Secret) {
+	kubecache.TrimSecret(secret)
+	secret.OwnerReferences, secret.Annotations = nil, ownAnnotations(secret.Annotations)
+}
+
+// ownAnnotations drops what others have put on an object, such as kubectl's whole copy of it.
+func ownAnnotations(all map[string]string) map[string]string {
+	maps.DeleteFunc(all, func(name, _ string) bool { return !strings.HasPrefix(name, "entrega.dev/") })
+	if len(all) == 0 {
+		return nil
+	}
+	return all
 }
 
 // endpointOrder lets other tenants' changes pass an endpoint whose expressions are being compiled. A tenant's own stay

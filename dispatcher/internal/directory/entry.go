@@ -1,0 +1,83 @@
+package directory
+
+import (
+	"sync/atomic"
+	"time"
+
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/expr"
+	"github.com/entrega-dev/entrega/internal/memo"
+)
+
+// Entry is an endpoint as the use cases see it. It is never modified once it is in a Directory.
+type Entry struct {
+	webhook.Endpoint
+
+	Spec *entregav1.WebhookEndpointSpec
+	// Arrival orders endpoints as the watch first showed them.
+	Arrival int64
+	// CreatedUnix is the resource's creation time in seconds.
+	CreatedUnix int64
+	// StatusWarnings and ReportedFailures are from the status, which may trail the store.
+	StatusWarnings   []string
+	ReportedFailures int32
+	// Held is endpoint.Held of the resource. Deleting is true while a finalizer delays its deletion.
+	MadeByREST, Held, Deleting bool
+
+	// filter is nil if the spec has none.
+	filter *compiledFilter
+}
+
+type compiledFilter struct {
+	*memo.Result[*expr.Filter]
+
+	// costly is set once an evaluation has been cut off.
+	costly atomic.Bool
+}
+
+// SetFilter gives a new entry its filter, or with nil none. A filter that has proved costly in previous, which may
+// be nil, stays so.
+func (e *Entry) SetFilter(compiled *memo.Result[*expr.Filter], previous *Entry) {
+	if compiled == nil {
+		return
+	}
+	e.filter = &compiledFilter{Result: compiled}
+	if previous != nil && previous.UID == e.UID && previous.filter != nil && previous.filter.Result == compiled {
+		e.filter = previous.filter
+	}
+	if compiled.Err == nil {
+		e.Filter = compiled.Value
+	}
+}
+
+// CreatedAt is when the endpoint was created, to the second.
+func (e *Entry) CreatedAt() time.Time { return time.Unix(e.CreatedUnix, 0) }
+
+// FilterError says why the endpoint's filter does not compile, or is nil.
+func (e *Entry) FilterError() error {
+	if e.filter == nil {
+		return nil
+	}
+	return e.filter.Err
+}
+
+// SecretLost reports whether deliveries wait because the generated signing Secret is gone or empty.
+func (e *Entry) SecretLost() bool { return e.Blocked == endpoint.SecretLostCause }
+
+// Health is the state that the metrics report. An endpoint that was disabled by hand counts as paused, since it needs no alert.
+func (e *Entry) Health() endpoint.Health {
+	switch disabled := !e.DisabledAt.IsZero(); {
+	case disabled && e.DisabledReason != webhook.Manual:
+		return endpoint.HealthDisabled
+	case disabled || e.Spec.Paused:
+		return endpoint.HealthPaused
+	case e.Blocked != "":
+		return endpoint.HealthNotReady
+	case e.Policy.WarnAfter > 0 && int(e.ReportedFailures) >= e.Policy.WarnAfter:
+		return endpoint.HealthDegraded
+	default:
+		return endpoint.HealthHealthy
+	}
+}
