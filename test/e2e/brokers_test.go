@@ -74,8 +74,8 @@ func beRejection(cause string, more ...OmegaMatcher) OmegaMatcher {
 	}, And(append(more, HaveField("Source", "in"), HaveField("Cause", ContainSubstring(cause)))...)))
 }
 
-// brokerSpecs need every scheme allowed, and loopback open to sources and tenants.
-func brokerSpecs() {
+// These specs need every scheme allowed, and loopback open to sources and tenants.
+var _ = Describe("Brokers", Label("brokers"), onHarness, func() {
 	AfterEach(deleteSources)
 
 	It("publishes each kind of message, keeps a bad one as rejected, and goes on", func() {
@@ -173,10 +173,9 @@ func brokerSpecs() {
 		Expect(acme.call("GET", deliveriesPath+"/"+id, "").Body).To(ContainSubstring(`"responseStatus":null`))
 		Expect(q.Messages(ctx)).To(ConsistOf(HaveField("Body", "[1, 2]")))
 	})
-}
+})
 
-// brokerGuideSpecs start from the shipped arguments.
-func brokerGuideSpecs() {
+var _ = Describe("Brokers in an installation", Label("brokers"), onSQLitePrograms, func() {
 	AfterEach(deleteSources)
 
 	It("opens an address to sources alone, and only when told to", func() {
@@ -241,4 +240,4 @@ func brokerGuideSpecs() {
 		Eventually(arrived).Should(ContainElement(`{"id": 81723}`))
 		Expect(words(g.run("4. Check on it"))).To(MatchRegexp(`orders nats Ready \d+ 1 .* shop postgres Ready`))
 	})
-}
+})

@@ -16,7 +16,7 @@ import (
 
 const quickRetries = "retry: {intervals: [10ms, 10ms, 10ms, 10ms, 10ms]}"
 
-func deliverySpecs() {
+var _ = Describe("Delivery", Label("delivery"), onBothDatabases, func() {
 	It("sends each payload byte for byte and signed, also on redelivery", func() {
 		crm := newReceiver(204)
 		shop.endpoint("crm", crm.URL)
@@ -157,7 +157,7 @@ func deliverySpecs() {
 		shop.drain()
 		Expect(stuck.bodies()).To(ConsistOf(numbers(500)))
 	})
-}
+})
 
 // firstGap is the time from the end of a delivery's first attempt to its second.
 func firstGap(id string) time.Duration {

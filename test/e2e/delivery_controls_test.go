@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func controlSpecs() {
+var _ = Describe("Delivery controls", Label("delivery"), onBothDatabases, func() {
 	var crm *receiver
 	BeforeEach(func() { crm = newReceiver(200) })
 
@@ -124,4 +124,15 @@ func controlSpecs() {
 		Expect(shop.deliver("e", "1").Attempt).To(Equal(1))
 		Eventually(shop.status).WithArguments("crm").Should(HaveField("DisabledReason", BeEquivalentTo("Gone")))
 	})
-}
+
+	It("names a broken filter in a test and in the delivery that waits", func() {
+		id := shop.endpoint("crm", crm.URL, "filter: amount > 1")
+		waiting := shop.publish("e", "2").DeliveryIDs[0]
+		cause := And(ContainSubstring("filter does not compile"), ContainSubstring("amount"))
+		Expect(shop.delivery(waiting)).To(And(HaveField("Status", "pending"), HaveField("Error", cause)))
+		Expect(shop.deliveries("")).To(ConsistOf(HaveField("Error", cause)))
+		Expect(shop.call("POST", "/webhook-endpoints/"+id+"/test", "")).To(And(beRefusal(409), HaveField("Body", cause)))
+		shop.patch("crm", "filter: payload > 1")
+		Expect(shop.finished(waiting)).To(And(HaveField("Status", "succeeded"), HaveField("Error", "")))
+	})
+})

@@ -27,7 +27,7 @@ func haveHeader(name, value string) OmegaMatcher {
 	return HaveField("Header", HaveKeyWithValue(name, []string{value}))
 }
 
-func credentialSpecs() {
+var _ = Describe("Credentials", Label("delivery"), onBothDatabases, func() {
 	It("hides a credential that the receiver echoes, also in a response that was stored with it", func() {
 		const key, token = "key_9f8e7d6c5b4a", "eyJhbGciOi.eyJzdWIi.c2ln"
 		crm := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -153,4 +153,4 @@ func credentialSpecs() {
 		shop.secret("e", "endpoint", map[string]string{"clientID": "e", "clientSecret": "two"})
 		eventuallySends(crm).Should(haveHeader("Authorization", "Bearer e.two"))
 	})
-}
+})

@@ -21,7 +21,7 @@ func (a *account) recover(id, members string) recovered {
 	return open[recovered](a.call("POST", "/webhook-endpoints/"+id+"/recover", "{"+members+"}"), 200).Data
 }
 
-func recoverySpecs() {
+var _ = Describe("Getting over an outage", Label("delivery"), onBothDatabases, func() {
 	const sinceEver = `"since":"2020-01-01"`
 
 	It("tests, reactivates, previews, and recovers every missed event once, oldest first", func() {
@@ -126,4 +126,4 @@ func recoverySpecs() {
 		Expect(everything.bodies()).To(Equal([]string{"1"}))
 		Expect(broken.got()).To(HaveLen(1))
 	})
-}
+})

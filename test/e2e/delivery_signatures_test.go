@@ -29,7 +29,7 @@ func (a arrival) isSignedFor(publicKey string) bool {
 	})
 }
 
-func signatureSpecs() {
+var _ = Describe("Signatures", Label("delivery"), onBothDatabases, func() {
 	It("signs as a customer's receiver expects, with the secret that it already holds", func() {
 		const theirs = "whsec_not-base64_but-theirs"
 		crm := newReceiver(200)
@@ -56,4 +56,4 @@ func signatureSpecs() {
 		eventuallySends(crm).Should(Satisfy(func(a arrival) bool { return a.isSignedFor(shop.status("crm").PublicKey) }))
 		Expect(crm.last().isSignedFor(old)).To(BeTrue())
 	})
-}
+})

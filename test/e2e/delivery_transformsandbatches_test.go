@@ -20,7 +20,7 @@ func (a arrival) members() []batchMember {
 	return body.Data
 }
 
-func shapingSpecs() {
+var _ = Describe("Transforms and batches", Label("delivery"), onBothDatabases, func() {
 	It("signs the transformed body, sends the same again, and stores the original", func() {
 		r := newReceiver(200)
 		shop.endpoint("crm", r.URL, `transform: {body: '{"n": payload.id, "at": createdAt, "id": id}', headers: {X-Order: payload.id}}`)
@@ -69,28 +69,4 @@ func shapingSpecs() {
 		}
 		Expect(r.last().members()).To(Equal(want))
 	})
-}
-
-func shapingGuideSpecs() {
-	It("runs as written", func() {
-		g, r := openGuide("shaping.md"), newReceiver(200)
-		g.run("Send to Slack", "HOOK="+r.URL, "KEY="+shop.Key)
-		shop.settle("slack")
-		shop.deliver("order.paid", `{"id":7,"note":"<!channel>"}`)
-		Expect(r.last().Body).To(MatchJSON(`{"text":"*order.paid*\n• id: 7\n• note: &lt;!channel&gt;"}`))
-
-		g.run("Write your own")
-		shop.settle("slack")
-		shop.deliver("order.paid", `{"id":7}`)
-		Expect(r.last()).To(And(HaveField("Body", `{"text":"Order 7 was paid"}`), HaveField("Header", HaveKeyWithValue("X-Order", []string{"7"}))))
-
-		Expect(g.run("Preview")).To(MatchJSON(
-			`{"data":{"matches":true,"body":"{\"field\":\"order.paid\",\"value\":{\"id\": 7}}","contentType":"application/json","headers":{}}}`))
-
-		g.run("Batches")
-		shop.settle("analytics")
-		shop.publishMany("page.viewed", 100)
-		shop.drain()
-		Expect(r.last().members()).To(HaveLen(100))
-	})
-}
+})

@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -12,7 +14,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
-func lifecycleSpecs() {
+var _ = Describe("Disabling and reactivating", Label("endpoints"), onBothDatabases, func() {
 	It("goes through failure, disable, reactivation and redelivery twice by each way of reactivating", func() {
 		crm := newReceiver(200)
 		manifest := fmt.Sprintf("apiVersion: entrega.dev/v1\nkind: WebhookEndpoint\nmetadata: {name: crm}\nspec:\n  url: %s\n  %s\n", crm.URL, noRetries)
@@ -124,4 +126,21 @@ func lifecycleSpecs() {
 		Expect(crm.bodies()[7:]).To(ConsistOf(numbers(7)))
 		Expect(shop.deliveries("unresolved=true")).To(BeEmpty())
 	})
-}
+
+	It("shows since when an endpoint has failed, and keeps that while it is disabled", func() {
+		crm, ops := newReceiver(500), newReceiver(200)
+		shop.endpoint("ops", ops.URL, "events: [entrega.endpoint.disabled]")
+		id := shop.endpoint("crm", crm.URL, noRetries, "events: [e]", "autoDisable: {afterFailures: 2}")
+		type failing struct{ FailingSince time.Time }
+		Expect(shop.call("GET", "/webhook-endpoints/"+id, "").Body).To(ContainSubstring(`"failingSince":null`))
+		shop.deliver("e", "1")
+		since := get[failing](shop, "/webhook-endpoints/"+id).FailingSince
+		Expect(since).NotTo(BeZero())
+		shop.deliver("e", "2")
+		Expect(get[[]failing](shop, "/webhook-endpoints")).To(ConsistOf(failing{since}, failing{}))
+		Eventually(ops.got).Should(HaveLen(1))
+		var notice failing
+		Expect(json.Unmarshal([]byte(ops.last().Body), &notice)).To(Succeed())
+		Expect(notice.FailingSince).To(Equal(since.Truncate(time.Second)))
+	})
+})

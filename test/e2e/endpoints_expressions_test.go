@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-func expressionSpecs() {
+var _ = Describe("Expressions", Label("endpoints"), onBothDatabases, func() {
 	It("refuses an expression that is too costly to compile, and is not Ready with a stored one", func() {
 		const limit = "over the limit of 20000"
 		costly := "[1]" + strings.Repeat(".map(x,{x:x})", 14) + ".size()>0"
@@ -56,4 +56,4 @@ func expressionSpecs() {
 		By("keeping to a type that is named")
 		Expect(shop.call("POST", path, `{"field":"order.created"}`).Body).To(ContainSubstring("no such key: id"))
 	})
-}
+})

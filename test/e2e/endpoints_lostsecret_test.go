@@ -9,7 +9,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
-func lostSecretSpecs() {
+var _ = Describe("A signing Secret that is lost", Label("endpoints"), onBothDatabases, func() {
 	var (
 		crm  *receiver
 		e    described
@@ -72,4 +72,4 @@ func lostSecretSpecs() {
 		Entry("emptied, for a generated one", empty, ""),
 		Entry("emptied, for a given one", empty, "the-one-that-the-receiver-has"),
 	)
-}
+})

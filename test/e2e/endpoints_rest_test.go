@@ -17,7 +17,7 @@ func (a *account) register(body string) endpoint {
 	return open[endpoint](a.call("POST", "/webhook-endpoints", body), 201).Data
 }
 
-func endpointSpecs() {
+var _ = Describe("Endpoints over REST", Label("endpoints"), onBothDatabases, func() {
 	It("creates, changes and deletes an endpoint, each in effect by the reply", func() {
 		first, second := newReceiver(200), newReceiver(200)
 		publish := func(field string) []string {
@@ -89,4 +89,11 @@ func endpointSpecs() {
 		Expect(listed).To(And(ConsistOf(made), HaveEach(HaveField("Tenant", "acme"))))
 		Expect(get[[]endpoint](shop, "/webhook-endpoints?tenant=acme")).To(Equal(listed))
 	})
-}
+
+	It("trims what cannot be seen around a pasted URL, and names it inside one", func() {
+		create := func(url string) reply { return shop.call("POST", "/webhook-endpoints", `{"url":"`+url+`"}`) }
+		Expect(open[endpoint](create(unusedURL+`/a\u200b\u00a0`), 201).Data.URL).To(Equal(unusedURL + "/a"))
+		Expect(open[endpoint](create(`\ufeff\u202a`+unusedURL+`\u202c`), 201).Data.URL).To(Equal(unusedURL))
+		Expect(create(unusedURL + `/a\u00adb`)).To(beRefusal(422, "url", "U+00AD"))
+	})
+})

@@ -77,7 +77,7 @@ func (a *account) atOnce(n int, method, path, body string, headers ...string) []
 	return replies
 }
 
-func settingSpecs() {
+var _ = Describe("Settings over REST", Label("endpoints"), onBothDatabases, func() {
 	It("takes every setting as the spec does, shows it, and clears it with null", func() {
 		settings := map[string]string{
 			"paused": "true", "ordered": "true", "filter": `"payload.total > 1"`, "rateLimit": `{"perSecond":5}`, "timeout": `"3s"`,
@@ -299,4 +299,4 @@ func settingSpecs() {
 		Expect(found("health=unhealthy")).To(ConsistOf(failing.ID, broken))
 		Expect(found("health=healthy")).To(ConsistOf(fine.ID))
 	})
-}
+})

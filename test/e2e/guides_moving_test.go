@@ -116,9 +116,7 @@ var oldSenders = []oldSender{
 	},
 }
 
-func movingSpecs() {
-	Describe("A script", stoppingScriptSpecs)
-
+var _ = Describe("Move from another sender", Label("guides"), onSQLitePrograms, func() {
 	It("runs as written, and each sender's customer verifies what comes", func() {
 		g := openGuide("moving.md")
 		// One file with every section's signature saves restarts. Each receiver looks only at its own.
@@ -142,4 +140,4 @@ func movingSpecs() {
 			Expect(customer.last().Body).To(Equal(`{"id": 81723}`))
 		}
 	})
-}
+})

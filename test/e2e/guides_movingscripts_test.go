@@ -10,7 +10,7 @@ import (
 // savingSection defines the shell function that the scripts of docs/moving.md share.
 const savingSection = "What cannot move"
 
-func stoppingScriptSpecs() {
+var _ = Describe("A script for moving from another sender", Label("guides"), onSQLitePrograms, func() {
 	var g *guide
 	BeforeEach(func() {
 		g = openGuide("moving.md")
@@ -67,4 +67,4 @@ func stoppingScriptSpecs() {
 			To(And(ContainElement(ContainSubstring("404")), Not(ContainElement("status 0"))))
 		Expect(g.shell("ls")).NotTo(ContainSubstring("svix.jsonl"))
 	})
-}
+})

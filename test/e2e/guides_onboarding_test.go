@@ -9,7 +9,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
-func onboardingSpecs() {
+var _ = Describe("Onboard your customers", Label("guides"), onSQLitePrograms, func() {
 	It("runs as written", func() {
 		restartWith(nil, "--allow-for-tenants", "--public-url=https://hooks.example.com")
 		g, acme := openGuide("onboarding.md"), newReceiver(200)
@@ -39,4 +39,4 @@ func onboardingSpecs() {
 		Expect(g.run("8. Suspend or offboard")).To(MatchRegexp(`(?s)"suspended":true.*"suspended":false.*"endpoints":1,"tokens":1,"events":2`))
 		Eventually(customer.call).WithArguments("GET", "/me", "").Should(beRefusal(401))
 	})
-}
+})

@@ -42,7 +42,7 @@ func (a *account) applyAs(manager, name, spec string) {
 	must(a.tryKubectl(manifest, "apply", "--server-side", "--force-conflicts", "--field-manager", manager, "-f", "-"))
 }
 
-func auditSpecs() {
+var _ = Describe("The audit trail", Label("history"), onBothDatabases, func() {
 	It("has each change in Kubernetes once, with its field manager and without secrets", func() {
 		shop.applyAs("flux", "crm", `{url: "https://a.example/1?k=1&j=2", tenant: acme, headersSecretName: keys, headers: {X-Key: hunter2}}`)
 		Eventually(shop.status).WithArguments("crm").Should(HaveField("SigningSecretName", Not(BeEmpty())))
@@ -94,10 +94,10 @@ func auditSpecs() {
 		Eventually(shop.trail).WithArguments("").Should(HaveExactElements(HaveField("Action", "endpoint.created"), HaveField("Action", "endpoint.updated"),
 			disabled, beLine("kubernetes:support", "endpoint.updated", `{"active": {"from": false, "to": true}}`), disabled))
 	})
-}
+})
 
-// afterRestartSpecs share one restart between the audit trail and the installation's signatures.
-func afterRestartSpecs() {
+// The audit trail and the installation's signatures share one spec, to save a restart.
+var _ = Describe("A restart", Label("history"), onSQLitePrograms, func() {
 	It("brings in what changed while no dispatcher ran, and the installation's signatures", func() {
 		crm, plain := newReceiver(200), newReceiver(200)
 		shop.applyAs("flux", "changed", `{url: "https://a.example/1", events: [none]}`)
@@ -127,4 +127,4 @@ func afterRestartSpecs() {
 		Expect(crm.last()).To(haveHeader("Stripe-Signature", crm.last().stripeSignature(shop.signingSecret("crm"))))
 		Expect(plain.last().Header).NotTo(HaveKey("Stripe-Signature"))
 	})
-}
+})

@@ -11,7 +11,7 @@ import (
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 )
 
-func historySpecs() {
+var _ = Describe("Records in kubectl", Label("history"), onBothDatabases, func() {
 	It("lists deliveries as a table, by selector and in pages, and shows every attempt", func() {
 		shop.endpoint("good", newReceiver(200).URL, "events: [a]")
 		shop.endpoint("bad", newReceiver(503).URL, "events: [b]", "retry: {intervals: [10ms]}")
@@ -78,4 +78,4 @@ func historySpecs() {
 		Expect(report.Status.Hours[23].Failed).To(BeEquivalentTo(2))
 		Expect(report.Status.Failures).To(HaveExactElements(And(HaveField("Cause", "HTTP 502"), HaveField("LastDelivery", copied.Name))))
 	})
-}
+})

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func listSpecs() {
+var _ = Describe("Lists", Label("history"), onBothDatabases, func() {
 	It("filters deliveries as people type it, and never widens a list by mistake", func() {
 		good := shop.endpoint("good", newReceiver(200).URL, "events: [a]")
 		shop.endpoint("bad", newReceiver(500).URL, "events: [b]", noRetries)
@@ -107,4 +108,11 @@ func listSpecs() {
 		Expect(shop.call("GET", "/event", "")).To(beRefusal(http.StatusNotFound, "openapi.json"))
 		Expect(shop.call("PUT", "/events", "")).To(And(beRefusal(405), HaveField("Header", HaveKeyWithValue("Allow", []string{"GET, POST"}))))
 	})
-}
+
+	It("reads since as a database or a shell prints it", func() {
+		shop.publish("e", "1")
+		for _, since := range []string{url.QueryEscape("2020-07-27 14:02:11.482+00"), "2020-07-27+14:02:11+%2B0200", "2020-07-27T14:02:11+02"} {
+			Expect(get[[]event](shop, "/events?since="+since)).To(HaveLen(1))
+		}
+	})
+})

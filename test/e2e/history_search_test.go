@@ -39,7 +39,7 @@ func (a *account) fillWaits() chan reply {
 	return replies
 }
 
-func findingSpecs() {
+var _ = Describe("Finding events", Label("history"), onBothDatabases, func() {
 	It("takes a pattern for a field, in every list, and keeps internal events from a tenant", func() {
 		shop.eventType("order.scored", "internal: true")
 		shop.endpoint("crm", unusedURL, "tenant: acme", "paused: true")
@@ -188,9 +188,9 @@ func findingSpecs() {
 			Eventually(replies).Should(Receive(beRefusal(401)))
 		}
 	})
-}
+})
 
-func waitingAtShutdownSpecs() {
+var _ = Describe("Waiting for events", Label("history"), onSQLitePrograms, func() {
 	It("answers the calls that wait, with a cursor, when it shuts down", func() {
 		replies := shop.withKey(system.KeyOptions{Tenant: "acme"}).fillWaits()
 		restartWith(nil)
@@ -200,4 +200,4 @@ func waitingAtShutdownSpecs() {
 			Expect(open[[]event](r, 200)).To(And(HaveField("Data", BeEmpty()), HaveField("NextCursor", Not(BeEmpty()))))
 		}
 	})
-}
+})

@@ -49,7 +49,7 @@ func (a *account) usageByTenant(query string) map[string]usageCounts {
 	return sums
 }
 
-func usageSpecs() {
+var _ = Describe("Usage and statistics", Label("history"), onBothDatabases, func() {
 	It("counts each tenant and endpoint, keeps the counts through an erasure, and shows a tenant only its own", func() {
 		good, bad := newReceiver(200), newReceiver(500)
 		shop.endpoint("good", good.URL, "tenant: acme")
@@ -143,4 +143,4 @@ func usageSpecs() {
 		Expect(shop.call("POST", stats, "")).To(beRefusal(405, "GET"))
 		Expect(get[traffic](shop, stats+"?since=2026-03-01T00:00:00Z&until=2026-03-01T02:00:00Z").Buckets).To(HaveLen(2))
 	})
-}
+})

@@ -47,7 +47,7 @@ func newProxy() (string, <-chan string) {
 	return proxy.URL, targets
 }
 
-func flagSpecs() {
+var _ = Describe("Flags for sending", Label("installation"), onSQLitePrograms, func() {
 	It("keeps the guard's exceptions from tenants, and names the flag that would allow it", func() {
 		restartWith(nil, "--allow-for-tenants=false")
 		crm := newReceiver(200)
@@ -70,7 +70,9 @@ func flagSpecs() {
 		Eventually(targets).Should(Receive(Equal("CONNECT " + crm.Listener.Addr().String())))
 		Expect(shop.call("POST", "/events", `{"field":"e","payload":12345678901}`)).To(beRefusal(413, "--max-payload-bytes"))
 	})
+})
 
+var _ = Describe("Flags for what is stored", Label("installation"), onBothPrograms, func() {
 	It("publishes, sends and shows a payload of 16 MiB", func() {
 		restartWith(nil, "--max-payload-bytes=16777216")
 		crm, payload := newReceiver(200), `"`+strings.Repeat("x", 16<<20-2)+`"`
@@ -102,4 +104,4 @@ func flagSpecs() {
 		Expect(outsider.tryKubectl(`{"spec":{"field":"e","payload":"1"}}`, "create", "-f", "-", "--raw",
 			historyPath+"/namespaces/"+outsider.Namespace+"/webhookevents")).Error().To(MatchError(ContainSubstring("--namespaces")))
 	})
-}
+})

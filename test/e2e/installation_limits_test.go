@@ -36,7 +36,7 @@ func replyOf(conn net.Conn) reply {
 
 func statusOf(conn net.Conn) int { return replyOf(conn).Status }
 
-func limitSpecs() {
+var _ = Describe("Limits", Label("installation"), onSQLitePrograms, func() {
 	head := func(path string, length int) string {
 		return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", path, shop.Key, length)
 	}
@@ -137,4 +137,4 @@ func limitSpecs() {
 		Expect(shop.delivery(id).Status).To(Equal("succeeded"))
 		Expect(crm.got()).To(HaveLen(1))
 	})
-}
+})

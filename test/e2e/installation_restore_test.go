@@ -12,8 +12,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 )
 
-// restoredDatabaseSpecs need the real programs.
-func restoredDatabaseSpecs() {
+var _ = Describe("A restored database", Label("installation"), onBothPrograms, func() {
 	It("revives no token or tenant, and has the erasures repeated", func() {
 		crm := newReceiver(200)
 		shop.endpoint("crm", crm.URL, "paused: true")
@@ -49,7 +48,7 @@ func restoredDatabaseSpecs() {
 		Expect(crm.bodies()).To(HaveEach(`"kept"`))
 		shop.token("acme", "").bearer().expectStatusOnEachReplica(200)
 	})
-}
+})
 
 const ledgerEntries = `go-template={{range .items}}{{base64decode .data.entries}}{{end}}`
 

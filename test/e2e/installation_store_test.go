@@ -18,7 +18,7 @@ func entrega(args ...string) (string, error) {
 	return testenv.Output(exec.CommandContext(ctx, must(programs.Built("entrega")), args...))
 }
 
-func storeSpecs() {
+var _ = Describe("Stored data", Label("installation"), onSQLitePrograms, func() {
 	It("stops at bad input with its cause, and leaves the files alone", func() {
 		const junk = "This is a text file, not a database, and it must stay as it is."
 		notDatabase, fresh := writeFile("junk.db", junk), "--database="+filepath.Join(GinkgoT().TempDir(), "new.db")
@@ -100,4 +100,4 @@ func storeSpecs() {
 		Expect(server.Start(ctx)).To(Succeed())
 		Eventually(shop.call).WithArguments("POST", "/events", `{"field":"e","payload":1}`).Should(HaveField("Status", 202))
 	})
-}
+})

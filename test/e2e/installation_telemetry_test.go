@@ -12,14 +12,16 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
-func telemetrySpecs() {
+var _ = Describe("Telemetry", Label("installation"), onSQLitePrograms, func() {
 	const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
 	const traceparent = "00-" + traceID + "-00f067aa0ba902b7-01"
 
 	It("counts what happens, and has every metric that the alerts and the dashboard use", func() {
-		restartWith(nil)
+		restartWith(nil, sourcesOnLoopback)
 		crm := newReceiver(503)
 		shop.endpoint("crm", crm.URL, noRetries, "events: [e]", "autoDisable: {afterFailures: 1}")
 		shop.endpoint("paused", crm.URL, "events: [held]", "paused: true")
@@ -28,6 +30,10 @@ func telemetrySpecs() {
 		shop.publishMany("held", 3)
 		shop.call("POST", "/events", `{"payload":1}`)
 		shop.source("in", "nats://127.0.0.1:1/events")
+		// Only a source that is being read has a backlog.
+		queue := newQueue(brokerurl.NATS)
+		shop.secret("login", "endpoint", queue.Credentials())
+		shop.source("read", queue.URL(brokerurl.Source, ""), "credentialsSecretName: login")
 		DeferCleanup(deleteSources)
 
 		scrape := func() string { return request("GET", sys.Dispatchers[0].MetricsURL, "").Body }
@@ -36,6 +42,7 @@ func telemetrySpecs() {
 			`entrega_backlog_deliveries{endpoint_namespace="` + shop.Namespace + `"} 3`, `entrega_store_up 1`, `entrega_usage_lag_seconds 0`,
 			`entrega_endpoint_unhealthy{endpoint="crm",endpoint_namespace="` + shop.Namespace + `",state="disabled"} 1`,
 			`entrega_source_ready{source="in",source_namespace="` + shop.Namespace + `"} 0`,
+			`entrega_source_backlog_messages{source="read",source_namespace="` + shop.Namespace + `"} 0`,
 		} {
 			Eventually(scrape).Should(ContainSubstring("\n" + series + "\n"))
 		}
@@ -76,4 +83,4 @@ func telemetrySpecs() {
 			Expect(attempt.GetStatus().GetMessage()).To(Equal("HTTP 500"))
 		}
 	})
-}
+})

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func publishingSpecs() {
+var _ = Describe("Publishing", Label("publishing"), onBothDatabases, func() {
 	It("refuses an empty tenant wherever one is named", func() {
 		const event = `{"field":"e","payload":1,"tenant":""}`
 		for path, body := range map[string]string{
@@ -193,4 +193,20 @@ func publishingSpecs() {
 		shop.drain()
 		Expect(crm.bodies()).To(ConsistOf(`"kept"`, `"new"`))
 	})
-}
+
+	It("decodes a CloudEvent's headers, and gives one without data the payload null", func() {
+		binary := func(id, tenant, data string) event {
+			return shop.post(data, "Ce-Specversion", "1.0", "Ce-Source", "/s", "Ce-Type", "a%20b", "Ce-Id", id, "Ce-Tenant", tenant)
+		}
+		structured := func(id string) event {
+			return shop.post(`{"specversion":"1.0","source":"/s","type":"a b","tenant":"José","id":"`+id+`"}`, "Content-Type", "application/cloudevents+json")
+		}
+		Expect(binary("1", "Jos%C3%A9", "1")).To(And(HaveField("Tenant", "José"), HaveField("Field", "a b")))
+		Expect(binary("2", "100%", "1").Tenant).To(Equal("100%"))
+		empty := binary("%C3%A9", "Jos%C3%A9", "")
+		Expect(structured("%C3%A9").ID).To(Equal(empty.ID))
+		for _, id := range []string{empty.ID, structured("3").ID} {
+			Expect(shop.call("GET", "/events/"+id, "").Body).To(ContainSubstring(`"payload":null`))
+		}
+	})
+})

@@ -51,7 +51,7 @@ func (a *account) typeFields() []string {
 
 const orderSchema = "schema: {type: object, required: [id], properties: {id: {type: integer}}}"
 
-func eventTypeSpecs() {
+var _ = Describe("Event types", Label("publishing"), onBothDatabases, func() {
 	const unfitOrder = `{"field":"order.paid","payload":{"id":"SECRET"}}`
 
 	It("lists, enforces, tags and tests with the sample", func() {
@@ -145,8 +145,6 @@ func eventTypeSpecs() {
 		Expect(shop.call("POST", path+"/recover", `{"since":"2020-01-01","includeMissed":true}`).Body).To(ContainSubstring(`"created":0`))
 	})
 
-	internalFieldSpecs()
-
 	It("enforces a type whose nulls kubectl apply drops, and keeps them", func() {
 		const manifest = `{apiVersion: entrega.dev/v1, kind: EventType, metadata: {name: order.paid}, spec: {
 			validation: Enforce, description: Version %d., example: {id: 7, coupon: null, lines: [{note: null}]},
@@ -201,10 +199,9 @@ func eventTypeSpecs() {
 		Expect(shop.withKey(system.KeyOptions{Scopes: []string{"publish"}}).call("POST", "/previews", `{"payload":1}`)).To(beRefusal(403, "read"))
 		Expect(get[[]event](shop, "/events")).To(BeEmpty())
 	})
-}
+})
 
-// eventTypeInstallationSpecs need the real programs.
-func eventTypeInstallationSpecs() {
+var _ = Describe("Event types in an installation", Label("publishing"), onSQLitePrograms, func() {
 	scrape := func() string { return request("GET", sys.Dispatchers[0].MetricsURL, "").Body }
 
 	It("delivers without the CRD, and takes it up without a restart", func() {
@@ -239,8 +236,6 @@ func eventTypeInstallationSpecs() {
 		}
 	})
 
-	internalFieldInstallationSpecs()
-
 	It("shows kubectl the warnings, and a dry run the refusal", func() {
 		const manifest = `{"apiVersion":"history.entrega.dev/v1","kind":"WebhookEvent","metadata":{"generateName":"e-"},"spec":{"field":"order.paid","payload":"{}"}}`
 		shop.eventType("order.paid", orderSchema, "validation: Warn")
@@ -249,4 +244,4 @@ func eventTypeInstallationSpecs() {
 		shop.eventType("order.paid", orderSchema, "validation: Enforce")
 		Expect(shop.tryKubectl(manifest, "create", "-f", "-", "--dry-run=server")).Error().To(MatchError(ContainSubstring("payload.id: is required")))
 	})
-}
+})

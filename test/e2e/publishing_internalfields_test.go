@@ -50,7 +50,7 @@ func forbidEventTypes() (allow func()) {
 	return func() { setRules(rules) }
 }
 
-func internalFieldSpecs() {
+var _ = Describe("An internal event type", Label("publishing"), onBothDatabases, func() {
 	It("keeps a field internal after its type is deleted, until another type says otherwise", func() {
 		acme := shop.withKey(system.KeyOptions{Tenant: "acme"})
 		path := "/webhook-endpoints/" + shop.endpoint("acme", newReceiver(200).URL, "tenant: acme", "paused: true")
@@ -69,10 +69,9 @@ func internalFieldSpecs() {
 		shop.deleteTypes()
 		Eventually(shop.postTyped).WithArguments(forAcme("risk.scored")).Should(HaveField("DeliveryIDs", HaveLen(1)))
 	})
-}
+})
 
-// internalFieldInstallationSpecs need the real programs.
-func internalFieldInstallationSpecs() {
+var _ = Describe("An internal event type in an installation", Label("publishing"), onSQLitePrograms, func() {
 	It("keeps a field internal across a restart, after its type is deleted", func() {
 		shop.endpoint("acme", newReceiver(200).URL, "tenant: acme", "paused: true")
 		shop.eventType("risk.scored", "internal: true")
@@ -136,4 +135,4 @@ func internalFieldInstallationSpecs() {
 		shop.awaitTypes(`"example":{"coupon":null}`)
 		shop.expectWithheld("risk.scored")
 	})
-}
+})

@@ -1,17 +1,22 @@
-// Package e2e_test uses Entrega as its users do: through kubectl, REST and real receivers. The shared
-// specs run three times: on the exported harness, which puts both programs under the race detector,
-// and on the real programs with their shipped identities and arguments, on SQLite and on PostgreSQL.
+// Package e2e_test uses Entrega as its users do: through kubectl, REST and real receivers.
+//
+// Each container has two kinds of label. One names its area, with which its file's name begins. The
+// others name the systems that it runs on. The areas share one package, since a package for each would
+// link another large binary and start three more control planes.
 package e2e_test
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
@@ -22,127 +27,118 @@ import (
 	"github.com/entrega-dev/entrega/test/entregatest"
 )
 
-// partVariable names the label of the one system that this process tests.
-const partVariable = "ENTREGA_E2E_ON"
+// systemVariable names the one system that this process tests.
+const systemVariable = "ENTREGA_E2E_ON"
+
+// systems has the function that starts each system. The two that run the real programs give them their
+// shipped identities and arguments. Only on "sqlite" is loopback closed to tenants.
+var systems = map[string]func(){
+	"harness": startHarness,
+	"sqlite":  func() { startPrograms(system.Options{}) },
+	"postgres": func() {
+		startPrograms(system.Options{Database: newPostgresDatabase(), Replicas: 2, DispatcherArgs: []string{"--allow-for-tenants"}})
+	},
+}
+
+var (
+	// onBothDatabases is the usual choice. It covers SQLite and the race detector in the harness, and
+	// PostgreSQL, two replicas and the shipped roles in the real programs.
+	onBothDatabases = Label("harness", "postgres")
+	// onBothPrograms is for specs that need a process to restart, and depend on the database.
+	onBothPrograms   = Label("sqlite", "postgres")
+	onSQLitePrograms = Label("sqlite")
+	onHarness        = Label("harness")
+)
 
 func TestEndToEnd(t *testing.T) {
-	suite, reporter := GinkgoConfiguration()
-	if suite.LabelFilter = cmp.Or(os.Getenv(partVariable), suite.LabelFilter); suite.LabelFilter == "" {
-		sidebyside.Run(t, partVariable, "harness", "sqlite", "postgres")
+	name := os.Getenv(systemVariable)
+	if name == "" {
+		sidebyside.Run(t, systemVariable, systemsInUse(t)...)
 		return
 	}
+	NewWithT(t).Expect(systems).To(HaveKey(name), "%s must name a system", systemVariable)
+	suite, reporter := GinkgoConfiguration()
+	if suite.LabelFilter == "" {
+		suite.LabelFilter = name
+	} else {
+		suite.LabelFilter = fmt.Sprintf("%s && (%s)", name, suite.LabelFilter)
+	}
+	suite.RandomizeAllSpecs = true
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
-	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
+	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	SetDefaultConsistentlyDuration(300 * time.Millisecond)
 	RunSpecs(t, "End to end", suite, reporter)
 }
 
+// systemsInUse returns the systems that the chosen specs run on. It fails for a spec that lacks its
+// area's label, or that would never run because it names no system.
+func systemsInUse(t *testing.T) []string {
+	g := NewWithT(t)
+	var used []string
+	for _, spec := range PreviewSpecs("End to end").SpecReports.WithLeafNodeType(types.NodeTypeIt) {
+		area, _, _ := strings.Cut(filepath.Base(spec.FileName()), "_")
+		g.Expect(spec.Labels()).To(ContainElement(area), "%q needs the label of its area", spec.FullText())
+		on := slices.DeleteFunc(spec.Labels(), func(label string) bool { return systems[label] == nil })
+		g.Expect(on).NotTo(BeEmpty(), "%q names no system to run on", spec.FullText())
+		if spec.State != types.SpecStateSkipped {
+			used = append(used, on...)
+		}
+	}
+	slices.Sort(used)
+	return slices.Compact(used)
+}
+
 var (
 	ctx = context.Background()
-	// sys is the system under test, urls its replicas' REST addresses, and shop a new account for each spec.
+	// sys is the system under test, urls its replicas' REST addresses, and shop a new namespace for each spec.
 	sys  *system.System
 	urls []string
 	shop *account
 )
 
-func sharedSpecs() {
-	BeforeEach(func() {
-		var left entregav1.WebhookEndpointList
-		Expect(sys.Client.List(ctx, &left)).To(Succeed())
-		Expect(left.Items).To(BeEmpty(), "an earlier spec left endpoints, whose retries would reach this one")
-		// An earlier spec may have restarted a dispatcher.
-		Expect(sys.WaitHistory(ctx)).To(Succeed())
-		shop = newAccount()
-	})
-	AfterEach(func() {
-		if CurrentSpecReport().Failed() {
-			GinkgoWriter.Print(sys.Logs())
+var _ = BeforeSuite(func() { systems[os.Getenv(systemVariable)]() })
+
+var _ = BeforeEach(func() {
+	var left entregav1.WebhookEndpointList
+	Expect(sys.Client.List(ctx, &left)).To(Succeed())
+	Expect(left.Items).To(BeEmpty(), "an earlier spec left endpoints, whose retries would reach this one")
+	before := dispatcherPIDs()
+	DeferCleanup(func() {
+		// After a restart kube-apiserver may refuse the next spec's calls to the history API.
+		if !slices.Equal(dispatcherPIDs(), before) {
+			Expect(sys.WaitHistory(ctx)).To(Succeed())
 		}
 	})
-	Describe("Delivery", deliverySpecs)
-	Describe("Disabling and reactivating", lifecycleSpecs)
-	Describe("Publishing", publishingSpecs)
-	Describe("Lists", listSpecs)
-	Describe("Endpoints over REST", endpointSpecs)
-	Describe("Records in kubectl", historySpecs)
-	Describe("Delivery controls", controlSpecs)
-	Describe("Credentials", credentialSpecs)
-	Describe("Getting over an outage", recoverySpecs)
-	Describe("Transforms and batches", shapingSpecs)
+	shop = newAccount()
+})
+
+var _ = JustAfterEach(func() {
+	if CurrentSpecReport().Failed() {
+		GinkgoWriter.Print(sys.Logs())
+	}
+})
+
+func dispatcherPIDs() (pids []int) {
+	for _, d := range sys.Dispatchers {
+		pids = append(pids, d.PID())
+	}
+	return pids
 }
 
-// customerSpecs need an egress guard that lets tenants reach loopback, which the shipped arguments do not.
-func customerSpecs() {
-	Describe("Finding events", findingSpecs)
-	Describe("Usage and statistics", usageSpecs)
-	Describe("Settings over REST", settingSpecs)
-	Describe("Signing secrets over REST", secretSpecs)
-	Describe("Repeated requests", repeatSpecs)
-	Describe("Tenants", tenantSpecs)
-	Describe("Tokens", tokenSpecs)
-	Describe("Keys and isolation", isolationSpecs)
-	Describe("Event types", eventTypeSpecs)
-	Describe("Expressions", expressionSpecs)
-	Describe("Signatures", signatureSpecs)
-	Describe("The audit trail", auditSpecs)
+// startHarness runs both programs in this process, on SQLite, through the exported harness.
+func startHarness() {
+	env := must(entregatest.Start(ctx, entregatest.Options{Logger: GinkgoLogr}))
+	DeferCleanup(env.Stop)
+	urls = []string{env.URL}
+	sys = &system.System{URL: env.URL, ControlPlane: &testenv.ControlPlane{Config: env.Config, Client: env.Client, Kubeconfig: env.Kubeconfig}}
 }
-
-var _ = Describe("The exported harness", Ordered, ContinueOnFailure, Label("harness"), func() {
-	BeforeAll(func() {
-		env, err := entregatest.Start(ctx, entregatest.Options{Logger: GinkgoLogr})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(env.Stop)
-		urls = []string{env.URL}
-		sys = &system.System{URL: env.URL, ControlPlane: &testenv.ControlPlane{Config: env.Config, Client: env.Client, Kubeconfig: env.Kubeconfig}}
-	})
-	sharedSpecs()
-	customerSpecs()
-	Describe("Brokers", brokerSpecs)
-})
-
-var _ = Describe("The programs on SQLite", Ordered, ContinueOnFailure, Label("sqlite"), func() {
-	BeforeAll(func() { startPrograms(system.Options{}) })
-	sharedSpecs()
-	Describe("Flags", flagSpecs)
-	Describe("Event types in an installation", eventTypeInstallationSpecs)
-	Describe("Limits", limitSpecs)
-	Describe("Waiting for events", waitingAtShutdownSpecs)
-	Describe("A tenant over REST", tenantViewSpecs)
-	Describe("Callers and their input", frontDoorSpecs)
-	Describe("Neighbours at the REST API", neighbourSpecs)
-	Describe("Telemetry", telemetrySpecs)
-	Describe("Stored data", storeSpecs)
-	Describe("A restart", afterRestartSpecs)
-	Describe("Onboard your customers", onboardingSpecs)
-	Describe("Move from another sender", movingSpecs)
-	Describe("The page on transforms and batches", shapingGuideSpecs)
-	Describe("Brokers in an installation", brokerGuideSpecs)
-	Describe("A product with its own sender", storySpecs)
-	Describe("Tenants across a restart", tenantRestartSpecs)
-	Describe("A namespace that is made again", identitySpecs)
-	Describe("A restored database", restoredDatabaseSpecs)
-})
-
-var _ = Describe("Two replicas on PostgreSQL", Ordered, ContinueOnFailure, Label("postgres"), func() {
-	BeforeAll(func() {
-		startPrograms(system.Options{Database: newPostgresDatabase(), Replicas: 2, DispatcherArgs: []string{"--allow-for-tenants"}})
-	})
-	sharedSpecs()
-	customerSpecs()
-	Describe("Flags", flagSpecs)
-	Describe("A product with its own sender", storySpecs)
-	Describe("Tenants across a restart", tenantRestartSpecs)
-	Describe("A namespace that is made again", identitySpecs)
-	Describe("A restored database", restoredDatabaseSpecs)
-})
 
 func startPrograms(opts system.Options) {
 	var err error
 	sys, err = system.StartPrograms(ctx, opts)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sys.Stop)
-	urls = nil
 	for _, dispatcher := range sys.Dispatchers {
 		urls = append(urls, dispatcher.URL)
 	}

@@ -76,7 +76,7 @@ func (a *account) billedSince(start time.Time, args ...string) (sum billed) {
 	return sum
 }
 
-func storySpecs() {
+var _ = Describe("A product with its own sender", Label("tenancy"), onBothPrograms, func() {
 	It("moves 300 customers in with no change for them, answers their questions, bills them and offboards one", func() {
 		const customers, firstOrder = 300, 81600
 		useDefaults("signatures: [{preset: stripe, header: Acme-Signature}]")
@@ -147,4 +147,4 @@ func storySpecs() {
 		_, refused = receivers.paths()
 		Expect(refused).To(BeEmpty())
 	})
-}
+})

@@ -28,7 +28,7 @@ func heapMiB() float64 {
 	return must(strconv.ParseFloat(match[1], 64)) / (1 << 20)
 }
 
-func neighbourSpecs() {
+var _ = Describe("Neighbours at the REST API", Label("tenancy"), onSQLitePrograms, func() {
 	It("holds little for slow readers, and still gives each its whole page", func() {
 		batch := `{"events":[` + strings.Repeat(eventOfSize(10_000)+",", 399) + eventOfSize(10_000) + `]}`
 		for range 2 {
@@ -101,4 +101,4 @@ func neighbourSpecs() {
 		Expect(strconv.Atoi(refused.Header.Get("Retry-After"))).To(BeNumerically("~", 900, 100))
 		shop.publish("e", "1")
 	})
-}
+})

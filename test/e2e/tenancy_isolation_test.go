@@ -26,7 +26,7 @@ type trespass struct {
 // anyScope marks a REST route that needs none.
 const anyScope = "any"
 
-// ownCredential marks a REST route that names no record and ends its caller's token. signOutSpecs shows that it ends no other.
+// ownCredential marks a REST route that names no record and ends its caller's token. tenancy_signout_test.go shows that it ends no other.
 const ownCredential = "own"
 
 // trespasses has every REST route and every verb of the history API. A namespace's own lists and
@@ -84,7 +84,7 @@ var trespasses = map[string]trespass{
 	"create attemptreports":       {"", `{"spec":{"endpoint":"crm"}}`, 200, 0},
 }
 
-func isolationSpecs() {
+var _ = Describe("Keys and isolation", Label("tenancy"), onBothDatabases, func() {
 	It("has a row for every route and verb, and serves no watch or delete", func() {
 		var served []string
 		for _, route := range documentedRoutes() {
@@ -209,7 +209,7 @@ func isolationSpecs() {
 		shop.kubectl("delete", "secret", "good")
 		Eventually(status).WithArguments(key("good")).Should(Equal(401))
 	})
-}
+})
 
 // administrators gives a user and a ServiceAccount every right in the namespace. It returns the user's
 // console token and the ServiceAccount's token.

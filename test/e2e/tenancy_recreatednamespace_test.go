@@ -68,8 +68,7 @@ func (a *account) expectStatusOnEachReplica(status int) {
 	Eventually(a.onEachReplica).WithArguments("/events").WithPolling(slowly).Should(HaveEach(HaveField("Status", status)))
 }
 
-// identitySpecs need the real programs.
-func identitySpecs() {
+var _ = Describe("A namespace that is made again", Label("tenancy"), onBothPrograms, func() {
 	var (
 		crm     *receiver
 		old     event
@@ -146,4 +145,4 @@ func identitySpecs() {
 			visitor.expectStatusOnEachReplica(200)
 		}
 	})
-}
+})

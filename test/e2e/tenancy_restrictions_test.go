@@ -11,8 +11,8 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
-// tenantViewSpecs rely on the guard's refusing loopback to tenants, as the shipped arguments have it.
-func tenantViewSpecs() {
+// These specs rely on the guard's refusing loopback to tenants, as the shipped arguments have it.
+var _ = Describe("A tenant over REST", Label("tenancy"), onSQLitePrograms, func() {
 	var acme *account
 	BeforeEach(func() { acme = shop.withKey(system.KeyOptions{Tenant: "acme"}) })
 	beInternal := Or(ContainSubstring("--allow"), ContainSubstring("127.0.0.1 is"), ContainSubstring("Secret"), ContainSubstring("vault-token"))
@@ -83,4 +83,4 @@ func tenantViewSpecs() {
 			Expect(shop.recover(other, `"since":"2020-01-01","includeMissed":true`).Created).To(BeZero())
 		}
 	})
-}
+})

@@ -13,7 +13,7 @@ func (a *account) accountID() string {
 	return get[struct{ Account string }](a, "/me").Account
 }
 
-func signOutSpecs() {
+var _ = Describe("Signing out", Label("tenancy"), onBothDatabases, func() {
 	It("ends the caller's own token on every replica, whatever its scopes, and no other", func() {
 		reader, other, console := shop.token("acme", `{"scopes":["read"]}`), shop.token("acme", ""), shop.administrators("ana")[0]
 		Expect(shop.call("PATCH", "/tenants/acme", `{"suspended":true}`).Status).To(Equal(200))
@@ -40,4 +40,4 @@ func signOutSpecs() {
 		}
 		Expect(neighbour.accountID()).NotTo(Equal(shop.accountID()))
 	})
-}
+})

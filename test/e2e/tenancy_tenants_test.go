@@ -47,7 +47,7 @@ func (a *account) offboard(tenant string) removed {
 	return open[removed](r, 200).Data
 }
 
-func tenantSpecs() {
+var _ = Describe("Tenants", Label("tenancy"), onBothDatabases, func() {
 	It("need no creating, and are listed, searched and paged", func() {
 		Expect(get[tenant](shop, "/tenants/nobody")).To(Equal(tenant{ID: "nobody"}))
 		shop.endpoint("own", unusedURL)
@@ -148,10 +148,9 @@ func tenantSpecs() {
 		Expect(shop.offboard("acme")).To(BeZero())
 		Expect(shop.changeTenant("acme", `{"suspended":false}`).Suspended).To(BeFalse())
 	})
-}
+})
 
-// tenantRestartSpecs need the real programs.
-func tenantRestartSpecs() {
+var _ = Describe("Tenants across a restart", Label("tenancy"), onBothPrograms, func() {
 	It("stay suspended, and an offboarding that the cluster has held up finishes by itself", func() {
 		restartWith(nil, "--allow-for-tenants")
 		crm := newReceiver(200)
@@ -187,7 +186,7 @@ func tenantRestartSpecs() {
 		shop.changeTenant("globex", `{"suspended":false}`)
 		Expect(shop.finished(waiting).Status).To(Equal("succeeded"))
 	})
-}
+})
 
 // refuseDeletes is a policy, named after a namespace, that keeps its endpoints from being deleted.
 const refuseDeletes = `

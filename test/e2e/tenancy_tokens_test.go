@@ -41,9 +41,7 @@ func (a *account) onEachReplica(path string) (replies []reply) {
 // slowly keeps a poll within a token's rate limit.
 const slowly = 100 * time.Millisecond
 
-func tokenSpecs() {
-	Describe("Signing out", signOutSpecs)
-
+var _ = Describe("Tokens", Label("tenancy"), onBothDatabases, func() {
 	It("work as a tenant's key on every replica, until they are revoked", func() {
 		own := shop.post(`{"field":"e","payload":1,"tenant":"acme"}`)
 		shop.post(`{"field":"e","payload":2,"tenant":"globex"}`)
@@ -109,4 +107,4 @@ func tokenSpecs() {
 			HaveField("Name", "billing"), HaveField("LastUsedAt", HaveValue(BeTemporally("~", time.Now(), 5*time.Minute))))))
 		Expect(get[[]token](newAccount(), "/keys")).NotTo(ContainElement(HaveField("Name", "billing")))
 	})
-}
+})
