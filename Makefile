@@ -2,7 +2,8 @@ VERSION ?= $(shell git describe --tags --dirty --match 'v[0-9]*' 2>/dev/null || 
 IMG ?= entrega:$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 # The longest suites come first, so that the others run beside them.
-PKGS ?= ./test/e2e ./test/faults ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e ./test/portal ./...
+PKGS ?= ./test/e2e ./test/faults ./test/portal ./test/install ./dispatcher/internal/store ./cmd/kubectl-entrega/internal/e2e \
+	./dispatcher/internal/broker ./dispatcher/internal/scheduler ./...
 ARCHS ?= amd64 arm64
 SOAK ?= 10m
 FUZZTIME ?= 1m
@@ -12,16 +13,14 @@ DOCKER ?= docker
 KUBECTL ?= kubectl
 
 LDFLAGS := -X github.com/entrega-dev/entrega/internal/version.Version=$(VERSION)
-# SQLite is translated C, with memory of its own. Watching that for races finds nothing, and is very slow.
-UNINSTRUMENTED := -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0'
 WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kubernetes)} && export KUBEBUILDER_ASSETS &&
 
 # Only the race detector needs cgo. Every other combination of flags compiles the dependencies again.
 export CGO_ENABLED := 0
 # The compiler and kube-apiserver otherwise spend much of their time collecting garbage.
-build test lint: export GOGC ?= 300
+build test test-unit lint: export GOGC ?= 300
 
-.PHONY: help build generate test test-pods fuzz lint run bench soak image dist docker-build deploy undeploy
+.PHONY: help build generate test test-unit test-pods fuzz lint run bench soak image dist docker-build deploy undeploy
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,8 +31,11 @@ build: ## Build bin/entrega and bin/kubectl-entrega
 generate: ## Rewrite the generated code, the manifests and the portal's bundle
 	hack/generate.sh
 
-test: build ## Run every suite under the race detector (PKGS, ARGS)
-	CGO_ENABLED=1 hack/test-env.sh go test -race $(UNINSTRUMENTED) -vet=off -count=1 -p $(TEST_JOBS) -timeout 60m $(PKGS) $(ARGS)
+test: build ## Run every suite (PKGS, ARGS)
+	PKGS='$(PKGS)' hack/test-env.sh hack/test.sh -p $(TEST_JOBS) $(ARGS)
+
+test-unit: ## Run the suites that need no server, on SQLite alone (PKGS, ARGS)
+	PKGS='$(PKGS)' hack/test-unit.sh -p $(TEST_JOBS) $(ARGS)
 
 test-pods: build ## Test the image and the chart in a virtual machine, or with REGISTRY in the current cluster
 	LDFLAGS='$(LDFLAGS)' hack/test-env.sh hack/pods/test.sh $(ARGS)

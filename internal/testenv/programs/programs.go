@@ -78,6 +78,9 @@ func Root() (string, error) {
 }
 
 func find(tool, variable, name string) (string, error) {
+	if os.Getenv("ENTREGA_TEST_UNIT") != "" {
+		return "", fmt.Errorf(`a spec of "make test-unit" may not start %s`, name)
+	}
 	// This is where hack/tool.sh leaves a link, on every system; os.UserCacheDir differs on macOS.
 	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
 	dir, err := filepath.Abs(cmp.Or(os.Getenv(variable), filepath.Join(cache, "entrega", "current", tool)))
