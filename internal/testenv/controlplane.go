@@ -72,6 +72,8 @@ func (c *ControlPlane) start(scheme *runtime.Scheme) (err error) {
 		return err
 	}
 	etcd := &envtest.Etcd{Out: c.log, Err: c.log, DataDir: filepath.Join(c.Dir, "etcd-data")}
+	// The data is thrown away at the end. envtest sets this flag itself only from etcd 3.5 on.
+	etcd.Configure().Set("unsafe-no-fsync", "true")
 	if etcd.Path, err = c.tether("etcd"); err != nil {
 		return err
 	}

@@ -26,7 +26,16 @@ const (
 
 // NewPrivate starts a server of the caller's own on loopback, with fsync on.
 func NewPrivate(ctx context.Context) (*Server, error) {
-	return newPrivate(ctx, (*Server).initialize)
+	s, err := newPrivate(ctx, (*Server).initialize)
+	if err != nil {
+		return nil, err
+	}
+	// Tests open thousands of connections, and a random password gains nothing from 4,096 rounds of hashing for each.
+	password, _ := s.admin.User.Password()
+	if err := s.exec(ctx, "UPDATE pg_settings SET setting = '1' WHERE name = 'scram_iterations'; ALTER ROLE postgres PASSWORD '"+password+"'"); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 // newPrivate starts a server on the data directory that fill makes.
