@@ -46,7 +46,12 @@ var _ = Describe("The Dockerfile", func() {
 	It("builds a static program from just the files that it copies", func() {
 		dockerfile, err := os.ReadFile(filepath.Join(root, "Dockerfile"))
 		Expect(err).NotTo(HaveOccurred())
-		dir := GinkgoT().TempDir()
+		// Go's cache depends on a package's directory, so in a temporary one every run would compile them all.
+		dir, err := filepath.Abs(filepath.Join(root, "bin", "_dockerfile"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.RemoveAll(dir)).To(Succeed())
+		Expect(os.MkdirAll(dir, 0o700)).To(Succeed())
+		DeferCleanup(os.RemoveAll, dir)
 		for line := range strings.Lines(string(dockerfile)) {
 			words := strings.Fields(line)
 			switch {
@@ -56,7 +61,7 @@ var _ = Describe("The Dockerfile", func() {
 				Expect(offline.run("", "cp", args...)).To(BeEmpty())
 			case strings.HasPrefix(line, "RUN ") && !strings.Contains(line, "go mod download"):
 				build := exec.Command("sh", "-c", strings.TrimPrefix(line, "RUN "))
-				build.Dir, build.Env = dir, append(os.Environ(), "TARGETOS=linux", "VERSION=v1.2.3")
+				build.Dir, build.Env = dir, append(os.Environ(), "TARGETOS=linux", "VERSION=v1.2.3", "GOFLAGS=-buildvcs=false")
 				Expect(testenv.Output(build)).To(BeEmpty())
 			}
 		}
