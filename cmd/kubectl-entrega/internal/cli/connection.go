@@ -1,120 +1,81 @@
-package plugin
+// Package cli holds what the plugin's commands share: the connection to the cluster, the streams, and common flags.
+package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"sync"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/version"
 )
 
-// parallelRequests bounds the requests that a command has in flight.
-const parallelRequests = 8
-
-// session is what the commands of one run share.
-type session struct {
-	kube          *genericclioptions.ConfigFlags
-	format        display.Format
-	allNamespaces bool
-	tenant        word
-
-	in *os.File
-	// out takes results, and log everything that a pipe should not see.
-	out, log *display.Printer
-	warnings sync.Mutex
-
-	// client is set by connect.
-	client cluster.Client
+// Connection is the cluster and the namespace that a command works on.
+type Connection struct {
+	// Flags are kubectl's own, such as --context and --namespace.
+	Flags *genericclioptions.ConfigFlags
+	// Warnings gets those of the API server.
+	Warnings      rest.WarningHandlerWithContext
+	AllNamespaces bool
+	// Client is set when the body that Online returns begins to run.
+	Client cluster.Client
 }
 
-// list is how -o prints several results.
-type list[T any] struct {
-	Items []T `json:"items"`
-}
-
-func listOf[T any](items []T) list[T] { return list[T]{Items: append([]T{}, items...)} }
-
-// page is a list that --limit may have cut short.
-type page[T any] struct {
-	list[T]
-	HasMore bool `json:"hasMore"`
-}
-
-func (s *session) connect() error {
-	config, err := s.kube.ToRESTConfig()
+func (c *Connection) connect() error {
+	config, err := c.Flags.ToRESTConfig()
 	if err != nil {
 		return err
 	}
 	config.UserAgent = "kubectl-entrega/" + version.String()
-	config.WarningHandlerWithContext = s
+	config.WarningHandlerWithContext = c.Warnings
 	namespace := ""
-	if !s.allNamespaces {
-		if namespace, _, err = s.kube.ToRawKubeConfigLoader().Namespace(); err != nil {
+	if !c.AllNamespaces {
+		if namespace, _, err = c.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 			return err
 		}
 	}
-	s.client, err = cluster.New(config, namespace)
+	c.Client, err = cluster.New(config, namespace)
 	return err
 }
 
-// HandleWarningHeaderWithContext shows a warning from the API server.
-func (s *session) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
-	s.warnf("%s", text)
-}
-
-// warnf is safe for concurrent use.
-func (s *session) warnf(format string, args ...any) {
-	s.warnings.Lock()
-	defer s.warnings.Unlock()
-	s.log.Hanging("Warning: ", fmt.Sprintf(format, args...))
-}
-
-// online makes the body of a command that talks to the cluster.
-func (s *session) online(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+// Online returns a command's body that connects to the cluster and then calls run.
+func (c *Connection) Online(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if s.allNamespaces && len(args) > 0 {
+		if c.AllNamespaces && len(args) > 0 {
 			return errors.New("a name belongs to one namespace; use -n instead of -A")
 		}
-		if err := s.connect(); err != nil {
+		if err := c.connect(); err != nil {
 			return err
 		}
 		return run(cmd.Context(), args)
 	}
 }
 
-func (s *session) addAllNamespacesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Cover every namespace")
+// AddAllNamespacesFlag adds -A.
+func (c *Connection) AddAllNamespacesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&c.AllNamespaces, "all-namespaces", "A", false, "Cover every namespace")
 }
 
-// show prints a result as -o asks, or else as text.
-func (s *session) show(result any, text func()) error {
-	if s.format != "" {
-		return s.out.Encode(s.format, result)
-	}
-	text()
-	return nil
-}
-
-// where names the namespaces that the command covers.
-func (s *session) where() string {
-	if s.allNamespaces {
+// Where names the namespaces that the command covers.
+func (c *Connection) Where() string {
+	if c.AllNamespaces {
 		return "any namespace"
 	}
-	return "the namespace " + s.client.Namespace
+	return "the namespace " + c.Client.Namespace
 }
 
-// kubectl returns a command to suggest, aimed at the same cluster and namespace as this one.
-func (s *session) kubectl(words ...string) []string {
+// Kubectl returns a command to suggest, aimed at the same cluster and namespace as this one.
+func (c *Connection) Kubectl(words ...string) []string {
 	words = append([]string{"kubectl"}, words...)
-	for _, flag := range [][]string{{"-n", *s.kube.Namespace}, {"--context", *s.kube.Context}, {"--kubeconfig", *s.kube.KubeConfig}} {
+	for _, flag := range [][]string{{"-n", *c.Flags.Namespace}, {"--context", *c.Flags.Context}, {"--kubeconfig", *c.Flags.KubeConfig}} {
 		if flag[1] != "" {
 			words = append(words, flag...)
 		}
@@ -122,33 +83,95 @@ func (s *session) kubectl(words ...string) []string {
 	return words
 }
 
-// entrega is kubectl for one of the plugin's own commands.
-func (s *session) entrega(words ...string) []string {
-	return s.kubectl(append([]string{"entrega"}, words...)...)
+// Entrega returns a command of the plugin to suggest, as Kubectl does.
+func (c *Connection) Entrega(words ...string) []string {
+	return c.Kubectl(append([]string{"entrega"}, words...)...)
 }
 
-// printTable prints rows that begin with a namespace, which it shows only under -A.
-func (s *session) printTable(layout display.Layout, rows [][]string) {
-	if !s.allNamespaces {
-		rows = withoutFirstColumn(rows)
+// completionTimeout keeps a shell from hanging on a cluster that does not answer.
+const completionTimeout = 5 * time.Second
+
+// Candidates lists the values to offer for an argument.
+type Candidates func(context.Context) ([]string, error)
+
+// CompleteEach offers the candidates that have not been typed yet. A failure offers none.
+func (c *Connection) CompleteEach(candidates Candidates) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, typed []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if c.connect() != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		names, _ := candidates(ctx)
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return !strings.HasPrefix(name, prefix) || slices.Contains(typed, name) || display.Clean(name) != name
+		})
+		slices.Sort(names)
+		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
 	}
-	s.out.TableWith(layout, rows)
 }
 
-func withoutFirstColumn(rows [][]string) [][]string {
-	for i := range rows {
-		rows[i] = rows[i][1:]
+// CompleteOne is CompleteEach for a command with one argument.
+func (c *Connection) CompleteOne(candidates Candidates) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, typed []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(typed) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return c.CompleteEach(candidates)(cmd, typed, prefix)
 	}
-	return rows
 }
 
-// addColumn adds a last column if any of its cells has a value, so that the others stay where scripts expect them.
-func addColumn(rows [][]string, title string, cell func(row int) string) {
-	cells, used := []string{title}, false
-	for i := range rows[1:] {
-		cells, used = append(cells, cmp.Or(cell(i), "-")), used || cell(i) != ""
+// CompleteGlobalFlags sets up completion for the flags that every command has.
+func (c *Connection) CompleteGlobalFlags(root *cobra.Command) {
+	cobra.CheckErr(root.MarkPersistentFlagFilename("kubeconfig"))
+	CompleteWith(root, "output", string(display.JSON), string(display.YAML))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", c.CompleteEach(c.contextNames)))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", c.CompleteEach(c.EndpointNamespaces)))
+}
+
+// CompleteWith offers fixed choices for a flag.
+func CompleteWith(cmd *cobra.Command, flag string, choices ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (c *Connection) contextNames(context.Context) ([]string, error) {
+	config, err := c.Flags.ToRawKubeConfigLoader().RawConfig()
+	return slices.Collect(maps.Keys(config.Contexts)), err
+}
+
+// EndpointNames lists the names of the namespace's endpoints.
+func (c *Connection) EndpointNames(ctx context.Context) (names []string, err error) {
+	endpoints, err := c.Client.Endpoints(ctx)
+	for i := range endpoints {
+		names = append(names, endpoints[i].Name)
 	}
-	for i := 0; used && i < len(rows); i++ {
-		rows[i] = append(rows[i], cells[i])
+	return names, err
+}
+
+// EndpointNamespaces lists, in order, the namespaces that have an endpoint.
+func (c *Connection) EndpointNamespaces(ctx context.Context) (names []string, err error) {
+	endpoints, err := c.Client.In("").Endpoints(ctx)
+	for i := range endpoints {
+		names = append(names, endpoints[i].Namespace)
 	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+// EventNames lists the fields that endpoints subscribe to by their exact names.
+func (c *Connection) EventNames(ctx context.Context) (names []string, err error) {
+	endpoints, err := c.Client.Endpoints(ctx)
+	for i := range endpoints {
+		names = append(names, endpoints[i].Spec.Events...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "*") }), err
+}
+
+// KeyNames lists the names of the namespace's API keys.
+func (c *Connection) KeyNames(ctx context.Context) (names []string, err error) {
+	secrets, err := c.Client.Keys(ctx)
+	for i := range secrets {
+		names = append(names, secrets[i].Name)
+	}
+	return names, err
 }

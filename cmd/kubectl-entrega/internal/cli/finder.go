@@ -1,4 +1,4 @@
-package plugin
+package cli
 
 import (
 	"cmp"
@@ -23,8 +23,8 @@ const shownCandidates = 5
 
 var idPattern = regexp.MustCompile(`^(?i)([a-z]{3}_)([0-9a-z]{26})$`)
 
-// asID returns an id as the dispatcher writes it, if the text is one with that prefix.
-func asID(prefix, text string) (string, bool) {
+// AsID returns an id as the dispatcher writes it, if the text is one with that prefix.
+func AsID(prefix, text string) (string, bool) {
 	parts := idPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil || !strings.EqualFold(parts[1], prefix) {
 		return "", false
@@ -32,76 +32,87 @@ func asID(prefix, text string) (string, bool) {
 	return prefix + strings.ToUpper(parts[2]), true
 }
 
-func isObjectName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
+// IsObjectName reports whether a text can be the name of a Kubernetes object.
+func IsObjectName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
 
-func (s *session) addTenantFlag(cmd *cobra.Command, usage string) {
-	cmd.Flags().Var(&s.tenant, "tenant", usage)
+// Finder finds the endpoint that a user has named, among those of --tenant if that is given.
+type Finder struct {
+	Conn   *Connection
+	Tenant Word
 }
 
-// findsEndpoint prepares a command whose argument is an endpoint.
-func (s *session) findsEndpoint(cmd *cobra.Command) *cobra.Command {
+// AddTenantFlag adds --tenant.
+func (f *Finder) AddTenantFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().Var(&f.Tenant, "tenant", usage)
+}
+
+// TakesEndpoint adds help, completion and --tenant to a command whose argument is an endpoint.
+func (f *Finder) TakesEndpoint(cmd *cobra.Command) *cobra.Command {
 	cmd.Long += "\n\nNAME is an endpoint's name, id, externalId or display name."
+	cmd.ValidArgsFunction = f.Conn.CompleteOne(f.Conn.EndpointNames)
 	if cmd.Flags().Lookup("tenant") == nil {
-		s.addTenantFlag(cmd, "Look for NAME among this tenant's endpoints")
+		f.AddTenantFlag(cmd, "Look for NAME among this tenant's endpoints")
 	}
 	return cmd
 }
 
-// onEndpoint is online for a command that needs the name of its argument's WebhookEndpoint. Without an argument, that is empty.
-func (s *session) onEndpoint(run func(ctx context.Context, name string) error) func(*cobra.Command, []string) error {
-	return s.online(func(ctx context.Context, args []string) error {
+// OnEndpoint returns a command's body that calls run with the name of its argument's WebhookEndpoint, or with "" if there is no argument.
+func (f *Finder) OnEndpoint(run func(ctx context.Context, name string) error) func(*cobra.Command, []string) error {
+	return f.Conn.Online(func(ctx context.Context, args []string) error {
 		if len(args) == 0 {
 			return run(ctx, "")
 		}
-		obj, err := s.findEndpoint(ctx, args[0])
+		obj, err := f.find(ctx, args[0])
 		switch {
 		case obj != nil:
 			return run(ctx, obj.Name)
-		case s.tenant == "" && isObjectName(args[0]) && (err == nil || apierrors.IsForbidden(err)):
-			// The command may need no right to read endpoints, and says best what is missing.
+		case f.Tenant == "" && IsObjectName(args[0]) && (err == nil || apierrors.IsForbidden(err)):
+			// The command may work without the right to read endpoints. If it fails, its own error is more precise.
 			return run(ctx, args[0])
 		default:
-			return cmp.Or(err, s.endpointNotFound(args[0]))
+			return cmp.Or(err, f.notFound(args[0]))
 		}
 	})
 }
 
-// endpointID also takes the id of an endpoint that was deleted, since its records remain. It returns "" for "".
-func (s *session) endpointID(ctx context.Context, text string) (string, error) {
-	if id, ok := asID("whe_", text); ok || text == "" {
+// EndpointID returns the id of the endpoint that a text names, or "" for "". An id is not looked up, since the
+// records of a deleted endpoint remain.
+func (f *Finder) EndpointID(ctx context.Context, text string) (string, error) {
+	if id, ok := AsID("whe_", text); ok || text == "" {
 		return id, nil
 	}
-	obj, err := s.findEndpoint(ctx, text)
+	obj, err := f.find(ctx, text)
 	if obj == nil {
-		return "", cmp.Or(err, s.endpointNotFound(text))
+		return "", cmp.Or(err, f.notFound(text))
 	}
 	return endpoint.IDOf(obj), nil
 }
 
-func (s *session) endpointNotFound(text string) error {
-	if s.tenant != "" {
-		return fmt.Errorf("endpoint %q of the tenant %q not found in the namespace %q", text, s.tenant, s.client.Namespace)
+func (f *Finder) notFound(text string) error {
+	if f.Tenant != "" {
+		return fmt.Errorf("endpoint %q of the tenant %q not found in the namespace %q", text, f.Tenant, f.Conn.Client.Namespace)
 	}
-	return fmt.Errorf("endpoint %q not found in the namespace %q", text, s.client.Namespace)
+	return fmt.Errorf("endpoint %q not found in the namespace %q", text, f.Conn.Client.Namespace)
 }
 
-// findEndpoint tries a text as a name, an id, an externalId and a display name, in that order. It returns nil if none fits.
-func (s *session) findEndpoint(ctx context.Context, text string) (*entregav1.WebhookEndpoint, error) {
-	otherTenant := func(obj entregav1.WebhookEndpoint) bool { return s.tenant != "" && obj.Spec.Tenant != string(s.tenant) }
-	if isObjectName(text) {
-		obj, err := s.client.Endpoint(ctx, text)
+// find tries a text as a name, an id, an externalId and a display name, in that order. It returns nil if none fits.
+func (f *Finder) find(ctx context.Context, text string) (*entregav1.WebhookEndpoint, error) {
+	otherTenant := func(obj entregav1.WebhookEndpoint) bool { return f.Tenant != "" && obj.Spec.Tenant != string(f.Tenant) }
+	if IsObjectName(text) {
+		obj, err := f.Conn.Client.Endpoint(ctx, text)
 		if err == nil && !otherTenant(*obj) || err != nil && !cluster.Missing(err) {
 			return obj, err
 		}
 	}
-	id, _ := asID("whe_", text)
+	id, _ := AsID("whe_", text)
 	values := map[cluster.Field]string{cluster.ID: id, cluster.ExternalID: text, cluster.DisplayName: text}
 	for _, field := range []cluster.Field{cluster.ID, cluster.ExternalID, cluster.DisplayName} {
 		if values[field] == "" {
 			continue
 		}
-		found, err := s.client.EndpointsWith(ctx, "", field, values[field])
-		switch found = slices.DeleteFunc(found, otherTenant); {
+		found, err := f.Conn.Client.EndpointsWith(ctx, "", field, values[field])
+		found = slices.DeleteFunc(found, otherTenant)
+		switch {
 		case err != nil:
 			return nil, err
 		case len(found) == 1:
@@ -122,5 +133,5 @@ func ambiguous(text string, found []entregav1.WebhookEndpoint) error {
 		names = append(names, "…")
 	}
 	return display.Advise("Add --tenant, or give one of these names: " + strings.Join(names, ", ")).
-		For(fmt.Errorf("%q fits %s endpoints", text, display.Number(int64(len(found)))))
+		For(fmt.Errorf("%q fits %s endpoints", text, display.Number(len(found))))
 }

@@ -1,61 +1,46 @@
-package plugin
+package cli
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/spf13/cobra"
-
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/clock"
 )
 
-// defaultTimeout outlasts an attempt's default timeout, and ends before the first default retry.
-const defaultTimeout = 30 * time.Second
-
-func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
-	cmd.Flags().DurationVar(timeout, "timeout", defaultTimeout, "How long to wait")
-}
-
-// pause sleeps, unless the context ends first.
-func pause(ctx context.Context, d time.Duration) error {
+// Pause sleeps, unless the context ends first.
+func Pause(ctx context.Context, clk clock.Clock, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(d):
+	case <-clk.After(d):
 		return nil
 	}
 }
 
-// poll repeats check, less and less often, and reports whether it passed. It checks once more at the
+// Poll repeats check, less and less often, and reports whether it passed. It checks once more at the
 // deadline rather than cut a request short, so that the caller's last reading is a whole one.
-func poll(ctx context.Context, deadline time.Time, check func() (bool, error)) (bool, error) {
+func Poll(ctx context.Context, clk clock.Clock, deadline time.Time, check func() (bool, error)) (bool, error) {
 	for gap := 25 * time.Millisecond; ; gap = min(2*gap, time.Second/2) {
-		if done, err := check(); done || err != nil || !time.Now().Before(deadline) {
+		if done, err := check(); done || err != nil || !clk.Now().Before(deadline) {
 			return done, err
 		}
-		if err := pause(ctx, min(gap, time.Until(deadline))); err != nil {
+		if err := Pause(ctx, clk, min(gap, deadline.Sub(clk.Now()))); err != nil {
 			return false, err
 		}
 	}
 }
 
-// awaitOperator returns an endpoint once it passes a check. what completes "the operator has not".
-func (s *session) awaitOperator(
-	ctx context.Context, name, what string, deadline time.Time, check func(*entregav1.WebhookEndpoint) bool,
-) (*entregav1.WebhookEndpoint, error) {
-	var obj *entregav1.WebhookEndpoint
-	done, err := poll(ctx, deadline, func() (_ bool, err error) {
-		obj, err = s.client.Endpoint(ctx, name)
-		return err == nil && check(obj), err
-	})
-	if err == nil && !done {
-		err = operatorAdvice("Check that it is running:").For(fmt.Errorf("timed out: the operator has not %s", what))
-	}
-	return obj, err
-}
+// parallelRequests bounds the requests that a command has in flight.
+const parallelRequests = 8
 
-func operatorAdvice(text string) display.Advice {
-	return display.Advise(text, []string{"kubectl", "get", "pods", "-n", "entrega-system"})
+// InParallel calls run for each index below n, and returns the first error, which also cancels the others' context.
+func InParallel(ctx context.Context, n int, run func(ctx context.Context, i int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i := range n {
+		group.Go(func() error { return run(running, i) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
 }

@@ -24,7 +24,7 @@ import (
 
 const pageSize = "500"
 
-// Client acts with the user's own credentials in one namespace.
+// Client reads and changes Kubernetes resources in one namespace, with the user's own credentials.
 type Client struct {
 	// Namespace is empty for lists across all of them.
 	Namespace string
@@ -70,6 +70,12 @@ func (c Client) In(namespace string) Client {
 	return c
 }
 
+// History returns the client of the history API for the same namespace.
+func (c Client) History() History { return History{c.Namespace, c.history} }
+
+// REST returns the client of the dispatcher's REST API for the same namespace.
+func (c Client) REST() REST { return REST{c.Namespace, c.history} }
+
 // object is a pointer to the API type T.
 type object[T any] interface {
 	*T
@@ -77,8 +83,8 @@ type object[T any] interface {
 }
 
 // send completes a request for a resource, and decodes the reply with its kind, which -o prints.
-func send[T any, P object[T]](ctx context.Context, c Client, resource resource, request *rest.Request) (*T, error) {
-	request = request.NamespaceIfScoped(c.Namespace, c.Namespace != "").Resource(resource.name)
+func send[T any, P object[T]](ctx context.Context, namespace string, resource resource, request *rest.Request) (*T, error) {
+	request = request.NamespaceIfScoped(namespace, namespace != "").Resource(resource.name)
 	if err := request.Error(); err != nil {
 		return nil, err
 	}
@@ -87,9 +93,9 @@ func send[T any, P object[T]](ctx context.Context, c Client, resource resource, 
 		if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
 			err = incompleteError{err}
 		}
-		return nil, resource.explain(err, c.Namespace)
+		return nil, resource.explain(err, namespace)
 	}
-	data, _ := result.Raw() // Its error is the one above.
+	data, _ := result.Raw() // Raw returns the error that was checked above.
 	reply := P(new(T))
 	if err := json.Unmarshal(data, reply); err != nil {
 		// A proxy whose server goes away may end the reply as if it were whole.
@@ -101,18 +107,15 @@ func send[T any, P object[T]](ctx context.Context, c Client, resource resource, 
 	return reply, nil
 }
 
-// Selector narrows a list. Both parts may be empty.
-type Selector struct{ Labels, Fields string }
-
-// eachPage visits every page of a list.
+// eachPage visits every page of a list. Both selectors may be empty.
 func eachPage[T any, P interface {
 	object[T]
 	metav1.ListInterface
-}](ctx context.Context, c Client, group *rest.RESTClient, resource resource, selector Selector, visit func(*T)) error {
+}](ctx context.Context, c Client, group *rest.RESTClient, resource resource, labels, fields string, visit func(*T)) error {
 	for next := ""; ; {
-		request := group.Get().Param("labelSelector", selector.Labels).Param("fieldSelector", selector.Fields).
+		request := group.Get().Param("labelSelector", labels).Param("fieldSelector", fields).
 			Param("limit", pageSize).Param("continue", next)
-		page, err := send[T, P](ctx, c, resource, request)
+		page, err := send[T, P](ctx, c.Namespace, resource, request)
 		if err != nil {
 			return err
 		}

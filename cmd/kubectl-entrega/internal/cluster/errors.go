@@ -15,14 +15,13 @@ import (
 // rbacRefusal is in the message of a 403 that comes from authorization, rather than from the server behind it.
 const rbacRefusal = "is forbidden: User "
 
-// resource is what explaining a failed request takes.
+// resource describes a kind of object, so that a failed request for it can be explained.
 type resource struct {
 	name string
 	// role is the least of the built-in ClusterRoles that allows the request.
-	role    string
+	role string
+	// history is true for a resource of the history API.
 	history bool
-	// recent marks a resource that older dispatchers do not serve.
-	recent bool
 }
 
 // rewordedError replaces an error's text, and keeps its status for callers to inspect.
@@ -59,9 +58,6 @@ func (r resource) explain(err error, namespace string) error {
 			For(rewordedError{err, "permission denied: user " + refusal})
 	case apierrors.IsUnauthorized(err):
 		return rewordedError{err, "the cluster does not accept your credentials; log in again"}
-	case r.recent && apierrors.IsNotFound(err):
-		return display.Advise("This command needs it. Check the installation:", checkHistory[0]).
-			For(rewordedError{err, "the history API (history.entrega.dev) is not installed, or is older than this plugin"})
 	case r.history && unserved:
 		return display.Advise("This command needs it. Check whether the installation has it turned off:", checkHistory[0]).
 			For(rewordedError{err, "the history API (history.entrega.dev) is not installed"})

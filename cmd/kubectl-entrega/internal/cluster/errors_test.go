@@ -42,7 +42,7 @@ var _ = DescribeTable("Whether a failed request may succeed later, on both versi
 			DeferCleanup(server.Close)
 			client, err := cluster.New(&rest.Config{Host: server.URL, Transport: server.Client().Transport}, "shop")
 			Expect(err).NotTo(HaveOccurred())
-			_, err = client.Attempts(ctx, historyv1.AttemptReportSpec{})
+			_, err = client.History().Attempts(ctx, historyv1.AttemptReportSpec{})
 			Expect(err).To(HaveOccurred())
 			Expect(cluster.Transient(err)).To(Equal(transient), "HTTP/2 %t: %v", http2, err)
 		}

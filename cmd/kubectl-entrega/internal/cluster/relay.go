@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/internal/restrelay"
@@ -19,12 +20,18 @@ import (
 // maxRefusalBytes is how much of an error's body is read.
 const maxRefusalBytes = 64 << 10
 
-var restRequests = resource{name: restrelay.Resource, role: "edit", history: true, recent: true}
+var restRequests = historyResource(restrelay.Resource, "edit")
+
+// REST calls the dispatcher's REST API, through a resource of the history API that relays each request.
+type REST struct {
+	namespace string
+	relay     *rest.RESTClient
+}
 
 // Relay sends a request to the REST API through the history API. It acts as the token if there is one,
 // and else as the user. An error means that REST did not answer.
-func (c Client) Relay(req *http.Request, token string) (*http.Response, error) {
-	address := c.history.Post().Namespace(c.Namespace).Resource(restrelay.Resource)
+func (c REST) Relay(req *http.Request, token string) (*http.Response, error) {
+	address := c.relay.Post().Namespace(c.namespace).Resource(restrelay.Resource)
 	if err := address.Error(); err != nil {
 		return nil, err
 	}
@@ -43,15 +50,15 @@ func (c Client) Relay(req *http.Request, token string) (*http.Response, error) {
 	if token != "" {
 		outer.Header.Set(restrelay.TokenHeader, token)
 	}
-	resp, err := c.history.Client.Do(outer)
+	resp, err := c.relay.Client.Do(outer)
 	if err != nil {
-		return nil, restRequests.explain(incompleteError{err}, c.Namespace)
+		return nil, restRequests.explain(incompleteError{err}, c.namespace)
 	}
 	if resp.Header.Get(restrelay.ReplyHeader) != "" {
 		return resp, nil
 	}
 	defer resp.Body.Close()
-	return nil, restRequests.explain(refusalOf(resp), c.Namespace)
+	return nil, restRequests.explain(refusalOf(resp), c.namespace)
 }
 
 // refusalOf returns the error that client-go would make of a reply from Kubernetes.
@@ -81,14 +88,14 @@ type restCall struct {
 	idempotencyKey string
 }
 
-// reply is the body of every success. A list has all of its keys.
+// reply is the body of every success. Only a list has NextCursor and HasMore.
 type reply[T any] struct {
 	Data       T      `json:"data"`
 	NextCursor string `json:"nextCursor"`
 	HasMore    bool   `json:"hasMore"`
 }
 
-func callREST[T any](ctx context.Context, c Client, call restCall) (r reply[T], err error) {
+func callREST[T any](ctx context.Context, c REST, call restCall) (r reply[T], err error) {
 	req, err := http.NewRequestWithContext(ctx, call.method, call.path, bytes.NewReader(call.body))
 	if err != nil {
 		return r, err
@@ -120,7 +127,7 @@ func callREST[T any](ctx context.Context, c Client, call restCall) (r reply[T], 
 const maxRESTPage = 1000
 
 // listREST returns up to limit items, or all if that is zero, and reports whether there may be more.
-func listREST[T any](ctx context.Context, c Client, path string, query url.Values, limit int) (items []T, more bool, err error) {
+func listREST[T any](ctx context.Context, c REST, path string, query url.Values, limit int) (items []T, more bool, err error) {
 	for {
 		size := maxRESTPage
 		if limit > 0 {
@@ -128,7 +135,8 @@ func listREST[T any](ctx context.Context, c Client, path string, query url.Value
 		}
 		query.Set("limit", fmt.Sprint(size))
 		page, err := callREST[[]T](ctx, c, restCall{method: http.MethodGet, path: path, query: query})
-		if items = append(items, page.Data...); err != nil || !page.HasMore || limit > 0 && len(items) >= limit {
+		items = append(items, page.Data...)
+		if err != nil || !page.HasMore || limit > 0 && len(items) >= limit {
 			return items, page.HasMore, err
 		}
 		query.Set("cursor", page.NextCursor)

@@ -38,7 +38,7 @@ var _ = Describe("A Printer", func() {
 			text := hostileText.Draw(t, "text")
 			out := printed(func(p *display.Printer) {
 				p.Field("Label", text)
-				p.Table([][]string{{"A", "B"}, {text, text}})
+				p.Table(display.Layout{}, [][]string{{"A", "B"}, {text, text}})
 				p.Failure(display.Advise(text).For(errors.New(text)))
 			})
 			g := NewWithT(t)

@@ -46,7 +46,8 @@ func (p *Printer) Encode(format Format, value any) error {
 		if text, err = toYAML(text); err != nil {
 			return err
 		}
-		if p.documents++; p.documents > 1 {
+		p.documents++
+		if p.documents > 1 {
 			text = "---\n" + text
 		}
 	}

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -76,6 +77,14 @@ func (p *Printer) Hanging(lead, text string) {
 	}
 }
 
+// Excerpt prints the beginning of an error or a response body, if there is one.
+func (p *Printer) Excerpt(lead, text string) {
+	const lines = 2
+	if clipped := Clip(text, lines*(p.Width-Columns(lead))); clipped != "" {
+		p.Hanging(lead, clipped)
+	}
+}
+
 // Field prints a labelled paragraph.
 func (p *Printer) Field(label, text string) { p.Hanging(Cell(label, labelWidth), text) }
 
@@ -86,7 +95,8 @@ func (p *Printer) Command(words ...string) {
 	const continuation = ` \`
 	line := " "
 	for i, word := range words {
-		if word = Clean(word); !plainWord.MatchString(word) {
+		word = Clean(word)
+		if !plainWord.MatchString(word) {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 		if i > 0 && Columns(line+" "+word+continuation) > p.Width {
@@ -105,4 +115,47 @@ func (p *Printer) Row(widths []int, row ...string) {
 		cells[i] = Cell(text, widths[i])
 	}
 	p.Line(strings.Join(cells, columnGap))
+}
+
+// Advice is a next step: a sentence, and the commands that it speaks of.
+type Advice struct {
+	Text     string
+	Commands [][]string
+}
+
+// Advise returns Advice.
+func Advise(text string, commands ...[]string) Advice {
+	return Advice{Text: text, Commands: commands}
+}
+
+// For attaches the advice to an error.
+func (a Advice) For(err error) error { return &advisedError{error: err, advice: a} }
+
+type advisedError struct {
+	error
+	advice Advice
+}
+
+func (e *advisedError) Unwrap() error { return e.error }
+
+// Advice prints a next step.
+func (p *Printer) Advice(advice Advice) {
+	p.Hanging("", advice.Text)
+	for _, command := range advice.Commands {
+		p.Command(command...)
+	}
+}
+
+// Failure prints an error and the advice attached to it, or each of several joined errors.
+func (p *Printer) Failure(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			p.Failure(err)
+		}
+		return
+	}
+	p.Hanging("error: ", err.Error())
+	if advised, ok := errors.AsType[*advisedError](err); ok {
+		p.Advice(advised.advice)
+	}
 }

@@ -1,6 +1,9 @@
 package display
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // minClipped is the width below which clipped text no longer tells rows apart.
 const minClipped = 12
@@ -11,13 +14,12 @@ type Layout struct {
 	Clip []string
 	// Drop are left out, in this order, if that is not enough.
 	Drop []string
+	// HideFirst leaves out the first column, however much room there is.
+	HideFirst bool
 }
 
 // Table prints a row of titles and rows of the same length, and narrows the widest columns until they fit.
-func (p *Printer) Table(rows [][]string) { p.TableWith(Layout{}, rows) }
-
-// TableWith is Table with a layout.
-func (p *Printer) TableWith(layout Layout, rows [][]string) {
+func (p *Printer) Table(layout Layout, rows [][]string) {
 	titles := rows[0]
 	full := make([]int, len(titles))
 	for _, row := range rows {
@@ -28,6 +30,9 @@ func (p *Printer) TableWith(layout Layout, rows [][]string) {
 	shown := make([]int, len(titles))
 	for i := range shown {
 		shown[i] = i
+	}
+	if layout.HideFirst {
+		shown = shown[1:]
 	}
 	var widths []int
 	for drop := layout.Drop; ; drop = drop[1:] {
@@ -73,5 +78,16 @@ func (p *Printer) narrow(widths []int, least int, gives func(int) bool) {
 			return
 		}
 		widths[widest]--
+	}
+}
+
+// AddColumn adds a last column if any of its cells has a value, so that the others stay where scripts expect them.
+func AddColumn(rows [][]string, title string, cell func(row int) string) {
+	cells, used := []string{title}, false
+	for i := range rows[1:] {
+		cells, used = append(cells, cmp.Or(cell(i), "-")), used || cell(i) != ""
+	}
+	for i := 0; used && i < len(rows); i++ {
+		rows[i] = append(rows[i], cells[i])
 	}
 }

@@ -13,7 +13,7 @@ var _ = DescribeTable("A table that is too wide", func(width int, want string) {
 	var text strings.Builder
 	p := display.NewPrinter(&text)
 	p.Width = width
-	p.TableWith(display.Layout{Clip: []string{"TENANT"}, Drop: []string{"CHART"}},
+	p.Table(display.Layout{Clip: []string{"TENANT"}, Drop: []string{"CHART"}},
 		[][]string{{"NAME", "CHART", "TENANT"}, {"rest-abcdefghijkl", "12345678", "a tenant with a long name"}})
 	Expect(strings.Split(text.String(), "\n")[1]).To(Equal(want))
 },

@@ -56,7 +56,8 @@ func runeColumns(r rune) int {
 // cut splits text after at most that many columns.
 func cut(text string, columns int) (head, tail string) {
 	for i, r := range text {
-		if columns -= runeColumns(r); columns < 0 {
+		columns -= runeColumns(r)
+		if columns < 0 {
 			return text[:i], text[i:]
 		}
 	}

@@ -20,7 +20,7 @@ func userWith(role string) user {
 	return u
 }
 
-var _ = Describe("RBAC", func() {
+var _ = Describe("RBAC", Label("access"), func() {
 	var reads, writes [][]string
 
 	BeforeEach(func() {

@@ -10,7 +10,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
-var _ = Describe("With kube-controller-manager running", func() {
+var _ = Describe("With kube-controller-manager running", Label("endpoints"), func() {
 	It("deleting an endpoint removes its generated Secret, and not the user's own", func() {
 		createSigningSecret("mine")
 		newEndpoint("own", func(obj *entregav1.WebhookEndpoint) { obj.Spec.SigningSecretName = "mine" })
@@ -18,7 +18,7 @@ var _ = Describe("With kube-controller-manager running", func() {
 		Expect(secret(generated)).To(HaveField("Data", HaveKey("secret")))
 
 		Expect(admin.kubectl("delete", "whe", "own", "crm")).To(say("deleted"))
-		Eventually(admin.kubectl).WithArguments("get", "secrets", "-o", "name").Should(Equal("secret/mine\n"))
+		Eventually(admin.kubectl).WithArguments("get", "secrets", "-l", "entrega.dev/use!=ledger", "-o", "name").Should(Equal("secret/mine\n"))
 	})
 
 	It("deleting a namespace that has history finishes", func() {

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -64,10 +63,10 @@ func clientWith(name string, rules ...rbacv1.PolicyRule) cluster.Client {
 
 func relay(c cluster.Client, token, method, path, body string) response {
 	GinkgoHelper()
-	return responseOf(c.Relay(must(http.NewRequestWithContext(ctx, method, path, strings.NewReader(body))), token))
+	return responseOf(c.REST().Relay(must(http.NewRequestWithContext(ctx, method, path, strings.NewReader(body))), token))
 }
 
-var _ = Describe("console", func() {
+var _ = Describe("console", Label("console"), func() {
 	It("forwards the page and its calls, and gives the browser the link in a private file", func() {
 		dir := GinkgoT().TempDir()
 		browser, seen := filepath.Join(dir, "browser"), filepath.Join(dir, "seen")
@@ -98,10 +97,7 @@ var _ = Describe("console", func() {
 	})
 
 	It("uses the public address if it answers", func() {
-		dispatcher := sys.Dispatchers[0]
-		restartWith := func(args []string) { without(dispatcher, func() { dispatcher.Args = args }) }
-		DeferCleanup(restartWith, dispatcher.Args)
-		restartWith(append(slices.Clone(dispatcher.Args), "--public-url="+sys.URL))
+		addDispatcherFlag("--public-url=" + sys.URL)
 		issued := decode[historyv1.ConsoleTokenStatus](admin.succeeds("console", "--no-open", "-o", "json"))
 		Expect(issued.PortalURL).To(Equal(sys.URL + "/portal/#token=" + issued.Token))
 		Expect(rest(issued.Token, http.MethodGet, "/overview", "")).To(Equal(http.StatusOK))
@@ -113,7 +109,7 @@ var _ = Describe("console", func() {
 		const endpoint = `{"url": "https://acme.example", "tenant": "acme"}`
 		reader := clientWith("reader", rbacv1.PolicyRule{APIGroups: []string{"history.entrega.dev"}, Resources: []string{"webhookevents"}, Verbs: []string{"list"}},
 			rbacv1.PolicyRule{APIGroups: []string{"entrega.dev"}, Resources: []string{"webhookendpoints"}, Verbs: []string{"create", "update"}})
-		issued := must(reader.ConsoleToken(ctx))
+		issued := must(reader.History().ConsoleToken(ctx))
 		Expect(issued.Scopes).To(ConsistOf("read"))
 		Expect(rest(issued.Token, http.MethodPost, "/webhook-endpoints", endpoint)).To(Equal(http.StatusForbidden))
 		for _, token := range []string{"", issued.Token} {
@@ -128,13 +124,13 @@ var _ = Describe("console", func() {
 		Expect(relay(root, "expired", http.MethodGet, "/events", "").Status).To(Equal(http.StatusUnauthorized))
 
 		By("keeping both to their namespace")
-		other := must(sys.NewNamespace(ctx, "other"))
+		other := newNamespace("other")
 		Expect(relay(root.In(other), issued.Token, http.MethodGet, "/events", "").Status).To(Equal(http.StatusUnauthorized))
-		Expect(reader.In(other).ConsoleToken(ctx)).Error().To(MatchError(ContainSubstring("permission denied")))
-		Expect(reader.In(other).KeyUses(ctx)).Error().To(MatchError(ContainSubstring("permission denied")))
+		Expect(reader.In(other).History().ConsoleToken(ctx)).Error().To(MatchError(ContainSubstring("permission denied")))
+		Expect(reader.In(other).REST().KeyUses(ctx)).Error().To(MatchError(ContainSubstring("permission denied")))
 
 		nobody := clientWith("nobody")
-		Expect(nobody.ConsoleToken(ctx)).Error().To(MatchError(ContainSubstring("list on webhookevents")))
+		Expect(nobody.History().ConsoleToken(ctx)).Error().To(MatchError(ContainSubstring("list on webhookevents")))
 		Expect(relay(nobody, "", http.MethodGet, "/events", "").Status).To(Equal(http.StatusForbidden))
 		Expect(endpoints()).To(BeEmpty())
 	})

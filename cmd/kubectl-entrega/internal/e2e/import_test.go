@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/testenv"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
@@ -42,7 +41,7 @@ func endpointAt(url string) entregav1.WebhookEndpoint {
 }
 
 // Nothing is ever published to the tenants of these specs, so their URLs are never called.
-var _ = Describe("import", func() {
+var _ = Describe("import", Label("transfer"), func() {
 	const held = "a secret that the customer holds"
 
 	It("creates endpoints that sign with the secret given, once however often it runs", func() {
@@ -112,7 +111,7 @@ var _ = Describe("import", func() {
 	})
 })
 
-var _ = It("exports what import reads, with secrets only on request", func() {
+var _ = It("exports what import reads, with secrets only on request", Label("transfer"), func() {
 	admin.succeeds("import", "--generate-secrets", namedFile("in.jsonl",
 		`{"tenant": "007", "url": "https://a.example", "name": "=1+1", "events": ["a b", "c"], "secret": "-a secret with a dash", "headers": {"A": "b"}}`,
 		`{"tenant": "globex", "url": "https://b.example", "externalId": "123456789012345678"}`))
@@ -123,7 +122,7 @@ var _ = It("exports what import reads, with secrets only on request", func() {
 	Expect(admin.succeeds("export", "--tenant", "globex", "-o", "json")).
 		To(MatchJSON(`{"tenant": "globex", "url": "https://b.example", "events": ["*"], "externalId": "123456789012345678"}`))
 
-	saved, other := namedFile("out.csv"), must(sys.NewNamespace(ctx, "other"))
+	saved, other := namedFile("out.csv"), newNamespace("other")
 	admin.succeeds("export", saved, "--secrets")
 	Expect(must(os.Stat(saved)).Mode().Perm()).To(BeEquivalentTo(0o600))
 	admin.succeeds("import", saved, "-n", other)
@@ -134,30 +133,12 @@ var _ = It("exports what import reads, with secrets only on request", func() {
 	Expect(admin.run("export").stderr).To(say("no column for the other settings of 1 endpoint"))
 })
 
-var _ = It("copies a private key as one, and endpoints that only their secrets tell apart", func() {
-	key, other := must(sys.NewKey(ctx, namespace, system.KeyOptions{})), must(sys.NewNamespace(ctx, "other"))
+var _ = It("copies a private key as one, and endpoints that only their secrets tell apart", Label("transfer"), func() {
+	key, other := must(sys.NewKey(ctx, namespace, system.KeyOptions{})), newNamespace("other")
 	for _, keyType := range []string{"HMAC", "Ed25519"} {
 		Expect(rest(key, http.MethodPost, "/webhook-endpoints", `{"url": "https://a.example", "signingKeyType": "`+keyType+`"}`)).To(Equal(http.StatusCreated))
 	}
 	admin.succeeds("import", namedFile("all.csv", admin.succeeds("export", "--secrets")), "-n", other)
 	Expect(strings.Fields(must(admin.kubectl("get", "whe", "-n", other, "-o=jsonpath={..signingKeyType}")))).To(ContainElement("Ed25519"))
 	Expect(strings.Fields(must(admin.kubectl("get", "whe", "-n", other, "-o=name")))).To(HaveLen(2))
-})
-
-var _ = It("turns an OpenAPI file into EventTypes that the cluster takes, without needing one", func() {
-	offline := user{os.DevNull}
-	for _, format := range []string{"yaml", "json"} {
-		apply := testenv.KubectlCommand(ctx, admin.kubeconfig, "apply", "-f", "-")
-		apply.Stdin = strings.NewReader(offline.succeeds("event-types", "import", "../openapifile/testdata/shop.yaml", "--validation", "enforce", "-o", format))
-		Expect(testenv.Output(apply)).To(say("order.paid", "category-changed"))
-	}
-	Expect(admin.kubectl("wait", "eventtypes", "--all", "--for=condition=Ready")).To(say("order.paid condition met", "category-changed condition met"))
-	Expect(admin.fails("publish", "order.paid", "-d", `{"id": 1, "total": {"cents": "x"}}`)).To(say("total.cents|total/cents"))
-	Expect(admin.fails("publish", "Category_Changed", "-d", `{"parent": {"parent": 1}}`)).To(say("parent"))
-
-	crm := newEndpoint("crm")
-	admin.succeeds("test", "crm", "--field", "order.paid")
-	Expect(crm.bodies()).To(ConsistOf(`{"id":9007199254740993,"on":"2026-07-27","total":{"cents":1250}}`))
-	Expect(offline.succeeds("event-types", "import", namedFile("api.yaml", "openapi: 3.1.0", "webhooks:", "  a: {post: {x-internal: true}}"))).To(say("internal: true"))
-	Expect(offline.fails("event-types", "import", namedFile("api.yaml", "openapi: 3.1.0", "webhooks:", "  a: {}"))).To(say(`api.yaml: line 3: the webhook "a"`))
 })

@@ -9,7 +9,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
-var _ = Describe("import's secrets", func() {
+var _ = Describe("import's secrets", Label("transfer"), func() {
 	const header, acme = "tenant,url,secret", "acme,https://acme.example,held-by-acme-since-2019"
 
 	It("are generated for a row that lacks one only on request", func() {

@@ -31,7 +31,16 @@ func without(program *system.Program, run func()) {
 	run()
 }
 
-var _ = Describe("An outage", func() {
+// addDispatcherFlag restarts the dispatcher with one more flag, and again without it when the spec ends.
+func addDispatcherFlag(flag string) {
+	GinkgoHelper()
+	dispatcher := sys.Dispatchers[0]
+	restartWith := func(args []string) { without(dispatcher, func() { dispatcher.Args = args }) }
+	DeferCleanup(restartWith, dispatcher.Args)
+	restartWith(append(slices.Clone(dispatcher.Args), flag))
+}
+
+var _ = Describe("An outage", Label("outage"), func() {
 	It("of the history API is named, spares what does not need it, and does not end a tail", func() {
 		newEndpoint("crm")
 		session := admin.tail()
@@ -99,15 +108,12 @@ var _ = Describe("An outage", func() {
 	})
 })
 
-var _ = Describe("A namespace that the dispatcher does not serve", func() {
+var _ = Describe("A namespace that the dispatcher does not serve", Label("outage"), func() {
 	It("is named when asked for, and does not spoil -A", func() {
 		newEndpoint("crm")
-		other := must(sys.NewNamespace(ctx, "other"))
+		other := newNamespace("other")
 		newEndpoint("unserved", func(obj *entregav1.WebhookEndpoint) { obj.Namespace = other })
-		dispatcher := sys.Dispatchers[0]
-		restartWith := func(args []string) { without(dispatcher, func() { dispatcher.Args = args }) }
-		DeferCleanup(restartWith, dispatcher.Args)
-		restartWith(append(slices.Clone(dispatcher.Args), "--namespaces="+namespace))
+		addDispatcherFlag("--namespaces=" + namespace)
 
 		Expect(admin.fails("status", "-n", other)).To(say("does not serve the namespace"))
 		Expect(admin.succeeds("status", "-A")).To(say(namespace+" crm Healthy 0", other+` unserved Healthy \?`))
@@ -117,7 +123,7 @@ var _ = Describe("A namespace that the dispatcher does not serve", func() {
 	})
 })
 
-var _ = Describe("A cluster that lacks part of Entrega", func() {
+var _ = Describe("A cluster that lacks part of Entrega", Label("outage"), func() {
 	It("is told apart from a missing object", func() {
 		plane := must(testenv.Start())
 		DeferCleanup(plane.Stop)

@@ -21,7 +21,7 @@ func file(content string) string {
 	return path
 }
 
-var _ = Describe("publish", func() {
+var _ = Describe("publish", Label("history"), func() {
 	It("sends the payload as written, from a flag, a file and standard input", func() {
 		crm := newEndpoint("crm")
 		const exact = `{"b": 1.0, "a": "<é\u00e9>", "n": 12345678901234567890}`

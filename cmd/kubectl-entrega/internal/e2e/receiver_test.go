@@ -65,7 +65,7 @@ func newEndpoint(name string, options ...option) *receiver {
 	}
 	Expect(sys.CreateEndpoint(ctx, r.endpoint)).To(Succeed())
 	// The operator can be ahead of the dispatcher, which must know the endpoint before an event can match it.
-	Eventually(must(cluster.New(sys.Config, r.endpoint.Namespace)).Report).WithArguments(ctx, name).ShouldNot(BeNil())
+	Eventually(must(cluster.New(sys.Config, r.endpoint.Namespace)).History().Report).WithArguments(ctx, name).ShouldNot(BeNil())
 	return r
 }
 

@@ -16,7 +16,7 @@ import (
 
 const unknownDelivery = "whd_01J8ZM4T5R7N8M1ABV0W9X2Y3Q"
 
-var _ = Describe("test", func() {
+var _ = Describe("test", Label("endpoints"), func() {
 	It("shows the receiver's answer, even while the endpoint is inactive", func() {
 		crm := newEndpoint("crm", disableAfter(1)).answer(http.StatusUnauthorized, hostileBody)
 		Expect(admin.fails("test", "crm")).To(say(`✗ crm: HTTP 401 in \S+ boom\\x1b`, "the test failed"))
@@ -30,7 +30,7 @@ var _ = Describe("test", func() {
 	})
 })
 
-var _ = Describe("redeliver", func() {
+var _ = Describe("redeliver", Label("history"), func() {
 	It("sends each delivery again, and goes on past an unknown one", func() {
 		crm := newEndpoint("crm").answer(http.StatusInternalServerError, "")
 		first, second := deliver("1"), deliver("2")
@@ -47,7 +47,7 @@ var _ = Describe("redeliver", func() {
 	})
 })
 
-var _ = Describe("reactivate", func() {
+var _ = Describe("reactivate", Label("endpoints"), func() {
 	It("turns an endpoint back on every time, and at once", func() {
 		crm := newEndpoint("crm", disableAfter(1))
 		Expect(admin.succeeds("reactivate", "crm")).To(say("already active"))
@@ -78,7 +78,7 @@ var _ = Describe("reactivate", func() {
 	)
 })
 
-var _ = Describe("recover", func() {
+var _ = Describe("recover", Label("history"), func() {
 	It("counts, then sends what failed in a period, once", func() {
 		admin.succeeds("publish", "order.created", "-d", `"missed"`)
 		crm := newEndpoint("crm")

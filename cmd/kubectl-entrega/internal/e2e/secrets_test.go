@@ -41,7 +41,7 @@ func createSigningSecret(name string) {
 	})).To(Succeed())
 }
 
-var _ = Describe("rotate-secret", func() {
+var _ = Describe("rotate-secret", Label("endpoints"), func() {
 	It("returns once a new secret is stored, every time, and does not print it", func() {
 		crm := newEndpoint("crm")
 		name := crm.endpoint.Status.SigningSecretName
@@ -67,49 +67,13 @@ var _ = Describe("rotate-secret", func() {
 	})
 })
 
-var _ = Describe("key", func() {
-	const event = `{"field": "a", "payload": 1}`
-	type apiKey struct {
-		Name, Tenant, Key string
-		Scopes            []string
-	}
-
-	It("creates a key that works, lists it without its value, and revokes it", func() {
-		Expect(admin.run("key", "list").stderr).To(say("no keys"))
-		output := admin.succeeds("key", "create", "shop", "--scopes", "publish")
-		Expect(output).To(MatchRegexp(`^sk_live_\w{26}\n$`))
-		key := strings.TrimSpace(output)
-		Eventually(rest).WithArguments(key, http.MethodPost, "/events", event).Should(Equal(http.StatusAccepted))
-		Expect(rest(key, http.MethodGet, "/events", "")).To(Equal(http.StatusForbidden))
-		Expect(admin.fails("key", "create", "shop")).To(say("already exists"))
-
-		Expect(admin.succeeds("key", "list")).To(say(`^NAME SCOPES TENANT AGE LAST USED shop publish - \w+ `))
-		Eventually(admin.succeeds).WithArguments("key", "list").Should(say(`\w+ ago$`))
-		Expect(admin.succeeds("key", "list", "-A")).To(say(namespace + " shop publish"))
-		Expect(decode[struct{ Items []apiKey }](admin.succeeds("key", "list", "-o", "json")).Items).
-			To(Equal([]apiKey{{Name: "shop", Scopes: []string{"publish"}}}))
-
-		admin.succeeds("key", "create", "unused")
-		Expect(admin.succeeds("key", "list")).To(say(`unused .* never$`))
-
-		Expect(admin.fails("key", "revoke", key)).To(say("not the key itself"))
-		Expect(admin.succeeds("key", "revoke", "shop")).To(say("Revoked the key shop"))
-		Eventually(rest).WithArguments(key, http.MethodPost, "/events", event).Should(Equal(http.StatusUnauthorized))
-	})
-
-	It("creates a tenant's key under a generated name", func() {
-		key := decode[apiKey](admin.succeeds("key", "create", "--tenant", "acme\u202e", "-o", "yaml"))
-		Expect(key).To(And(HaveField("Name", HavePrefix("api-key-")), HaveField("Scopes", ConsistOf("read", "manage"))))
-		Eventually(rest).WithArguments(key.Key, http.MethodGet, "/events", "").Should(Equal(http.StatusOK))
-		Expect(rest(key.Key, http.MethodPost, "/events", event)).To(Equal(http.StatusForbidden))
-		Expect(admin.succeeds("key", "list")).To(say(`read,manage acme\\u202e`))
-	})
-
-	It("revokes nothing but keys", func() {
-		createSigningSecret("mine")
-		admin.succeeds("key", "create", "shop")
-		Expect(admin.fails("key", "revoke", "mine", "absent", "shop")).
-			To(say(`"mine" is not an API key`, `"absent" not found`, "Revoked the key shop"))
-		Expect(admin.kubectl("get", "secrets", "-o", "name")).To(Equal("secret/mine\n"))
+var _ = Describe("A lost signing Secret", Label("endpoints"), func() {
+	It("is named by status, and rotate-secret replaces it without promising an overlap", func() {
+		name := newEndpoint("crm").endpoint.Status.SigningSecretName
+		Expect(sys.Client.Delete(ctx, must(secret(name)))).To(Succeed())
+		Eventually(admin.succeeds).WithArguments("status", "crm").
+			Should(say("NotReady", "The signing secret is lost", name, "kubectl entrega rotate-secret crm"))
+		Expect(admin.succeeds("rotate-secret", "crm")).To(And(say("Rotated", "The old one was lost"), Not(say("24 hours"))))
+		Expect(must(secret(name)).Data).To(And(HaveLen(1), HaveKey("secret")))
 	})
 })

@@ -22,7 +22,7 @@ func status(args ...string) func() string {
 	return func() string { return admin.succeeds(append([]string{"status"}, args...)...) }
 }
 
-var _ = Describe("status", func() {
+var _ = Describe("status", Label("endpoints"), func() {
 	It("follows an endpoint from new to disabled, with the next step each time", func() {
 		crm := newEndpoint("crm", disableAfter(4))
 		Expect(status("crm")()).To(say("State Healthy Backlog none", "Nothing was sent", "kubectl entrega test crm"))
@@ -89,7 +89,7 @@ var _ = Describe("status", func() {
 		labelled := func(obj *entregav1.WebhookEndpoint) { obj.Labels = map[string]string{"spec": namespace} }
 		newEndpoint("a-"+strings.Repeat("long", 30), labelled)
 		newEndpoint("billing", labelled).answer(http.StatusBadGateway, "")
-		other := must(sys.NewNamespace(ctx, "other"))
+		other := newNamespace("other")
 		newEndpoint("elsewhere", labelled, func(obj *entregav1.WebhookEndpoint) { obj.Namespace = other })
 		admin.fails("publish", "order.created", "-d", "{}", "--wait")
 

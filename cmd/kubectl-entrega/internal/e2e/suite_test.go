@@ -1,4 +1,4 @@
-// Package e2e_test runs "kubectl entrega" through the real kubectl, against the real programs.
+// Package e2e_test runs the real plugin against the real programs. Each spec has a namespace of its own.
 package e2e_test
 
 import (
@@ -39,10 +39,17 @@ var _ = BeforeSuite(func() {
 })
 
 var _ = BeforeEach(func() {
-	namespace = must(sys.NewNamespace(ctx, "shop"))
-	DeferCleanup(sys.DeleteEndpoints, ctx, namespace)
+	namespace = newNamespace("shop")
 	admin = user{must(sys.WriteKubeconfig(sys.Config, namespace))}
 })
+
+// newNamespace returns a namespace whose endpoints go when the spec ends, so that no other spec's -A sees them.
+func newNamespace(prefix string) string {
+	GinkgoHelper()
+	name := must(sys.NewNamespace(ctx, prefix))
+	DeferCleanup(sys.DeleteEndpoints, ctx, name)
+	return name
+}
 
 var _ = JustAfterEach(func() {
 	if CurrentSpecReport().Failed() {

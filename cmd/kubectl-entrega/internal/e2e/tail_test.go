@@ -28,7 +28,7 @@ func interrupt(session *gexec.Session) string {
 	return output
 }
 
-var _ = Describe("tail", func() {
+var _ = Describe("tail", Label("history"), func() {
 	It("follows the attempts made from now on, of a namespace or of one endpoint", func() {
 		newEndpoint("crm")
 		newEndpoint("billing").answer(http.StatusInternalServerError, hostileBody)

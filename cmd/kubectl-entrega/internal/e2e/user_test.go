@@ -16,6 +16,7 @@ import (
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/testenv"
+	"github.com/entrega-dev/entrega/internal/testenv/programs"
 )
 
 // user runs commands with one kubeconfig.
@@ -26,15 +27,19 @@ type result struct {
 	stdout, stderr string
 }
 
+// command runs the plugin through kubectl.
 func (u user) command(args ...string) *exec.Cmd {
 	return testenv.KubectlCommand(ctx, u.kubeconfig, append([]string{"entrega"}, args...)...)
 }
 
 // pipe runs the plugin with standard input. Whatever it prints must be fit for a terminal.
+//
+// It leaves kubectl out, which only hands over to the plugin and takes as long to start.
 func (u user) pipe(stdin string, args ...string) result {
 	GinkgoHelper()
 	var stdout, stderr strings.Builder
-	cmd := u.command(args...)
+	cmd := exec.CommandContext(ctx, must(programs.Built("kubectl-entrega")), args...)
+	cmd.Env = u.command().Env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	Expect(cmd.Run()).To(Or(Succeed(), BeAssignableToTypeOf(&exec.ExitError{})))
 	r := result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}

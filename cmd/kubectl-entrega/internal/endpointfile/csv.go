@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/textfile"
 )
 
 // maxTitleLines is how far down the header may be.
@@ -18,7 +20,7 @@ func newCSVReader(text string, delimiter rune) *csv.Reader {
 }
 
 func isHeader(record []string) bool {
-	return slices.ContainsFunc(record, func(title string) bool { return columnsByTitle[folded(title)] == urlColumn })
+	return slices.ContainsFunc(record, func(title string) bool { return columnsByTitle[textfile.Fold(title)] == urlColumn })
 }
 
 // readCSV takes the first line with a column "url" for the header, and that line's delimiter for the file's.
@@ -33,7 +35,8 @@ func (r *reader) readCSV(text string) {
 			}
 		}
 		// What is above the header is passed over, so it must not be an endpoint.
-		if above++; above > maxTitleLines || strings.Contains(line, "://") && !strings.HasPrefix(line, "#") {
+		above++
+		if above > maxTitleLines || strings.Contains(line, "://") && !strings.HasPrefix(line, "#") {
 			break
 		}
 		offset += len(line)
@@ -44,7 +47,8 @@ func (r *reader) readCSV(text string) {
 func (r *reader) readHeader(titles []string, line int) []column {
 	columns := make([]column, len(titles))
 	for i, title := range titles {
-		if title = trim(title); title == "" {
+		title = trim(title)
+		if title == "" {
 			continue
 		}
 		c, err := r.column(title)

@@ -57,7 +57,7 @@ func (f *jsonFile) rest() string {
 
 func (f *jsonFile) nextLine() int { return f.lines.At(len(f.text) - len(f.rest())) }
 
-// readArray reports whether the array's syntax was right.
+// readArray reads an array of objects, and reports whether its syntax was right.
 func (f *jsonFile) readArray() bool {
 	line := f.nextLine()
 	_, _ = f.decoder.ReadToken() // The caller has seen the bracket.
@@ -78,7 +78,7 @@ func (f *jsonFile) readArray() bool {
 	return err == nil
 }
 
-// readValue reports whether the value's syntax was right.
+// readValue reads one object, and reports whether its syntax was right.
 func (f *jsonFile) readValue() bool {
 	line := f.nextLine()
 	value, err := f.decoder.ReadValue()
@@ -130,7 +130,8 @@ func (r *reader) readObject(members map[string]jsontext.Value, line int, reporte
 		} else {
 			err = row.setJSON(c, members[key])
 		}
-		if seen = append(seen, c); err != nil {
+		seen = append(seen, c)
+		if err != nil {
 			whole = false
 			r.faultf(line, "%s: %s", c, err)
 		}

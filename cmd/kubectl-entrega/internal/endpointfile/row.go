@@ -3,14 +3,18 @@
 package endpointfile
 
 import (
+	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/textfile"
 )
 
-// Row is one endpoint. Its JSON is a line of JSON Lines.
+// Row is one endpoint. Its JSON is a line of JSON Lines, and also the body that creates the endpoint through REST.
 type Row struct {
 	Tenant string `json:"tenant,omitempty"`
 	URL    string `json:"url"`
@@ -82,16 +86,6 @@ var columnsByTitle = map[string]column{
 	"headers": headersColumn,
 }
 
-// folded makes "External ID" and "external_id" one title.
-func folded(title string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, title)
-}
-
 // isBlank is also true of what comes along unseen when text is pasted.
 func isBlank(r rune) bool {
 	return unicode.IsSpace(r) || strings.ContainsRune("\uFEFF\u200B\u200E\u200F\u2060\x1A", r)
@@ -146,7 +140,7 @@ var jsonStart = regexp.MustCompile(`^[\s\x{FEFF}]*(\[\s*)?[{\]]`)
 func Read(text string, ignored []string) ([]Row, []Fault) {
 	r := &reader{lines: map[string]int{}}
 	for _, title := range ignored {
-		r.ignored = append(r.ignored, folded(title))
+		r.ignored = append(r.ignored, textfile.Fold(title))
 	}
 	switch {
 	case trim(text) == "":
@@ -168,10 +162,10 @@ func (r *reader) faultf(line int, format string, args ...any) {
 
 // column refuses an unknown title: a misspelt "secret" would silently give every customer a new one.
 func (r *reader) column(title string) (column, error) {
-	if slices.Contains(r.ignored, folded(title)) {
+	if slices.Contains(r.ignored, textfile.Fold(title)) {
 		return "", nil
 	}
-	if c, known := columnsByTitle[folded(title)]; known {
+	if c, known := columnsByTitle[textfile.Fold(title)]; known {
 		r.hasSecrets = r.hasSecrets || c == secretColumn
 		return c, nil
 	}
@@ -190,5 +184,61 @@ func (r *reader) add(row Row) {
 	default:
 		r.lines[identity] = row.Line
 		r.rows = append(r.rows, row)
+	}
+}
+
+// JSONLines returns a line for each row.
+func JSONLines(rows []Row) string {
+	var text strings.Builder
+	for i := range rows {
+		text.WriteString(compactJSON(&rows[i]) + "\n")
+	}
+	return text.String()
+}
+
+func compactJSON[T *Row | []string | map[string]string](value T) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // These types always encode.
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// CSV returns a table whose cells stay text in a spreadsheet. Without secrets it has no columns for them.
+func CSV(rows []Row, secrets bool) string {
+	columns := []column{tenantColumn, urlColumn, eventsColumn, externalIDColumn, nameColumn}
+	if secrets {
+		columns = append(columns, secretColumn, headersColumn)
+	}
+	var text strings.Builder
+	out, record := csv.NewWriter(&text), make([]string, len(columns))
+	for i, c := range columns {
+		record[i] = string(c)
+	}
+	_ = out.Write(record) // A strings.Builder never fails.
+	for _, row := range rows {
+		for i, c := range columns {
+			record[i] = toCell(row.cell(c))
+		}
+		_ = out.Write(record)
+	}
+	out.Flush()
+	if strings.ContainsFunc(text.String(), func(r rune) bool { return r > unicode.MaxASCII }) {
+		// Without the mark, Excel reads the file in the system's code page.
+		return "\uFEFF" + text.String()
+	}
+	return text.String()
+}
+
+func (r *Row) cell(c column) string {
+	switch {
+	case c == eventsColumn:
+		return formatEvents(r.Events)
+	case c == headersColumn && len(r.Headers) == 0:
+		return ""
+	case c == headersColumn:
+		return compactJSON(r.Headers)
+	default:
+		return *r.text(c)
 	}
 }

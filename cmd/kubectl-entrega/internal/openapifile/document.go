@@ -25,7 +25,7 @@ func faultf(at *node, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", at.Line, fmt.Sprintf(format, args...))
 }
 
-// parse does not leave JSON to the YAML parser, which refuses some of its escapes.
+// parse reads JSON or YAML. JSON has a parser of its own, because the YAML parser refuses some of its escapes.
 func parse(text string) (*node, error) {
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
 		decoder := jsontext.NewDecoder(strings.NewReader(text))
@@ -57,7 +57,8 @@ func parseJSON(decoder *jsontext.Decoder, lines *textfile.Lines) (*node, error) 
 	case '0':
 		n.Tag = "!!float"
 	case '{', '[':
-		if n.Kind, n.Value = yaml.SequenceNode, ""; token.Kind() == '{' {
+		n.Kind, n.Value = yaml.SequenceNode, ""
+		if token.Kind() == '{' {
 			n.Kind = yaml.MappingNode
 		}
 		for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
@@ -79,12 +80,13 @@ func checkYAML(root *node) error {
 	var walk func(*node) error
 	walk = func(n *node) error {
 		for i, child := range n.Content {
-			if child.Kind != yaml.AliasNode {
-				if err := walk(child); err != nil {
-					return err
+			if child.Kind == yaml.AliasNode {
+				if !done[child.Alias] {
+					return faultf(child, "the alias *%s is inside its own anchor", child.Value)
 				}
-			} else if n.Content[i] = child.Alias; !done[child.Alias] {
-				return faultf(child, "the alias *%s is inside its own anchor", child.Value)
+				n.Content[i] = child.Alias
+			} else if err := walk(child); err != nil {
+				return err
 			}
 		}
 		done[n] = true

@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode"
+
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/textfile"
 )
 
 // nameProperties are where payloads hold their event's name.
@@ -27,7 +28,7 @@ func nameBySchemas(webhooks []Webhook) {
 		case name == "" || name == w.Name:
 		case claims[name] > 1:
 			w.Warning = fmt.Sprintf("Its schema calls it %q, but so does another webhook, so it is named by its key. Set spec.field to what you publish.", name)
-		case letters(name) == letters(w.Name):
+		case textfile.Fold(name) == textfile.Fold(w.Name):
 			w.Name = name
 		default:
 			w.Warning = fmt.Sprintf("It is named as its schema says, and not by its key %q. Set spec.field if you publish the key.", w.Name)
@@ -44,23 +45,13 @@ func fixedName(key string, schema json.RawMessage) (name string) {
 	definitions, _ := root["$defs"].(map[string]any)
 	for _, property := range nameProperties {
 		switch value := (&constantFinder{definitions: definitions}).find(root, property); {
-		case value != "" && letters(value) == letters(key):
+		case value != "" && textfile.Fold(value) == textfile.Fold(key):
 			return value
 		case strings.Contains(value, "."):
 			name = cmp.Or(name, value)
 		}
 	}
 	return name
-}
-
-// letters leaves out case and punctuation.
-func letters(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
 }
 
 // constantFinder looks through a standalone schema for a text that every payload must have.

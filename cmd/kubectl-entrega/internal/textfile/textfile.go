@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
+	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
@@ -31,7 +32,7 @@ func Decode(data []byte, encoding string) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")) {
 		return "", errors.New("this is a workbook or an archive, not text; in a spreadsheet, save it as CSV UTF-8")
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(decoder), data)
+	decoded, _, err := transform.Bytes(xunicode.BOMOverride(decoder), data)
 	if err != nil {
 		return "", err
 	}
@@ -60,4 +61,14 @@ func (l *Lines) At(offset int) int {
 	l.breaks += strings.Count(l.Text[l.offset:offset], "\n")
 	l.offset = offset
 	return l.breaks + 1
+}
+
+// Fold drops case and punctuation, so that "External ID" and "external_id" are one name.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
 }

@@ -1,13 +1,19 @@
-package plugin
+package endpoints
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 )
 
 // state is an endpoint's health in a word.
@@ -56,7 +62,7 @@ func assess(obj *entregav1.WebhookEndpoint, report *historyv1.EndpointReportStat
 
 func stateOf(obj *entregav1.WebhookEndpoint) state {
 	switch conditions := obj.Status.Conditions; {
-	case inactive(obj):
+	case cluster.Inactive(obj):
 		return stateDisabled
 	case meta.FindStatusCondition(conditions, entregav1.ConditionReady) == nil:
 		return stateUnknown
@@ -100,4 +106,57 @@ func (h health) latestCause() string {
 		return ""
 	}
 	return slices.MaxFunc(groups, func(a, b historyv1.FailureGroup) int { return a.LastAt.Compare(b.LastAt.Time) }).Cause
+}
+
+// staleBacklog is the age from which the next step mentions a healthy endpoint's backlog.
+const staleBacklog = 5 * time.Minute
+
+// nextStep returns the one thing most worth doing for an endpoint. It is empty if it would be a guess.
+func (c *statusCommand) nextStep(h health) display.Advice {
+	test := c.conn.Entrega("test", h.Name)
+	// No test can pass without the secret, so this comes before a reactivation too.
+	if endpoint.ShowsSecretLost(&h.Status) {
+		return display.Advise(fmt.Sprintf("%s Deliveries wait until Secret %q is restored. If there is no backup, make a new secret, and give it to the receiver:",
+			endpoint.SecretLostCause, h.Status.SigningSecretName), c.conn.Entrega("rotate-secret", h.Name))
+	}
+	switch h.State {
+	case stateDisabled:
+		text := diagnosis.Reactivate + ":"
+		if h.Status.DisabledReason != entregav1.DisabledManual {
+			text = remedy(h.latestCause()) + " " + diagnosis.ThenReactivate + ":"
+		}
+		return display.Advise(text, test, c.conn.Entrega("reactivate", h.Name), recoveryCommand(c.conn, c.clock, h.obj))
+	case stateNotReady:
+		return display.Advise(meta.FindStatusCondition(h.Status.Conditions, entregav1.ConditionReady).Message)
+	case stateDegraded, stateFailing:
+		return display.Advise(remedy(h.latestCause())+" "+diagnosis.ThenTest+":", test)
+	case stateUnknown:
+		return operatorAdvice("The operator has not seen this endpoint. Check that it is running:")
+	case statePaused:
+		return display.Advise("To let the waiting deliveries go, lift the pause:",
+			c.conn.Kubectl("patch", "whe", h.Name, "--type=merge", "-p", `{"spec":{"paused":false}}`))
+	}
+
+	switch report := h.Report; {
+	case report == nil:
+		return display.Advice{}
+	case h.latestCause() == "filter":
+		return display.Advise(remedy("filter"), c.conn.Kubectl("edit", "whe", h.Name))
+	case report.OldestPendingAt != nil && c.clock.Since(report.OldestPendingAt.Time) > staleBacklog:
+		return display.Advise("The backlog is old. It waits for retries, or is held back by spec.maxConcurrency, "+
+			"spec.rateLimit or spec.ordered. To watch it move, run:", c.conn.Entrega("tail", h.Name))
+	case len(report.Failures) > 0:
+		return display.Advise("It works now. To count the events that it has still not received, run:",
+			append(recoveryCommand(c.conn, c.clock, h.obj), "--dry-run"))
+	case report.Backlog == 0 && tallyOf(report.Hours).total == 0:
+		return display.Advise("Nothing was sent in the last day. To check the receiver, run:", test)
+	default:
+		return display.Advise("Nothing to do.")
+	}
+}
+
+// remedy explains a FailureGroup's cause, and says what to do about it.
+func remedy(cause string) string {
+	d := diagnosis.OfFailure(cause, diagnosis.KubernetesUser)
+	return d.Cause + " " + d.NextStep
 }

@@ -1,4 +1,4 @@
-package plugin
+package endpoints
 
 import (
 	"cmp"
@@ -6,10 +6,15 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 )
 
-func newTestCommand(s *session) *cobra.Command {
-	var field word
+func newTestCommand(conn *cli.Connection, streams *cli.Streams) *cobra.Command {
+	finder := &cli.Finder{Conn: conn}
+	var field cli.Word
 	cmd := &cobra.Command{
 		Use:   "test NAME",
 		Short: "Send an endpoint one test request",
@@ -17,16 +22,17 @@ func newTestCommand(s *session) *cobra.Command {
 works while the endpoint is inactive, and does not move its failure count.`,
 		Example: `  # Reactivate an endpoint only if its receiver is back
   kubectl entrega test crm && kubectl entrega reactivate crm`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE:              s.onEndpoint(func(ctx context.Context, name string) error { return s.test(ctx, name, string(field)) }),
+		Args: cli.Takes(1, 1),
+		RunE: finder.OnEndpoint(func(ctx context.Context, name string) error {
+			return sendTest(ctx, conn.Client.History(), streams, name, string(field))
+		}),
 	}
 	cmd.Flags().Var(&field, "field", "Send the example of this EventType instead")
-	return s.findsEndpoint(cmd)
+	return finder.TakesEndpoint(cmd)
 }
 
-func (s *session) test(ctx context.Context, name, field string) error {
-	test, err := s.client.Test(ctx, name, field)
+func sendTest(ctx context.Context, history cluster.History, streams *cli.Streams, name, field string) error {
+	test, err := history.Test(ctx, name, field)
 	if err != nil {
 		return err
 	}
@@ -34,8 +40,8 @@ func (s *session) test(ctx context.Context, name, field string) error {
 	if !test.Status.Succeeded {
 		mark, err = "✗ ", errors.New("the test failed")
 	}
-	return cmp.Or(s.show(test.Status, func() {
-		s.out.Hanging(mark, name+": "+summarize(attempt))
-		s.printExcerpt("  ", cmp.Or(attempt.Error, attempt.ResponseBody))
+	return cmp.Or(streams.Show(test.Status, func() {
+		streams.Out.Hanging(mark, name+": "+display.Attempt(attempt))
+		streams.Out.Excerpt("  ", cmp.Or(attempt.Error, attempt.ResponseBody))
 	}), err)
 }

@@ -1,4 +1,5 @@
-package plugin
+// Package eventtypes has the command event-types, which makes EventTypes from an OpenAPI description.
+package eventtypes
 
 import (
 	"bytes"
@@ -21,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/openapifile"
 	"github.com/entrega-dev/entrega/internal/eventtype"
@@ -33,17 +35,18 @@ const (
 	maxSchemaBytes      = 256 << 10
 )
 
-func newEventTypesCommand(s *session) *cobra.Command {
+// Command returns the command event-types. namespace points to the value of -n, which the manifests carry.
+func Command(streams *cli.Streams, namespace *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "event-types",
 		Short:   "Make EventTypes from an OpenAPI description",
 		Example: "  kubectl entrega event-types import openapi.yaml | kubectl apply -f -",
-		Args:    takes(0, 0),
+		Args:    cli.Takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	var (
-		file       inputFile
-		validation word
+		file       cli.InputFile
+		validation cli.Word
 	)
 	importer := &cobra.Command{
 		Use:   "import FILE",
@@ -57,52 +60,53 @@ no cluster, and changes nothing.`,
   # Keep them in Git, and refuse payloads that do not fit
   kubectl entrega event-types import api.json --validation Enforce > types.yaml`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return s.importEventTypes(cmd.Context(), file, string(validation))
+			return importEventTypes(cmd.Context(), streams, file, *namespace, string(validation))
 		},
 	}
-	file.addFlags(importer)
+	file.AddFlags(importer)
 	importer.Flags().Var(&validation, "validation", "None, Warn or Enforce (default None)")
-	completeWith(importer, "validation", "None", "Warn", "Enforce")
+	cli.CompleteWith(importer, "validation", "None", "Warn", "Enforce")
 	cmd.AddCommand(importer)
 	return cmd
 }
 
-func (s *session) importEventTypes(ctx context.Context, file inputFile, mode string) error {
+func importEventTypes(ctx context.Context, streams *cli.Streams, file cli.InputFile, namespace, mode string) error {
 	validation, known := map[string]entregav1.Validation{
 		"": "", "none": entregav1.ValidationNone, "warn": entregav1.ValidationWarn, "enforce": entregav1.ValidationEnforce,
 	}[strings.ToLower(mode)]
 	if !known {
 		return fmt.Errorf("--validation must be None, Warn or Enforce, not %q", mode)
 	}
-	text, err := s.readText(ctx, file)
+	text, err := file.Read(ctx, streams.In)
 	if err != nil {
 		return err
 	}
 	webhooks, errs := openapifile.Read(text)
 	types, faults := eventTypesOf(webhooks)
-	if errs = append(errs, faults...); len(errs) > 0 {
+	errs = append(errs, faults...)
+	if len(errs) > 0 {
 		for i, err := range errs {
-			errs[i] = fmt.Errorf("%s: %w", file.name(), err)
+			errs[i] = fmt.Errorf("%s: %w", file.Name(), err)
 		}
 		return errors.Join(errs...)
 	}
 	for i := range types {
-		types[i].Namespace = *s.kube.Namespace
+		types[i].Namespace = namespace
 		if webhooks[i].Schema != nil {
 			types[i].Spec.Validation = validation
 		}
 		for _, warning := range importWarnings(&webhooks[i], &types[i]) {
-			s.warnf("%s: line %d: %s: %s", file.name(), webhooks[i].Line, webhooks[i].Name, warning)
+			streams.Warnf("%s: line %d: %s: %s", file.Name(), webhooks[i].Line, webhooks[i].Name, warning)
 		}
 	}
-	if s.format == display.JSON {
-		return s.out.Encode(s.format, struct {
+	if streams.Format == display.JSON {
+		return streams.Out.Encode(streams.Format, struct {
 			metav1.TypeMeta
-			list[entregav1.EventType]
-		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, listOf(types)})
+			cli.List[entregav1.EventType]
+		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, cli.ListOf(types)})
 	}
 	for i := range types {
-		if err := s.out.Encode(display.YAML, &types[i]); err != nil {
+		if err := streams.Out.Encode(display.YAML, &types[i]); err != nil {
 			return err
 		}
 	}
@@ -123,8 +127,10 @@ func eventTypesOf(webhooks []openapifile.Webhook) (types []entregav1.EventType, 
 		t.Spec = entregav1.EventTypeSpec{Description: w.Description, Deprecated: w.Deprecated, Internal: w.Internal}
 		t.Spec.Schema, t.Spec.SchemaJSON = valueOrText(w.Schema)
 		t.Spec.Example, t.Spec.ExampleJSON = valueOrText(w.Example)
-		if t.Name = objectNameFor(w.Name); t.Name != w.Name {
-			if t.Spec.Field = w.Name; wanted[t.Name] > 1 || t.Name == "" {
+		t.Name = objectNameFor(w.Name)
+		if t.Name != w.Name {
+			t.Spec.Field = w.Name
+			if wanted[t.Name] > 1 || t.Name == "" {
 				t.Name = fmt.Sprintf("%s-%.4x", cmp.Or(t.Name, "event"), sha256.Sum256([]byte(w.Name)))
 			}
 		}
@@ -208,9 +214,9 @@ func survivesApply(value any) bool {
 
 var notInObjectName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// objectNameFor may return "".
+// objectNameFor makes an object's name of an event's. It is empty if no character can be used.
 func objectNameFor(field string) string {
-	if isObjectName(field) {
+	if cli.IsObjectName(field) {
 		return field
 	}
 	var labels []string

@@ -1,4 +1,4 @@
-package plugin
+package history
 
 import (
 	"cmp"
@@ -10,16 +10,23 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 )
 
-func newAuditCommand(s *session) *cobra.Command {
-	var (
-		p     period
-		limit int
-	)
+type auditCommand struct {
+	conn    *cli.Connection
+	streams *cli.Streams
+	finder  cli.Finder
+	period
+	limit int
+}
+
+func newAuditCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
+	c := &auditCommand{conn: conn, streams: streams, finder: cli.Finder{Conn: conn}, period: newPeriod(clk.Now)}
 	cmd := &cobra.Command{
 		Use:   "audit [NAME]",
 		Short: "Show who changed what, and when",
@@ -31,51 +38,50 @@ erasures. A deleted endpoint is found by its id.
 		Example: `  # Who changed this URL?
   kubectl entrega audit crm
   kubectl entrega audit --tenant acme --since 7d`,
-		Args:              takes(0, 1),
-		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE:              s.online(func(ctx context.Context, args []string) error { return s.audit(ctx, strings.Join(args, ""), p, limit) }),
+		Args: cli.Takes(0, 1),
+		RunE: c.conn.Online(func(ctx context.Context, args []string) error { return c.audit(ctx, strings.Join(args, "")) }),
 	}
-	cmd.Flags().IntVar(&limit, "limit", 50, "The most entries to show; 0 is no limit")
-	s.addTenantFlag(cmd, "Only entries about this tenant")
-	p.addFlags(cmd)
-	return s.findsEndpoint(cmd)
+	cmd.Flags().IntVar(&c.limit, "limit", 50, "The most entries to show; 0 is no limit")
+	c.finder.AddTenantFlag(cmd, "Only entries about this tenant")
+	c.addFlags(cmd)
+	return c.finder.TakesEndpoint(cmd)
 }
 
-func (s *session) audit(ctx context.Context, endpoint string, p period, limit int) error {
-	if limit < 0 {
+func (c *auditCommand) audit(ctx context.Context, endpoint string) error {
+	if c.limit < 0 {
 		return errNegativeLimit
 	}
-	filter, err := s.filter(ctx, p, endpoint)
+	filter, err := c.filter(ctx, &c.finder, endpoint)
 	if err != nil {
 		return err
 	}
-	entries, more, err := s.client.Audit(ctx, filter, limit)
+	entries, more, err := c.conn.Client.REST().Audit(ctx, filter, c.limit)
 	switch {
 	case err != nil:
 		return err
-	case s.format != "":
-		return s.out.Encode(s.format, page[cluster.AuditEntry]{listOf(entries), more})
+	case c.streams.Format != "":
+		return c.streams.Out.Encode(c.streams.Format, page[cluster.AuditEntry]{cli.ListOf(entries), more})
 	case len(entries) == 0:
-		s.log.Textf("No audit entries found in %s.", s.where())
+		c.streams.Log.Textf("No audit entries found in %s.", c.conn.Where())
 		return nil
 	}
 	ids := make([]string, len(entries))
 	for i := range entries {
 		ids[i] = entries[i].EndpointID
 	}
-	labels, err := s.endpointLabels(ctx, ids)
+	labels, err := endpointLabels(ctx, c.conn.Client.REST(), ids)
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
-		s.printAuditEntry(e, labels[e.EndpointID])
+		c.printAuditEntry(e, labels[e.EndpointID])
 	}
-	s.noteLimit(more)
+	noteLimit(c.streams.Log, more)
 	return nil
 }
 
-// printAuditEntry wraps what is long. A table would clip the very names that are asked for.
-func (s *session) printAuditEntry(e cluster.AuditEntry, endpoint string) {
+// printAuditEntry prints wrapped lines, because a table would clip the names that the reader is looking for.
+func (c *auditCommand) printAuditEntry(e cluster.AuditEntry, endpoint string) {
 	text := e.Action
 	if e.EndpointID != "" {
 		text += " " + endpoint
@@ -83,13 +89,13 @@ func (s *session) printAuditEntry(e cluster.AuditEntry, endpoint string) {
 	if e.Tenant != "" {
 		text += " (tenant " + e.Tenant + ")"
 	}
-	s.out.Hanging(e.At.Local().Format(time.DateTime)+"  ", text+" by "+e.Actor)
+	c.streams.Out.Hanging(e.At.Local().Format(time.DateTime)+"  ", text+" by "+e.Actor)
 	for _, key := range slices.Sorted(maps.Keys(e.Changes)) {
 		change := describeValue(e.Changes[key].To)
 		if from := describeValue(e.Changes[key].From); from != noValue {
 			change = from + " → " + change
 		}
-		s.out.Hanging("  "+display.Clip(key, 20)+": ", change)
+		c.streams.Out.Hanging("  "+display.Clip(key, 20)+": ", change)
 	}
 }
 

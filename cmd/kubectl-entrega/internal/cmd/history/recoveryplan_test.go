@@ -1,4 +1,4 @@
-package plugin
+package history
 
 import (
 	"context"
@@ -28,7 +28,8 @@ func (f *failedEvents) recover(_ context.Context, spec historyv1.EndpointRecover
 		if at.Before(spec.Since.Time) || spec.Until != nil && !at.Before(spec.Until.Time) || !f.failAgain && slices.Contains(f.sent, i) {
 			continue
 		}
-		if status.HasMore = status.Created == 3; status.HasMore {
+		status.HasMore = status.Created == 3
+		if status.HasMore {
 			break
 		}
 		if status.Created++; !spec.DryRun {

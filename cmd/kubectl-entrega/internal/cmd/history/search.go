@@ -1,4 +1,4 @@
-package plugin
+package history
 
 import (
 	"cmp"
@@ -9,19 +9,22 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 )
 
-const (
-	// shownOutcomes bounds an event's lines of each kind, and maxOutcomes what is read for it.
-	shownOutcomes, maxOutcomes = 5, 1000
-)
+// shownOutcomes bounds an event's lines of each kind, and maxOutcomes what is read for it.
+const shownOutcomes, maxOutcomes = 5, 1000
 
-type searchOptions struct {
+type searchCommand struct {
+	conn    *cli.Connection
+	streams *cli.Streams
+	finder  cli.Finder
 	period
-	tag, idempotencyKey, field, endpoint word
+	tag, idempotencyKey, field, endpoint cli.Word
 	limit                                int
 }
 
@@ -42,8 +45,8 @@ var reasons = map[string]string{
 	"internal":       "the event's type is internal",
 }
 
-func newSearchCommand(s *session) *cobra.Command {
-	var opts searchOptions
+func newSearchCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
+	c := &searchCommand{conn: conn, streams: streams, finder: cli.Finder{Conn: conn}, period: newPeriod(clk.Now)}
 	cmd := &cobra.Command{
 		Use:   "search [TEXT]",
 		Short: "Find events, and see where each was sent or why not",
@@ -55,86 +58,81 @@ every event in the period, so prefer --tag, which has an index.
 		Example: `  # Did order 81723 go out?
   kubectl entrega search --tag order:81723
   kubectl entrega search 81723 --tenant acme --since 7d`,
-		Args: takes(0, 1),
-		RunE: s.online(func(ctx context.Context, args []string) error { return s.search(ctx, strings.Join(args, ""), opts) }),
+		Args: cli.Takes(0, 1),
+		RunE: c.conn.Online(func(ctx context.Context, args []string) error { return c.search(ctx, strings.Join(args, "")) }),
 	}
 	flags := cmd.Flags()
-	flags.Var(&opts.tag, "tag", "Only events with this tag")
-	flags.Var(&opts.idempotencyKey, "idempotency-key", "Only events published with this key")
-	flags.Var(&opts.field, "field", "Only events of this name")
-	flags.Var(&opts.endpoint, "endpoint", "Only events with a delivery to this endpoint")
-	flags.IntVar(&opts.limit, "limit", 20, "The most events to show; 0 is no limit")
-	s.addTenantFlag(cmd, "Only this tenant's events")
-	opts.addFlags(cmd)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("endpoint", s.completeEach(s.endpointNames)))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("field", s.completeEach(s.eventNames)))
+	flags.Var(&c.tag, "tag", "Only events with this tag")
+	flags.Var(&c.idempotencyKey, "idempotency-key", "Only events published with this key")
+	flags.Var(&c.field, "field", "Only events of this name")
+	flags.Var(&c.endpoint, "endpoint", "Only events with a delivery to this endpoint")
+	flags.IntVar(&c.limit, "limit", 20, "The most events to show; 0 is no limit")
+	c.finder.AddTenantFlag(cmd, "Only this tenant's events")
+	c.addFlags(cmd)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("endpoint", c.conn.CompleteEach(c.conn.EndpointNames)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("field", c.conn.CompleteEach(c.conn.EventNames)))
 	return cmd
 }
 
-func (s *session) search(ctx context.Context, text string, opts searchOptions) error {
-	if opts.limit < 0 {
+func (c *searchCommand) search(ctx context.Context, text string) error {
+	if c.limit < 0 {
 		return errNegativeLimit
 	}
-	filter, err := s.filter(ctx, opts.period, string(opts.endpoint))
+	filter, err := c.filter(ctx, &c.finder, string(c.endpoint))
 	if err != nil {
 		return err
 	}
 	events, more := make([]cluster.Event, 1), false
-	if id, ok := asID("evt_", text); ok {
-		events[0], err = s.client.Event(ctx, id)
+	if id, ok := cli.AsID("evt_", text); ok {
+		events[0], err = c.conn.Client.REST().Event(ctx, id)
 	} else {
-		events, more, err = s.client.Events(ctx, cluster.EventQuery{
-			Filter: filter, Text: text, Tag: string(opts.tag), IdempotencyKey: string(opts.idempotencyKey), Field: string(opts.field),
-			WithoutPayloads: s.format == "",
-		}, opts.limit)
+		events, more, err = c.conn.Client.REST().Events(ctx, cluster.EventQuery{
+			Filter: filter, Text: text, Tag: string(c.tag), IdempotencyKey: string(c.idempotencyKey), Field: string(c.field),
+			WithoutPayloads: c.streams.Format == "",
+		}, c.limit)
 	}
 	if err != nil {
 		return err
 	}
 	found := make([]foundEvent, len(events))
-	err = inParallel(ctx, len(events), func(ctx context.Context, i int) (err error) {
-		found[i], err = s.traceEvent(ctx, events[i], cluster.Filter{EndpointID: filter.EndpointID})
+	err = cli.InParallel(ctx, len(events), func(ctx context.Context, i int) (err error) {
+		found[i], err = c.traceEvent(ctx, events[i], cluster.Filter{EndpointID: filter.EndpointID})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if s.format != "" {
-		return s.out.Encode(s.format, page[foundEvent]{listOf(found), more})
+	if c.streams.Format != "" {
+		return c.streams.Out.Encode(c.streams.Format, page[foundEvent]{cli.ListOf(found), more})
 	}
 	if len(found) == 0 {
-		s.log.Textf("No events found in %s.", s.where())
+		c.streams.Log.Textf("No events found in %s.", c.conn.Where())
 		if text != "" {
-			s.log.Textf("TEXT is looked for in payloads only; --tag and --idempotency-key find those.")
+			c.streams.Log.Textf("TEXT is looked for in payloads only; --tag and --idempotency-key find those.")
 		}
 	}
-	err = s.printEvents(ctx, found)
-	s.noteLimit(more)
+	err = c.printEvents(ctx, found)
+	noteLimit(c.streams.Log, more)
 	return err
 }
 
-// traceEvent finds nothing for an event that has been erased in the meantime.
-func (s *session) traceEvent(ctx context.Context, event cluster.Event, filter cluster.Filter) (foundEvent, error) {
-	deliveries, moreDeliveries, err := s.client.Outcomes(ctx, event.ID, filter, maxOutcomes)
+// traceEvent finds where an event was sent, and why not elsewhere. Both lists are empty if it has just been erased.
+func (c *searchCommand) traceEvent(ctx context.Context, event cluster.Event, filter cluster.Filter) (foundEvent, error) {
+	deliveries, moreDeliveries, err := c.conn.Client.REST().Outcomes(ctx, event.ID, filter, maxOutcomes)
 	found := foundEvent{Event: event, Deliveries: append([]cluster.Outcome{}, deliveries...), NotSent: []cluster.Routing{}, HasMore: moreDeliveries}
 	if err != nil || filter.EndpointID != "" && len(deliveries) > 0 {
 		return found, err
 	}
-	routings, more, err := s.client.Routings(ctx, event.ID, filter, maxOutcomes)
+	routings, more, err := c.conn.Client.REST().Routings(ctx, event.ID, filter, maxOutcomes)
 	found.NotSent = append(found.NotSent, slices.DeleteFunc(routings, func(r cluster.Routing) bool { return r.Reason == "" })...)
-	if found.HasMore = found.HasMore || more; cluster.Missing(err) {
+	found.HasMore = found.HasMore || more
+	if cluster.Missing(err) {
 		return found, nil
 	}
 	return found, err
 }
 
-func (s *session) noteLimit(more bool) {
-	if more {
-		s.log.Textf("There may be older ones. Raise --limit, or narrow the period.")
-	}
-}
-
-func (s *session) printEvents(ctx context.Context, found []foundEvent) error {
+func (c *searchCommand) printEvents(ctx context.Context, found []foundEvent) error {
 	var ids []string
 	for i := range found {
 		e := &found[i]
@@ -147,21 +145,21 @@ func (s *session) printEvents(ctx context.Context, found []foundEvent) error {
 			ids = append(ids, r.EndpointID)
 		}
 	}
-	labels, err := s.endpointLabels(ctx, ids)
+	labels, err := endpointLabels(ctx, c.conn.Client.REST(), ids)
 	if err != nil {
 		return err
 	}
 	for i := range found {
 		if i > 0 {
-			s.out.Line("")
+			c.streams.Out.Line("")
 		}
-		s.printEvent(&found[i], labels)
+		c.printEvent(&found[i], labels)
 	}
 	return nil
 }
 
-func (s *session) printEvent(e *foundEvent, labels map[string]string) {
-	s.out.Hanging(e.ID+"  "+e.CreatedAt.Local().Format(time.DateTime)+"  ", e.Field)
+func (c *searchCommand) printEvent(e *foundEvent, labels map[string]string) {
+	c.streams.Out.Hanging(e.ID+"  "+e.CreatedAt.Local().Format(time.DateTime)+"  ", e.Field)
 	var about []string
 	if e.Tenant != "" {
 		about = append(about, "tenant "+e.Tenant)
@@ -170,19 +168,19 @@ func (s *session) printEvent(e *foundEvent, labels map[string]string) {
 		about = append(about, "tags "+strings.Join(e.Tags, ", "))
 	}
 	if len(about) > 0 {
-		s.out.Hanging("  ", strings.Join(about, "; "))
+		c.streams.Out.Hanging("  ", strings.Join(about, "; "))
 	}
 	for _, d := range e.Deliveries[:min(len(e.Deliveries), shownOutcomes)] {
 		mark := map[string]string{"succeeded": "✓", "failed": "✗", "pending": "…"}[d.Status]
-		s.out.Hanging("  "+mark+" "+d.ID+"  ", labels[d.EndpointID]+": "+describeOutcome(d))
+		c.streams.Out.Hanging("  "+mark+" "+d.ID+"  ", labels[d.EndpointID]+": "+describeOutcome(d))
 	}
 	for _, r := range e.NotSent[:min(len(e.NotSent), shownOutcomes)] {
-		s.out.Hanging("  - ", "not sent to "+labels[r.EndpointID]+": "+cmp.Or(reasons[r.Reason], r.Reason))
+		c.streams.Out.Hanging("  - ", "not sent to "+labels[r.EndpointID]+": "+cmp.Or(reasons[r.Reason], r.Reason))
 	}
 	if rest := max(len(e.Deliveries)-shownOutcomes, 0) + max(len(e.NotSent)-shownOutcomes, 0); rest > 0 {
-		s.out.Hanging("  ", "-o yaml shows "+display.Number(int64(rest))+" more.")
+		c.streams.Out.Hanging("  ", "-o yaml shows "+display.Number(rest)+" more.")
 	} else if len(e.Deliveries)+len(e.NotSent) == 0 {
-		s.out.Hanging("  - ", "not sent: no endpoint has the same tenant as the event")
+		c.streams.Out.Hanging("  - ", "not sent: no endpoint has the same tenant as the event")
 	}
 }
 

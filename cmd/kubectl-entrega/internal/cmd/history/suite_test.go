@@ -1,4 +1,4 @@
-package plugin
+package history
 
 import (
 	"testing"
@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// The commands themselves are tested through kubectl, in test/plugin.
-func TestPlugin(t *testing.T) {
+// The commands themselves are tested through kubectl, in the package e2e.
+func TestHistory(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Plugin")
+	RunSpecs(t, "History")
 }

@@ -1,4 +1,4 @@
-package plugin
+package history
 
 import (
 	"cmp"
@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -32,18 +34,22 @@ type tailedAttempt struct {
 
 // follower reads the attempts of one or more namespaces.
 type follower struct {
-	*session
+	conn    *cli.Connection
+	streams *cli.Streams
+	clock   clock.Clock
+
 	endpoint     string
 	failuresOnly bool
 	// cursors has an entry for each namespace that is followed.
 	cursors    map[string]string
 	discovered time.Time
-	// labels has what label has found, by namespace and name.
+	// labels caches the results of label, by namespace and name.
 	labels map[[2]string]string
 }
 
-func newTailCommand(s *session) *cobra.Command {
-	f := &follower{session: s, cursors: map[string]string{}, labels: map[[2]string]string{}}
+func newTailCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
+	finder := &cli.Finder{Conn: conn}
+	f := &follower{conn: conn, streams: streams, clock: clk, cursors: map[string]string{}, labels: map[[2]string]string{}}
 	cmd := &cobra.Command{
 		Use:   "tail [NAME]",
 		Short: "Follow attempts as they happen",
@@ -54,10 +60,10 @@ Ctrl-C. If the connection is lost, it goes on where it left off.`,
 
   # Collect the ids of failing deliveries from every namespace
   kubectl entrega tail -A --failures -o json | jq -r .delivery`,
-		Args:              takes(0, 1),
-		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE: s.onEndpoint(func(ctx context.Context, name string) error {
-			if f.endpoint = name; name == "" && s.tenant != "" {
+		Args: cli.Takes(0, 1),
+		RunE: finder.OnEndpoint(func(ctx context.Context, name string) error {
+			f.endpoint = name
+			if name == "" && finder.Tenant != "" {
 				return errors.New("--tenant only helps to find NAME; name one of the tenant's endpoints")
 			}
 			// Ctrl-C is how this command ends.
@@ -67,16 +73,16 @@ Ctrl-C. If the connection is lost, it goes on where it left off.`,
 			return nil
 		}),
 	}
-	s.addAllNamespacesFlag(cmd)
+	conn.AddAllNamespacesFlag(cmd)
 	cmd.Flags().BoolVar(&f.failuresOnly, "failures", false, "Show only failed attempts")
-	return s.findsEndpoint(cmd)
+	return finder.TakesEndpoint(cmd)
 }
 
 func (f *follower) follow(ctx context.Context) error {
-	subject := "in " + f.where()
+	subject := "in " + f.conn.Where()
 	if f.endpoint != "" {
 		// A misspelt name would otherwise look like a quiet endpoint.
-		if _, err := f.client.Endpoint(ctx, f.endpoint); err != nil {
+		if _, err := f.conn.Client.Endpoint(ctx, f.endpoint); err != nil {
 			return err
 		}
 		subject = "to " + f.endpoint
@@ -84,28 +90,29 @@ func (f *follower) follow(ctx context.Context) error {
 	if _, err := f.read(ctx); err != nil {
 		return err
 	}
-	f.log.Textf("Following attempts %s. Ctrl-C stops.", subject)
-	if f.format == "" {
-		f.out.Row(f.widths(), "TIME", "RESULT", "TOOK", "TRY", "ENDPOINT", "FIELD")
+	f.streams.Log.Textf("Following attempts %s. Ctrl-C stops.", subject)
+	if f.streams.Format == "" {
+		f.streams.Out.Row(f.widths(), "TIME", "RESULT", "TOOK", "TRY", "ENDPOINT", "FIELD")
 	}
 
-	for lost := false; f.out.Err() == nil; {
+	for lost := false; f.streams.Out.Err() == nil; {
 		more, err := f.read(ctx)
 		switch {
 		case err != nil && (ctx.Err() != nil || !cluster.Transient(err)):
 			return err
 		case err != nil && !lost:
-			f.log.Hanging("Warning: ", err.Error()+"; trying again")
+			f.streams.Warnf("%s; trying again", err)
 		case err == nil && lost:
-			f.log.Textf("Connected again.")
+			f.streams.Log.Textf("Connected again.")
 		}
-		if lost = err != nil; !more {
-			if err := pause(ctx, tailInterval); err != nil {
+		lost = err != nil
+		if !more {
+			if err := cli.Pause(ctx, f.clock, tailInterval); err != nil {
 				return err
 			}
 		}
 	}
-	return f.out.Err()
+	return f.streams.Out.Err()
 }
 
 // read prints what is new, and reports whether more is waiting.
@@ -114,8 +121,8 @@ func (f *follower) read(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(f.cursors)) {
-		report, err := f.client.In(namespace).Attempts(ctx, historyv1.AttemptReportSpec{Endpoint: f.endpoint, Cursor: f.cursors[namespace]})
-		if f.allNamespaces && cluster.OutOfReach(err) {
+		report, err := f.conn.Client.In(namespace).History().Attempts(ctx, historyv1.AttemptReportSpec{Endpoint: f.endpoint, Cursor: f.cursors[namespace]})
+		if f.conn.AllNamespaces && cluster.OutOfReach(err) {
 			delete(f.cursors, namespace)
 			continue
 		} else if err != nil {
@@ -127,7 +134,7 @@ func (f *follower) read(ctx context.Context) (more bool, err error) {
 				continue
 			}
 			tailed := tailedAttempt{namespace, attempt}
-			if err := f.show(tailed, func() { f.print(tailed, f.label(ctx, namespace, attempt.Endpoint)) }); err != nil {
+			if err := f.streams.Show(tailed, func() { f.print(tailed, f.label(ctx, namespace, attempt.Endpoint)) }); err != nil {
 				return false, err
 			}
 		}
@@ -137,12 +144,12 @@ func (f *follower) read(ctx context.Context) (more bool, err error) {
 
 // discover makes cursors hold the namespaces to follow. An empty cursor starts from now.
 func (f *follower) discover(ctx context.Context) (err error) {
-	if time.Since(f.discovered) < discoveryInterval {
+	if f.clock.Since(f.discovered) < discoveryInterval {
 		return nil
 	}
-	namespaces := []string{f.client.Namespace}
-	if f.allNamespaces {
-		if namespaces, err = f.endpointNamespaces(ctx); err != nil {
+	namespaces := []string{f.conn.Client.Namespace}
+	if f.conn.AllNamespaces {
+		if namespaces, err = f.conn.EndpointNamespaces(ctx); err != nil {
 			return err
 		}
 	}
@@ -150,13 +157,13 @@ func (f *follower) discover(ctx context.Context) (err error) {
 	for _, namespace := range namespaces {
 		cursors[namespace] = f.cursors[namespace]
 	}
-	f.cursors, f.discovered = cursors, time.Now()
+	f.cursors, f.discovered = cursors, f.clock.Now()
 	return nil
 }
 
 func (f *follower) widths() []int {
 	const fixed = 8 + 6 + 6 + 3 + 5*2
-	rest := min(f.out.Width-fixed, 80)
+	rest := min(f.streams.Out.Width-fixed, 80)
 	return []int{8, 6, 6, 3, rest / 2, rest - rest/2}
 }
 
@@ -165,7 +172,7 @@ func (f *follower) label(ctx context.Context, namespace, name string) string {
 	key := [2]string{namespace, name}
 	if f.labels[key] == "" {
 		f.labels[key] = name
-		if obj, err := f.client.In(namespace).Endpoint(ctx, name); err == nil && endpoint.MadeByREST(obj) {
+		if obj, err := f.conn.Client.In(namespace).Endpoint(ctx, name); err == nil && endpoint.MadeByREST(obj) {
 			f.labels[key] = strings.TrimSpace(obj.Spec.Tenant + " " + cmp.Or(obj.Spec.DisplayName, obj.Spec.ExternalID, name))
 		}
 	}
@@ -182,12 +189,12 @@ func (f *follower) print(a tailedAttempt, name string) {
 	} else if a.Succeeded {
 		status = "ack"
 	}
-	if f.allNamespaces {
+	if f.conn.AllNamespaces {
 		name = a.Namespace + "/" + name
 	}
-	f.out.Row(f.widths(), a.Attempt.StartedAt.Local().Format(time.TimeOnly), mark+status,
+	f.streams.Out.Row(f.widths(), a.Attempt.StartedAt.Local().Format(time.TimeOnly), mark+status,
 		display.Latency(a.Attempt.DurationMs), fmt.Sprint(a.Attempt.Number), name, a.Field)
 	if !a.Succeeded {
-		f.printExcerpt(strings.Repeat(" ", 10), a.Delivery+" "+cmp.Or(a.Attempt.Error, a.Attempt.ResponseBody))
+		f.streams.Out.Excerpt(strings.Repeat(" ", 10), a.Delivery+" "+cmp.Or(a.Attempt.Error, a.Attempt.ResponseBody))
 	}
 }

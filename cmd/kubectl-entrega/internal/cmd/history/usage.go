@@ -1,4 +1,4 @@
-package plugin
+package history
 
 import (
 	"cmp"
@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 )
@@ -22,7 +24,7 @@ var intervals = map[string]time.Duration{"hour": time.Hour, "day": 24 * time.Hou
 
 type usageOptions struct {
 	period
-	month, interval word
+	month, interval cli.Word
 }
 
 // usageReport is what -o prints for usage.
@@ -30,12 +32,20 @@ type usageReport struct {
 	Since time.Time `json:"since"`
 	// Until is absent for a period that is still going on.
 	Until time.Time `json:"until,omitzero"`
-	list[cluster.Usage]
+	cli.List[cluster.Usage]
 	Total cluster.Usage `json:"total"`
 }
 
-func newUsageCommand(s *session) *cobra.Command {
-	opts := usageOptions{period: period{since: timeFlag{utc: true}, until: timeFlag{utc: true}}}
+type usageCommand struct {
+	conn    *cli.Connection
+	streams *cli.Streams
+	clock   clock.Clock
+	finder  cli.Finder
+}
+
+func newUsageCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
+	c := &usageCommand{conn: conn, streams: streams, clock: clk, finder: cli.Finder{Conn: conn}}
+	opts := usageOptions{period: newPeriod(func() time.Time { return clk.Now().UTC() })}
 	cmd := &cobra.Command{
 		Use:   "usage [NAME]",
 		Short: "Count each tenant's events and deliveries",
@@ -51,16 +61,15 @@ the start of its interval.`,
 
   # One customer's last week, day by day
   kubectl entrega usage --tenant acme --since 7d --interval day`,
-		Args:              takes(0, 1),
-		ValidArgsFunction: s.completeOne(s.endpointNames),
-		RunE:              s.online(func(ctx context.Context, args []string) error { return s.usage(ctx, strings.Join(args, ""), opts) }),
+		Args: cli.Takes(0, 1),
+		RunE: c.conn.Online(func(ctx context.Context, args []string) error { return c.usage(ctx, strings.Join(args, ""), opts) }),
 	}
 	cmd.Flags().Var(&opts.month, "month", "A whole month, such as 2026-07")
 	cmd.Flags().Var(&opts.interval, "interval", "A row for each hour or day, instead of the sum")
-	s.addTenantFlag(cmd, "Only this tenant")
+	c.finder.AddTenantFlag(cmd, "Only this tenant")
 	opts.addFlags(cmd)
-	completeWith(cmd, "interval", "day", "hour")
-	return s.findsEndpoint(cmd)
+	cli.CompleteWith(cmd, "interval", "day", "hour")
+	return c.finder.TakesEndpoint(cmd)
 }
 
 // wholePeriod returns the period that will be counted, and the interval to ask for.
@@ -88,7 +97,7 @@ func (o usageOptions) wholePeriod(now time.Time) (p period, interval string, err
 		return p, "", err
 	}
 	if o.interval == "" && p.since.Hour() == 0 && p.until.Hour() == 0 {
-		// The sum is the same, from fewer rows.
+		// Days give the same sum as hours, from fewer rows.
 		interval = "day"
 	}
 	return p, interval, nil
@@ -107,16 +116,16 @@ func usageBound(name string, flag timeFlag, interval time.Duration) (time.Time, 
 	return at, nil
 }
 
-func (s *session) usage(ctx context.Context, endpoint string, opts usageOptions) error {
-	p, interval, err := opts.wholePeriod(time.Now())
+func (c *usageCommand) usage(ctx context.Context, endpoint string, opts usageOptions) error {
+	p, interval, err := opts.wholePeriod(c.clock.Now())
 	if err != nil {
 		return err
 	}
-	filter, err := s.filter(ctx, p, endpoint)
+	filter, err := p.filter(ctx, &c.finder, endpoint)
 	if err != nil {
 		return err
 	}
-	rows, err := s.client.Usage(ctx, filter, interval)
+	rows, err := c.conn.Client.REST().Usage(ctx, filter, interval)
 	if err != nil {
 		return err
 	}
@@ -128,8 +137,8 @@ func (s *session) usage(ctx context.Context, endpoint string, opts usageOptions)
 	if opts.interval == "" {
 		rows = slices.SortedFunc(maps.Values(byTenant), func(a, b cluster.Usage) int { return cmp.Compare(a.Tenant, b.Tenant) })
 	}
-	report.list = listOf(rows)
-	return s.show(report, func() { s.printUsage(report, string(opts.interval)) })
+	report.List = cli.ListOf(rows)
+	return c.streams.Show(report, func() { c.printUsage(report, string(opts.interval)) })
 }
 
 func addUsage(tenant string, a, b cluster.Usage) cluster.Usage {
@@ -139,16 +148,16 @@ func addUsage(tenant string, a, b cluster.Usage) cluster.Usage {
 	}
 }
 
-func (s *session) printUsage(report usageReport, interval string) {
+func (c *usageCommand) printUsage(report usageReport, interval string) {
 	span := "since " + report.Since.Format(utcMinute) + " UTC"
 	if !report.Until.IsZero() {
 		span = "from " + report.Since.Format(utcMinute) + " to " + report.Until.Format(utcMinute) + " UTC"
 	}
 	if len(report.Items) == 0 {
-		s.log.Textf("No usage in %s %s.", s.where(), span)
+		c.streams.Log.Textf("No usage in %s %s.", c.conn.Where(), span)
 		return
 	}
-	s.log.Textf("Usage %s:", span)
+	c.streams.Log.Textf("Usage %s:", span)
 	rows := [][]string{{strings.ToUpper(interval), "TENANT", "EVENTS", "DELIVERIES", "SUCCEEDED", "FAILED", "ATTEMPTS", "BYTES"}}
 	add := func(start, tenant string, u cluster.Usage) {
 		rows = append(rows, []string{
@@ -162,8 +171,5 @@ func (s *session) printUsage(report usageReport, interval string) {
 	if len(report.Items) > 1 {
 		add("", "(total)", report.Total)
 	}
-	if interval == "" {
-		rows = withoutFirstColumn(rows)
-	}
-	s.out.TableWith(display.Layout{Clip: []string{"TENANT"}, Drop: []string{"ATTEMPTS", "BYTES", "SUCCEEDED"}}, rows)
+	c.streams.Out.Table(display.Layout{Clip: []string{"TENANT"}, Drop: []string{"ATTEMPTS", "BYTES", "SUCCEEDED"}, HideFirst: interval == ""}, rows)
 }

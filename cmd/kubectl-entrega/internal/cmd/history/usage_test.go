@@ -1,18 +1,21 @@
-package plugin
+package history
 
 import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 )
 
 var _ = Describe("Adjoining periods of usage", func() {
+	now := func() time.Time { return time.Date(2026, 8, 20, 9, 41, 0, 0, time.UTC) }
 	periodOf := func(since, until, interval string) (period, error) {
-		opts := usageOptions{period: period{since: timeFlag{utc: true}, until: timeFlag{utc: true}}, interval: word(interval)}
+		opts := usageOptions{period: newPeriod(now), interval: cli.Word(interval)}
 		Expect(opts.since.Set(since)).To(Succeed())
 		Expect(opts.until.Set(until)).To(Succeed())
-		p, _, err := opts.wholePeriod(time.Now())
+		p, _, err := opts.wholePeriod(now())
 		return p, err
 	}
 
@@ -35,3 +38,19 @@ var _ = Describe("Adjoining periods of usage", func() {
 		Expect(err).To(MatchError(ContainSubstring("--until must be on a whole hour in UTC, such as 2026-07-31T18:00:00Z")))
 	})
 })
+
+var _ = DescribeTable("The period of usage", func(month, since, until, interval, want string) {
+	now := time.Date(2026, 7, 31, 22, 30, 0, 0, time.FixedZone("", -3*3600))
+	opts := usageOptions{period: newPeriod(now.UTC), month: cli.Word(month), interval: cli.Word(interval)}
+	for flag, text := range map[*timeFlag]string{&opts.since: since, &opts.until: until} {
+		if text != "" {
+			Expect(flag.Set(text)).To(Succeed())
+		}
+	}
+	p, asked, err := opts.wholePeriod(now)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(p.since.String() + " " + p.until.String() + " " + asked).To(Equal(want))
+},
+	Entry("is UTC's month so far", "", "", "", "", "2026-08-01T00:00:00Z  day"),
+	Entry("is a whole month", "2026-12", "", "", "", "2026-12-01T00:00:00Z 2027-01-01T00:00:00Z day"),
+)

@@ -1,4 +1,5 @@
-package plugin
+// Package keys has the command key, which manages the Secrets that hold API keys.
+package keys
 
 import (
 	"cmp"
@@ -13,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -49,7 +52,15 @@ type apiKey struct {
 	useKnown bool
 }
 
-func newKeyCommand(s *session) *cobra.Command {
+type keyCommands struct {
+	conn    *cli.Connection
+	streams *cli.Streams
+	clock   clock.Clock
+}
+
+// Command returns the command key, with its subcommands.
+func Command(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
+	c := &keyCommands{conn: conn, streams: streams, clock: clk}
 	cmd := &cobra.Command{
 		Use:   "key",
 		Short: "Create, list and revoke keys for the REST API",
@@ -57,15 +68,15 @@ func newKeyCommand(s *session) *cobra.Command {
   kubectl entrega key list
   kubectl entrega key revoke shop`,
 		// Without these two, cobra answers a misspelt subcommand with help and exit code 0.
-		Args: takes(0, 0),
+		Args: cli.Takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newKeyCreateCommand(s), newKeyListCommand(s), newKeyRevokeCommand(s))
+	cmd.AddCommand(c.createCommand(), c.listCommand(), c.revokeCommand())
 	return cmd
 }
 
-func newKeyCreateCommand(s *session) *cobra.Command {
-	var scopes, tenant, rateLimit word
+func (c *keyCommands) createCommand() *cobra.Command {
+	var scopes, tenant, rateLimit cli.Word
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a key, and show it once",
@@ -76,19 +87,19 @@ standard output, and no command of this plugin shows it again.`,
 
   # A key with which a customer manages their own endpoints
   kubectl entrega key create acme --tenant acme --rate-limit 10`,
-		Args: takes(0, 1),
-		RunE: s.online(func(ctx context.Context, args []string) error {
-			return s.createKey(ctx, strings.Join(args, ""), string(scopes), strings.TrimSpace(string(tenant)), string(rateLimit))
+		Args: cli.Takes(0, 1),
+		RunE: c.conn.Online(func(ctx context.Context, args []string) error {
+			return c.createKey(ctx, strings.Join(args, ""), string(scopes), strings.TrimSpace(string(tenant)), string(rateLimit))
 		}),
 	}
 	cmd.Flags().Var(&scopes, "scopes", "Some of publish,read,manage (default all)")
 	cmd.Flags().Var(&tenant, "tenant", "Limit the key to this tenant; it cannot publish")
 	cmd.Flags().Var(&rateLimit, "rate-limit", "Requests a second, with a burst of twice that (default no limit)")
-	completeWith(cmd, "scopes", allScopes...)
+	cli.CompleteWith(cmd, "scopes", allScopes...)
 	return cmd
 }
 
-func (s *session) createKey(ctx context.Context, name, scopes, tenant, rateLimit string) error {
+func (c *keyCommands) createKey(ctx context.Context, name, scopes, tenant, rateLimit string) error {
 	entries := map[string]string{keyEntry: keyPrefix + rand.Text()}
 	if tenant != "" {
 		entries[tenantEntry] = tenant
@@ -109,27 +120,27 @@ func (s *session) createKey(ctx context.Context, name, scopes, tenant, rateLimit
 		}
 		entries[scopesEntry] = strings.Join(names, ",")
 	}
-	secret, err := s.client.CreateKey(ctx, name, entries)
+	secret, err := c.conn.Client.CreateKey(ctx, name, entries)
 	if err != nil {
 		return err
 	}
 	key := describeKey(secret)
 	key.Key = entries[keyEntry]
-	return s.show(key, func() {
-		s.log.Textf("Created the key %s. It is shown only this once.", key.Name)
-		s.out.Line(key.Key)
+	return c.streams.Show(key, func() {
+		c.streams.Log.Textf("Created the key %s. It is shown only this once.", key.Name)
+		c.streams.Out.Line(key.Key)
 	})
 }
 
-func newKeyListCommand(s *session) *cobra.Command {
+func (c *keyCommands) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List keys, without their values",
 		Example: "  kubectl entrega key list -A",
-		Args:    takes(0, 0),
-		RunE: s.online(func(ctx context.Context, _ []string) error {
-			secrets, err := s.client.Keys(ctx)
+		Args:    cli.Takes(0, 0),
+		RunE: c.conn.Online(func(ctx context.Context, _ []string) error {
+			secrets, err := c.conn.Client.Keys(ctx)
 			if err != nil {
 				return err
 			}
@@ -137,46 +148,47 @@ func newKeyListCommand(s *session) *cobra.Command {
 			for i := range secrets {
 				keys[i] = describeKey(&secrets[i])
 			}
-			s.addLastUse(ctx, keys)
-			return s.show(listOf(keys), func() { s.printKeys(keys) })
+			c.addLastUse(ctx, keys)
+			return c.streams.Show(cli.ListOf(keys), func() { c.printKeys(keys) })
 		}),
 	}
-	s.addAllNamespacesFlag(cmd)
+	c.conn.AddAllNamespacesFlag(cmd)
 	return cmd
 }
 
-func (s *session) printKeys(keys []apiKey) {
+func (c *keyCommands) printKeys(keys []apiKey) {
 	if len(keys) == 0 {
-		s.log.Textf("There are no keys in %s.", s.where())
+		c.streams.Log.Textf("There are no keys in %s.", c.conn.Where())
 		return
 	}
 	rows := [][]string{{"NAMESPACE", "NAME", "SCOPES", "TENANT", "AGE"}}
 	for _, key := range keys {
 		rows = append(rows, []string{
-			key.Namespace, key.Name, cmp.Or(strings.Join(key.Scopes, ","), "none"), cmp.Or(key.Tenant, "-"), display.Age(key.CreatedAt.Time),
+			key.Namespace, key.Name, cmp.Or(strings.Join(key.Scopes, ","), "none"), cmp.Or(key.Tenant, "-"), display.Age(c.clock, key.CreatedAt.Time),
 		})
 	}
-	addColumn(rows, "RATE LIMIT", func(i int) string {
+	display.AddColumn(rows, "RATE LIMIT", func(i int) string {
 		if keys[i].RateLimit == 0 {
 			return ""
 		}
 		return strconv.FormatFloat(keys[i].RateLimit, 'f', -1, 64) + "/s"
 	})
-	addColumn(rows, "LAST USED", func(i int) string {
+	display.AddColumn(rows, "LAST USED", func(i int) string {
 		switch key := keys[i]; {
 		case key.LastUsedAt != nil:
-			return display.Age(key.LastUsedAt.Time) + " ago"
+			return display.Age(c.clock, key.LastUsedAt.Time) + " ago"
 		case key.useKnown:
 			return "never"
 		default:
 			return "?"
 		}
 	})
-	s.printTable(display.Layout{Clip: []string{"TENANT"}}, rows)
+	c.streams.Out.Table(display.Layout{Clip: []string{"TENANT"}, HideFirst: !c.conn.AllNamespaces}, rows)
 }
 
-// addLastUse only warns of a failure: keys must be listed, so that they can be revoked, while the dispatcher is down.
-func (s *session) addLastUse(ctx context.Context, keys []apiKey) {
+// addLastUse fills in when each key was last used. A failure is only a warning, so that keys can be listed and
+// revoked while the dispatcher is down.
+func (c *keyCommands) addLastUse(ctx context.Context, keys []apiKey) {
 	byNamespace := map[string]map[string]*apiKey{}
 	for i := range keys {
 		key := &keys[i]
@@ -187,7 +199,7 @@ func (s *session) addLastUse(ctx context.Context, keys []apiKey) {
 	}
 	var failure error
 	for namespace, byName := range byNamespace {
-		uses, err := s.client.In(namespace).KeyUses(ctx)
+		uses, err := c.conn.Client.In(namespace).REST().KeyUses(ctx)
 		failure = cmp.Or(failure, err)
 		for _, key := range byName {
 			key.useKnown = err == nil
@@ -200,38 +212,38 @@ func (s *session) addLastUse(ctx context.Context, keys []apiKey) {
 		}
 	}
 	if failure != nil {
-		s.warnf("cannot tell when keys were last used: %s", failure)
+		c.streams.Warnf("cannot tell when keys were last used: %s", failure)
 	}
 }
 
-func newKeyRevokeCommand(s *session) *cobra.Command {
+func (c *keyCommands) revokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "revoke NAME...",
 		Short:             "Revoke keys by deleting their Secrets",
 		Example:           "  kubectl entrega key revoke shop",
-		Args:              takes(1, unlimited),
-		ValidArgsFunction: s.completeEach(s.keyNames),
-		RunE:              s.online(s.revokeKeys),
+		Args:              cli.Takes(1, cli.Unlimited),
+		ValidArgsFunction: c.conn.CompleteEach(c.conn.KeyNames),
+		RunE:              c.conn.Online(c.revokeKeys),
 	}
 }
 
-func (s *session) revokeKeys(ctx context.Context, names []string) error {
+func (c *keyCommands) revokeKeys(ctx context.Context, names []string) error {
 	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, keyPrefix) }) {
 		// Sent as a name, the key would end up in the API server's audit log.
-		return display.Advise("For the names, run:", s.entrega("key", "list")).For(errors.New("give the key's name, not the key itself"))
+		return display.Advise("For the names, run:", c.conn.Entrega("key", "list")).For(errors.New("give the key's name, not the key itself"))
 	}
 	var revoked []apiKey
 	var errs []error
 	for _, name := range names {
-		if secret, err := s.client.RevokeKey(ctx, name); err != nil {
+		if secret, err := c.conn.Client.RevokeKey(ctx, name); err != nil {
 			errs = append(errs, err)
 		} else {
 			revoked = append(revoked, describeKey(secret))
 		}
 	}
-	return errors.Join(append(errs, s.show(listOf(revoked), func() {
+	return errors.Join(append(errs, c.streams.Show(cli.ListOf(revoked), func() {
 		for _, key := range revoked {
-			s.out.Textf("Revoked the key %s.", key.Name)
+			c.streams.Out.Textf("Revoked the key %s.", key.Name)
 		}
 	}))...)
 }

@@ -1,4 +1,5 @@
-package plugin
+// Package sources has the commands for the outboxes and brokers that events are read from: sources and outbox-schema.
+package sources
 
 import (
 	"cmp"
@@ -8,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/clock"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/outbox"
@@ -27,17 +30,29 @@ type sourceHealth struct {
 	problem string
 }
 
-func newSourcesCommand(s *session) *cobra.Command {
+// Commands returns the package's commands.
+func Commands(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) []*cobra.Command {
+	return []*cobra.Command{newSourcesCommand(conn, streams, clk), newOutboxSchemaCommand(streams)}
+}
+
+type sourcesCommand struct {
+	conn    *cli.Connection
+	streams *cli.Streams
+	clock   clock.Clock
+}
+
+func newSourcesCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
+	c := &sourcesCommand{conn: conn, streams: streams, clock: clk}
 	cmd := &cobra.Command{
 		Use:   "sources",
 		Short: "Show the outboxes and brokers that events are read from",
 		Long: `Show each EventSource with its backlog and its rejected messages, and why any
 cannot be read. The figures may be half a minute old.`,
 		Example: "  kubectl entrega sources -A",
-		Args:    takes(0, 0),
-		RunE:    s.online(func(ctx context.Context, _ []string) error { return s.sources(ctx) }),
+		Args:    cli.Takes(0, 0),
+		RunE:    c.conn.Online(func(ctx context.Context, _ []string) error { return c.sources(ctx) }),
 	}
-	s.addAllNamespacesFlag(cmd)
+	c.conn.AddAllNamespacesFlag(cmd)
 	return cmd
 }
 
@@ -45,15 +60,18 @@ func assessSource(obj *entregav1.EventSource) sourceHealth {
 	h := sourceHealth{Namespace: obj.Namespace, Name: obj.Name, Kind: brokerurl.KindOf(obj.Spec.URL), Status: obj.Status}
 	ready := meta.FindStatusCondition(obj.Status.Conditions, entregav1.ConditionReady)
 	if ready == nil || ready.ObservedGeneration != obj.Generation {
-		h.State, h.problem = string(stateUnknown), "No dispatcher has reported on this spec yet."
-	} else if h.State = ready.Reason; !meta.IsStatusConditionTrue(obj.Status.Conditions, entregav1.ConditionReady) {
+		h.State, h.problem = "Unknown", "No dispatcher has reported on this spec yet."
+		return h
+	}
+	h.State = ready.Reason
+	if !meta.IsStatusConditionTrue(obj.Status.Conditions, entregav1.ConditionReady) {
 		h.problem = ready.Message
 	}
 	return h
 }
 
-func (s *session) sources(ctx context.Context) error {
-	objects, err := s.client.Sources(ctx)
+func (c *sourcesCommand) sources(ctx context.Context) error {
+	objects, err := c.conn.Client.Sources(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,12 +79,12 @@ func (s *session) sources(ctx context.Context) error {
 	for i := range objects {
 		all[i] = assessSource(&objects[i])
 	}
-	return s.show(listOf(all), func() { s.printSources(all) })
+	return c.streams.Show(cli.ListOf(all), func() { c.printSources(all) })
 }
 
-func (s *session) printSources(all []sourceHealth) {
+func (c *sourcesCommand) printSources(all []sourceHealth) {
 	if len(all) == 0 {
-		s.log.Textf("No sources found in %s.", s.where())
+		c.streams.Log.Textf("No sources found in %s.", c.conn.Where())
 		return
 	}
 	rows, rejecting := [][]string{{"NAMESPACE", "NAME", "KIND", "STATE", "BACKLOG", "REJECTED", "LAST EVENT", "HOST"}}, ""
@@ -76,7 +94,7 @@ func (s *session) printSources(all []sourceHealth) {
 			backlog = display.Number(h.Status.Backlog)
 		}
 		if at := h.Status.LastEventAt; at != nil {
-			last = display.Age(at.Time) + " ago"
+			last = display.Age(c.clock, at.Time) + " ago"
 		}
 		if h.Status.Rejected > 0 {
 			rejecting = h.Namespace
@@ -85,39 +103,39 @@ func (s *session) printSources(all []sourceHealth) {
 			h.Namespace, h.Name, string(h.Kind), h.State, backlog, display.Number(h.Status.Rejected), last, cmp.Or(h.Status.Host, "-"),
 		})
 	}
-	s.printTable(display.Layout{Clip: []string{"HOST"}, Drop: []string{"HOST", "KIND"}}, rows)
+	c.streams.Out.Table(display.Layout{Clip: []string{"HOST"}, Drop: []string{"HOST", "KIND"}, HideFirst: !c.conn.AllNamespaces}, rows)
 	for _, h := range all {
 		if h.problem != "" {
-			s.log.Line("")
-			s.log.Textf("%s/%s: %s", h.Namespace, h.Name, h.problem)
+			c.streams.Log.Line("")
+			c.streams.Log.Textf("%s/%s: %s", h.Namespace, h.Name, h.problem)
 		}
 	}
 	if rejecting != "" {
-		command := s.entrega("search", "--field", "entrega.source.rejected", "-o", "yaml")
-		if s.allNamespaces {
+		command := c.conn.Entrega("search", "--field", "entrega.source.rejected", "-o", "yaml")
+		if c.conn.AllNamespaces {
 			command = append(command, "-n", rejecting)
 		}
-		s.log.Line("")
-		s.log.Advice(display.Advise("For the rejected messages and their causes, run:", command))
+		c.streams.Log.Line("")
+		c.streams.Log.Advice(display.Advise("For the rejected messages and their causes, run:", command))
 	}
 }
 
-func newOutboxSchemaCommand(s *session) *cobra.Command {
-	table := word(outbox.DefaultTable)
+func newOutboxSchemaCommand(streams *cli.Streams) *cobra.Command {
+	table := cli.Word(outbox.DefaultTable)
 	cmd := &cobra.Command{
 		Use:   "outbox-schema",
 		Short: "Print the SQL that creates an outbox table",
 		Long: `Print the statements that create an outbox in your product's PostgreSQL, version
 13 or later. They may be run again. This needs no cluster.`,
 		Example: `  kubectl entrega outbox-schema | psql "$SHOP_DATABASE"`,
-		Args:    takes(0, 0),
+		Args:    cli.Takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			name := strings.TrimSpace(string(table))
 			if err := outbox.CheckTable(name); err != nil {
 				return fmt.Errorf("--table %w", err)
 			}
 			sql := outbox.Schema(name)
-			return s.show(map[string]string{"sql": sql}, func() { s.out.File(sql) })
+			return streams.Show(map[string]string{"sql": sql}, func() { streams.Out.File(sql) })
 		},
 	}
 	cmd.Flags().Var(&table, "table", "The table's name")

@@ -1,4 +1,4 @@
-package plugin
+package transfer
 
 import (
 	"cmp"
@@ -15,20 +15,23 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-type exportOptions struct {
-	format   word
-	selector string
-	secrets  bool
+type exporter struct {
+	conn               *cli.Connection
+	streams            *cli.Streams
+	tenant, fileFormat cli.Word
+	selector           string
+	secrets            bool
 }
 
-func newExportCommand(s *session) *cobra.Command {
-	var opts exportOptions
+func newExportCommand(conn *cli.Connection, streams *cli.Streams) *cobra.Command {
+	c := &exporter{conn: conn, streams: streams}
 	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write endpoints as CSV or JSON Lines, which import reads",
@@ -39,39 +42,40 @@ left out unless you ask for them.`,
 
   # Copy every endpoint to another namespace
   kubectl entrega export --secrets -n shop | kubectl entrega import - -n staging`,
-		Args:              takes(0, 1),
+		Args:              cli.Takes(0, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
-		RunE:              s.online(func(ctx context.Context, args []string) error { return s.export(ctx, strings.Join(args, ""), opts) }),
+		RunE:              c.conn.Online(func(ctx context.Context, args []string) error { return c.export(ctx, strings.Join(args, "")) }),
 	}
-	cmd.Flags().BoolVar(&opts.secrets, "secrets", false, "Add signing secrets and headers")
-	cmd.Flags().Var(&opts.format, "format", "csv or jsonl (default by FILE's name, or csv)")
-	cmd.Flags().StringVarP(&opts.selector, "selector", "l", "", "Only endpoints with these labels")
-	s.addTenantFlag(cmd, "Only this tenant's endpoints")
-	completeWith(cmd, "format", "csv", "jsonl")
+	cmd.Flags().BoolVar(&c.secrets, "secrets", false, "Add signing secrets and headers")
+	cmd.Flags().Var(&c.fileFormat, "format", "csv or jsonl (default by FILE's name, or csv)")
+	cmd.Flags().StringVarP(&c.selector, "selector", "l", "", "Only endpoints with these labels")
+	cmd.Flags().Var(&c.tenant, "tenant", "Only this tenant's endpoints")
+	cli.CompleteWith(cmd, "format", "csv", "jsonl")
 	return cmd
 }
 
-func (s *session) export(ctx context.Context, path string, opts exportOptions) error {
+func (c *exporter) export(ctx context.Context, path string) error {
 	format := "csv"
-	if s.format == display.JSON || slices.Contains([]string{".jsonl", ".ndjson", ".json"}, strings.ToLower(filepath.Ext(path))) {
+	if c.streams.Format == display.JSON || slices.Contains([]string{".jsonl", ".ndjson", ".json"}, strings.ToLower(filepath.Ext(path))) {
 		format = "jsonl"
 	}
-	if format = cmp.Or(strings.ToLower(string(opts.format)), format); format != "csv" && format != "jsonl" || s.format == display.YAML {
+	format = cmp.Or(strings.ToLower(string(c.fileFormat)), format)
+	if format != "csv" && format != "jsonl" || c.streams.Format == display.YAML {
 		return errors.New("export writes --format csv or jsonl; for manifests, use kubectl get whe -o yaml")
 	}
-	endpoints, err := s.client.EndpointsWith(ctx, opts.selector, cluster.Tenant, string(s.tenant))
+	endpoints, err := c.conn.Client.EndpointsWith(ctx, c.selector, cluster.Tenant, string(c.tenant))
 	if err != nil {
 		return err
 	}
 	var lookup endpoint.SecretLookup
-	if opts.secrets {
-		if lookup, err = s.secretLookup(ctx); err != nil {
+	if c.secrets {
+		if lookup, err = secretLookup(ctx, c.conn.Client); err != nil {
 			return err
 		}
 	}
 	rows := make([]endpointfile.Row, len(endpoints))
 	var errs []error
-	var partial int64
+	partial := 0
 	identities := map[string]bool{}
 	for i := range endpoints {
 		obj := &endpoints[i]
@@ -95,24 +99,24 @@ func (s *session) export(ctx context.Context, path string, opts exportOptions) e
 	})
 	text := endpointfile.JSONLines(rows)
 	if format == "csv" {
-		text = endpointfile.CSV(rows, opts.secrets)
+		text = endpointfile.CSV(rows, c.secrets)
 	}
 	if path == "" || path == "-" {
-		s.out.File(text)
+		c.streams.Out.File(text)
 	} else if err := writePrivately(path, text); err != nil {
 		return err
 	}
-	s.log.Textf("Exported %s%s.", countEndpoints(len(rows)), map[bool]string{false: ", without secrets and headers; --secrets adds them"}[opts.secrets])
+	c.streams.Log.Textf("Exported %s%s.", countEndpoints(len(rows)), map[bool]string{false: ", without secrets and headers; --secrets adds them"}[c.secrets])
 	if partial > 0 {
-		s.warnf("the file has no column for the other settings of %s, such as a filter or being disabled; kubectl get whe -o yaml has them all",
-			display.Count(partial, "endpoint", "endpoints"))
+		c.streams.Warnf("the file has no column for the other settings of %s, such as a filter or being disabled; kubectl get whe -o yaml has them all",
+			countEndpoints(partial))
 	}
 	return nil
 }
 
-func countEndpoints(n int) string { return display.Count(int64(n), "endpoint", "endpoints") }
+func countEndpoints(n int) string { return display.Count(n, "endpoint", "endpoints") }
 
-// writePrivately also narrows the permissions of a file that is there already.
+// writePrivately writes a file that only its owner can read, even if it was there already with wider permissions.
 func writePrivately(path, text string) error {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		if err := os.Chmod(path, 0o600); err != nil {
@@ -122,8 +126,8 @@ func writePrivately(path, text string) error {
 	return os.WriteFile(path, []byte(text), 0o600)
 }
 
-func (s *session) secretLookup(ctx context.Context) (endpoint.SecretLookup, error) {
-	secrets, err := s.client.EndpointSecrets(ctx)
+func secretLookup(ctx context.Context, client cluster.Client) (endpoint.SecretLookup, error) {
+	secrets, err := client.EndpointSecrets(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +141,7 @@ func (s *session) secretLookup(ctx context.Context) (endpoint.SecretLookup, erro
 // anySecret stands in for the dispatcher's defaults, which the plugin cannot know. With signatures, any text is a secret.
 var anySecret = endpoint.Defaults{Signatures: []entregav1.Signature{{Preset: "github"}}}
 
-// rowOf leaves out the secret and the headers if lookup is nil, or if it returns an error.
+// rowOf returns an endpoint's row. The row has no secret and no headers if lookup is nil, or if there is an error.
 func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpointfile.Row, error) {
 	spec := &obj.Spec
 	row := endpointfile.Row{Tenant: spec.Tenant, URL: spec.URL, Events: spec.Events, ExternalID: spec.ExternalID, Name: strings.TrimSpace(spec.DisplayName)}
@@ -151,7 +155,8 @@ func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpoi
 	if problem != nil {
 		return row, errors.New(problem.Message)
 	}
-	if row.Secret = credentials.Secret; len(credentials.Headers) > 0 {
+	row.Secret = credentials.Secret
+	if len(credentials.Headers) > 0 {
 		row.Headers = map[string]string{}
 	}
 	for name := range credentials.Headers {
@@ -163,7 +168,7 @@ func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpoi
 // hasOtherSettings reports whether an endpoint made from obj's row would behave differently.
 func hasOtherSettings(obj *entregav1.WebhookEndpoint) bool {
 	spec := &obj.Spec
-	return inactive(obj) || !equality.Semantic.DeepEqual(spec, &entregav1.WebhookEndpointSpec{
+	return cluster.Inactive(obj) || !equality.Semantic.DeepEqual(spec, &entregav1.WebhookEndpointSpec{
 		URL: spec.URL, Events: spec.Events, DisplayName: spec.DisplayName, Tenant: spec.Tenant, ExternalID: spec.ExternalID,
 		Active: spec.Active, SigningSecretName: spec.SigningSecretName, Headers: spec.Headers, HeadersSecretName: spec.HeadersSecretName,
 	})

@@ -1,4 +1,4 @@
-package plugin
+package transfer
 
 import (
 	"encoding/base64"
@@ -89,7 +89,8 @@ func match(rows []endpointfile.Row, stored []storedEndpoint) []*storedEndpoint {
 	return matched
 }
 
-// differences passes over what a row leaves empty, and over credentials that could not be read.
+// differences returns the columns in which an endpoint is not as its row says. It ignores empty cells, and
+// credentials that could not be read.
 func differences(row endpointfile.Row, e *storedEndpoint) (columns []string) {
 	for column, differs := range map[string]bool{
 		"url":        row.URL != e.URL,
@@ -126,7 +127,8 @@ func planImport(rows []endpointfile.Row, stored []storedEndpoint, update bool) (
 		}
 		switch {
 		case e == nil:
-			if counts[row.Tenant]++; row.Tenant != "" && counts[row.Tenant] > endpoint.MaxRESTEndpointsPerTenant {
+			counts[row.Tenant]++
+			if row.Tenant != "" && counts[row.Tenant] > endpoint.MaxRESTEndpointsPerTenant {
 				faults = append(faults, endpointfile.Fault{Line: row.Line, Message: fmt.Sprintf(
 					"tenant: %q would have more than %d endpoints, which is the limit", row.Tenant, endpoint.MaxRESTEndpointsPerTenant)})
 				continue

@@ -1,16 +1,20 @@
-package plugin
+package transfer
 
 import (
 	"fmt"
-	"time"
+	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
-	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/openapifile"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
+
+func TestTransfer(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Transfer")
+}
 
 type row = endpointfile.Row
 
@@ -51,29 +55,3 @@ var _ = It("finds the rows that pass a tenant's limit, and those that Kubernetes
 		And(HaveField("Line", 1), HaveField("Message", ContainSubstring("managed in Kubernetes"))),
 		And(HaveField("Line", 101), HaveField("Message", ContainSubstring("more than 100 endpoints")))))
 })
-
-var _ = It("gives each webhook an object name of its own", func() {
-	types, errs := eventTypesOf([]openapifile.Webhook{{Name: "a-b"}, {Name: "a_b"}, {Name: "Order.Paid!"}, {Name: "注文"}, {Name: "a.*", Line: 7}})
-	Expect(errs).To(ConsistOf(MatchError(HavePrefix(`line 7: the webhook "a.*"`))))
-	Expect(types).To(HaveExactElements(
-		And(HaveField("Name", "a-b"), HaveField("Spec.Field", "")),
-		And(HaveField("Name", MatchRegexp(`^a-b-[0-9a-f]{8}$`)), HaveField("Spec.Field", "a_b")),
-		And(HaveField("Name", "order.paid"), HaveField("Spec.Field", "Order.Paid!")),
-		And(HaveField("Name", MatchRegexp(`^event-[0-9a-f]{8}$`)), HaveField("Spec.Field", "注文"))))
-})
-
-var _ = DescribeTable("The period of usage", func(month, since, until, interval, want string) {
-	now := time.Date(2026, 7, 31, 22, 30, 0, 0, time.FixedZone("", -3*3600))
-	opts := usageOptions{month: word(month), interval: word(interval)}
-	for flag, text := range map[*timeFlag]string{&opts.since: since, &opts.until: until} {
-		if flag.utc = true; text != "" {
-			Expect(flag.Set(text)).To(Succeed())
-		}
-	}
-	p, asked, err := opts.wholePeriod(now)
-	Expect(err).NotTo(HaveOccurred())
-	Expect(p.since.String() + " " + p.until.String() + " " + asked).To(Equal(want))
-},
-	Entry("is UTC's month so far", "", "", "", "", "2026-08-01T00:00:00Z  day"),
-	Entry("is a whole month", "2026-12", "", "", "", "2026-12-01T00:00:00Z 2027-01-01T00:00:00Z day"),
-)

@@ -12,7 +12,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 )
 
-var _ = Describe("The command line", func() {
+var _ = Describe("The command line", Label("cli"), func() {
 	offline := user{os.DevNull}
 
 	It("has help with examples for every command, and a version, without a cluster", func() {

@@ -15,7 +15,7 @@ type Filter struct {
 	Since, Until       time.Time
 }
 
-// query takes further parameters, and leaves out those that are empty.
+// query joins the filter with further parameters, and leaves out those that are empty.
 func (f Filter) query(more map[string]string) url.Values {
 	all := map[string]string{"tenant": f.Tenant, "endpointId": f.EndpointID}
 	maps.Copy(all, more)
@@ -52,7 +52,7 @@ type EventQuery struct {
 }
 
 // Events lists events, newest first, and reports whether there may be more than limit.
-func (c Client) Events(ctx context.Context, q EventQuery, limit int) ([]Event, bool, error) {
+func (c REST) Events(ctx context.Context, q EventQuery, limit int) ([]Event, bool, error) {
 	query := q.query(map[string]string{"q": q.Text, "tag": q.Tag, "idempotencyKey": q.IdempotencyKey, "field": q.Field})
 	if q.WithoutPayloads {
 		query.Set("payloads", "false")
@@ -61,7 +61,7 @@ func (c Client) Events(ctx context.Context, q EventQuery, limit int) ([]Event, b
 }
 
 // Event gets an event.
-func (c Client) Event(ctx context.Context, id string) (Event, error) {
+func (c REST) Event(ctx context.Context, id string) (Event, error) {
 	r, err := callREST[Event](ctx, c, restCall{method: http.MethodGet, path: "/events/" + url.PathEscape(id)})
 	return r.Data, err
 }
@@ -77,7 +77,7 @@ type Outcome struct {
 }
 
 // Outcomes lists up to limit of an event's deliveries, and reports whether it has more.
-func (c Client) Outcomes(ctx context.Context, eventID string, f Filter, limit int) ([]Outcome, bool, error) {
+func (c REST) Outcomes(ctx context.Context, eventID string, f Filter, limit int) ([]Outcome, bool, error) {
 	return listREST[Outcome](ctx, c, "/webhook-endpoints/deliveries", f.query(map[string]string{"eventId": eventID}), limit)
 }
 
@@ -88,12 +88,12 @@ type Routing struct {
 }
 
 // Routings lists up to limit of the endpoints of an event's tenant, and reports whether it has more.
-func (c Client) Routings(ctx context.Context, eventID string, f Filter, limit int) ([]Routing, bool, error) {
+func (c REST) Routings(ctx context.Context, eventID string, f Filter, limit int) ([]Routing, bool, error) {
 	return listREST[Routing](ctx, c, "/events/"+url.PathEscape(eventID)+"/routing", f.query(nil), limit)
 }
 
 // EndpointLabel returns an endpoint's display name, or else its object's name.
-func (c Client) EndpointLabel(ctx context.Context, id string) (string, error) {
+func (c REST) EndpointLabel(ctx context.Context, id string) (string, error) {
 	r, err := callREST[struct{ Name string }](ctx, c, restCall{method: http.MethodGet, path: endpointPath(id)})
 	return r.Data.Name, err
 }
@@ -111,7 +111,7 @@ type Usage struct {
 }
 
 // Usage lists usage by tenant and by "hour" or "day", oldest first.
-func (c Client) Usage(ctx context.Context, f Filter, interval string) ([]Usage, error) {
+func (c REST) Usage(ctx context.Context, f Filter, interval string) ([]Usage, error) {
 	all, _, err := listREST[Usage](ctx, c, "/usage", f.query(map[string]string{"interval": interval}), 0)
 	return all, err
 }
@@ -133,7 +133,7 @@ type Change struct {
 }
 
 // Audit lists the audit trail, newest first, and reports whether there is more than limit.
-func (c Client) Audit(ctx context.Context, f Filter, limit int) ([]AuditEntry, bool, error) {
+func (c REST) Audit(ctx context.Context, f Filter, limit int) ([]AuditEntry, bool, error) {
 	return listREST[AuditEntry](ctx, c, "/audit", f.query(nil), limit)
 }
 
@@ -144,7 +144,38 @@ type KeyUse struct {
 }
 
 // KeyUses lists the keys that have been used, by the names of their Secrets.
-func (c Client) KeyUses(ctx context.Context) ([]KeyUse, error) {
+func (c REST) KeyUses(ctx context.Context) ([]KeyUse, error) {
 	all, _, err := listREST[KeyUse](ctx, c, "/keys", url.Values{}, 0)
 	return all, err
+}
+
+func endpointPath(id string) string { return "/webhook-endpoints/" + url.PathEscape(id) }
+
+func (c REST) writeREST(ctx context.Context, call restCall, settings any, dryRun bool) (id string, err error) {
+	if call.body, err = json.Marshal(settings); err != nil {
+		return "", err
+	}
+	if dryRun {
+		call.query = url.Values{"dryRun": {"true"}}
+	}
+	r, err := callREST[struct{ ID string }](ctx, c, call)
+	return r.Data.ID, err
+}
+
+// CreateEndpoint makes an endpoint that REST manages, and returns its id. The settings are sent as JSON.
+func (c REST) CreateEndpoint(ctx context.Context, settings any, idempotencyKey string, dryRun bool) (string, error) {
+	return c.writeREST(ctx, restCall{method: http.MethodPost, path: "/webhook-endpoints", idempotencyKey: idempotencyKey}, settings, dryRun)
+}
+
+// ChangeEndpoint patches an endpoint that REST manages.
+func (c REST) ChangeEndpoint(ctx context.Context, id string, settings any, dryRun bool) error {
+	_, err := c.writeREST(ctx, restCall{method: http.MethodPatch, path: endpointPath(id)}, settings, dryRun)
+	return err
+}
+
+// SetSecret rotates an endpoint's signing secret to the one given.
+func (c REST) SetSecret(ctx context.Context, id, secret, idempotencyKey string, dryRun bool) error {
+	call := restCall{method: http.MethodPost, path: endpointPath(id) + "/rotate-secret", idempotencyKey: idempotencyKey}
+	_, err := c.writeREST(ctx, call, map[string]string{"secret": secret}, dryRun)
+	return err
 }

@@ -17,7 +17,7 @@ func known(tenant, externalID, displayName string) option {
 	}
 }
 
-var _ = Describe("Support", func() {
+var _ = Describe("Looking things up", Label("history"), func() {
 	It("finds an endpoint by name, id, externalId or display name", func() {
 		crm := newEndpoint("crm", known("", "Cus_1,a=b", "The CRM"))
 		newEndpoint("acme", known("acme", "main", "Acme's hook"))
