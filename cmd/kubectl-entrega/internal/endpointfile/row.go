@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/textfile"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
 // Row is one endpoint. Its JSON is a line of JSON Lines, and also the body that creates the endpoint through REST.
@@ -76,15 +77,17 @@ func (c column) isExact() bool {
 	return c == tenantColumn || c == externalIDColumn || c == secretColumn
 }
 
-var columnsByTitle = map[string]column{
-	"tenant": tenantColumn, "tenantid": tenantColumn,
-	"url": urlColumn, "endpointurl": urlColumn, "webhookurl": urlColumn,
-	"events": eventsColumn, "eventtypes": eventsColumn,
-	"secret": secretColumn, "signingsecret": secretColumn,
-	"externalid": externalIDColumn,
-	"name":       nameColumn, "displayname": nameColumn,
-	"headers": headersColumn,
-}
+// columnsByTitle has the columns of the table of settings, and the titles that other systems give them.
+var columnsByTitle = func() map[string]column {
+	titles := map[string]column{
+		"tenantid": tenantColumn, "endpointurl": urlColumn, "webhookurl": urlColumn,
+		"eventtypes": eventsColumn, "signingsecret": secretColumn, "displayname": nameColumn,
+	}
+	for _, name := range setting.Columns() {
+		titles[textfile.Fold(name)] = column(name)
+	}
+	return titles
+}()
 
 // isBlank is also true of what comes along unseen when text is pasted.
 func isBlank(r rune) bool {
@@ -169,7 +172,8 @@ func (r *reader) column(title string) (column, error) {
 		r.hasSecrets = r.hasSecrets || c == secretColumn
 		return c, nil
 	}
-	return "", fmt.Errorf("%q is not one of tenant, url, events, secret, externalId, name and headers; rename it, or name it in --ignore-columns", title)
+	all := setting.Columns()
+	return "", fmt.Errorf("%q is not one of %s and %s; rename it, or name it in --ignore-columns", title, strings.Join(all[:len(all)-1], ", "), all[len(all)-1])
 }
 
 func (r *reader) add(row Row) {
@@ -206,19 +210,22 @@ func compactJSON[T *Row | []string | map[string]string](value T) string {
 
 // CSV returns a table whose cells stay text in a spreadsheet. Without secrets it has no columns for them.
 func CSV(rows []Row, secrets bool) string {
-	columns := []column{tenantColumn, urlColumn, eventsColumn, externalIDColumn, nameColumn}
+	var private []string
+	for _, field := range setting.Table {
+		if field.Secret && field.Column != "" {
+			private = append(private, field.Column)
+		}
+	}
+	columns := slices.DeleteFunc(setting.Columns(), func(name string) bool { return slices.Contains(private, name) })
 	if secrets {
-		columns = append(columns, secretColumn, headersColumn)
+		columns = append(columns, private...)
 	}
 	var text strings.Builder
 	out, record := csv.NewWriter(&text), make([]string, len(columns))
-	for i, c := range columns {
-		record[i] = string(c)
-	}
-	_ = out.Write(record) // A strings.Builder never fails.
+	_ = out.Write(columns) // A strings.Builder never fails.
 	for _, row := range rows {
 		for i, c := range columns {
-			record[i] = toCell(row.cell(c))
+			record[i] = toCell(row.cell(column(c)))
 		}
 		_ = out.Write(record)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
@@ -20,6 +19,7 @@ import (
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
 type exporter struct {
@@ -87,7 +87,7 @@ func (c *exporter) export(ctx context.Context, path string) error {
 			rows[i].Name = obj.Name
 		}
 		identities[rows[i].Identity()] = true
-		if hasOtherSettings(obj) {
+		if cluster.Inactive(obj) || setting.HasUnexported(&obj.Spec) {
 			partial++
 		}
 	}
@@ -151,10 +151,11 @@ func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpoi
 	if lookup == nil {
 		return row, nil
 	}
-	credentials, problem := anySecret.ResolveCredentials(obj, lookup)
+	resolved, problem := endpoint.Resolve(obj, lookup, anySecret)
 	if problem != nil {
 		return row, errors.New(problem.Message)
 	}
+	credentials := resolved.Credentials
 	row.Secret = credentials.Secret
 	if len(credentials.Headers) > 0 {
 		row.Headers = map[string]string{}
@@ -163,13 +164,4 @@ func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpoi
 		row.Headers[name] = credentials.Headers.Get(name)
 	}
 	return row, nil
-}
-
-// hasOtherSettings reports whether an endpoint made from obj's row would behave differently.
-func hasOtherSettings(obj *entregav1.WebhookEndpoint) bool {
-	spec := &obj.Spec
-	return cluster.Inactive(obj) || !equality.Semantic.DeepEqual(spec, &entregav1.WebhookEndpointSpec{
-		URL: spec.URL, Events: spec.Events, DisplayName: spec.DisplayName, Tenant: spec.Tenant, ExternalID: spec.ExternalID,
-		Active: spec.Active, SigningSecretName: spec.SigningSecretName, Headers: spec.Headers, HeadersSecretName: spec.HeadersSecretName,
-	})
 }
