@@ -8,7 +8,12 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/audit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
 )
@@ -30,10 +35,10 @@ func (d *dispatcher) writeOneOfEach() webhook.TokenHash {
 	GinkgoHelper()
 	d.deliver()
 	now := d.watch.Now()
-	Expect(d.RollUp(ctx)).To(Succeed())
-	Expect(d.Audit(ctx, "shop", webhook.AuditLine{Action: webhook.SecretRead})).To(Succeed())
-	Expect(d.NoteUses(ctx, "shop", []store.Use{{KeyName: "app", At: now}})).To(Succeed())
-	text, err := d.CreateToken(ctx, &webhook.Token{ID: "tok_1", Scope: shop, CreatedAt: now, ExpiresAt: now.Add(time.Hour)})
+	Expect(d.Meter.RollUp(ctx)).To(Succeed())
+	Expect(d.Trail.Audit(ctx, "shop", webhook.AuditLine{Action: webhook.SecretRead})).To(Succeed())
+	Expect(d.Tenancy.NoteUses(ctx, "shop", []tenancy.Use{{KeyName: "app", At: now}})).To(Succeed())
+	text, err := d.Tenancy.CreateToken(ctx, &webhook.Token{ID: "tok_1", Scope: shop, CreatedAt: now, ExpiresAt: now.Add(time.Hour)})
 	Expect(err).NotTo(HaveOccurred())
 	return webhook.HashToken(text)
 }
@@ -41,7 +46,7 @@ func (d *dispatcher) writeOneOfEach() webhook.TokenHash {
 func (d *dispatcher) deliver() {
 	GinkgoHelper()
 	p := webhook.Publication{Field: "e", Payload: []byte(`{}`), Targets: []webhook.Target{{Endpoint: &crm.EndpointLifecycle}}}
-	Expect(d.Publish(ctx, "shop", []webhook.Publication{p})).To(HaveLen(1))
+	Expect(d.Publisher.Publish(ctx, "shop", []webhook.Publication{p})).To(HaveLen(1))
 }
 
 // afterRetention runs the passes that remove things, and counts what they leave.
@@ -49,16 +54,16 @@ func (d *dispatcher) afterRetention(token webhook.TokenHash) records {
 	GinkgoHelper()
 	Expect(d.keeper.Run(ctx)).To(Succeed())
 	Expect(d.retain(retention)).To(Succeed())
-	waiting, err := d.Deliveries(ctx, store.DeliveryQuery{Scope: shop, Status: webhook.Pending, Limit: 10})
+	waiting, err := d.History.Deliveries(ctx, history.DeliveryQuery{Scope: shop, Status: webhook.Pending, Limit: 10})
 	Expect(err).NotTo(HaveOccurred())
-	usage, err := d.Usage(ctx, store.UsageQuery{Scope: shop, Period: store.Period{Since: start.Add(-day), Until: start.Add(day)}, Interval: store.Daily, Limit: 10})
+	usage, err := d.Meter.Usage(ctx, usage.Query{Scope: shop, Period: store.Period{Since: start.Add(-day), Until: start.Add(day)}, Interval: usage.Daily, Limit: 10})
 	Expect(err).NotTo(HaveOccurred())
-	audit, err := d.AuditLines(ctx, store.AuditQuery{Scope: shop, Limit: 10})
+	audit, err := d.Trail.AuditLines(ctx, audit.Query{Scope: shop, Limit: 10})
 	Expect(err).NotTo(HaveOccurred())
-	uses, err := d.KeyUses(ctx, "shop", "", 10)
+	uses, err := d.Tenancy.KeyUses(ctx, "shop", "", 10)
 	Expect(err).NotTo(HaveOccurred())
 	left := records{Events: len(d.events()), Waiting: len(waiting.Items), UsageDays: len(usage.Items), AuditLines: len(audit.Items), KeyUses: len(uses)}
-	if _, err := d.TokenByHash(ctx, shop, token); err == nil {
+	if _, err := d.Tenancy.TokenByHash(ctx, shop, token); err == nil {
 		left.Tokens = 1
 	}
 	return left
@@ -70,7 +75,7 @@ func (d *dispatcher) fail() {
 	d.deliver()
 	Eventually(d.latestGrant).Should(HaveField("Jobs", HaveLen(1)))
 	g, now := d.latestGrant(), d.machine.wall.Now()
-	Expect(d.Record(ctx, &store.Outcome{
+	Expect(d.Queue.Record(ctx, &queue.Outcome{
 		Lease: g.Lease, Endpoint: crm, Activation: crm.Activation, Job: g.Jobs[0],
 		Attempt: webhook.Attempt{Number: 1, StartedAt: now, ResponseStatus: 500}, RetryAt: now.Add(time.Hour),
 	})).To(Succeed())
@@ -78,7 +83,7 @@ func (d *dispatcher) fail() {
 
 func (d *dispatcher) release() {
 	GinkgoHelper()
-	Expect(d.Release(ctx, d.latestGrant().Lease, crm.EndpointLifecycle, "")).To(Succeed())
+	Expect(d.Queue.Release(ctx, d.latestGrant().Lease, crm.EndpointLifecycle, "")).To(Succeed())
 }
 
 // retryAfterPass returns when the one retry is due, once the dispatcher has looked for misdated ones.
@@ -86,7 +91,7 @@ func (d *dispatcher) retryAfterPass() time.Time {
 	GinkgoHelper()
 	Expect(d.election.Run(ctx)).To(Succeed())
 	Expect(d.redater.Run(ctx)).To(Succeed())
-	tickets, err := d.Waiting(ctx, crm.ID, store.Retries, 0, 10)
+	tickets, err := d.Queue.Waiting(ctx, crm.ID, queue.Retries, 0, 10)
 	Expect(tickets, err).To(HaveLen(1))
 	return tickets[0].DueAt
 }
@@ -193,7 +198,7 @@ var _ = backends.Describe("Maintenance", func(empty func() string) {
 		d.release()
 		m.jump(-wrong)
 		Expect(d.retryAfterPass()).To(Equal(start.Add(time.Hour)))
-		Expect(d.Due(ctx, start.Add(time.Hour))).To(HaveLen(1))
+		Expect(d.Queue.Due(ctx, start.Add(time.Hour))).To(HaveLen(1))
 	})
 })
 
@@ -219,8 +224,8 @@ var _ = Describe("Replicas whose clocks differ", func() {
 		elect(right, ahead)
 		Expect(right.election.Leads()).NotTo(Equal(ahead.election.Leads()))
 		for _, pair := range [][2]*dispatcher{{right, ahead}, {ahead, right}} {
-			pair[0].Cluster().Advertise(-1)
-			pair[1].Cluster().Advertise(0)
+			pair[0].Queue.Cluster().Advertise(-1)
+			pair[1].Queue.Cluster().Advertise(0)
 			Eventually(func() bool {
 				elect(right, ahead)
 				return pair[1].election.Leads() && !pair[0].election.Leads()
@@ -230,7 +235,7 @@ var _ = Describe("Replicas whose clocks differ", func() {
 
 	It("remove nothing early when the one that has long been ahead comes to lead", func() {
 		token := right.writeOneOfEach()
-		ahead.Cluster().Advertise(-1)
+		ahead.Queue.Cluster().Advertise(-1)
 		Eventually(func() bool { elect(right, ahead); return right.election.Leads() && !ahead.election.Leads() }).Should(BeTrue())
 		for range 4 {
 			for _, d := range []*dispatcher{right, ahead} {
@@ -258,6 +263,6 @@ var _ = Describe("Replicas whose clocks differ", func() {
 		Expect(err).NotTo(HaveOccurred())
 		defer conn.Close(ctx)
 		Expect(conn.Exec(ctx, `INSERT INTO replicas (id, busy, expires_at) VALUES ('dead', 0, now() + interval '402 days')`)).Error().NotTo(HaveOccurred())
-		Expect(right.Peers(ctx)).To(And(Not(BeEmpty()), Not(ContainElement(HaveField("Session", "dead")))))
+		Expect(right.Queue.Peers(ctx)).To(And(Not(BeEmpty()), Not(ContainElement(HaveField("Session", "dead")))))
 	})
 })

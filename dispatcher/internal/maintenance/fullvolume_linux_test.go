@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/erasure"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -47,7 +47,7 @@ var _ = Describe("A SQLite store on a full volume", func() {
 			events[i] = webhook.Publication{Field: "e", Tenant: tenant, IdempotencyKey: rand.Text(), Payload: make([]byte, 20_000)}
 			_, _ = rand.Read(events[i].Payload)
 		}
-		_, err := d.Publish(ctx, "shop", events)
+		_, err := d.Publisher.Publish(ctx, "shop", events)
 		return err
 	}
 	// fill publishes, mostly for acme, until that has failed many times in a row. It returns how many events globex has.
@@ -71,11 +71,11 @@ var _ = Describe("A SQLite store on a full volume", func() {
 	eraseAcme := func(d *dispatcher) {
 		GinkgoHelper()
 		acme := webhook.Scope{Namespace: "shop", Tenant: "acme"}
-		Eventually(d.BeginErasure).WithArguments(ctx, acme).Should(Succeed())
-		e, err := d.Erasure(ctx, store.ErasureKey{Scope: acme})
+		Eventually(d.Eraser.BeginErasure).WithArguments(ctx, acme).Should(Succeed())
+		e, err := d.Eraser.Erasure(ctx, erasure.Key{Scope: acme})
 		Expect(err).NotTo(HaveOccurred())
-		Eventually(d.RunErasure).WithArguments(ctx, &e).Should(Succeed())
-		Eventually(d.FinishErasure).WithArguments(ctx, &e).Should(Succeed())
+		Eventually(d.Eraser.RunErasure).WithArguments(ctx, &e).Should(Succeed())
+		Eventually(d.Eraser.FinishErasure).WithArguments(ctx, &e).Should(Succeed())
 	}
 
 	It("frees space by an erasure, and takes events again", onSmallVolume(func(dir string) {

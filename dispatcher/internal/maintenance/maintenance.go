@@ -3,7 +3,9 @@ package maintenance
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/internal/clockjump"
 )
 
@@ -27,19 +30,9 @@ const (
 	keepClockEvery = clockjump.Tolerance / 3
 )
 
-// Store is what the passes need of the store.
-type Store interface {
-	store.Maintenance
-
-	Prune(ctx context.Context, cutoff store.Cutoff, rest func(worked time.Duration)) error
-	ClockRecord(ctx context.Context) (clockjump.Record, error)
-	SaveClockRecord(ctx context.Context, record clockjump.Record) error
-	RedateRetries(ctx context.Context, wall clock.PassiveClock, unheld bool) (moved int, err error)
-}
-
 // Options are all required.
 type Options struct {
-	Store     Store
+	Store     *store.Store
 	Retention time.Duration
 	// Clock is the one by which retries are sent.
 	Clock clock.PassiveClock
@@ -60,17 +53,17 @@ type job struct {
 // Run makes the passes until ctx ends.
 func Run(ctx context.Context, opts Options) {
 	st, log := opts.Store, opts.Logger
-	election := &Election{Store: st, Logger: log}
-	retention := &Retention{Store: st, Period: opts.Retention, Watch: opts.Watch, Logger: log}
+	election := &Election{Store: st.Queue, Logger: log}
+	retain := &Retention{Store: st.Retention, Period: opts.Retention, Watch: opts.Watch, Logger: log}
 	elect := job{"electing the replica that maintains it", electEvery, nil, election.Run}
 	jobs := []job{
 		elect,
-		{"queueing and indexing deliveries", catchUpEvery, st.Growths(), election.ifLeading(st.CatchUp)},
-		{"failing the deliveries of inactive endpoints", sweepEvery, st.Cutoffs(), (&Sweep{Store: st, Logger: log}).Run},
-		{"applying retention", min(retentionEvery, opts.Retention/4), nil, election.ifLeading(retention.Run)},
-		{"rolling up usage", rollUpEvery, nil, (&RollUp{Store: st, Election: election}).Run},
+		{"queueing and indexing deliveries", catchUpEvery, st.Expander.Growths(), election.ifLeading(st.Expander.CatchUp)},
+		{"failing the deliveries of inactive endpoints", sweepEvery, st.Queue.Cutoffs(), (&Sweep{Store: st.Queue, Logger: log}).Run},
+		{"applying retention", min(retentionEvery, opts.Retention/4), nil, election.ifLeading(retain.Run)},
+		{"rolling up usage", rollUpEvery, nil, (&RollUp{Store: st.Meter, Election: election}).Run},
 		{"recording the clock", keepClockEvery, nil, (&ClockKeeper{Store: st, Watch: opts.Watch, Election: election, Logger: log}).Run},
-		{"moving retries that a wrong clock has dated", redateEvery, nil, (&RetryRedater{Store: st, Clock: opts.Clock, Election: election, Logger: log}).Run},
+		{"moving retries that a wrong clock has dated", redateEvery, nil, (&RetryRedater{Store: st.Queue, Clock: opts.Clock, Election: election, Logger: log}).Run},
 	}
 	r := &runner{logger: log, logThrottle: rate.Sometimes{Interval: 10 * time.Second}}
 	r.runOnce(ctx, elect)
@@ -101,5 +94,52 @@ func (r *runner) repeat(ctx context.Context, j job) {
 func (r *runner) runOnce(ctx context.Context, j job) {
 	if err := j.run(ctx); err != nil && ctx.Err() == nil {
 		r.logThrottle.Do(func() { r.logger.Error(err, "The store failed; trying again", "doing", j.doing) })
+	}
+}
+
+// Election finds the leader, the replica that maintains the store. Two that both believe so for a moment only do work twice.
+type Election struct {
+	Store  *queue.Queue
+	Logger logr.Logger
+
+	leads atomic.Bool
+	peers atomic.Pointer[[]store.Peer]
+}
+
+// Run picks the first of the replicas that are not shutting down, which advertise a negative load.
+func (e *Election) Run(ctx context.Context) error {
+	peers, err := e.Store.Peers(ctx)
+	if err != nil {
+		return err
+	}
+	e.peers.Store(&peers)
+	first := slices.IndexFunc(peers, func(p store.Peer) bool { return p.Busy >= 0 })
+	leads := first >= 0 && peers[first].Session == e.Store.Cluster().Session().ID()
+	led := e.leads.Swap(leads)
+	if led != leads && len(peers) > 1 {
+		e.Logger.Info("Maintenance of the store has changed hands", "thisReplica", leads)
+	}
+	return nil
+}
+
+// Leads reports whether this replica won the latest election.
+func (e *Election) Leads() bool { return e.leads.Load() }
+
+// sessions returns those of the replicas that took part in the latest election.
+func (e *Election) sessions() (sessions []string) {
+	if peers := e.peers.Load(); peers != nil {
+		for _, p := range *peers {
+			sessions = append(sessions, p.Session)
+		}
+	}
+	return sessions
+}
+
+func (e *Election) ifLeading(run func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if !e.Leads() {
+			return nil
+		}
+		return run(ctx)
 	}
 }

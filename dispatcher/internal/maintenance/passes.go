@@ -3,18 +3,23 @@ package maintenance
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/retention"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/internal/clockjump"
 )
 
 // Sweep fails the waiting deliveries of inactive endpoints. It runs on every replica, so that the one which
 // commits a cut-off acts on it at once.
 type Sweep struct {
-	Store  Store
+	Store  *queue.Queue
 	Logger logr.Logger
 }
 
@@ -30,7 +35,7 @@ func (s *Sweep) Run(ctx context.Context) error {
 
 // RollUp adds up usage. Replicas other than the leader step in when that is overdue.
 type RollUp struct {
-	Store    Store
+	Store    *usage.Meter
 	Election *Election
 }
 
@@ -46,7 +51,7 @@ func (r *RollUp) Run(ctx context.Context) error {
 
 // Retention removes what is old, and gives the space back. It leaves doubted jumps of the clock out of every age.
 type Retention struct {
-	Store Store
+	Store *retention.Retention
 	// Period is how long history is kept.
 	Period time.Duration
 	Watch  *clockjump.Watch
@@ -56,16 +61,81 @@ type Retention struct {
 // Run makes one pass. A step that fails does not keep the next from freeing space.
 func (r *Retention) Run(ctx context.Context) error {
 	began := time.Now()
-	// Resting as long as it has worked, it takes half of the writer's time at most.
-	rest := func(worked time.Duration) { time.Sleep(min(worked, time.Second)) }
-	done, retainErr := r.Store.Retain(ctx, r.Watch.Cutoff(r.Period), rest)
-	pruneErr := r.Store.Prune(ctx, r.Watch.Cutoff, rest)
-	reclaimed, reclaimErr := r.Store.Reclaim(ctx, rest)
+	done, retainErr := r.Store.Retain(ctx, r.Watch.Cutoff(r.Period), retention.Throttle)
+	pruneErr := r.Store.Prune(ctx, r.Watch.Cutoff, retention.Throttle)
+	reclaimed, reclaimErr := r.Store.Reclaim(ctx, retention.Throttle)
 	log := r.Logger
-	if done == (store.Retained{}) && reclaimed == 0 {
+	if done == (retention.Retained{}) && reclaimed == 0 {
 		log = log.V(1)
 	}
 	log.Info("Applied retention", "expiredDeliveries", done.ExpiredDeliveries, "removedEvents", done.RemovedEvents,
 		"reclaimedBytes", reclaimed, "took", time.Since(began))
 	return cmp.Or(retainErr, pruneErr, reclaimErr)
+}
+
+// ResumeWatch has a watch compare the clock with the store's record. It must precede the store's first write.
+func ResumeWatch(ctx context.Context, st *store.Store, watch *clockjump.Watch) error {
+	record, err := st.Retention.ClockRecord(ctx)
+	if err == nil {
+		watch.Resume(record)
+	}
+	return err
+}
+
+// ClockKeeper shares one record of the clock between replicas and across restarts. The leader saves it, and the
+// others resume from it. So a replica whose clock is wrong still doubts that on the day when it comes to lead.
+type ClockKeeper struct {
+	Store    *store.Store
+	Watch    *clockjump.Watch
+	Election *Election
+	Logger   logr.Logger
+
+	// logged is the sum of the doubted jumps that the log last told of.
+	logged time.Duration
+}
+
+// Run makes one pass.
+func (k *ClockKeeper) Run(ctx context.Context) error {
+	record := k.Watch.Record()
+	if doubted := record.Doubted(); (doubted - k.logged).Abs() > clockjump.Tolerance {
+		k.logged = doubted
+		if doubted == 0 {
+			k.Logger.Info("The clock is trusted again")
+		} else {
+			k.Logger.Info("The clock has jumped, differs from another replica's, or no dispatcher ran for a while; retention does not count that time yet",
+				"by", doubted.Round(time.Second))
+		}
+	}
+	if k.Election.Leads() {
+		return k.Store.Retention.SaveClockRecord(ctx, record)
+	}
+	return ResumeWatch(ctx, k.Store, k.Watch)
+}
+
+// RetryRedater keeps retries from waiting for a time that only a wrong clock has given them.
+type RetryRedater struct {
+	Store    *queue.Queue
+	Clock    clock.PassiveClock
+	Election *Election
+	Logger   logr.Logger
+
+	// sessions are the replicas, and readAt the clock's reading, as of the latest pass that succeeded.
+	sessions []string
+	readAt   time.Time
+}
+
+// Run makes one pass.
+func (r *RetryRedater) Run(ctx context.Context) error {
+	sessions, now := r.Election.sessions(), r.Clock.Now().Round(0)
+	// A peer whose clock is ahead sends its own retries on time. Moving them would make it send them at once, again and
+	// again. So endpoints that nobody holds are left alone, unless the clock that dated them may be gone.
+	unheld := len(sessions) <= 1 || !slices.Equal(sessions, r.sessions) || now.Before(r.readAt)
+	moved, err := r.Store.RedateRetries(ctx, r.Clock, unheld)
+	if moved > 0 {
+		r.Logger.Info("Moved retries that were scheduled while a clock was ahead of this one", "deliveries", moved)
+	}
+	if err == nil {
+		r.sessions, r.readAt = sessions, now
+	}
+	return err
 }

@@ -14,7 +14,9 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/migrate"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
@@ -72,7 +74,7 @@ type dispatcher struct {
 	stop     func()
 
 	mu    sync.Mutex
-	grant store.Grant
+	grant queue.Grant
 }
 
 // startDispatcher opens a SQLite file as its one dispatcher.
@@ -90,31 +92,31 @@ func startOn(db store.Database, m *machine) *dispatcher {
 	d.stop = sync.OnceFunc(func() { Expect(d.Close()).To(Succeed()) })
 	DeferCleanup(d.stop)
 	Expect(maintenance.ResumeWatch(ctx, d.Store, d.watch)).To(Succeed())
-	Expect(d.Start(ctx, store.Hooks{Grant: func(g store.Grant) {
+	Expect(d.Start(ctx, store.Hooks{Grant: func(g queue.Grant) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.grant = g
 	}})).To(Succeed())
-	d.election = &maintenance.Election{Store: d.Store}
+	d.election = &maintenance.Election{Store: d.Queue}
 	d.keeper = &maintenance.ClockKeeper{Store: d.Store, Watch: d.watch, Election: d.election}
-	d.redater = &maintenance.RetryRedater{Store: d.Store, Clock: m.wall, Election: d.election}
+	d.redater = &maintenance.RetryRedater{Store: d.Queue, Clock: m.wall, Election: d.election}
 	Expect(d.election.Run(ctx)).To(Succeed())
 	return d
 }
 
-func (d *dispatcher) latestGrant() store.Grant {
+func (d *dispatcher) latestGrant() queue.Grant {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.grant
 }
 
 func (d *dispatcher) retain(period time.Duration) error {
-	return (&maintenance.Retention{Store: d.Store, Period: period, Watch: d.watch}).Run(ctx)
+	return (&maintenance.Retention{Store: d.Retention, Period: period, Watch: d.watch}).Run(ctx)
 }
 
 func (d *dispatcher) events() []webhook.Event {
 	GinkgoHelper()
-	page, err := d.Events(ctx, store.EventQuery{Scope: shop, Limit: 1000})
+	page, err := d.History.Events(ctx, history.EventQuery{Scope: shop, Limit: 1000})
 	Expect(err).NotTo(HaveOccurred())
 	return page.Items
 }

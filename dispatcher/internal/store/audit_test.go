@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/audit"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -30,13 +31,13 @@ func observation(uid string, generation int64, actor string) webhook.ObservedRev
 
 func (r *replica) sees(observations ...webhook.ObservedRevision) []int {
 	GinkgoHelper()
-	left, err := r.AuditObservations(ctx, "shop", observations)
+	left, err := r.Trail.AuditObservations(ctx, "shop", observations)
 	Expect(err).NotTo(HaveOccurred())
 	return left
 }
 
 // trail reads every page, and returns each line as "ACTOR ACTION FROM>TO" with the ends of its URLs, oldest first.
-func (r *replica) trail(q store.AuditQuery) (lines []string) {
+func (r *replica) trail(q audit.Query) (lines []string) {
 	GinkgoHelper()
 	if q.Limit = 7; q.Scope.Namespace == "" {
 		q.Scope = shop
@@ -45,7 +46,7 @@ func (r *replica) trail(q store.AuditQuery) (lines []string) {
 		return strings.Trim(strings.TrimPrefix(string(url), `"https://acme.example/`), `"`)
 	}
 	for more := true; more; {
-		page, err := r.AuditLines(ctx, q)
+		page, err := r.Trail.AuditLines(ctx, q)
 		Expect(err).NotTo(HaveOccurred())
 		for _, l := range page.Items {
 			text := l.Actor + " " + string(l.Action)
@@ -61,17 +62,17 @@ func (r *replica) trail(q store.AuditQuery) (lines []string) {
 
 var _ = backends.Describe("The audit trail", func(empty func() string) {
 	var r *replica
-	all := store.AuditQuery{}
+	all := audit.Query{}
 	BeforeEach(func() { r = open(empty()) })
 	note := func(namespace, actor, tenant, endpointID string) {
 		GinkgoHelper()
-		Expect(r.Audit(ctx, namespace, webhook.AuditLine{Actor: actor, Action: webhook.SecretRead, Tenant: tenant, EndpointID: endpointID})).To(Succeed())
+		Expect(r.Trail.Audit(ctx, namespace, webhook.AuditLine{Actor: actor, Action: webhook.SecretRead, Tenant: tenant, EndpointID: endpointID})).To(Succeed())
 	}
 	changeByREST := func(from int64, actorBefore string) {
 		GinkgoHelper()
 		before, after := observation("crm", from, actorBefore), observation("crm", from+1, "rest")
 		line := webhook.AuditLine{Actor: "key", Action: webhook.EndpointUpdated, Tenant: "acme", Changes: before.Settings.ChangesTo(after.Settings)}
-		Expect(r.AuditChange(ctx, "shop", line, &before, after.Revision)).To(Succeed())
+		Expect(r.Trail.AuditChange(ctx, "shop", line, &before, after.Revision)).To(Succeed())
 	}
 
 	It("is filtered and paged within one namespace and tenant", func() {
@@ -85,12 +86,12 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		note("bank", "elsewhere", "acme", "whe_a")
 		later, acme := []string{"later secret.read"}, webhook.Scope{Namespace: "shop", Tenant: "acme"}
 		Expect(r.trail(all)).To(Equal(append(want[:16:16], later...)))
-		Expect(r.trail(store.AuditQuery{Tenant: "acme"})).To(Equal(want))
-		Expect(r.trail(store.AuditQuery{Scope: acme})).To(Equal(want))
-		Expect(r.trail(store.AuditQuery{EndpointID: "whe_b"})).To(Equal(later))
-		Expect(r.trail(store.AuditQuery{Period: store.Period{Since: r.clock.Now()}})).To(Equal(later))
-		Expect(r.trail(store.AuditQuery{Period: store.Period{Until: r.clock.Now()}})).To(Equal(want))
-		for _, q := range []store.AuditQuery{{Scope: acme, Tenant: "other"}, {Scope: acme, EndpointID: "whe_b"}, {Tenant: "a\x00"}} {
+		Expect(r.trail(audit.Query{Tenant: "acme"})).To(Equal(want))
+		Expect(r.trail(audit.Query{Scope: acme})).To(Equal(want))
+		Expect(r.trail(audit.Query{EndpointID: "whe_b"})).To(Equal(later))
+		Expect(r.trail(audit.Query{Period: store.Period{Since: r.clock.Now()}})).To(Equal(later))
+		Expect(r.trail(audit.Query{Period: store.Period{Until: r.clock.Now()}})).To(Equal(want))
+		for _, q := range []audit.Query{{Scope: acme, Tenant: "other"}, {Scope: acme, EndpointID: "whe_b"}, {Tenant: "a\x00"}} {
 			Expect(r.trail(q)).To(BeEmpty())
 		}
 	})
@@ -127,9 +128,9 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 
 	It("has no line for the creation of an endpoint that is older than it, but has its changes", func() {
 		r.clock.Step(time.Hour)
-		Expect(r.BeginAudit(ctx)).To(BeTemporally("==", r.clock.Now()))
+		Expect(r.Trail.BeginAudit(ctx)).To(BeTemporally("==", r.clock.Now()))
 		r.clock.Step(time.Hour)
-		Expect(r.BeginAudit(ctx)).To(BeTemporally("==", start.Add(time.Hour)))
+		Expect(r.Trail.BeginAudit(ctx)).To(BeTemporally("==", start.Add(time.Hour)))
 		r.sees(observation("crm", 5, "helm"), observation("crm", 8, "kubectl"))
 		Expect(r.trail(all)).To(Equal([]string{"kubectl endpoint.updated 5>8"}))
 	})
@@ -145,7 +146,7 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		other := observation("other", 1, "helm")
 		other.Tenant = "other"
 		r.sees(other, observation("crm", 1, "kubectl"), observation("same", 1, "kubectl"), observation("gone", 1, "kubectl"))
-		for from := int64(2); from < 2*store.MaxObservations; from += 50 {
+		for from := int64(2); from < 2*audit.MaxObservations; from += 50 {
 			var many []webhook.ObservedRevision
 			for g := range int64(50) {
 				many = append(many, observation("crm", from+g, "kubectl"))
@@ -153,14 +154,14 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 			r.sees(many...)
 		}
 		Expect(r.EraseTenant(ctx, "shop", "acme")).To(BeZero())
-		Expect(r.trail(store.AuditQuery{Tenant: "acme"})).To(And(HaveLen(203), HaveEach(HaveSuffix(" null>null"))))
-		Expect(r.trail(store.AuditQuery{Tenant: "other"})).To(Equal([]string{"helm endpoint.created null>1"}))
+		Expect(r.trail(audit.Query{Tenant: "acme"})).To(And(HaveLen(203), HaveEach(HaveSuffix(" null>null"))))
+		Expect(r.trail(audit.Query{Tenant: "other"})).To(Equal([]string{"helm endpoint.created null>1"}))
 
 		r.clock.Step(time.Hour)
 		same, gone := observation("same", 1, "kubectl"), observation("gone", 1, "kubectl")
 		same.Generation, gone.Deleted = 2, true
 		r.sees(same, gone, observation("crm", 500, "kubectl"))
-		Expect(r.trail(store.AuditQuery{Period: store.Period{Since: r.clock.Now()}})).To(Equal([]string{
+		Expect(r.trail(audit.Query{Period: store.Period{Since: r.clock.Now()}})).To(Equal([]string{
 			"kubernetes:unknown endpoint.deleted null>null", "kubectl endpoint.updated null>500",
 		}))
 	})
@@ -178,7 +179,7 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		retain()
 		Expect(r.trail(all)).To(Equal([]string{"later secret.read"}))
 		var kept []string
-		Expect(r.EachRevision(ctx, func(_ string, revision *webhook.Revision) { kept = append(kept, revision.UID) })).To(Succeed())
+		Expect(r.Trail.EachRevision(ctx, func(_ string, revision *webhook.Revision) { kept = append(kept, revision.UID) })).To(Succeed())
 		Expect(kept).To(ConsistOf("crm"))
 	})
 
@@ -191,23 +192,23 @@ var _ = backends.Describe("The audit trail", func(empty func() string) {
 		Expect(copied.trail(all)).To(Equal([]string{"kubectl endpoint.created null>1", "helm endpoint.updated 1>2"}))
 
 		note("bank", "elsewhere", "", "")
-		Expect(r.EraseNamespace(ctx, "shop")).Error().NotTo(HaveOccurred())
+		Expect(r.Eraser.EraseNamespace(ctx, "shop")).Error().NotTo(HaveOccurred())
 		Expect(r.trail(all)).To(BeEmpty())
-		Expect(r.EachRevision(ctx, func(string, *webhook.Revision) { Fail("a revision is left") })).To(Succeed())
-		Expect(r.trail(store.AuditQuery{Scope: webhook.Scope{Namespace: "bank"}})).To(HaveLen(1))
+		Expect(r.Trail.EachRevision(ctx, func(string, *webhook.Revision) { Fail("a revision is left") })).To(Succeed())
+		Expect(r.trail(audit.Query{Scope: webhook.Scope{Namespace: "bank"}})).To(HaveLen(1))
 	})
 
 	It("takes a bounded amount from a tenant in a day, and any from its provider", func() {
 		acme := webhook.Scope{Namespace: "shop", Tenant: "acme"}
 		line := webhook.AuditLine{Tenant: "acme", Changes: webhook.Changes{}.With("name", nil, strings.Repeat("a", 600<<10))}
 		for _, line.ByTenant = range []bool{false, false, true, true} {
-			Expect(r.CheckAuditRoom(ctx, acme)).To(Succeed())
-			Expect(r.Audit(ctx, "shop", line)).To(Succeed())
+			Expect(r.Trail.CheckAuditRoom(ctx, acme)).To(Succeed())
+			Expect(r.Trail.Audit(ctx, "shop", line)).To(Succeed())
 			r.clock.Step(time.Hour)
 		}
-		Expect(r.CheckAuditRoom(ctx, acme)).To(And(HaveField("Kind", webhook.RateLimited), HaveField("RetryAfter", 22*time.Hour)))
-		Expect(r.CheckAuditRoom(ctx, webhook.Scope{Namespace: "shop", Tenant: "other"})).To(Succeed())
+		Expect(r.Trail.CheckAuditRoom(ctx, acme)).To(And(HaveField("Kind", webhook.RateLimited), HaveField("RetryAfter", 22*time.Hour)))
+		Expect(r.Trail.CheckAuditRoom(ctx, webhook.Scope{Namespace: "shop", Tenant: "other"})).To(Succeed())
 		r.clock.Step(22 * time.Hour)
-		Expect(r.CheckAuditRoom(ctx, acme)).To(Succeed())
+		Expect(r.Trail.CheckAuditRoom(ctx, acme)).To(Succeed())
 	})
 })

@@ -15,7 +15,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -24,11 +26,11 @@ const year = 365 * 24 * time.Hour
 var _ = backends.Describe("A store", func(empty func() string) {
 	var r *replica
 	var crm *webhook.Endpoint
-	BeforeEach(func() { r, crm = open(empty()), endpoint("crm") })
+	BeforeEach(func() { r, crm = open(empty()), newEndpoint("crm") })
 
 	fields := func(p store.Period) (fields []string) {
 		GinkgoHelper()
-		page, err := r.Events(ctx, store.EventQuery{Scope: shop, Period: p, Ascending: true, Limit: 10})
+		page, err := r.History.Events(ctx, history.EventQuery{Scope: shop, Period: p, Ascending: true, Limit: 10})
 		Expect(err).NotTo(HaveOccurred())
 		for _, e := range page.Items {
 			fields = append(fields, e.Field)
@@ -66,12 +68,12 @@ var _ = backends.Describe("A store", func(empty func() string) {
 		p := event("messages", crm)
 		p.Targets[0].Error = "Filter evaluation failed: no such key: amount"
 		id := r.publish(p).DeliveryIDs[0]
-		created, _, err := r.Recover(ctx, store.Recovery{Endpoint: crm, Limit: 10})
+		created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, Limit: 10})
 		Expect(created, err).To(Equal(1))
-		Expect(r.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
-		tickets, err := r.Waiting(ctx, crm.ID, store.InOrder, 0, 10)
+		Expect(r.Copier.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+		tickets, err := r.Queue.Waiting(ctx, crm.ID, queue.InOrder, 0, 10)
 		Expect(tickets, err).To(HaveLen(2))
-		Expect(r.Jobs(ctx, []int64{tickets[0].Position, tickets[1].Position})).To(And(HaveLen(2), HaveEach(HaveField("FilterPending", true))))
+		Expect(r.Queue.Jobs(ctx, []int64{tickets[0].Position, tickets[1].Position})).To(And(HaveLen(2), HaveEach(HaveField("FilterPending", true))))
 	})
 
 	It("does not show a tenant, in its feed's cursor, how much the others have published", func() {
@@ -79,7 +81,7 @@ var _ = backends.Describe("A store", func(empty func() string) {
 		var raw [2][]byte
 		for i := range raw {
 			r.publishMany(others, event("others"))
-			page, err := r.Events(ctx, store.EventQuery{Scope: webhook.Scope{Namespace: "shop", Tenant: "acme"}, Ascending: true, Limit: 1})
+			page, err := r.History.Events(ctx, history.EventQuery{Scope: webhook.Scope{Namespace: "shop", Tenant: "acme"}, Ascending: true, Limit: 1})
 			Expect(err).NotTo(HaveOccurred())
 			raw[i], err = base64.RawURLEncoding.DecodeString(page.NextCursor)
 			Expect(err).NotTo(HaveOccurred())
@@ -99,14 +101,14 @@ var _ = backends.Describe("A store", func(empty func() string) {
 		}
 		r.clock.SetTime(start.Add(time.Hour))
 		r.retain(start.Add(time.Second))
-		q := store.EventQuery{Scope: shop, Ascending: true, Limit: 1}
-		page, err := r.Events(ctx, q)
+		q := history.EventQuery{Scope: shop, Ascending: true, Limit: 1}
+		page, err := r.History.Events(ctx, q)
 		Expect(page.Items, err).To(ConsistOf(HaveField("ID", kept[0].EventID)))
 
 		r.retain(start.Add(time.Hour - time.Second))
 		Expect(fields(store.Period{})).To(Equal([]string{"kept", "young"}))
 		q.Cursor = page.NextCursor
-		Expect(r.Events(ctx, q)).Error().To(refusal(webhook.Gone))
+		Expect(r.History.Events(ctx, q)).Error().To(refusal(webhook.Gone))
 	})
 
 	It("refuses tiny events that reuse the keys of large ones, without loading those", func() {
@@ -118,7 +120,7 @@ var _ = backends.Describe("A store", func(empty func() string) {
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		Expect(r.Publish(ctx, "shop", tiny)).Error().To(refusal(webhook.Conflict))
+		Expect(r.Publisher.Publish(ctx, "shop", tiny)).Error().To(refusal(webhook.Conflict))
 		runtime.ReadMemStats(&after)
 		Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", events*size/2))
 	})
@@ -171,12 +173,12 @@ var _ = Describe("A store on PostgreSQL", func() {
 		r := open(countSends(backends.Postgres(), &turns))
 		events := make([]webhook.Publication, 500)
 		for i := range events {
-			ep := endpoint(fmt.Sprint(i))
+			ep := newEndpoint(fmt.Sprint(i))
 			ep.Tenant = ep.Name
 			events[i] = keyed("k", "1", ep)
 		}
 		before := turns.Load()
-		Expect(r.Publish(ctx, "shop", events)).To(HaveLen(500))
+		Expect(r.Publisher.Publish(ctx, "shop", events)).To(HaveLen(500))
 		Expect(turns.Load() - before).To(BeNumerically("<", 100))
 	})
 
@@ -184,6 +186,6 @@ var _ = Describe("A store on PostgreSQL", func() {
 		address := backends.Postgres()
 		execute(address, `CREATE TABLE sessions (id integer); CREATE SCHEMA webhooks`)
 		Expect(postgres.Open(ctx, address)).Error().To(MatchError(And(ContainSubstring("sessions"), ContainSubstring("search_path"))))
-		open(address + "&search_path=webhooks").deliver(endpoint("crm"))
+		open(address + "&search_path=webhooks").deliver(newEndpoint("crm"))
 	})
 })

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
@@ -22,7 +23,7 @@ var benchmarkEvents = flag.Int("events", 1_000_000, "how many events BenchmarkFi
 func fillForFinding(s *store.Store) {
 	endpoints := make([]*webhook.Endpoint, 200)
 	for i := range endpoints {
-		endpoints[i] = endpoint(fmt.Sprint("t", i%2*i))
+		endpoints[i] = newEndpoint(fmt.Sprint("t", i%2*i))
 		endpoints[i].Tenant = endpoints[i].Name
 	}
 	for first := 0; first < *benchmarkEvents; first += 500 {
@@ -33,8 +34,8 @@ func fillForFinding(s *store.Store) {
 			events[i] = tagged(event(parity, endpoints[n%200]), fmt.Sprint("order:", n), parity)
 			events[i].IdempotencyKey, events[i].Payload = fmt.Sprint("key-", n), fmt.Appendf(nil, `{"id":%d,"note":"%0900d"}`, n, 0)
 		}
-		Expect(s.Publish(ctx, "shop", events)).To(HaveLen(500))
-		Expect(s.CatchUp(ctx)).To(Succeed())
+		Expect(s.Publisher.Publish(ctx, "shop", events)).To(HaveLen(500))
+		Expect(s.Expander.CatchUp(ctx)).To(Succeed())
 	}
 }
 
@@ -52,23 +53,23 @@ func BenchmarkFind(b *testing.B) {
 		fillForFinding(s)
 		for _, c := range []struct {
 			name  string
-			query store.EventQuery
+			query history.EventQuery
 			want  int
 		}{
-			{"tag", store.EventQuery{Tag: "order:7"}, 1},
-			{"tag+tenant", store.EventQuery{Tag: "order:8", Tenant: "t0"}, 1},
-			{"key", store.EventQuery{IdempotencyKey: "key-7"}, 1},
-			{"endpoint", store.EventQuery{EndpointID: "whe_t7"}, 50},
-			{"common_tag", store.EventQuery{Tag: "odd"}, 50},
-			{"common_tag+tenant", store.EventQuery{Tag: "odd", Tenant: "t0"}, 0},
-			{"common_tag+field", store.EventQuery{Tag: "odd", Field: "even"}, 0},
-			{"endpoint+field", store.EventQuery{EndpointID: "whe_t7", Field: "even"}, 0},
-			{"tenant+text", store.EventQuery{Tenant: "t7", Text: `"ID": 7,`}, 1},
+			{"tag", history.EventQuery{Tag: "order:7"}, 1},
+			{"tag+tenant", history.EventQuery{Tag: "order:8", Tenant: "t0"}, 1},
+			{"key", history.EventQuery{IdempotencyKey: "key-7"}, 1},
+			{"endpoint", history.EventQuery{EndpointID: "whe_t7"}, 50},
+			{"common_tag", history.EventQuery{Tag: "odd"}, 50},
+			{"common_tag+tenant", history.EventQuery{Tag: "odd", Tenant: "t0"}, 0},
+			{"common_tag+field", history.EventQuery{Tag: "odd", Field: "even"}, 0},
+			{"endpoint+field", history.EventQuery{EndpointID: "whe_t7", Field: "even"}, 0},
+			{"tenant+text", history.EventQuery{Tenant: "t7", Text: `"ID": 7,`}, 1},
 		} {
 			b.Run(db[0]+"/"+c.name, func(b *testing.B) {
 				c.query.Scope, c.query.Limit = shop, 50
 				for b.Loop() {
-					if page, err := s.Events(ctx, c.query); err != nil || len(page.Items) != c.want {
+					if page, err := s.History.Events(ctx, c.query); err != nil || len(page.Items) != c.want {
 						b.Fatalf("got %d events, want %d; error: %v", len(page.Items), c.want, err)
 					}
 				}

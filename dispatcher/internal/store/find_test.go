@@ -10,12 +10,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // find pages through the events that a query selects, and returns their ids, oldest first.
-func (r *replica) find(q store.EventQuery) []string {
+func (r *replica) find(q history.EventQuery) []string {
 	GinkgoHelper()
 	if q.Limit == 0 {
 		q.Limit = 1000
@@ -25,7 +26,7 @@ func (r *replica) find(q store.EventQuery) []string {
 	}
 	found := []string{}
 	for more := true; more; {
-		page, err := r.Events(ctx, q)
+		page, err := r.History.Events(ctx, q)
 		Expect(err).NotTo(HaveOccurred())
 		for _, e := range page.Items {
 			found = append(found, e.ID)
@@ -39,7 +40,7 @@ func (r *replica) find(q store.EventQuery) []string {
 }
 
 // finds checks a query in both orders.
-func (r *replica) finds(q store.EventQuery, want ...string) {
+func (r *replica) finds(q history.EventQuery, want ...string) {
 	GinkgoHelper()
 	for _, q.Ascending = range []bool{false, true} {
 		Expect(r.find(q)).To(Equal(append([]string{}, want...)), "%+v", q)
@@ -48,7 +49,7 @@ func (r *replica) finds(q store.EventQuery, want ...string) {
 
 func (r *replica) urls(deliveryID string) (urls []string) {
 	GinkgoHelper()
-	_, attempts, err := r.Delivery(ctx, shop, deliveryID)
+	_, attempts, err := r.History.Delivery(ctx, shop, deliveryID)
 	Expect(err).NotTo(HaveOccurred())
 	for _, a := range attempts {
 		urls = append(urls, a.URL)
@@ -63,7 +64,7 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 	tenant := webhook.Scope{Namespace: "shop", Tenant: "acme"}
 	BeforeEach(func() {
 		address = empty()
-		r, crm, acme = open(address), endpoint("crm"), endpoint("acme")
+		r, crm, acme = open(address), newEndpoint("crm"), newEndpoint("acme")
 		acme.Tenant, acme.URL, crm.URL = "acme", "https://acme.example.com/hook", "https://crm.example.com/hook"
 	})
 	index := func() { Expect(r.IndexAll(ctx, "shop")).To(Succeed()) }
@@ -76,9 +77,9 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		Expect(first.Tags).To(Equal([]string{"b", "a", "c"}))
 		Expect(r.publish(tagged(keyed("k", `1`), "a", "b", "a"))).To(And(HaveField("EventID", first.EventID), HaveField("Tags", first.Tags)))
 		for _, other := range [][]string{nil, {"a"}, {"ab"}, {"a", "b", "c"}} {
-			Expect(r.Publish(ctx, "shop", []webhook.Publication{tagged(keyed("k", `1`), other...)})).Error().To(refusal(webhook.Conflict))
+			Expect(r.Publisher.Publish(ctx, "shop", []webhook.Publication{tagged(keyed("k", `1`), other...)})).Error().To(refusal(webhook.Conflict))
 		}
-		r.finds(store.EventQuery{Tag: "c"}, first.EventID)
+		r.finds(history.EventQuery{Tag: "c"}, first.EventID)
 	})
 
 	It("finds a tag wherever it lies in a long log, and only in its namespace", func() {
@@ -92,11 +93,11 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 			execute(address, fmt.Sprintf(`UPDATE namespaces SET head = head + %d, expanded = head + %[1]d, indexed_to = head + %[1]d`, gap))
 		}
 		want = append(want, r.publish(tagged(event("a"), "order:1")).EventID)
-		Expect(r.Publish(ctx, "bank", []webhook.Publication{tagged(event("a"), "order:1")})).To(HaveLen(1))
+		Expect(r.Publisher.Publish(ctx, "bank", []webhook.Publication{tagged(event("a"), "order:1")})).To(HaveLen(1))
 		Expect(r.IndexAll(ctx, "bank")).To(Succeed())
-		r.finds(store.EventQuery{Tag: "order:1", Limit: 2}, want...)
-		r.finds(store.EventQuery{Tag: "order:1", Field: "a"}, want...)
-		r.finds(store.EventQuery{Tag: "order:\x00\xff"})
+		r.finds(history.EventQuery{Tag: "order:1", Limit: 2}, want...)
+		r.finds(history.EventQuery{Tag: "order:1", Field: "a"}, want...)
+		r.finds(history.EventQuery{Tag: "order:\x00\xff"})
 	})
 
 	It("indexes more tags than one transaction takes", func() {
@@ -106,13 +107,13 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 				events[i].Field, events[i].Payload, events[i].Tags = "a", []byte("1"), append(events[i].Tags, fmt.Sprint(i, ":", j))
 			}
 		}
-		receipts, err := r.Publish(ctx, "shop", events)
+		receipts, err := r.Publisher.Publish(ctx, "shop", events)
 		Expect(err).NotTo(HaveOccurred())
 		index()
 		Expect(r.count(tagRows)).To(Equal(4000))
 		Expect(r.count("postings WHERE term > 0")).To(Equal(2))
 		for _, i := range []int{0, 255, 256, 499} {
-			r.finds(store.EventQuery{Tag: fmt.Sprint(i, ":7")}, receipts[i].EventID)
+			r.finds(history.EventQuery{Tag: fmt.Sprint(i, ":7")}, receipts[i].EventID)
 		}
 		r.retain(start.Add(time.Second))
 		Expect(r.count("postings")).To(BeZero())
@@ -128,11 +129,11 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		Expect(r.count(tagRows)).To(Equal(4))
 		Expect(r.EraseEvent(ctx, "shop", events[0])).To(Succeed())
 		Expect(r.count(tagRows)).To(Equal(3))
-		r.finds(store.EventQuery{Tag: "shared"}, events[1], events[2], other)
+		r.finds(history.EventQuery{Tag: "shared"}, events[1], events[2], other)
 		Expect(r.EraseTenant(ctx, "shop", "acme")).To(Equal(2))
 		Expect(r.count(tagRows)).To(Equal(1))
 		Expect(r.count(tagRows + " AND first_entry = last_entry")).To(Equal(1))
-		r.finds(store.EventQuery{Tag: "shared"}, other)
+		r.finds(history.EventQuery{Tag: "shared"}, other)
 	})
 
 	It("finds an idempotency key for one tenant or for all", func() {
@@ -143,8 +144,8 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 			want = append(want, r.publish(p).EventID)
 		}
 		r.publish(keyed("invoice-70", `1`))
-		r.finds(store.EventQuery{IdempotencyKey: "invoice-7", Limit: 2}, want...)
-		r.finds(store.EventQuery{IdempotencyKey: "invoice-7", Tenant: "tt"}, want[2])
+		r.finds(history.EventQuery{IdempotencyKey: "invoice-7", Limit: 2}, want...)
+		r.finds(history.EventQuery{IdempotencyKey: "invoice-7", Tenant: "tt"}, want[2])
 	})
 
 	It("finds by endpoint what it had missed and then recovered, and not what its filter dropped", func() {
@@ -155,18 +156,18 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 				index()
 			}
 		}
-		r.finds(store.EventQuery{EndpointID: crm.ID}, want[3], want[7], want[11])
-		created, _, err := r.Recover(ctx, store.Recovery{Endpoint: crm, IncludeMissed: true, Limit: 100})
+		r.finds(history.EventQuery{EndpointID: crm.ID}, want[3], want[7], want[11])
+		created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, Limit: 100})
 		Expect(created, err).To(Equal(9))
 		postponed := event("a", crm)
 		postponed.Targets[0].FilterPending = true
 		dropped := r.publish(postponed)
-		r.finds(store.EventQuery{EndpointID: crm.ID, Limit: 1}, append(want, dropped.EventID)...)
-		Expect(r.Reject(ctx, r.grant(crm).Lease, crm.EndpointLifecycle, r.job(dropped.DeliveryIDs[0]).Position, "")).To(Succeed())
-		r.finds(store.EventQuery{EndpointID: crm.ID, Field: "a", Limit: 2}, want...)
-		r.finds(store.EventQuery{EndpointID: crm.ID, Scope: tenant})
-		Expect(r.DeliveryIDs(ctx, shop, dropped.EventID, []string{crm.ID})).To(BeEmpty())
-		Expect(r.DeliveryIDs(ctx, shop, want[0], []string{crm.ID, acme.ID})).To(HaveKeyWithValue(crm.ID, HaveLen(1)))
+		r.finds(history.EventQuery{EndpointID: crm.ID, Limit: 1}, append(want, dropped.EventID)...)
+		Expect(r.Queue.Reject(ctx, r.grant(crm).Lease, crm.EndpointLifecycle, r.job(dropped.DeliveryIDs[0]).Position, "")).To(Succeed())
+		r.finds(history.EventQuery{EndpointID: crm.ID, Field: "a", Limit: 2}, want...)
+		r.finds(history.EventQuery{EndpointID: crm.ID, Scope: tenant})
+		Expect(r.History.DeliveryIDs(ctx, shop, dropped.EventID, []string{crm.ID})).To(BeEmpty())
+		Expect(r.History.DeliveryIDs(ctx, shop, want[0], []string{crm.ID, acme.ID})).To(HaveKeyWithValue(crm.ID, HaveLen(1)))
 	})
 
 	It("goes on with a search of payloads where its deadline has stopped it", func() {
@@ -178,10 +179,10 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 				want = append(want, id)
 			}
 		}
-		late := store.EventQuery{Scope: shop, Text: "joão", Limit: 10, Deadline: time.Unix(1, 0), WithoutPayloads: true}
-		Expect(r.Events(ctx, late)).To(And(HaveField("Items", ConsistOf(HaveField("Payload", BeNil()))), HaveField("HasMore", true)))
+		late := history.EventQuery{Scope: shop, Text: "joão", Limit: 10, Deadline: time.Unix(1, 0), WithoutPayloads: true}
+		Expect(r.History.Events(ctx, late)).To(And(HaveField("Items", ConsistOf(HaveField("Payload", BeNil()))), HaveField("HasMore", true)))
 		r.finds(late, want...)
-		r.finds(store.EventQuery{Text: "joão", Limit: 1}, want...)
+		r.finds(history.EventQuery{Text: "joão", Limit: 1}, want...)
 	})
 
 	It("keeps an internal event from its tenant and its tenant's endpoints", func() {
@@ -191,31 +192,31 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		r.answer(acme, secret.DeliveryIDs[0], 500, 500)
 		p.Targets = nil
 		r.publish(p)
-		for _, q := range []store.EventQuery{{}, {Tag: "t"}, {Text: "{}"}, {EndpointID: acme.ID}} {
+		for _, q := range []history.EventQuery{{}, {Tag: "t"}, {Text: "{}"}, {EndpointID: acme.ID}} {
 			Expect(r.find(q)).To(ContainElement(secret.EventID))
 			q.Scope = tenant
 			r.finds(q)
 		}
-		Expect(r.Event(ctx, shop, secret.EventID)).To(HaveField("Internal", true))
-		Expect(r.Event(ctx, tenant, secret.EventID)).Error().To(refusal(webhook.NotFound))
-		Expect(r.DeliveryIDs(ctx, tenant, secret.EventID, nil)).Error().To(refusal(webhook.NotFound))
-		Expect(r.Delivery(ctx, tenant, secret.DeliveryIDs[0])).Error().To(refusal(webhook.NotFound))
-		Expect(r.list(store.DeliveryQuery{Scope: tenant})).To(BeEmpty())
-		Expect(r.Redeliver(ctx, shop, secret.DeliveryIDs[0], acme.EndpointLifecycle)).Error().To(refusal(webhook.Conflict))
+		Expect(r.History.Event(ctx, shop, secret.EventID)).To(HaveField("Internal", true))
+		Expect(r.History.Event(ctx, tenant, secret.EventID)).Error().To(refusal(webhook.NotFound))
+		Expect(r.History.DeliveryIDs(ctx, tenant, secret.EventID, nil)).Error().To(refusal(webhook.NotFound))
+		Expect(r.History.Delivery(ctx, tenant, secret.DeliveryIDs[0])).Error().To(refusal(webhook.NotFound))
+		Expect(r.list(history.DeliveryQuery{Scope: tenant})).To(BeEmpty())
+		Expect(r.Copier.Redeliver(ctx, shop, secret.DeliveryIDs[0], acme.EndpointLifecycle)).Error().To(refusal(webhook.Conflict))
 		for _, missed := range []bool{false, true} {
-			created, _, err := r.Recover(ctx, store.Recovery{Endpoint: acme, IncludeMissed: missed, Limit: 10})
+			created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: acme, IncludeMissed: missed, Limit: 10})
 			Expect(created, err).To(BeZero())
 		}
 		own := event("a", crm)
 		own.Internal = true
-		Expect(r.Redeliver(ctx, shop, r.publish(own).DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+		Expect(r.Copier.Redeliver(ctx, shop, r.publish(own).DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 	})
 
 	It("stores each URL once, until retention or erasure has taken its attempts", func() {
 		first := r.deliver(acme)
 		r.answer(acme, first, 500)
 		acme.URL = "https://user:hunter2@acme.example.com/new"
-		Expect(r.Record(ctx, r.outcome(acme, first, 2, 200))).To(Succeed())
+		Expect(r.Queue.Record(ctx, r.outcome(acme, first, 2, 200))).To(Succeed())
 		r.clock.Step(time.Hour)
 		// So many let PostgreSQL's writer become optimistic.
 		var last string
@@ -242,7 +243,7 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		again := r.deliver(acme)
 		r.answer(acme, again, 200)
 		Expect(r.urls(again)).To(Equal([]string{acme.URL}))
-		Expect(r.EraseNamespace(ctx, "shop")).To(Equal(2))
+		Expect(r.Eraser.EraseNamespace(ctx, "shop")).To(Equal(2))
 		Expect(r.count("urls")).To(BeZero())
 	})
 
@@ -257,13 +258,13 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 			woken := make(chan bool, 1)
 			go func() {
 				defer GinkgoRecover()
-				ok, err := r.AwaitEvent(waiting, scope, cursor)
+				ok, err := r.History.AwaitEvent(waiting, scope, cursor)
 				Expect(err).NotTo(HaveOccurred())
 				woken <- ok
 			}()
 			return woken
 		}
-		_, cursor := r.feed(store.CursorNow, 1)
+		_, cursor := r.feed(history.CursorNow, 1)
 		all, own, other := await(shop, cursor), await(tenant, cursor), await(webhook.Scope{Namespace: "shop", Tenant: "globex"}, cursor)
 		publisher.deliver(crm)
 		Eventually(all).Should(Receive(BeTrue()))
@@ -272,7 +273,7 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		Eventually(own).Should(Receive(BeTrue()))
 		Eventually(await(tenant, cursor)).Should(Receive(BeTrue()))
 
-		seen, cursor := r.feed(store.CursorNow, 1)
+		seen, cursor := r.feed(history.CursorNow, 1)
 		Expect(seen).To(BeEmpty())
 		Consistently(await(shop, cursor)).ShouldNot(Receive())
 		stop()

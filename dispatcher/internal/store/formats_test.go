@@ -14,7 +14,10 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/ledger"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/sqlite"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -26,26 +29,26 @@ type contents struct {
 	Deliveries []webhook.Delivery
 	Attempts   map[string][]webhook.Attempt
 	Endpoints  map[string]webhook.EndpointState
-	Waiting    map[string][]store.Ticket
+	Waiting    map[string][]queue.Ticket
 	// Cursor is the end of the shop's feed.
 	Cursor string
 }
 
 func (r *replica) contents() contents {
 	GinkgoHelper()
-	events, err := r.Events(ctx, store.EventQuery{Limit: 10_000})
+	events, err := r.History.Events(ctx, history.EventQuery{Limit: 10_000})
 	Expect(err).NotTo(HaveOccurred())
-	deliveries, err := r.Deliveries(ctx, store.DeliveryQuery{Limit: 10_000})
+	deliveries, err := r.History.Deliveries(ctx, history.DeliveryQuery{Limit: 10_000})
 	Expect(err).NotTo(HaveOccurred())
 	c := contents{
 		Events: events.Items, Deliveries: deliveries.Items, Attempts: map[string][]webhook.Attempt{},
-		Endpoints: map[string]webhook.EndpointState{}, Waiting: map[string][]store.Ticket{},
+		Endpoints: map[string]webhook.EndpointState{}, Waiting: map[string][]queue.Ticket{},
 	}
 	for _, d := range c.Deliveries {
-		_, c.Attempts[d.ID], err = r.Delivery(ctx, webhook.Scope{Namespace: d.Namespace}, d.ID)
+		_, c.Attempts[d.ID], err = r.History.Delivery(ctx, webhook.Scope{Namespace: d.Namespace}, d.ID)
 		Expect(err).NotTo(HaveOccurred())
 		c.Endpoints[d.EndpointID] = r.state(&webhook.Endpoint{EndpointLifecycle: webhook.EndpointLifecycle{ID: d.EndpointID}})
-		c.Waiting[d.EndpointID], err = r.Waiting(ctx, d.EndpointID, store.InOrder, 0, 10_000)
+		c.Waiting[d.EndpointID], err = r.Queue.Waiting(ctx, d.EndpointID, queue.InOrder, 0, 10_000)
 		Expect(err).NotTo(HaveOccurred())
 	}
 	_, c.Cursor = r.feed("", 100)
@@ -55,46 +58,46 @@ func (r *replica) contents() contents {
 // populate gives a store one of everything.
 func (r *replica) populate() {
 	GinkgoHelper()
-	crm, acme := endpoint("crm"), endpoint("acme")
+	crm, acme := newEndpoint("crm"), newEndpoint("acme")
 	acme.Tenant, crm.URL = "açme", "https://crm.example.com/old"
 	r.answer(crm, r.publish(keyed("first", firstPayload, crm)).DeliveryIDs[0], 500, 200)
 	crm.URL = "https://crm.example.com/new"
 	exhausted := r.publish(tagged(event("messages", crm), "order:81723", "são paulo")).DeliveryIDs[0]
 	r.answer(crm, exhausted, 503, 500)
 	r.clock.Step(time.Minute)
-	Expect(r.Redeliver(ctx, shop, exhausted, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+	Expect(r.Copier.Redeliver(ctx, shop, exhausted, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 	r.answer(crm, r.deliver(crm), 429)
-	Expect(r.RollUp(ctx)).To(Succeed())
+	Expect(r.Meter.RollUp(ctx)).To(Succeed())
 	r.deliver(acme)
 	r.disable(acme)
-	Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
+	Expect(r.Queue.Sweep(ctx)).Error().NotTo(HaveOccurred())
 	r.reactivate(acme)
-	created, _, err := r.Recover(ctx, store.Recovery{Endpoint: acme, Limit: 1})
+	created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: acme, Limit: 1})
 	Expect(created, err).To(Equal(1))
 	unmatched := event("unmatched")
 	unmatched.Internal = true
-	Expect(r.Publish(ctx, "bank", []webhook.Publication{unmatched})).To(HaveLen(1))
+	Expect(r.Publisher.Publish(ctx, "bank", []webhook.Publication{unmatched})).To(HaveLen(1))
 }
 
 // fixtureIdentity is the shop's, from format 3 on.
 const fixtureIdentity = "THEIDENTITYOFTHEFIXTURE"
 
-var internalField = store.FieldKey{Namespace: "shop", Field: "fraud.flagged"}
+var internalField = history.FieldKey{Namespace: "shop", Field: "fraud.flagged"}
 
 // populateFormat3 adds the records that contents does not show.
 func (r *replica) populateFormat3() {
 	GinkgoHelper()
 	r.bind("uid", fixtureIdentity)
 	r.suspend("globex", true)
-	record := store.FieldRecord{FieldKey: internalField, Internal: true, TypeUID: "uid", TypeCreatedAt: start, TypeGeneration: 1}
-	Expect(r.Fields().Save(ctx, "shop", []store.FieldRecord{record})).To(Succeed())
+	record := history.FieldRecord{FieldKey: internalField, Internal: true, TypeUID: "uid", TypeCreatedAt: start, TypeGeneration: 1}
+	Expect(r.FieldRecords.Save(ctx, "shop", []history.FieldRecord{record})).To(Succeed())
 }
 
 func (r *replica) showsFormat3() {
 	GinkgoHelper()
-	Expect(r.Identities().Check(ctx, "shop", store.Evidence{UID: "uid"})).To(HaveField("Identity", fixtureIdentity))
+	Expect(r.Namespaces.Check(ctx, "shop", ledger.Evidence{UID: "uid"})).To(HaveField("Identity", fixtureIdentity))
 	Expect(r.offer()).To(HaveKeyWithValue(int64(0), ConsistOf(HaveField("Subject", "globex"))))
-	Expect(r.Fields().Read(ctx, nil)).To(HaveField("Records", HaveKeyWithValue(internalField, HaveField("Internal", true))))
+	Expect(r.FieldRecords.Read(ctx, nil)).To(HaveField("Records", HaveKeyWithValue(internalField, HaveField("Internal", true))))
 }
 
 func tagged(p webhook.Publication, tags ...string) webhook.Publication {
@@ -154,7 +157,7 @@ var _ = backends.Describe("Every released format", func(empty func() string) {
 				r.showsFormat3()
 			}
 			Expect(r.publish(keyed("first", firstPayload)).Repeated).To(BeTrue())
-			Expect(r.Orphans(ctx)).To(HaveLen(2))
+			Expect(r.Queue.Orphans(ctx)).To(HaveLen(2))
 			next := r.publish(event("next"))
 			seen, _ := r.feed(want.Cursor, 10)
 			Expect(seen).To(ConsistOf(next.EventID))

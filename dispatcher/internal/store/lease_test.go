@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -19,7 +19,7 @@ var _ = backends.Describe("A lease", func(empty func() string) {
 	var r *replica
 	var crm *webhook.Endpoint
 	BeforeEach(func() {
-		address, crm = empty(), endpoint("crm")
+		address, crm = empty(), newEndpoint("crm")
 		r = open(address)
 	})
 
@@ -28,28 +28,28 @@ var _ = backends.Describe("A lease", func(empty func() string) {
 		first := r.grant(crm)
 		Expect(first.Backlog).To(BeFalse())
 		r.answer(crm, id, 500)
-		Expect(r.Release(ctx, first.Lease, crm.EndpointLifecycle, "")).To(Succeed())
-		Expect(r.Due(ctx, start.Add(59*time.Second))).To(BeEmpty())
-		Expect(r.Due(ctx, start.Add(61*time.Second))).To(ConsistOf(crm.EndpointLifecycle))
+		Expect(r.Queue.Release(ctx, first.Lease, crm.EndpointLifecycle, "")).To(Succeed())
+		Expect(r.Queue.Due(ctx, start.Add(59*time.Second))).To(BeEmpty())
+		Expect(r.Queue.Due(ctx, start.Add(61*time.Second))).To(ConsistOf(crm.EndpointLifecycle))
 
 		stale := r.outcome(crm, id, 2, 200)
 		r.deliver(crm)
 		Expect(r.grant(crm)).To(And(HaveField("Backlog", true), HaveField("Lease.Token", BeNumerically(">", first.Lease.Token))))
-		Expect(r.Record(ctx, stale)).To(refusal(webhook.Conflict))
+		Expect(r.Queue.Record(ctx, stale)).To(refusal(webhook.Conflict))
 	})
 
 	It("passes to the next process after a restart, with what was waiting", func() {
 		r.answer(crm, r.deliver(crm), 500)
 		r.deliver(crm)
-		Expect(r.Orphans(ctx)).To(BeEmpty())
+		Expect(r.Queue.Orphans(ctx)).To(BeEmpty())
 		Expect(r.close()).To(Succeed())
 
 		next := open(address)
-		Expect(next.Orphans(ctx)).To(ConsistOf(crm.EndpointLifecycle))
-		Expect(next.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
+		Expect(next.Queue.Orphans(ctx)).To(ConsistOf(crm.EndpointLifecycle))
+		Expect(next.Queue.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(next.grant(crm)).To(And(HaveField("Backlog", true), HaveField("State.FailureCount", 1)))
-		Expect(next.Waiting(ctx, crm.ID, store.Retries, 0, 10)).To(HaveLen(1))
-		Expect(next.Waiting(ctx, crm.ID, store.InOrder, 0, 10)).To(HaveExactElements(HaveField("DueAt", Not(BeZero())), HaveField("DueAt", BeZero())))
+		Expect(next.Queue.Waiting(ctx, crm.ID, queue.Retries, 0, 10)).To(HaveLen(1))
+		Expect(next.Queue.Waiting(ctx, crm.ID, queue.InOrder, 0, 10)).To(HaveExactElements(HaveField("DueAt", Not(BeZero())), HaveField("DueAt", BeZero())))
 	})
 })
 
@@ -60,15 +60,15 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		address, replicas := backends.Postgres(), make([]*replica, 3)
 		// They migrate the empty database at the same time.
 		together(len(replicas), func(i int) { replicas[i] = open(address) })
-		a, b, crm = replicas[0], replicas[1], endpoint("crm")
+		a, b, crm = replicas[0], replicas[1], newEndpoint("crm")
 	})
 
 	It("hand an idle holder what others publish, in order and with the payloads", func() {
 		a.deliver(crm)
 		first, second := b.deliver(crm), b.deliver(crm)
 		Eventually(a.job).WithArguments(second).Should(HaveField("Payload", BeEquivalentTo(`{}`)))
-		Expect(a.Jobs(ctx, []int64{a.job(first).Position})).To(ConsistOf(a.job(first)))
-		Expect(b.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
+		Expect(a.Queue.Jobs(ctx, []int64{a.job(first).Position})).To(ConsistOf(a.job(first)))
+		Expect(b.Queue.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(b.grant(crm)).To(BeZero())
 		Expect(a.grant(crm).Backlog).To(BeFalse())
 	})
@@ -77,13 +77,13 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		id := a.deliver(crm)
 		large := event("large", crm)
 		large.Payload = make([]byte, 1<<20)
-		for _, add := range []func(){func() { b.publish(large) }, func() { Expect(b.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred()) }} {
+		for _, add := range []func(){func() { b.publish(large) }, func() { Expect(b.Copier.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred()) }} {
 			a.deliver(crm)
 			Expect(a.grant(crm).Backlog).To(BeFalse())
 			add()
 			Eventually(a.grant).WithArguments(crm).Should(HaveField("Backlog", true))
 		}
-		Expect(a.Waiting(ctx, crm.ID, store.Live, 0, 10)).To(HaveLen(5))
+		Expect(a.Queue.Waiting(ctx, crm.ID, queue.Live, 0, 10)).To(HaveLen(5))
 	})
 
 	It("record nothing for a success in flight whose event another has erased", func() {
@@ -96,15 +96,15 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 	It("wake the holder of an endpoint that another has disabled", func() {
 		a.deliver(crm)
 		b.disable(crm)
-		Expect(a.Due(ctx, start)).To(HaveLen(1))
-		Expect(b.Due(ctx, start)).To(BeEmpty())
+		Expect(a.Queue.Due(ctx, start)).To(HaveLen(1))
+		Expect(b.Queue.Due(ctx, start)).To(BeEmpty())
 	})
 
 	It("hand a lease over, and refuse the old holder's write", func() {
 		stale := a.outcome(crm, a.deliver(crm), 1, 200)
-		Expect(a.Release(ctx, stale.Lease, crm.EndpointLifecycle, b.Cluster().Session().ID())).To(Succeed())
-		Expect(b.Due(ctx, start)).To(ConsistOf(crm.EndpointLifecycle))
-		Expect(a.Record(ctx, stale)).To(refusal(webhook.Conflict))
+		Expect(a.Queue.Release(ctx, stale.Lease, crm.EndpointLifecycle, b.Queue.Cluster().Session().ID())).To(Succeed())
+		Expect(b.Queue.Due(ctx, start)).To(ConsistOf(crm.EndpointLifecycle))
+		Expect(a.Queue.Record(ctx, stale)).To(refusal(webhook.Conflict))
 	})
 
 	It("take over from a session that has lapsed, which its owner then notices", func() {
@@ -112,12 +112,12 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		Expect(b.db.Write(ctx, func(tx database.Tx) error {
 			return tx.Send(ctx, database.Statement{SQL: `UPDATE replicas SET expires_at = now() WHERE id = $1`, Args: database.Row{stale.Lease.Session.ID()}})
 		})).To(Succeed())
-		Expect(b.Orphans(ctx)).To(ConsistOf(crm.EndpointLifecycle))
-		Expect(b.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
+		Expect(b.Queue.Orphans(ctx)).To(ConsistOf(crm.EndpointLifecycle))
+		Expect(b.Queue.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(b.grant(crm).Backlog).To(BeTrue())
-		Expect(a.Record(ctx, stale)).To(refusal(webhook.Conflict))
+		Expect(a.Queue.Record(ctx, stale)).To(refusal(webhook.Conflict))
 		Eventually(stale.Lease.Session.Context().Done()).Should(BeClosed())
-		Eventually(func() bool { return a.Cluster().Session().Alive() }).Should(BeTrue())
+		Eventually(func() bool { return a.Queue.Cluster().Session().Alive() }).Should(BeTrue())
 	})
 
 	It("share idempotency keys, and show a polling reader every event exactly once", func() {
@@ -145,17 +145,17 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 	})
 
 	It("expire 100,000 rows together while events arrive, and keep what is pending", func() {
-		gone := endpoint("gone")
+		gone := newEndpoint("gone")
 		a.disable(gone)
 		for range 25 {
 			a.publishMany(2000, event("old", gone))
-			Expect(a.CatchUp(ctx)).To(Succeed())
+			Expect(a.Expander.CatchUp(ctx)).To(Succeed())
 		}
 		needed := a.deliver(crm)
 		a.answer(crm, needed, 200)
 		a.clock.Step(time.Hour)
 		b.clock.Step(time.Hour)
-		pending, err := b.Redeliver(ctx, shop, needed, crm.EndpointLifecycle)
+		pending, err := b.Copier.Redeliver(ctx, shop, needed, crm.EndpointLifecycle)
 		Expect(err).NotTo(HaveOccurred())
 
 		var retaining, arrived atomic.Int64
@@ -173,7 +173,7 @@ var _ = Describe("Replicas on PostgreSQL", func() {
 		})
 		Expect(arrived.Load()).To(BeNumerically(">", 50), "publishes go between the batches")
 		Expect(a.count("entries WHERE event = 0")).To(BeEquivalentTo(arrived.Load() + 1))
-		Expect(a.Event(ctx, shop, pending.EventID)).To(HaveField("Field", "messages"))
+		Expect(a.History.Event(ctx, shop, pending.EventID)).To(HaveField("Field", "messages"))
 		Expect(a.delivery(pending.ID).Status).To(Equal(webhook.Pending))
 	})
 })

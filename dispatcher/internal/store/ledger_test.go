@@ -9,17 +9,18 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // offer returns the shop's ledger as Kubernetes would have it.
 func (r *replica) offer() map[int64][]webhook.LedgerEntry {
 	GinkgoHelper()
-	numbers, err := r.Ledger().Pages(ctx, "shop", false)
+	numbers, err := r.Ledgers.Pages(ctx, "shop", false)
 	Expect(err).NotTo(HaveOccurred())
 	pages := map[int64][]webhook.LedgerEntry{}
 	for _, number := range numbers {
-		pages[number], err = r.Ledger().Offer(ctx, "shop", number)
+		pages[number], err = r.Ledgers.Offer(ctx, "shop", number)
 		Expect(err).NotTo(HaveOccurred())
 	}
 	return pages
@@ -28,7 +29,7 @@ func (r *replica) offer() map[int64][]webhook.LedgerEntry {
 func (r *replica) repeat(pages map[int64][]webhook.LedgerEntry) (total int) {
 	GinkgoHelper()
 	for number, entries := range pages {
-		count, err := r.Ledger().Repeat(ctx, "shop", number, entries)
+		count, err := r.Ledgers.Repeat(ctx, "shop", number, entries)
 		Expect(err).NotTo(HaveOccurred())
 		total += count
 	}
@@ -37,7 +38,7 @@ func (r *replica) repeat(pages map[int64][]webhook.LedgerEntry) (total int) {
 
 func (r *replica) suspend(tenant string, suspended bool) {
 	GinkgoHelper()
-	Expect(r.ChangeTenant(ctx, webhook.Scope{Namespace: "shop", Tenant: tenant}, store.TenantChange{Suspended: &suspended})).Error().NotTo(HaveOccurred())
+	Expect(r.Tenancy.ChangeTenant(ctx, webhook.Scope{Namespace: "shop", Tenant: tenant}, tenancy.TenantChange{Suspended: &suspended})).Error().NotTo(HaveOccurred())
 }
 
 func (r *replica) publishFor(tenant, payload string) string {
@@ -66,10 +67,10 @@ var _ = backends.Describe("The ledger", func(empty func() string) {
 		Expect(restored.repeat(before)).To(BeZero())
 		Expect(restored.tokenOf(text)).Error().NotTo(HaveOccurred())
 
-		Expect(live.RevokeToken(ctx, acmeOfShop, token.ID)).Error().NotTo(HaveOccurred())
+		Expect(live.Tenancy.RevokeToken(ctx, acmeOfShop, token.ID)).Error().NotTo(HaveOccurred())
 		Expect(live.EraseEvent(ctx, "shop", erased)).To(Succeed())
 		Expect(live.EraseTenant(ctx, "shop", "acme")).To(Equal(1))
-		Expect(live.BeginOffboarding(ctx, webhook.Scope{Namespace: "shop", Tenant: "globex"}, "key:k", 0)).Error().NotTo(HaveOccurred())
+		Expect(live.Eraser.BeginOffboarding(ctx, webhook.Scope{Namespace: "shop", Tenant: "globex"}, "key:k", 0)).Error().NotTo(HaveOccurred())
 		live.suspend("resumed", false)
 		pages := live.offer()
 		Expect(live.repeat(pages) + live.repeat(before)).To(BeZero())
@@ -79,7 +80,7 @@ var _ = backends.Describe("The ledger", func(empty func() string) {
 		Expect(restored.repeat(pages)).To(Equal(6))
 		Expect(restored.tokenOf(text)).Error().To(refusal(webhook.NotFound))
 		Expect(restored.payloadsIn("shop")).To(ConsistOf(`"initech"`, `"since"`))
-		Expect(restored.Suspensions(ctx, nil)).To(HaveField("Tenants", Equal(map[webhook.Scope]bool{{Namespace: "shop", Tenant: "globex"}: true})))
+		Expect(restored.Tenancy.Suspensions(ctx, nil)).To(HaveField("Tenants", Equal(map[webhook.Scope]bool{{Namespace: "shop", Tenant: "globex"}: true})))
 
 		_, text = restored.issue(acmeOfShop, time.Hour)
 		Expect(restored.repeat(pages) + restored.repeat(before)).To(BeZero())
@@ -91,16 +92,16 @@ var _ = backends.Describe("The ledger", func(empty func() string) {
 		revoked, text := live.issue(acmeOfShop, time.Hour)
 		other, _ := live.issue(acmeOfShop, time.Hour)
 		restored := backup()
-		Expect(live.RevokeToken(ctx, acmeOfShop, revoked.ID)).Error().NotTo(HaveOccurred())
+		Expect(live.Tenancy.RevokeToken(ctx, acmeOfShop, revoked.ID)).Error().NotTo(HaveOccurred())
 		live.suspend("acme", true)
 		live.suspend("acme", false)
 
 		restored.clock.Step(time.Minute)
-		Expect(restored.RevokeToken(ctx, acmeOfShop, other.ID)).Error().NotTo(HaveOccurred())
+		Expect(restored.Tenancy.RevokeToken(ctx, acmeOfShop, other.ID)).Error().NotTo(HaveOccurred())
 		restored.suspend("acme", true)
 		Expect(restored.repeat(live.offer())).To(Equal(2))
 		Expect(restored.tokenOf(text)).Error().To(refusal(webhook.NotFound))
-		Expect(restored.Tenant(ctx, acmeOfShop)).To(HaveField("Suspended", true))
+		Expect(restored.Tenancy.Tenant(ctx, acmeOfShop)).To(HaveField("Suspended", true))
 	})
 
 	It("keeps its pages small, and drops an erased event once retention has passed it", func() {
@@ -110,12 +111,12 @@ var _ = backends.Describe("The ledger", func(empty func() string) {
 		together(205, func(i int) { r.suspend(fmt.Sprint("tenant-", i), true) })
 		Expect(r.offer()).To(And(HaveLen(2), HaveKeyWithValue(int64(0), HaveLen(200)), HaveKeyWithValue(int64(1), HaveLen(6))))
 		r.suspend("tenant-0", false)
-		Expect(r.Ledger().Pages(ctx, "shop", true)).To(HaveLen(1))
+		Expect(r.Ledgers.Pages(ctx, "shop", true)).To(HaveLen(1))
 
 		r.clock.Step(time.Hour)
 		r.retain(r.clock.Now())
 		Expect(r.offer()[0]).To(And(HaveLen(199), HaveEach(HaveField("Kind", webhook.Suspension))))
-		Expect(r.Ledger().Prune(ctx, "shop", 0)).To(Succeed())
+		Expect(r.Ledgers.Prune(ctx, "shop", 0)).To(Succeed())
 		Expect(r.count("ledger")).To(Equal(205))
 	})
 })

@@ -10,7 +10,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -62,7 +63,7 @@ func (m *model) publishOne() {
 func (m *model) waiting(ep *webhook.Endpoint) []webhook.Job {
 	var jobs []webhook.Job
 	for after := int64(0); ; {
-		tickets, err := m.Waiting(ctx, ep.ID, store.InOrder, after, 7)
+		tickets, err := m.Queue.Waiting(ctx, ep.ID, queue.InOrder, after, 7)
 		Expect(err).NotTo(HaveOccurred())
 		if len(tickets) == 0 {
 			return jobs
@@ -71,7 +72,7 @@ func (m *model) waiting(ep *webhook.Endpoint) []webhook.Job {
 		for _, ticket := range tickets {
 			positions, after = append(positions, ticket.Position), ticket.Position
 		}
-		more, err := m.Jobs(ctx, positions)
+		more, err := m.Queue.Jobs(ctx, positions)
 		Expect(more, err).To(HaveLen(len(positions)))
 		slices.SortFunc(more, func(a, b webhook.Job) int { return cmp.Compare(a.Position, b.Position) })
 		jobs = append(jobs, more...)
@@ -85,7 +86,7 @@ func (m *model) answerSome() {
 	ep.URL = pick(m, "https://a.example.com", "https://b.example.com")
 	jobs := m.waiting(ep)
 	Expect(jobs).To(HaveLen(len(want)))
-	Expect(m.EndpointBacklog(ctx, ep.ID)).To(HaveField("Count", BeEquivalentTo(len(want))))
+	Expect(m.Endpoints.EndpointBacklog(ctx, ep.ID)).To(HaveField("Count", BeEquivalentTo(len(want))))
 	for i, d := range want {
 		Expect(jobs[i]).To(And(HaveField("DeliveryID", d.id), HaveField("Attempt", d.attempts+1)))
 		status := pick(m, 0, 0, 0, 200, 500, 500)
@@ -95,7 +96,7 @@ func (m *model) answerSome() {
 		d.attempts, d.urls = d.attempts+1, append(d.urls, ep.URL)
 		o := m.outcome(ep, d.id, d.attempts, status)
 		o.Job = jobs[i]
-		if Expect(m.Record(ctx, o)).To(Succeed()); status == 200 {
+		if Expect(m.Queue.Record(ctx, o)).To(Succeed()); status == 200 {
 			d.status = webhook.Succeeded
 		} else if o.RetryAt.IsZero() {
 			d.status = webhook.Failed
@@ -105,7 +106,7 @@ func (m *model) answerSome() {
 
 func (m *model) redeliverOne() {
 	d := *pick(m, m.deliveries...)
-	copied, err := m.Redeliver(ctx, shop, d.id, d.endpoint.EndpointLifecycle)
+	copied, err := m.Copier.Redeliver(ctx, shop, d.id, d.endpoint.EndpointLifecycle)
 	Expect(err).NotTo(HaveOccurred())
 	d.id, d.status, d.attempts, d.urls = copied.ID, webhook.Pending, 0, nil
 	m.deliveries = append(m.deliveries, &d)
@@ -121,7 +122,7 @@ func (m *model) eraseOne() {
 func matches(filter, value string) bool { return filter == "" || filter == value }
 
 func (m *model) checkLists() {
-	q := store.DeliveryQuery{
+	q := history.DeliveryQuery{
 		Status: pick(m, "", webhook.Pending, webhook.Succeeded, webhook.Failed), Field: pick(m, "", "", "b"), Tenant: pick(m, "", "", "acme"),
 		EndpointID: pick(m, "", pick(m, m.endpoints...).ID), Limit: pick(m, 3, 20),
 	}
@@ -140,7 +141,7 @@ func (m *model) checkLists() {
 
 // checkEvents takes up to three filters from one event, so that most queries find something.
 func (m *model) checkEvents() {
-	like, q := pick(m, m.events...), store.EventQuery{Scope: shop, Limit: pick(m, 3, 20), Ascending: pick(m, true, false)}
+	like, q := pick(m, m.events...), history.EventQuery{Scope: shop, Limit: pick(m, 3, 20), Ascending: pick(m, true, false)}
 	for range m.random.IntN(4) {
 		pick(m,
 			func() { q.Field = like.Field },
@@ -168,11 +169,11 @@ var _ = backends.Describe("Any run of operations", func(empty func() string) {
 	It("leaves lists and queues as a plain model has them, wherever the marks stand", func() {
 		m := &model{replica: open(empty()), random: rand.New(rand.NewPCG(1, 2))}
 		for i, tenant := range []string{"", "", "acme", "acme", "acme", "globex"} {
-			ep := endpoint(fmt.Sprint(i))
+			ep := newEndpoint(fmt.Sprint(i))
 			ep.Tenant, ep.Policy.AfterFailures = tenant, 0
 			m.endpoints = append(m.endpoints, ep)
 		}
-		expand := func() { Expect(m.CatchUp(ctx)).To(Succeed()) }
+		expand := func() { Expect(m.Expander.CatchUp(ctx)).To(Succeed()) }
 		index := func() { Expect(m.IndexAll(ctx, "shop")).To(Succeed()) }
 		for range 10 {
 			m.publishOne()

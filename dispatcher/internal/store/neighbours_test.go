@@ -11,7 +11,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -58,7 +60,7 @@ var _ = backends.Describe("Beside a heavy tenant", func(empty func() string) {
 	bystander := webhook.Scope{Namespace: "shop", Tenant: "light"}
 	BeforeEach(func() {
 		db = &watchedReads{Database: storetest.Open(empty())}
-		r, heavy, light = over(db), endpoint("heavy"), endpoint("light")
+		r, heavy, light = over(db), newEndpoint("heavy"), newEndpoint("light")
 		heavy.Tenant, light.Tenant = "heavy", "light"
 		r.answer(light, r.deliver(light), 500, 500)
 		r.deliver(light)
@@ -69,7 +71,7 @@ var _ = backends.Describe("Beside a heavy tenant", func(empty func() string) {
 		r.publishMany(500, event("messages", heavy))
 		Expect(r.IndexAll(ctx, "shop")).To(Succeed())
 		for _, status := range []webhook.Status{"", webhook.Pending, webhook.Succeeded, webhook.Failed} {
-			for _, q := range []store.DeliveryQuery{{}, {Field: "messages"}, {EndpointID: heavy.ID}, {Unresolved: true}, {Period: store.Period{Since: start}}} {
+			for _, q := range []history.DeliveryQuery{{}, {Field: "messages"}, {EndpointID: heavy.ID}, {Unresolved: true}, {Period: store.Period{Since: start}}} {
 				db.rows.Store(0)
 				q.Scope, q.Status = bystander, status
 				Expect(r.list(q)).NotTo(ContainElement(HaveField("Tenant", "heavy")))
@@ -83,23 +85,23 @@ var _ = backends.Describe("Beside a heavy tenant", func(empty func() string) {
 		defer cancel()
 		for range 12 {
 			go func() {
-				_, _ = r.Deliveries(stuck, store.DeliveryQuery{Scope: webhook.Scope{Namespace: "shop", Tenant: "heavy"}, Limit: 1})
+				_, _ = r.History.Deliveries(stuck, history.DeliveryQuery{Scope: webhook.Scope{Namespace: "shop", Tenant: "heavy"}, Limit: 1})
 			}()
 		}
 		Eventually(db.stuck.Load).Should(BeEquivalentTo(database.UserConnections - 2))
-		Expect(r.list(store.DeliveryQuery{Scope: bystander})).To(HaveLen(2))
-		Expect(r.Waiting(ctx, light.ID, store.Live, 0, 10)).To(HaveLen(1))
+		Expect(r.list(history.DeliveryQuery{Scope: bystander})).To(HaveLen(2))
+		Expect(r.Queue.Waiting(ctx, light.ID, queue.Live, 0, 10)).To(HaveLen(1))
 	})
 
 	It("its fan-out commits one row for each event, can be read at once, and is queued afterwards", func() {
 		var endpoints []*webhook.Endpoint
 		for i := range 100 {
-			endpoints = append(endpoints, endpoint(fmt.Sprint(i)))
+			endpoints = append(endpoints, newEndpoint(fmt.Sprint(i)))
 			endpoints[i].Tenant = "heavy"
 		}
 		receipts := r.publishMany(25, event("messages", endpoints...))
 		Expect(r.count("entries WHERE tenant = 'heavy'")).To(Equal(25))
-		pending := store.DeliveryQuery{Tenant: "heavy", Status: webhook.Pending}
+		pending := history.DeliveryQuery{Tenant: "heavy", Status: webhook.Pending}
 		Expect(r.delivery(receipts[24].DeliveryIDs[99]).EndpointName).To(Equal("99"))
 		listed := ids(r.list(pending))
 		Expect(listed).To(HaveLen(2500))
@@ -111,16 +113,16 @@ var _ = backends.Describe("Beside a heavy tenant", func(empty func() string) {
 var _ = backends.Describe("A delivery that gets its pending row while the backlog is counted", func(empty func() string) {
 	It("counts once, whichever read that precedes", func() {
 		db := &watchedReads{Database: storetest.Open(empty())}
-		r, crm := over(db), endpoint("crm")
+		r, crm := over(db), newEndpoint("crm")
 		for n := int64(1); n <= 4; n++ {
 			r.deliver(crm)
 			var reads int64
 			db.before = func() {
 				if reads++; reads == n {
-					Expect(r.CatchUp(ctx)).To(Succeed())
+					Expect(r.Expander.CatchUp(ctx)).To(Succeed())
 				}
 			}
-			Expect(r.Backlogs(ctx)).To(Equal(map[string]store.Backlog{"shop": {Count: n, Oldest: start}}))
+			Expect(r.Endpoints.Backlogs(ctx)).To(Equal(map[string]queue.Backlog{"shop": {Count: n, Oldest: start}}))
 		}
 	})
 })

@@ -6,14 +6,16 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 	var r *replica
 	var crm *webhook.Endpoint
-	BeforeEach(func() { r, crm = open(empty()), endpoint("crm") })
+	BeforeEach(func() { r, crm = open(empty()), newEndpoint("crm") })
 	inactive := And(HaveField("Status", webhook.Failed), HaveField("Error", webhook.MessageInactive), HaveField("NextRetryAt", BeZero()))
 	failUntilDisabled := func() {
 		for range crm.Policy.AfterFailures {
@@ -25,15 +27,15 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 		id := r.deliver(crm)
 		first := r.outcome(crm, id, 1, 0)
 		first.Attempt.Error, first.Attempt.ResponseBody = "DNS: no such host", ""
-		Expect(r.Record(ctx, first)).To(Succeed())
+		Expect(r.Queue.Record(ctx, first)).To(Succeed())
 		Expect(r.delivery(id)).To(And(
 			HaveField("Status", webhook.Pending), HaveField("Error", "DNS: no such host"),
 			HaveField("NextRetryAt", start.Add(time.Minute+12*time.Millisecond))))
 		Expect(r.state(crm)).To(And(HaveField("FailureCount", 1), HaveField("LastFailure.Error", "DNS: no such host")))
 
 		second := r.outcome(crm, id, 2, 204)
-		Expect(r.Record(ctx, second)).To(Succeed())
-		d, attempts, err := r.Delivery(ctx, shop, id)
+		Expect(r.Queue.Record(ctx, second)).To(Succeed())
+		d, attempts, err := r.History.Delivery(ctx, shop, id)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(d).To(And(HaveField("Status", webhook.Succeeded), HaveField("Error", ""), HaveField("NextRetryAt", BeZero())))
 		Expect(attempts).To(Equal([]webhook.Attempt{first.Attempt, second.Attempt}))
@@ -55,15 +57,15 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 		together(len(receipts), func(i int) { r.answer(crm, receipts[i].DeliveryIDs[0], 500) })
 		Expect(r.state(crm)).To(And(HaveField("FailureCount", 5), HaveField("DisabledReason", webhook.TooManyFailures)))
 		Expect(r.notices).To(Equal([]string{webhook.FieldDegraded, webhook.FieldDisabled}))
-		Expect(r.Cutoffs()).To(Receive())
-		Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
-		Expect(r.list(store.DeliveryQuery{})).To(And(HaveLen(40), HaveEach(And(inactive, HaveField("Last.Number", 1)))))
+		Expect(r.Queue.Cutoffs()).To(Receive())
+		Expect(r.Queue.Sweep(ctx)).Error().NotTo(HaveOccurred())
+		Expect(r.list(history.DeliveryQuery{})).To(And(HaveLen(40), HaveEach(And(inactive, HaveField("Last.Number", 1)))))
 	})
 
 	It("lets an attempt in flight succeed after its delivery was swept", func() {
 		id := r.deliver(crm)
 		failUntilDisabled()
-		Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
+		Expect(r.Queue.Sweep(ctx)).Error().NotTo(HaveOccurred())
 		r.answer(crm, id, 200)
 		Expect(r.delivery(id)).To(And(HaveField("Status", webhook.Succeeded), HaveField("Error", "")))
 		Expect(r.state(crm).FailureCount).To(Equal(5))
@@ -80,17 +82,17 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 		r.disable(crm)
 		r.reactivate(crm)
 		fresh := r.deliver(crm)
-		Expect(r.Jobs(ctx, []int64{old})).To(BeEmpty())
-		Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
-		Expect(ids(r.list(store.DeliveryQuery{Status: webhook.Pending}))).To(ConsistOf(fresh))
-		Expect(r.list(store.DeliveryQuery{Status: webhook.Failed})).To(And(HaveLen(600), HaveEach(inactive)))
+		Expect(r.Queue.Jobs(ctx, []int64{old})).To(BeEmpty())
+		Expect(r.Queue.Sweep(ctx)).Error().NotTo(HaveOccurred())
+		Expect(ids(r.list(history.DeliveryQuery{Status: webhook.Pending}))).To(ConsistOf(fresh))
+		Expect(r.list(history.DeliveryQuery{Status: webhook.Failed})).To(And(HaveLen(600), HaveEach(inactive)))
 	})
 
 	It("does not count an attempt begun under an earlier activation", func() {
 		late := r.outcome(crm, r.deliver(crm), 1, 500)
 		failUntilDisabled()
 		r.reactivate(crm)
-		Expect(r.Record(ctx, late)).To(Succeed())
+		Expect(r.Queue.Record(ctx, late)).To(Succeed())
 		r.answer(crm, r.deliver(crm), 500)
 		Expect(r.state(crm)).To(And(HaveField("FailureCount", 1), HaveField("DisabledAt", BeZero())))
 	})
@@ -98,23 +100,23 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 	It("fails the waiting deliveries of a deleted endpoint, and keeps its history", func() {
 		done, waiting := r.deliver(crm), r.deliver(crm)
 		r.answer(crm, done, 200)
-		Expect(r.Overrule(ctx, r.state(crm), webhook.EndpointLifecycle{ID: crm.ID, Namespace: "shop", Deleted: true})).To(HaveField("Deleted", true))
-		Expect(r.Sweep(ctx)).Error().NotTo(HaveOccurred())
+		Expect(r.Endpoints.Overrule(ctx, r.state(crm), webhook.EndpointLifecycle{ID: crm.ID, Namespace: "shop", Deleted: true})).To(HaveField("Deleted", true))
+		Expect(r.Queue.Sweep(ctx)).Error().NotTo(HaveOccurred())
 		Expect(r.delivery(waiting).Error).To(Equal(webhook.MessageDeleted))
 		Expect(r.delivery(done).Status).To(Equal(webhook.Succeeded))
-		Expect(r.changedSince(&store.EndpointMark{})).To(BeEmpty())
+		Expect(r.changedSince(&queue.EndpointMark{})).To(BeEmpty())
 	})
 
 	It("reads every endpoint once, and then only those that have changed", func() {
-		quiet, elsewhere := endpoint("quiet"), endpoint("elsewhere")
+		quiet, elsewhere := newEndpoint("quiet"), newEndpoint("elsewhere")
 		elsewhere.Namespace = "bank"
 		r.deliver(quiet)
 		waiting := r.deliver(crm)
-		var mark store.EndpointMark
+		var mark queue.EndpointMark
 		Expect(r.changedSince(&mark)).To(ConsistOf("crm", "quiet"))
 		Expect(r.changedSince(&mark)).To(BeEmpty())
 		r.answer(crm, waiting, 500)
-		Expect(r.Observe(ctx, elsewhere.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+		Expect(r.Endpoints.Observe(ctx, elsewhere.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		Expect(r.changedSince(&mark)).To(ConsistOf("crm", "elsewhere"))
 		Expect(r.changedSince(&mark)).To(BeEmpty())
 	})
@@ -123,18 +125,18 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 		restored := crm.EndpointLifecycle
 		r.reactivate(crm)
 		found := r.state(crm)
-		Expect(r.Observe(ctx, restored)).To(HaveField("Activation", crm.Activation))
+		Expect(r.Endpoints.Observe(ctx, restored)).To(HaveField("Activation", crm.Activation))
 		r.reactivate(crm)
-		Expect(r.Overrule(ctx, found, restored)).To(HaveField("Activation", crm.Activation))
-		Expect(r.Overrule(ctx, r.state(crm), restored)).To(HaveField("Activation", start))
+		Expect(r.Endpoints.Overrule(ctx, found, restored)).To(HaveField("Activation", crm.Activation))
+		Expect(r.Endpoints.Overrule(ctx, r.state(crm), restored)).To(HaveField("Activation", start))
 	})
 
 	It("commits operational events with their cause, and raises none for their own failures", func() {
-		ops := endpoint("ops")
-		ops.Policy = webhook.Policy{AfterFailures: 1, WarnAfter: 1}
+		ops := newEndpoint("ops")
+		ops.Policy = endpoint.Policy{AfterFailures: 1, WarnAfter: 1}
 		r.subscriber = ops
 		r.answer(crm, r.deliver(crm), 500, 500)
-		told := r.list(store.DeliveryQuery{EndpointID: ops.ID})
+		told := r.list(history.DeliveryQuery{EndpointID: ops.ID})
 		Expect(told).To(ConsistOf(HaveField("Field", webhook.FieldExhausted)))
 		r.answer(ops, told[0].ID, 500)
 		Expect(r.state(ops).DisabledAt).NotTo(BeZero())
@@ -144,9 +146,9 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 	It("removes or fails a delivery that a postponed filter rejects", func() {
 		receipts := r.publishMany(2, event("messages", crm))
 		g := r.grant(crm)
-		Expect(r.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[0].Position, "")).To(Succeed())
-		Expect(r.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[1].Position, "no such key")).To(Succeed())
-		Expect(r.list(store.DeliveryQuery{})).To(ConsistOf(
+		Expect(r.Queue.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[0].Position, "")).To(Succeed())
+		Expect(r.Queue.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[1].Position, "no such key")).To(Succeed())
+		Expect(r.list(history.DeliveryQuery{})).To(ConsistOf(
 			And(HaveField("ID", receipts[1].DeliveryIDs[0]), HaveField("Status", webhook.Failed), HaveField("Error", "no such key"))))
 	})
 })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -41,23 +42,23 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	var crm *webhook.Endpoint
 	BeforeEach(func() {
 		db = &hooked{Database: storetest.Open(empty())}
-		r, crm = over(db), endpoint("crm")
+		r, crm = over(db), newEndpoint("crm")
 	})
 
 	It("keeps each payload byte for byte, for readers and for the sender", func() {
 		for _, payload := range []string{`{"z":1, "a":2}`, `{"n":9007199254740993}`, `{"s":"a&b<c"}`, `{"s":"\u0000"}`, "[1,\r\n\"é\"]"} {
 			receipt := r.publish(keyed("", payload, crm))
-			stored, err := r.Event(ctx, shop, receipt.EventID)
+			stored, err := r.History.Event(ctx, shop, receipt.EventID)
 			Expect(err).NotTo(HaveOccurred())
 			Expect(string(stored.Payload)).To(Equal(payload))
 			granted := r.grant(crm).Jobs
-			Expect(r.Jobs(ctx, []int64{granted[0].Position})).To(Equal(granted))
+			Expect(r.Queue.Jobs(ctx, []int64{granted[0].Position})).To(Equal(granted))
 			Expect(string(granted[0].Payload)).To(Equal(payload))
 		}
 	})
 
 	It("makes a delivery for each target, and keeps an event that has none", func() {
-		p := event("messages", crm, endpoint("erp"))
+		p := event("messages", crm, newEndpoint("erp"))
 		p.Targets[1].Error = "bad \x00 filter"
 		receipt := r.publish(p)
 		Expect(r.delivery(receipt.DeliveryIDs[0])).To(Equal(webhook.Delivery{
@@ -65,13 +66,13 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 			Field: "messages", Status: webhook.Pending, CreatedAt: start,
 		}))
 		Expect(r.delivery(receipt.DeliveryIDs[1])).To(And(HaveField("Status", webhook.Failed), HaveField("Error", "bad \uFFFD filter")))
-		Expect(r.Event(ctx, shop, r.publish(event("lonely")).EventID)).To(HaveField("Field", "lonely"))
+		Expect(r.History.Event(ctx, shop, r.publish(event("lonely")).EventID)).To(HaveField("Field", "lonely"))
 	})
 
 	It("answers a repeated key with the first event, also when the repeats race", func() {
 		receipts := make([]webhook.Receipt, 20)
 		together(len(receipts), func(i int) { receipts[i] = r.publish(keyed("k", `1`, crm)) })
-		Expect(r.Redeliver(ctx, shop, receipts[0].DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+		Expect(r.Copier.Redeliver(ctx, shop, receipts[0].DeliveryIDs[0], crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		again := r.publish(keyed("k", `1`, crm))
 		Expect(again.Repeated).To(BeTrue())
 		Expect(receipts).To(HaveEach(And(HaveField("EventID", again.EventID), HaveField("DeliveryIDs", again.DeliveryIDs), HaveField("CreatedAt", start))))
@@ -81,7 +82,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	It("scopes a key to namespace and tenant", func() {
 		r.publish(keyed("k", `1`))
 		other := keyed("k", `2`)
-		Expect(r.Publish(ctx, "bank", []webhook.Publication{other})).To(ConsistOf(HaveField("Repeated", false)))
+		Expect(r.Publisher.Publish(ctx, "bank", []webhook.Publication{other})).To(ConsistOf(HaveField("Repeated", false)))
 		other.Tenant = "acme"
 		Expect(r.publish(other).Repeated).To(BeFalse())
 	})
@@ -93,10 +94,10 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 				r.publish(event("fine"))
 				return
 			}
-			_, err := r.Publish(ctx, "shop", []webhook.Publication{event("innocent"), keyed("k", `2`)})
+			_, err := r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("innocent"), keyed("k", `2`)})
 			Expect(err).To(refusal(webhook.Conflict))
 		})
-		_, err := r.Publish(ctx, "shop", []webhook.Publication{keyed("new", `1`), keyed("new", `2`)})
+		_, err := r.Publisher.Publish(ctx, "shop", []webhook.Publication{keyed("new", `1`), keyed("new", `2`)})
 		Expect(err).To(refusal(webhook.Conflict))
 		Expect(r.count("entries WHERE event = 0")).To(Equal(11))
 	})
@@ -104,7 +105,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	It("acknowledges nothing that has not committed, and goes on afterwards", func() {
 		r.deliver(crm)
 		db.around.Store(new(func(func() error) error { return errors.New("disk full") }))
-		_, err := r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})
+		_, err := r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})
 		Expect(err).To(refusal(webhook.Unavailable))
 		db.around.Store(nil)
 		r.deliver(crm)
@@ -114,25 +115,25 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 	It("finds the work of a commit whose answer was lost", func() {
 		r.publish(event("opens the namespace"))
 		db.around.Store(new(func(commit func() error) error { return errors.Join(commit(), errors.New("connection reset")) }))
-		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
 		db.around.Store(nil)
 
-		Expect(r.Due(ctx, start)).To(ConsistOf(HaveField("ID", crm.ID)))
-		Expect(r.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
+		Expect(r.Queue.Due(ctx, start)).To(ConsistOf(HaveField("ID", crm.ID)))
+		Expect(r.Queue.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect(r.grant(crm).Backlog).To(BeTrue())
-		Expect(r.Waiting(ctx, crm.ID, store.Live, 0, 10)).To(HaveLen(1))
-		Expect(r.Due(ctx, start)).To(BeEmpty())
+		Expect(r.Queue.Waiting(ctx, crm.ID, queue.Live, 0, 10)).To(HaveLen(1))
+		Expect(r.Queue.Due(ctx, start)).To(BeEmpty())
 	})
 
 	It("sends the holder to the store before it offers anything that follows such a commit", func() {
 		r.deliver(crm)
 		db.around.Store(new(func(commit func() error) error { return errors.Join(commit(), errors.New("connection reset")) }))
-		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("messages", crm)})).Error().To(refusal(webhook.Unavailable))
 		db.around.Store(nil)
 
 		r.deliver(crm)
 		Expect(r.grant(crm).Backlog).To(BeTrue())
-		Expect(r.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
+		Expect(r.Queue.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		r.deliver(crm)
 		Expect(r.grant(crm).Backlog).To(BeFalse())
 	})
@@ -141,7 +142,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		r.publish(event("opens the namespace"))
 		entered, stuck := make(chan struct{}), make(chan struct{})
 		db.around.Store(new(func(commit func() error) error { close(entered); <-stuck; return commit() }))
-		go func() { _, _ = r.Publish(ctx, "shop", []webhook.Publication{event("holds the writer")}) }()
+		go func() { _, _ = r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("holds the writer")}) }()
 		<-entered
 		db.around.Store(new(func(func() error) error { return errors.New("not worth writing") }))
 		defer close(stuck)
@@ -149,7 +150,7 @@ var _ = backends.Describe("Publishing", func(empty func() string) {
 		big.Payload = make([]byte, 12<<20)
 		results := make(chan error, 4)
 		go together(cap(results), func(int) {
-			_, err := r.Publish(ctx, "shop", []webhook.Publication{big})
+			_, err := r.Publisher.Publish(ctx, "shop", []webhook.Publication{big})
 			results <- err
 		})
 		Eventually(results).Should(Receive(And(refusal(webhook.Unavailable), MatchError(ContainSubstring("faster than the store commits")))))

@@ -7,7 +7,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -32,7 +33,7 @@ var _ = backends.Describe("Recovering missed events through a costly filter", fu
 		wanted []string
 	)
 	BeforeEach(func() {
-		r, crm, wanted = open(empty()), endpoint("crm"), nil
+		r, crm, wanted = open(empty()), newEndpoint("crm"), nil
 		filter = &slowFilter{step: r.clock.Step, passes: "wanted"}
 		crm.Events, crm.Filter = []string{"*"}, filter
 		for range 2 {
@@ -43,7 +44,7 @@ var _ = backends.Describe("Recovering missed events through a costly filter", fu
 	call := func(dryRun bool) (created int, hasMore bool) {
 		GinkgoHelper()
 		before := filter.judged
-		created, hasMore, err := r.Recover(ctx, store.Recovery{Endpoint: crm, IncludeMissed: true, DryRun: dryRun, Limit: 100})
+		created, hasMore, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, DryRun: dryRun, Limit: 100})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(filter.judged - before).To(And(BeNumerically(">", 0), BeNumerically("<=", 5)))
 		return created, hasMore
@@ -63,7 +64,7 @@ var _ = backends.Describe("Recovering missed events through a costly filter", fu
 		Expect(finish(false)).To(Equal([]int{0, 0, 1, 0, 1}))
 		Expect(filter.judged).To(Equal(20))
 		var got []string
-		for _, d := range slices.Backward(r.list(store.DeliveryQuery{Status: webhook.Pending})) {
+		for _, d := range slices.Backward(r.list(history.DeliveryQuery{Status: webhook.Pending})) {
 			got = append(got, d.EventID)
 		}
 		Expect(got).To(Equal(wanted))

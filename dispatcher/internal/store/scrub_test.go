@@ -17,7 +17,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/audit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -52,7 +53,7 @@ func privateEvent(random *rand.Rand, ep *webhook.Endpoint) webhook.Publication {
 }
 
 func privateEndpoint(tenant string) *webhook.Endpoint {
-	ep := endpoint(tenant)
+	ep := newEndpoint(tenant)
 	ep.Tenant, ep.URL, ep.Policy.AfterFailures = tenant, "https://example.com/"+privateText(tenant), 0
 	return ep
 }
@@ -77,7 +78,7 @@ var _ = Describe("An erasure on SQLite", func() {
 				kept = append(kept, string(events[i].Payload))
 			}
 		}
-		Expect(r.Publish(ctx, "shop", events)).To(HaveLen(n))
+		Expect(r.Publisher.Publish(ctx, "shop", events)).To(HaveLen(n))
 		return kept
 	}
 	expectSound := func() {
@@ -141,8 +142,8 @@ var _ = Describe("An erasure on SQLite", func() {
 		r.publish(privateEvent(random, globex))
 		Expect(r.EraseEvent(ctx, "shop", id)).To(Succeed())
 		Expect(traces(path, privateText("acme"))).To(BeEmpty())
-		Expect(r.UnfinishedErasures(ctx)).To(BeEmpty())
-		Expect(r.EraseNamespace(ctx, "shop")).To(Equal(1))
+		Expect(r.Eraser.UnfinishedErasures(ctx)).To(BeEmpty())
+		Expect(r.Eraser.EraseNamespace(ctx, "shop")).To(Equal(1))
 		Expect(traces(path, privateText("globex"))).To(BeEmpty())
 	})
 
@@ -165,11 +166,11 @@ var _ = Describe("An erasure on SQLite", func() {
 		Eventually(ended).Should(Receive(refusal(webhook.Unavailable)))
 
 		Expect(backup.Rollback()).To(Succeed())
-		unfinished, err := r.UnfinishedErasures(ctx)
+		unfinished, err := r.Eraser.UnfinishedErasures(ctx)
 		Expect(unfinished, err).To(HaveLen(1))
-		Expect(r.RunErasure(ctx, &unfinished[0])).To(Succeed())
+		Expect(r.Eraser.RunErasure(ctx, &unfinished[0])).To(Succeed())
 		Expect(traces(path, privateText("acme"))).To(BeEmpty())
-		Expect(r.UnfinishedErasures(ctx)).To(BeEmpty())
+		Expect(r.Eraser.UnfinishedErasures(ctx)).To(BeEmpty())
 	})
 })
 
@@ -198,7 +199,7 @@ var _ = backends.Describe("A tenant's erasure", func(empty func() string) {
 			quoted := json.RawMessage(`"` + text + `"`)
 			failure := r.outcome(ep, r.publish(privateEvent(rand.New(rand.NewPCG(1, 2)), ep)).DeliveryIDs[0], 1, 0)
 			failure.Attempt.Error = "lookup " + text + ": no such host"
-			Expect(r.Record(ctx, failure)).To(Succeed())
+			Expect(r.Queue.Record(ctx, failure)).To(Succeed())
 			for _, field := range []string{webhook.FieldDisabled, webhook.FieldSourceRejected} {
 				r.publish(webhook.Publication{Field: field, Payload: fmt.Appendf(nil, `{"tenant":%q,"name":%s}`, tenant, quoted)})
 			}
@@ -209,22 +210,22 @@ var _ = backends.Describe("A tenant's erasure", func(empty func() string) {
 				seen.Settings[key] = webhook.Setting{Value: quoted}
 			}
 			r.sees(seen)
-			Expect(r.ChangeTenant(ctx, of, store.TenantChange{Name: &text})).Error().NotTo(HaveOccurred())
+			Expect(r.Tenancy.ChangeTenant(ctx, of, tenancy.TenantChange{Name: &text})).Error().NotTo(HaveOccurred())
 			changes := webhook.Changes{}.With("name", nil, text).With("suspended", true, false)
-			Expect(r.Audit(ctx, "shop", webhook.AuditLine{Action: webhook.TenantUpdated, Tenant: tenant, Changes: changes})).To(Succeed())
+			Expect(r.Trail.Audit(ctx, "shop", webhook.AuditLine{Action: webhook.TenantUpdated, Tenant: tenant, Changes: changes})).To(Succeed())
 			token := webhook.Token{ID: "tok_" + tenant, Scope: of, Name: text, ReturnURL: text, ExpiresAt: start.Add(time.Hour)}
-			Expect(r.CreateToken(ctx, &token)).Error().NotTo(HaveOccurred())
+			Expect(r.Tenancy.CreateToken(ctx, &token)).Error().NotTo(HaveOccurred())
 		}
 	})
 	everywhere := []string{"audit", "endpoints", "entries", "failed_attempts", "revisions", "tenants", "tokens", "urls"}
 
 	It("leaves no row with its URLs, names or metadata when it is offboarded", func() {
-		Expect(r.BeginOffboarding(ctx, acmeOfShop, "key:app", 0)).Error().NotTo(HaveOccurred())
+		Expect(r.Eraser.BeginOffboarding(ctx, acmeOfShop, "key:app", 0)).Error().NotTo(HaveOccurred())
 		r.finishErasure(acmeOfShop)
 		Expect(tablesWith(privateText("acme"))).To(BeEmpty())
 		Expect(tablesWith(privateText("globex"))).To(Equal(everywhere))
-		Expect(r.Tenant(ctx, acmeOfShop)).To(HaveField("Suspended", true))
-		page, err := r.AuditLines(ctx, store.AuditQuery{Scope: acmeOfShop, Limit: 10})
+		Expect(r.Tenancy.Tenant(ctx, acmeOfShop)).To(HaveField("Suspended", true))
+		page, err := r.Trail.AuditLines(ctx, audit.Query{Scope: acmeOfShop, Limit: 10})
 		Expect(page.Items, err).To(HaveLen(2))
 		Expect(page.Items[0].Changes["suspended"].From).To(BeEquivalentTo("true"))
 	})

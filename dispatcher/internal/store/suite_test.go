@@ -13,9 +13,12 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func TestStore(t *testing.T) {
@@ -49,7 +52,7 @@ type replica struct {
 	close func() error
 
 	mu      sync.Mutex
-	grants  map[string]store.Grant
+	grants  map[string]queue.Grant
 	jobs    map[string]webhook.Job
 	notices []string
 	// subscriber, if set, gets the operational events.
@@ -59,12 +62,12 @@ type replica struct {
 func open(address string) *replica { return over(storetest.Open(address)) }
 
 func over(db store.Database) *replica {
-	r := &replica{db: db, clock: clocktesting.NewFakeClock(start), grants: map[string]store.Grant{}, jobs: map[string]webhook.Job{}}
+	r := &replica{db: db, clock: clocktesting.NewFakeClock(start), grants: map[string]queue.Grant{}, jobs: map[string]webhook.Job{}}
 	r.Store = store.New(db, r.clock)
 	r.close = sync.OnceValue(r.Close)
 	DeferCleanup(r.close)
 	ExpectWithOffset(1, r.Start(ctx, store.Hooks{
-		Grant: func(g store.Grant) {
+		Grant: func(g queue.Grant) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.grants[g.State.ID] = g
@@ -85,11 +88,11 @@ func over(db store.Database) *replica {
 	return r
 }
 
-func endpoint(name string) *webhook.Endpoint {
+func newEndpoint(name string) *webhook.Endpoint {
 	return &webhook.Endpoint{
 		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + name, Namespace: "shop", Name: name, UID: "uid", Activation: start},
 		Events:            []string{"*"},
-		Policy:            webhook.Policy{Intervals: []time.Duration{time.Minute}, AfterFailures: 5, WarnAfter: 3},
+		Policy:            endpoint.Policy{Intervals: []time.Duration{time.Minute}, AfterFailures: 5, WarnAfter: 3},
 	}
 }
 
@@ -113,7 +116,7 @@ func (r *replica) publishMany(n int, p webhook.Publication) []webhook.Receipt {
 	for i := range events {
 		events[i] = p
 	}
-	receipts, err := r.Publish(ctx, "shop", events)
+	receipts, err := r.Publisher.Publish(ctx, "shop", events)
 	Expect(err).NotTo(HaveOccurred())
 	return receipts
 }
@@ -124,7 +127,7 @@ func (r *replica) deliver(ep *webhook.Endpoint) string {
 	return r.publish(event("messages", ep)).DeliveryIDs[0]
 }
 
-func (r *replica) grant(ep *webhook.Endpoint) store.Grant {
+func (r *replica) grant(ep *webhook.Endpoint) queue.Grant {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.grants[ep.ID]
@@ -136,9 +139,9 @@ func (r *replica) job(deliveryID string) webhook.Job {
 	return r.jobs[deliveryID]
 }
 
-func (r *replica) outcome(ep *webhook.Endpoint, deliveryID string, number, status int) *store.Outcome {
+func (r *replica) outcome(ep *webhook.Endpoint, deliveryID string, number, status int) *queue.Outcome {
 	a := webhook.Attempt{Number: number, StartedAt: r.clock.Now(), Duration: 12 * time.Millisecond, ResponseStatus: status, ResponseBody: "body"}
-	o := &store.Outcome{Lease: r.grant(ep).Lease, Endpoint: ep, Activation: ep.Activation, Attempt: a, RetryAt: ep.Policy.NextRetry(a, 0)}
+	o := &queue.Outcome{Lease: r.grant(ep).Lease, Endpoint: ep, Activation: ep.Activation, Attempt: a, RetryAt: a.NextRetry(&ep.Policy, 0)}
 	o.Job = r.job(deliveryID)
 	return o
 }
@@ -147,27 +150,27 @@ func (r *replica) outcome(ep *webhook.Endpoint, deliveryID string, number, statu
 func (r *replica) answer(ep *webhook.Endpoint, deliveryID string, statuses ...int) {
 	GinkgoHelper()
 	for i, status := range statuses {
-		Expect(r.Record(ctx, r.outcome(ep, deliveryID, i+1, status))).To(Succeed())
+		Expect(r.Queue.Record(ctx, r.outcome(ep, deliveryID, i+1, status))).To(Succeed())
 	}
 }
 
 func (r *replica) delivery(id string) webhook.Delivery {
 	GinkgoHelper()
-	d, _, err := r.Delivery(ctx, shop, id)
+	d, _, err := r.History.Delivery(ctx, shop, id)
 	Expect(err).NotTo(HaveOccurred())
 	return d
 }
 
 func (r *replica) state(ep *webhook.Endpoint) webhook.EndpointState {
 	GinkgoHelper()
-	state, found, err := r.EndpointState(ctx, ep.ID)
+	state, found, err := r.Endpoints.EndpointState(ctx, ep.ID)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(found).To(BeTrue())
 	return state
 }
 
 // list pages through the deliveries that a query selects.
-func (r *replica) list(q store.DeliveryQuery) []webhook.Delivery {
+func (r *replica) list(q history.DeliveryQuery) []webhook.Delivery {
 	GinkgoHelper()
 	if q.Limit == 0 {
 		q.Limit = 1000
@@ -177,7 +180,7 @@ func (r *replica) list(q store.DeliveryQuery) []webhook.Delivery {
 	}
 	var all []webhook.Delivery
 	for {
-		page, err := r.Deliveries(ctx, q)
+		page, err := r.History.Deliveries(ctx, q)
 		Expect(err).NotTo(HaveOccurred())
 		if all, q.Cursor = append(all, page.Items...), page.NextCursor; !page.HasMore {
 			return all
@@ -189,7 +192,7 @@ func (r *replica) list(q store.DeliveryQuery) []webhook.Delivery {
 func (r *replica) feed(cursor string, limit int) (ids []string, next string) {
 	GinkgoHelper()
 	for {
-		page, err := r.Events(ctx, store.EventQuery{Scope: shop, Ascending: true, Limit: limit, Cursor: cursor})
+		page, err := r.History.Events(ctx, history.EventQuery{Scope: shop, Ascending: true, Limit: limit, Cursor: cursor})
 		Expect(err).NotTo(HaveOccurred())
 		for _, e := range page.Items {
 			ids = append(ids, e.ID)
@@ -210,21 +213,21 @@ func (r *replica) count(table string) (n int) {
 
 func (r *replica) retain(horizon time.Time) {
 	GinkgoHelper()
-	Expect(r.Retain(ctx, horizon, func(time.Duration) {})).Error().NotTo(HaveOccurred())
-	Expect(r.Prune(ctx, func(age time.Duration) time.Time { return r.clock.Now().Add(-age) }, func(time.Duration) {})).To(Succeed())
+	Expect(r.Retention.Retain(ctx, horizon, func(time.Duration) {})).Error().NotTo(HaveOccurred())
+	Expect(r.Retention.Prune(ctx, func(age time.Duration) time.Time { return r.clock.Now().Add(-age) }, func(time.Duration) {})).To(Succeed())
 }
 
 // disable and reactivate change an endpoint as the operator would, and tell the store.
 func (r *replica) disable(ep *webhook.Endpoint) {
 	GinkgoHelper()
 	ep.DisabledAt, ep.DisabledReason = r.clock.Now(), webhook.Manual
-	Expect(r.Observe(ctx, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+	Expect(r.Endpoints.Observe(ctx, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 }
 
 func (r *replica) reactivate(ep *webhook.Endpoint) {
 	GinkgoHelper()
 	ep.Activation, ep.DisabledAt, ep.DisabledReason = ep.Activation.Add(time.Second), time.Time{}, ""
-	Expect(r.Observe(ctx, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+	Expect(r.Endpoints.Observe(ctx, ep.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 }
 
 func ids(deliveries []webhook.Delivery) []string {

@@ -10,7 +10,10 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/erasure"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -23,24 +26,24 @@ var (
 // EraseTenant takes an erasure through its steps, and returns how many events it has removed.
 func (r *replica) EraseTenant(ctx context.Context, namespace, tenant string) (int, error) {
 	of := webhook.Scope{Namespace: namespace, Tenant: tenant}
-	if err := r.BeginErasure(ctx, of); err != nil {
+	if err := r.Eraser.BeginErasure(ctx, of); err != nil {
 		return 0, err
 	}
 	return r.finishErasure(of).Events, nil
 }
 
-func (r *replica) erasure(of webhook.Scope) store.Erasure {
+func (r *replica) erasure(of webhook.Scope) erasure.Erasure {
 	GinkgoHelper()
-	e, err := r.Erasure(ctx, store.ErasureKey{Scope: of})
+	e, err := r.Eraser.Erasure(ctx, erasure.Key{Scope: of})
 	Expect(err).NotTo(HaveOccurred())
 	return e
 }
 
-func (r *replica) finishErasure(of webhook.Scope) store.Erasure {
+func (r *replica) finishErasure(of webhook.Scope) erasure.Erasure {
 	GinkgoHelper()
 	e := r.erasure(of)
-	Expect(r.RunErasure(ctx, &e)).To(Succeed())
-	Expect(r.FinishErasure(ctx, &e)).To(Succeed())
+	Expect(r.Eraser.RunErasure(ctx, &e)).To(Succeed())
+	Expect(r.Eraser.FinishErasure(ctx, &e)).To(Succeed())
 	return r.erasure(of)
 }
 
@@ -51,18 +54,18 @@ func (r *replica) issue(of webhook.Scope, life time.Duration) (webhook.Token, st
 		ID: webhook.NewID(webhook.TokenIDPrefix, now), Scope: of, Name: "O'Brien", Scopes: []string{"read", "manage"},
 		ReturnURL: "https://shop.example/back", CreatedAt: now, ExpiresAt: now.Add(life),
 	}
-	text, err := r.CreateToken(ctx, &token)
+	text, err := r.Tenancy.CreateToken(ctx, &token)
 	Expect(err).NotTo(HaveOccurred())
 	return token, text
 }
 
 func (r *replica) tokenOf(text string) (webhook.Token, error) {
-	return r.TokenByHash(ctx, webhook.Scope{}, webhook.HashToken(text))
+	return r.Tenancy.TokenByHash(ctx, webhook.Scope{}, webhook.HashToken(text))
 }
 
 func (r *replica) payloadsIn(namespace string) (payloads []string) {
 	GinkgoHelper()
-	page, err := r.Events(ctx, store.EventQuery{Scope: webhook.Scope{Namespace: namespace}, Limit: 1000})
+	page, err := r.History.Events(ctx, history.EventQuery{Scope: webhook.Scope{Namespace: namespace}, Limit: 1000})
 	Expect(err).NotTo(HaveOccurred())
 	for _, e := range page.Items {
 		payloads = append(payloads, string(e.Payload))
@@ -89,18 +92,18 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 		second, brief := r.issue(acmeOfShop, time.Minute)
 		r.issue(acmeOfBank, time.Hour)
 		Expect(r.tokenOf(text)).To(Equal(first))
-		Expect(r.Tokens(ctx, acmeOfShop, "", 10)).To(Equal([]webhook.Token{second, first}))
-		Expect(r.Tokens(ctx, acmeOfShop, second.ID, 10)).To(Equal([]webhook.Token{first}))
+		Expect(r.Tenancy.Tokens(ctx, acmeOfShop, "", 10)).To(Equal([]webhook.Token{second, first}))
+		Expect(r.Tenancy.Tokens(ctx, acmeOfShop, second.ID, 10)).To(Equal([]webhook.Token{first}))
 		for _, stranger := range []webhook.Scope{globexOfShop, acmeOfBank} {
-			Expect(r.RevokeToken(ctx, stranger, first.ID)).Error().To(ofKind(webhook.NotFound))
+			Expect(r.Tenancy.RevokeToken(ctx, stranger, first.ID)).Error().To(ofKind(webhook.NotFound))
 		}
-		Expect(r.RevokeToken(ctx, acmeOfShop, first.ID)).To(Equal(webhook.HashToken(text)))
+		Expect(r.Tenancy.RevokeToken(ctx, acmeOfShop, first.ID)).To(Equal(webhook.HashToken(text)))
 		Expect(r.tokenOf(text)).Error().To(ofKind(webhook.NotFound))
 
 		retain := func() { r.retain(start) }
 		r.clock.Step(time.Hour)
 		retain()
-		Expect(r.Tokens(ctx, acmeOfShop, "", 10)).To(BeEmpty())
+		Expect(r.Tenancy.Tokens(ctx, acmeOfShop, "", 10)).To(BeEmpty())
 		Expect(r.tokenOf(brief)).To(Equal(second))
 		r.clock.Step(webhook.ExpiredTokenLife)
 		retain()
@@ -108,12 +111,12 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 	})
 
 	It("counts only live tokens against a tenant's limit, and keeps a user's newest console tokens", func() {
-		rows := make([]string, store.MaxTokens)
+		rows := make([]string, tenancy.MaxTokens)
 		for i := range rows {
 			rows[i] = fmt.Sprintf(`('tok_%d', '%d', 'shop', 'acme', '', 'read', '', 1, %d, 0)`, i, i, start.Add(time.Minute).UnixMicro())
 		}
 		execute(address, `INSERT INTO tokens VALUES `+strings.Join(rows, ","))
-		Expect(r.CreateToken(ctx, &webhook.Token{ID: "tok_x", Scope: acmeOfShop})).Error().To(MatchError(ContainSubstring("1000 tokens")))
+		Expect(r.Tenancy.CreateToken(ctx, &webhook.Token{ID: "tok_x", Scope: acmeOfShop})).Error().To(MatchError(ContainSubstring("1000 tokens")))
 		r.issue(globexOfShop, time.Hour)
 		r.clock.Step(time.Minute)
 		r.issue(acmeOfShop, time.Hour)
@@ -130,27 +133,27 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 	It("moves a last use back only from a date that a wrong clock gave", func() {
 		token, text := r.issue(acmeOfShop, time.Hour)
 		for _, at := range []time.Time{start.Add(year), start, start.Add(time.Minute), start.Add(time.Second)} {
-			Expect(r.NoteUses(ctx, "shop", []store.Use{{TokenID: token.ID, At: at}, {KeyName: "app", At: at}})).To(Succeed())
+			Expect(r.Tenancy.NoteUses(ctx, "shop", []tenancy.Use{{TokenID: token.ID, At: at}, {KeyName: "app", At: at}})).To(Succeed())
 		}
 		Expect(r.tokenOf(text)).To(HaveField("LastUsedAt", start.Add(time.Minute)))
-		Expect(r.KeyUses(ctx, "shop", "", 10)).To(Equal([]store.KeyUse{{Name: "app", LastUsedAt: start.Add(time.Minute)}}))
-		Expect(r.KeyUses(ctx, "bank", "", 10)).To(BeEmpty())
+		Expect(r.Tenancy.KeyUses(ctx, "shop", "", 10)).To(Equal([]tenancy.KeyUse{{Name: "app", LastUsedAt: start.Add(time.Minute)}}))
+		Expect(r.Tenancy.KeyUses(ctx, "bank", "", 10)).To(BeEmpty())
 	})
 
 	It("reads the suspended tenants again only after a change", func() {
-		change := func(c store.TenantChange) {
-			Expect(r.ChangeTenant(ctx, acmeOfShop, c)).Error().NotTo(HaveOccurred())
+		change := func(c tenancy.TenantChange) {
+			Expect(r.Tenancy.ChangeTenant(ctx, acmeOfShop, c)).Error().NotTo(HaveOccurred())
 		}
-		none, err := r.Suspensions(ctx, nil)
+		none, err := r.Tenancy.Suspensions(ctx, nil)
 		Expect(none.Tenants, err).To(BeEmpty())
-		change(store.TenantChange{Name: new("Acme")})
-		Expect(r.Suspensions(ctx, none)).To(BeIdenticalTo(none))
-		change(store.TenantChange{Suspended: new(true)})
-		one, err := r.Suspensions(ctx, none)
+		change(tenancy.TenantChange{Name: new("Acme")})
+		Expect(r.Tenancy.Suspensions(ctx, none)).To(BeIdenticalTo(none))
+		change(tenancy.TenantChange{Suspended: new(true)})
+		one, err := r.Tenancy.Suspensions(ctx, none)
 		Expect(one.Tenants, err).To(Equal(map[webhook.Scope]bool{acmeOfShop: true}))
-		Expect(r.Tenants(ctx, "shop", "", 10)).To(Equal([]webhook.Tenant{{ID: "acme", Name: "Acme", Suspended: true}}))
-		change(store.TenantChange{Suspended: new(false)})
-		Expect(r.Suspensions(ctx, one)).To(HaveField("Tenants", BeEmpty()))
+		Expect(r.Tenancy.Tenants(ctx, "shop", "", 10)).To(Equal([]webhook.Tenant{{ID: "acme", Name: "Acme", Suspended: true}}))
+		change(tenancy.TenantChange{Suspended: new(false)})
+		Expect(r.Tenancy.Suspensions(ctx, one)).To(HaveField("Tenants", BeEmpty()))
 	})
 
 	It("lets a successor finish an offboarding, which takes the events about the tenant and no later ones", func() {
@@ -160,73 +163,73 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 		r.publish(about("", `{"tenant":"acme"}`))
 		r.publish(webhook.Publication{Field: webhook.FieldDisabled, Payload: []byte(`{"tenant":"acme","host":"crm"}`)})
 		r.publish(webhook.Publication{Field: webhook.FieldDisabled, Payload: []byte(`{"tenant":"globex"}`)})
-		Expect(r.Publish(ctx, "bank", []webhook.Publication{about("acme", `"bank"`)})).To(HaveLen(1))
-		Expect(r.BeginOffboarding(ctx, acmeOfShop, "key:app", 2)).To(HaveField("Revoked", []webhook.TokenHash{webhook.HashToken(text)}))
+		Expect(r.Publisher.Publish(ctx, "bank", []webhook.Publication{about("acme", `"bank"`)})).To(HaveLen(1))
+		Expect(r.Eraser.BeginOffboarding(ctx, acmeOfShop, "key:app", 2)).To(HaveField("Revoked", []webhook.TokenHash{webhook.HashToken(text)}))
 		r.publish(about("acme", `"later"`))
 		Expect(r.close()).To(Succeed())
 
 		r = open(address)
-		Expect(r.Tenant(ctx, acmeOfShop)).To(Equal(webhook.Tenant{ID: "acme", Suspended: true, Offboarding: true}))
-		Expect(r.ChangeTenant(ctx, acmeOfShop, store.TenantChange{Suspended: new(false)})).Error().To(ofKind(webhook.Conflict))
-		unfinished, err := r.UnfinishedErasures(ctx)
+		Expect(r.Tenancy.Tenant(ctx, acmeOfShop)).To(Equal(webhook.Tenant{ID: "acme", Suspended: true, Offboarding: true}))
+		Expect(r.Tenancy.ChangeTenant(ctx, acmeOfShop, tenancy.TenantChange{Suspended: new(false)})).Error().To(ofKind(webhook.Conflict))
+		unfinished, err := r.Eraser.UnfinishedErasures(ctx)
 		Expect(unfinished, err).To(HaveExactElements(HaveField("Actor", "key:app")))
-		Expect(r.ClaimErasure(ctx, &unfinished[0])).To(BeTrue())
+		Expect(r.Eraser.ClaimErasure(ctx, &unfinished[0])).To(BeTrue())
 		Expect(r.finishErasure(acmeOfShop).Removed).To(Equal(webhook.Removed{Endpoints: 2, Tokens: 1, Events: 601}))
 		Expect(r.payloadsIn("shop")).To(ConsistOf(`"globex"`, `{"tenant":"acme"}`, `{"tenant":"globex"}`, `"later"`))
 		Expect(r.payloadsIn("bank")).To(HaveLen(1))
-		Expect(r.UnfinishedErasures(ctx)).To(BeEmpty())
+		Expect(r.Eraser.UnfinishedErasures(ctx)).To(BeEmpty())
 
 		By("keeping the counts until a caller has them")
-		Expect(r.BeginOffboarding(ctx, acmeOfShop, "key:app", 0)).To(HaveField("Repeated", true))
+		Expect(r.Eraser.BeginOffboarding(ctx, acmeOfShop, "key:app", 0)).To(HaveField("Repeated", true))
 		Expect(r.finishErasure(acmeOfShop).Removed).To(Equal(webhook.Removed{Endpoints: 2, Tokens: 1, Events: 602}))
-		Expect(r.ForgetErasure(ctx, store.ErasureKey{Scope: acmeOfShop})).To(Succeed())
+		Expect(r.Eraser.ForgetErasure(ctx, erasure.Key{Scope: acmeOfShop})).To(Succeed())
 		Expect(r.erasure(acmeOfShop)).To(BeZero())
 	})
 
 	It("does not finish an erasure that was asked for again while it ran", func() {
-		Expect(r.BeginErasure(ctx, acmeOfShop)).To(Succeed())
+		Expect(r.Eraser.BeginErasure(ctx, acmeOfShop)).To(Succeed())
 		running := r.erasure(acmeOfShop)
 		r.publish(about("acme", "1"))
-		Expect(r.BeginErasure(ctx, acmeOfShop)).To(Succeed())
-		Expect(r.RunErasure(ctx, &running)).To(Succeed())
-		Expect(r.FinishErasure(ctx, &running)).To(Succeed())
-		Expect(r.UnfinishedErasures(ctx)).To(HaveLen(1))
+		Expect(r.Eraser.BeginErasure(ctx, acmeOfShop)).To(Succeed())
+		Expect(r.Eraser.RunErasure(ctx, &running)).To(Succeed())
+		Expect(r.Eraser.FinishErasure(ctx, &running)).To(Succeed())
+		Expect(r.Eraser.UnfinishedErasures(ctx)).To(HaveLen(1))
 		Expect(r.finishErasure(acmeOfShop).Events).To(Equal(1))
 	})
 
 	It("erases a namespace's tokens and suspensions with its history", func() {
 		_, text := r.issue(acmeOfShop, time.Hour)
 		_, other := r.issue(acmeOfBank, time.Hour)
-		Expect(r.BeginOffboarding(ctx, globexOfShop, "key:app", 0)).Error().NotTo(HaveOccurred())
-		Expect(r.EraseNamespace(ctx, "shop")).To(BeZero())
+		Expect(r.Eraser.BeginOffboarding(ctx, globexOfShop, "key:app", 0)).Error().NotTo(HaveOccurred())
+		Expect(r.Eraser.EraseNamespace(ctx, "shop")).To(BeZero())
 		Expect(r.tokenOf(text)).Error().To(ofKind(webhook.NotFound))
 		Expect(r.tokenOf(other)).Error().NotTo(HaveOccurred())
-		Expect(r.Suspensions(ctx, nil)).To(HaveField("Tenants", BeEmpty()))
-		Expect(r.UnfinishedErasures(ctx)).To(BeEmpty())
+		Expect(r.Tenancy.Suspensions(ctx, nil)).To(HaveField("Tenants", BeEmpty()))
+		Expect(r.Eraser.UnfinishedErasures(ctx)).To(BeEmpty())
 	})
 })
 
 var _ = It("copies tokens, suspensions and unfinished erasures to PostgreSQL", func() {
 	from := open(backends.SQLite())
 	token, text := from.issue(acmeOfShop, time.Hour)
-	Expect(from.BeginOffboarding(ctx, globexOfShop, "key:app", 1)).Error().NotTo(HaveOccurred())
+	Expect(from.Eraser.BeginOffboarding(ctx, globexOfShop, "key:app", 1)).Error().NotTo(HaveOccurred())
 	target := storetest.Open(backends.Postgres())
 	Expect(store.Copy(ctx, from.db, target, func(string, int64, int64) {})).To(Succeed())
 	to := over(target)
-	expiry, issued := to.TokenExpiry(text)
+	expiry, issued := to.Tenancy.TokenExpiry(text)
 	Expect(issued).To(BeTrue())
 	Expect(expiry).To(Equal(token.ExpiresAt))
 	Expect(to.tokenOf(text)).To(Equal(token))
-	Expect(to.Suspensions(ctx, nil)).To(HaveField("Tenants", HaveKey(globexOfShop)))
+	Expect(to.Tenancy.Suspensions(ctx, nil)).To(HaveField("Tenants", HaveKey(globexOfShop)))
 	Expect(to.erasure(globexOfShop)).To(Equal(from.erasure(globexOfShop)))
 })
 
 var _ = It("leaves an erasure to the live replica that holds it", func() {
 	address := backends.Postgres()
 	holder, peer := open(address), open(address)
-	Expect(holder.BeginErasure(ctx, acmeOfShop)).To(Succeed())
+	Expect(holder.Eraser.BeginErasure(ctx, acmeOfShop)).To(Succeed())
 	e := peer.erasure(acmeOfShop)
-	Expect(peer.ClaimErasure(ctx, &e)).To(BeFalse())
+	Expect(peer.Eraser.ClaimErasure(ctx, &e)).To(BeFalse())
 	Expect(holder.close()).To(Succeed())
-	Expect(peer.ClaimErasure(ctx, &e)).To(BeTrue())
+	Expect(peer.Eraser.ClaimErasure(ctx, &e)).To(BeTrue())
 })

@@ -16,8 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/utils/clock"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/migrate"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/sqlite"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -114,17 +115,17 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 	It("has what waits at once, finds ids and keys on demand, and refuses lists until the end", func() {
 		r, m := beginUpgrade(address)
 		for id, waiting := range want.Waiting {
-			Expect(r.Waiting(ctx, id, store.InOrder, 0, 100)).To(Equal(waiting))
+			Expect(r.Queue.Waiting(ctx, id, queue.InOrder, 0, 100)).To(Equal(waiting))
 		}
 		first := r.publish(keyed("first", firstPayload))
 		Expect(first.Repeated).To(BeTrue())
 		Expect(first.DeliveryIDs).To(HaveLen(1))
 		for _, d := range want.Deliveries {
-			got, attempts, err := r.Delivery(ctx, shop, d.ID)
+			got, attempts, err := r.History.Delivery(ctx, shop, d.ID)
 			Expect(got, err).To(Equal(d))
 			Expect(attempts).To(Equal(want.Attempts[d.ID]))
 		}
-		Expect(r.Events(ctx, store.EventQuery{Scope: shop, Limit: 100})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.History.Events(ctx, history.EventQuery{Scope: shop, Limit: 100})).Error().To(refusal(webhook.Unavailable))
 
 		Expect(m.Finish(ctx)).To(Succeed())
 		r.shows(want)
@@ -139,7 +140,7 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 		Expect(err).NotTo(HaveOccurred())
 		m.Run(running)
 		r, erased := converting(m), want.Events[0]
-		Expect(r.Events(ctx, store.EventQuery{Scope: shop, Limit: 100})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.History.Events(ctx, history.EventQuery{Scope: shop, Limit: 100})).Error().To(refusal(webhook.Unavailable))
 		Expect(r.EraseEvent(ctx, "bank", erased.ID)).To(refusal(webhook.Unavailable))
 		Expect(m.Finish(ctx)).To(Succeed())
 		Expect(r.EraseEvent(ctx, "bank", erased.ID)).To(Succeed())
@@ -165,11 +166,11 @@ var _ = backends.Describe("An upgrade from format 1", func(empty func() string) 
 			})
 		}
 		r := upgrade(address)
-		all := r.list(store.DeliveryQuery{})
+		all := r.list(history.DeliveryQuery{})
 		Expect(all).To(HaveLen(added + len(want.Deliveries)))
 		Expect(all[added:]).To(Equal(want.Deliveries))
-		Expect(ids(r.list(store.DeliveryQuery{Field: "added"}))).To(Equal(ids(all[:added])))
-		Expect(ids(r.list(store.DeliveryQuery{EndpointName: "crm"}))[:added]).To(Equal(ids(all[:added])))
+		Expect(ids(r.list(history.DeliveryQuery{Field: "added"}))).To(Equal(ids(all[:added])))
+		Expect(ids(r.list(history.DeliveryQuery{EndpointName: "crm"}))[:added]).To(Equal(ids(all[:added])))
 		fed, _ := r.feed(want.Cursor, 1000)
 		Expect(fed).To(HaveLen(added))
 		Expect(r.count(`postings AS a JOIN postings AS b USING (term) WHERE a.first_entry < b.first_entry AND a.last_entry >= b.first_entry`)).To(BeZero())

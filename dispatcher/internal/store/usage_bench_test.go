@@ -11,6 +11,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
 )
@@ -34,19 +35,19 @@ func BenchmarkUsage(b *testing.B) {
 		Expect(s.Start(ctx, store.Hooks{})).To(Succeed())
 		for range days {
 			for range 24 {
-				Expect(s.Publish(ctx, "shop", events)).To(HaveLen(tenants))
+				Expect(s.Publisher.Publish(ctx, "shop", events)).To(HaveLen(tenants))
 				clock.Step(time.Hour)
 			}
-			Expect(s.RollUp(ctx)).To(Succeed())
+			Expect(s.Meter.RollUp(ctx)).To(Succeed())
 		}
 		for _, c := range []struct {
 			name     string
-			interval store.Interval
+			interval usage.Interval
 			want     int
-		}{{"hours", store.Hourly, 24 * days}, {"days", store.Daily, days}} {
+		}{{"hours", usage.Hourly, 24 * days}, {"days", usage.Daily, days}} {
 			b.Run(db[0]+"/"+c.name, func(b *testing.B) {
 				for b.Loop() {
-					page, err := s.Usage(ctx, store.UsageQuery{Scope: shop, Tenant: "t7", Interval: c.interval, Limit: 1000})
+					page, err := s.Meter.Usage(ctx, usage.Query{Scope: shop, Tenant: "t7", Interval: c.interval, Limit: 1000})
 					if err != nil || len(page.Items) != c.want {
 						b.Fatalf("got %d buckets, want %d; error: %v", len(page.Items), c.want, err)
 					}

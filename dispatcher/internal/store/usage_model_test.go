@@ -18,6 +18,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -50,8 +51,8 @@ func (d *dying) Write(ctx context.Context, fn func(database.Tx) error) error {
 	return errKilled
 }
 
-// ledger is all that has ever happened in a store, whatever has been removed since.
-type ledger struct {
+// usageModel is all that has ever happened in a store, whatever has been removed since.
+type usageModel struct {
 	*replica
 
 	// peers only roll up. Neither takes a lease.
@@ -82,9 +83,9 @@ type ledgerDelivery struct {
 	attempts      []webhook.Attempt
 }
 
-func oneOf[T any](l *ledger, from ...T) T { return from[l.random.IntN(len(from))] }
+func oneOf[T any](l *usageModel, from ...T) T { return from[l.random.IntN(len(from))] }
 
-func (l *ledger) publishSome() {
+func (l *usageModel) publishSome() {
 	var events []webhook.Publication
 	for range oneOf(l, 1, 1, 3) {
 		p := webhook.Publication{
@@ -99,7 +100,7 @@ func (l *ledger) publishSome() {
 		}
 		events = append(events, p)
 	}
-	receipts, err := l.Publish(ctx, "shop", events)
+	receipts, err := l.Publisher.Publish(ctx, "shop", events)
 	Expect(err).NotTo(HaveOccurred())
 	for i, receipt := range receipts {
 		e := &ledgerEvent{Receipt: receipt, Publication: events[i]}
@@ -116,24 +117,24 @@ func (l *ledger) publishSome() {
 	}
 }
 
-func (l *ledger) end(d *ledgerDelivery, status webhook.Status) {
+func (l *usageModel) end(d *ledgerDelivery, status webhook.Status) {
 	d.status, d.endedAt = status, l.clock.Now()
 }
 
-func (l *ledger) repeatOne() {
+func (l *usageModel) repeatOne() {
 	if e := oneOf(l, l.events...); e.IdempotencyKey != "" && !e.removed {
 		Expect(l.publish(e.Publication).Repeated).To(BeTrue())
 	}
 }
 
-func (l *ledger) pendingAt(ep *webhook.Endpoint) []*ledgerDelivery {
+func (l *usageModel) pendingAt(ep *webhook.Endpoint) []*ledgerDelivery {
 	return slices.DeleteFunc(slices.Clone(l.deliveries), func(d *ledgerDelivery) bool {
 		return d.endpoint != ep || d.status != webhook.Pending || d.event.removed
 	})
 }
 
 // jobsAt returns, by delivery id, what an endpoint has waiting.
-func (l *ledger) jobsAt(ep *webhook.Endpoint) map[string]webhook.Job {
+func (l *usageModel) jobsAt(ep *webhook.Endpoint) map[string]webhook.Job {
 	jobs := map[string]webhook.Job{}
 	for _, job := range (&model{replica: l.replica}).waiting(ep) {
 		jobs[job.DeliveryID] = job
@@ -143,11 +144,11 @@ func (l *ledger) jobsAt(ep *webhook.Endpoint) map[string]webhook.Job {
 }
 
 // attempt records its outcome twice at times, as a lane does that is in doubt.
-func (l *ledger) attempt(d *ledgerDelivery, job webhook.Job, status int) {
+func (l *usageModel) attempt(d *ledgerDelivery, job webhook.Job, status int) {
 	o := l.outcome(d.endpoint, d.id, len(d.attempts)+1, status)
 	o.Job, o.Attempt.Duration = job, time.Duration(l.random.IntN(oneOf(l, 10, 1000, 100_000)))*time.Millisecond
 	for range oneOf(l, 1, 1, 2) {
-		Expect(l.Record(ctx, o)).To(Succeed())
+		Expect(l.Queue.Record(ctx, o)).To(Succeed())
 	}
 	if d.event.removed {
 		return
@@ -160,7 +161,7 @@ func (l *ledger) attempt(d *ledgerDelivery, job webhook.Job, status int) {
 	}
 }
 
-func (l *ledger) answerSome() {
+func (l *usageModel) answerSome() {
 	ep := oneOf(l, l.endpoints...)
 	jobs := l.jobsAt(ep)
 	for _, d := range l.pendingAt(ep) {
@@ -169,7 +170,7 @@ func (l *ledger) answerSome() {
 		case d.filterPending && len(d.attempts) == 0 && l.random.IntN(3) > 0:
 			reason := oneOf(l, "", "", "bad filter")
 			for range oneOf(l, 1, 2) {
-				Expect(l.Reject(ctx, l.grant(ep).Lease, ep.EndpointLifecycle, jobs[d.id].Position, reason)).To(Succeed())
+				Expect(l.Queue.Reject(ctx, l.grant(ep).Lease, ep.EndpointLifecycle, jobs[d.id].Position, reason)).To(Succeed())
 			}
 			l.end(d, map[string]webhook.Status{"bad filter": webhook.Failed}[reason])
 		default:
@@ -179,7 +180,7 @@ func (l *ledger) answerSome() {
 }
 
 // toggleOne disables an endpoint while an attempt is in flight, or reactivates it.
-func (l *ledger) toggleOne() {
+func (l *usageModel) toggleOne() {
 	ep := oneOf(l, l.endpoints...)
 	if ep.Refusal() != "" {
 		l.reactivate(ep)
@@ -187,7 +188,7 @@ func (l *ledger) toggleOne() {
 	}
 	jobs, pending := l.jobsAt(ep), l.pendingAt(ep)
 	l.disable(ep)
-	Expect(l.Sweep(ctx)).To(Equal(len(pending)))
+	Expect(l.Queue.Sweep(ctx)).To(Equal(len(pending)))
 	for _, d := range pending {
 		l.end(d, webhook.Failed)
 	}
@@ -200,12 +201,12 @@ func (l *ledger) toggleOne() {
 	}
 }
 
-func (l *ledger) redeliverOne() {
+func (l *usageModel) redeliverOne() {
 	d := oneOf(l, l.deliveries...)
 	if d.event.removed || d.status == "" || d.endpoint.Refusal() != "" {
 		return
 	}
-	copied, err := l.Redeliver(ctx, shop, d.id, d.endpoint.EndpointLifecycle)
+	copied, err := l.Copier.Redeliver(ctx, shop, d.id, d.endpoint.EndpointLifecycle)
 	Expect(err).NotTo(HaveOccurred())
 	l.deliveries = append(l.deliveries, &ledgerDelivery{
 		id: copied.ID, event: d.event, endpoint: d.endpoint, createdAt: copied.CreatedAt, status: webhook.Pending, copy: true,
@@ -214,7 +215,7 @@ func (l *ledger) redeliverOne() {
 }
 
 // eraseSome erases an event or a tenant while an attempt is in flight.
-func (l *ledger) eraseSome() {
+func (l *usageModel) eraseSome() {
 	ep := oneOf(l, l.endpoints...)
 	jobs, pending := l.jobsAt(ep), l.pendingAt(ep)
 	if len(pending) == 0 {
@@ -233,7 +234,7 @@ func (l *ledger) eraseSome() {
 	l.attempt(d, jobs[d.id], 200)
 }
 
-func (l *ledger) retainSome() {
+func (l *usageModel) retainSome() {
 	horizon := l.clock.Now().Add(-oneOf(l, 2*time.Hour, 30*time.Hour)).Add(time.Microsecond)
 	l.retain(horizon)
 	for _, d := range l.deliveries {
@@ -247,21 +248,21 @@ func (l *ledger) retainSome() {
 	}
 }
 
-func (l *ledger) passTime() { l.clock.Step(oneOf(l, time.Second, 20*time.Minute, 5*time.Hour)) }
+func (l *usageModel) passTime() { l.clock.Step(oneOf(l, time.Second, 20*time.Minute, 5*time.Hour)) }
 
-func (l *ledger) rollUpAndDie() {
+func (l *usageModel) rollUpAndDie() {
 	l.mortal.writesLeft.Store(oneOf[int64](l, 0, 1))
 	l.mortal.lastCommits.Store(oneOf(l, true, false))
-	Expect(l.peers[0].RollUp(ctx)).To(Or(Succeed(), MatchError(errKilled)))
+	Expect(l.peers[0].Meter.RollUp(ctx)).To(Or(Succeed(), MatchError(errKilled)))
 	l.mortal.writesLeft.Store(-1)
 }
 
 // publishWhileRollingUp has two replicas that both take themselves for the leader.
-func (l *ledger) publishWhileRollingUp() {
+func (l *usageModel) publishWhileRollingUp() {
 	together(3, func(i int) {
 		for range 3 {
 			if i < len(l.peers) {
-				Expect(l.peers[i].RollUp(ctx)).To(Succeed())
+				Expect(l.peers[i].Meter.RollUp(ctx)).To(Succeed())
 			} else {
 				l.publishSome()
 			}
@@ -270,10 +271,10 @@ func (l *ledger) publishWhileRollingUp() {
 }
 
 // expect works a query's answer out from the records.
-func (l *ledger) expect(q store.UsageQuery) []store.Bucket {
-	length, buckets := time.Duration(q.Interval), map[store.Bucket]*webhook.Counts{}
+func (l *usageModel) expect(q usage.Query) []usage.Bucket {
+	length, buckets := time.Duration(q.Interval), map[usage.Bucket]*webhook.Counts{}
 	at := func(t time.Time, tenant string) *webhook.Counts {
-		key := store.Bucket{Start: t.Truncate(length), Tenant: tenant}
+		key := usage.Bucket{Start: t.Truncate(length), Tenant: tenant}
 		if key.Start.Before(q.Since) {
 			key.Start = q.Since
 		}
@@ -312,23 +313,23 @@ func (l *ledger) expect(q store.UsageQuery) []store.Bucket {
 			at(d.endedAt, d.event.Tenant).Failed++
 		}
 	}
-	want := slices.SortedFunc(maps.Keys(buckets), func(a, b store.Bucket) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Tenant, b.Tenant)) })
+	want := slices.SortedFunc(maps.Keys(buckets), func(a, b usage.Bucket) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Tenant, b.Tenant)) })
 	for i := range want {
 		want[i].Counts = *buckets[want[i]]
 	}
 	return want
 }
 
-func (l *ledger) check() {
-	Expect(l.RollUp(ctx)).To(Succeed())
+func (l *usageModel) check() {
+	Expect(l.Meter.RollUp(ctx)).To(Succeed())
 	someTime := func() time.Time {
 		return oneOf(l, l.events...).CreatedAt.Truncate(oneOf(l, time.Hour, time.Hour, 24*time.Hour))
 	}
-	queries := []store.UsageQuery{{Scope: shop, Interval: store.Hourly, Limit: 1000}}
+	queries := []usage.Query{{Scope: shop, Interval: usage.Hourly, Limit: 1000}}
 	for range 6 {
-		q := store.UsageQuery{
+		q := usage.Query{
 			Scope: webhook.Scope{Namespace: "shop", Tenant: oneOf(l, "", "", "acme")}, Tenant: oneOf(l, "", "", "", "acme", "globex"),
-			EndpointID: oneOf(l, "", "", oneOf(l, l.endpoints...).ID), Interval: oneOf(l, store.Hourly, store.Daily), Limit: oneOf(l, 2, 7, 1000),
+			EndpointID: oneOf(l, "", "", oneOf(l, l.endpoints...).ID), Interval: oneOf(l, usage.Hourly, usage.Daily), Limit: oneOf(l, 2, 7, 1000),
 		}
 		if q.Since, q.Until = oneOf(l, time.Time{}, someTime()), oneOf(l, time.Time{}, someTime()); q.Until.IsZero() || q.Since.Before(q.Until) {
 			queries = append(queries, q)
@@ -342,17 +343,17 @@ func (l *ledger) check() {
 var _ = backends.Describe("Usage after any run of operations", func(empty func() string) {
 	It("is what a plain ledger has, whatever was removed and whoever rolled it up", func() {
 		address := empty()
-		l := &ledger{replica: open(address), mortal: newDying(address), random: rand.New(rand.NewPCG(10, 11))}
+		l := &usageModel{replica: open(address), mortal: newDying(address), random: rand.New(rand.NewPCG(10, 11))}
 		l.peers = [...]*store.Store{l.peerOn(l.mortal), l.peerOn(storetest.Open(address))}
 		for i, tenant := range []string{"", "", "acme", "acme", "acme", "globex"} {
-			ep := endpoint(fmt.Sprint(i))
+			ep := newEndpoint(fmt.Sprint(i))
 			ep.Tenant, ep.Policy.AfterFailures = tenant, 0
 			l.endpoints = append(l.endpoints, ep)
 		}
 		for range 10 {
 			l.publishSome()
 		}
-		expand := func() { Expect(l.CatchUp(ctx)).To(Succeed()) }
+		expand := func() { Expect(l.Expander.CatchUp(ctx)).To(Succeed()) }
 		for range 300 {
 			oneOf(l, l.publishSome, l.publishSome, l.answerSome, l.answerSome, l.answerSome, l.redeliverOne, l.redeliverOne, l.passTime, l.repeatOne,
 				oneOf(l, l.toggleOne, l.eraseSome), oneOf(l, l.retainSome, expand), oneOf(l, l.rollUpAndDie, l.publishWhileRollingUp, l.check))()

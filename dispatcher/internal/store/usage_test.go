@@ -14,15 +14,17 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // usage pages through the buckets that a query selects.
-func (r *replica) usage(q store.UsageQuery) (all []store.Bucket) {
+func (r *replica) usage(q usage.Query) (all []usage.Bucket) {
 	GinkgoHelper()
 	for {
-		page, err := r.Usage(ctx, q)
+		page, err := r.Meter.Usage(ctx, q)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(len(page.Items)).To(BeNumerically("<=", q.Limit))
 		if all, q.Cursor = append(all, page.Items...), page.NextCursor; !page.HasMore {
@@ -32,10 +34,10 @@ func (r *replica) usage(q store.UsageQuery) (all []store.Bucket) {
 }
 
 // rolledUp rolls up, and returns a namespace's days.
-func (r *replica) rolledUp(namespace string) []store.Bucket {
+func (r *replica) rolledUp(namespace string) []usage.Bucket {
 	GinkgoHelper()
-	Expect(r.RollUp(ctx)).To(Succeed())
-	return r.usage(store.UsageQuery{Scope: webhook.Scope{Namespace: namespace}, Interval: store.Daily, Limit: 500})
+	Expect(r.Meter.RollUp(ctx)).To(Succeed())
+	return r.usage(usage.Query{Scope: webhook.Scope{Namespace: namespace}, Interval: usage.Daily, Limit: 500})
 }
 
 // peerOn starts a store that shares the replica's clock and takes no leases.
@@ -76,7 +78,7 @@ var _ = backends.Describe("Usage", func(empty func() string) {
 		for i := range events {
 			events[i] = webhook.Publication{Field: "a", Tenant: fmt.Sprintf("t%03d", i), Payload: []byte(`{}`)}
 		}
-		Expect(r.Publish(ctx, "shop", events)).To(HaveLen(manyTenants))
+		Expect(r.Publisher.Publish(ctx, "shop", events)).To(HaveLen(manyTenants))
 	}
 
 	It("counts nothing twice after a roll-up that was killed between its transactions", func() {
@@ -84,11 +86,11 @@ var _ = backends.Describe("Usage", func(empty func() string) {
 		peer := r.peerOn(mortal)
 		publishToMany()
 		mortal.writesLeft.Store(1)
-		Expect(peer.RollUp(ctx)).To(MatchError(errKilled))
+		Expect(peer.Meter.RollUp(ctx)).To(MatchError(errKilled))
 		Expect(r.count("usage_days")).To(And(BeNumerically(">", 0), BeNumerically("<", manyTenants)))
 		publishToMany()
 		Expect(r.rolledUp("shop")).To(And(HaveLen(manyTenants), HaveEach(HaveField("Counts", webhook.Counts{Events: 2, Bytes: 4}))))
-		Expect(r.Traffic(ctx, store.UsageQuery{Scope: shop, Interval: store.Daily, Limit: 1})).To(ConsistOf(HaveField("Events", int64(2*manyTenants))))
+		Expect(r.Meter.Traffic(ctx, usage.Query{Scope: shop, Interval: usage.Daily, Limit: 1})).To(ConsistOf(HaveField("Events", int64(2*manyTenants))))
 	})
 
 	It("loses nothing to a replica that writes a roll-up which another has overtaken", func() {
@@ -96,34 +98,34 @@ var _ = backends.Describe("Usage", func(empty func() string) {
 		late := r.peerOn(stalling{storetest.Open(address), sync.OnceFunc(func() {
 			defer GinkgoRecover()
 			r.publish(event("a"))
-			Expect(r.RollUp(ctx)).To(Succeed())
+			Expect(r.Meter.RollUp(ctx)).To(Succeed())
 		})})
-		Expect(late.RollUp(ctx)).To(Succeed())
+		Expect(late.Meter.RollUp(ctx)).To(Succeed())
 		Expect(r.rolledUp("shop")).To(ConsistOf(HaveField("Events", int64(2))))
 	})
 
 	It("counts an event in the hour of its creation time when a peer's clock is ahead", func() {
 		r.clock.SetTime(start.Add(-time.Second))
 		ahead := (&replica{clock: clocktesting.NewFakeClock(start)}).peerOn(storetest.Open(address))
-		crm := endpoint("crm")
+		crm := newEndpoint("crm")
 		// This is enough for a writer on PostgreSQL to stop reading before it writes.
 		for range 30 {
 			r.deliver(crm)
 		}
-		Expect(ahead.Publish(ctx, "shop", []webhook.Publication{event("a")})).To(HaveLen(1))
+		Expect(ahead.Publisher.Publish(ctx, "shop", []webhook.Publication{event("a")})).To(HaveLen(1))
 		Expect(r.publish(event("a", crm)).CreatedAt).To(Equal(start))
-		Expect(r.RollUp(ctx)).To(Succeed())
-		Expect(r.usage(store.UsageQuery{Scope: shop, Interval: store.Hourly, Limit: 10})).To(HaveExactElements(
+		Expect(r.Meter.RollUp(ctx)).To(Succeed())
+		Expect(r.usage(usage.Query{Scope: shop, Interval: usage.Hourly, Limit: 10})).To(HaveExactElements(
 			HaveField("Counts", webhook.Counts{Events: 30, Bytes: 60, Deliveries: 30}), HaveField("Counts", webhook.Counts{Events: 2, Bytes: 4, Deliveries: 1})))
 	})
 
 	It("keeps 400 days in one row a day for each subject, whatever the retention, and each namespace apart", func() {
-		crm := endpoint("crm")
+		crm := newEndpoint("crm")
 		for range 5 {
 			r.answer(crm, r.deliver(crm), 200)
 			r.clock.Step(time.Hour)
 		}
-		Expect(r.Publish(ctx, "other", []webhook.Publication{event("a")})).To(HaveLen(1))
+		Expect(r.Publisher.Publish(ctx, "other", []webhook.Publication{event("a")})).To(HaveLen(1))
 		r.clock.Step(400 * 24 * time.Hour)
 		r.retain(r.clock.Now())
 		Expect(r.count("entries")).To(BeZero())
@@ -138,7 +140,7 @@ var _ = backends.Describe("Usage", func(empty func() string) {
 
 	It("is carried by a copy, rolled up or not", func() {
 		r.publish(event("a"))
-		Expect(r.RollUp(ctx)).To(Succeed())
+		Expect(r.Meter.RollUp(ctx)).To(Succeed())
 		r.publish(event("a"))
 		target := storetest.Open(backends.Postgres())
 		Expect(store.Copy(ctx, r.db, target, func(string, int64, int64) {})).To(Succeed())
@@ -146,26 +148,26 @@ var _ = backends.Describe("Usage", func(empty func() string) {
 	})
 
 	It("says how far it is behind", func() {
-		Expect(r.UsageLag(ctx)).To(BeZero())
+		Expect(r.Meter.UsageLag(ctx)).To(BeZero())
 		r.publish(event("a"))
 		r.clock.Step(7 * time.Second)
 		r.publish(event("a"))
-		Expect(r.UsageLag(ctx)).To(Equal(7 * time.Second))
-		Expect(r.RollUp(ctx)).To(Succeed())
-		Expect(r.UsageLag(ctx)).To(BeZero())
+		Expect(r.Meter.UsageLag(ctx)).To(Equal(7 * time.Second))
+		Expect(r.Meter.RollUp(ctx)).To(Succeed())
+		Expect(r.Meter.UsageLag(ctx)).To(BeZero())
 	})
 
 	It("refuses a cursor of another interval, and finds nothing for a tenant that cannot exist", func() {
 		publishToMany()
-		Expect(r.RollUp(ctx)).To(Succeed())
-		page, err := r.Usage(ctx, store.UsageQuery{Scope: shop, Interval: store.Daily, Limit: 1})
+		Expect(r.Meter.RollUp(ctx)).To(Succeed())
+		page, err := r.Meter.Usage(ctx, usage.Query{Scope: shop, Interval: usage.Daily, Limit: 1})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(r.Usage(ctx, store.UsageQuery{Scope: shop, Interval: store.Hourly, Limit: 1, Cursor: page.NextCursor})).Error().To(refusal(webhook.Malformed))
-		Expect(r.usage(store.UsageQuery{Scope: shop, Tenant: "t\x00", Interval: store.Daily, Limit: 1})).To(BeEmpty())
+		Expect(r.Meter.Usage(ctx, usage.Query{Scope: shop, Interval: usage.Hourly, Limit: 1, Cursor: page.NextCursor})).Error().To(refusal(webhook.Malformed))
+		Expect(r.usage(usage.Query{Scope: shop, Tenant: "t\x00", Interval: usage.Daily, Limit: 1})).To(BeEmpty())
 	})
 
 	It("gives a tenant only its own backlog and failing endpoints", func() {
-		ours, theirs := endpoint("ours"), endpoint("theirs")
+		ours, theirs := newEndpoint("ours"), newEndpoint("theirs")
 		ours.Tenant, theirs.Tenant = "acme", "globex"
 		r.answer(theirs, r.deliver(theirs), 500)
 		r.clock.Step(time.Second)
@@ -173,12 +175,12 @@ var _ = backends.Describe("Usage", func(empty func() string) {
 		r.deliver(ours)
 		r.deliver(theirs)
 		failingIn := func(scope webhook.Scope) (ids []string) {
-			Expect(r.EachFailingEndpoint(ctx, scope, func(e *webhook.EndpointState) { ids = append(ids, e.ID) })).To(Succeed())
+			Expect(r.Endpoints.EachFailingEndpoint(ctx, scope, func(e *webhook.EndpointState) { ids = append(ids, e.ID) })).To(Succeed())
 			return ids
 		}
 		acme := webhook.Scope{Namespace: "shop", Tenant: "acme"}
-		Expect(r.ScopeBacklog(ctx, acme)).To(Equal(store.Backlog{Count: 2, Oldest: start.Add(time.Second)}))
-		Expect(r.ScopeBacklog(ctx, shop)).To(Equal(store.Backlog{Count: 4, Oldest: start}))
+		Expect(r.Endpoints.ScopeBacklog(ctx, acme)).To(Equal(queue.Backlog{Count: 2, Oldest: start.Add(time.Second)}))
+		Expect(r.Endpoints.ScopeBacklog(ctx, shop)).To(Equal(queue.Backlog{Count: 4, Oldest: start}))
 		Expect(failingIn(acme)).To(ConsistOf(ours.ID))
 		Expect(failingIn(shop)).To(ConsistOf(ours.ID, theirs.ID))
 		Expect(failingIn(webhook.Scope{Namespace: "other"})).To(BeEmpty())
@@ -191,10 +193,10 @@ var _ = backends.Describe("Usage in a store of an earlier release", func(empty f
 		old := loadFormat("testdata/formats/"+format, address)
 		r, m := beginUpgrade(address)
 		Expect(r.publish(keyed("first", firstPayload)).Repeated).To(BeTrue())
-		added := endpoint("added")
+		added := newEndpoint("added")
 		r.answer(added, r.deliver(added), 500, 200)
-		Expect(r.RollUp(ctx)).To(Succeed())
-		_, err := r.Usage(ctx, store.UsageQuery{Scope: shop, Interval: store.Daily, Limit: 1})
+		Expect(r.Meter.RollUp(ctx)).To(Succeed())
+		_, err := r.Meter.Usage(ctx, usage.Query{Scope: shop, Interval: usage.Daily, Limit: 1})
 		Expect(err).To(answer)
 		Expect(m.Finish(ctx)).To(Succeed())
 
@@ -218,10 +220,10 @@ var _ = backends.Describe("Usage in a store of an earlier release", func(empty f
 			want[d.EndpointID].Add(&c)
 			want[""].Add(&c)
 		}
-		Expect(r.RollUp(ctx)).To(Succeed())
+		Expect(r.Meter.RollUp(ctx)).To(Succeed())
 		for endpointID, counts := range want {
 			var got webhook.Counts
-			for _, b := range r.usage(store.UsageQuery{Scope: shop, EndpointID: endpointID, Interval: store.Hourly, Limit: 100}) {
+			for _, b := range r.usage(usage.Query{Scope: shop, EndpointID: endpointID, Interval: usage.Hourly, Limit: 100}) {
 				got.Add(&b.Counts)
 			}
 			if got.Latency = (webhook.Latency{}); endpointID != "" {

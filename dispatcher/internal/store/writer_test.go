@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -74,7 +75,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 	BeforeEach(func() {
 		url = backends.Postgres()
 		db = &tripCounter{Database: storetest.Open(url)}
-		r, crm = over(db), endpoint("crm")
+		r, crm = over(db), newEndpoint("crm")
 		r.deliver(crm)
 		db.right.Store(0)
 		for before = 1; db.right.Load() == 0; before++ {
@@ -94,7 +95,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 
 	It("needs no more after another replica has published, under a clock that is a little ahead", func() {
 		_, cursor := r.feed("", 1000)
-		attempts, err := r.Attempts(ctx, store.AttemptQuery{Namespace: "shop", Limit: 10})
+		attempts, err := r.History.Attempts(ctx, history.AttemptQuery{Namespace: "shop", Limit: 10})
 		Expect(err).NotTo(HaveOccurred())
 		other := open(url)
 		other.clock.Step(time.Second)
@@ -111,23 +112,23 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 		}
 		seen, _ := r.feed(cursor, 100)
 		Expect(seen).To(And(HaveLen(30), ContainElements(want)))
-		Expect(r.Attempts(ctx, store.AttemptQuery{Namespace: "shop", Limit: 20, Cursor: attempts.NextCursor})).To(HaveField("Items", HaveLen(10)))
+		Expect(r.History.Attempts(ctx, history.AttemptQuery{Namespace: "shop", Limit: 20, Cursor: attempts.NextCursor})).To(HaveField("Items", HaveLen(10)))
 		Expect([]int64{db.right.Load(), db.wrong.Load()}).To(Equal([]int64{21, 0}))
 	})
 
 	It("sees that another replica has disabled an endpoint", func() {
-		open(url).disable(endpoint("crm"))
+		open(url).disable(newEndpoint("crm"))
 		Expect(r.delivery(r.deliver(crm)).Error).To(Equal(webhook.MessageInactive))
 	})
 
 	It("finds the work of a write that commits after it has been given up", func() {
 		stalled := make(chan func() error, 1)
 		db.stalled = stalled
-		Expect(r.Publish(ctx, "shop", []webhook.Publication{event("late", crm)})).Error().To(refusal(webhook.Unavailable))
-		Expect(r.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
+		Expect(r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("late", crm)})).Error().To(refusal(webhook.Unavailable))
+		Expect(r.Queue.Acquire(ctx, crm.EndpointLifecycle)).To(Succeed())
 		Expect((<-stalled)()).To(Succeed())
 		Eventually(r.grant).WithArguments(crm).Should(HaveField("Jobs", ConsistOf(HaveField("Field", "late"))))
-		Expect(r.list(store.DeliveryQuery{})).To(HaveLen(before + 1))
+		Expect(r.list(history.DeliveryQuery{})).To(HaveLen(before + 1))
 	})
 
 	It("gets the lock from a replica that fell silent in the middle of its statements", func() {
@@ -142,7 +143,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 		Eventually(r.count).WithArguments(`pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL`).Should(Equal(1))
 
 		publish := func() error {
-			_, err := r.Publish(ctx, "shop", []webhook.Publication{event("messages")})
+			_, err := r.Publisher.Publish(ctx, "shop", []webhook.Publication{event("messages")})
 			return err
 		}
 		Expect(publish()).To(refusal(webhook.Unavailable))
@@ -161,7 +162,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 var _ = backends.Describe("A crowd of publishers", func(empty func() string) {
 	It("has its deliveries granted although nobody comes back", func() {
 		db := &hooked{Database: storetest.Open(empty())}
-		r, crm := over(db), endpoint("crm")
+		r, crm := over(db), newEndpoint("crm")
 		r.publish(event("opens the namespace"))
 		const publishers = 64
 		var begun atomic.Int64

@@ -1,4 +1,5 @@
-package store
+// Package audit stores who changed what. It also keeps each endpoint's latest revision, to tell what a change changed.
+package audit
 
 import (
 	"context"
@@ -8,7 +9,9 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -20,20 +23,19 @@ const (
 	// maxTenantAuditBytes is what a tenant's own keys and tokens may add to the trail in tenantAuditWindow.
 	maxTenantAuditBytes = 1 << 20
 	tenantAuditWindow   = 24 * time.Hour
-	// deletedRevisionAge is longer than any replica's watch can trail another's.
-	deletedRevisionAge = 24 * time.Hour
 )
 
-// AuditTrail is what the use cases need of the audit trail.
-type AuditTrail interface {
-	Audit(ctx context.Context, namespace string, line webhook.AuditLine) error
-	AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error
-	CheckAuditRoom(ctx context.Context, scope webhook.Scope) error
-	AuditLines(ctx context.Context, q AuditQuery) (Page[webhook.AuditLine], error)
+// Trail is the audit trail of every namespace.
+type Trail struct {
+	db     *reader.DB
+	writer *writer.Writer
 }
 
-// auditing is a transaction on one namespace's audit trail.
-type auditing struct {
+// New returns a store's trail.
+func New(db *reader.DB, w *writer.Writer) *Trail { return &Trail{db, w} }
+
+// trailUpdate is a transaction on one namespace's audit trail.
+type trailUpdate struct {
 	began time.Time
 	// known and changed have revisions by UID.
 	known, changed map[string]*webhook.Revision
@@ -42,21 +44,21 @@ type auditing struct {
 	lines   []webhook.AuditLine
 }
 
-func (a *auditing) keep(r *webhook.Revision) {
+func (a *trailUpdate) keep(r *webhook.Revision) {
 	if a.known[r.UID] != r {
 		a.known[r.UID], a.changed[r.UID] = r, r
 	}
 }
 
-// audit reads the revisions of some objects, and writes what fn has added.
-func (s *Store) audit(ctx context.Context, scope webhook.Scope, uids []string, fn func(*auditing)) error {
-	return s.task(ctx, scope, nil, auditLineRows*(1+len(uids)), func(t *txn, _ *namespaceRow) error {
-		a := &auditing{began: t.now.Add(-schema.ClockTolerance), known: map[string]*webhook.Revision{}, changed: map[string]*webhook.Revision{}}
+// update reads the revisions of some objects, and writes what fn has added.
+func (s *Trail) update(ctx context.Context, scope webhook.Scope, uids []string, fn func(*trailUpdate)) error {
+	return s.writer.Task(ctx, scope, auditLineRows*(1+len(uids)), func(t *writer.Txn, _ *writer.NamespaceRow) error {
+		a := &trailUpdate{began: t.Now.Add(-schema.ClockTolerance), known: map[string]*webhook.Revision{}, changed: map[string]*webhook.Revision{}}
 		var latest int64
 		var stored []schema.NamespacedRevision
 		// A line that a wrong clock has dated far ahead must not drag the later ones along.
-		upTo := schema.Micros(t.now.Add(schema.ClockTolerance))
-		err := t.tx.Run(t.ctx, t.sql.LatestAudit(scope.Namespace, upTo, &latest), t.sql.AuditBegan(&a.began), t.sql.Revisions(uids, &stored))
+		upTo := schema.Micros(t.Now.Add(schema.ClockTolerance))
+		err := t.Run(t.SQL.LatestAudit(scope.Namespace, upTo, &latest), t.SQL.AuditBegan(&a.began), t.SQL.Revisions(uids, &stored))
 		if err != nil {
 			return err
 		}
@@ -66,27 +68,27 @@ func (s *Store) audit(ctx context.Context, scope webhook.Scope, uids []string, f
 		}
 		fn(a)
 		for i := range a.lines {
-			latest = max(latest+1, schema.Micros(t.now))
+			latest = max(latest+1, schema.Micros(t.Now))
 			a.lines[i].At = schema.FromMicros(latest)
 		}
 		table, rows := schema.AuditRows(scope.Namespace, a.lines)
-		if err := t.tx.Insert(t.ctx, table, rows); err != nil {
+		if err := t.Tx.Insert(t.Ctx, table, rows); err != nil {
 			return err
 		}
-		table, rows = schema.RevisionRows(scope.Namespace, t.now, slices.Collect(maps.Values(a.changed)))
-		return t.tx.Insert(t.ctx, table, rows)
+		table, rows = schema.RevisionRows(scope.Namespace, t.Now, slices.Collect(maps.Values(a.changed)))
+		return t.Tx.Insert(t.Ctx, table, rows)
 	})
 }
 
 // Audit adds a line, and gives it its time.
-func (s *Store) Audit(ctx context.Context, namespace string, line webhook.AuditLine) error {
-	return s.audit(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, nil, func(a *auditing) { a.lines = append(a.lines, line) })
+func (s *Trail) Audit(ctx context.Context, namespace string, line webhook.AuditLine) error {
+	return s.update(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, nil, func(a *trailUpdate) { a.lines = append(a.lines, line) })
 }
 
 // AuditChange adds the line of a change that REST has made to an endpoint, and keeps the watch from adding
 // another. before, which is nil for a new endpoint, may hold changes that the watch has yet to record.
-func (s *Store) AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error {
-	return s.audit(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, []string{after.UID}, func(a *auditing) {
+func (s *Trail) AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error {
+	return s.update(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, []string{after.UID}, func(a *trailUpdate) {
 		if before != nil {
 			lines, revision := before.Follow(a.known[after.UID], a.began)
 			a.lines = slices.DeleteFunc(lines, before.Awaits)
@@ -104,15 +106,12 @@ func (s *Store) AuditChange(ctx context.Context, namespace string, line webhook.
 	})
 }
 
-// AuditObservations records what is new in up to MaxObservations of one namespace, in their order. It returns the
-// indexes of those that it has left, because REST may be about to record them or an earlier one of the same object.
-func (s *Store) AuditObservations(ctx context.Context, namespace string, observations []webhook.ObservedRevision) ([]int, error) {
-	uids := make([]string, len(observations))
-	for i := range observations {
-		uids[i] = observations[i].UID
-	}
+// AuditObservations records what is new in up to MaxObservations of one namespace, in their order. It returns the indexes
+// of those that it has put off, because REST may be about to record them or an earlier change of the same object.
+func (s *Trail) AuditObservations(ctx context.Context, namespace string, observations []webhook.ObservedRevision) ([]int, error) {
+	uids := schema.Map(observations, func(o *webhook.ObservedRevision) string { return o.UID })
 	var left []int
-	err := s.audit(ctx, webhook.Scope{Namespace: namespace}, uids, func(a *auditing) {
+	err := s.update(ctx, webhook.Scope{Namespace: namespace}, uids, func(a *trailUpdate) {
 		held := map[string]bool{}
 		left = nil
 		for i := range observations {
@@ -135,22 +134,22 @@ func (s *Store) AuditObservations(ctx context.Context, namespace string, observa
 	return left, nil
 }
 
-// BeginAudit returns when the trail began, which is now the first time. An older endpoint gets no line for its creation.
-func (s *Store) BeginAudit(ctx context.Context) (began time.Time, err error) {
-	if err = s.own.Run(ctx, s.sql.AuditBegan(&began)); err == nil && began.IsZero() {
-		err = s.db.Write(ctx, func(tx database.Tx) error {
-			return tx.Run(ctx, s.sql.BeginAudit(s.clock.Now()), s.sql.AuditBegan(&began))
+// BeginAudit returns when the trail began; the first call begins it. An endpoint that is older gets no line for its creation.
+func (s *Trail) BeginAudit(ctx context.Context) (began time.Time, err error) {
+	if err = s.db.Run(ctx, s.db.SQL.AuditBegan(&began)); err == nil && began.IsZero() {
+		err = s.db.Database.Write(ctx, func(tx database.Tx) error {
+			return tx.Run(ctx, s.db.SQL.BeginAudit(s.db.Clock.Now()), s.db.SQL.AuditBegan(&began))
 		})
 	}
-	return began, unavailable(err)
+	return began, database.Unavailable(err)
 }
 
 // EachRevision calls fn for every revision that the trail keeps, without its settings.
-func (s *Store) EachRevision(ctx context.Context, fn func(namespace string, r *webhook.Revision)) error {
+func (s *Trail) EachRevision(ctx context.Context, fn func(namespace string, r *webhook.Revision)) error {
 	for after := ""; ; {
 		var page []schema.NamespacedRevision
-		if err := s.newSearch(ctx, webhook.Scope{}).run(s.sql.RevisionsAfter(after, maxStep, &page)); err != nil || len(page) == 0 {
-			return unavailable(err)
+		if err := s.db.Search(ctx, webhook.Scope{}).Run(s.db.SQL.RevisionsAfter(after, reader.MaxStep, &page)); err != nil || len(page) == 0 {
+			return database.Unavailable(err)
 		}
 		for i := range page {
 			fn(page[i].Namespace, &page[i].Revision)
@@ -160,15 +159,15 @@ func (s *Store) EachRevision(ctx context.Context, fn func(namespace string, r *w
 }
 
 // CheckAuditRoom returns RateLimited if a tenant's own keys and tokens have added all that they may for now.
-// Dropping their oldest lines instead would let a thief of a token wipe out what they did.
-func (s *Store) CheckAuditRoom(ctx context.Context, scope webhook.Scope) error {
+// Dropping the oldest lines instead would let someone with a stolen token erase the record of their own changes.
+func (s *Trail) CheckAuditRoom(ctx context.Context, scope webhook.Scope) error {
 	var total, first int64
 	// Lines that a wrong clock has dated ahead must not count until that date.
-	now := s.clock.Now()
+	now := s.db.Clock.Now()
 	since, until := now.Add(-tenantAuditWindow), now.Add(schema.ClockTolerance)
-	err := s.newSearch(ctx, scope).run(s.sql.AuditCharges(scope.Namespace, scope.Tenant, since, until, &total, &first))
+	err := s.db.Search(ctx, scope).Run(s.db.SQL.AuditCharges(scope.Namespace, scope.Tenant, since, until, &total, &first))
 	if err != nil || total < maxTenantAuditBytes {
-		return unavailable(err)
+		return database.Unavailable(err)
 	}
 	return &webhook.Error{
 		Kind: webhook.RateLimited, RetryAfter: schema.FromMicros(first).Sub(since),
@@ -176,10 +175,10 @@ func (s *Store) CheckAuditRoom(ctx context.Context, scope webhook.Scope) error {
 	}
 }
 
-// AuditQuery selects lines of one namespace. Empty fields do not filter.
-type AuditQuery struct {
+// Query selects lines of one namespace. Empty fields do not filter.
+type Query struct {
 	Scope webhook.Scope
-	Period
+	reader.Period
 	Tenant, EndpointID string
 	// Limit is at least 1.
 	Limit  int
@@ -187,28 +186,103 @@ type AuditQuery struct {
 }
 
 // AuditLines returns a page of the audit trail, newest first.
-func (s *Store) AuditLines(ctx context.Context, q AuditQuery) (page Page[webhook.AuditLine], err error) {
+func (s *Trail) AuditLines(ctx context.Context, q Query) (page reader.Page[webhook.AuditLine], err error) {
 	times := schema.Span{After: schema.Micros(q.Since) - 1, Last: math.MaxInt64}
 	if !q.Until.IsZero() {
 		times.Last = schema.Micros(q.Until) - 1
 	}
 	if q.Cursor != "" {
-		cursor, err := s.codec.ParseCursor(q.Cursor, schema.AuditList)
+		cursor, err := s.db.Codec.ParseCursor(q.Cursor, schema.AuditList)
 		if err != nil {
 			return page, err
 		}
 		times = times.UpTo(cursor.Position - 1)
 	}
-	tenant, possible := tenantOf(q.Scope.Tenant, q.Tenant)
-	if !possible || !storable(tenant, q.EndpointID) {
+	tenant, possible := reader.TenantOf(q.Scope.Tenant, q.Tenant)
+	if !possible || !reader.Storable(tenant, q.EndpointID) {
 		return page, nil
 	}
-	if err := s.newSearch(ctx, q.Scope).run(s.sql.AuditLines(q.Scope.Namespace, tenant, q.EndpointID, times, q.Limit+1, &page.Items)); err != nil {
-		return Page[webhook.AuditLine]{}, unavailable(err)
+	if err := s.db.Search(ctx, q.Scope).Run(s.db.SQL.AuditLines(q.Scope.Namespace, tenant, q.EndpointID, times, q.Limit+1, &page.Items)); err != nil {
+		return reader.Page[webhook.AuditLine]{}, database.Unavailable(err)
 	}
-	if page.HasMore = len(page.Items) > q.Limit; page.HasMore {
+	page.HasMore = len(page.Items) > q.Limit
+	if page.HasMore {
 		page.Items = page.Items[:q.Limit]
-		page.NextCursor = s.codec.CursorText(schema.Cursor{Listing: schema.AuditList, Position: schema.Micros(page.Items[q.Limit-1].At)})
+		page.NextCursor = s.db.Codec.CursorText(schema.Cursor{Listing: schema.AuditList, Position: schema.Micros(page.Items[q.Limit-1].At)})
 	}
 	return page, nil
+}
+
+// EraseValues removes a tenant's URLs, names and settings from the audit trail, in batches, and keeps the lines. It may be repeated.
+func (s *Trail) EraseValues(ctx context.Context, scope webhook.Scope) error {
+	// The revisions come first, since a line that is added meanwhile takes its earlier values from them.
+	if err := s.eraseRevisionValues(ctx, scope); err != nil {
+		return err
+	}
+	for after := (time.Time{}); ; {
+		var lines []webhook.AuditLine
+		if err := s.db.Search(ctx, scope).Run(s.db.SQL.TenantAuditLines(scope.Namespace, scope.Tenant, after, MaxObservations, &lines)); err != nil || len(lines) == 0 {
+			return database.Unavailable(err)
+		}
+		after = lines[len(lines)-1].At
+		var updates []database.Statement
+		for i := range lines {
+			erased := lines[i].Changes.Erase()
+			if erased {
+				updates = append(updates, s.db.SQL.SaveErasedAuditLine(scope.Namespace, &lines[i]))
+			}
+		}
+		if len(updates) == 0 {
+			continue
+		}
+		if err := s.writer.Exec(ctx, scope, len(updates), updates...); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Trail) eraseRevisionValues(ctx context.Context, scope webhook.Scope) error {
+	for after := ""; ; {
+		var page []schema.NamespacedRevision
+		if err := s.db.Search(ctx, scope).Run(s.db.SQL.TenantRevisions(scope.Namespace, scope.Tenant, after, MaxObservations, &page)); err != nil || len(page) == 0 {
+			return database.Unavailable(err)
+		}
+		uids := make([]string, len(page))
+		for i := range page {
+			uids[i], after = page[i].UID, page[i].UID
+		}
+		err := s.update(ctx, scope, uids, func(a *trailUpdate) {
+			for uid, revision := range a.known {
+				revision.Settings.Erase()
+				a.changed[uid] = revision
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Trim removes a namespace's lines from before a time, in batches.
+func (s *Trail) Trim(ctx context.Context, namespace string, before int64, throttle func(worked time.Duration)) error {
+	scope := webhook.Scope{Namespace: namespace}
+	for {
+		var old []int64
+		if err := s.db.Search(ctx, webhook.Scope{}).Run(s.db.SQL.OldAudit(namespace, before, writer.TaskRows, &old)); err != nil || len(old) == 0 {
+			return err
+		}
+		began := time.Now()
+		if err := s.writer.Exec(ctx, scope, auditLineRows*len(old), s.db.SQL.DeleteAudit(namespace, old[len(old)-1])); err != nil {
+			return err
+		}
+		throttle(time.Since(began))
+	}
+}
+
+// EraseAll removes a namespace's whole trail.
+func (s *Trail) EraseAll(ctx context.Context, namespace string) error {
+	if err := s.Trim(ctx, namespace, schema.Everything.Last, func(time.Duration) {}); err != nil {
+		return database.Unavailable(err)
+	}
+	return s.writer.Exec(ctx, webhook.Scope{Namespace: namespace}, writer.TaskRows, s.db.SQL.DeleteNamespaceRevisions(namespace))
 }

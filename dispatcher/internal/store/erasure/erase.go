@@ -1,28 +1,33 @@
-package store
+package erasure
 
 import (
 	"context"
 	"slices"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/retention"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // BeginEventErasure removes an event with its deliveries, attempts and idempotency key, or returns NotFound.
 // RunErasure then takes its bytes out of a SQLite store's files.
-func (s *Store) BeginEventErasure(ctx context.Context, namespace, id string) (*Erasure, error) {
+func (s *Eraser) BeginEventErasure(ctx context.Context, namespace, id string) (*Erasure, error) {
 	scope := webhook.Scope{Namespace: namespace}
-	search := s.newSearch(ctx, scope)
-	e, err := search.findEvent(scope, id)
+	search := s.db.Search(ctx, scope)
+	e, err := search.FindEvent(scope, id)
 	if err == nil {
-		err = search.checkErasable(*e)
+		err = checkErasable(search, *e)
 	}
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, database.Unavailable(err)
 	}
-	err = s.ledgerTask(ctx, scope, 1, func(t *txn, _ *namespaceRow) error {
-		return t.addToLedger(namespace, webhook.LedgerEntry{Kind: webhook.EventErasure, Subject: s.codec.EventID(e)}, e.Position)
+	err = s.writer.LedgerTask(ctx, scope, 1, func(t *writer.Txn, _ *writer.NamespaceRow) error {
+		return t.AddToLedger(namespace, webhook.LedgerEntry{Kind: webhook.EventErasure, Subject: s.db.Codec.EventID(e)}, e.Position)
 	})
 	if err != nil {
 		return nil, err
@@ -31,16 +36,16 @@ func (s *Store) BeginEventErasure(ctx context.Context, namespace, id string) (*E
 	return &Erasure{ErasureKey: key}, s.erase(ctx, key, []int64{key.Event})
 }
 
-func eventErasureKey(namespace string, e *schema.Entry) ErasureKey {
-	return ErasureKey{Scope: webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, Event: e.Position}
+func eventErasureKey(namespace string, e *schema.Entry) Key {
+	return Key{Scope: webhook.Scope{Namespace: namespace, Tenant: e.Tenant}, Event: e.Position}
 }
 
 // EraseNamespace removes all of a namespace's history, and returns how many events that was. The
 // namespace's counter stays, so that no position is ever used twice.
-func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, error) {
-	n, err := s.readNamespace(ctx, s.own, namespace)
+func (s *Eraser) EraseNamespace(ctx context.Context, namespace string) (int, error) {
+	n, err := s.db.Log(ctx).Namespace(namespace)
 	if err != nil {
-		return 0, unavailable(err)
+		return 0, database.Unavailable(err)
 	}
 	if n.Number == 0 {
 		return 0, webhook.Errorf(webhook.NotFound, "the store has never held history for namespace %q", namespace)
@@ -48,22 +53,22 @@ func (s *Store) EraseNamespace(ctx context.Context, namespace string) (int, erro
 	scope := webhook.Scope{Namespace: namespace}
 	erased, err := s.eraseEvents(ctx, scope, selection{upTo: n.Head})
 	if err != nil {
-		return erased, unavailable(err)
+		return erased, database.Unavailable(err)
 	}
-	if err := s.eraseAudit(ctx, namespace); err != nil {
+	if err := s.trail.EraseAll(ctx, namespace); err != nil {
 		return erased, err
 	}
-	err = s.task(ctx, scope, nil, taskRows, func(t *txn, n *namespaceRow) error {
-		n.purgeEndpoints()
-		if err := t.tx.Send(t.ctx, t.sql.DeleteTenancy(namespace)...); err != nil {
+	err = s.writer.Task(ctx, scope, writer.TaskRows, func(t *writer.Txn, n *writer.NamespaceRow) error {
+		n.PurgeEndpoints()
+		if err := t.Send(t.SQL.DeleteTenancy(namespace)...); err != nil {
 			return err
 		}
-		return t.tx.Send(t.ctx, t.sql.DeleteEmptyNamespace(n.Span())...)
+		return t.Send(t.SQL.DeleteEmptyNamespace(n.Span())...)
 	})
 	if err != nil {
 		return erased, err
 	}
-	return erased, s.scrub(ctx)
+	return erased, s.Scrub(ctx)
 }
 
 // selection is the events that an erasure removes.
@@ -75,35 +80,34 @@ type selection struct {
 }
 
 // eraseEvents works in batches, which it counts in the scope's Erasure if there is one.
-func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope, which selection) (erased int, err error) {
-	search, f := s.newSearch(ctx, scope), which.filter
+func (s *Eraser) eraseEvents(ctx context.Context, scope webhook.Scope, which selection) (erased int, err error) {
+	search, f := s.db.Search(ctx, scope), which.filter
 	f.EventsOnly = true
-	n, err := s.readNamespace(ctx, search, scope.Namespace)
+	n, err := search.Namespace(scope.Namespace)
 	if err == nil {
-		err = converted(&n, n.Span())
+		err = reader.CheckConverted(&n, n.Span())
 	}
 	for sp := n.Span().UpTo(which.upTo); err == nil && !sp.Empty(); {
 		var entries []schema.Entry
-		if entries, sp, err = search.nextEntries(&n, sp, termOf(f), f, schema.OldestFirst, maxStep); err == nil && which.about != "" {
-			entries, err = search.keepAbout(which.about, entries)
+		if entries, sp, err = search.NextEntries(&n, sp, reader.TermOf(f), f, schema.OldestFirst, reader.MaxStep); err == nil && which.about != "" {
+			entries, err = keepAbout(search, which.about, entries)
 		}
 		if err == nil {
-			err = search.checkErasable(entries...)
+			err = checkErasable(search, entries...)
 		}
-		extents := make([]schema.Extent, len(entries))
-		for i := range entries {
-			extents[i] = schema.Extent{Position: entries[i].Position, Width: entries[i].Width, Size: entries[i].Size}
-		}
+		extents := schema.Map(entries, func(e *schema.Entry) schema.Extent {
+			return schema.Extent{Position: e.Position, Width: e.Width, Size: e.Size}
+		})
 		for len(extents) > 0 && err == nil {
 			var events []int64
-			for _, e := range oneBatch(extents) {
+			for _, e := range retention.OneBatch(extents) {
 				events = append(events, e.Position)
 			}
 			began := time.Now()
-			if err = s.erase(ctx, ErasureKey{Scope: scope}, events); err == nil {
+			if err = s.erase(ctx, Key{Scope: scope}, events); err == nil {
 				extents, erased = extents[len(events):], erased+len(events)
 				// This may run in a process of its own, and SQLite's lock is not fair to one that waits for it.
-				time.Sleep(min(time.Since(began), time.Second))
+				retention.Throttle(time.Since(began))
 			}
 		}
 	}
@@ -114,33 +118,33 @@ func (s *Store) eraseEvents(ctx context.Context, scope webhook.Scope, which sele
 }
 
 // checkErasable refuses events that the earlier format has too, until the migration has discarded that.
-func (s *search) checkErasable(events ...schema.Entry) error {
+func checkErasable(s *reader.Search, events ...schema.Entry) error {
 	if !slices.ContainsFunc(events, func(e schema.Entry) bool { return e.EventID != "" }) {
 		return nil
 	}
-	namespaces, err := s.namespaces("")
-	if slices.ContainsFunc(namespaces, func(n schema.Namespace) bool { return n.Unconverted != 0 }) {
-		return ErrConverting
+	namespaces, err := s.Namespaces("")
+	if slices.ContainsFunc(namespaces, isConverting) {
+		return reader.ErrConverting
 	}
 	return err
 }
 
 // erase removes events whatever their deliveries' state. If they have very many copies, those go first, in batches.
-func (s *Store) erase(ctx context.Context, key ErasureKey, events []int64) error {
+func (s *Eraser) erase(ctx context.Context, key Key, events []int64) error {
 	for done := false; !done; {
-		err := s.task(ctx, key.Scope, nil, 2*len(events), func(t *txn, n *namespaceRow) error {
+		err := s.writer.Task(ctx, key.Scope, 2*len(events), func(t *writer.Txn, n *writer.NamespaceRow) error {
 			var entries []schema.Entry
-			err := t.tx.Run(t.ctx, t.sql.SomeCopiesOf(events, maxRemovedCopies, &entries))
-			if done = len(entries) < maxRemovedCopies; done && err == nil {
-				err = t.tx.Run(t.ctx, t.sql.EntriesAt(events, schema.EntryFilter{}, schema.OldestFirst, &entries))
+			err := t.Run(t.SQL.SomeCopiesOf(events, retention.MaxRemovedCopies, &entries))
+			if done = len(entries) < retention.MaxRemovedCopies; done && err == nil {
+				err = t.Run(t.SQL.EntriesAt(events, schema.EntryFilter{}, schema.OldestFirst, &entries))
 			}
 			if err == nil {
-				err = t.noteProgress(key, n, entries)
+				err = s.noteProgress(t, key, n, entries)
 			}
 			if err != nil {
 				return err
 			}
-			return t.eraseEntries(entries)
+			return eraseEntries(t, entries)
 		})
 		if err != nil {
 			return err
@@ -149,29 +153,118 @@ func (s *Store) erase(ctx context.Context, key ErasureKey, events []int64) error
 	return nil
 }
 
-func (t *txn) eraseEntries(entries []schema.Entry) error {
+func eraseEntries(t *writer.Txn, entries []schema.Entry) error {
 	var spans []schema.Span
-	var refs []deliveryRef
+	var refs []reader.DeliveryRef
 	for i := range entries {
 		spans = append(spans, entries[i].Span())
 		for target := range entries[i].Targets() {
-			refs = append(refs, deliveryRef{entry: &entries[i], target: target})
+			refs = append(refs, reader.DeliveryRef{Entry: &entries[i], Target: target})
 		}
 	}
-	if err := t.readStates(t.ctx, t.tx, refs); err != nil {
+	if err := t.Log().ReadStates(refs); err != nil {
 		return err
 	}
 	var unfinished []int64
 	for _, ref := range refs {
-		if ref.status() == webhook.Pending {
-			unfinished = append(unfinished, ref.target.Endpoint)
+		if ref.Status() == webhook.Pending {
+			unfinished = append(unfinished, ref.Target.Endpoint)
 		}
 	}
-	if err := t.raiseEpochs(unfinished); err != nil {
+	if _, err := t.InvalidateLaneCaches(unfinished); err != nil {
 		return err
 	}
-	if err := t.eraseTags(entries); err != nil {
+	if err := eraseTags(t, entries); err != nil {
 		return err
 	}
-	return t.tx.Send(t.ctx, t.sql.DeleteSpans(spans)...)
+	return t.Send(t.SQL.DeleteSpans(spans)...)
 }
+
+// eraseTags takes entries out of their tags' postings, since a tag may be a customer's data.
+func eraseTags(t *writer.Txn, entries []schema.Entry) error {
+	var postings []schema.StoredPosting
+	if err := t.Run(t.SQL.TagPostings(entries, &postings)); err != nil {
+		return err
+	}
+	deletions, remaining, err := t.SQL.Unlist(entries, postings)
+	if err != nil {
+		return err
+	}
+	t.Changes.Postings = append(t.Changes.Postings, remaining...)
+	return t.Send(deletions...)
+}
+
+// eraseURLs removes the URLs that a tenant's endpoints have been called at, and their latest errors, which may name the hosts.
+func (s *Eraser) eraseURLs(ctx context.Context, scope webhook.Scope) error {
+	search := s.db.Search(ctx, scope)
+	n, err := search.Namespace(scope.Namespace)
+	if err != nil {
+		return err
+	}
+	var all []int64
+	if err := search.Run(s.db.SQL.EndpointsWithURLs(n.Span(), scope.Tenant, &all)); err != nil {
+		return err
+	}
+	for numbers := range slices.Chunk(all, writer.TaskRows) {
+		err := s.writer.Task(ctx, scope, 2*len(numbers), func(t *writer.Txn, _ *writer.NamespaceRow) error {
+			rows, err := t.EndpointsByNumber(numbers)
+			if err != nil {
+				return err
+			}
+			for _, row := range rows {
+				row.URLHash, row.LastFailure.Error = 0, ""
+			}
+			return t.Send(t.SQL.DeleteURLs(numbers))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eraseTenantRecords removes a tenant's values from the audit trail, and an offboarded tenant's name. It may be repeated.
+func (s *Eraser) eraseTenantRecords(ctx context.Context, e *Erasure) error {
+	if e.Tenant == "" {
+		return errNoTenant
+	}
+	if err := s.trail.EraseValues(ctx, e.Scope); err != nil || !e.Offboard {
+		return err
+	}
+	_, _, err := s.tenants.ChangeTenant(ctx, e.Scope, tenancy.TenantChange{Name: new("")})
+	return err
+}
+
+// scrubTenants is Scrub after the erasure of tenants.
+func (s *Eraser) scrubTenants(ctx context.Context) error {
+	// The file of format 1 goes only as a whole, and its free pages may hold any tenant's old events.
+	namespaces, err := s.db.Search(ctx, webhook.Scope{}).Namespaces("")
+	if err != nil {
+		return database.Unavailable(err)
+	}
+	if !s.db.SQL.Remote() && slices.ContainsFunc(namespaces, isConverting) {
+		return reader.ErrConverting
+	}
+	return s.Scrub(ctx)
+}
+
+// Scrub takes what has been deleted out of the database's files. Pages that go back to the volume need no overwriting.
+func (s *Eraser) Scrub(ctx context.Context) error {
+	if _, err := s.retention.Reclaim(ctx, retention.Throttle); err != nil {
+		return err
+	}
+	return database.Unavailable(s.db.Database.Scrub(ctx))
+}
+
+// eraseEvent keeps the erasure's row until the event's bytes have gone too, so that it is finished after a crash.
+func (s *Eraser) eraseEvent(ctx context.Context, key Key) error {
+	if err := s.erase(ctx, key, []int64{key.Event}); err != nil {
+		return err
+	}
+	if err := s.Scrub(ctx); err != nil {
+		return err
+	}
+	return s.writer.Exec(ctx, key.Scope, 1, s.db.SQL.DeleteErasure(key))
+}
+
+func isConverting(n schema.Namespace) bool { return n.Unconverted != 0 }

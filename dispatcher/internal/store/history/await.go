@@ -1,4 +1,4 @@
-package store
+package history
 
 import (
 	"context"
@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // One goroutine reads the log for all who await events, so they hold no connection and cost publishers nothing.
 const (
-	// awaitPollInterval is how soon it sees a peer's commit. It is told of this dispatcher's own.
+	// awaitPollInterval is how soon the goroutine sees a peer's commit. The writer notifies it of this dispatcher's own.
 	awaitPollInterval = 100 * time.Millisecond
-	// awaitRest is the least time between two of its reads.
-	awaitRest = 10 * time.Millisecond
-	// maxAwaitedSpan is how many positions it reads. Whoever is further behind is woken to look.
+	// awaitPause is the least time between two of its reads.
+	awaitPause = 10 * time.Millisecond
+	// maxAwaitedSpan is how many positions it reads. An awaiter that is further behind is woken, and reads for itself.
 	maxAwaitedSpan = 1 << 15
 )
 
@@ -27,7 +28,7 @@ const (
 type awaiter struct {
 	scope webhook.Scope
 	after int64
-	woken chan struct{}
+	woken database.Signal
 }
 
 type awaiters struct {
@@ -35,21 +36,23 @@ type awaiters struct {
 	all map[*awaiter]bool
 	// count lets the writer skip the signal without taking the mutex.
 	count   atomic.Int32
-	changed chan struct{}
+	changed database.Signal
 }
 
 func (a *awaiters) set(w *awaiter, waiting bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.all[w] = true; !waiting {
+	a.all[w] = true
+	if !waiting {
 		delete(a.all, w)
 	}
 	a.count.Store(int32(len(a.all)))
 }
 
-func (a *awaiters) poke() {
-	if a.count.Load() > 0 {
-		signal(a.changed)
+// NotifyAwaiters makes ServeAwaiters read the log soon, if anybody is waiting. It never blocks.
+func (s *History) NotifyAwaiters() {
+	if s.awaiters.count.Load() > 0 {
+		s.awaiters.changed.Notify()
 	}
 }
 
@@ -65,15 +68,15 @@ func (a *awaiters) byNamespace() map[string][]*awaiter {
 
 // AwaitEvent reports true once the scope may have an event after a cursor that its feed has returned,
 // whichever dispatcher commits that. It reports false when ctx ends or the store closes.
-func (s *Store) AwaitEvent(ctx context.Context, scope webhook.Scope, cursor string) (bool, error) {
-	from, err := s.codec.ParseCursor(cursor, schema.EventFeed)
+func (s *History) AwaitEvent(ctx context.Context, scope webhook.Scope, cursor string) (bool, error) {
+	from, err := s.db.Codec.ParseCursor(cursor, schema.EventFeed)
 	if err != nil {
 		return false, err
 	}
-	w := &awaiter{scope: scope, after: from.Position, woken: make(chan struct{}, 1)}
+	w := &awaiter{scope: scope, after: from.Position, woken: database.NewSignal()}
 	s.awaiters.set(w, true)
 	defer s.awaiters.set(w, false)
-	s.awaiters.poke()
+	s.NotifyAwaiters()
 	select {
 	case <-w.woken:
 		return true, nil
@@ -83,8 +86,8 @@ func (s *Store) AwaitEvent(ctx context.Context, scope webhook.Scope, cursor stri
 	return false, nil
 }
 
-// serveAwaiters runs until the store closes. It drops errors: the next poll tries again.
-func (s *Store) serveAwaiters() {
+// ServeAwaiters runs until the store closes. It drops errors: the next poll tries again.
+func (s *History) ServeAwaiters() {
 	for {
 		var poll <-chan time.Time
 		if s.awaiters.count.Load() > 0 {
@@ -97,11 +100,11 @@ func (s *Store) serveAwaiters() {
 		case <-poll:
 		}
 		_ = s.wakeAwaiters()
-		time.Sleep(awaitRest)
+		time.Sleep(awaitPause)
 	}
 }
 
-func (s *Store) wakeAwaiters() error {
+func (s *History) wakeAwaiters() error {
 	waiting := s.awaiters.byNamespace()
 	if len(waiting) == 0 {
 		return nil
@@ -109,7 +112,7 @@ func (s *Store) wakeAwaiters() error {
 	ctx, cancel := context.WithTimeout(s.background, commit.WaitTimeout)
 	defer cancel()
 	var namespaces []schema.Namespace
-	if err := s.own.Run(ctx, s.sql.Namespaces(slices.Collect(maps.Keys(waiting)), false, &namespaces)); err != nil {
+	if err := s.db.Run(ctx, s.db.SQL.Namespaces(slices.Collect(maps.Keys(waiting)), false, &namespaces)); err != nil {
 		return err
 	}
 	for i := range namespaces {
@@ -120,7 +123,7 @@ func (s *Store) wakeAwaiters() error {
 	return nil
 }
 
-func (s *Store) wakeNamespace(ctx context.Context, whole schema.Span, waiting []*awaiter) error {
+func (s *History) wakeNamespace(ctx context.Context, whole schema.Span, waiting []*awaiter) error {
 	first := whole.Last
 	for _, w := range waiting {
 		w.after = max(w.after, whole.After)
@@ -131,7 +134,7 @@ func (s *Store) wakeNamespace(ctx context.Context, whole schema.Span, waiting []
 		return nil
 	}
 	byTenant, latest := map[string]int64{}, int64(0)
-	if err := s.own.Run(ctx, s.sql.LatestEvents(sp, byTenant)); err != nil {
+	if err := s.db.Run(ctx, s.db.SQL.LatestEvents(sp, byTenant)); err != nil {
 		return err
 	}
 	for _, position := range byTenant {
@@ -140,7 +143,7 @@ func (s *Store) wakeNamespace(ctx context.Context, whole schema.Span, waiting []
 	byTenant[""] = latest
 	for _, w := range waiting {
 		if w.after < sp.After || byTenant[w.scope.Tenant] > w.after {
-			signal(w.woken)
+			w.woken.Notify()
 		}
 		w.after = max(w.after, sp.Last)
 	}

@@ -1,4 +1,5 @@
-package store
+// Package history finds and lists stored events, deliveries and attempts, and records which fields are internal.
+package history
 
 import (
 	"cmp"
@@ -6,9 +7,28 @@ import (
 	"errors"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
+
+// History reads events, deliveries and attempts for users.
+type History struct {
+	db           *reader.DB
+	textSearches *fair.Pool
+	awaiters     awaiters
+	background   context.Context
+}
+
+// New returns a store's history. Waits for events end when background does.
+func New(background context.Context, db *reader.DB) *History {
+	return &History{
+		db: db, textSearches: db.NewPool("payload_searches", maxTextSearches), background: background,
+		awaiters: awaiters{all: map[*awaiter]bool{}, changed: database.NewSignal()},
+	}
+}
 
 // maxPageBytes ends a page of events early, so that large payloads cannot exhaust memory.
 const maxPageBytes = 8 << 20
@@ -16,7 +36,7 @@ const maxPageBytes = 8 << 20
 // EventQuery selects events. Empty fields do not filter.
 type EventQuery struct {
 	Scope webhook.Scope
-	Period
+	reader.Period
 	Field, Tenant, Tag, IdempotencyKey string
 	// FieldPattern has no index, so it is applied to what the other filters leave.
 	FieldPattern webhook.FieldPattern
@@ -41,45 +61,17 @@ type EventQuery struct {
 const CursorNow = "now"
 
 // Event returns one event, or NotFound.
-func (s *Store) Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error) {
-	search := s.newSearch(ctx, scope)
-	e, err := search.findEvent(scope, id)
+func (s *History) Event(ctx context.Context, scope webhook.Scope, id string) (webhook.Event, error) {
+	search := s.db.Search(ctx, scope)
+	e, err := search.FindEvent(scope, id)
 	if err != nil {
-		return webhook.Event{}, unavailable(err)
+		return webhook.Event{}, database.Unavailable(err)
 	}
-	events, err := search.withPayloads([]namedEntry{{scope.Namespace, e}})
+	events, err := withPayloads(search, []namedEntry{{scope.Namespace, e}})
 	if err != nil || len(events) == 0 {
-		return webhook.Event{}, cmp.Or(unavailable(err), errNoEvent(id))
+		return webhook.Event{}, cmp.Or(database.Unavailable(err), reader.EventNotFound(id))
 	}
 	return events[0], nil
-}
-
-func errNoEvent(id string) error { return webhook.Errorf(webhook.NotFound, "event %q not found", id) }
-
-// lookUpEvent returns nil if no namespace has the event.
-func (s *search) lookUpEvent(id string) (*schema.Entry, error) {
-	var entries []schema.Entry
-	found, err := s.locate(webhook.EventPrefix, id, func(id string, position int64) (bool, error) {
-		entries = nil
-		err := s.run(s.sql.EntriesAt([]int64{position}, schema.EntryFilter{EventsOnly: true}, schema.OldestFirst, &entries))
-		return len(entries) == 1 && s.codec.EventID(&entries[0]) == id, err
-	})
-	if !found || err != nil {
-		return nil, err
-	}
-	return &entries[0], nil
-}
-
-func (s *search) findEvent(scope webhook.Scope, id string) (*schema.Entry, error) {
-	e, err := s.lookUpEvent(id)
-	if err != nil {
-		return nil, err
-	}
-	n, err := s.readNamespace(s.ctx, s, scope.Namespace)
-	if err == nil && (e == nil || !sees(scope, &n, e)) {
-		err = errNoEvent(id)
-	}
-	return e, err
 }
 
 // namedEntry is an entry with the name of its namespace.
@@ -89,55 +81,53 @@ type namedEntry struct {
 }
 
 // withPayloads leaves out the events that have been removed since their entries were read.
-func (s *search) withPayloads(entries []namedEntry) ([]webhook.Event, error) {
-	positions, payloads := make([]int64, len(entries)), make(map[int64][]byte, len(entries))
-	for i, e := range entries {
-		positions[i] = e.Position
-	}
-	if err := s.run(s.sql.Payloads(positions, payloads)); err != nil {
+func withPayloads(s *reader.Search, entries []namedEntry) ([]webhook.Event, error) {
+	payloads, err := s.Payloads(schema.Map(entries, func(e *namedEntry) int64 { return e.Position }))
+	if err != nil {
 		return nil, err
 	}
 	var events []webhook.Event
 	for _, e := range entries {
 		if payload, exists := payloads[e.Position]; exists {
-			events = append(events, s.eventOf(e, payload))
+			events = append(events, eventOf(s.DB.Codec, e, payload))
 		}
 	}
 	return events, nil
 }
 
-func (s *Store) eventOf(e namedEntry, payload []byte) webhook.Event {
+func eventOf(codec *schema.Codec, e namedEntry, payload []byte) webhook.Event {
 	return webhook.Event{
-		ID: s.codec.EventID(e.Entry), Namespace: e.namespace, Field: e.Field, Tenant: e.Tenant,
+		ID: codec.EventID(e.Entry), Namespace: e.namespace, Field: e.Field, Tenant: e.Tenant,
 		Payload: payload, IdempotencyKey: e.Key, Tags: e.Tags, Internal: e.Internal, CreatedAt: e.CreatedAt,
 	}
 }
 
 // Events lists events, newest first unless the query is Ascending. Across namespaces, each
 // namespace's events stand together.
-func (s *Store) Events(ctx context.Context, q EventQuery) (Page[webhook.Event], error) {
-	p := &eventPage{search: s.newSearch(ctx, q.Scope), query: &q}
+func (s *History) Events(ctx context.Context, q EventQuery) (reader.Page[webhook.Event], error) {
+	p := &eventPage{search: s.db.Search(ctx, q.Scope), textSearches: s.textSearches, query: &q}
 	if !q.Deadline.IsZero() {
-		p.deadline = q.Deadline
+		p.search.Deadline = q.Deadline
 	}
 	list := p.list
 	if q.Ascending {
 		list = p.feed
 	}
 	if err := list(); err != nil {
-		return Page[webhook.Event]{}, unavailable(err)
+		return reader.Page[webhook.Event]{}, database.Unavailable(err)
 	}
 	return p.page, nil
 }
 
 // eventPage is a page of events being filled.
 type eventPage struct {
-	*search
+	search *reader.Search
 
-	query   *EventQuery
-	entries []namedEntry
-	bytes   int
-	page    Page[webhook.Event]
+	textSearches *fair.Pool
+	query        *EventQuery
+	entries      []namedEntry
+	bytes        int
+	page         reader.Page[webhook.Event]
 }
 
 // fill adds a namespace's events from sp. If there may be more it sets HasMore, and returns the span that they lie in.
@@ -146,36 +136,37 @@ func (p *eventPage) fill(n *schema.Namespace, sp schema.Span, order schema.Order
 	if n.Span().Within(sp).Empty() {
 		return rest, nil
 	}
-	source, err := p.newEventSource(n, q, order)
+	source, err := p.newEventSource(n, order)
 	if source == nil {
 		return rest, err
 	}
 	if q.Tag != "" && n.Trimmed != 0 && n.Unconverted == 0 {
 		// A search for a tag looks into every segment, and retention may have emptied any number of them.
 		var oldest []schema.Extent
-		if err := p.run(p.sql.Extents(n.Span(), 1, &oldest)); err != nil || len(oldest) == 0 {
+		if err := p.search.Run(p.search.SQL.Extents(n.Span(), 1, &oldest)); err != nil || len(oldest) == 0 {
 			return rest, err
 		}
 		sp = sp.Above(oldest[0].Position - 1)
 	}
-	spans, err := p.spansIn(n, sp, q.Period)
+	spans, err := p.search.SpansIn(n, sp, q.Period)
 	if err != nil {
 		return rest, err
 	}
-	rest, p.page.HasMore, err = p.walk(n, spans, order, func(sp schema.Span, rows int) (schema.Span, bool, error) {
+	rest, p.page.HasMore, err = p.search.Walk(n, spans, order, func(sp schema.Span, rows int) (schema.Span, bool, error) {
 		entries, rest, err := source.nextEvents(sp, rows)
 		for i := range entries {
 			e := entries[i]
 			if len(p.entries) == q.Limit || p.bytes >= cmp.Or(q.MaxBytes, maxPageBytes) {
 				return schema.At(e.Position), true, err
 			}
-			if p.entries, p.bytes = append(p.entries, namedEntry{n.Name, &e}), p.bytes+webhook.TagBytes(e.Tags); !q.WithoutPayloads {
+			p.entries, p.bytes = append(p.entries, namedEntry{n.Name, &e}), p.bytes+webhook.TagBytes(e.Tags)
+			if !q.WithoutPayloads {
 				p.bytes += e.Size
 			}
 		}
 		return rest, false, err
 	}, q.Limit+1)
-	if errors.Is(err, ErrConverting) && len(p.entries) > 0 {
+	if errors.Is(err, reader.ErrConverting) && len(p.entries) > 0 {
 		err = nil
 	}
 	return rest, err
@@ -183,25 +174,26 @@ func (p *eventPage) fill(n *schema.Namespace, sp schema.Span, order schema.Order
 
 func (p *eventPage) readItems() (err error) {
 	if !p.query.WithoutPayloads {
-		p.page.Items, err = p.withPayloads(p.entries)
+		p.page.Items, err = withPayloads(p.search, p.entries)
 		return err
 	}
 	for _, e := range p.entries {
-		p.page.Items = append(p.page.Items, p.eventOf(e, nil))
+		p.page.Items = append(p.page.Items, eventOf(p.search.DB.Codec, e, nil))
 	}
 	return nil
 }
 
 func (p *eventPage) list() error {
-	sp, err := p.resume(p.query.Cursor, schema.EventList)
+	sp, err := p.search.Resume(p.query.Cursor, schema.EventList)
 	if err != nil {
 		return err
 	}
-	namespaces, err := p.visibleNamespaces(p.query.Scope.Namespace)
+	namespaces, err := p.search.VisibleNamespaces(p.query.Scope.Namespace)
 	for i := 0; i < len(namespaces) && err == nil && !p.page.HasMore; i++ {
 		var rest schema.Span
-		if rest, err = p.fill(&namespaces[i], sp, schema.NewestFirst); p.page.HasMore {
-			p.page.NextCursor = p.codec.CursorText(schema.Cursor{Listing: schema.EventList, Position: rest.Last + 1})
+		rest, err = p.fill(&namespaces[i], sp, schema.NewestFirst)
+		if p.page.HasMore {
+			p.page.NextCursor = p.search.DB.Codec.CursorText(schema.Cursor{Listing: schema.EventList, Position: rest.Last + 1})
 		}
 	}
 	if err == nil {
@@ -213,7 +205,7 @@ func (p *eventPage) list() error {
 // feed reads up to the head that it finds first. Positions commit in order, so nothing can appear
 // below that head afterwards.
 func (p *eventPage) feed() error {
-	before, err := p.readNamespace(p.ctx, p, p.query.Scope.Namespace)
+	before, err := p.search.Namespace(p.query.Scope.Namespace)
 	if err != nil {
 		return err
 	}
@@ -221,7 +213,7 @@ func (p *eventPage) feed() error {
 	if p.query.Cursor == CursorNow {
 		from.Position = before.Head
 	} else if p.query.Cursor != "" {
-		if from, err = p.codec.ParseCursor(p.query.Cursor, schema.EventFeed); err != nil {
+		if from, err = p.search.DB.Codec.ParseCursor(p.query.Cursor, schema.EventFeed); err != nil {
 			return err
 		}
 		if err := p.checkNotAhead(before.Span(), from); err != nil {
@@ -235,7 +227,7 @@ func (p *eventPage) feed() error {
 	if err := p.readItems(); err != nil {
 		return err
 	}
-	after, err := p.readNamespace(p.ctx, p, before.Name)
+	after, err := p.search.Namespace(before.Name)
 	if err != nil {
 		return err
 	}
@@ -252,19 +244,19 @@ func (p *eventPage) feed() error {
 			next.At = max(next.At, schema.Micros(p.entries[len(p.entries)-1].CreatedAt))
 		}
 	}
-	p.page.NextCursor = p.codec.CursorText(next)
+	p.page.NextCursor = p.search.DB.Codec.CursorText(next)
 	return nil
 }
 
 // checkNotAhead refuses a cursor from a history that a restore has undone. The store may have grown
 // past the cursor again, but then what lies below it is younger than the cursor.
-func (s *search) checkNotAhead(sp schema.Span, from schema.Cursor) error {
+func (p *eventPage) checkNotAhead(sp schema.Span, from schema.Cursor) error {
 	if from.Position == 0 {
 		return nil
 	}
 	var last []schema.Entry
-	err := s.run(s.sql.EntriesIn(sp.UpTo(from.Position), schema.EntryFilter{EventsOnly: true}, schema.NewestFirst, 1, &last))
-	younger := len(last) == 1 && schema.Micros(last[0].CreatedAt) > from.At && !s.isInFuture(last[0].CreatedAt)
+	err := p.search.Run(p.search.SQL.EntriesIn(sp.UpTo(from.Position), schema.EntryFilter{EventsOnly: true}, schema.NewestFirst, 1, &last))
+	younger := len(last) == 1 && schema.Micros(last[0].CreatedAt) > from.At && !p.search.DB.IsInFuture(last[0].CreatedAt)
 	if err == nil && (from.Position < sp.After || from.Position > sp.Last || younger) {
 		return webhook.Errorf(webhook.Gone,
 			"cursor: it is ahead of this store, which may have been restored, or is another account's; start again without a cursor")

@@ -1,9 +1,11 @@
-package store
+package history
 
 import (
 	"slices"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -17,21 +19,26 @@ const (
 
 // eventSource finds the events of one namespace that match a query, through the indexes of all of its filters.
 type eventSource struct {
-	*entryReader
+	search       *reader.Search
+	entries      *reader.EntryReader
+	filter       schema.EntryFilter
+	order        schema.Order
+	textSearches *fair.Pool
 
 	query     *EventQuery
 	namespace string
 	// text is nil unless the query has one.
 	text *rawjson.Finder
-	// unsearched match all but the text, and come before beyond.
+	// unsearched has the events that match every filter but the text. beyond is the span that follows them.
 	unsearched []schema.Entry
 	beyond     schema.Span
 }
 
 // newEventSource returns nil if nothing can match.
-func (s *search) newEventSource(n *schema.Namespace, q *EventQuery, order schema.Order) (*eventSource, error) {
-	tenant, possible := tenantOf(q.Scope.Tenant, q.Tenant)
-	if !possible || !storable(q.Field, tenant) {
+func (p *eventPage) newEventSource(n *schema.Namespace, order schema.Order) (*eventSource, error) {
+	q := p.query
+	tenant, possible := reader.TenantOf(q.Scope.Tenant, q.Tenant)
+	if !possible || !reader.Storable(q.Field, tenant) {
 		return nil, nil
 	}
 	f := schema.EntryFilter{Tenant: tenant, Field: q.Field, EventsOnly: true, MayHaveTag: q.Tag}
@@ -42,7 +49,7 @@ func (s *search) newEventSource(n *schema.Namespace, q *EventQuery, order schema
 	if q.EndpointID == "" {
 		terms = append(terms, schema.Numbered(schema.TenantTerm(tenant)))
 	} else {
-		rows, err := s.endpointsNamed(n.Name, q.EndpointID, "")
+		rows, err := p.search.EndpointsNamed(n.Name, q.EndpointID, "")
 		if err != nil || len(rows) == 0 || tenant != "" && rows[0].Tenant != tenant {
 			return nil, err
 		}
@@ -51,7 +58,10 @@ func (s *search) newEventSource(n *schema.Namespace, q *EventQuery, order schema
 	if q.Field != "" {
 		terms = append(terms, schema.Numbered(schema.FieldTerm(q.Field)))
 	}
-	source := &eventSource{entryReader: s.newEntryReader(n, f, order, terms...), query: q, namespace: n.Name}
+	source := &eventSource{
+		search: p.search, entries: p.search.NewEntryReader(n, f, order, terms...), filter: f, order: order,
+		textSearches: p.textSearches, query: q, namespace: n.Name,
+	}
 	if q.Text != "" {
 		source.text = rawjson.NewFinder(q.Text)
 	}
@@ -68,7 +78,8 @@ func (s *eventSource) nextEvents(sp schema.Span, rows int) (events []schema.Entr
 			return nil, sp, err
 		}
 	}
-	if events, err = s.searchSome(); len(s.unsearched) > 0 {
+	events, err = s.searchSome()
+	if len(s.unsearched) > 0 {
 		return events, s.order.From(sp, schema.At(s.unsearched[0].Position)), err
 	}
 	return events, s.beyond, err
@@ -83,10 +94,10 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 	case q.EndpointID != "":
 		events, rest, err = s.nextOfEndpoint(sp, rows)
 	default:
-		events, rest, err = s.next(sp, rows)
+		events, rest, err = s.entries.Next(sp, rows)
 	}
 	events = slices.DeleteFunc(events, func(e schema.Entry) bool {
-		return !sp.Holds(e.Position) || hidden(q.Scope, &e) || q.FieldPattern != "" && !q.FieldPattern.Matches(e.Field) ||
+		return !sp.Holds(e.Position) || reader.Hidden(q.Scope, &e) || q.FieldPattern != "" && !q.FieldPattern.Matches(e.Field) ||
 			q.Tag != "" && !slices.Contains(e.Tags, q.Tag) || q.IdempotencyKey != "" && e.Key != q.IdempotencyKey
 	})
 	if q.EndpointID != "" && err == nil {
@@ -99,15 +110,16 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 func (s *eventSource) entriesAt(positions []int64, into *[]schema.Entry) error {
 	f := s.filter
 	f.MayGoTo = 0
-	return s.run(s.sql.EntriesAt(positions, f, s.order, into))
+	return s.search.Run(s.search.SQL.EntriesAt(positions, f, s.order, into))
 }
 
 func (s *eventSource) nextKeyed(sp schema.Span, rows int) (events []schema.Entry, rest schema.Span, err error) {
 	var positions []int64
-	if err := s.run(s.sql.KeyedEvents(s.namespace, s.filter.Tenant, s.query.IdempotencyKey, sp, s.order, rows, &positions)); err != nil {
+	if err := s.search.Run(s.search.SQL.KeyedEvents(s.namespace, s.filter.Tenant, s.query.IdempotencyKey, sp, s.order, rows, &positions)); err != nil {
 		return nil, sp, err
 	}
-	if rest = s.order.Past(sp, sp); len(positions) == rows {
+	rest = s.order.Past(sp, sp)
+	if len(positions) == rows {
 		rest = s.order.Past(sp, schema.At(positions[rows-1]))
 	}
 	err = s.entriesAt(positions, &events)
@@ -117,22 +129,23 @@ func (s *eventSource) nextKeyed(sp schema.Span, rows int) (events []schema.Entry
 // nextOfEndpoint adds to the events that were published to the endpoint those that it had missed, and got by recovery.
 func (s *eventSource) nextOfEndpoint(sp schema.Span, rows int) (events []schema.Entry, rest schema.Span, err error) {
 	var missed []int64
-	if err := s.run(s.sql.MissedEvents(s.filter.MayGoTo, sp, s.order, rows, &missed)); err != nil {
+	if err := s.search.Run(s.search.SQL.MissedEvents(s.filter.MayGoTo, sp, s.order, rows, &missed)); err != nil {
 		return nil, sp, err
 	}
 	part := sp
 	if len(missed) == rows {
 		part = s.order.Through(sp, schema.At(missed[rows-1]))
 	}
-	events, left, err := s.next(part, rows)
+	events, left, err := s.entries.Next(part, rows)
 	if err != nil {
 		return nil, sp, err
 	}
 	rest = s.order.From(sp, left)
 	if missed = slices.DeleteFunc(missed, rest.Holds); len(missed) > 0 {
 		err = s.entriesAt(missed, &events)
-		sortEntries(events)
-		if events = slices.CompactFunc(events, func(a, b schema.Entry) bool { return a.Position == b.Position }); s.order == schema.NewestFirst {
+		reader.SortEntries(events)
+		events = slices.CompactFunc(events, func(a, b schema.Entry) bool { return a.Position == b.Position })
+		if s.order == schema.NewestFirst {
 			slices.Reverse(events)
 		}
 	}
@@ -142,7 +155,7 @@ func (s *eventSource) nextOfEndpoint(sp schema.Span, rows int) (events []schema.
 // keepDelivered keeps the events that have a delivery to the query's endpoint. One that a postponed filter has dropped does not count.
 func (s *eventSource) keepDelivered(events []schema.Entry) ([]schema.Entry, error) {
 	endpoint, delivered := s.filter.MayGoTo, make(map[int64]bool, len(events))
-	var doubtful []int64
+	var unconfirmed []int64
 	for i := range events {
 		e := &events[i]
 		for target := range e.Targets() {
@@ -152,12 +165,12 @@ func (s *eventSource) keepDelivered(events []schema.Entry) ([]schema.Entry, erro
 			}
 		}
 		if !delivered[e.Position] {
-			doubtful = append(doubtful, e.Position)
+			unconfirmed = append(unconfirmed, e.Position)
 		}
 	}
-	found, err := s.readEvents(s.ctx, s.search, doubtful, func(_ int64, t schema.Target) bool { return t.Endpoint == endpoint })
+	found, err := s.search.Events(unconfirmed, func(_ int64, t schema.Target) bool { return t.Endpoint == endpoint })
 	for _, e := range found {
-		delivered[e.event.Position] = len(e.deliveries) > 0
+		delivered[e.Event.Position] = len(e.Deliveries) > 0
 	}
 	return slices.DeleteFunc(events, func(e schema.Entry) bool { return !delivered[e.Position] }), err
 }
@@ -172,13 +185,13 @@ func (s *eventSource) searchSome() ([]schema.Entry, error) {
 	if len(positions) == 0 {
 		return nil, nil
 	}
-	if !s.textSearches.Acquire(s.ctx, s.owner, 1, connectionTimeout) {
+	if !s.textSearches.Acquire(s.search.Ctx, s.search.Owner, 1, reader.ConnectionTimeout) {
 		return nil, webhook.Errorf(webhook.Unavailable, "too many searches of payloads at once; make one at a time")
 	}
-	defer s.textSearches.Release(s.owner, 1)
+	defer s.textSearches.Release(s.search.Owner, 1)
 	defer s.text.Release()
 	holds := map[int64]bool{}
-	err := s.run(s.sql.EachPayload(positions, func(position int64, payload []byte) { holds[position] = s.text.In(payload) }))
+	err := s.search.Run(s.search.SQL.EachPayload(positions, func(position int64, payload []byte) { holds[position] = s.text.In(payload) }))
 	searched := s.unsearched[:len(positions)]
 	s.unsearched = s.unsearched[len(positions):]
 	return slices.DeleteFunc(searched, func(e schema.Entry) bool { return !holds[e.Position] }), err

@@ -1,4 +1,4 @@
-package store
+package history
 
 import (
 	"context"
@@ -8,7 +8,9 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -19,11 +21,15 @@ type (
 	FieldRecord = schema.FieldRecord
 )
 
-// Fields keeps which fields are internal, so that this outlasts their EventTypes.
-type Fields struct{ store *Store }
+// Fields records which fields are internal, so that a field stays internal after its EventType is deleted.
+type Fields struct {
+	db      *reader.DB
+	writer  *writer.Writer
+	history *History
+}
 
-// Fields returns the store's records of fields.
-func (s *Store) Fields() Fields { return Fields{s} }
+// NewFields returns the store's records of fields.
+func NewFields(db *reader.DB, w *writer.Writer, h *History) *Fields { return &Fields{db, w, h} }
 
 // FieldSnapshot is the records of every namespace. It must not be modified.
 type FieldSnapshot struct {
@@ -36,35 +42,31 @@ type FieldSnapshot struct {
 
 // Read returns known itself, for the cost of one small query, unless something has changed since it was read.
 // known may be nil. The store need not have been started.
-func (f Fields) Read(ctx context.Context, known *FieldSnapshot) (*FieldSnapshot, error) {
-	s, now := f.store, &FieldSnapshot{}
-	if err := s.own.Run(ctx, s.sql.FieldMarks(&now.mark, &now.Scanned)); err != nil {
-		return nil, unavailable(err)
+func (s *Fields) Read(ctx context.Context, known *FieldSnapshot) (*FieldSnapshot, error) {
+	now := &FieldSnapshot{}
+	if err := s.db.Run(ctx, s.db.SQL.FieldMarks(&now.mark, &now.Scanned)); err != nil {
+		return nil, database.Unavailable(err)
 	}
 	if known != nil && known.mark == now.mark && known.Scanned == now.Scanned {
 		return known, nil
 	}
 	// The records are read after the marks, so a change in between is only read twice.
 	now.Records = map[FieldKey]FieldRecord{}
-	if err := s.own.Run(ctx, s.sql.FieldRecords(now.Records)); err != nil {
-		return nil, unavailable(err)
+	if err := s.db.Run(ctx, s.db.SQL.FieldRecords(now.Records)); err != nil {
+		return nil, database.Unavailable(err)
 	}
 	return now, nil
 }
 
 // Save writes some of a namespace's records. One that would make a field public is ignored if its type is outdated.
-func (f Fields) Save(ctx context.Context, namespace string, records []FieldRecord) error {
-	s := f.store
-	for some := range slices.Chunk(records, taskRows) {
+func (s *Fields) Save(ctx context.Context, namespace string, records []FieldRecord) error {
+	for some := range slices.Chunk(records, writer.TaskRows) {
 		var statements []database.Statement
 		for i := range some {
-			statements = append(statements, s.sql.SaveFieldRecord(&some[i]))
+			statements = append(statements, s.db.SQL.SaveFieldRecord(&some[i]))
 		}
-		statements = append(statements, s.sql.MarkFields())
-		err := s.task(ctx, webhook.Scope{Namespace: namespace}, nil, len(some), func(t *txn, _ *namespaceRow) error {
-			return t.tx.Send(t.ctx, statements...)
-		})
-		if err != nil {
+		statements = append(statements, s.db.SQL.MarkFields())
+		if err := s.writer.Exec(ctx, webhook.Scope{Namespace: namespace}, len(some), statements...); err != nil {
 			return err
 		}
 	}
@@ -84,12 +86,12 @@ const (
 )
 
 // History looks at a field's latest events. Format 1 had no internal ones, so what is still in it shows nothing.
-func (f Fields) History(ctx context.Context, key FieldKey) (FieldHistory, error) {
+func (s *Fields) History(ctx context.Context, key FieldKey) (FieldHistory, error) {
 	const latestEvents = 100
 	query := EventQuery{Scope: webhook.Scope{Namespace: key.Namespace}, Field: key.Field, Limit: latestEvents, WithoutPayloads: true}
 	for {
-		page, err := f.store.Events(ctx, query)
-		if errors.Is(err, ErrConverting) {
+		page, err := s.history.Events(ctx, query)
+		if errors.Is(err, reader.ErrConverting) {
 			return NoEvidence, nil
 		} else if err != nil {
 			return NoEvidence, err
@@ -115,53 +117,52 @@ func evidenceOf(field string, newestFirst []webhook.Event) FieldHistory {
 }
 
 // Scan gives a record to each field that has none and whose latest event is internal, and then sets Scanned.
-// It reads the whole history once, in steps, and calls rest after each.
-func (f Fields) Scan(ctx context.Context, rest func(worked time.Duration)) error {
-	s := f.store
+// It reads the whole history once, in steps, and calls throttle after each.
+func (s *Fields) Scan(ctx context.Context, throttle func(worked time.Duration)) error {
 	var namespaces []schema.Namespace
-	if err := s.own.Run(ctx, s.sql.AllNamespaces(&namespaces)); err != nil {
-		return unavailable(err)
+	if err := s.db.Run(ctx, s.db.SQL.AllNamespaces(&namespaces)); err != nil {
+		return database.Unavailable(err)
 	}
 	for i := range namespaces {
-		if err := f.scanNamespace(ctx, &namespaces[i], rest); err != nil {
-			return unavailable(err)
+		if err := s.scanNamespace(ctx, &namespaces[i], throttle); err != nil {
+			return database.Unavailable(err)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, commit.WaitTimeout)
 	defer cancel()
-	return unavailable(s.db.Write(ctx, func(tx database.Tx) error { return tx.Send(ctx, s.sql.MarkFieldsScanned()) }))
+	return database.Unavailable(s.db.Database.Write(ctx, func(tx database.Tx) error { return tx.Send(ctx, s.db.SQL.MarkFieldsScanned()) }))
 }
 
-func (f Fields) scanNamespace(ctx context.Context, n *schema.Namespace, rest func(worked time.Duration)) error {
+func (s *Fields) scanNamespace(ctx context.Context, n *schema.Namespace, throttle func(worked time.Duration)) error {
 	const entriesPerStep = 2000
-	s, seen := f.store, map[string]bool{}
-	search := s.newSearch(ctx, webhook.Scope{Namespace: n.Name})
+	seen := map[string]bool{}
+	search := s.db.Search(ctx, webhook.Scope{Namespace: n.Name})
 	for sp := n.Span(); !sp.Empty(); {
 		began := time.Now()
 		var end int64
 		var fields []string
-		if err := search.run(s.sql.EndOfEntries(sp, entriesPerStep, &end)); err != nil {
+		if err := search.Run(s.db.SQL.EndOfEntries(sp, entriesPerStep, &end)); err != nil {
 			return err
 		}
-		if err := search.run(s.sql.InternalFieldsIn(sp.UpTo(end), &fields)); err != nil {
+		if err := search.Run(s.db.SQL.InternalFieldsIn(sp.UpTo(end), &fields)); err != nil {
 			return err
 		}
 		for _, field := range slices.DeleteFunc(fields, func(field string) bool { return seen[field] }) {
 			seen[field] = true
-			if err := f.recordIfInternal(ctx, FieldKey{Namespace: n.Name, Field: field}); err != nil {
+			if err := s.recordIfInternal(ctx, FieldKey{Namespace: n.Name, Field: field}); err != nil {
 				return err
 			}
 		}
 		sp = sp.Above(end)
-		rest(time.Since(began))
+		throttle(time.Since(began))
 	}
 	return nil
 }
 
-func (f Fields) recordIfInternal(ctx context.Context, key FieldKey) error {
-	evidence, err := f.History(ctx, key)
+func (s *Fields) recordIfInternal(ctx context.Context, key FieldKey) error {
+	evidence, err := s.History(ctx, key)
 	if err != nil || evidence != WasInternal {
 		return err
 	}
-	return f.Save(ctx, key.Namespace, []FieldRecord{{FieldKey: key, Internal: true}})
+	return s.Save(ctx, key.Namespace, []FieldRecord{{FieldKey: key, Internal: true}})
 }

@@ -1,4 +1,4 @@
-package store
+package ledger
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -26,10 +27,10 @@ const joinTimeout = 10 * time.Minute
 
 // Identities keeps apart the histories of namespaces that have had the same name. One of them has the name in the
 // store, and the others are set aside: they are neither shown nor sent, and expire as usual.
-type Identities struct{ store *Store }
+type Identities struct{ db *reader.DB }
 
-// Identities needs a store that has been started.
-func (s *Store) Identities() Identities { return Identities{s} }
+// NewIdentities returns the identities of a store's namespaces.
+func NewIdentities(db *reader.DB) *Identities { return &Identities{db} }
 
 // Evidence is what a namespace in Kubernetes shows of itself.
 type Evidence struct {
@@ -71,11 +72,11 @@ func identityOf(name string, stored []schema.Proof) string {
 }
 
 // Check only reads. It gives an Identity if there is evidence, and all of it is bound to the history that has the name.
-func (i Identities) Check(ctx context.Context, name string, evidence Evidence) (Binding, error) {
+func (s *Identities) Check(ctx context.Context, name string, evidence Evidence) (Binding, error) {
 	var stored []schema.Proof
 	var n schema.Namespace
-	if err := i.store.own.Run(ctx, i.store.sql.Proofs(name, &stored), i.store.sql.Namespace(name, &n)); err != nil {
-		return Binding{}, unavailable(err)
+	if err := s.db.Run(ctx, s.db.SQL.Proofs(name, &stored), s.db.SQL.Namespace(name, &n)); err != nil {
+		return Binding{}, database.Unavailable(err)
 	}
 	binding, proofs := Binding{Exists: n.Number != 0}, evidence.proofs()
 	unbound := func(proof string) bool { return !slices.Contains(stored, schema.Proof{Text: proof, History: name}) }
@@ -87,8 +88,8 @@ func (i Identities) Check(ctx context.Context, name string, evidence Evidence) (
 
 // Bind gives the name to the histories that the evidence owns, joined if there are several, or else to a new one.
 // A history that has never been bound, as after an upgrade, belongs to the first namespace that comes.
-func (i Identities) Bind(ctx context.Context, name string, evidence Evidence) (binding Binding, err error) {
-	err = i.change(ctx, name, func(c *identityChange) error {
+func (s *Identities) Bind(ctx context.Context, name string, evidence Evidence) (binding Binding, err error) {
+	err = s.change(ctx, name, func(c *identityChange) error {
 		proofs := evidence.proofs()
 		var ownsCurrent bool
 		binding = Binding{Exists: true}
@@ -118,12 +119,12 @@ func (i Identities) Bind(ctx context.Context, name string, evidence Evidence) (b
 }
 
 // NoteAbsent keeps a history that has never been bound from going to the next namespace that has the name.
-func (i Identities) NoteAbsent(ctx context.Context, name string) error {
+func (s *Identities) NoteAbsent(ctx context.Context, name string) error {
 	var stored []schema.Proof
-	if err := i.store.own.Run(ctx, i.store.sql.Proofs(name, &stored)); err != nil || len(stored) > 0 {
-		return unavailable(err)
+	if err := s.db.Run(ctx, s.db.SQL.Proofs(name, &stored)); err != nil || len(stored) > 0 {
+		return database.Unavailable(err)
 	}
-	return i.change(ctx, name, func(c *identityChange) error {
+	return s.change(ctx, name, func(c *identityChange) error {
 		if c.isBound() {
 			return nil
 		}
@@ -132,8 +133,8 @@ func (i Identities) NoteAbsent(ctx context.Context, name string) error {
 }
 
 // Adopt joins the history that was set aside last to the one that has the name.
-func (i Identities) Adopt(ctx context.Context, name string) error {
-	aside, err := i.SetAside(ctx, name)
+func (s *Identities) Adopt(ctx context.Context, name string) error {
+	aside, err := s.SetAside(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -141,45 +142,44 @@ func (i Identities) Adopt(ctx context.Context, name string) error {
 		return webhook.Errorf(webhook.NotFound, "no history of the namespace %q is set aside; "+
 			"one is when a dispatcher first sees a key, an endpoint or a request of a namespace that was made again", name)
 	}
-	return i.change(ctx, name, func(c *identityChange) error { return c.join(aside[len(aside)-1]) })
+	return s.change(ctx, name, func(c *identityChange) error { return c.join(aside[len(aside)-1]) })
 }
 
 // SetAside returns the names of the histories of a name that are set aside, oldest first.
-func (i Identities) SetAside(ctx context.Context, name string) (names []string, err error) {
+func (s *Identities) SetAside(ctx context.Context, name string) (names []string, err error) {
 	var stored []schema.Proof
-	err = i.store.own.Run(ctx, i.store.sql.Proofs(name, &stored))
+	err = s.db.Run(ctx, s.db.SQL.Proofs(name, &stored))
 	for _, p := range stored {
 		if p.History != name && !slices.Contains(names, p.History) {
 			names = append(names, p.History)
 		}
 	}
-	return names, unavailable(err)
+	return names, database.Unavailable(err)
 }
 
 // Names returns the names of the histories that are not set aside.
-func (i Identities) Names(ctx context.Context) (names []string, err error) {
+func (s *Identities) Names(ctx context.Context) (names []string, err error) {
 	var all []schema.Namespace
-	err = i.store.own.Run(ctx, i.store.sql.AllNamespaces(&all))
+	err = s.db.Run(ctx, s.db.SQL.AllNamespaces(&all))
 	for _, n := range all {
 		if !webhook.IsSetAside(n.Name) {
 			names = append(names, n.Name)
 		}
 	}
-	return names, unavailable(err)
+	return names, database.Unavailable(err)
 }
 
 // change runs fn under the lock of the history that has the name. It goes past the writer, whose transactions
 // must be short and rely on a name keeping its row.
-func (i Identities) change(ctx context.Context, name string, fn func(*identityChange) error) error {
+func (s *Identities) change(ctx context.Context, name string, fn func(*identityChange) error) error {
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	s := i.store
-	return unavailable(s.db.Write(ctx, func(tx database.Tx) (err error) {
-		c := &identityChange{ctx: ctx, tx: tx, sql: s.sql, codec: s.codec, now: s.clock.Now(), name: name}
+	return database.Unavailable(s.db.Database.Write(ctx, func(tx database.Tx) (err error) {
+		c := &identityChange{ctx: ctx, tx: tx, sql: s.db.SQL, codec: s.db.Codec, now: s.db.Clock.Now(), name: name}
 		if c.current, err = c.lockOrCreate(name); err != nil {
 			return err
 		}
-		if err := tx.Run(ctx, s.sql.Proofs(name, &c.proofs)); err != nil {
+		if err := tx.Run(ctx, s.db.SQL.Proofs(name, &c.proofs)); err != nil {
 			return err
 		}
 		return fn(c)
@@ -223,7 +223,7 @@ func (c *identityChange) lockOrCreate(name string) (*schema.Namespace, error) {
 func (c *identityChange) setAside() error {
 	// The converter finds a namespace by its name.
 	if c.current.Unconverted != 0 {
-		return ErrConverting
+		return reader.ErrConverting
 	}
 	return c.tx.Send(c.ctx, c.sql.RenameNamespace(c.current, webhook.SetAsideName(c.name, c.current.Number))...)
 }

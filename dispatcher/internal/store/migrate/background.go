@@ -55,10 +55,10 @@ func (m *Migration) Run(ctx context.Context) {
 	}
 }
 
-// Finish converts what is left without resting, for a store that does not serve.
-func (m *Migration) Finish(ctx context.Context) error { return m.finish(ctx, noRest) }
+// Finish converts what is left without pausing, for a store that does not serve.
+func (m *Migration) Finish(ctx context.Context) error { return m.finish(ctx, unthrottled) }
 
-func (m *Migration) finish(ctx context.Context, pause rest) error {
+func (m *Migration) finish(ctx context.Context, pause throttle) error {
 	var logged time.Time
 	// expected is the positions that are left unless a peer is converting too.
 	for expected := int64(0); ; {
@@ -87,7 +87,7 @@ func (m *Migration) finish(ctx context.Context, pause rest) error {
 			return int((a.Unconverted - a.Span().After) - (b.Unconverted - b.Span().After))
 		})
 		lowered, err := m.convertRange(ctx, &n, pause)
-		if err := m.excuse(ctx, err); err != nil {
+		if err := m.ignoreIfFinished(ctx, err); err != nil {
 			return err
 		}
 		expected = left - lowered
@@ -103,7 +103,7 @@ func (m *Migration) finish(ctx context.Context, pause rest) error {
 
 // convertRange converts the newest range below a namespace's mark, and returns how far it has lowered
 // that, which is 0 if a peer did so first.
-func (m *Migration) convertRange(ctx context.Context, n *schema.Namespace, rest rest) (lowered int64, err error) {
+func (m *Migration) convertRange(ctx context.Context, n *schema.Namespace, pause throttle) (lowered int64, err error) {
 	sp := unconverted(n)
 	var newest int64
 	if err := m.old.Run(ctx, m.format1.Newest(sp, &newest)); err != nil {
@@ -115,16 +115,17 @@ func (m *Migration) convertRange(ctx context.Context, n *schema.Namespace, rest 
 		if err := m.old.Run(ctx, m.format1.Widen(&sp)); err != nil {
 			return 0, err
 		}
-		if changes, err = m.convertSpan(ctx, n.Name, sp, rest); err != nil {
+		if changes, err = m.convertSpan(ctx, n.Name, sp, pause); err != nil {
 			return 0, err
 		}
 	}
-	err = m.write(ctx, n.Name, database.Statement{}, rest, func(ctx context.Context, tx database.Tx, locked *schema.Namespace) error {
+	err = m.write(ctx, n.Name, database.Statement{}, pause, func(ctx context.Context, tx database.Tx, locked *schema.Namespace) error {
 		if locked.Unconverted != n.Unconverted {
 			return nil
 		}
 		lowered = sp.Last - sp.After
-		if locked.Unconverted = sp.After; sp.After == n.Span().After {
+		locked.Unconverted = sp.After
+		if sp.After == n.Span().After {
 			locked.Unconverted = 0
 		}
 		if err := tx.Send(ctx, m.sql.SaveNamespace(locked)); err != nil {
@@ -137,13 +138,13 @@ func (m *Migration) convertRange(ctx context.Context, n *schema.Namespace, rest 
 
 // convertSpan converts every event that a list of the span could show, and returns the span's postings and
 // attempt log. Nothing below the mark is ever removed, so they stay right until the mark is lowered.
-func (m *Migration) convertSpan(ctx context.Context, namespace string, sp schema.Span, rest rest) (schema.Changes, error) {
+func (m *Migration) convertSpan(ctx context.Context, namespace string, sp schema.Span, pause throttle) (schema.Changes, error) {
 	var events []int64
 	var attempts []schema.LoggedAttempt
 	if err := m.old.Run(ctx, m.format1.EventsTouching(sp, &events), m.format1.AttemptLog(sp, &attempts)); err != nil {
 		return schema.Changes{}, err
 	}
-	if err := m.convert(ctx, namespace, events, rest); err != nil {
+	if err := m.convert(ctx, namespace, events, pause); err != nil {
 		return schema.Changes{}, err
 	}
 	var entries []schema.Entry

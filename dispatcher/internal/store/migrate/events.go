@@ -19,13 +19,13 @@ const (
 	writeTimeout = time.Minute
 )
 
-// rest is told after each transaction how long that took.
-type rest func(worked time.Duration)
+// throttle is told after each transaction how long that took.
+type throttle func(worked time.Duration)
 
-func noRest(time.Duration) {}
+func unthrottled(time.Duration) {}
 
 // convert converts those of a namespace's events that format 2 lacks, each with all of its deliveries.
-func (m *Migration) convert(ctx context.Context, namespace string, events []int64, rest rest) error {
+func (m *Migration) convert(ctx context.Context, namespace string, events []int64, pause throttle) error {
 	if len(events) == 0 {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (m *Migration) convert(ctx context.Context, namespace string, events []int6
 		for rows, bytes := int64(0), int64(0); len(costs) > 0 && rows < batchRows && bytes < batchBytes; costs = costs[1:] {
 			batch, rows, bytes = append(batch, costs[0].Event), rows+costs[0].Rows, bytes+costs[0].Bytes
 		}
-		if err := m.convertBatch(ctx, namespace, batch, rest); err != nil {
+		if err := m.convertBatch(ctx, namespace, batch, pause); err != nil {
 			return err
 		}
 	}
@@ -57,7 +57,7 @@ func without(positions, unwanted []int64) []int64 {
 	})
 }
 
-func (m *Migration) convertBatch(ctx context.Context, namespace string, events []int64, rest rest) error {
+func (m *Migration) convertBatch(ctx context.Context, namespace string, events []int64, pause throttle) error {
 	old, err := m.read(ctx, events)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (m *Migration) convertBatch(ctx context.Context, namespace string, events [
 		entries[i] = entryOf(namespace, &old.events[i])
 	}
 	var present []int64
-	return m.write(ctx, namespace, m.sql.Converted(events, &present), rest, func(ctx context.Context, tx database.Tx, n *schema.Namespace) error {
+	return m.write(ctx, namespace, m.sql.Converted(events, &present), pause, func(ctx context.Context, tx database.Tx, n *schema.Namespace) error {
 		var changes schema.Changes
 		for _, e := range entries {
 			// An event that is missing above the mark has been converted and then removed.
@@ -84,7 +84,7 @@ func (m *Migration) convertBatch(ctx context.Context, namespace string, events [
 
 // write runs read, and then fn, under a namespace's lock.
 func (m *Migration) write(
-	ctx context.Context, namespace string, read database.Statement, rest rest, fn func(context.Context, database.Tx, *schema.Namespace) error,
+	ctx context.Context, namespace string, read database.Statement, pause throttle, fn func(context.Context, database.Tx, *schema.Namespace) error,
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -100,7 +100,7 @@ func (m *Migration) write(
 		return fn(ctx, tx, &locked[0])
 	})
 	if err == nil {
-		rest(m.Clock.Since(began))
+		pause(m.Clock.Since(began))
 	}
 	return err
 }
@@ -182,4 +182,67 @@ func (h *history) add(changes *schema.Changes, event *schema.Entry) {
 		}
 		changes.FailedAttempts = append(changes.FailedAttempts, h.failures[d.Position]...)
 	}
+}
+
+// logUsage adds to changes the facts of the history that they convert. An event is converted once, so it counts once.
+func (m *Migration) logUsage(ctx context.Context, tx database.Tx, n *schema.Namespace, changes *schema.Changes) error {
+	if len(changes.Entries) == 0 {
+		return nil
+	}
+	keys, err := m.endpointKeys(ctx, tx, changes.Entries)
+	if err != nil {
+		return err
+	}
+	var log schema.UsageLog
+	// subjects has each delivery's tenant and endpoint.
+	subjects := map[int64]schema.Fact{}
+	count := func(delivery int64, kind schema.FactKind, at time.Time, value int64) {
+		f := subjects[delivery]
+		f.Kind, f.Hour, f.Value = kind, schema.HourOf(at), value
+		log.Add(f)
+	}
+	for _, e := range changes.Entries {
+		made := schema.CopyMade
+		if e.Event == 0 {
+			made = schema.DeliveryMade
+			log.Add(schema.Fact{Kind: schema.EventAccepted, Hour: schema.HourOf(e.CreatedAt), Tenant: e.Tenant, Value: int64(e.Size)})
+		}
+		for target := range e.Targets() {
+			subjects[e.Position+target.Offset] = schema.Fact{Tenant: e.Tenant, Endpoint: keys[target.Endpoint]}
+			count(e.Position+target.Offset, made, e.CreatedAt, int64(e.Size))
+		}
+	}
+	for i := range changes.FailedAttempts {
+		a := &changes.FailedAttempts[i]
+		count(a.Delivery, schema.AttemptFailed, a.EndedAt(), a.Duration.Milliseconds())
+	}
+	for i := range changes.Results {
+		if r := &changes.Results[i]; r.Status == schema.Succeeded {
+			count(r.Position, schema.AttemptSucceeded, r.EndedAt, r.Success.Duration.Milliseconds())
+		} else {
+			count(r.Position, schema.DeliveryFailed, r.EndedAt, 0)
+		}
+	}
+	changes.UsageLog = log.Rows(n, n.Head, m.Clock.Now())
+	return tx.Send(ctx, m.sql.SaveNamespace(n))
+}
+
+// endpointKeys returns, by number, the keys of the endpoints that entries go to.
+func (m *Migration) endpointKeys(ctx context.Context, tx database.Tx, entries []*schema.Entry) (map[int64]int64, error) {
+	keys := map[int64]int64{}
+	var numbers []int64
+	for _, e := range entries {
+		for target := range e.Targets() {
+			if keys[target.Endpoint] == 0 {
+				// Should an endpoint have lost its row, its tenant's counts are still right.
+				keys[target.Endpoint], numbers = schema.EndpointKey(""), append(numbers, target.Endpoint)
+			}
+		}
+	}
+	var endpoints []schema.Endpoint
+	err := tx.Run(ctx, m.sql.EndpointsByNumber(numbers, &endpoints))
+	for i := range endpoints {
+		keys[endpoints[i].Number] = schema.EndpointKey(endpoints[i].ID)
+	}
+	return keys, err
 }

@@ -79,8 +79,8 @@ func (m *Migration) refresh(ctx context.Context) ([]schema.Namespace, error) {
 
 func unconverted(n *schema.Namespace) schema.Span { return n.Span().UpTo(n.Unconverted) }
 
-// excuse drops an error of reading format 1 if a peer has meanwhile finished, and discarded that.
-func (m *Migration) excuse(ctx context.Context, err error) error {
+// ignoreIfFinished drops an error of reading format 1 if a peer has meanwhile finished, and has discarded format 1.
+func (m *Migration) ignoreIfFinished(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -110,14 +110,14 @@ func (m *Migration) convertWaiting(ctx context.Context) error {
 			}
 		}
 	}
-	return m.excuse(ctx, err)
+	return m.ignoreIfFinished(ctx, err)
 }
 
 func (m *Migration) convertBelowMark(ctx context.Context, n *schema.Namespace, events []int64) error {
-	return m.convert(ctx, n.Name, slices.DeleteFunc(events, func(event int64) bool { return event > n.Unconverted }), noRest)
+	return m.convert(ctx, n.Name, slices.DeleteFunc(events, func(event int64) bool { return event > n.Unconverted }), unthrottled)
 }
 
-// ConvertID implements store.Converter.
+// ConvertID implements reader.Converter.
 func (m *Migration) ConvertID(ctx context.Context, id string) error {
 	unfinished := *m.unfinished.Load()
 	if len(unfinished) == 0 {
@@ -125,7 +125,7 @@ func (m *Migration) ConvertID(ctx context.Context, id string) error {
 	}
 	var events []int64
 	if err := m.old.Run(ctx, m.format1.EventOfID(id, &events)); err != nil || len(events) == 0 {
-		return m.excuse(ctx, err)
+		return m.ignoreIfFinished(ctx, err)
 	}
 	i, found := slices.BinarySearchFunc(unfinished, schema.NamespaceOf(events[0]), func(n schema.Namespace, number int64) int {
 		return cmp.Compare(n.Number, number)
@@ -133,10 +133,10 @@ func (m *Migration) ConvertID(ctx context.Context, id string) error {
 	if !found {
 		return nil
 	}
-	return m.excuse(ctx, m.convertBelowMark(ctx, &unfinished[i], events))
+	return m.ignoreIfFinished(ctx, m.convertBelowMark(ctx, &unfinished[i], events))
 }
 
-// ConvertKeys implements store.Converter.
+// ConvertKeys implements reader.Converter.
 func (m *Migration) ConvertKeys(ctx context.Context, namespace string, publications []webhook.Publication) error {
 	unfinished := *m.unfinished.Load()
 	i := slices.IndexFunc(unfinished, func(n schema.Namespace) bool { return n.Name == namespace })
@@ -159,9 +159,9 @@ func (m *Migration) ConvertKeys(ctx context.Context, namespace string, publicati
 	}
 	err := m.old.Run(ctx, statements...)
 	if err == nil {
-		err = m.convert(ctx, namespace, events, noRest)
+		err = m.convert(ctx, namespace, events, unthrottled)
 	}
-	return m.excuse(ctx, err)
+	return m.ignoreIfFinished(ctx, err)
 }
 
 // checkRoom refuses a migration that might not fit. Format 2 mostly takes far less than format 1,

@@ -17,16 +17,13 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
 )
 
-const (
-	limitParameter = "entrega_max_bytes"
-	connectTimeout = 5 * time.Second
-)
+const connectTimeout = 5 * time.Second
 
 // OpenPostgres starts or resumes the migration of the database at url, beside any other replicas.
 func OpenPostgres(ctx context.Context, url string, opts Options) (*Migration, error) {
 	_, old, err := inspectPostgres(ctx, url)
 	if err == nil && old.RoomKnown {
-		err = checkRoom(old.Size, old.Room, "raise "+limitParameter+" if the server has the space")
+		err = checkRoom(old.Size, old.Room, "raise "+postgres.LimitParameter+" if the server has the space")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
@@ -75,9 +72,9 @@ func inspectPostgres(ctx context.Context, url string) (format int64, space datab
 	if invalid != nil {
 		return format, space, nil //nolint:nilerr // the error may quote the password
 	}
-	limit, _ := strconv.ParseInt(config.RuntimeParams[limitParameter], 10, 64)
+	limit, _ := strconv.ParseInt(config.RuntimeParams[postgres.LimitParameter], 10, 64)
 	// The server would refuse these.
-	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return name == limitParameter || strings.HasPrefix(name, "pool_") })
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return name == postgres.LimitParameter || strings.HasPrefix(name, "pool_") })
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	conn, err := pgx.ConnectConfig(ctx, config)

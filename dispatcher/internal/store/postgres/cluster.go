@@ -53,14 +53,14 @@ type cluster struct {
 	db       *Database
 	current  atomic.Pointer[session]
 	busy     atomic.Int64
-	renewNow chan struct{}
+	renewNow database.Signal
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 }
 
 // Join implements database.Database.
 func (d *Database) Join(ctx context.Context) (database.Cluster, error) {
-	c := &cluster{db: d, wakeups: newWakeups(d), renewNow: make(chan struct{}, 1)}
+	c := &cluster{db: d, wakeups: newWakeups(d), renewNow: database.NewSignal()}
 	if err := c.begin(ctx); err != nil {
 		return nil, err
 	}
@@ -142,12 +142,7 @@ func (*cluster) Confirm(ctx context.Context, tx database.Tx, s database.Session)
 }
 
 // checkServer renews the session now, which ends it if the server is another.
-func (c *cluster) checkServer() {
-	select {
-	case c.renewNow <- struct{}{}:
-	default:
-	}
-}
+func (c *cluster) checkServer() { c.renewNow.Notify() }
 
 func (*cluster) Peers(ctx context.Context, q database.Querier) ([]database.Peer, error) {
 	var peers []database.Peer

@@ -45,8 +45,8 @@ const (
 // A dispatcher's connections do not depend on the size of its node. It has one more, which listens.
 const sendingConnections, writingConnections = 3, 3
 
-// limitParameter is the URL's parameter for the bytes that the store may take.
-const limitParameter = "entrega_max_bytes"
+// LimitParameter is the URL's parameter for the bytes that the store may take.
+const LimitParameter = "entrega_max_bytes"
 
 // Database implements database.Database.
 type Database struct {
@@ -67,10 +67,10 @@ func Open(ctx context.Context, url string) (*Database, error) {
 		return nil, fmt.Errorf("the PostgreSQL URL is not valid: %w", withoutURL(err))
 	}
 	db, conn := &Database{}, config.ConnConfig
-	if text, given := conn.RuntimeParams[limitParameter]; given {
-		delete(conn.RuntimeParams, limitParameter)
+	if text, given := conn.RuntimeParams[LimitParameter]; given {
+		delete(conn.RuntimeParams, LimitParameter)
 		if db.limit, err = strconv.ParseInt(text, 10, 64); err != nil || db.limit <= 0 {
-			return nil, fmt.Errorf("the PostgreSQL URL is not valid: %s must be a whole number of bytes", limitParameter)
+			return nil, fmt.Errorf("the PostgreSQL URL is not valid: %s must be a whole number of bytes", LimitParameter)
 		}
 	}
 	if conn.ConnectTimeout == 0 {

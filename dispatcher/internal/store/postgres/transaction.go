@@ -18,7 +18,7 @@ import (
 const maxHeldInserts = 10
 
 // The SQLSTATEs that the functions entrega_wrong_guess and entrega_other_server raise.
-const wrongGuessCode, otherServerCode = "40E01", "40E02"
+const optimisticConflictCode, otherServerCode = "40E01", "40E02"
 
 // transaction implements database.Tx. It holds statements back, and sends them with the next Run or the commit.
 type transaction struct {
@@ -44,7 +44,7 @@ func (t *transaction) send(ctx context.Context) error {
 	batch := t.held
 	t.held, t.inserts = &pgx.Batch{}, 0
 	err := t.conn.SendBatch(ctx, batch).Close()
-	if hasCode(err, wrongGuessCode) {
+	if hasCode(err, optimisticConflictCode) {
 		_, err = t.conn.Exec(ctx, `ROLLBACK`)
 		return errors.Join(database.ErrOptimisticConflict, err)
 	}
@@ -99,7 +99,8 @@ func (t *transaction) Insert(ctx context.Context, table *database.Table, rows []
 		source = `WITH given AS (` + source + `) ` + table.Select
 	}
 	t.held.Queue(`INSERT INTO `+table.Name+` (`+table.ColumnList()+`) `+source+table.OnConflict(), args...)
-	if t.inserts++; t.inserts >= maxHeldInserts {
+	t.inserts++
+	if t.inserts >= maxHeldInserts {
 		return t.send(ctx)
 	}
 	return nil

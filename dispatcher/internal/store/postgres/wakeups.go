@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
 const (
@@ -32,13 +34,13 @@ type wakeups struct {
 
 	mu      sync.Mutex
 	pending map[string]map[string]bool
-	queued  chan struct{}
+	queued  database.Signal
 }
 
 func newWakeups(db *Database) *wakeups {
 	return &wakeups{
 		db: db, woken: make(chan string, 1024), arrivals: make(chan string, 1024),
-		pending: map[string]map[string]bool{}, queued: make(chan struct{}, 1),
+		pending: map[string]map[string]bool{}, queued: database.NewSignal(),
 	}
 }
 
@@ -82,10 +84,7 @@ func (w *wakeups) tell(session, name string) {
 		w.pending[session] = map[string]bool{}
 	}
 	w.pending[session][name] = true
-	select {
-	case w.queued <- struct{}{}:
-	default:
-	}
+	w.queued.Notify()
 }
 
 // notify sends whatever has queued during the previous send. It runs after the commit, because

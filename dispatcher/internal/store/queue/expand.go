@@ -1,4 +1,4 @@
-package store
+package queue
 
 import (
 	"cmp"
@@ -6,105 +6,84 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
-	// expandAfter is how many positions above the expanded mark make the store signal its growth, and
-	// indexAfter how many above the indexed mark are worth postings.
-	expandAfter = 8192
-	indexAfter  = 8192
-
-	// longTail is how many positions above the expanded mark show that expansion is falling behind.
-	longTail = 4 * expandAfter
+	// indexAfter is how many positions above the indexed mark are worth postings.
+	indexAfter = 8192
+	// IndexTargets is how many positions one batch of postings covers.
+	IndexTargets = 32_768
+	// indexEntries and indexTags bound that batch too. Each different tag takes a row of its own.
+	indexEntries, indexTags = 4096, 2048
 )
 
-// Growths signals that a namespace has grown enough for CatchUp to be due.
-func (s *Store) Growths() <-chan struct{} { return s.growths }
+// Expander does the work that publishing leaves for later. Expanding gives a pending row to each delivery that
+// is still waiting, and indexing then writes the postings by which lists find entries.
+type Expander struct {
+	db     *reader.DB
+	writer *writer.Writer
 
-// eachUnexpanded calls visit, oldest first and some at a time, for the deliveries in a span that keep
-// accepts and that have neither a result nor a pending row. It stops when visit returns false.
-func (s *Store) eachUnexpanded(
-	ctx context.Context, q database.Querier, sp schema.Span, tenant string, keep func(schema.Target) bool, visit func([]deliveryRef) (bool, error),
-) error {
-	const entriesPerRead = 256
-	var refs []deliveryRef
-	var yielder fair.Yielder
-	flush := func() (bool, error) {
-		if err := s.readStates(ctx, q, refs); err != nil {
-			return false, err
-		}
-		bare := slices.DeleteFunc(refs, func(r deliveryRef) bool { return r.state != schema.State{} })
-		if refs = nil; len(bare) == 0 {
-			return true, nil
-		}
-		return visit(bare)
-	}
-	for !sp.Empty() {
-		var entries []schema.Entry
-		err := q.Run(ctx, s.sql.EntriesIn(sp, schema.EntryFilter{Tenant: tenant, Unfinished: true}, schema.OldestFirst, entriesPerRead, &entries))
-		if err != nil {
-			return err
-		}
-		for i := range entries {
-			yielder.Did(int(entries[i].Width) / 16)
-			for target := range entries[i].Targets() {
-				if sp.Holds(entries[i].Position+target.Offset) && keep(target) {
-					refs = append(refs, deliveryRef{entry: &entries[i], target: target})
-				}
-				if len(refs) < taskRows {
-					continue
-				}
-				if more, err := flush(); !more || err != nil {
-					return err
-				}
-			}
-		}
-		if more, err := flush(); !more || err != nil || len(entries) < entriesPerRead {
-			return err
-		}
-		sp.After = entries[entriesPerRead-1].Last()
-	}
-	return nil
+	mu    sync.Mutex
+	slots map[string]chan struct{}
 }
 
-// expand gives a pending row, or its result, to every delivery that a namespace has now and that has
-// neither. It returns the namespace as it is then. The scope's tenant is whose turns it takes.
-func (s *Store) expand(ctx context.Context, scope webhook.Scope) (schema.Namespace, error) {
+// NewExpander returns a store's expander.
+func NewExpander(db *reader.DB, w *writer.Writer) *Expander {
+	return &Expander{db: db, writer: w, slots: map[string]chan struct{}{}}
+}
+
+// slot returns a channel that holds a value while a namespace is being expanded, so that this process does no work twice.
+func (s *Expander) slot(namespace string) chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.slots[namespace] == nil {
+		s.slots[namespace] = make(chan struct{}, 1)
+	}
+	return s.slots[namespace]
+}
+
+// Growths signals that a namespace has grown enough for CatchUp to be due.
+func (s *Expander) Growths() <-chan struct{} { return s.writer.Growths }
+
+// Expand gives a pending row, or its result, to every delivery that a namespace has now and that has
+// neither. It returns the namespace as it is then. The work takes the turns of the scope's tenant.
+func (s *Expander) Expand(ctx context.Context, scope webhook.Scope) (schema.Namespace, error) {
 	return s.expandUpTo(ctx, scope, schema.Everything.Last)
 }
 
-func (s *Store) expandUpTo(ctx context.Context, scope webhook.Scope, upTo int64) (schema.Namespace, error) {
-	session := s.currentSession()
-	n, err := s.readNamespace(ctx, s.own, scope.Namespace)
+func (s *Expander) expandUpTo(ctx context.Context, scope webhook.Scope, upTo int64) (schema.Namespace, error) {
+	session := s.writer.Session()
+	n, err := s.db.Log(ctx).Namespace(scope.Namespace)
 	if err != nil || n.Expanded >= n.Head {
 		return n, err
 	}
 	upTo = min(upTo, n.Head)
-	running := s.expansions.of(scope.Namespace)
+	running := s.slot(scope.Namespace)
 	select {
 	case running <- struct{}{}:
 		defer func() { <-running }()
 	case <-ctx.Done():
 		return n, ctx.Err()
 	}
-	if n, err = s.readNamespace(ctx, s.own, scope.Namespace); err != nil || n.Expanded >= upTo {
+	if n, err = s.db.Log(ctx).Namespace(scope.Namespace); err != nil || n.Expanded >= upTo {
 		return n, err
 	}
 	// The last few rows commit together with the final mark.
-	var held []deliveryRef
-	err = s.eachUnexpanded(ctx, s.own, schema.Span{After: n.Expanded, Last: upTo}, "", func(schema.Target) bool { return true },
-		func(refs []deliveryRef) (bool, error) {
-			if len(held)+len(refs) <= taskRows {
+	var held []reader.DeliveryRef
+	err = s.db.Log(ctx).EachUnexpanded(schema.Span{After: n.Expanded, Last: upTo}, "", func(schema.Target) bool { return true },
+		func(refs []reader.DeliveryRef) (bool, error) {
+			if len(held)+len(refs) <= writer.TaskRows {
 				held = append(held, refs...)
 				return true, nil
 			}
 			full := held
 			held = refs
-			return true, s.expandSome(ctx, session, scope, full, full[len(full)-1].position())
+			return true, s.expandSome(ctx, session, scope, full, full[len(full)-1].Position())
 		})
 	if err != nil {
 		return n, err
@@ -114,25 +93,25 @@ func (s *Store) expandUpTo(ctx context.Context, scope webhook.Scope, upTo int64)
 }
 
 // expandSome looks at the deliveries again under the lock, since they may have ended or been erased.
-func (s *Store) expandSome(ctx context.Context, session Session, scope webhook.Scope, refs []deliveryRef, upTo int64) error {
-	return s.task(ctx, scope, nil, len(refs), func(t *txn, n *namespaceRow) error {
-		if err := t.checkSession(session); err != nil {
+func (s *Expander) expandSome(ctx context.Context, session database.Session, scope webhook.Scope, refs []reader.DeliveryRef, upTo int64) error {
+	return s.writer.Task(ctx, scope, len(refs), func(t *writer.Txn, n *writer.NamespaceRow) error {
+		if err := t.CheckSession(session); err != nil {
 			return err
 		}
 		var moved []int64
-		if err := t.tx.Run(t.ctx, t.sql.NotUntried(positionsOf(refs), &moved)); err != nil {
+		if err := t.Run(t.SQL.NotUntried(reader.PositionsOf(refs), &moved)); err != nil {
 			return err
 		}
 		slices.Sort(moved)
 		for i := range refs {
 			ref := &refs[i]
-			if _, hasMoved := slices.BinarySearch(moved, ref.position()); hasMoved || ref.position() <= n.Expanded {
+			if _, hasMoved := slices.BinarySearch(moved, ref.Position()); hasMoved || ref.Position() <= n.Expanded {
 				continue
 			}
-			if pending := schema.NewPending(ref.entry, ref.target); ref.target.Error != "" {
-				t.changes.Results = append(t.changes.Results, pending.Fail(ref.entry.CreatedAt, ref.target.Error))
+			if pending := schema.NewPending(ref.Entry, ref.Target); ref.Target.Error != "" {
+				t.Changes.Results = append(t.Changes.Results, pending.Fail(ref.Entry.CreatedAt, ref.Target.Error))
 			} else {
-				t.changes.Pending = append(t.changes.Pending, pending)
+				t.Changes.Pending = append(t.Changes.Pending, pending)
 			}
 		}
 		n.Expanded = max(n.Expanded, upTo)
@@ -141,60 +120,85 @@ func (s *Store) expandSome(ctx context.Context, session Session, scope webhook.S
 }
 
 // CatchUp moves every namespace's expanded and indexed marks up.
-func (s *Store) CatchUp(ctx context.Context) error {
+func (s *Expander) CatchUp(ctx context.Context) error {
 	var behind []schema.Namespace
-	if err := s.own.Run(ctx, s.sql.NamespacesBehind(indexAfter, &behind)); err != nil {
-		return unavailable(err)
+	if err := s.db.Run(ctx, s.db.SQL.NamespacesBehind(indexAfter, &behind)); err != nil {
+		return database.Unavailable(err)
 	}
 	var failures error
 	for _, n := range behind {
 		var err error
 		// One namespace's expansion may be long, and the others should not wait for it.
-		if len(s.expansions.of(n.Name)) == 0 {
-			if n, err = s.expandUpTo(ctx, webhook.Scope{Namespace: n.Name}, n.Expanded+longTail); err == nil && n.Head-n.Expanded > expandAfter {
-				signal(s.growths)
+		if len(s.slot(n.Name)) == 0 {
+			n, err = s.expandUpTo(ctx, webhook.Scope{Namespace: n.Name}, n.Expanded+writer.LongTail)
+			if err == nil && n.Head-n.Expanded > writer.ExpandAfter {
+				s.writer.Growths.Notify()
 			}
 		}
 		if err == nil {
-			err = s.index(ctx, n, indexAfter)
+			err = s.Index(ctx, n, indexAfter)
 		}
 		failures = cmp.Or(failures, err)
 	}
-	return unavailable(failures)
+	return database.Unavailable(failures)
 }
 
-// expansions lets one expansion of a namespace run at a time, so that this process does none twice. It
-// also knows which namespaces the writer last saw with a long tail.
-type expansions struct {
-	mu      sync.Mutex
-	running map[string]chan struct{}
-	behind  map[string]bool
-}
-
-// of returns a channel that holds a value while one runs.
-func (e *expansions) of(namespace string) chan struct{} {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.running == nil {
-		e.running = map[string]chan struct{}{}
+// Index writes postings for what is expanded, as long as at least atLeast positions lack them.
+func (s *Expander) Index(ctx context.Context, n schema.Namespace, atLeast int64) error {
+	for n.Expanded-n.Indexed >= max(atLeast, 1) {
+		session := s.writer.Session()
+		var entries []schema.Entry
+		sp := schema.Span{After: n.Indexed, Last: n.Expanded}.UpTo(n.Indexed + IndexTargets)
+		if err := s.db.Run(ctx, s.db.SQL.EntriesIn(sp, schema.EntryFilter{}, schema.OldestFirst, indexEntries, &entries)); err != nil {
+			return err
+		}
+		// The mark never falls inside an entry.
+		if len(entries) > 0 {
+			if last := entries[len(entries)-1].Last(); len(entries) == indexEntries || last > sp.Last {
+				sp.Last = last
+			}
+		}
+		for !sp.Empty() {
+			batch, part := schema.WithFewTags(entries, indexTags), sp
+			if entries = entries[len(batch):]; len(entries) > 0 {
+				part.Last = batch[len(batch)-1].Last()
+			}
+			reached, err := s.indexBatch(ctx, session, n.Name, part, batch)
+			if err != nil || reached == n.Indexed {
+				return err
+			}
+			n.Indexed, sp.After = reached, reached
+			if reached != part.Last {
+				break
+			}
+		}
 	}
-	if e.running[namespace] == nil {
-		e.running[namespace] = make(chan struct{}, 1)
-	}
-	return e.running[namespace]
+	return nil
 }
 
-func (e *expansions) noteTail(n *schema.Namespace) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.behind == nil {
-		e.behind = map[string]bool{}
+// indexBatch writes the postings of a span's entries, unless those are out of date, and returns where the mark is.
+func (s *Expander) indexBatch(ctx context.Context, session database.Session, namespace string, sp schema.Span, entries []schema.Entry) (reached int64, err error) {
+	postings := schema.PostingsOf(entries)
+	tagged := slices.ContainsFunc(entries, func(e schema.Entry) bool { return len(e.Tags) > 0 })
+	err = s.writer.Task(ctx, webhook.Scope{Namespace: namespace}, len(postings), func(t *writer.Txn, locked *writer.NamespaceRow) error {
+		if err := t.CheckSession(session); err != nil {
+			return err
+		}
+		// An event that has been erased meanwhile must not leave its tags behind.
+		remaining := len(entries)
+		if tagged {
+			if err := t.Run(t.SQL.CountEntries(sp, &remaining)); err != nil {
+				return err
+			}
+		}
+		if locked.Indexed == sp.After && sp.Last <= locked.Head && remaining == len(entries) {
+			t.Changes.Postings, locked.Indexed = append(t.Changes.Postings, postings...), sp.Last
+		}
+		reached = locked.Indexed
+		return nil
+	})
+	if err != nil {
+		return 0, err
 	}
-	e.behind[n.Name] = n.Head-n.Expanded > longTail
-}
-
-func (e *expansions) isBehind(namespace string) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.behind[namespace]
+	return reached, nil
 }

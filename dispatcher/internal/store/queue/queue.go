@@ -1,4 +1,6 @@
-package store
+// Package queue holds the deliveries that wait to be sent. It adds them, leases their endpoints to dispatchers,
+// and records what became of them.
+package queue
 
 import (
 	"cmp"
@@ -6,10 +8,85 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
+
+type (
+	// Lease is the right to send one endpoint's deliveries.
+	Lease = writer.Lease
+	// Grant tells a lease's holder what a commit means for it.
+	Grant = writer.Grant
+	// Outcome is an attempt that a lease's holder has made.
+	Outcome = writer.Outcome
+)
+
+// Queue is what sending needs of the store: leases, waiting deliveries and outcomes.
+type Queue struct {
+	db       *reader.DB
+	writer   *writer.Writer
+	expander *Expander
+}
+
+// New returns a store's queue.
+func New(db *reader.DB, w *writer.Writer, expander *Expander) *Queue { return &Queue{db, w, expander} }
+
+// Acquire leases an endpoint unless a live peer has it. The lease, or news of one already held,
+// arrives through the Grant hook.
+func (s *Queue) Acquire(ctx context.Context, v webhook.EndpointLifecycle) error {
+	return s.writer.Edit(ctx, &v, (*writer.Txn).Acquire)
+}
+
+// Release gives a lease up, noting when the endpoint next has work. With a successor, the lease passes
+// straight to that session. Releasing a lease that is no longer held does nothing.
+func (s *Queue) Release(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, successor string) error {
+	return s.writer.Release(ctx, lease, &v, successor)
+}
+
+// Drain stops the store from taking new leases.
+func (s *Queue) Drain() { s.writer.Drain() }
+
+// Cluster is this dispatcher's place among its peers. It needs Start with a Grant hook.
+func (s *Queue) Cluster() database.Cluster { return s.writer.Cluster() }
+
+// Peers lists the live dispatchers, this one included.
+func (s *Queue) Peers(ctx context.Context) ([]database.Peer, error) {
+	peers, err := s.writer.Cluster().Peers(ctx, s.db.Own)
+	return peers, database.Unavailable(err)
+}
+
+// Due lists endpoints to Acquire: those with work by the given time that no holder knows of, and
+// those that a failed commit has left in doubt.
+func (s *Queue) Due(ctx context.Context, by time.Time) ([]webhook.EndpointLifecycle, error) {
+	var rows []schema.Endpoint
+	if err := s.db.Run(ctx, s.db.SQL.EndpointsDue(by, s.writer.SessionID(), &rows)); err != nil {
+		return s.writer.InDoubt(), database.Unavailable(err)
+	}
+	return append(lifecyclesOf(rows), s.writer.InDoubt()...), nil
+}
+
+// Orphans lists the endpoints whose holder's session has lapsed.
+func (s *Queue) Orphans(ctx context.Context) ([]webhook.EndpointLifecycle, error) {
+	peers, err := s.Peers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	live := schema.Map(peers, func(p *database.Peer) string { return p.Session })
+	var rows []schema.Endpoint
+	if err := s.db.Run(ctx, s.db.SQL.EndpointsHeldByOthers(live, &rows)); err != nil {
+		return nil, database.Unavailable(err)
+	}
+	return lifecyclesOf(rows), nil
+}
+
+func lifecyclesOf(rows []schema.Endpoint) []webhook.EndpointLifecycle {
+	return schema.Map(rows, func(row *schema.Endpoint) webhook.EndpointLifecycle { return row.EndpointLifecycle })
+}
 
 // Line is one of the three lines in which an endpoint's pending deliveries wait.
 type Line = schema.Line
@@ -31,44 +108,35 @@ type Ticket struct {
 	Size  int
 }
 
-// readEndpoint returns an endpoint, whose Number is 0 if the store has never been told of it, and its namespace.
-func (s *Store) readEndpoint(ctx context.Context, q database.Querier, id string) (schema.Endpoint, schema.Namespace, error) {
-	var n schema.Namespace
-	var rows []schema.Endpoint
-	err := q.Run(ctx, s.sql.NamespaceOfEndpoint(id, &n), s.sql.EndpointsByID([]string{id}, &rows))
-	if len(rows) == 0 {
-		return schema.Endpoint{}, schema.Namespace{}, err
-	}
-	return rows[0], n, err
-}
-
 // Waiting returns the front of a line, from the positions above after.
-func (s *Store) Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error) {
-	e, n, err := s.readEndpoint(ctx, s.own, endpointID)
+func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error) {
+	e, n, err := s.db.Log(ctx).Endpoint(endpointID)
 	if err != nil || e.Number == 0 {
-		return nil, unavailable(err)
+		return nil, database.Unavailable(err)
 	}
 	// Both reads end at one head, so neither shows a later commit than the other.
 	sp := n.Span().Above(after)
 	var rows []schema.Pending
-	read := s.sql.PendingInLine(e.Number, line, sp, limit, &rows)
-	if err := s.own.Run(ctx, read); err != nil {
-		return nil, unavailable(err)
+	read := s.db.SQL.PendingInLine(e.Number, line, sp, limit, &rows)
+	if err := s.db.Run(ctx, read); err != nil {
+		return nil, database.Unavailable(err)
 	}
 	var tickets []Ticket
 	if tail := sp.Above(n.Expanded); (line == Live || line == InOrder) && !tail.Empty() && (len(rows) < limit || rows[limit-1].Position > n.Expanded) {
-		err := s.eachUnexpanded(ctx, s.own, tail, e.Tenant, waitsFor(e.Number), func(refs []deliveryRef) (bool, error) {
+		waits := func(t schema.Target) bool { return t.Endpoint == e.Number && t.Error == "" }
+		err := s.db.Log(ctx).EachUnexpanded(tail, e.Tenant, waits, func(refs []reader.DeliveryRef) (bool, error) {
 			for i := range refs {
-				tickets = append(tickets, Ticket{Position: refs[i].position(), Size: refs[i].entry.Size})
+				tickets = append(tickets, Ticket{Position: refs[i].Position(), Size: refs[i].Entry.Size})
 			}
 			return len(tickets) < limit, nil
 		})
 		// What has got its pending row meanwhile is in neither of the reads so far.
-		if rows = nil; err == nil {
-			err = s.own.Run(ctx, read)
+		rows = nil
+		if err == nil {
+			err = s.db.Run(ctx, read)
 		}
 		if err != nil {
-			return nil, unavailable(err)
+			return nil, database.Unavailable(err)
 		}
 	}
 	for i := range rows {
@@ -81,52 +149,202 @@ func (s *Store) Waiting(ctx context.Context, endpointID string, line Line, after
 	return tickets[:min(len(tickets), limit)], nil
 }
 
-func waitsFor(endpoint int64) func(schema.Target) bool {
-	return func(t schema.Target) bool { return t.Endpoint == endpoint && t.Error == "" }
-}
-
 // Jobs returns, in no particular order, those of the deliveries that may still be sent.
-func (s *Store) Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error) {
-	refs, err := s.readRefs(ctx, s.own, positions)
+func (s *Queue) Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error) {
+	refs, err := s.db.Log(ctx).Refs(positions)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, database.Unavailable(err)
 	}
-	refs = slices.DeleteFunc(refs, func(r deliveryRef) bool { return r.status() != webhook.Pending })
-	events := make([]int64, len(refs))
-	for i := range refs {
-		events[i] = refs[i].entry.EventPosition()
-	}
+	refs = slices.DeleteFunc(refs, func(r reader.DeliveryRef) bool { return r.Status() != webhook.Pending })
+	events := schema.Map(refs, func(r *reader.DeliveryRef) int64 { return r.Entry.EventPosition() })
 	payloads := make(map[int64][]byte, len(refs))
-	endpoints, err := s.readEndpointsOf(ctx, s.own, refs, s.sql.Payloads(events, payloads))
+	endpoints, err := s.db.Log(ctx).EndpointsOf(refs, s.db.SQL.Payloads(events, payloads))
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, database.Unavailable(err)
 	}
 	jobs := make([]webhook.Job, 0, len(refs))
 	for i, ref := range refs {
 		payload, exists := payloads[events[i]]
-		if e := endpoints[ref.target.Endpoint]; !exists || e == nil || ref.position() <= e.Cutoff {
+		if e := endpoints[ref.Target.Endpoint]; !exists || e == nil || ref.Position() <= e.Cutoff {
 			continue
 		}
-		job := s.jobOf(ref.entry, payload)
-		job.Position, job.DeliveryID = ref.position(), s.codec.DeliveryID(ref.entry, ref.target)
-		job.Attempt, job.FilterPending = ref.state.Attempts+1, !ref.passedFilter()
+		job := reader.JobOf(s.db.Codec, ref.Entry, payload)
+		job.Position, job.DeliveryID = ref.Position(), s.db.Codec.DeliveryID(ref.Entry, ref.Target)
+		job.Attempt, job.FilterPending = ref.State.Attempts+1, !ref.PassedFilter()
 		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }
 
-// readEndpointsOf reads the deliveries' endpoints, by number, and runs more statements in the same round trip.
-func (s *Store) readEndpointsOf(ctx context.Context, q database.Querier, refs []deliveryRef, more ...database.Statement) (map[int64]*schema.Endpoint, error) {
-	numbers := make([]int64, len(refs))
-	for i := range refs {
-		numbers[i] = refs[i].target.Endpoint
+// Record commits an attempt, the counter and the next due time together. Recording it again changes
+// nothing. A lease that is no longer held is a Conflict.
+func (s *Queue) Record(ctx context.Context, o *Outcome) error {
+	verdict := writer.Verdict{Position: o.Job.Position, Outcome: o}
+	return s.writer.Report(ctx, &o.Endpoint.EndpointLifecycle, o.Job.Tenant, &writer.Report{Lease: o.Lease, Verdicts: []writer.Verdict{verdict}})
+}
+
+// Reject ends a delivery that its endpoint's postponed filter or its transform did not pass. With a reason it
+// fails; without one it disappears, as if it had never been made.
+func (s *Queue) Reject(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, position int64, reason string) error {
+	verdict := writer.Verdict{Position: position, Reason: webhook.Excerpt(reason)}
+	return s.writer.Report(ctx, &v, "", &writer.Report{Lease: lease, Verdicts: []writer.Verdict{verdict}})
+}
+
+// Regrouping is what a lease's holder decides of some deliveries before it sends them as a batch.
+type Regrouping struct {
+	// Ended is a stored batch that will not be sent as it is, and Formed the one to store. Either may be nil.
+	Ended, Formed *webhook.Batch
+	Rejected      []Rejection
+}
+
+// Rejection ends a delivery as Reject does.
+type Rejection struct {
+	Position int64
+	Reason   string
+}
+
+// Regroup commits all of a regrouping together. Committing it again changes nothing.
+func (s *Queue) Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, g Regrouping) error {
+	r := &writer.Report{Lease: lease, Ended: g.Ended, Formed: g.Formed}
+	for _, rejection := range g.Rejected {
+		r.Verdicts = append(r.Verdicts, writer.Verdict{Position: rejection.Position, Reason: webhook.Excerpt(rejection.Reason)})
 	}
-	slices.Sort(numbers)
+	return s.writer.Report(ctx, &ep.EndpointLifecycle, ep.Tenant, r)
+}
+
+// Split replaces a batch that was refused for its size.
+type Split struct {
+	Refused *webhook.Batch
+	Halves  [2]*webhook.Batch
+	Cap     webhook.BatchCap
+}
+
+// SplitBatch commits the halves and the endpoint's cap together. Committing them again changes nothing.
+func (s *Queue) SplitBatch(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, split Split) error {
+	return s.writer.Edit(ctx, &v, func(t *writer.Txn, row *writer.EndpointRow) error {
+		if err := t.Holder.CheckLease(row, lease); err != nil {
+			return err
+		}
+		t.Regroup(row, split.Refused, split.Halves[0])
+		t.Regroup(row, nil, split.Halves[1])
+		row.BatchCap = row.BatchCap.Tightened(split.Cap)
+		return nil
+	})
+}
+
+// RecordBatch is Record for the members of a batch, which share a lease and an endpoint. The counter moves once.
+func (s *Queue) RecordBatch(ctx context.Context, batch *webhook.Batch, members []Outcome) error {
+	r := &writer.Report{Lease: members[0].Lease, Verdicts: make([]writer.Verdict, len(members)), Ended: batch}
+	for i := range members {
+		r.Verdicts[i] = writer.Verdict{Position: members[i].Job.Position, Outcome: &members[i]}
+		if !members[i].RetryAt.IsZero() {
+			r.Ended = nil
+		}
+	}
+	return s.writer.Report(ctx, &members[0].Endpoint.EndpointLifecycle, members[0].Job.Tenant, r)
+}
+
+// Batches returns the stored batch of each of an endpoint's deliveries that has one.
+func (s *Queue) Batches(ctx context.Context, endpointID string, positions []int64) (map[int64]*webhook.Batch, error) {
+	batches := map[int64]*webhook.Batch{}
+	if len(positions) == 0 {
+		return batches, nil
+	}
+	return batches, database.Unavailable(s.db.Run(ctx, s.db.SQL.BatchesOf(endpointID, slices.Sorted(slices.Values(positions)), batches)))
+}
+
+// Cutoffs signals that this process has committed a cut-off, which Sweep then has to act on.
+func (s *Queue) Cutoffs() <-chan struct{} { return s.writer.Cutoffs }
+
+// Sweep marks failed the deliveries that wait below their endpoint's cut-off, and returns how many.
+func (s *Queue) Sweep(ctx context.Context) (failed int, err error) {
 	var rows []schema.Endpoint
-	err := q.Run(ctx, append(more, s.sql.EndpointsByNumber(slices.Compact(numbers), &rows))...)
-	endpoints := make(map[int64]*schema.Endpoint, len(rows))
-	for i := range rows {
-		endpoints[rows[i].Number] = &rows[i]
+	err = s.db.Run(ctx, s.db.SQL.EndpointsUnswept(&rows))
+	expanded := map[string]int64{}
+	// One batch for each in turn, so that a large backlog does not hold up the others.
+	for len(rows) > 0 && err == nil {
+		e := rows[0]
+		scope := webhook.Scope{Namespace: e.Namespace, Tenant: e.Tenant}
+		if expanded[e.Namespace] < e.Cutoff {
+			n, err := s.expander.Expand(ctx, scope)
+			if err != nil {
+				return failed, database.Unavailable(err)
+			}
+			expanded[e.Namespace] = n.Expanded
+		}
+		var waiting []schema.Pending
+		err = s.writer.TaskOn(ctx, scope, &e.EndpointLifecycle, writer.TaskRows, func(t *writer.Txn, n *writer.NamespaceRow) error {
+			row := t.Endpoint(&e.EndpointLifecycle)
+			sp := n.Span().UpTo(min(row.Cutoff, n.Expanded))
+			if err := t.Run(t.SQL.PendingInLine(row.Number, schema.AllLines, sp, writer.TaskRows, &waiting)); err != nil {
+				return err
+			}
+			t.Fail(waiting, row.CutoffError)
+			if len(waiting) < writer.TaskRows {
+				row.Swept = sp.Last
+			}
+			return nil
+		})
+		if err == nil {
+			failed, rows = failed+len(waiting), rows[1:]
+			if len(waiting) == writer.TaskRows {
+				rows = append(rows, e)
+			}
+		}
 	}
-	return endpoints, err
+	return failed, database.Unavailable(err)
+}
+
+// RetryTolerance is how far ahead of the clock a retry may have been scheduled, and so how late it may be.
+const RetryTolerance = time.Second
+
+// RedateRetries finds the retries that were scheduled under a clock ahead of this one, and starts their
+// intervals now. It covers the endpoints that this replica holds and, if asked, those that nobody holds.
+// It returns how many retries it has moved.
+func (s *Queue) RedateRetries(ctx context.Context, wall clock.PassiveClock, unheld bool) (moved int, err error) {
+	holders := []string{s.writer.SessionID()}
+	if unheld {
+		holders = append(holders, "")
+	}
+	// All get the same start, so that a batch's members stay due together.
+	for began := wall.Now(); ; {
+		now := wall.Now()
+		if now.Round(0).Before(began) {
+			began = now
+		}
+		after := now.Add(RetryTolerance)
+		var found []schema.MisdatedRetry
+		if err := s.db.Run(ctx, s.db.SQL.MisdatedRetries(after, holders, writer.TaskRows, &found)); err != nil || len(found) == 0 {
+			return moved, database.Unavailable(err)
+		}
+		byNamespace := map[string][]schema.MisdatedRetry{}
+		for _, retry := range found {
+			byNamespace[retry.Namespace] = append(byNamespace[retry.Namespace], retry)
+		}
+		for namespace, retries := range byNamespace {
+			err := s.writer.Task(ctx, webhook.Scope{Namespace: namespace}, 2*len(retries), func(t *writer.Txn, _ *writer.NamespaceRow) error {
+				return restartRetries(t, retries, after, began)
+			})
+			if err != nil {
+				return moved, err
+			}
+			moved += len(retries)
+		}
+	}
+}
+
+func restartRetries(t *writer.Txn, retries []schema.MisdatedRetry, after, at time.Time) error {
+	positions := schema.Map(retries, func(r *schema.MisdatedRetry) int64 { return r.Position })
+	endpoints := schema.Map(retries, func(r *schema.MisdatedRetry) int64 { return r.Endpoint })
+	// A holder then reads the new due times. An endpoint without one still has the old time in its row.
+	rows, err := t.InvalidateLaneCaches(endpoints)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if row.Holder == "" {
+			row.MarkDue()
+		}
+	}
+	return t.Send(t.SQL.RestartRetries(positions, after, at))
 }

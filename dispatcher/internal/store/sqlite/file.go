@@ -13,7 +13,10 @@ import (
 )
 
 // File is a store of any format, opened without migrating it.
-type File struct{ pool *sql.DB }
+type File struct {
+	statements
+	pool *sql.DB
+}
 
 // OpenFile opens a file that exists.
 func OpenFile(path string) (*File, error) {
@@ -27,44 +30,12 @@ func OpenFile(path string) (*File, error) {
 	if err := releaseReserveIfFull(path, 0); err != nil {
 		return nil, err
 	}
-	pool, err := sql.Open("sqlite", dsn(path, "synchronous(FULL)", "temp_store(MEMORY)"))
+	pool, err := openPool(path, database.UserConnections)
 	if err != nil {
 		return nil, err
 	}
-	pool.SetMaxOpenConns(database.UserConnections)
-	pool.SetMaxIdleConns(database.UserConnections)
-	return &File{pool}, nil
+	return &File{statements: statements{on: pool}, pool: pool}, nil
 }
-
-// Run implements database.Querier.
-func (f *File) Run(ctx context.Context, statements ...database.Statement) error {
-	for _, s := range statements {
-		if s.SQL == "" {
-			continue
-		}
-		if err := f.run(ctx, s); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *File) run(ctx context.Context, s database.Statement) error {
-	rows, err := f.pool.QueryContext(ctx, s.SQL, s.Args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := s.Each(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// Dialect returns the dialect of every file.
-func (*File) Dialect() database.Dialect { return dialect{} }
 
 // HasTable reports whether the file has a table.
 func (f *File) HasTable(ctx context.Context, name string) (has bool, err error) {

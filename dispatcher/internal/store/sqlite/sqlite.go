@@ -46,7 +46,7 @@ type Database struct {
 	writer *writer
 
 	// committed wakes the checkpointer, which stop ends.
-	committed chan struct{}
+	committed database.Signal
 	stop      func()
 
 	reserve reserve
@@ -65,7 +65,7 @@ func OpenLocked(ctx context.Context, path string, lock io.Closer) (*Database, er
 	return db, nil
 }
 
-// resolve creates the file if need be, and returns its one true name.
+// resolve creates the file if need be, and returns its absolute name without links.
 func resolve(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -92,12 +92,10 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 	// As durable as fsync, without a journal entry for the file's times. It fails where there is no such call.
 	_, _ = driver.Fdatasync(true)
 	for purpose, size := range [...]int{database.ForUsers: database.UserConnections, database.ForSending: sendingConnections, database.ForWriter: upkeepConnections} {
-		pool, err := sql.Open("sqlite", dsn(d.path, "synchronous(FULL)", "temp_store(MEMORY)"))
+		pool, err := openPool(d.path, size)
 		if err != nil {
 			return err
 		}
-		pool.SetMaxOpenConns(size)
-		pool.SetMaxIdleConns(size)
 		d.pools[purpose], d.readers[purpose] = pool, &statements{on: pool}
 	}
 	if err := d.prepare(ctx, d.pools[database.ForWriter]); err != nil {
@@ -109,9 +107,18 @@ func (d *Database) open(ctx context.Context, path string) (err error) {
 	}
 	var running sync.WaitGroup
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	d.committed, d.stop = make(chan struct{}, 1), func() { cancel(); running.Wait() }
+	d.committed, d.stop = database.NewSignal(), func() { cancel(); running.Wait() }
 	running.Go(func() { d.checkpoint(ctx) })
 	return nil
+}
+
+func openPool(path string, size int) (*sql.DB, error) {
+	pool, err := sql.Open("sqlite", dsn(path, "synchronous(FULL)", "temp_store(MEMORY)"))
+	if err == nil {
+		pool.SetMaxOpenConns(size)
+		pool.SetMaxIdleConns(size)
+	}
+	return pool, err
 }
 
 func dsn(path string, pragmas ...string) string {
@@ -178,10 +185,7 @@ func (d *Database) Write(ctx context.Context, fn func(database.Tx) error) error 
 		// This lets the next transaction reuse the log, which would otherwise grow into the released reserve.
 		_, _ = runCheckpoint(ctx, d.writer, "PASSIVE")
 	}
-	select {
-	case d.committed <- struct{}{}:
-	default:
-	}
+	d.committed.Notify()
 	return err
 }
 

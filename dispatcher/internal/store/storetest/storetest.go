@@ -3,6 +3,7 @@ package storetest
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
 )
 
+// sqliteOnly is true under "make test-unit", which runs without a server.
+var sqliteOnly = os.Getenv("ENTREGA_TEST_UNIT") == "1"
+
 // Backends makes empty databases for one suite.
 type Backends struct {
 	Server *pgtest.Server
@@ -22,6 +26,9 @@ type Backends struct {
 
 // Start starts PostgreSQL until the suite ends. Call it in BeforeSuite.
 func (b *Backends) Start() {
+	if sqliteOnly {
+		return
+	}
 	var err error
 	b.Server, err = pgtest.New(context.Background())
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
@@ -31,8 +38,11 @@ func (b *Backends) Start() {
 // SQLite returns the path of a file that does not exist yet.
 func (*Backends) SQLite() string { return filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db") }
 
-// Postgres returns the URL of an empty database.
+// Postgres returns the URL of an empty database. Under "make test-unit" it skips the spec.
 func (b *Backends) Postgres() string {
+	if sqliteOnly {
+		ginkgo.Skip("this spec needs PostgreSQL; make test runs it")
+	}
 	url, err := b.Server.NewDatabase(context.Background())
 	gomega.ExpectWithOffset(1, err).NotTo(gomega.HaveOccurred())
 	return url
@@ -42,7 +52,9 @@ func (b *Backends) Postgres() string {
 func (b *Backends) Describe(text string, body func(empty func() string)) bool {
 	return ginkgo.Describe(text, func() {
 		ginkgo.Context("on SQLite", func() { body(b.SQLite) })
-		ginkgo.Context("on PostgreSQL", func() { body(b.Postgres) })
+		if !sqliteOnly {
+			ginkgo.Context("on PostgreSQL", func() { body(b.Postgres) })
+		}
 	})
 }
 

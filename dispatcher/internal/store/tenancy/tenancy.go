@@ -1,4 +1,5 @@
-package store
+// Package tenancy stores tenants' names and suspensions, tokens, and when keys and tokens were last used.
+package tenancy
 
 import (
 	"cmp"
@@ -6,49 +7,137 @@ import (
 	"slices"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
+
+// Tenancy keeps tenants and their tokens. A scope that it is given names a tenant, except for a console's token.
+type Tenancy struct {
+	db     *reader.DB
+	writer *writer.Writer
+}
+
+// New returns a store's tenancy.
+func New(db *reader.DB, w *writer.Writer) *Tenancy { return &Tenancy{db, w} }
+
+// Tenant returns a tenant's name and state. One that has never been changed has only its id.
+func (s *Tenancy) Tenant(ctx context.Context, of webhook.Scope) (webhook.Tenant, error) {
+	tenant := webhook.Tenant{ID: of.Tenant}
+	err := s.db.Search(ctx, of).Run(s.db.SQL.Tenant(of, &tenant))
+	return tenant, database.Unavailable(err)
+}
+
+// Tenants returns, by id, the tenants that have been changed or given a token, and whose ids sort after one.
+func (s *Tenancy) Tenants(ctx context.Context, namespace, after string, limit int) ([]webhook.Tenant, error) {
+	var tenants []webhook.Tenant
+	err := s.db.Search(ctx, webhook.Scope{Namespace: namespace}).Run(s.db.SQL.Tenants(namespace, after, limit, &tenants))
+	return tenants, database.Unavailable(err)
+}
+
+// TenantChange is a patch of a tenant. Nil fields stay as they are.
+type TenantChange struct {
+	Name      *string
+	Suspended *bool
+}
+
+// ChangeTenant returns Conflict for lifting the suspension of a tenant that is being offboarded.
+func (s *Tenancy) ChangeTenant(ctx context.Context, of webhook.Scope, change TenantChange) (before, after webhook.Tenant, err error) {
+	var was, is webhook.Tenant
+	err = s.writer.Task(ctx, of, 4, func(t *writer.Txn, _ *writer.NamespaceRow) (err error) {
+		was, is, err = ChangeIn(t, of, change)
+		return err
+	})
+	if err != nil {
+		return before, after, err
+	}
+	if change.Suspended != nil {
+		s.writer.LedgerChanged(ctx, of.Namespace)
+	}
+	return was, is, nil
+}
+
+// ChangeIn is ChangeTenant as a part of a larger transaction.
+func ChangeIn(t *writer.Txn, of webhook.Scope, change TenantChange) (before, after webhook.Tenant, err error) {
+	before.ID = of.Tenant
+	if err := t.Run(t.SQL.Tenant(of, &before)); err != nil {
+		return before, after, err
+	}
+	after = before
+	if change.Name != nil {
+		after.Name = *change.Name
+	}
+	if change.Suspended != nil {
+		after.Suspended = *change.Suspended
+	}
+	switch {
+	case after == before:
+	case after.Suspended == before.Suspended:
+		err = t.Send(t.SQL.SaveTenant(of.Namespace, &after))
+	case before.Offboarding:
+		err = webhook.Errorf(webhook.Conflict, "suspended: the tenant is still being offboarded; try again once offboarding is false")
+	default:
+		err = t.Send(t.SQL.SaveTenant(of.Namespace, &after), t.SQL.DeleteFinishedErasure(schema.ErasureKey{Scope: of}), t.SQL.MarkSuspensions())
+		if err == nil {
+			err = t.AddToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.Suspension, Subject: of.Tenant, Lifted: !after.Suspended}, 0)
+		}
+	}
+	return before, after, err
+}
+
+// Suspensions is the suspended tenants of every namespace.
+type Suspensions struct {
+	Tenants map[webhook.Scope]bool
+
+	mark string
+}
+
+// Suspensions returns known itself, for the cost of reading one row, unless something has changed since it
+// was read. known may be nil. The store need not have been started.
+func (s *Tenancy) Suspensions(ctx context.Context, known *Suspensions) (*Suspensions, error) {
+	var mark []byte
+	if err := s.db.Run(ctx, s.db.SQL.SuspensionsMark(&mark)); err != nil || known != nil && known.mark == string(mark) {
+		return known, database.Unavailable(err)
+	}
+	// These are read after the mark, so a change in between is only read twice.
+	var tenants []webhook.Scope
+	if err := s.db.Run(ctx, s.db.SQL.SuspendedTenants(&tenants)); err != nil {
+		return known, database.Unavailable(err)
+	}
+	now := &Suspensions{Tenants: make(map[webhook.Scope]bool, len(tenants)), mark: string(mark)}
+	for _, tenant := range tenants {
+		now.Tenants[tenant] = true
+	}
+	return now, nil
+}
 
 const (
 	// MaxTokens is how many live tokens a tenant may have.
 	MaxTokens = 1000
 	// maxConsoleTokens is how many of a user's are kept. A newer one replaces the oldest.
 	maxConsoleTokens = 50
-	// keyUseLife is how long the last use of a key is remembered.
-	keyUseLife = 400 * 24 * time.Hour
 )
 
-// Tokens is what issuing and checking tokens needs of the store. The scope of a tenant's token names the tenant.
-type Tokens interface {
-	CreateToken(ctx context.Context, token *webhook.Token) (text string, err error)
-	TokenExpiry(text string) (time.Time, bool)
-	TokenByHash(ctx context.Context, reader webhook.Scope, hash webhook.TokenHash) (webhook.Token, error)
-	Tokens(ctx context.Context, of webhook.Scope, belowID string, limit int) ([]webhook.Token, error)
-	RevokeToken(ctx context.Context, of webhook.Scope, id string) (webhook.TokenHash, error)
-
-	NoteUses(ctx context.Context, namespace string, uses []Use) error
-	KeyUses(ctx context.Context, namespace, after string, limit int) ([]KeyUse, error)
-}
-
 // CreateToken stores a token, and returns its text, which cannot be had again. A tenant with MaxTokens is refused.
-func (s *Store) CreateToken(ctx context.Context, token *webhook.Token) (string, error) {
-	text := s.codec.NewToken(token.ExpiresAt)
-	insert := s.sql.InsertToken(token, webhook.HashToken(text))
+func (s *Tenancy) CreateToken(ctx context.Context, token *webhook.Token) (string, error) {
+	text := s.db.Codec.NewToken(token.ExpiresAt)
+	insert := s.db.SQL.InsertToken(token, webhook.HashToken(text))
 	scope, user := token.Scope, token.Name
-	err := s.task(ctx, scope, nil, 8, func(t *txn, _ *namespaceRow) error {
+	err := s.writer.Task(ctx, scope, 8, func(t *writer.Txn, _ *writer.NamespaceRow) error {
 		if scope.Tenant == "" {
-			return t.tx.Send(t.ctx, insert, t.sql.TrimConsoleTokens(scope.Namespace, user, maxConsoleTokens))
+			return t.Send(insert, t.SQL.TrimConsoleTokens(scope.Namespace, user, maxConsoleTokens))
 		}
 		var live int64
-		if err := t.tx.Run(t.ctx, t.sql.CountTokens(scope, t.now, &live)); err != nil {
+		if err := t.Run(t.SQL.CountTokens(scope, t.Now, &live)); err != nil {
 			return err
 		}
 		if live >= MaxTokens {
 			return webhook.Errorf(webhook.Invalid, "tenant: it has %d tokens already, which is the limit; revoke one, or let one expire", MaxTokens)
 		}
-		return t.tx.Send(t.ctx, insert, t.sql.ListTenant(scope))
+		return t.Send(insert, t.SQL.ListTenant(scope))
 	})
 	if err != nil {
 		return "", err
@@ -57,34 +146,33 @@ func (s *Store) CreateToken(ctx context.Context, token *webhook.Token) (string, 
 }
 
 // TokenExpiry needs no I/O. It reports false for a text that this store has not issued.
-func (s *Store) TokenExpiry(text string) (time.Time, bool) { return s.codec.TokenExpiry(text) }
+func (s *Tenancy) TokenExpiry(text string) (time.Time, bool) { return s.db.Codec.TokenExpiry(text) }
 
-// TokenByHash returns NotFound for a token that is not stored. The read is charged to reader.
-func (s *Store) TokenByHash(ctx context.Context, reader webhook.Scope, hash webhook.TokenHash) (webhook.Token, error) {
-	search := s.newSearch(ctx, reader)
-	search.owner.Member = "tokens"
+// TokenByHash returns NotFound for a token that is not stored. The read is charged to caller.
+func (s *Tenancy) TokenByHash(ctx context.Context, caller webhook.Scope, hash webhook.TokenHash) (webhook.Token, error) {
+	search := s.db.SearchAs(ctx, fair.Owner{Namespace: caller.Namespace, Tenant: caller.Tenant, Member: "tokens"})
 	var found []webhook.Token
-	if err := search.run(s.sql.TokenByHash(hash, &found)); err != nil || len(found) == 0 {
-		return webhook.Token{}, cmp.Or(unavailable(err), webhook.Errorf(webhook.NotFound, "token not found"))
+	if err := search.Run(s.db.SQL.TokenByHash(hash, &found)); err != nil || len(found) == 0 {
+		return webhook.Token{}, cmp.Or(database.Unavailable(err), webhook.Errorf(webhook.NotFound, "token not found"))
 	}
 	return found[0], nil
 }
 
 // Tokens returns a tenant's live tokens, newest first. belowID is empty for the first page.
-func (s *Store) Tokens(ctx context.Context, of webhook.Scope, belowID string, limit int) ([]webhook.Token, error) {
+func (s *Tenancy) Tokens(ctx context.Context, of webhook.Scope, belowID string, limit int) ([]webhook.Token, error) {
 	var tokens []webhook.Token
-	err := s.newSearch(ctx, of).run(s.sql.Tokens(of, s.clock.Now(), cmp.Or(belowID, webhook.TokenIDPrefix+"~"), limit, &tokens))
-	return tokens, unavailable(err)
+	err := s.db.Search(ctx, of).Run(s.db.SQL.Tokens(of, s.db.Clock.Now(), cmp.Or(belowID, webhook.TokenIDPrefix+"~"), limit, &tokens))
+	return tokens, database.Unavailable(err)
 }
 
 // RevokeToken deletes one of a tenant's tokens, or returns NotFound.
-func (s *Store) RevokeToken(ctx context.Context, of webhook.Scope, id string) (webhook.TokenHash, error) {
+func (s *Tenancy) RevokeToken(ctx context.Context, of webhook.Scope, id string) (webhook.TokenHash, error) {
 	var deleted []webhook.TokenHash
-	err := s.ledgerTask(ctx, of, 4, func(t *txn, _ *namespaceRow) error {
-		if err := t.tx.Run(t.ctx, t.sql.DeleteToken(of, id, t.now, &deleted)); err != nil || len(deleted) == 0 {
+	err := s.writer.LedgerTask(ctx, of, 4, func(t *writer.Txn, _ *writer.NamespaceRow) error {
+		if err := t.Run(t.SQL.DeleteToken(of, id, t.Now, &deleted)); err != nil || len(deleted) == 0 {
 			return err
 		}
-		return t.addToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.Revocation}, 0)
+		return t.AddToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.Revocation}, 0)
 	})
 	if err != nil || len(deleted) == 0 {
 		return webhook.TokenHash{}, cmp.Or(err, webhook.Errorf(webhook.NotFound, "token %q not found", id))
@@ -102,18 +190,17 @@ type Use struct {
 type KeyUse = schema.KeyUse
 
 // NoteUses records when some of a namespace's keys and tokens were last used.
-func (s *Store) NoteUses(ctx context.Context, namespace string, uses []Use) error {
-	for some := range slices.Chunk(uses, taskRows) {
+func (s *Tenancy) NoteUses(ctx context.Context, namespace string, uses []Use) error {
+	for some := range slices.Chunk(uses, writer.TaskRows) {
 		statements := make([]database.Statement, len(some))
 		for i, use := range some {
-			if statements[i] = s.sql.NoteTokenUse(use.TokenID, use.At); use.TokenID == "" {
-				statements[i] = s.sql.NoteKeyUse(namespace, use.KeyName, use.At)
+			if use.TokenID == "" {
+				statements[i] = s.db.SQL.NoteKeyUse(namespace, use.KeyName, use.At)
+			} else {
+				statements[i] = s.db.SQL.NoteTokenUse(use.TokenID, use.At)
 			}
 		}
-		err := s.task(ctx, webhook.Scope{Namespace: namespace}, nil, len(some), func(t *txn, _ *namespaceRow) error {
-			return t.tx.Send(t.ctx, statements...)
-		})
-		if err != nil {
+		if err := s.writer.Exec(ctx, webhook.Scope{Namespace: namespace}, len(some), statements...); err != nil {
 			return err
 		}
 	}
@@ -121,20 +208,8 @@ func (s *Store) NoteUses(ctx context.Context, namespace string, uses []Use) erro
 }
 
 // KeyUses returns, by name, the keys that have been used and whose names sort after one.
-func (s *Store) KeyUses(ctx context.Context, namespace, after string, limit int) ([]KeyUse, error) {
+func (s *Tenancy) KeyUses(ctx context.Context, namespace, after string, limit int) ([]KeyUse, error) {
 	var uses []KeyUse
-	err := s.newSearch(ctx, webhook.Scope{Namespace: namespace}).run(s.sql.KeyUses(namespace, after, limit, &uses))
-	return uses, unavailable(err)
-}
-
-// dropLapsed deletes expired tokens, old uses of keys, and the counts of erasures that nobody came back for.
-func (r *retaining) dropLapsed(cutoff Cutoff) error {
-	return cmp.Or(
-		r.deleteAll(func(deleted *[]int64) database.Statement {
-			return r.sql.DeleteExpiredTokens(cutoff(webhook.ExpiredTokenLife), taskRows, deleted)
-		}),
-		r.deleteAll(func(deleted *[]int64) database.Statement { return r.sql.DeleteKeyUses(cutoff(keyUseLife), deleted) }),
-		r.deleteAll(func(deleted *[]int64) database.Statement {
-			return r.sql.DeleteOldErasures(cutoff(erasureCountsLife), deleted)
-		}))
+	err := s.db.Search(ctx, webhook.Scope{Namespace: namespace}).Run(s.db.SQL.KeyUses(namespace, after, limit, &uses))
+	return uses, database.Unavailable(err)
 }

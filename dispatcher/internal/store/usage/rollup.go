@@ -1,4 +1,4 @@
-package store
+package usage
 
 import (
 	"cmp"
@@ -10,12 +10,11 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
-	// usageDays is how many whole days of usage are kept.
-	usageDays = 400
 	// One batch of the roll-up ends at so many rows of the usage log, or so many cells.
 	rollUpRows, rollUpCells = 2048, 16_384
 )
@@ -23,12 +22,12 @@ const (
 // RollUp moves the facts of every namespace's usage log into its days. Any number of replicas may do so at
 // once, and stop anywhere: a day's row records how far it is rolled up, and is only ever replaced by one
 // that is further.
-func (s *Store) RollUp(ctx context.Context) error {
+func (s *Meter) RollUp(ctx context.Context) error {
 	for {
-		session := s.currentSession()
+		session := s.writer.Session()
 		var behind []schema.Unrolled
-		if err := s.own.Run(ctx, s.sql.NamespacesUnrolled(&behind)); err != nil {
-			return unavailable(err)
+		if err := s.db.Run(ctx, s.db.SQL.NamespacesUnrolled(&behind)); err != nil {
+			return database.Unavailable(err)
 		}
 		var again bool
 		var failures error
@@ -38,26 +37,26 @@ func (s *Store) RollUp(ctx context.Context) error {
 			again, failures = again || more && err == nil, cmp.Or(failures, err)
 		}
 		if !again {
-			return unavailable(failures)
+			return database.Unavailable(failures)
 		}
 	}
 }
 
 // UsageLag is how long the oldest fact has waited to be rolled up, or 0 if none waits.
-func (s *Store) UsageLag(ctx context.Context) (lag time.Duration, err error) {
+func (s *Meter) UsageLag(ctx context.Context) (lag time.Duration, err error) {
 	var behind []schema.Unrolled
-	err = s.own.Run(ctx, s.sql.NamespacesUnrolled(&behind))
+	err = s.db.Run(ctx, s.db.SQL.NamespacesUnrolled(&behind))
 	for _, n := range behind {
-		lag = max(lag, s.clock.Since(n.Since))
+		lag = max(lag, s.db.Clock.Since(n.Since))
 	}
-	return lag, unavailable(err)
+	return lag, database.Unavailable(err)
 }
 
 // rollUpBatch rolls up the front of a namespace's log, and reports whether it has left some.
-func (s *Store) rollUpBatch(ctx context.Context, session Session, n schema.Unrolled) (more bool, err error) {
+func (s *Meter) rollUpBatch(ctx context.Context, session database.Session, n schema.Unrolled) (more bool, err error) {
 	// One statement reads the rows, so that a peer's deletion cannot leave a gap between them.
 	var log []schema.UsageLogRow
-	if err := s.own.Run(ctx, s.sql.UsageLogIn(n.Span, rollUpRows, &log)); err != nil || len(log) == 0 {
+	if err := s.db.Run(ctx, s.db.SQL.UsageLogIn(n.Span, rollUpRows, &log)); err != nil || len(log) == 0 {
 		return false, err
 	}
 	whole, used, err := tallyOf(log)
@@ -67,7 +66,7 @@ func (s *Store) rollUpBatch(ctx context.Context, session Session, n schema.Unrol
 	b := &usageBatch{log: log[:used], tallies: map[int]tally{0: whole}}
 	namespace, keys := schema.NamespaceOf(n.Span.Last), slices.SortedFunc(maps.Keys(whole), compareUsageKeys)
 	for len(keys) > 0 {
-		some := keys[:min(len(keys), taskRows)]
+		some := keys[:min(len(keys), writer.TaskRows)]
 		keys = keys[len(some):]
 		days, err := s.advanceDays(ctx, namespace, some, b)
 		if err != nil {
@@ -75,13 +74,13 @@ func (s *Store) rollUpBatch(ctx context.Context, session Session, n schema.Unrol
 		}
 		var last database.Statement
 		if len(keys) == 0 {
-			last = s.sql.DeleteUsageLog(n.Span.UpTo(b.end()))
+			last = s.db.SQL.DeleteUsageLog(n.Span.UpTo(b.end()))
 		}
-		err = s.task(ctx, webhook.Scope{Namespace: n.Namespace}, nil, len(days)+1, func(t *txn, _ *namespaceRow) error {
-			if err := t.checkSession(session); err != nil {
+		err = s.writer.Task(ctx, webhook.Scope{Namespace: n.Namespace}, len(days)+1, func(t *writer.Txn, _ *writer.NamespaceRow) error {
+			if err := t.CheckSession(session); err != nil {
 				return err
 			}
-			return cmp.Or(t.sql.SaveUsage(t.ctx, t.tx, namespace, days), t.tx.Send(t.ctx, last))
+			return cmp.Or(t.SQL.SaveUsage(t.Ctx, t.Tx, namespace, days), t.Send(last))
 		})
 		if err != nil {
 			return false, err
@@ -95,9 +94,9 @@ func compareUsageKeys(a, b schema.UsageKey) int {
 }
 
 // advanceDays reads rows, and returns those that lack some of the batch with that added.
-func (s *Store) advanceDays(ctx context.Context, namespace int64, keys []schema.UsageKey, b *usageBatch) ([]schema.UsageDay, error) {
+func (s *Meter) advanceDays(ctx context.Context, namespace int64, keys []schema.UsageKey, b *usageBatch) ([]schema.UsageDay, error) {
 	stored := make(map[schema.UsageKey]schema.UsageDay, len(keys))
-	err := s.own.Run(ctx, s.sql.UsageAt(namespace, keys, func(d *schema.UsageDay) error {
+	err := s.db.Run(ctx, s.db.SQL.UsageAt(namespace, keys, func(d *schema.UsageDay) error {
 		stored[d.UsageKey] = *d
 		return nil
 	})...)
@@ -233,16 +232,4 @@ func addCells(day *schema.UsageDay, cells []*cell) error {
 		}
 	}
 	return nil
-}
-
-// dropOldUsage removes the days that are no longer kept.
-func (r *retaining) dropOldUsage(n *schema.Namespace, cutoff Cutoff) error {
-	before := schema.HourOf(cutoff(usageDays * 24 * time.Hour)).Day()
-	var old []schema.ActiveDay
-	if err := r.run(r.sql.ActiveDays(n.Number, 0, before, &old)); err != nil || len(old) == 0 {
-		return err
-	}
-	return r.deleteAll(func(deleted *[]int64) database.Statement {
-		return r.sql.DeleteUsage(n.Number, before, taskRows, deleted)
-	})
 }

@@ -1,4 +1,6 @@
-package store
+// Package usage counts events, deliveries and attempts by the hour. The writer logs a fact for each, and a
+// roll-up adds the facts to one row for each day.
+package usage
 
 import (
 	"context"
@@ -7,9 +9,20 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
+
+// Meter reads the counts of usage, and adds the writer's facts to them.
+type Meter struct {
+	db     *reader.DB
+	writer *writer.Writer
+}
+
+// New returns a store's meter.
+func New(db *reader.DB, w *writer.Writer) *Meter { return &Meter{db, w} }
 
 // Interval is the length of a bucket of usage. Buckets begin on the hour or the day, in UTC.
 type Interval time.Duration
@@ -20,10 +33,10 @@ const (
 	Daily  = Interval(schema.HoursPerDay * time.Hour)
 )
 
-// UsageQuery selects the counts of a period, whose bounds must be whole hours. A day that a bound cuts has only its
+// Query selects the counts of a period, whose bounds must be whole hours. A day that a bound cuts has only its
 // hours within the period, and starts no earlier than the period. A scope with a tenant does not count internal events.
-type UsageQuery struct {
-	Period
+type Query struct {
+	reader.Period
 
 	Scope webhook.Scope
 	// Tenant and EndpointID may be empty.
@@ -44,10 +57,10 @@ type Bucket struct {
 
 // Usage returns a bucket for each interval and tenant that has a count, oldest first and then by tenant.
 // It is Unavailable while an upgrade has yet to count some of the namespace's history.
-func (s *Store) Usage(ctx context.Context, q UsageQuery) (Page[Bucket], error) {
+func (s *Meter) Usage(ctx context.Context, q Query) (reader.Page[Bucket], error) {
 	r, err := s.beginUsage(ctx, &q)
 	if err == nil {
-		err = converted(&r.namespace, r.namespace.Span())
+		err = reader.CheckConverted(&r.namespace, r.namespace.Span())
 	}
 	switch {
 	case err != nil:
@@ -56,23 +69,23 @@ func (s *Store) Usage(ctx context.Context, q UsageQuery) (Page[Bucket], error) {
 	default:
 		err = r.readSubject()
 	}
-	return r.page, unavailable(err)
+	return r.page, database.Unavailable(err)
 }
 
 // Traffic is Usage with all the tenants that a query selects summed up. It does not wait for an upgrade.
-func (s *Store) Traffic(ctx context.Context, q UsageQuery) ([]Bucket, error) {
+func (s *Meter) Traffic(ctx context.Context, q Query) ([]Bucket, error) {
 	r, err := s.beginUsage(ctx, &q)
 	if err == nil {
 		err = r.readSubject()
 	}
-	return r.page.Items, unavailable(err)
+	return r.page.Items, database.Unavailable(err)
 }
 
 // usageRead fills one page.
 type usageRead struct {
-	*search
+	search *reader.Search
 
-	query     *UsageQuery
+	query     *Query
 	namespace schema.Namespace
 	subject   schema.UsageKey
 	// from is the first interval that the page may have.
@@ -80,13 +93,13 @@ type usageRead struct {
 	// The hours that count are those from since on, up to but not including before.
 	since, before schema.Hour
 	days          []schema.ActiveDay
-	page          Page[Bucket]
+	page          reader.Page[Bucket]
 }
 
-func (s *Store) beginUsage(ctx context.Context, q *UsageQuery) (r *usageRead, err error) {
+func (s *Meter) beginUsage(ctx context.Context, q *Query) (r *usageRead, err error) {
 	length := schema.Hour(q.Interval / Hourly)
 	r = &usageRead{
-		search: s.newSearch(ctx, q.Scope), query: q, since: schema.HourOf(q.Since), before: math.MaxInt64,
+		search: s.db.Search(ctx, q.Scope), query: q, since: schema.HourOf(q.Since), before: math.MaxInt64,
 		from: schema.UsageCursor{Length: length, Start: schema.HourOf(q.Since) / length * length},
 	}
 	if !q.Until.IsZero() {
@@ -101,26 +114,27 @@ func (s *Store) beginUsage(ctx context.Context, q *UsageQuery) (r *usageRead, er
 			r.from = cursor
 		}
 	}
-	tenant, possible := tenantOf(q.Scope.Tenant, q.Tenant)
-	switch r.subject.Tenant = tenant; {
-	case !possible || !storable(tenant, r.from.Tenant) || !q.Until.IsZero() && !q.Since.Before(q.Until):
+	tenant, possible := reader.TenantOf(q.Scope.Tenant, q.Tenant)
+	r.subject.Tenant = tenant
+	switch {
+	case !possible || !reader.Storable(tenant, r.from.Tenant) || !q.Until.IsZero() && !q.Since.Before(q.Until):
 		return r, nil
 	case q.EndpointID != "":
 		r.subject.Level, r.subject.Endpoint = schema.OfEndpoint, schema.EndpointKey(q.EndpointID)
 	case tenant != "":
 		r.subject.Level = schema.OfTenant
 	}
-	if r.namespace, err = s.readNamespace(ctx, r, q.Scope.Namespace); err != nil {
+	if r.namespace, err = r.search.Namespace(q.Scope.Namespace); err != nil {
 		return r, err
 	}
-	return r, r.run(s.sql.ActiveDays(r.namespace.Number, r.from.Start.Day(), r.before, &r.days))
+	return r, r.search.Run(s.db.SQL.ActiveDays(r.namespace.Number, r.from.Start.Day(), r.before, &r.days))
 }
 
 // readSubject reads one namespace's, tenant's or endpoint's days.
 func (r *usageRead) readSubject() error {
 	const daysPerRead = 64
 	for days := range slices.Chunk(r.days, daysPerRead) {
-		err := r.run(r.sql.UsageOf(r.namespace.Number, r.subject, days, func(d *schema.UsageDay) error {
+		err := r.search.Run(r.search.SQL.UsageOf(r.namespace.Number, r.subject, days, func(d *schema.UsageDay) error {
 			if r.subject.Tenant != "" && d.Tenant != r.subject.Tenant {
 				return nil
 			}
@@ -149,19 +163,19 @@ func (r *usageRead) readTenants() error {
 				from = r.from.Tenant
 			}
 			wanted := r.query.Limit + 1 - len(r.page.Items)
-			statements = append(statements, r.sql.UsageOfTenants(r.namespace.Number, day.Day, hours, from, wanted,
+			statements = append(statements, r.search.SQL.UsageOfTenants(r.namespace.Number, day.Day, hours, from, wanted,
 				func(d *schema.UsageDay) error { return r.add(d, hours) }))
 			if len(statements) < perRoundTrip {
 				continue
 			}
-			if err := r.run(statements...); err != nil || r.page.HasMore {
+			if err := r.search.Run(statements...); err != nil || r.page.HasMore {
 				return err
 			}
 			done, statements = done+len(statements), nil
 			perRoundTrip = min(1+(r.query.Limit-len(r.page.Items))*done/max(len(r.page.Items), 1), maxPerRoundTrip)
 		}
 	}
-	return r.run(statements...)
+	return r.search.Run(statements...)
 }
 
 // hoursOf returns those of a day's hours that lie in the period.

@@ -92,7 +92,8 @@ func (q *Queue[T]) Add(r *Request[T]) error {
 	case r.Bytes > 0:
 		q.bytes.Take(r.Owner, r.Bytes)
 	}
-	if r.round = q.round; r.Kind == Bookkeeping {
+	r.round = q.round
+	if r.Kind == Bookkeeping {
 		q.bookkeeping.Push(r.Owner, r.Cost, r)
 	} else {
 		q.turns.Push(r.Owner, r.Cost, r)
@@ -172,7 +173,8 @@ func (q *Queue[T]) take(budget int, lastCommit time.Duration) ([]*Request[T], bo
 			batch = q.pop(&q.turns, batch)
 			continue
 		}
-		if q.backlogged = cost >= budget; q.backlogged {
+		q.backlogged = cost >= budget
+		if q.backlogged {
 			break
 		}
 		if r.Kind == Task {

@@ -1,4 +1,4 @@
-package store
+package reader
 
 import (
 	"slices"
@@ -13,10 +13,10 @@ const (
 	maxPostingsPerStep = 1024
 )
 
-// entryReader reads a namespace's entries in one direction. Each span that it is given must lie
+// EntryReader reads a namespace's entries in one direction. Each span that it is given must lie
 // beyond what it has read already.
-type entryReader struct {
-	*search
+type EntryReader struct {
+	search *Search
 
 	indexed int64
 	filter  schema.EntryFilter
@@ -24,9 +24,9 @@ type entryReader struct {
 	terms   []termReader
 }
 
-// newEntryReader takes terms that all wanted entries have, which let it pass over the others.
-func (s *search) newEntryReader(n *schema.Namespace, f schema.EntryFilter, order schema.Order, terms ...schema.Term) *entryReader {
-	r := &entryReader{search: s, indexed: n.Indexed, filter: f, order: order}
+// NewEntryReader takes terms that all wanted entries have, which let it pass over the others.
+func (s *Search) NewEntryReader(n *schema.Namespace, f schema.EntryFilter, order schema.Order, terms ...schema.Term) *EntryReader {
+	r := &EntryReader{search: s, indexed: n.Indexed, filter: f, order: order}
 	for _, term := range terms {
 		if term != (schema.Term{}) {
 			r.terms = append(r.terms, termReader{term: term, unread: n.Span().UpTo(n.Indexed), perRead: minPostingsPerRead})
@@ -35,40 +35,42 @@ func (s *search) newEntryReader(n *schema.Namespace, f schema.EntryFilter, order
 	return r
 }
 
-// nextEntries is one step of a reader with one term, which may be 0.
-func (s *search) nextEntries(
+// NextEntries is one step of a reader with one term, which may be 0.
+func (s *Search) NextEntries(
 	n *schema.Namespace, sp schema.Span, term int64, f schema.EntryFilter, order schema.Order, limit int,
 ) (entries []schema.Entry, rest schema.Span, err error) {
-	return s.newEntryReader(n, f, order, schema.Numbered(term)).next(sp, limit)
+	return s.NewEntryReader(n, f, order, schema.Numbered(term)).Next(sp, limit)
 }
 
-// next reads up to limit entries from the front of a span, and returns what is left of that.
-func (r *entryReader) next(sp schema.Span, limit int) (entries []schema.Entry, rest schema.Span, err error) {
+// Next reads up to limit entries from the front of a span, and returns what is left of that.
+func (r *EntryReader) Next(sp schema.Span, limit int) (entries []schema.Entry, rest schema.Span, err error) {
 	part, indexed := sp, sp.UpTo(r.indexed)
 	if len(r.terms) > 0 && !indexed.Empty() && (r.order == schema.OldestFirst || indexed == sp) {
 		positions, left, err := r.nextPosted(indexed, limit)
 		if err == nil {
-			err = r.run(r.sql.EntriesAt(positions, r.filter, r.order, &entries))
+			err = r.search.Run(r.search.SQL.EntriesAt(positions, r.filter, r.order, &entries))
 		}
 		return entries, r.order.From(sp, left), err
 	}
 	if len(r.terms) > 0 {
 		part = sp.Above(r.indexed)
 	}
-	if err = r.run(r.sql.EntriesIn(part, r.filter, r.order, limit, &entries)); len(entries) == limit {
+	err = r.search.Run(r.search.SQL.EntriesIn(part, r.filter, r.order, limit, &entries))
+	if len(entries) == limit {
 		part = entries[limit-1].Span()
 	}
 	return entries, r.order.Past(sp, part), err
 }
 
 // nextPosted returns up to limit of the positions that all terms list, and what is left of the span.
-func (r *entryReader) nextPosted(sp schema.Span, limit int) (positions []int64, rest schema.Span, err error) {
+func (r *EntryReader) nextPosted(sp schema.Span, limit int) (positions []int64, rest schema.Span, err error) {
 	lists := make([][]int64, len(r.terms))
 	for range maxPostingsPerStep {
 		// No term has a position before its list's first, and each list is complete up to its last.
 		shared := sp
 		for i := range r.terms {
-			if lists[i], err = r.terms[i].next(r.search, sp, r.order); len(lists[i]) == 0 {
+			lists[i], err = r.terms[i].next(r.search, sp, r.order)
+			if len(lists[i]) == 0 {
 				return positions, r.order.Past(sp, sp), err
 			}
 			listed := schema.Span{After: lists[i][0] - 1, Last: lists[i][len(lists[i])-1]}
@@ -78,7 +80,8 @@ func (r *entryReader) nextPosted(sp schema.Span, limit int) (positions []int64, 
 			continue
 		}
 		first := len(positions)
-		if positions = appendCommon(positions, lists, shared); r.order == schema.NewestFirst {
+		positions = appendCommon(positions, lists, shared)
+		if r.order == schema.NewestFirst {
 			slices.Reverse(positions[first:])
 		}
 		if len(positions) >= limit {
@@ -127,10 +130,11 @@ type termReader struct {
 }
 
 // next returns, rising, the positions in a span of the first posting that has any there.
-func (t *termReader) next(s *search, sp schema.Span, order schema.Order) (_ []int64, err error) {
+func (t *termReader) next(s *Search, sp schema.Span, order schema.Order) (_ []int64, err error) {
 	for !sp.Empty() {
 		if len(t.ahead) == 0 {
-			if t.unread = order.From(t.unread, sp); t.unread.Within(sp).Empty() {
+			t.unread = order.From(t.unread, sp)
+			if t.unread.Within(sp).Empty() {
 				break
 			}
 			if err := t.read(s, order); err != nil {
@@ -152,9 +156,9 @@ func (t *termReader) next(s *search, sp schema.Span, order schema.Order) (_ []in
 	return nil, nil
 }
 
-func (t *termReader) read(s *search, order schema.Order) error {
-	statement, covered := s.sql.Postings(t.term, t.unread, order, t.perRead, &t.ahead)
-	if err := s.run(statement); err != nil {
+func (t *termReader) read(s *Search, order schema.Order) error {
+	statement, covered := s.SQL.Postings(t.term, t.unread, order, t.perRead, &t.ahead)
+	if err := s.Run(statement); err != nil {
 		return err
 	}
 	if len(t.ahead) == t.perRead {

@@ -1,131 +1,241 @@
-package store
+package reader
 
 import (
 	"cmp"
 	"context"
 	"slices"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// deliveryRef is a delivery as the log has it. Its state is zero until it has been read.
-type deliveryRef struct {
-	entry  *schema.Entry
-	target schema.Target
-	state  schema.State
+// RowsPerBatch is how many deliveries EachUnexpanded visits at a time.
+const RowsPerBatch = 500
+
+// Log reads entries and deliveries through one transaction or one set of connections.
+type Log struct {
+	Ctx context.Context
+	SQL schema.SQL
+	q   database.Querier
 }
 
-func (r *deliveryRef) position() int64 { return r.entry.Position + r.target.Offset }
+// Run runs statements in one round trip.
+func (l Log) Run(statements ...database.Statement) error { return l.q.Run(l.Ctx, statements...) }
 
-// status is empty for a delivery that its filter has dropped.
-func (r *deliveryRef) status() webhook.Status {
+// Namespace returns an empty row, whose span holds nothing, for a namespace with no history.
+func (l Log) Namespace(name string) (schema.Namespace, error) {
+	n := schema.Namespace{Name: name}
+	err := l.Run(l.SQL.Namespace(name, &n))
+	return n, err
+}
+
+// Endpoint returns an endpoint, whose Number is 0 if the store has never been told of it, and its namespace.
+func (l Log) Endpoint(id string) (schema.Endpoint, schema.Namespace, error) {
+	var n schema.Namespace
+	var rows []schema.Endpoint
+	err := l.Run(l.SQL.NamespaceOfEndpoint(id, &n), l.SQL.EndpointsByID([]string{id}, &rows))
+	if len(rows) == 0 {
+		return schema.Endpoint{}, schema.Namespace{}, err
+	}
+	return rows[0], n, err
+}
+
+// EndpointsOf reads the deliveries' endpoints, by number, and runs more statements in the same round trip.
+func (l Log) EndpointsOf(refs []DeliveryRef, more ...database.Statement) (map[int64]*schema.Endpoint, error) {
+	numbers := schema.Map(refs, func(r *DeliveryRef) int64 { return r.Target.Endpoint })
+	slices.Sort(numbers)
+	var rows []schema.Endpoint
+	err := l.Run(append(more, l.SQL.EndpointsByNumber(slices.Compact(numbers), &rows))...)
+	endpoints := make(map[int64]*schema.Endpoint, len(rows))
+	for i := range rows {
+		endpoints[rows[i].Number] = &rows[i]
+	}
+	return endpoints, err
+}
+
+// Payloads returns, by position, the payloads of those events that exist.
+func (l Log) Payloads(positions []int64) (map[int64][]byte, error) {
+	payloads := make(map[int64][]byte, len(positions))
+	return payloads, l.Run(l.SQL.Payloads(positions, payloads))
+}
+
+// DeliveryRef is a delivery as the log has it. Its state is zero until it has been read.
+type DeliveryRef struct {
+	Entry  *schema.Entry
+	Target schema.Target
+	State  schema.State
+}
+
+// Position identifies the delivery in the log.
+func (r *DeliveryRef) Position() int64 { return r.Entry.Position + r.Target.Offset }
+
+// Status is empty for a delivery that its filter has dropped.
+func (r *DeliveryRef) Status() webhook.Status {
 	switch {
-	case r.state.Status == schema.Succeeded:
+	case r.State.Status == schema.Succeeded:
 		return webhook.Succeeded
-	case r.state.Status == schema.Dropped:
+	case r.State.Status == schema.Dropped:
 		return ""
-	case r.state.Status == schema.Failed || r.target.Error != "":
+	case r.State.Status == schema.Failed || r.Target.Error != "":
 		return webhook.Failed
 	default:
 		return webhook.Pending
 	}
 }
 
-// passedFilter reports whether the endpoint's filter is known to have wanted the event.
-func (r *deliveryRef) passedFilter() bool { return !r.target.FilterPending || r.state.Attempts > 0 }
+// PassedFilter reports whether the endpoint's filter is known to have wanted the event.
+func (r *DeliveryRef) PassedFilter() bool { return !r.Target.FilterPending || r.State.Attempts > 0 }
 
-func positionsOf(refs []deliveryRef) []int64 {
-	positions := make([]int64, len(refs))
-	for i := range refs {
-		positions[i] = refs[i].position()
-	}
-	return positions
+// PositionsOf returns the positions of deliveries, in the same order.
+func PositionsOf(refs []DeliveryRef) []int64 {
+	return schema.Map(refs, func(r *DeliveryRef) int64 { return r.Position() })
 }
 
-func sortEntries(entries []schema.Entry) {
+// SortEntries sorts entries by position.
+func SortEntries(entries []schema.Entry) {
 	slices.SortFunc(entries, func(a, b schema.Entry) int { return cmp.Compare(a.Position, b.Position) })
 }
 
-// findDelivery looks for a position in entries that are sorted.
-func findDelivery(entries []schema.Entry, position int64) (deliveryRef, bool) {
+// DeliveryAt finds the delivery with a position in entries that are sorted.
+func DeliveryAt(entries []schema.Entry, position int64) (DeliveryRef, bool) {
 	i, _ := slices.BinarySearchFunc(entries, position+1, func(e schema.Entry, above int64) int { return cmp.Compare(e.Position, above) })
 	if i > 0 && entries[i-1].Last() >= position {
 		e := &entries[i-1]
 		for target := range e.Targets() {
 			if e.Position+target.Offset == position {
-				return deliveryRef{entry: e, target: target}, true
+				return DeliveryRef{Entry: e, Target: target}, true
 			}
 		}
 	}
-	return deliveryRef{}, false
+	return DeliveryRef{}, false
 }
 
-// readRefs returns, in the order given and with their states, those of the deliveries that exist.
-func (s *Store) readRefs(ctx context.Context, q database.Querier, positions []int64) ([]deliveryRef, error) {
+// Refs returns, in the order given and with their states, those of the deliveries that exist.
+func (l Log) Refs(positions []int64) ([]DeliveryRef, error) {
 	var entries []schema.Entry
 	states := make(map[int64]schema.State, len(positions))
-	if err := q.Run(ctx, s.sql.States(positions, states), s.sql.EntriesNear(positions, &entries)); err != nil {
+	if err := l.Run(l.SQL.States(positions, states), l.SQL.EntriesNear(positions, &entries)); err != nil {
 		return nil, err
 	}
-	refs := make([]deliveryRef, 0, len(positions))
+	refs := make([]DeliveryRef, 0, len(positions))
 	for _, position := range positions {
-		if ref, exists := findDelivery(entries, position); exists {
-			ref.state = states[position]
+		if ref, exists := DeliveryAt(entries, position); exists {
+			ref.State = states[position]
 			refs = append(refs, ref)
 		}
 	}
 	return refs, nil
 }
 
-func (s *Store) readStates(ctx context.Context, q database.Querier, refs []deliveryRef) error {
+// ReadStates fills in the states of deliveries.
+func (l Log) ReadStates(refs []DeliveryRef) error {
 	states := make(map[int64]schema.State, len(refs))
-	err := q.Run(ctx, s.sql.States(positionsOf(refs), states))
+	err := l.Run(l.SQL.States(PositionsOf(refs), states))
 	for i := range refs {
-		refs[i].state = states[refs[i].position()]
+		refs[i].State = states[refs[i].Position()]
 	}
 	return err
 }
 
-// eventDeliveries is an event with some of its deliveries, copies included, by position.
-type eventDeliveries struct {
-	event      *schema.Entry
-	deliveries []deliveryRef
+// EventDeliveries is an event with some of its deliveries, copies included, by position.
+type EventDeliveries struct {
+	Event      *schema.Entry
+	Deliveries []DeliveryRef
 }
 
-// readEvents returns, by position, those of the events that exist, each with the deliveries that keep
+// Events returns, by position, those of the events that exist, each with the deliveries that keep
 // accepts and that have not been dropped.
-func (s *Store) readEvents(
-	ctx context.Context, q database.Querier, positions []int64, keep func(event int64, target schema.Target) bool,
-) ([]eventDeliveries, error) {
+func (l Log) Events(positions []int64, keep func(event int64, target schema.Target) bool) ([]EventDeliveries, error) {
 	var events, copies []schema.Entry
-	err := q.Run(ctx, s.sql.EntriesAt(positions, schema.EntryFilter{EventsOnly: true}, schema.OldestFirst, &events), s.sql.CopiesOf(positions, &copies))
+	err := l.Run(l.SQL.EntriesAt(positions, schema.EntryFilter{EventsOnly: true}, schema.OldestFirst, &events), l.SQL.CopiesOf(positions, &copies))
 	if err != nil {
 		return nil, err
 	}
-	var refs []deliveryRef
+	var refs []DeliveryRef
 	for _, entries := range [][]schema.Entry{events, copies} {
 		for i := range entries {
 			for target := range entries[i].Targets() {
 				if keep(entries[i].EventPosition(), target) {
-					refs = append(refs, deliveryRef{entry: &entries[i], target: target})
+					refs = append(refs, DeliveryRef{Entry: &entries[i], Target: target})
 				}
 			}
 		}
 	}
-	if err := s.readStates(ctx, q, refs); err != nil {
+	if err := l.ReadStates(refs); err != nil {
 		return nil, err
 	}
-	byEvent := map[int64][]deliveryRef{}
+	byEvent := map[int64][]DeliveryRef{}
 	for _, ref := range refs {
-		if ref.status() != "" {
-			byEvent[ref.entry.EventPosition()] = append(byEvent[ref.entry.EventPosition()], ref)
+		if ref.Status() != "" {
+			byEvent[ref.Entry.EventPosition()] = append(byEvent[ref.Entry.EventPosition()], ref)
 		}
 	}
-	found := make([]eventDeliveries, len(events))
+	found := make([]EventDeliveries, len(events))
 	for i := range events {
-		found[i] = eventDeliveries{&events[i], byEvent[events[i].Position]}
+		found[i] = EventDeliveries{&events[i], byEvent[events[i].Position]}
 	}
 	return found, nil
+}
+
+// EachUnexpanded calls visit, oldest first and some at a time, for the deliveries in a span that keep
+// accepts and that have neither a result nor a pending row. It stops when visit returns false.
+func (l Log) EachUnexpanded(sp schema.Span, tenant string, keep func(schema.Target) bool, visit func([]DeliveryRef) (bool, error)) error {
+	const entriesPerRead = 256
+	var refs []DeliveryRef
+	var yielder fair.Yielder
+	flush := func() (bool, error) {
+		if err := l.ReadStates(refs); err != nil {
+			return false, err
+		}
+		bare := slices.DeleteFunc(refs, func(r DeliveryRef) bool { return r.State != schema.State{} })
+		refs = nil
+		if len(bare) == 0 {
+			return true, nil
+		}
+		return visit(bare)
+	}
+	for !sp.Empty() {
+		var entries []schema.Entry
+		err := l.Run(l.SQL.EntriesIn(sp, schema.EntryFilter{Tenant: tenant, Unfinished: true}, schema.OldestFirst, entriesPerRead, &entries))
+		if err != nil {
+			return err
+		}
+		for i := range entries {
+			yielder.Did(int(entries[i].Width) / 16)
+			for target := range entries[i].Targets() {
+				if sp.Holds(entries[i].Position+target.Offset) && keep(target) {
+					refs = append(refs, DeliveryRef{Entry: &entries[i], Target: target})
+				}
+				if len(refs) < RowsPerBatch {
+					continue
+				}
+				if more, err := flush(); !more || err != nil {
+					return err
+				}
+			}
+		}
+		if more, err := flush(); !more || err != nil || len(entries) < entriesPerRead {
+			return err
+		}
+		sp.After = entries[entriesPerRead-1].Last()
+	}
+	return nil
+}
+
+// Delivery returns the delivery without its attempt and its error.
+func (r *DeliveryRef) Delivery(codec *schema.Codec, e *schema.Endpoint) webhook.Delivery {
+	return webhook.Delivery{
+		ID: codec.DeliveryID(r.Entry, r.Target), Namespace: e.Namespace, EndpointID: e.ID, EndpointName: e.Name,
+		EventID: codec.EventID(r.Entry), Field: r.Entry.Field, Tenant: r.Entry.Tenant, Status: r.Status(),
+		NextRetryAt: schema.FromMicros(r.State.DueAt), RedeliveryOf: r.Entry.RedeliveryOf, CreatedAt: r.Entry.CreatedAt,
+	}
+}
+
+// JobOf returns what an entry's jobs have in common.
+func JobOf(codec *schema.Codec, e *schema.Entry, payload []byte) webhook.Job {
+	return webhook.Job{
+		EventID: codec.EventID(e), Field: e.Field, Tenant: e.Tenant, Payload: payload, Trace: e.Trace, CreatedAt: e.CreatedAt, Attempt: 1,
+	}
 }

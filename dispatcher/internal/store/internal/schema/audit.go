@@ -15,11 +15,7 @@ import (
 // what a line has cost the tenant who caused it, or 0. Nothing reads has_urls. revisions has each endpoint as the trail last saw it.
 var (
 	auditTable     = newTable("audit", "namespace:t at tenant:t endpoint_id:t actor:t action:t charged has_urls changes:t")
-	revisionsTable = func() *database.Table {
-		t := newTable("revisions", "uid:t namespace:t tenant:t name:t endpoint_id:t generation deleted_at rotations:t settings:t")
-		t.Replaces = true
-		return t
-	}()
+	revisionsTable = replacing(newTable("revisions", "uid:t namespace:t tenant:t name:t endpoint_id:t generation deleted_at rotations:t settings:t"))
 )
 
 // AuditList is the listing of the audit trail, whose positions are times.

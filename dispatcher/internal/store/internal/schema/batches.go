@@ -3,17 +3,12 @@ package schema
 import (
 	"slices"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // A delivery is in one batch at a time, so the last member's position is a batch's key. A row lasts from before
 // the batch's first attempt until its last, or until retention passes members that ended some other way.
-var batchesTable = func() *database.Table {
-	t := newTable("batches", "last_member first_member endpoint size id:t members:b")
-	t.Replaces = true
-	return t
-}()
+var batchesTable = replacing(newTable("batches", "last_member first_member endpoint size id:t members:b"))
 
 // Batch is an endpoint's batch that has yet to end.
 type Batch struct {

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
@@ -25,14 +26,6 @@ type Changes struct {
 	Batches    []Batch
 }
 
-func rowsOf[T any](values []T, convert func(*T) row) []row {
-	rows := make([]row, len(values))
-	for i := range values {
-		rows[i] = convert(&values[i])
-	}
-	return rows
-}
-
 // Write sends the changes to a transaction that has locked their namespaces.
 func (q SQL) Write(ctx context.Context, tx database.Tx, c *Changes) error {
 	return q.write(ctx, tx, c, entriesTable, attemptLogTable, usageLogTable, func(position int64) int64 { return position })
@@ -47,18 +40,18 @@ func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, att
 		table *database.Table
 		rows  []row
 	}{
-		{namespacesTable, rowsOf(c.Namespaces, (*Namespace).row)},
-		{endpointsTable, rowsOf(c.Endpoints, func(e **Endpoint) row { return (*e).row() })},
-		{entries, rowsOf(c.Entries, func(e **Entry) row { return (*e).row(place((*e).Position)) })},
+		{namespacesTable, Map(c.Namespaces, (*Namespace).row)},
+		{endpointsTable, Map(c.Endpoints, func(e **Endpoint) row { return (*e).row() })},
+		{entries, Map(c.Entries, func(e **Entry) row { return (*e).row(place((*e).Position)) })},
 		{oldIDsTable, oldIDRows(c.Entries)},
-		{pendingTable, rowsOf(c.Pending, (*Pending).row)},
-		{resultsTable, rowsOf(c.Results, (*Result).row)},
-		{failedAttemptsTable, rowsOf(c.FailedAttempts, (*FailedAttempt).row)},
-		{attemptLog, rowsOf(c.AttemptLog, func(a *[]LoggedAttempt) row { return attemptLogRow(place((*a)[len(*a)-1].Position), *a) })},
-		{usageLog, rowsOf(c.UsageLog, func(r *UsageLogRow) row { return r.row(place(r.Position)) })},
-		{postingsTable, rowsOf(c.Postings, (*Posting).row)},
-		{batchesTable, rowsOf(c.Batches, (*Batch).row)},
-		{urlsTable, rowsOf(c.URLs, (*URL).row)},
+		{pendingTable, Map(c.Pending, (*Pending).row)},
+		{resultsTable, Map(c.Results, (*Result).row)},
+		{failedAttemptsTable, Map(c.FailedAttempts, (*FailedAttempt).row)},
+		{attemptLog, Map(c.AttemptLog, func(a *[]LoggedAttempt) row { return attemptLogRow(place((*a)[len(*a)-1].Position), *a) })},
+		{usageLog, Map(c.UsageLog, func(r *UsageLogRow) row { return r.row(place(r.Position)) })},
+		{postingsTable, Map(c.Postings, (*Posting).row)},
+		{batchesTable, Map(c.Batches, (*Batch).row)},
+		{urlsTable, Map(c.URLs, (*URL).row)},
 	} {
 		if err == nil && len(bulk.rows) > 0 {
 			err = tx.Insert(ctx, bulk.table, bulk.rows)
@@ -86,4 +79,57 @@ func oldIDRows(entries []*Entry) []row {
 		}
 	}
 	return rows
+}
+
+// Assumptions are what a transaction takes for granted in place of reading it first.
+type Assumptions struct {
+	// Before and After are the namespaces as the writer last saw them, and as its changes leave those.
+	// Peers may have added entries since, but not changed an endpoint.
+	Before, After []Namespace
+	// UnusedKeys are key hashes that no event has. Untried are deliveries that wait for their first attempt.
+	UnusedKeys, Untried []int64
+}
+
+// These tables take a position's distance from the head, and add the head that the namespace really has.
+var (
+	entriesAtHead    = atHead(entriesTable, `c1, greatest(c2, n.latest_at), c3, c4, c5, c6, c7, c8, c9`)
+	attemptLogAtHead = atHead(attemptLogTable, `c1`)
+)
+
+func atHead(table *database.Table, otherColumns string) *database.Table {
+	moved := *table
+	moved.Select = fmt.Sprintf(`SELECT n.head + (c0 & %d), %s FROM given JOIN namespaces AS n ON n.number = c0 >> %d`,
+		int64(1)<<positionBits-1, otherColumns, positionBits)
+	return &moved
+}
+
+// WriteOptimistic is Write for a remote database, in a transaction whose lock has been sent but not yet
+// answered. The changes' entries and attempts move up by whatever peers have added, and the commit fails
+// with ErrOptimisticConflict unless the assumptions hold.
+func (q SQL) WriteOptimistic(ctx context.Context, tx database.Tx, c *Changes, a *Assumptions) error {
+	heads := map[int64]int64{}
+	var numbers, seen, revisions, taken, latest []int64
+	for i := range a.Before {
+		before, after := &a.Before[i], &a.After[i]
+		heads[before.Number] = before.Head
+		numbers, seen, revisions = append(numbers, before.Number), append(seen, before.Head), append(revisions, before.Revision)
+		taken, latest = append(taken, after.Head-before.Head), append(latest, after.LatestAt)
+	}
+	err := tx.Send(ctx, Statement{SQL: `SELECT entrega_wrong_guess() WHERE cardinality($1::bigint[]) <> (
+			SELECT count(*) FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[]) AS seen (number, head, revision, latest_at)
+			JOIN namespaces AS n USING (number, revision) WHERE n.head >= seen.head AND n.latest_at <= seen.latest_at + $5)
+		OR (SELECT count(*) FROM entries WHERE key_hash <> 0 AND key_hash = ANY($6)) > 0 OR EXISTS (` + q.notUntried("$7") + `)`,
+		Args: row{numbers, seen, revisions, latest, ClockTolerance.Microseconds(), a.UnusedKeys, a.Untried}})
+	if err != nil {
+		return err
+	}
+	err = q.write(ctx, tx, c, entriesAtHead, attemptLogAtHead, usageLogAtHead, func(position int64) int64 {
+		return baseOf(position) + position - heads[NamespaceOf(position)]
+	})
+	if err != nil {
+		return err
+	}
+	return tx.Send(ctx, Statement{SQL: `UPDATE namespaces AS n SET head = head + taken, latest_at = greatest(n.latest_at, given.latest_at)
+		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS given (number, taken, latest_at) WHERE n.number = given.number`,
+		Args: row{numbers, taken, latest}})
 }

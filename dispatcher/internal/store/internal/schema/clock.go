@@ -20,7 +20,7 @@ func (SQL) ClockRecord(into *clockjump.Record) Statement {
 // SaveClockRecord replaces the record.
 func (SQL) SaveClockRecord(record clockjump.Record) (Statement, error) {
 	text, err := json.Marshal(record)
-	return Statement{SQL: `INSERT INTO settings (name, value) VALUES ('clock', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, Args: row{text}}, err
+	return saveSetting("clock", text), err
 }
 
 // LatestWrite reads the time of the latest entry or audit line, or 0.
@@ -29,7 +29,7 @@ func (SQL) LatestWrite(into *int64) Statement {
 		UNION ALL SELECT (SELECT max(at) FROM audit WHERE namespace = n.name) FROM namespaces AS n) AS latest`, Each: single(into)}
 }
 
-// MisdatedRetry is one that was scheduled at a time which has not come yet.
+// MisdatedRetry is a retry that was scheduled at a time which has not come yet.
 type MisdatedRetry struct {
 	Namespace          string
 	Position, Endpoint int64

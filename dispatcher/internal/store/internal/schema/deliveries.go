@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"slices"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -14,6 +15,18 @@ var (
 
 // attemptColumns are those that an attempt has in both formats.
 const attemptColumns = `delivery, number, started_at, duration_ms, response_status, response_body, error`
+
+// eachAttempt scans rows of attemptColumns.
+func eachAttempt(each func(delivery int64, a webhook.Attempt)) func(scanner) error {
+	return func(s scanner) error {
+		var a webhook.Attempt
+		var delivery, startedAt, millis int64
+		err := s.Scan(&delivery, &a.Number, &startedAt, &millis, &a.ResponseStatus, &a.ResponseBody, &a.Error)
+		a.StartedAt, a.Duration = FromMicros(startedAt), time.Duration(millis)*time.Millisecond
+		each(delivery, a)
+		return err
+	}
+}
 
 // Values of Pending.DueAt other than the time of a retry.
 const (
@@ -159,14 +172,7 @@ func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64]
 		SQL: `SELECT ` + attemptColumns + ` FROM failed_attempts
 			WHERE delivery ` + q.In("$1") + ` AND number BETWEEN $2 AND $3 ORDER BY delivery, number`,
 		Args: row{q.Ints(deliveries), int64(first), int64(last)},
-		Each: func(s scanner) error {
-			var a webhook.Attempt
-			var delivery, startedAt, millis int64
-			err := s.Scan(&delivery, &a.Number, &startedAt, &millis, &a.ResponseStatus, &a.ResponseBody, &a.Error)
-			a.StartedAt, a.Duration = FromMicros(startedAt), time.Duration(millis)*time.Millisecond
-			into[delivery] = append(into[delivery], a)
-			return err
-		},
+		Each: eachAttempt(func(delivery int64, a webhook.Attempt) { into[delivery] = append(into[delivery], a) }),
 	}
 }
 
@@ -216,7 +222,141 @@ func (q SQL) FailedEvents(endpoint int64, sp Span, limit int, into *[]int64) Sta
 		Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: column(into)}
 }
 
-// SettleFailures takes failures out of FailedEvents. Should the copy made for them fail, it gets there itself.
+// SettleFailures takes failures out of FailedEvents, once they have a copy. A copy that fails is listed there in its turn.
 func (q SQL) SettleFailures(positions []int64) Statement {
 	return q.forInts(positions, `UPDATE results `+q.Using("")+` SET event = 0 WHERE position `+q.In("$1"), nil)
+}
+
+// Line is one of the three lines in which an endpoint's pending deliveries wait.
+type Line int
+
+// The lines, in the order in which they are served.
+const (
+	RetryLine Line = iota
+	LiveLine
+	RecoveredLine
+	// AllLines is all three merged by position.
+	AllLines
+)
+
+var selectPending = `SELECT ` + pendingTable.ColumnList() + ` FROM pending `
+
+// PendingInLine reads the front of an endpoint's line, as far as it has rows in a span.
+func (q SQL) PendingInLine(endpoint int64, line Line, sp Span, limit int, into *[]Pending) Statement {
+	index, due, order := "pending_by_due", "", "position"
+	switch line {
+	case RetryLine:
+		due, order = ` AND due_at > 0`, "due_at, position"
+	case LiveLine:
+		due = ` AND due_at = 0`
+	case RecoveredLine:
+		due = ` AND due_at = -1`
+	case AllLines:
+		index = "pending_by_endpoint"
+	}
+	return Statement{
+		SQL:  selectPending + q.Using(index) + ` WHERE endpoint = $1` + due + ` AND position > $2 AND position <= $3 ORDER BY ` + order + ` LIMIT $4`,
+		Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPending),
+	}
+}
+
+// PendingIn reads the first pending rows of a span.
+func (q SQL) PendingIn(sp Span, limit int, into *[]Pending) Statement {
+	return Statement{
+		SQL:  selectPending + q.Using("") + ` WHERE position > $1 AND position <= $2 ORDER BY position LIMIT $3`,
+		Args: row{sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPending),
+	}
+}
+
+// FirstDue reads, for each endpoint that has pending rows, the least of their DueAt.
+func (q SQL) FirstDue(endpoints []int64, into map[int64]int64) Statement {
+	const first = `(SELECT due_at FROM pending WHERE endpoint = listed.value ORDER BY due_at LIMIT 1)`
+	return q.forInts(endpoints, `SELECT listed.value, `+first+` FROM `+q.Listed("$1")+` WHERE `+first+` IS NOT NULL`, pairs(into))
+}
+
+// Backlog is a number of pending deliveries, and when the oldest of them was created.
+type Backlog struct {
+	Count  int64
+	Oldest time.Time
+}
+
+// Backlog counts the pending rows of a span, or those of an endpoint or else a TenantTerm that is not 0,
+// but for those at the excepted positions.
+func (q SQL) Backlog(sp Span, endpoint, tenant int64, except []int64, into *Backlog) Statement {
+	var where conditions
+	index := ""
+	where.within("position", sp)
+	if endpoint != 0 {
+		index = "pending_by_endpoint"
+		where.add(`endpoint = %s`, endpoint)
+	} else if tenant != 0 {
+		index = "pending_by_tenant"
+		where.add(`tenant = %s AND tenant <> 0`, tenant)
+	}
+	from, excepted := ` FROM pending `+q.Using(index)+where.String(), ""
+	if len(except) > 0 {
+		excepted = ` - (SELECT count(*) FROM pending ` + q.Using("") + ` WHERE position ` + q.In(where.bind(q.Ints(except))) + `)`
+	}
+	return Statement{
+		SQL: `SELECT (SELECT count(*)` + from + `)` + excepted + `, coalesce((SELECT created_at` + from + ` ORDER BY position LIMIT 1), 0)`, Args: where.args,
+		Each: func(s scanner) error {
+			var oldest int64
+			err := s.Scan(&into.Count, &oldest)
+			into.Oldest = FromMicros(oldest)
+			return err
+		},
+	}
+}
+
+var attemptLogTable = newTable("attempt_log", "position attempts:b")
+
+// LoggedAttempt is an attempt's place in the order in which attempts were recorded. One row holds those
+// of one commit, and has the last one's position.
+type LoggedAttempt struct {
+	Position, Delivery int64
+	Number             int
+}
+
+// attemptLogRow stores each position as its distance below the row's, so that the row can be moved.
+func attemptLogRow(position int64, attempts []LoggedAttempt) row {
+	last := attempts[len(attempts)-1].Position
+	p := make(packer, 0, 8*len(attempts))
+	for _, a := range attempts {
+		p.number(last - a.Position)
+		p.number(a.Delivery - baseOf(a.Delivery))
+		p.number(int64(a.Number))
+	}
+	return row{position, []byte(p)}
+}
+
+// AttemptLog reads the attempts recorded in a span, oldest first, from up to rows rows. It sets more if
+// it has read that many.
+func (SQL) AttemptLog(sp Span, rows int, into *[]LoggedAttempt, more *bool) Statement {
+	read := 0
+	return Statement{
+		SQL:  `SELECT position, attempts FROM attempt_log WHERE position > $1 AND position <= $2 ORDER BY position LIMIT $3`,
+		Args: row{sp.After, sp.Last, int64(rows)},
+		Each: func(s scanner) error {
+			var last int64
+			var u unpacker
+			if err := s.Scan(&last, &u.rest); err != nil {
+				return err
+			}
+			for u.more() {
+				*into = append(*into, LoggedAttempt{Position: last - u.number(), Delivery: baseOf(last) + u.number(), Number: int(u.number())})
+			}
+			read++
+			if read == 1 {
+				*into = slices.DeleteFunc(*into, func(a LoggedAttempt) bool { return a.Position <= sp.After })
+			}
+			*more = read == rows
+			return u.err
+		},
+	}
+}
+
+// DeleteAttemptLog deletes up to limit of the rows in a span.
+func (SQL) DeleteAttemptLog(sp Span, limit int, deleted *[]int64) Statement {
+	return Statement{SQL: `DELETE FROM attempt_log WHERE position IN (SELECT position FROM attempt_log WHERE position > $1 AND position <= $2
+		ORDER BY position LIMIT $3) RETURNING position`, Args: row{sp.After, sp.Last, int64(limit)}, Each: column(deleted)}
 }

@@ -3,18 +3,13 @@ package schema
 import (
 	"time"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-var endpointsTable = func() *database.Table {
-	t := newTable("endpoints", `number id:t namespace:t name:t uid:t activation disabled_at disabled_reason:t deleted
+var endpointsTable = replacing(newTable("endpoints", `number id:t namespace:t name:t uid:t activation disabled_at disabled_reason:t deleted
 		failure_count failing_since last_failure_at last_failure_status last_failure_error:t
 		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision url_number url_hash
-		batch_cap batch_cap_settings`)
-	t.Replaces = true
-	return t
-}()
+		batch_cap batch_cap_settings`))
 
 // DueNow is the value of Endpoint.DueAt for work that may start at once; 0 is for none.
 const DueNow int64 = 1
@@ -30,7 +25,7 @@ type Endpoint struct {
 	// Holder is the session that has the lease, and Token fences it.
 	Holder string
 	Token  int64
-	// Epoch changes when waiting deliveries are removed or failed behind the holder's back.
+	// Epoch changes when anything but the holder removes or fails waiting deliveries.
 	Epoch int64
 	// DueAt is when there is work that no holder knows of.
 	DueAt int64
@@ -132,9 +127,9 @@ func (SQL) EndpointsUnswept(into *[]Endpoint) Statement {
 // unused is true of an endpoint that no remaining entry names. A posting goes with the last entry in its range.
 const unused = `NOT EXISTS (SELECT 1 FROM postings WHERE term = endpoints.number)`
 
-// SpentEndpoints reads deleted endpoints whose deletion and deliveries retention has passed. Until
+// RemovableEndpoints reads deleted endpoints whose deletion and deliveries retention has passed. Until
 // then such a row overrules a stale cache.
-func (SQL) SpentEndpoints(n *Namespace, limit int, into *[]Endpoint) Statement {
+func (SQL) RemovableEndpoints(n *Namespace, limit int, into *[]Endpoint) Statement {
 	return endpointsWhere(into, `number > $1 AND number <= $2 AND deleted = 1 AND holder = '' AND cutoff <= $3 AND `+unused+` LIMIT $4`,
 		n.Span().After, n.Head, n.Trimmed, int64(limit))
 }
@@ -154,5 +149,29 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM batches WHERE last_member > $1 AND last_member <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},
+	}
+}
+
+// FailingEndpoints reads, one at a time, a scope's endpoints whose counter is above 0. Each has only its
+// id, UID, activation, disable and counter.
+func (q SQL) FailingEndpoints(scope webhook.Scope, each func(*webhook.EndpointState)) Statement {
+	where := conditions{terms: []string{`failure_count > 0 AND deleted = 0`}}
+	where.add(`namespace = %s`, scope.Namespace)
+	if scope.Tenant != "" {
+		where.add(`tenant = %s`, scope.Tenant)
+	}
+	return Statement{
+		SQL:  `SELECT id, uid, activation, disabled_at, disabled_reason, failure_count FROM endpoints ` + q.Using("endpoints_failing") + where.String(),
+		Args: where.args,
+		Each: func(s scanner) error {
+			var e webhook.EndpointState
+			var activation, disabledAt int64
+			if err := s.Scan(&e.ID, &e.UID, &activation, &disabledAt, &e.DisabledReason, &e.FailureCount); err != nil {
+				return err
+			}
+			e.Activation, e.DisabledAt = FromMicros(activation), FromMicros(disabledAt)
+			each(&e)
+			return nil
+		},
 	}
 }

@@ -15,7 +15,7 @@ type ErasureKey struct {
 	Event int64
 }
 
-// Erasure is one that has begun. Its row is what lets any replica finish it.
+// Erasure is an erasure that has begun. Its row is what lets any replica finish it.
 type Erasure struct {
 	ErasureKey
 	webhook.Removed

@@ -48,12 +48,7 @@ func (SQL) SaveFieldRecord(r *FieldRecord) Statement {
 }
 
 // MarkFields tells the replicas to read the records again.
-func (SQL) MarkFields() Statement {
-	return Statement{
-		SQL:  `INSERT INTO settings (name, value) VALUES ('fields', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value`,
-		Args: row{[]byte(rand.Text())},
-	}
-}
+func (SQL) MarkFields() Statement { return saveSetting("fields", []byte(rand.Text())) }
 
 // MarkFieldsScanned notes that the internal fields of the history from before format 3 have their records.
 func (SQL) MarkFieldsScanned() Statement {

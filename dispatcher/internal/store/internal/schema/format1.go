@@ -165,14 +165,7 @@ func (q Format1) Deliveries(events []int64, into map[int64][]Format1Delivery) St
 }
 
 func (q Format1) attempts(list []int64, where string, each func(delivery int64, a webhook.Attempt)) Statement {
-	return q.forInts(list, `SELECT `+attemptColumns+` FROM `+q.table("attempts")+` `+where, func(s scanner) error {
-		var a webhook.Attempt
-		var delivery, startedAt, millis int64
-		err := s.Scan(&delivery, &a.Number, &startedAt, &millis, &a.ResponseStatus, &a.ResponseBody, &a.Error)
-		a.StartedAt, a.Duration = FromMicros(startedAt), time.Duration(millis)*time.Millisecond
-		each(delivery, a)
-		return err
-	})
+	return q.forInts(list, `SELECT `+attemptColumns+` FROM `+q.table("attempts")+` `+where, eachAttempt(each))
 }
 
 // AttemptsAt reads attempts by their own positions, each under its delivery's.

@@ -3,8 +3,13 @@ package schema
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
+	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -20,6 +25,10 @@ var (
 // Secret reads the random bytes from which a store's Codec is made.
 func (SQL) Secret(into *[]byte) Statement {
 	return Statement{SQL: `SELECT value FROM settings WHERE name = 'secret'`, Each: single(into)}
+}
+
+func saveSetting(name string, value []byte) Statement {
+	return Statement{SQL: `INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, Args: row{name, value}}
 }
 
 // DeleteSettings empties the table that even a new store has rows in.
@@ -131,4 +140,84 @@ func (SQL) DeleteOldIDs(before time.Time, limit int, deleted *[]int64) Statement
 	bound := binary.BigEndian.AppendUint64(nil, uint64(max(before.UnixMilli(), 0))<<16)
 	return Statement{SQL: `DELETE FROM old_ids WHERE id IN (SELECT id FROM old_ids AS o WHERE id < $1 AND ` + uncovered("o.position") + `
 		ORDER BY id LIMIT $2) RETURNING position`, Args: row{bound, int64(limit)}, Each: column(deleted)}
+}
+
+// Fingerprint is a digest that only this store can make, so that it gives nothing away to guessing.
+func (c *Codec) Fingerprint(texts ...string) string {
+	var p packer
+	for _, text := range texts {
+		p.text(text)
+	}
+	key := sha256.Sum256(append([]byte("fingerprints"), c.nonceKey...))
+	mac := hmac.New(sha256.New, key[:])
+	mac.Write(p)
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// RedeliveryKeyHash finds the copy that was made under an idempotency key. No event's key has such a hash.
+func RedeliveryKeyHash(namespace, tenant, key string) int64 { return hash('r', namespace, tenant, key) }
+
+// Listing is the list that a cursor belongs to. Users store cursors, so these values and the
+// encodings below are part of the stored format.
+type Listing uint8
+
+// The listings.
+const (
+	DeliveryList Listing = iota + 1
+	EventList
+	EventFeed
+	AttemptFeed
+)
+
+// Cursor is a place in a listing.
+type Cursor struct {
+	Listing  Listing
+	Position int64
+	// At, Trimmed and LateTrims let the event feed notice a restored store and retention.
+	At, Trimmed, LateTrims int64
+}
+
+// A cursor's text is a body and its CRC-32, in base64. The body is a nonce and the sealed fields or,
+// from format 1, the first four fields in the clear.
+const (
+	clearBodySize  = 1 + 3*8
+	nonceSize      = 12
+	sealedBodySize = nonceSize + clearBodySize + 8 + 16
+)
+
+// CursorText is the same for the same cursor, so a poller can tell that it has not moved.
+func (c *Codec) CursorText(cursor Cursor) string {
+	fields, _ := binary.Append(nil, binary.BigEndian, cursor) // A struct of integers always encodes.
+	mac := hmac.New(sha256.New, c.nonceKey)
+	mac.Write(fields)
+	nonce := mac.Sum(nil)[:nonceSize:nonceSize]
+	return checksummed(c.cursors.Seal(nonce, nonce, fields, nil))
+}
+
+func checksummed(body []byte) string {
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(body[:len(body):len(body)], crc32.ChecksumIEEE(body)))
+}
+
+// ParseCursor returns Gone for a cursor of another store, and Malformed for any other that it cannot use.
+func (c *Codec) ParseCursor(text string, want Listing) (Cursor, error) {
+	errMangled := webhook.Errorf(webhook.Malformed, "cursor: not a value that this API returned; pass it on unchanged")
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	body := raw[:max(len(raw)-crc32.Size, 0)]
+	if err != nil || len(body) != clearBodySize && len(body) != sealedBodySize || checksummed(body) != text {
+		return Cursor{}, errMangled
+	}
+	fields := slices.Concat(body[:clearBodySize], make([]byte, 8))
+	if len(body) == sealedBodySize {
+		if fields, err = c.cursors.Open(nil, body[:nonceSize], body[nonceSize:], nil); err != nil {
+			return Cursor{}, webhook.Errorf(webhook.Gone, "cursor: it comes from another store; start again without a cursor")
+		}
+	}
+	var cursor Cursor
+	if _, err := binary.Decode(fields, binary.BigEndian, &cursor); err != nil || cursor.Position < 0 {
+		return Cursor{}, errMangled
+	}
+	if cursor.Listing != want {
+		return Cursor{}, webhook.Errorf(webhook.Malformed, "cursor: it belongs to another list or another order")
+	}
+	return cursor, nil
 }

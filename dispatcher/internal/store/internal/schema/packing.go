@@ -1,8 +1,14 @@
 package schema
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 var errDamaged = errors.New("a stored row is damaged")
@@ -74,3 +80,75 @@ func appendRising(positions []int64, after int64, packed []byte) ([]int64, error
 	}
 	return positions, u.err
 }
+
+// Each payload is one zstd frame with no dictionary, so erasing an event leaves nothing of its bytes in
+// another's row. Constant options cannot fail.
+var (
+	encoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
+			zstd.WithEncoderConcurrency(encoders), zstd.WithWindowSize(1<<17), zstd.WithLowerEncoderMem(true))
+		return e
+	})
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(encoders), zstd.WithDecoderLowmem(true))
+		return d
+	})
+)
+
+const encoders = 4
+
+// Compress returns a payload's stored form.
+func Compress(payload []byte) []byte {
+	return encoder().EncodeAll(payload, make([]byte, 0, len(payload)/2+64))
+}
+
+// Decompress is the inverse of Compress.
+func Decompress(stored []byte) ([]byte, error) { return decoder().DecodeAll(stored, nil) }
+
+// Digest stands for an event's content, which a repeated idempotency key must have too.
+// The order of the tags does not count, nor does a tag that is given twice.
+func Digest(field string, payload []byte, tags ...string) string {
+	sum := sha256.Sum256(payload)
+	if len(tags) > 0 {
+		p := packer(sum[:])
+		for _, tag := range slices.Compact(slices.Sorted(slices.Values(tags))) {
+			p.text(tag)
+		}
+		sum = sha256.Sum256(p)
+	}
+	sum = sha256.Sum256(append(sum[:], field...))
+	return string(sum[:16])
+}
+
+// hash is a positive number for some texts of one kind. Whoever finds a row by it compares the texts.
+func hash(kind byte, texts ...string) int64 {
+	var buffer [128]byte
+	p := packer(append(buffer[:0], kind))
+	for _, text := range texts {
+		p.text(text)
+	}
+	sum := sha256.Sum256(p)
+	return int64(binary.BigEndian.Uint64(sum[:])>>1 | 1)
+}
+
+// keyTenantMask is the bits of a KeyHash that come from the tenant, so that one range has a key for all tenants.
+const keyTenantMask = 1<<16 - 1
+
+// KeyHash finds an idempotency key in its scope. It is 0 for no key.
+func KeyHash(namespace, tenant, key string) int64 {
+	if key == "" {
+		return 0
+	}
+	return hash('k', namespace, key)&^keyTenantMask | int64(crc32.ChecksumIEEE([]byte(tenant)))&keyTenantMask | 1
+}
+
+// TenantTerm finds a tenant's entries and deliveries. It is 0 for no tenant.
+func TenantTerm(tenant string) int64 {
+	if tenant == "" {
+		return 0
+	}
+	return hash('t', tenant)
+}
+
+// FieldTerm finds the entries of a field. An endpoint's term is its number.
+func FieldTerm(field string) int64 { return hash('f', field) }

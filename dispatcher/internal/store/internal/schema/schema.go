@@ -95,6 +95,21 @@ func newTable(name, columns string) *database.Table {
 	return t
 }
 
+// replacing makes a row that is inserted into t replace the one with the same first column.
+func replacing(t *database.Table) *database.Table {
+	t.Replaces = true
+	return t
+}
+
+// Map returns what convert makes of each value.
+func Map[T, U any](values []T, convert func(*T) U) []U {
+	converted := make([]U, len(values))
+	for i := range values {
+		converted[i] = convert(&values[i])
+	}
+	return converted
+}
+
 // collect appends what scan makes of each row.
 func collect[T any](into *[]T, scan func(scanner, *T) error) func(scanner) error {
 	return func(s scanner) error {
@@ -107,6 +122,17 @@ func collect[T any](into *[]T, scan func(scanner, *T) error) func(scanner) error
 
 func column[T int64 | string](into *[]T) func(scanner) error {
 	return collect(into, func(s scanner, value *T) error { return s.Scan(value) })
+}
+
+// pairs puts each row's second column into a map, under its first.
+func pairs[K comparable, V any](into map[K]V) func(scanner) error {
+	return func(s scanner) error {
+		var key K
+		var value V
+		err := s.Scan(&key, &value)
+		into[key] = value
+		return err
+	}
 }
 
 func single(into ...any) func(scanner) error {

@@ -52,14 +52,7 @@ func (SQL) AttemptURLs(delivery, endpoint int64, into map[int]string) Statement 
 		SQL: `SELECT attempt, coalesce((SELECT url FROM urls WHERE endpoint = $2 AND number = made.url_number), '') FROM (
 			SELECT number AS attempt, url_number FROM failed_attempts WHERE delivery = $1
 			UNION ALL SELECT attempts, url_number FROM results WHERE position = $1 AND url_number <> 0) AS made`,
-		Args: row{delivery, endpoint},
-		Each: func(s scanner) error {
-			var attempt int
-			var text string
-			err := s.Scan(&attempt, &text)
-			into[attempt] = text
-			return err
-		},
+		Args: row{delivery, endpoint}, Each: pairs(into),
 	}
 }
 

@@ -128,7 +128,8 @@ func (d *UsageDay) Edit(hour Hour, change func(*webhook.Counts)) error {
 		c = u.counts()
 	}
 	change(&c)
-	if d.Hours &^= bit; p.counts(&c) {
+	d.Hours &^= bit
+	if p.counts(&c) {
 		d.Hours |= bit
 	}
 	p = append(p, u.rest...)
@@ -171,10 +172,7 @@ func (q SQL) UsageAt(namespace int64, keys []UsageKey, each func(*UsageDay) erro
 
 // UsageOf reads, in order, some days of one subject, whose own Day does not matter. An endpoint's Tenant does not either.
 func (q SQL) UsageOf(namespace int64, subject UsageKey, days []ActiveDay, each func(*UsageDay) error) Statement {
-	list := make([]int64, len(days))
-	for i, d := range days {
-		list[i] = int64(d.Day)
-	}
+	list := Map(days, func(d *ActiveDay) int64 { return int64(d.Day) })
 	where, args := `day `+q.In("$3")+` AND endpoint = $4`, row{namespace, int64(subject.Level), q.Ints(list), subject.Endpoint}
 	if subject.Level != OfEndpoint {
 		where, args = where+` AND tenant = $5`, append(args, subject.Tenant)
@@ -205,7 +203,7 @@ func (SQL) ActiveDays(namespace int64, from, before Hour, into *[]ActiveDay) Sta
 
 // SaveUsage writes rows, but replaces none that is rolled up as far already.
 func (SQL) SaveUsage(ctx context.Context, tx database.Tx, namespace int64, days []UsageDay) error {
-	return tx.Insert(ctx, usageDaysTable, rowsOf(days, func(d *UsageDay) row {
+	return tx.Insert(ctx, usageDaysTable, Map(days, func(d *UsageDay) row {
 		return row{namespace, int64(d.Level), int64(d.Day), d.Endpoint, d.Tenant, d.RolledTo, int64(d.Hours), d.counts}
 	}))
 }

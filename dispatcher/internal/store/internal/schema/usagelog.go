@@ -92,7 +92,8 @@ func (l *UsageLog) Add(f Fact) {
 	if f.Tenant != l.tenant {
 		p.text(f.Tenant)
 	}
-	if l.hour, l.tenant = f.Hour, f.Tenant; f.Kind > InternalEventAccepted {
+	l.hour, l.tenant = f.Hour, f.Tenant
+	if f.Kind > InternalEventAccepted {
 		*p = binary.BigEndian.AppendUint64(*p, uint64(f.Endpoint))
 	}
 	p.number(max(f.Value, 0))
@@ -126,7 +127,8 @@ func (r *UsageLogRow) EachFact(visit func(Fact)) error {
 	f, u := Fact{Hour: logged}, unpacker{rest: r.facts}
 	for u.more() {
 		head := u.number()
-		if f.Kind, f.Endpoint = FactKind(head>>factFlagBits), 0; head&newHour != 0 {
+		f.Kind, f.Endpoint = FactKind(head>>factFlagBits), 0
+		if head&newHour != 0 {
 			if f.Hour = Hour(u.number()); f.Hour == 0 {
 				f.Hour = logged
 			}

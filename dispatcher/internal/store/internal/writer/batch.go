@@ -1,184 +1,91 @@
-package store
+package writer
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// txn is one transaction in progress. It reads what its batch needs in one round trip, works in memory,
-// and writes in another. An optimistic one assumes what it would have read, and needs only the second.
-type txn struct {
-	*Store
-
-	ctx   context.Context
-	tx    database.Tx
-	now   time.Time
-	batch []*request
-	// session is nil in a store that takes no leases.
-	session Session
-	peers   []Peer
-
-	// spaces are the batch's namespaces, by name.
-	spaces []*lockedNamespace
-	// lockedRows are their rows as the lock has found them.
+// batch takes some requests through one transaction. It reads what they need in one round trip, works in memory,
+// and writes in another. An optimistic batch assumes what it would have read, and needs only the second.
+type batch struct {
+	txn *Txn
+	// requests has them all. The reports among them are the recorder's.
+	requests, publishes, releases, runs []*request
+	recorder                            recorder
+	keys                                usedKeys
+	// lockedRows has the namespaces' rows as the lock has found them.
 	lockedRows []schema.Namespace
-	touched    []*endpointRow
-	notices    []webhook.Notice
-	changes    schema.Changes
-	// added has the events that the transaction publishes, by position within each namespace.
-	added []addedEvent
-	// offered counts the jobs handed to lanes.
-	offered int
-
-	publishes, reports, releases, runs []*request
-	keys                               usedKeys
-	deliveries                         deliveryStates
-}
-
-// lockedNamespace is a namespace in one transaction.
-type lockedNamespace struct {
-	*namespaceRow
-
-	// seen is the row before the transaction, and found as the lock found it.
-	seen, found schema.Namespace
-	// revised and published are what peers have done between those two.
-	revised   []schema.Endpoint
-	published []schema.Entry
-	attempts  []schema.LoggedAttempt
-	usage     schema.UsageLog
+	// operationalEvents is the Announce hook, or nil.
+	operationalEvents func(webhook.Notice) []webhook.Publication
 }
 
 // errRowReplaced ends a transaction, before it has written, that finds another history under a namespace's name.
 var errRowReplaced = errors.New("a namespace's history has been set aside, adopted or restored while in use")
 
-// transact implements commit.Transact.
-func (s *Store) transact(ctx context.Context, batch []*request) (func(), error) {
-	announce, err := s.transactOnce(ctx, batch)
-	if errors.Is(err, errRowReplaced) {
-		return s.transactOnce(ctx, batch)
-	}
-	return announce, err
-}
-
-func (s *Store) transactOnce(ctx context.Context, batch []*request) (func(), error) {
-	t, err := s.begin(ctx, batch)
-	if err == nil && t.canWriteOptimistically() {
-		if err = t.write(t.applyOptimistically); err == nil {
-			return t.announce, t.rebase()
-		} else if !errors.Is(err, database.ErrOptimisticConflict) {
-			return nil, err
-		}
-		t, err = s.begin(ctx, batch)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if len(t.publishes)+len(t.reports)+len(t.releases)+len(t.runs) == 0 {
-		return t.announce, t.catchUp()
-	}
-	return t.announce, t.write(t.applyLocked)
-}
-
-func (s *Store) begin(ctx context.Context, batch []*request) (*txn, error) {
-	t := &txn{Store: s, ctx: ctx, batch: batch, session: s.currentSession()}
-	s.writer.resetForSession(t.session)
-	names := map[string]bool{}
-	for _, r := range batch {
-		switch w := &r.Work; {
-		case w.publish != nil:
-			t.publishes = append(t.publishes, r)
-		case w.report != nil:
-			t.reports = append(t.reports, r)
-		case w.release != nil:
-			t.releases = append(t.releases, r)
-		case w.run != nil:
-			t.runs = append(t.runs, r)
-		default:
-			s.arrivals.taken(r.Owner.Namespace)
-		}
-		r.Err, names[r.Owner.Namespace] = nil, true
-	}
-	for name := range names {
-		n, err := s.openNamespace(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		t.spaces = append(t.spaces, &lockedNamespace{namespaceRow: n, seen: n.Namespace})
-	}
-	slices.SortFunc(t.spaces, func(a, b *lockedNamespace) int { return cmp.Compare(a.Name, b.Name) })
-	return t, nil
-}
-
-func (t *txn) space(name string) *lockedNamespace {
-	i, _ := slices.BinarySearchFunc(t.spaces, name, func(n *lockedNamespace, name string) int { return cmp.Compare(n.Name, name) })
-	return t.spaces[i]
-}
-
-func (t *txn) write(apply func() error) error {
-	err := t.db.Write(t.ctx, func(tx database.Tx) error {
-		t.tx, t.now = tx, t.clock.Now()
-		if t.session != nil {
-			if err := t.cluster.Confirm(t.ctx, tx, t.session); err != nil {
+func (b *batch) write(apply func() error) error {
+	err := b.txn.db.Database.Write(b.txn.Ctx, func(tx database.Tx) error {
+		b.txn.Tx, b.txn.Now = tx, b.txn.db.Clock.Now()
+		if b.txn.Holder.session != nil {
+			if err := b.txn.Holder.cluster.Confirm(b.txn.Ctx, tx, b.txn.Holder.session); err != nil {
 				return err
 			}
 		}
 		return apply()
 	})
 	if err != nil {
-		t.forget(err)
+		b.rollBackCache(err)
 	}
 	return err
 }
 
 // applyLocked runs a batch on what it reads under the lock.
-func (t *txn) applyLocked() error {
-	if err := t.readUnderLock(t.tx, true); err != nil {
+func (b *batch) applyLocked() error {
+	if err := b.readUnderLock(b.txn.Tx, true); err != nil {
 		return err
 	}
-	if err := t.apply(); err != nil {
+	if err := b.apply(); err != nil {
 		return err
 	}
-	if err := t.raise(); err != nil {
+	if err := b.publishOperationalEvents(); err != nil {
 		return err
 	}
-	t.stageEndpoints()
-	t.stageUsage()
-	for _, n := range t.spaces {
+	b.txn.stageEndpoints()
+	b.txn.stageUsage()
+	for _, n := range b.txn.spaces {
 		// A background pass may have worked a mark out for the history that had the name before.
 		if max(n.Expanded, n.Trimmed) > n.Head {
 			return fmt.Errorf("a mark lies outside the history of the namespace %s", n.Name)
 		}
-		if n.predictable++; n.found.Revision != n.seen.Revision || len(t.keys.stored) > 0 {
+		n.predictable++
+		if n.found.Revision != n.seen.Revision || len(b.keys.stored) > 0 {
 			n.predictable = 0
 		}
-		if err := t.tx.Send(t.ctx, t.sql.SaveNamespace(&n.Namespace)); err != nil {
+		if err := b.txn.Send(b.txn.SQL.SaveNamespace(&n.Namespace)); err != nil {
 			return err
 		}
 	}
-	return t.sql.Write(t.ctx, t.tx, &t.changes)
+	return b.txn.SQL.Write(b.txn.Ctx, b.txn.Tx, &b.txn.Changes)
 }
 
 // apply works in memory. A refusal fails only its own request; any other error fails them all.
-func (t *txn) apply() error {
-	t.record()
+func (b *batch) apply() error {
+	b.recorder.record()
 	// These precede the batch's deliveries, so a release that finds no work has not missed any.
-	if err := t.release(); err != nil {
+	if err := b.release(); err != nil {
 		return err
 	}
-	for _, r := range t.runs {
-		if r.Err = r.Work.run(t); r.Err != nil && webhook.KindOf(r.Err) == webhook.Internal {
+	for _, r := range b.runs {
+		if r.Err = r.Work.run(b.txn); r.Err != nil && webhook.KindOf(r.Err) == webhook.Internal {
 			return r.Err
 		}
 	}
-	t.publish()
+	b.publish()
 	return nil
 }
 
@@ -186,28 +93,28 @@ func (t *txn) apply() error {
 const maxRevised = 1000
 
 // lockStatements read the namespaces' rows, and what peers have done since the writer saw them.
-func (t *txn) lockStatements(lock bool) []database.Statement {
-	names := make([]string, len(t.spaces))
-	for i, n := range t.spaces {
+func (b *batch) lockStatements(lock bool) []database.Statement {
+	names := make([]string, len(b.txn.spaces))
+	for i, n := range b.txn.spaces {
 		names[i] = n.Name
 	}
-	statements := []database.Statement{t.sql.Namespaces(names, lock, &t.lockedRows)}
-	for _, n := range t.spaces {
-		if t.sql.Remote() && len(n.held) > 0 {
-			statements = append(statements, t.sql.EntriesSince(&n.seen, maxOfferedPayload, maxCaughtUp, &n.published))
+	statements := []database.Statement{b.txn.SQL.Namespaces(names, lock, &b.lockedRows)}
+	for _, n := range b.txn.spaces {
+		if b.txn.SQL.Remote() && len(n.held) > 0 {
+			statements = append(statements, b.txn.SQL.EntriesSince(&n.seen, maxOfferedPayload, maxCaughtUp, &n.published))
 		}
 	}
 	return statements
 }
 
-func (t *txn) noteFound() error {
-	for _, row := range t.lockedRows {
-		t.space(row.Name).found = row
+func (b *batch) noteFound() error {
+	for _, row := range b.lockedRows {
+		b.txn.space(row.Name).found = row
 	}
 	var err error
-	for _, n := range t.spaces {
+	for _, n := range b.txn.spaces {
 		if n.found.Number != n.seen.Number {
-			delete(t.writer.namespaces, n.Name)
+			delete(b.txn.cache.namespaces, n.Name)
 			err = errRowReplaced
 		}
 	}
@@ -215,54 +122,141 @@ func (t *txn) noteFound() error {
 }
 
 // readUnderLock brings the writer's rows up to date, and reads what the batch needs.
-func (t *txn) readUnderLock(q database.Querier, lock bool) error {
-	statements := t.lockStatements(lock)
-	for _, n := range t.spaces {
+func (b *batch) readUnderLock(q database.Querier, lock bool) error {
+	statements := b.lockStatements(lock)
+	for _, n := range b.txn.spaces {
 		if len(n.endpoints) > 0 {
-			statements = append(statements, t.sql.EndpointsRevised(&n.seen, maxRevised, &n.revised))
+			statements = append(statements, b.txn.SQL.EndpointsRevised(&n.seen, maxRevised, &n.revised))
 		}
 	}
 	var fetched []schema.Endpoint
-	statements = append(statements, t.readEndpoints(t.unknownEndpoints(), &fetched), t.sql.EntriesByKey(t.keyHashes(), &t.keys.stored))
-	if err := q.Run(t.ctx, append(statements, t.readDeliveries()...)...); err != nil {
+	statements = append(statements, b.txn.SQL.EndpointsByID(slices.Collect(maps.Keys(b.unknownEndpoints())), &fetched),
+		b.txn.SQL.EntriesByKey(b.keyHashes(), &b.keys.stored))
+	if err := q.Run(b.txn.Ctx, append(statements, b.recorder.readDeliveries()...)...); err != nil {
 		return err
 	}
-	if err := t.noteFound(); err != nil {
+	if err := b.noteFound(); err != nil {
 		return err
 	}
 	dropped := false
-	for _, n := range t.spaces {
-		if n.Namespace = n.found; len(n.revised) == maxRevised || n.Purged > n.seen.Revision || n.Head < n.seen.Head {
+	for _, n := range b.txn.spaces {
+		n.Namespace = n.found
+		if len(n.revised) == maxRevised || n.Purged > n.seen.Revision || n.Head < n.seen.Head {
 			clear(n.endpoints)
 			dropped = true
 		}
-		t.cacheEndpoints(n.revised)
+		b.txn.cache.add(n.revised)
 	}
-	t.cacheEndpoints(fetched)
+	b.txn.cache.add(fetched)
 	if dropped {
-		if err := t.fetchEndpoints(q, t.unknownEndpoints()); err != nil {
+		if err := b.txn.fetchEndpoints(q, b.unknownEndpoints()); err != nil {
 			return err
 		}
 	}
-	return t.readSurprises(q)
+	return b.recorder.readUnverifiedDeliveries(q)
 }
 
-// forget undoes in memory what a failed transaction has done. It may have committed all the same,
-// leaving work or a lease that no lane knows of, so its endpoints are in doubt.
-func (t *txn) forget(cause error) {
+// rollBackCache undoes in memory what a failed transaction has done. The transaction may have committed all the same,
+// leaving work or a lease that no lane knows of, so its endpoints are marked as in doubt.
+func (b *batch) rollBackCache(cause error) {
 	undone := errors.Is(cause, database.ErrOptimisticConflict)
-	for _, n := range t.spaces {
-		if n.Namespace = n.seen; !errors.Is(cause, errNeedsLock) {
+	for _, n := range b.txn.spaces {
+		n.Namespace = n.seen
+		if !errors.Is(cause, errNeedsLock) {
 			n.predictable = 0
 		}
 		if !undone {
 			clear(n.endpoints)
 		}
 	}
-	for _, row := range t.touched {
-		if t.cluster != nil && !undone {
-			t.inDoubt.add(row.EndpointLifecycle)
+	for _, row := range b.txn.touched {
+		if b.txn.Holder.cluster != nil && !undone {
+			b.txn.inDoubt.add(row.EndpointLifecycle)
 		}
-		row.Endpoint, row.turn = row.turn.before, nil
+		row.Endpoint, row.inTxn = row.inTxn.before, nil
 	}
+}
+
+// unknownEndpoints has the ids of the rows that the batch needs and the writer does not have.
+func (b *batch) unknownEndpoints() map[string]bool {
+	unknown := map[string]bool{}
+	for _, r := range b.requests {
+		n := b.txn.cache.namespaces[r.Owner.Namespace]
+		if v := r.Work.endpoint; v != nil && n.endpoints[v.ID] == nil {
+			unknown[v.ID] = true
+		}
+		if p := r.Work.publish; p != nil {
+			for i := range p.events {
+				n.noteUnknown(p.events[i].Targets, unknown)
+			}
+		}
+	}
+	return unknown
+}
+
+// catchUp serves a batch that writes nothing, and so needs no lock. The namespaces' rows are read first,
+// so what is read after them is no older.
+func (b *batch) catchUp() error {
+	err := b.readUnderLock(b.txn.db.Database.Reader(database.ForWriter), false)
+	if err != nil {
+		b.rollBackCache(err)
+	}
+	return err
+}
+
+// optimisticAfter is how many predictable transactions in a row precede an optimistic one. A conflict costs a
+// round trip, and puts an error in the server's log.
+const optimisticAfter = 20
+
+var errNeedsLock = fmt.Errorf("the batch changes more than the log: %w", database.ErrOptimisticConflict)
+
+// canWriteOptimistically is true of healthy traffic: publishes to endpoints that the writer knows, and
+// first attempts that have succeeded.
+func (b *batch) canWriteOptimistically() bool {
+	return b.txn.SQL.Remote() && len(b.runs)+len(b.releases) == 0 && len(b.publishes)+len(b.recorder.reports) > 0 &&
+		!slices.ContainsFunc(b.txn.spaces, func(n *lockedNamespace) bool { return n.predictable < optimisticAfter }) &&
+		!slices.ContainsFunc(b.recorder.reports, func(r *request) bool { return !r.Work.report.allFirstSuccesses() }) &&
+		len(b.unknownEndpoints()) == 0
+}
+
+// applyOptimistically sends the lock, the writes and the commit together, so that peers wait for no
+// round trip. It gives up, with nothing sent, if the batch changes an endpoint.
+func (b *batch) applyOptimistically() error {
+	assumed := schema.Assumptions{UnusedKeys: b.keyHashes()}
+	assumed.Untried, _ = b.recorder.sortVerdicts()
+	if err := b.apply(); err != nil {
+		return err
+	}
+	if len(b.txn.notices) > 0 || slices.ContainsFunc(b.txn.touched, (*EndpointRow).changed) {
+		return errNeedsLock
+	}
+	b.txn.stageUsage()
+	for _, n := range b.txn.spaces {
+		if len(n.ClockSteps) != len(n.seen.ClockSteps) {
+			return errNeedsLock
+		}
+		assumed.Before, assumed.After = append(assumed.Before, n.seen), append(assumed.After, n.Namespace)
+	}
+	if err := b.txn.Send(b.lockStatements(true)...); err != nil {
+		return err
+	}
+	return b.txn.SQL.WriteOptimistic(b.txn.Ctx, b.txn.Tx, &b.txn.Changes, &assumed)
+}
+
+// rebase moves an optimistic transaction's rows to where the server has put them.
+func (b *batch) rebase() error {
+	if err := b.noteFound(); err != nil {
+		return err
+	}
+	for _, added := range b.txn.added {
+		n := added.space
+		added.entry.Position += n.found.Head - n.seen.Head
+		added.entry.CreatedAt = schema.FromMicros(max(schema.Micros(added.entry.CreatedAt), n.found.LatestAt))
+	}
+	for _, n := range b.txn.spaces {
+		taken, latest := n.Head-n.seen.Head, max(n.LatestAt, n.found.LatestAt)
+		n.Namespace = n.found
+		n.Head, n.LatestAt = n.Head+taken, latest
+	}
+	return nil
 }

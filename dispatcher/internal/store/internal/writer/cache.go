@@ -1,23 +1,106 @@
-package store
+package writer
 
 import (
+	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// endpointRow is the writer's copy of a row.
-type endpointRow struct {
+// rowCache is the rows that the writer keeps between transactions. Only the writer's goroutine uses it.
+type rowCache struct {
+	// session is the one under which the rows were read.
+	session    database.Session
+	namespaces map[string]*NamespaceRow
+}
+
+// resetForSession drops what was read under an earlier session, since the server may have lost it.
+func (c *rowCache) resetForSession(session database.Session) {
+	if c.namespaces == nil || c.session != session {
+		*c = rowCache{session: session, namespaces: map[string]*NamespaceRow{}}
+	}
+}
+
+// open returns a namespace's row, and creates it if need be. It does so outside the transaction, which must lock rows in order.
+func (c *rowCache) open(ctx context.Context, db *reader.DB, name string) (*NamespaceRow, error) {
+	for c.namespaces[name] == nil {
+		n, err := db.LogOn(ctx, db.Database.Reader(database.ForWriter)).Namespace(name)
+		switch {
+		case err != nil:
+		case n.Number == 0:
+			// Another replica may take the number first; the loop then tries the next.
+			err = db.Database.Write(ctx, func(tx database.Tx) error { return tx.Send(ctx, db.SQL.CreateNamespace(name)) })
+		default:
+			c.namespaces[name] = &NamespaceRow{Namespace: n, endpoints: map[string]*EndpointRow{}, held: map[int64]heldLease{}}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.namespaces[name], nil
+}
+
+// add caches rows that were read under the lock. It keeps the copies that the transaction has touched.
+func (c *rowCache) add(rows []schema.Endpoint) {
+	for i := range rows {
+		n := c.namespaces[rows[i].Namespace]
+		if known := n.endpoints[rows[i].ID]; known == nil || known.inTxn == nil {
+			n.endpoints[rows[i].ID] = &EndpointRow{Endpoint: rows[i], namespace: n}
+		}
+	}
+}
+
+func (c *rowCache) endpointOf(v *webhook.EndpointLifecycle) *EndpointRow {
+	return c.namespaces[v.Namespace].endpoints[v.ID]
+}
+
+// NamespaceRow is a namespace's row as the writer last saw it, with the endpoints that it has cached.
+// Those are up to date as of the row's Revision.
+type NamespaceRow struct {
+	schema.Namespace
+
+	// endpoints has them by id.
+	endpoints map[string]*EndpointRow
+	// held has, by number, the leases that lanes have been granted. It is kept when endpoints is cleared.
+	held map[int64]heldLease
+	// predictable counts the latest transactions in a row that could have been optimistic.
+	predictable int
+}
+
+type heldLease struct {
+	view  webhook.EndpointLifecycle
+	token int64
+}
+
+func (n *NamespaceRow) noteUnknown(targets []webhook.Target, unknown map[string]bool) {
+	for _, target := range targets {
+		if n.endpoints[target.Endpoint.ID] == nil {
+			unknown[target.Endpoint.ID] = true
+		}
+	}
+}
+
+// PurgeEndpoints makes every writer, this one included, drop its cached endpoints, because some rows have been deleted.
+func (n *NamespaceRow) PurgeEndpoints() {
+	clear(n.endpoints)
+	n.Revision = n.Take(1)
+	n.Purged = n.Revision
+}
+
+// EndpointRow is the writer's copy of an endpoint's row. A transaction saves the changes that it makes to the copy.
+type EndpointRow struct {
 	schema.Endpoint
 
-	namespace *namespaceRow
-	// turn is set while a transaction has the row in hand.
-	turn *turn
-	// untried has deliveries that the writer has handed to the lane and heard nothing of since. Whatever else
-	// could end one changes the row's epoch or cut-off, so a first success needs no look at the tables.
+	namespace *NamespaceRow
+	// inTxn is nil unless the current transaction has touched the row.
+	inTxn *endpointTxnState
+	// untried has the deliveries that the writer has handed to the lane, and that have no outcome yet. Anything else
+	// that could end one changes the row's epoch or cut-off, so a first success can be recorded without a read.
 	untried []int64
 	// usageKey is 0 until it is first needed.
 	usageKey int64
@@ -25,8 +108,8 @@ type endpointRow struct {
 
 const maxUntried = 256
 
-// takeUntried reports whether a delivery was among them.
-func (e *endpointRow) takeUntried(position int64) bool {
+// takeUntried removes a delivery from untried, and reports whether it was there and is not cut off.
+func (e *EndpointRow) takeUntried(position int64) bool {
 	i := slices.Index(e.untried, position)
 	if i >= 0 {
 		e.untried = slices.Delete(e.untried, i, i+1)
@@ -34,8 +117,8 @@ func (e *endpointRow) takeUntried(position int64) bool {
 	return i >= 0 && position > e.Cutoff
 }
 
-// turn is what one transaction has done to an endpoint.
-type turn struct {
+// endpointTxnState is what one transaction has done to an endpoint.
+type endpointTxnState struct {
 	// before is zero for a row that the transaction has made.
 	before                       schema.Endpoint
 	acquired, markedDue, backlog bool
@@ -46,130 +129,48 @@ type turn struct {
 	jobs     []webhook.Job
 }
 
-func (e *endpointRow) changed() bool { return e.Endpoint != e.turn.before }
+func (e *EndpointRow) changed() bool { return e.Endpoint != e.inTxn.before }
 
-// unknownEndpoints has the ids of the rows that the batch needs and the writer does not have.
-func (t *txn) unknownEndpoints() map[string]bool {
-	unknown := map[string]bool{}
-	for _, r := range t.batch {
-		n := t.writer.namespaces[r.Owner.Namespace]
-		if v := r.Work.endpoint; v != nil && n.endpoints[v.ID] == nil {
-			unknown[v.ID] = true
-		}
-		if p := r.Work.publish; p != nil {
-			for i := range p.events {
-				n.noteUnknown(p.events[i].Targets, unknown)
-			}
-		}
+// MarkDue tells the holder, or whichever dispatcher polls next, that the endpoint has work.
+func (e *EndpointRow) MarkDue() { e.DueAt, e.inTxn.markedDue = schema.DueNow, true }
+
+// refusalFor returns why the endpoint takes no deliveries, or "". If the row belongs to another object of the same name
+// it refuses nothing, and the delivery waits until a live read shows which object exists.
+func (e *EndpointRow) refusalFor(v *webhook.EndpointLifecycle) string {
+	if e.UID != v.UID {
+		return ""
 	}
-	return unknown
+	return e.Refusal()
 }
 
-func (n *namespaceRow) noteUnknown(targets []webhook.Target, unknown map[string]bool) {
-	for _, target := range targets {
-		if n.endpoints[target.Endpoint.ID] == nil {
-			unknown[target.Endpoint.ID] = true
-		}
-	}
+// inDoubtEndpoints has the endpoints of commits that reported a failure, and may have taken effect all the same.
+// Each stays until Acquire has read it again.
+type inDoubtEndpoints struct {
+	mu    sync.Mutex
+	views map[string]webhook.EndpointLifecycle
 }
 
-func (t *txn) readEndpoints(ids map[string]bool, into *[]schema.Endpoint) database.Statement {
-	return t.sql.EndpointsByID(slices.Collect(maps.Keys(ids)), into)
+func (d *inDoubtEndpoints) add(v webhook.EndpointLifecycle) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.views[v.ID] = v
 }
 
-func (t *txn) fetchEndpoints(q database.Querier, ids map[string]bool) error {
-	var rows []schema.Endpoint
-	err := q.Run(t.ctx, t.readEndpoints(ids, &rows))
-	t.cacheEndpoints(rows)
-	return err
+func (d *inDoubtEndpoints) has(id string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, found := d.views[id]
+	return found
 }
 
-// cacheEndpoints takes rows that were read under the lock, and leaves alone those in hand.
-func (t *txn) cacheEndpoints(rows []schema.Endpoint) {
-	for i := range rows {
-		n := t.writer.namespaces[rows[i].Namespace]
-		if known := n.endpoints[rows[i].ID]; known == nil || known.turn == nil {
-			n.endpoints[rows[i].ID] = &endpointRow{Endpoint: rows[i], namespace: n}
-		}
-	}
+func (d *inDoubtEndpoints) remove(id string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.views, id)
 }
 
-func (t *txn) cachedEndpoint(v *webhook.EndpointLifecycle) *endpointRow {
-	return t.writer.namespaces[v.Namespace].endpoints[v.ID]
-}
-
-// endpoint takes in hand the row of an endpoint that the transaction has looked for, and makes it if there is none.
-func (t *txn) endpoint(v *webhook.EndpointLifecycle) *endpointRow {
-	n := t.writer.namespaces[v.Namespace]
-	row := n.endpoints[v.ID]
-	if row == nil {
-		row = &endpointRow{namespace: n}
-		n.endpoints[v.ID] = row
-	}
-	if row.turn == nil {
-		t.touch(row, v.ID)
-		if row.Number == 0 {
-			row.Number, row.ID, row.Namespace, row.Name = n.Take(1), v.ID, v.Namespace, v.Name
-		}
-		t.consumeDueMark(row)
-	}
-	return row
-}
-
-func (t *txn) touch(row *endpointRow, id string) {
-	// A failed commit may have stored deliveries, which the lane must read before it takes later ones.
-	row.turn = &turn{before: row.Endpoint, backlog: t.inDoubt.has(id)}
-	t.touched = append(t.touched, row)
-}
-
-// observe applies a view to a row.
-func (t *txn) observe(row *endpointRow, v *webhook.EndpointLifecycle) {
-	t.note(row, row.Observe(v, row.namespace.Head))
-}
-
-func (t *txn) note(row *endpointRow, fields []string) {
-	for _, field := range fields {
-		t.notices = append(t.notices, webhook.Notice{Field: field, Endpoint: row.EndpointState})
-	}
-}
-
-// raiseEpochs makes the holders of endpoints, given by number, drop the deliveries that they keep in memory.
-func (t *txn) raiseEpochs(numbers []int64) error {
-	var rows []schema.Endpoint
-	slices.Sort(numbers)
-	if err := t.tx.Run(t.ctx, t.sql.EndpointsByNumber(slices.Compact(numbers), &rows)); err != nil {
-		return err
-	}
-	t.cacheEndpoints(rows)
-	for i := range rows {
-		row := t.endpoint(&rows[i].EndpointLifecycle)
-		row.Epoch, row.untried = row.Epoch+1, nil
-	}
-	return nil
-}
-
-// stageEndpoints adds the changed rows to the transaction's changes, under a new revision.
-func (t *txn) stageEndpoints() {
-	revised := map[*namespaceRow]bool{}
-	for _, row := range t.touched {
-		before := &row.turn.before
-		if row.Holder != "" && !t.holds(row) && (row.EndpointLifecycle != before.EndpointLifecycle || row.Epoch != before.Epoch) {
-			t.markDue(row)
-		}
-		if !row.changed() {
-			continue
-		}
-		if n := row.namespace; !revised[n] {
-			revised[n], n.Revision = true, n.Take(1)
-		}
-		row.Revision = row.namespace.Revision
-		t.changes.Endpoints = append(t.changes.Endpoints, &row.Endpoint)
-	}
-}
-
-// purgeEndpoints tells every writer, this one included, that rows have been deleted.
-func (n *namespaceRow) purgeEndpoints() {
-	clear(n.endpoints)
-	n.Revision = n.Take(1)
-	n.Purged = n.Revision
+func (d *inDoubtEndpoints) list() []webhook.EndpointLifecycle {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Values(d.views))
 }

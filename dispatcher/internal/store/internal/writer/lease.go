@@ -1,11 +1,11 @@
-package store
+package writer
 
 import (
-	"context"
 	"slices"
-	"time"
+	"sync/atomic"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -13,7 +13,7 @@ import (
 // Lease is the right to send one endpoint's deliveries. It lasts until it is released or its
 // session lapses.
 type Lease struct {
-	Session Session
+	Session database.Session
 	// Token is a position, so it grows with every change of holder.
 	Token int64
 }
@@ -32,69 +32,75 @@ type Grant struct {
 	BatchCap webhook.BatchCap
 }
 
-func (t *txn) holds(row *endpointRow) bool { return t.session != nil && row.Holder == t.session.ID() }
+// Holder is this dispatcher as a holder of leases, during one transaction.
+type Holder struct {
+	// cluster and session are nil in a store that takes no leases.
+	cluster  database.Cluster
+	session  database.Session
+	draining *atomic.Bool
+	// peers is nil until the transaction needs it.
+	peers []database.Peer
+}
 
-// checkLease refuses a lease of an earlier session whatever the row says: after a failover, the
-// positions that its holder names may be other deliveries'.
-func (t *txn) checkLease(row *endpointRow, lease Lease) error {
-	if lease.Session != t.session || !t.holds(row) || row.Token != lease.Token {
+func (h *Holder) holds(row *EndpointRow) bool {
+	return h.session != nil && row.Holder == h.session.ID()
+}
+
+// CheckLease returns Conflict unless the lease is still held. It refuses a lease of an earlier session whatever
+// the row says, because after a failover the positions that its holder names may belong to other deliveries.
+func (h *Holder) CheckLease(row *EndpointRow, lease Lease) error {
+	if lease.Session != h.session || !h.holds(row) || row.Token != lease.Token {
 		return webhook.Errorf(webhook.Conflict, "the lease on %s has passed to another holder", row.ID)
 	}
 	return nil
 }
 
 // take leases an endpoint that has no live holder.
-func (t *txn) take(row *endpointRow) {
-	if t.session == nil || t.draining.Load() || !t.session.Alive() {
+func (h *Holder) take(row *EndpointRow) {
+	if h.session == nil || h.draining.Load() || !h.session.Alive() {
 		return
 	}
-	row.Holder, row.Token = t.session.ID(), row.namespace.Take(1)
-	t.consumeDueMark(row)
+	row.Holder, row.Token = h.session.ID(), row.namespace.Take(1)
+	h.consumeDueMark(row)
 }
 
-// consumeDueMark passes on to this dispatcher, if it is the holder, the mark that others have left.
-func (t *txn) consumeDueMark(row *endpointRow) {
-	if t.holds(row) && row.DueAt != 0 {
-		row.DueAt, row.turn.backlog = 0, true
+// consumeDueMark clears the due mark of an endpoint that this dispatcher holds, and tells its lane of the backlog.
+func (h *Holder) consumeDueMark(row *EndpointRow) {
+	if h.holds(row) && row.DueAt != 0 {
+		row.DueAt, row.inTxn.backlog = 0, true
 	}
 }
 
-// markDue leaves a mark for the holder, or for whoever polls next.
-func (t *txn) markDue(row *endpointRow) { row.DueAt, row.turn.markedDue = schema.DueNow, true }
-
-// findHolder sees to it that somebody will send a new delivery. A peer finds it in the log.
-func (t *txn) findHolder(row *endpointRow) {
+// findHolder makes sure that some dispatcher will send a new delivery. A peer that holds the lease finds it in the log.
+func (h *Holder) findHolder(row *EndpointRow) {
 	if row.Holder == "" {
-		t.take(row)
+		h.take(row)
 	}
 	if row.Holder == "" {
-		t.markDue(row)
+		row.MarkDue()
 	}
-	row.turn.forPeer = !t.holds(row)
+	row.inTxn.forPeer = !h.holds(row)
 }
 
-// Acquire leases an endpoint unless a live peer has it. The lease, or news of one already held,
-// arrives through the Grant hook.
-func (s *Store) Acquire(ctx context.Context, v webhook.EndpointLifecycle) error {
-	return s.edit(ctx, &v, func(t *txn, row *endpointRow) (err error) {
-		row.turn.acquired, row.turn.backlog = true, true
-		if row.Holder != "" && !t.holds(row) {
-			if t.peers == nil {
-				if t.peers, err = t.cluster.Peers(t.ctx, t.tx); err != nil {
-					return err
-				}
+// Acquire leases an endpoint unless a live peer holds it.
+func (t *Txn) Acquire(row *EndpointRow) (err error) {
+	row.inTxn.acquired, row.inTxn.backlog = true, true
+	if row.Holder != "" && !t.Holder.holds(row) {
+		if t.Holder.peers == nil {
+			if t.Holder.peers, err = t.Holder.cluster.Peers(t.Ctx, t.Tx); err != nil {
+				return err
 			}
-			if slices.ContainsFunc(t.peers, func(p Peer) bool { return p.Session == row.Holder }) {
-				// Whatever a failed commit has stored for that holder, it finds in the log.
-				return nil
-			}
-			row.Holder, row.DueAt = "", schema.DueNow
 		}
-		if row.Holder == "" {
-			t.take(row)
+		if slices.ContainsFunc(t.Holder.peers, func(p database.Peer) bool { return p.Session == row.Holder }) {
+			// Whatever a failed commit has stored for that holder, it finds in the log.
+			return nil
 		}
-		return nil
-	})
+		row.Holder, row.DueAt = "", schema.DueNow
+	}
+	if row.Holder == "" {
+		t.Holder.take(row)
+	}
+	return nil
 }
 
 // release gives a lease up, to successor if that is set.
@@ -103,25 +109,19 @@ type release struct {
 	successor string
 }
 
-// Release gives a lease up, noting when the endpoint next has work. With a successor, the lease passes
-// straight to that session. Releasing a lease that is no longer held does nothing.
-func (s *Store) Release(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, successor string) error {
-	return s.submitFor(ctx, &v, "", work{release: &release{lease, successor}})
-}
-
-func (t *txn) release() error {
-	idle := map[int64]*endpointRow{}
+func (b *batch) release() error {
+	idle := map[int64]*EndpointRow{}
 	var numbers []int64
-	for _, r := range t.releases {
-		row := t.endpoint(r.Work.endpoint)
-		if t.checkLease(row, r.Work.release.lease) != nil {
+	for _, r := range b.releases {
+		row := b.txn.Endpoint(r.Work.endpoint)
+		if b.txn.Holder.CheckLease(row, r.Work.release.lease) != nil {
 			continue
 		}
 		row.Holder, row.Token, row.DueAt = r.Work.release.successor, row.namespace.Take(1), 0
 		// What this transaction has recorded is not in the tables yet.
-		// Nor is a long tail worth searching under the lock: the next holder looks for itself.
-		if n := row.namespace; row.Holder != "" || row.turn.backlog || row.turn.retrying || n.Head-n.Expanded > longTail {
-			t.markDue(row)
+		// A long tail would take too long to search under the lock. In both cases the next holder looks for work.
+		if n := row.namespace; row.Holder != "" || row.inTxn.backlog || row.inTxn.retrying || n.Head-n.Expanded > LongTail {
+			row.MarkDue()
 		} else {
 			idle[row.Number], numbers = row, append(numbers, row.Number)
 		}
@@ -130,18 +130,18 @@ func (t *txn) release() error {
 		return nil
 	}
 	due := map[int64]int64{}
-	if err := t.tx.Run(t.ctx, t.sql.FirstDue(numbers, due)); err != nil {
+	if err := b.txn.Run(b.txn.SQL.FirstDue(numbers, due)); err != nil {
 		return err
 	}
-	for _, n := range t.spaces {
+	for _, n := range b.txn.spaces {
 		if !slices.ContainsFunc(numbers, func(number int64) bool { return schema.NamespaceOf(number) == n.Number }) {
 			continue
 		}
-		err := t.eachUnexpanded(t.ctx, t.tx, n.found.Span().Above(n.Expanded), "",
+		err := b.txn.Log().EachUnexpanded(n.found.Span().Above(n.Expanded), "",
 			func(target schema.Target) bool { return idle[target.Endpoint] != nil && target.Error == "" },
-			func(refs []deliveryRef) (bool, error) {
+			func(refs []reader.DeliveryRef) (bool, error) {
 				for _, ref := range refs {
-					due[ref.target.Endpoint] = schema.DueNow
+					due[ref.Target.Endpoint] = schema.DueNow
 				}
 				return true, nil
 			})
@@ -153,50 +153,4 @@ func (t *txn) release() error {
 		idle[number].DueAt = max(at, schema.DueNow)
 	}
 	return nil
-}
-
-// Drain stops the store from taking new leases.
-func (s *Store) Drain() { s.draining.Store(true) }
-
-// Cluster is this dispatcher's place among its peers. It needs Start with a Grant hook.
-func (s *Store) Cluster() Cluster { return s.cluster }
-
-// Peers lists the live dispatchers, this one included.
-func (s *Store) Peers(ctx context.Context) ([]Peer, error) {
-	peers, err := s.cluster.Peers(ctx, s.own)
-	return peers, unavailable(err)
-}
-
-// Due lists endpoints to Acquire: those with work by the given time that no holder knows of, and
-// those that a failed commit has left in doubt.
-func (s *Store) Due(ctx context.Context, by time.Time) ([]webhook.EndpointLifecycle, error) {
-	var rows []schema.Endpoint
-	views, err := s.views(ctx, s.sql.EndpointsDue(by, s.cluster.Session().ID(), &rows), &rows)
-	return append(views, s.inDoubt.list()...), err
-}
-
-// Orphans lists the endpoints whose holder's session has lapsed.
-func (s *Store) Orphans(ctx context.Context) ([]webhook.EndpointLifecycle, error) {
-	peers, err := s.Peers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	live := make([]string, len(peers))
-	for i, p := range peers {
-		live[i] = p.Session
-	}
-	var rows []schema.Endpoint
-	return s.views(ctx, s.sql.EndpointsHeldByOthers(live, &rows), &rows)
-}
-
-// views runs a statement that reads into rows.
-func (s *Store) views(ctx context.Context, read database.Statement, rows *[]schema.Endpoint) ([]webhook.EndpointLifecycle, error) {
-	if err := s.own.Run(ctx, read); err != nil {
-		return nil, unavailable(err)
-	}
-	views := make([]webhook.EndpointLifecycle, len(*rows))
-	for i := range views {
-		views[i] = (*rows)[i].EndpointLifecycle
-	}
-	return views, nil
 }

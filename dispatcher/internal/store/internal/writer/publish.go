@@ -1,8 +1,7 @@
-package store
+package writer
 
 import (
 	"context"
-	"slices"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
@@ -28,36 +27,21 @@ type addedEvent struct {
 	space   *lockedNamespace
 	entry   *schema.Entry
 	payload []byte
-	rows    []*endpointRow
+	rows    []*EndpointRow
 }
 
-// Publish commits events and their deliveries, all or none, and returns a receipt for each. An
-// idempotency key that was used with other content is a Conflict.
-func (s *Store) Publish(ctx context.Context, namespace string, events []webhook.Publication) ([]webhook.Receipt, error) {
-	if s.converter != nil && slices.ContainsFunc(events, func(p webhook.Publication) bool { return p.IdempotencyKey != "" }) {
-		if err := s.converter.ConvertKeys(ctx, namespace, events); err != nil {
-			return nil, unavailable(err)
-		}
-	}
+// Publish commits events and their deliveries in the owner's turn, and returns a receipt for each.
+// deliveries is how many targets the events have in all.
+func (w *Writer) Publish(ctx context.Context, owner fair.Owner, events []webhook.Publication, deliveries int) ([]webhook.Receipt, error) {
 	p := &publishing{events: events, prepared: make([]schema.Entry, len(events))}
-	r := &request{Kind: commit.Publish, Owner: ownerOf(namespace, events), Work: work{publish: p}}
-	deliveries := 0
+	r := &request{Kind: commit.Publish, Owner: owner, Work: work{publish: p}, Cost: deliveries / 16, Bytes: deliveries * targetOverhead}
 	for i := range events {
-		deliveries += len(events[i].Targets)
-	}
-	expandLater, err := s.reserveFanOut(ctx, r.Owner, len(events), deliveries)
-	if err != nil {
-		return nil, err
-	}
-	defer expandLater()
-	for i := range events {
-		p.prepared[i] = prepare(namespace, &events[i])
+		p.prepared[i] = prepare(owner.Namespace, &events[i])
 		tagBytes := webhook.TagBytes(p.prepared[i].Tags)
 		r.Cost += 1 + (len(p.prepared[i].Payload)+tagBytes)/2048
 		r.Bytes += len(events[i].Payload) + tagBytes + rowOverhead
 	}
-	r.Cost, r.Bytes = r.Cost+deliveries/16, r.Bytes+deliveries*targetOverhead
-	if err := s.submit(ctx, r); err != nil {
+	if err := w.submit(ctx, r); err != nil {
 		return nil, err
 	}
 	var yielder fair.Yielder
@@ -65,20 +49,12 @@ func (s *Store) Publish(ctx context.Context, namespace string, events []webhook.
 	for i, e := range p.entries {
 		ids := make([]string, 0, len(events[i].Targets))
 		for target := range e.Targets() {
-			ids = append(ids, s.codec.DeliveryID(e, target))
+			ids = append(ids, w.db.Codec.DeliveryID(e, target))
 		}
 		yielder.Did(len(ids))
-		receipts[i] = webhook.Receipt{EventID: s.codec.EventID(e), CreatedAt: e.CreatedAt, DeliveryIDs: ids, Tags: e.Tags, Repeated: p.repeated[i]}
+		receipts[i] = webhook.Receipt{EventID: w.db.Codec.EventID(e), CreatedAt: e.CreatedAt, DeliveryIDs: ids, Tags: e.Tags, Repeated: p.repeated[i]}
 	}
 	return receipts, nil
-}
-
-// ownerOf charges a request to its tenant, or to the namespace itself if it is for several.
-func ownerOf(namespace string, events []webhook.Publication) fair.Owner {
-	if len(events) == 0 || slices.ContainsFunc(events, func(p webhook.Publication) bool { return p.Tenant != events[0].Tenant }) {
-		return fair.Owner{Namespace: namespace, Member: "batches"}
-	}
-	return fair.Owner{Namespace: namespace, Tenant: events[0].Tenant}
 }
 
 func prepare(namespace string, p *webhook.Publication) schema.Entry {
@@ -93,80 +69,139 @@ func prepare(namespace string, p *webhook.Publication) schema.Entry {
 	return e
 }
 
-func (t *txn) publish() {
-	t.keys.index()
-	for _, r := range t.publishes {
-		n, p := t.space(r.Owner.Namespace), r.Work.publish
-		if r.Err = t.keys.check(n.Number, p.prepared); r.Err != nil {
+func (b *batch) publish() {
+	b.keys.index()
+	for _, r := range b.publishes {
+		n, p := b.txn.space(r.Owner.Namespace), r.Work.publish
+		if r.Err = b.keys.check(n.Number, p.prepared); r.Err != nil {
 			continue
 		}
 		p.entries, p.repeated = make([]*schema.Entry, len(p.events)), make([]bool, len(p.events))
 		for i := range p.events {
 			key := keyOf(n.Number, &p.prepared[i])
-			if p.entries[i] = t.keys.first[key]; p.entries[i] != nil {
+			p.entries[i] = b.keys.first[key]
+			if p.entries[i] != nil {
 				p.repeated[i] = true
 				continue
 			}
-			if p.entries[i] = t.addEvent(n, p.prepared[i], &p.events[i]); key.key != "" {
-				t.keys.first[key] = p.entries[i]
+			p.entries[i] = b.txn.addEvent(n, p.prepared[i], &p.events[i])
+			if key.key != "" {
+				b.keys.first[key] = p.entries[i]
 			}
 		}
 	}
 }
 
 // addEvent takes its entry by value, so that a transaction which is repeated starts from a clean one.
-func (t *txn) addEvent(n *lockedNamespace, e schema.Entry, p *webhook.Publication) *schema.Entry {
-	rows := make([]*endpointRow, len(p.Targets))
+func (t *Txn) addEvent(n *lockedNamespace, e schema.Entry, p *webhook.Publication) *schema.Entry {
+	rows := make([]*EndpointRow, len(p.Targets))
 	for i, target := range p.Targets {
-		row := t.endpoint(target.Endpoint)
+		row := t.Endpoint(target.Endpoint)
 		rows[i], row.Tenant = row, p.Tenant
-		t.observe(row, target.Endpoint)
-		// A filter that failed has not passed the event, so it is to judge any copy.
+		t.Observe(row, target.Endpoint)
+		// A filter that failed with an error has not passed the event, so it must run again for any copy.
 		stored := schema.Target{Offset: int64(i + 1), Endpoint: row.Number, FilterPending: target.FilterPending || target.Error != ""}
-		if stored.Error = row.refusalFor(target.Endpoint); stored.Error == "" && target.Error != "" {
+		stored.Error = row.refusalFor(target.Endpoint)
+		if stored.Error == "" && target.Error != "" {
 			stored.Error = webhook.Excerpt(target.Error)
 		}
-		if e.AddTarget(stored); stored.Error == "" {
-			t.findHolder(row)
+		e.AddTarget(stored)
+		if stored.Error == "" {
+			t.Holder.findHolder(row)
 		}
 	}
-	e.CreatedAt = n.Stamp(t.now)
+	e.CreatedAt = n.Stamp(t.Now)
 	e.Position = n.Take(1 + e.Width)
-	t.changes.Entries = append(t.changes.Entries, &e)
+	t.Changes.Entries = append(t.Changes.Entries, &e)
 	t.countEvent(n, &e, p.Internal, rows)
 	t.added = append(t.added, addedEvent{space: n, entry: &e, payload: p.Payload, rows: rows})
 	return &e
 }
 
-// refusalFor passes no verdict when the store knows another object of that name than the view's:
-// the delivery then waits for a live read to decide.
-func (e *endpointRow) refusalFor(v *webhook.EndpointLifecycle) string {
-	if e.UID != v.UID {
-		return ""
-	}
-	return e.Refusal()
-}
-
-// raise publishes the operational events that the transaction has given rise to. Observing their
-// own targets may add notices, but only as often as an endpoint's state can advance.
-func (t *txn) raise() error {
-	for len(t.notices) > 0 && t.hooks.Announce != nil {
+// publishOperationalEvents turns the transaction's notices into events. Routing those may add further notices,
+// but the loop ends, because an endpoint's state can advance only so often.
+func (b *batch) publishOperationalEvents() error {
+	for len(b.txn.notices) > 0 && b.operationalEvents != nil {
 		var events []webhook.Publication
 		var spaces []*lockedNamespace
 		unknown := map[string]bool{}
-		for _, notice := range t.notices {
-			for _, p := range t.hooks.Announce(notice) {
-				n := t.space(notice.Endpoint.Namespace)
+		for _, notice := range b.txn.notices {
+			for _, p := range b.operationalEvents(notice) {
+				n := b.txn.space(notice.Endpoint.Namespace)
 				events, spaces = append(events, p), append(spaces, n)
 				n.noteUnknown(p.Targets, unknown)
 			}
 		}
-		t.notices = nil
-		if err := t.fetchEndpoints(t.tx, unknown); err != nil {
+		b.txn.notices = nil
+		if err := b.txn.fetchEndpoints(b.txn.Tx, unknown); err != nil {
 			return err
 		}
 		for i, n := range spaces {
-			t.addEvent(n, prepare(n.Name, &events[i]), &events[i])
+			b.txn.addEvent(n, prepare(n.Name, &events[i]), &events[i])
+		}
+	}
+	return nil
+}
+
+// maxRepeatedDeliveries bounds the ids in the receipts of one request's repeated events, as the
+// limit on a request does for new ones.
+const maxRepeatedDeliveries = 100_000
+
+// idempotencyKey is a key in its scope.
+type idempotencyKey struct {
+	namespace   int64
+	tenant, key string
+}
+
+func keyOf(namespace int64, e *schema.Entry) idempotencyKey {
+	return idempotencyKey{namespace, e.Tenant, e.Key}
+}
+
+// usedKeys has the events that a transaction's idempotency keys stand for.
+type usedKeys struct {
+	stored []schema.Entry
+	first  map[idempotencyKey]*schema.Entry
+}
+
+func (b *batch) keyHashes() []int64 {
+	hashes := []int64{}
+	for _, r := range b.publishes {
+		for i := range r.Work.publish.prepared {
+			if hash := r.Work.publish.prepared[i].KeyHash; hash != 0 {
+				hashes = append(hashes, hash)
+			}
+		}
+	}
+	return hashes
+}
+
+func (u *usedKeys) index() {
+	u.first = map[idempotencyKey]*schema.Entry{}
+	for i := range u.stored {
+		e := &u.stored[i]
+		u.first[keyOf(schema.NamespaceOf(e.Position), e)] = e
+	}
+}
+
+// check refuses events whose key stands for other content, in the store or among themselves.
+func (u *usedKeys) check(namespace int64, events []schema.Entry) error {
+	own, repeated := map[idempotencyKey]*schema.Entry{}, int64(0)
+	for i := range events {
+		e := &events[i]
+		if e.Key == "" {
+			continue
+		}
+		key := keyOf(namespace, e)
+		first := u.first[key]
+		if first == nil {
+			first = own[key]
+		}
+		if first == nil {
+			own[key] = e
+		} else if first.Digest != e.Digest {
+			return webhook.Errorf(webhook.Conflict, "idempotency key %q was already used with another field or payload, or other tags", e.Key)
+		} else if repeated += first.Width; repeated > maxRepeatedDeliveries && len(events) > 1 {
+			return webhook.Errorf(webhook.Invalid, "one request may repeat %d deliveries at most; publish fewer events at a time", maxRepeatedDeliveries)
 		}
 	}
 	return nil
