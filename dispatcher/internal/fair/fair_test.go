@@ -52,7 +52,7 @@ var _ = Describe("Shares", func() {
 					s.Take(o, amount)
 					undo = append(undo, func() { s.Give(o, amount) })
 				}
-				g.Expect(s.Used()).To(BeNumerically("<=", s.Capacity()))
+				g.Expect(s.Used()).To(BeNumerically("<=", s.capacity))
 			}
 			for _, give := range rapid.Permutation(undo).Draw(t, "order") {
 				give()

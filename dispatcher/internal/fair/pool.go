@@ -70,7 +70,7 @@ func (p *Pool) Acquire(ctx context.Context, o Owner, amount int, timeout time.Du
 	return granted
 }
 
-// withdraw reports false if the waiter has been served meanwhile.
+// withdraw ends a wait, and reports false if the waiter has been served meanwhile.
 func (p *Pool) withdraw(w *waiter) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,7 +114,8 @@ func (p *Pool) serve(last Owner) {
 		i := p.next(last, func(*waiter) bool { return true })
 		if first := p.waiting[i]; !p.shares.Admits(first.owner, first.amount) {
 			p.first = first
-			if i = p.next(last, func(w *waiter) bool { return p.admits(w.owner, w.amount) }); i < 0 {
+			i = p.next(last, func(w *waiter) bool { return p.admits(w.owner, w.amount) })
+			if i < 0 {
 				return
 			}
 		}
@@ -136,7 +137,9 @@ func (p *Pool) next(last Owner, eligible func(*waiter) bool) int {
 		var rank [2 * levels]int
 		held, path, lastPath, same := p.shares.Held(w.owner), w.owner.path(), last.path(), true
 		for level := range levels {
-			if rank[2*level], same = held[level], same && path[level] == lastPath[level]; same {
+			rank[2*level] = held[level]
+			same = same && path[level] == lastPath[level]
+			if same {
 				rank[2*level+1] = 1
 			}
 		}

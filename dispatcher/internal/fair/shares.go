@@ -5,10 +5,12 @@ const headroom = 8
 
 // Shares counts who holds how much of a capacity. It is not safe for concurrent use.
 //
-// An owner may take more while it leaves free an eighth of what it holds itself, plus an eighth of
-// what its tenant holds, plus an eighth of what its namespace holds. So an idle share is lent out
-// (one namespace alone reaches 8/9 of the capacity, one tenant 4/5, one endpoint 8/11), and yet
-// whoever holds less finds room that the heavier ones may not take.
+// An owner may take an amount if
+//
+//	free - amount >= (held by its namespace + held by its tenant + held by itself) / 8
+//
+// So of 1,100, an endpoint that is alone gets 800, since 300 >= 3 * 800 / 8. A tenant alone gets 4/5
+// and a namespace 8/9. The rest stays free for owners that hold less.
 type Shares struct {
 	capacity int
 	all      holding
@@ -21,9 +23,6 @@ type holding struct {
 
 // NewShares returns a capacity of which nothing is held.
 func NewShares(capacity int) *Shares { return &Shares{capacity: capacity} }
-
-// Capacity is what there is to share.
-func (s *Shares) Capacity() int { return s.capacity }
 
 // Used is what all owners hold together.
 func (s *Shares) Used() int { return s.all.amount }
@@ -64,7 +63,8 @@ func (s *Shares) add(o Owner, amount int) {
 			part = &holding{}
 			h.parts[name] = part
 		}
-		if part.amount += amount; part.amount == 0 {
+		part.amount += amount
+		if part.amount == 0 {
 			delete(h.parts, name)
 			return
 		}

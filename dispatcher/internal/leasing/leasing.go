@@ -14,13 +14,14 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
 	pollEvery = time.Second
 	// lookahead leases an endpoint before its retry is due, so that the lane's timer starts it on time.
 	lookahead = 3 * pollEvery
-	// orphansEvery is slower than pollEvery because that query reads every endpoint.
+	// orphansEvery is how often to look for endpoints whose holder has died. That query reads every endpoint.
 	orphansEvery = 4 * time.Second
 	// pollGap keeps a run of releases or hand-overs from causing a poll each.
 	pollGap = 20 * time.Millisecond
@@ -53,8 +54,8 @@ type Manager struct {
 	poll chan struct{}
 	// logThrottle keeps a store outage from flooding the log.
 	logThrottle rate.Sometimes
-	// settling is true for one round of balancing after lanes have been passed on.
-	settling bool
+	// justHandedOver is true for one round of balancing after lanes have been passed on.
+	justHandedOver bool
 }
 
 // New returns a manager that does nothing before Run.
@@ -73,7 +74,7 @@ func (m *Manager) Run(ctx context.Context) {
 	m.opts.Store.Cluster().Advertise(departing)
 }
 
-// listen passes on the peers' wake-ups.
+// listen wakes the lanes for which another replica has stored deliveries.
 func (m *Manager) listen(ctx context.Context) {
 	for {
 		select {
@@ -107,7 +108,7 @@ func (m *Manager) claim(ctx context.Context) {
 		} else if orphans {
 			orphansAt = time.Now()
 		}
-		sleep(ctx, pollGap)
+		sleep.For(ctx, pollGap)
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
@@ -117,7 +118,7 @@ func (m *Manager) claim(ctx context.Context) {
 }
 
 func (m *Manager) claimOnce(ctx context.Context, orphans bool) error {
-	views, err := m.opts.Store.Due(ctx, m.opts.Clock.Now().Add(lookahead))
+	endpoints, err := m.opts.Store.Due(ctx, m.opts.Clock.Now().Add(lookahead))
 	if err != nil {
 		return err
 	}
@@ -126,20 +127,20 @@ func (m *Manager) claimOnce(ctx context.Context, orphans bool) error {
 		if err != nil {
 			return err
 		}
-		views = append(views, more...)
+		endpoints = append(endpoints, more...)
 	}
-	// Asked for together, the leases share commits.
+	// The leases are asked for concurrently, so that they share commits.
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(128)
-	for _, view := range views {
-		group.Go(func() error { return m.opts.Store.Acquire(ctx, view) })
+	for _, ep := range endpoints {
+		group.Go(func() error { return m.opts.Store.Acquire(ctx, ep) })
 	}
 	return group.Wait()
 }
 
 // balance passes endpoints to the peers that have fewer busy ones than the average.
 func (m *Manager) balance(ctx context.Context) {
-	for sleep(ctx, balanceEvery); ctx.Err() == nil; sleep(ctx, balanceEvery) {
+	for sleep.For(ctx, balanceEvery) {
 		peers, err := m.opts.Store.Peers(ctx)
 		if err != nil {
 			if ctx.Err() == nil {
@@ -151,16 +152,16 @@ func (m *Manager) balance(ctx context.Context) {
 	}
 }
 
-// rebalance returns how many busy lanes it has kept.
+// rebalance hands over the lanes beyond this replica's share, and returns how many busy ones it has kept.
 func (m *Manager) rebalance(peers []store.Peer) int {
 	self := m.opts.Store.Cluster().Session().ID()
 	peers = slices.DeleteFunc(peers, func(p store.Peer) bool { return p.Session == self || p.Busy == departing })
 	return m.opts.Lanes.HandOver(balanceEvery, func(busy int) (sessions []string) {
 		// The peers' figures do not yet show the last hand-over, so the round after one only reports.
-		if !m.settling {
+		if !m.justHandedOver {
 			sessions = successors(busy, peers)
 		}
-		m.settling = len(sessions) > 0
+		m.justHandedOver = len(sessions) > 0
 		return sessions
 	})
 }
@@ -171,12 +172,12 @@ func successors(own int, peers []store.Peer) []string {
 	for _, p := range peers {
 		total += p.Busy
 	}
-	fair := (total + len(peers)) / (len(peers) + 1)
-	if own <= fair+fair/10 {
+	share := (total + len(peers)) / (len(peers) + 1)
+	if own <= share+share/10 {
 		return nil
 	}
 	var sessions []string
-	for ; own > fair; own-- {
+	for ; own > share; own-- {
 		least := 0
 		for i := range peers {
 			if peers[i].Busy < peers[least].Busy {
@@ -191,14 +192,4 @@ func successors(own int, peers []store.Peer) []string {
 
 func (m *Manager) logThrottled(err error, doing string) {
 	m.logThrottle.Do(func() { m.opts.Logger.Error(err, "The store failed; trying again", "doing", doing) })
-}
-
-// sleep paces work against the machine, so it does not use the injected clock.
-func sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
 }

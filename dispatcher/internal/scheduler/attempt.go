@@ -7,15 +7,16 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
-	// filterRest is how many times its own duration a postponed filter rests, so that a costly one
-	// takes a tenth of a core.
-	filterRest = 9
-	// maxFilterRest keeps a stall of the machine from holding the endpoint nine times as long again. In
-	// exchange, a payload so large that judging it takes over 220 ms gets more than a tenth of a core.
-	maxFilterRest = 2 * time.Second
+	// filterPause is how many times its own duration a lane pauses after a postponed filter, so that a
+	// costly one takes a tenth of a core.
+	filterPause = 9
+	// maxFilterPause keeps a stall of the machine from holding the endpoint nine times as long again. In
+	// exchange, a payload so large that filtering it takes over 220 ms gets more than a tenth of a core.
+	maxFilterPause = 2 * time.Second
 )
 
 // request is a job that has a slot, with the endpoint as it was at the start.
@@ -24,12 +25,13 @@ type request struct {
 
 	lane *lane
 	slot charge
+	// tick is the pacer's at the start.
 	tick int
 	// gathered is nil unless the request is for a batch, whose first delivery Job then is.
 	gathered *gathered
-	// bodyBytes is what it holds for its body, and rest what it owes for its transforms.
+	// bodyBytes is the memory that it holds for its body, and pause how long it must wait to pay for its transforms.
 	bodyBytes int
-	rest      time.Duration
+	pause     time.Duration
 }
 
 // attempt runs outside the mutex. It keeps its slot until the outcome has committed, so a crash
@@ -41,12 +43,12 @@ func (l *lane) attempt(r *request) {
 	}
 	err := try(r)
 	r.resizeBody(0, 0)
-	r.takeRest()
+	r.throttle()
 
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
 	l.s.slots.give(r.slot)
-	l.active--
+	l.inFlight--
 	if r.Job.Recovered {
 		l.recovering--
 	}
@@ -66,7 +68,7 @@ func (l *lane) attempt(r *request) {
 	l.advance()
 }
 
-// try returns an error if the lease is lost.
+// try filters, transforms, sends and records one delivery. It returns an error if the lease is lost.
 func (l *lane) try(r *request) error {
 	s := l.s
 	job := r.Job
@@ -79,7 +81,8 @@ func (l *lane) try(r *request) error {
 		pass = reason == ""
 	}
 	if err != nil || !pass {
-		if l.sent(r, false); err != nil {
+		l.sent(r, false)
+		if err != nil {
 			return err
 		}
 		return s.persist(l.ctx, "recording a delivery that is not sent", func() error {
@@ -98,7 +101,8 @@ func (l *lane) send(r *request, job webhook.Job) error {
 	r.Attempt = l.s.opts.Send(l.ctx, r.Endpoint, job)
 	// A request that was cancelled, or that timed out while this process was frozen, says nothing of the receiver.
 	alive := l.lease.Session.Alive()
-	if l.sent(r, alive && l.ctx.Err() == nil); !alive {
+	l.sent(r, alive && l.ctx.Err() == nil)
+	if !alive {
 		return errLapsed
 	}
 	return l.ctx.Err()
@@ -106,22 +110,23 @@ func (l *lane) send(r *request, job webhook.Job) error {
 
 var errLapsed = errors.New("the session has lapsed")
 
-// sent lets another request start while this one's outcome commits.
-func (l *lane) sent(r *request, learn bool) {
+// sent tells the pacer that a request is over, so that another can start while this one's outcome commits.
+// conclusive is true if the attempt shows how the receiver is doing.
+func (l *lane) sent(r *request, conclusive bool) {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
 	l.s.pacer.end(r.tick)
 	switch {
-	case !learn:
+	case !conclusive:
 	case r.Attempt.TimedOut:
-		l.health, l.earned = timingOut, 0
+		l.health, l.provenConcurrency = timingOut, 0
 	default:
-		l.health, l.earned = answering, min(l.earned+1, r.Endpoint.Policy.MaxConcurrency)
+		l.health, l.provenConcurrency = answering, min(l.provenConcurrency+1, r.Endpoint.Policy.MaxConcurrency)
 	}
 	l.s.slots.serve(nil)
 }
 
-// filter returns an error if the lane closed before there was a verdict.
+// filter runs a filter that publishing has postponed. It returns an error if the lane closes first.
 func (l *lane) filter(r *request, job *webhook.Job) (pass bool, reason string, err error) {
 	if !job.FilterPending || r.Endpoint.Filter == nil {
 		return true, "", nil
@@ -135,11 +140,11 @@ func (l *lane) filter(r *request, job *webhook.Job) (pass bool, reason string, e
 	began := time.Now()
 	pass, err = r.Endpoint.Filter.Match(job.Field, job.Tenant, job.Payload)
 	release()
-	sleep(l.ctx, restAfterFilter(time.Since(began)))
+	sleep.For(l.ctx, pauseAfterFilter(time.Since(began)))
 	if err != nil {
 		return false, webhook.FilterFailure(err), nil
 	}
 	return pass, "", nil
 }
 
-func restAfterFilter(took time.Duration) time.Duration { return min(filterRest*took, maxFilterRest) }
+func pauseAfterFilter(took time.Duration) time.Duration { return min(filterPause*took, maxFilterPause) }

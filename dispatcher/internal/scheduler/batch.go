@@ -76,7 +76,7 @@ func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 	if r.Endpoint.Transform != nil {
 		room = max(room, r.batchLimits().MaxBytes)
 	}
-	// No lane pays for the payloads of a stored batch.
+	// A stored batch's payloads are read here and not by a load, so the request pays for their memory.
 	read := 0
 	if g.stored != nil {
 		read = g.stored.Bytes
@@ -89,21 +89,22 @@ func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 			g.jobs, err = l.s.opts.Store.Jobs(l.ctx, g.positions)
 			return err
 		})
+		if err != nil {
+			return a, err
+		}
 	}
 	slices.SortFunc(g.jobs, func(a, b webhook.Job) int { return cmp.Compare(a.Position, b.Position) })
 	var passed []webhook.Job
 	var filtered []store.Rejection
-	for i := 0; i < len(g.jobs) && err == nil; i++ {
-		var pass bool
-		var reason string
-		if pass, reason, err = l.filter(r, &g.jobs[i]); pass {
+	for i := range g.jobs {
+		switch pass, reason, err := l.filter(r, &g.jobs[i]); {
+		case err != nil:
+			return a, err
+		case pass:
 			passed = append(passed, g.jobs[i])
-		} else {
+		default:
 			filtered = append(filtered, store.Rejection{Position: g.jobs[i].Position, Reason: reason})
 		}
-	}
-	if err != nil {
-		return a, err
 	}
 	a, err = buildBody(r, func() (assembly, int) {
 		a := r.assemble(passed)
@@ -139,16 +140,16 @@ func (r *request) assemble(jobs []webhook.Job) assembly {
 			return a
 		}
 		// A thousand costly transforms in a row must not keep a core busy until the attempt is over.
-		// A new batch ends there, so that it does not rest while it holds room for its body.
-		if r.rest > maxDeferredRest && r.gathered.stored == nil {
+		// A new batch ends there, so that it does not pause while it holds room for its body.
+		if r.pause > maxDeferredPause && r.gathered.stored == nil {
 			a.unsent = jobs[i+1:]
 			return a
-		} else if r.rest > maxDeferredRest {
-			r.takeRest()
-			r.rest = 0
+		} else if r.pause > maxDeferredPause {
+			r.throttle()
+			r.pause = 0
 		}
 	}
 	return a
 }
 
-const maxDeferredRest = 200 * time.Millisecond
+const maxDeferredPause = 200 * time.Millisecond

@@ -7,6 +7,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -15,10 +16,10 @@ const (
 	bodyBytes     = 16 << 20
 	freeBodyBytes = 8 << 10
 
-	// A transform that costs more than freeTransformCost rests for each further unit, about nine times as
+	// A transform that costs more than freeTransformCost pauses for each further unit, about nine times as
 	// long as that has taken. The cost is used and not the time, which a busy machine would stretch.
 	freeTransformCost = 1000
-	restPerCostUnit   = 5 * time.Microsecond
+	pausePerCostUnit  = 5 * time.Microsecond
 
 	noTimeout = time.Duration(math.MaxInt64)
 )
@@ -37,8 +38,8 @@ func newBodies(observe fair.Observer) bodies {
 	}
 }
 
-// resizeBody reports false if there was no room within the timeout. The request then holds none, so that two never
-// wait for each other.
+// resizeBody changes how much memory the request holds for its body, and reports false if there was no room within
+// the timeout. The request then holds none, so that two never wait for each other.
 func (r *request) resizeBody(size int, timeout time.Duration) bool {
 	if size <= freeBodyBytes {
 		size = 0
@@ -92,7 +93,7 @@ func (r *request) transform(job *webhook.Job) (_ webhook.Job, failure string) {
 	shaped, cost, err := job.Transformed(t, l.s.opts.MaxPayloadBytes)
 	l.s.bodies.transforms.Release(owner, 1)
 	release()
-	r.rest += time.Duration(max(cost-freeTransformCost, 0)) * restPerCostUnit
+	r.pause += time.Duration(max(cost-freeTransformCost, 0)) * pausePerCostUnit
 	if l.s.opts.Transformed != nil {
 		l.s.opts.Transformed(err)
 	}
@@ -102,11 +103,11 @@ func (r *request) transform(job *webhook.Job) (_ webhook.Job, failure string) {
 	return shaped, ""
 }
 
-// takeRest follows the attempt, so that a costly transform holds a slot meanwhile but no body.
-func (r *request) takeRest() {
-	if r.rest > 0 {
+// throttle waits out the request's pause. It follows the attempt, so the request holds a slot meanwhile but no body.
+func (r *request) throttle() {
+	if r.pause > 0 {
 		r.lane.evaluating.Lock()
 		defer r.lane.evaluating.Unlock()
-		sleep(r.lane.ctx, r.rest)
+		sleep.For(r.lane.ctx, r.pause)
 	}
 }

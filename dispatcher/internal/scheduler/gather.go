@@ -48,18 +48,18 @@ func (w *window) mayGo(queue *fifo[webhook.Job], now time.Time) bool {
 		return len(*queue) > 0
 	case (*queue)[0].Batch != nil:
 		// A load under way may have chosen other members.
-		return !w.loading
+		return w.load != loadRunning
 	}
-	more, loading := w.moreLive, w.loading && w.loadsReady
+	which := readyQueue
 	if queue == &w.recovered {
-		more, loading = w.moreRecovered, w.loading && w.loadsRecovered
+		which = recoveredQueue
 	}
 	_, _, full := w.fitting(*queue)
 	memory := &w.lane.s.memory
 	switch wait := (*queue)[0].CreatedAt.Add(w.batch.MaxWait).Sub(now); {
-	case full || w.full || more && w.ordered:
+	case full || w.outOfMemory || w.unread.has(which) && w.ordered:
 		return true
-	case more || loading:
+	case w.unread.has(which) || w.refilling.has(which):
 		return false
 	// A wait far beyond the limit comes from a clock that has been set back.
 	case wait <= 0 || wait > w.batch.MaxWait+time.Second || 4*memory.used() > 3*memory.limit:
@@ -108,7 +108,7 @@ func (w *window) gatherStored(g *gathered) {
 	}
 }
 
-// giveBack lets go of what a request has gathered.
+// giveBack frees the jobs of a request that has ended, and queues those again that did not fit its body.
 func (w *window) giveBack(g *gathered) {
 	requeue := g.stored == nil && !g.split && g.generation == w.generation
 	for _, position := range g.positions {

@@ -14,9 +14,23 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// linger is how long an idle lane keeps its lease. It is longer than any rate limit's gap, so the
-// next holder cannot start too soon.
+// linger is how long an idle lane keeps its lease. It is longer than any rate limit's gap between two
+// requests, so the next holder cannot break that limit by starting at once.
 const linger = 30 * time.Second
+
+// phase is how far a lane is through its life. It only moves forward.
+type phase uint8
+
+const (
+	// sending is the only phase in which requests start.
+	sending phase = iota
+	// draining waits for the requests in flight, before the lease is released.
+	draining
+	// releasing waits for the store to take the lease back.
+	releasing
+	// closed has lost or released its lease, and the scheduler no longer lists it.
+	closed
+)
 
 // liveQuiet is how long after a live request a recovery keeps to half of an endpoint's concurrency.
 const liveQuiet = time.Second
@@ -28,6 +42,10 @@ type lane struct {
 	lease  store.Lease
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	phase phase
+	// successor is the session to which the lease goes when it is released, or empty for none.
+	successor string
 
 	state webhook.EndpointState
 	epoch int64
@@ -41,8 +59,11 @@ type lane struct {
 	slotClaim, memoryClaim claim
 
 	health receiverHealth
-	// active counts the requests in flight. earned is how many the lane may have, besides its first, when slots are scarce.
-	active, earned int
+	// inFlight counts the requests that hold a slot.
+	inFlight int
+	// provenConcurrency is how many requests the lane may have, besides its first, while slots are scarce.
+	// Each answer adds one, and a timeout resets it.
+	provenConcurrency int
 	// busySince is the uptime at which the lane last got work while it had none, and answeredAt that at which
 	// its latest attempt was recorded.
 	busySince, answeredAt time.Duration
@@ -52,23 +73,19 @@ type lane struct {
 	recovering int
 	// limiter is nil without a rate limit.
 	limiter *rate.Limiter
-	// inherited is true if another holder may have started an attempt just before the lane opened.
-	inherited bool
-	// evaluating lets one postponed filter run, or one costly transform rest, at a time. It is used outside the scheduler's mutex.
+	// openedWithBacklog means that another holder may have started an attempt just before the lane opened.
+	openedWithBacklog bool
+	// evaluating is held while a postponed filter runs and during the pause after a filter or a transform, so that
+	// concurrent requests cannot multiply the endpoint's share of the CPU. It is used outside the scheduler's mutex.
 	evaluating sync.Mutex
 
 	timer    clock.Timer
 	timerAt  time.Time
 	lastUsed time.Time
-
-	// A lane that is leaving starts nothing, and releases its lease, to successor if there is one, when
-	// its requests are done.
-	leaving, releasing, closed bool
-	successor                  string
 }
 
 func (s *Scheduler) open(g store.Grant) *lane {
-	l := &lane{s: s, lease: g.Lease, state: g.State, epoch: g.Epoch, batchCap: g.BatchCap, inherited: g.Backlog, lastUsed: s.opts.Clock.Now()}
+	l := &lane{s: s, lease: g.Lease, state: g.State, epoch: g.Epoch, batchCap: g.BatchCap, openedWithBacklog: g.Backlog, lastUsed: s.opts.Clock.Now()}
 	ctx, cancel := context.WithCancel(g.Lease.Session.Context())
 	detach := context.AfterFunc(s.ctx, cancel)
 	l.ctx, l.cancel = ctx, func() { detach(); cancel() }
@@ -84,6 +101,7 @@ func (s *Scheduler) open(g store.Grant) *lane {
 	return l
 }
 
+// update takes in the state and the new deliveries that a commit has granted.
 func (l *lane) update(g store.Grant) {
 	if l.window.empty() {
 		l.busySince = uptime()
@@ -122,7 +140,8 @@ func (l *lane) refresh() {
 		l.window.reset()
 	}
 	batchedBefore := l.window.batch.MaxEvents > 0
-	if l.window.batch = l.batchCap.Limits(l.endpoint); batchedBefore != (policy.Batch.MaxEvents > 0) {
+	l.window.batch = l.batchCap.Limits(l.endpoint)
+	if batchedBefore != (policy.Batch.MaxEvents > 0) {
 		l.window.reset()
 	}
 	now, limit := l.s.opts.Clock.Now(), rate.Limit(policy.RatePerSecond)
@@ -132,31 +151,33 @@ func (l *lane) refresh() {
 	case l.limiter != nil:
 		l.limiter.SetLimitAt(now, limit)
 	default:
-		if l.limiter = rate.NewLimiter(limit, 1); l.inherited {
+		l.limiter = rate.NewLimiter(limit, 1)
+		if l.openedWithBacklog {
 			l.limiter.AllowN(now, 1)
 		}
 	}
 }
 
-// mayStart is false until the store has caught up with a new activation, since only the store knows
-// what the last one cut off.
+// mayStart reports whether the lane may send at all. After a reactivation it waits for the store to catch up,
+// since only the store knows which deliveries the disabling has cut off.
 func (l *lane) mayStart() bool {
 	ep := l.endpoint
-	return ep != nil && !l.leaving && !l.closed && ep.Blocked == "" && ep.Refusal() == "" && l.state.Refusal() == "" &&
+	return ep != nil && l.phase == sending && ep.Blocked == "" && ep.Refusal() == "" && l.state.Refusal() == "" &&
 		ep.UID == l.state.UID && !ep.Activation.After(l.state.Activation)
 }
 
 // advance does whatever the lane can do now. Every change of its state ends with it.
 func (l *lane) advance() {
 	switch {
-	case l.closed:
+	case l.phase == closed:
 	case !l.lease.Session.Alive():
 		l.s.logThrottle.Do(func() {
 			l.s.opts.Logger.Info("The store could not be reached in time to renew the leases; their requests are cancelled and will be repeated")
 		})
 		l.close()
-	case l.leaving:
-		if l.active == 0 && !l.releasing {
+	case l.phase == releasing:
+	case l.phase == draining:
+		if l.inFlight == 0 {
 			l.release()
 		}
 	case l.mayStart():
@@ -175,7 +196,7 @@ func (l *lane) advance() {
 
 func (l *lane) startRequests(now time.Time) {
 	for queue := l.startable(now); queue != nil; queue = l.startable(now) {
-		slot, ok := l.s.slots.acquire(&l.slotClaim, 1, l.active > 0)
+		slot, ok := l.s.slots.acquire(&l.slotClaim, 1, l.inFlight > 0)
 		if !ok {
 			return
 		}
@@ -205,9 +226,9 @@ func (l *lane) startable(now time.Time) *fifo[webhook.Job] {
 	if l.window.ordered {
 		concurrency = 1
 	}
-	// While an eighth of the slots is in use, a lane must earn each further one by getting an answer.
+	// Slots are scarce once an eighth is in use. A receiver that hangs then ties up only as many as it has answered before.
 	scarce := l.s.slots.used()*8 >= l.s.opts.MaxRequests
-	if l.active >= concurrency || scarce && l.active > l.earned {
+	if l.inFlight >= concurrency || scarce && l.inFlight > l.provenConcurrency {
 		return nil
 	}
 	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now), now)
@@ -247,17 +268,17 @@ func (l *lane) start(queue *fifo[webhook.Job], slot charge, now time.Time) {
 	} else {
 		l.liveAt = now
 	}
-	l.active++
+	l.inFlight++
 	l.lastUsed = now
 	l.s.workers.start(r)
 }
 
-// doubtful counts the requests in flight to a receiver that is not known to answer.
-func (l *lane) doubtful() int {
+// unprovenInFlight counts the requests in flight to a receiver that is not known to answer.
+func (l *lane) unprovenInFlight() int {
 	if l.health == answering {
 		return 0
 	}
-	return l.active
+	return l.inFlight
 }
 
 // wakeAt makes the lane advance no later than at.
@@ -281,25 +302,27 @@ func (l *lane) wakeAt(at, now time.Time) {
 	})
 }
 
-// tidy lets go of a lane with nothing to do soon. It is also the safety net behind every wake-up.
-func (l *lane) tidy() {
+// maintain runs periodically. It frees an idle lane's memory, and its lease if nothing is due soon. It also
+// advances the lane, so a missed wake-up costs one period at most.
+func (l *lane) maintain() {
 	now := l.s.opts.Clock.Now()
-	if len(l.window.held) == 0 && !l.window.loading {
+	if len(l.window.held) == 0 && l.window.load != loadRunning {
 		// A map and a queue keep the room of their busiest moment.
 		l.window.held, l.window.ready, l.window.recovered = nil, nil, nil
 	}
-	if c := &l.memoryClaim; c.amount > 0 && l.s.memory.judge(l, c.amount) == admitted {
+	if c := &l.memoryClaim; c.amount > 0 && l.s.memory.admissionVerdict(l, c.amount) == admitted {
 		l.s.memory.hand(c, nil)
 	}
-	idle := l.active == 0 && now.Sub(l.lastUsed) >= linger
-	if idle && !l.leaving && (l.state.Refusal() != "" || l.window.quietUntil(now.Add(linger))) {
-		l.leave("")
+	idle := l.inFlight == 0 && now.Sub(l.lastUsed) >= linger
+	if idle && l.phase == sending && (l.state.Refusal() != "" || l.window.quietUntil(now.Add(linger))) {
+		l.drain("")
 	}
 	l.advance()
 }
 
-func (l *lane) leave(successor string) {
-	l.leaving, l.successor = true, successor
+// drain stops the lane from starting requests, and has it release its lease when those in flight are done.
+func (l *lane) drain(successor string) {
+	l.phase, l.successor = max(l.phase, draining), successor
 	l.window.reset()
 	l.advance()
 }
@@ -307,11 +330,11 @@ func (l *lane) leave(successor string) {
 // release hands the lease back. The store looks for work again as it does so, so the lane ignores
 // what is granted meanwhile.
 func (l *lane) release() {
-	l.releasing = true
-	view, successor := l.state.EndpointLifecycle, l.successor
+	l.phase = releasing
+	lifecycle, successor := l.state.EndpointLifecycle, l.successor
 	l.s.busy.Go(func() {
 		// Only the end of the session, which frees the lease as well, can make this fail.
-		err := l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, view, successor) })
+		err := l.s.persist(l.ctx, "releasing a lease", func() error { return l.s.opts.Store.Release(l.ctx, l.lease, lifecycle, successor) })
 		l.s.mu.Lock()
 		defer l.s.mu.Unlock()
 		switch {
@@ -329,12 +352,12 @@ func (l *lane) release() {
 // close ends a lane that has not released its lease.
 func (l *lane) close() { l.end(leasing.Lost) }
 
-// end cancels the lane's requests.
+// end cancels the lane's requests and removes it from the scheduler.
 func (l *lane) end(how leasing.Change) {
-	if l.closed {
+	if l.phase == closed {
 		return
 	}
-	l.closed = true
+	l.phase = closed
 	l.cancel()
 	l.window.reset()
 	if l.timer != nil {

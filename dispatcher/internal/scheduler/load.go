@@ -5,6 +5,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
@@ -20,8 +21,8 @@ type loads struct {
 }
 
 func (q *loads) request(l *lane) {
-	if !l.window.loadQueued {
-		l.window.loadQueued = true
+	if l.window.load == loadIdle {
+		l.window.load = loadQueued
 		q.waiting.Push(*l.owner, 1, l)
 		q.serve()
 	}
@@ -34,7 +35,7 @@ func (q *loads) serve() {
 		if !ok {
 			return
 		}
-		l.window.loadQueued = false
+		l.window.load = loadIdle
 		if now := l.s.opts.Clock.Now(); l.mayStart() && l.window.wantsLoad(now) {
 			q.running++
 			p, id, cutoff := l.window.plan(now), l.state.ID, l.state.Cutoff
@@ -48,13 +49,13 @@ func (l *lane) load(p *plan, id string, cutoff int64) {
 	positions, jobs, err := l.fetch(p, id, cutoff)
 	if err != nil && l.ctx.Err() == nil {
 		l.s.logThrottled(err, "reading waiting deliveries")
-		sleep(l.ctx, loadRetry)
+		sleep.For(l.ctx, loadRetry)
 	}
 
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
 	w := &l.window
-	w.loading, w.ended = false, nil
+	w.load, w.refilling, w.ended = loadIdle, 0, nil
 	if err == nil && p.generation == w.generation {
 		w.fill(p, jobs)
 	} else {

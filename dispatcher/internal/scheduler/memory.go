@@ -47,23 +47,24 @@ func newMemory(observe fair.Observer) memory {
 // that holds nothing waits, since any other is woken when one of its own jobs ends.
 func (m *memory) hold(l *lane, eventID string, payloadSize int) *hold {
 	amount, w := payloadSize+jobOverhead, &l.window
-	judged := amount
-	// A lane that may hang is judged by the whole payload, which it may be the last to hold.
+	counted := amount
+	// A payload that another lane pays for counts as free, but not for a lane that may hang and be left paying for it.
 	if l.health == answering && payloadSize >= minSharedPayload && m.payloads[eventID] != nil {
-		judged = jobOverhead
+		counted = jobOverhead
 	}
 	var c charge
 	switch first := len(w.held) == 0; {
 	case w.granted.amount >= amount:
 		c, w.granted = w.granted, charge{}
-	case first && payloadSize <= smallJob, m.judge(l, judged) == admitted:
+	case first && payloadSize <= smallJob, m.admissionVerdict(l, counted) == admitted:
 		m.endWait(&l.memoryClaim)
 		c = m.take(l, amount, nil)
 	case first:
-		var ok bool
-		if c, ok = m.acquire(&l.memoryClaim, amount, false); !ok {
+		acquired, ok := m.acquire(&l.memoryClaim, amount, false)
+		if !ok {
 			return nil
 		}
+		c = acquired
 	default:
 		return nil
 	}
@@ -115,6 +116,6 @@ func (m *memory) release(h *hold) {
 // grantMemory keeps the room for the lane's first job until a load has read it.
 func (l *lane) grantMemory(c charge) {
 	l.window.returnGrant()
-	l.window.granted, l.window.full = c, false
+	l.window.granted, l.window.outOfMemory = c, false
 	l.advance()
 }

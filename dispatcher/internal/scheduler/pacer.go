@@ -38,7 +38,7 @@ type pacer struct {
 
 func (p *pacer) open() bool { return p.starting < p.limit }
 
-// begin returns what end needs.
+// begin counts a request as starting, and returns the tick to give to end.
 func (p *pacer) begin() (tick int) {
 	p.started[p.current%len(p.started)]++
 	p.starting++
@@ -64,7 +64,7 @@ func (p *pacer) arm() {
 	p.armed = true
 }
 
-// tick also serves the reserves, whose credit grows with time.
+// tick stops counting the requests that started long enough ago. It also serves the reserves, whose credit grows with time.
 func (p *pacer) tick() {
 	s, keep := p.s, 1
 	if processorsBusy() {

@@ -33,7 +33,7 @@ func (a *answered) remember(id string, health receiverHealth) {
 	a.recent[id] = struct{}{}
 }
 
-// health prefers the store's run of failures, which includes the attempts of other replicas.
+// health is what a new lane assumes of its receiver. The stored failures come first, since they include other replicas' attempts.
 func (a *answered) health(state *webhook.EndpointState) receiverHealth {
 	_, recent := a.recent[state.ID]
 	_, older := a.older[state.ID]

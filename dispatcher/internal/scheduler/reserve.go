@@ -15,9 +15,9 @@ const (
 // reserve is a part of a resource that is kept for lanes of one health that have only just got work, or
 // have just been answered. The lane whose backlog is youngest goes first.
 //
-// Nothing tells such a lane from thousands that are about to hang, so the reserve is lent on credit. What
-// is given back renews the credit at once, and what stays out only with time, and ever more slowly.
-// A crowd that hangs thus takes a part of it, and has lost its claim before it can take the rest.
+// Such a lane looks like thousands of others that are about to hang, so each grant also uses up credit. A
+// grant that is given back restores its credit at once. Otherwise credit refills with time, and the more
+// slowly the fuller the reserve is. So the reserveWindow of a crowd that hangs ends before the crowd has taken it all.
 type reserve struct {
 	health         receiverHealth
 	capacity, used int
@@ -44,16 +44,18 @@ func (r *reserve) add(amount int) {
 	r.credit = min(r.credit-float64(amount), r.maxCredit())
 }
 
+// isFor reports whether the claim qualifies for the reserve, room aside.
 func (r *reserve) isFor(c *claim, now time.Duration) bool {
 	l := c.lane
 	since := l.answeredAt
-	if l.active == 0 {
+	if l.inFlight == 0 {
 		since = max(since, c.since)
 	}
-	return l.health == r.health && l.active <= l.earned && (now-since < reserveWindow || c == r.promised)
+	return l.health == r.health && l.inFlight <= l.provenConcurrency && (now-since < reserveWindow || c == r.promised)
 }
 
-// admits keeps the last eighth from the lanes with an old backlog, whose answers may be slow.
+// admits refills the credit, and reports whether the claim can be served now. A lane with an old backlog, whose
+// answers may be slow, gets nothing of the last eighth.
 func (r *reserve) admits(c *claim) bool {
 	now, limit := uptime(), r.capacity
 	room := min(float64(max(r.capacity-r.used, 0))/r.maxCredit(), 1)
@@ -65,7 +67,7 @@ func (r *reserve) admits(c *claim) bool {
 	return r.credit > 0 && r.used < limit && r.isFor(c, now)
 }
 
-// nominate reports whether the claim now waits for the reserve.
+// nominate makes the claim a candidate if it qualifies, and reports whether it is one.
 func (r *reserve) nominate(c *claim) bool {
 	if c.reserve != r && r.isFor(c, uptime()) {
 		c.leaveReserve()

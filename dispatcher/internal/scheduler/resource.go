@@ -6,17 +6,17 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 )
 
-// refusal is why a lane may not have more of a resource now.
-type refusal uint8
+// verdict says whether a lane may have more of a resource now, and if not, which limit is in its way.
+type verdict uint8
 
 const (
-	admitted refusal = iota
-	// noRoom holds for every lane alike, and the rest for some.
+	admitted verdict = iota
+	// noRoom applies to every lane alike. The limits after it depend on the lane's owner or its receiver's health.
 	noRoom
 	overShare
 	tooManyUnproven
 	tooManyTimingOut
-	refusals
+	verdicts
 )
 
 // maxSkipped is how many waiting lanes one release may pass over, to reach one that it has made room for.
@@ -37,8 +37,8 @@ type claim struct {
 	// amount is what the lane waits for, or 0 if it does not wait.
 	amount int
 	since  time.Duration
-	// queued says which queues have the claim. It stays in each until its turn comes, even if the lane has been served another way.
-	queued [refusals]bool
+	// queued says, for each verdict, whether its queue has the claim. It stays in each until its turn comes, even if the lane has been served another way.
+	queued [verdicts]bool
 	// reserve is nil unless the claim is among its candidates, at index. busySince is the lane's, as it was then.
 	reserve   *reserve
 	index     int
@@ -63,12 +63,13 @@ type resource struct {
 	all, unanswered *fair.Shares
 	timingOut       int
 	timingOutLimit  int
-	// largest is the most that an amount counts for in being admitted, so that a larger one does not wait for ever.
+	// largest caps the amount that admission looks at, so that a larger one does not wait for ever.
 	largest int
-	// lent is how far a tenant that is alone may go with the first slots of lanes that answer.
-	lent     int
+	// soleTenantLimit replaces the fair share of a tenant that is the only holder, but only for the first slot of a lane that answers.
+	soleTenantLimit int
+
 	reserves [timingOut]reserve
-	waiting  [refusals]fair.Queue[*claim]
+	waiting  [verdicts]fair.Queue[*claim]
 	// serving keeps a grant from starting a second round of grants.
 	serving bool
 }
@@ -81,7 +82,7 @@ func (r *resource) hasCandidates() bool {
 	return len(r.reserves[unproven].candidates)+len(r.reserves[answering].candidates) > 0
 }
 
-func (r *resource) judge(l *lane, amount int) refusal {
+func (r *resource) admissionVerdict(l *lane, amount int) verdict {
 	amount = min(amount, r.largest)
 	used := r.all.Used()
 	switch {
@@ -93,7 +94,7 @@ func (r *resource) judge(l *lane, amount int) refusal {
 	case l.health == unproven && !r.unanswered.Admits(*l.owner, amount):
 		return tooManyUnproven
 	case r.all.Admits(*l.owner, amount),
-		l.health == answering && l.active == 0 && used < r.lent && r.all.Held(*l.owner)[1] == used:
+		l.health == answering && l.inFlight == 0 && used < r.soleTenantLimit && r.all.Held(*l.owner)[1] == used:
 		return admitted
 	default:
 		return overShare
@@ -129,7 +130,7 @@ func (r *resource) add(c charge, amount int) {
 // past a share does not queue, since its own release will wake it.
 func (r *resource) acquire(c *claim, amount int, holding bool) (charge, bool) {
 	l := c.lane
-	why := r.judge(l, amount)
+	why := r.admissionVerdict(l, amount)
 	if why != admitted && c.amount == 0 {
 		c.since = uptime()
 	}
@@ -151,7 +152,7 @@ func (r *resource) acquire(c *claim, amount int, holding bool) (charge, bool) {
 	return charge{}, false
 }
 
-func (r *resource) enqueue(c *claim, why refusal) {
+func (r *resource) enqueue(c *claim, why verdict) {
 	if !c.queued[why] {
 		c.queued[why] = true
 		r.waiting[why].Push(*c.lane.owner, 1, c)
@@ -174,7 +175,7 @@ func (c *claim) withdraw() {
 	c.leaveReserve()
 }
 
-// serve hands what is free to the waiting lanes. released is whose release it follows, or nil.
+// serve hands what is free to the waiting lanes. released is the owner that has just freed some, or nil.
 func (r *resource) serve(released *fair.Owner) {
 	if r.serving {
 		return
@@ -188,7 +189,7 @@ func (r *resource) serve(released *fair.Owner) {
 	}
 	for again := true; again; {
 		again = false
-		for why := overShare; why < refusals; why++ {
+		for why := overShare; why < verdicts; why++ {
 			again = r.readmit(why, released) || again
 		}
 		again = r.takeTurns() && again
@@ -196,20 +197,22 @@ func (r *resource) serve(released *fair.Owner) {
 	r.serving = false
 }
 
+// hand ends a wait, and gives the lane what it waited for. from is nil unless a reserve pays.
 func (r *resource) hand(c *claim, from *reserve) {
 	amount := c.amount
 	r.endWait(c)
 	r.grant(c.lane, r.take(c.lane, amount, from))
 }
 
-// takeTurns reports whether it has left nobody waiting for a turn.
+// takeTurns serves the lanes that wait only for room, in fair order. It reports false if the room ran out first.
 func (r *resource) takeTurns() bool {
 	for {
 		c, why, ok := r.first(noRoom)
 		if !ok || why == noRoom {
 			return !ok
 		}
-		if r.pop(noRoom); why == admitted {
+		r.pop(noRoom)
+		if why == admitted {
 			r.hand(c, nil)
 		} else {
 			r.enqueue(c, why)
@@ -218,7 +221,7 @@ func (r *resource) takeTurns() bool {
 }
 
 // readmit lets one lane that was past a limit wait for its turn again, and reports whether there was one.
-func (r *resource) readmit(limit refusal, released *fair.Owner) bool {
+func (r *resource) readmit(limit verdict, released *fair.Owner) bool {
 	for range maxSkipped {
 		c, why, ok := r.first(limit)
 		if !ok || why == noRoom {
@@ -227,7 +230,8 @@ func (r *resource) readmit(limit refusal, released *fair.Owner) bool {
 		if why == limit && !r.roomBehind(c, limit, released) {
 			return false
 		}
-		if r.pop(limit); why == admitted {
+		r.pop(limit)
+		if why == admitted {
 			r.enqueue(c, noRoom)
 			return true
 		}
@@ -237,7 +241,7 @@ func (r *resource) readmit(limit refusal, released *fair.Owner) bool {
 }
 
 // roomBehind reports whether the tenant that has released has room, though the first in the queue has none.
-func (r *resource) roomBehind(first *claim, limit refusal, released *fair.Owner) bool {
+func (r *resource) roomBehind(first *claim, limit verdict, released *fair.Owner) bool {
 	if released == nil || limit == tooManyTimingOut && r.timingOut >= r.timingOutLimit {
 		return false
 	}
@@ -248,19 +252,19 @@ func (r *resource) roomBehind(first *claim, limit refusal, released *fair.Owner)
 	return shares.Admits(fair.Owner{Namespace: released.Namespace, Tenant: released.Tenant}, min(first.amount, r.largest))
 }
 
-// first judges the claim whose turn it is, after dropping those that no longer wait.
-func (r *resource) first(in refusal) (*claim, refusal, bool) {
+// first returns the claim whose turn it is in a queue, with its verdict. It drops the claims that no longer wait.
+func (r *resource) first(in verdict) (*claim, verdict, bool) {
 	queue := &r.waiting[in]
 	for c, ok := queue.Peek(); ok; c, ok = queue.Peek() {
 		if c.amount > 0 {
-			return c, r.judge(c.lane, c.amount), true
+			return c, r.admissionVerdict(c.lane, c.amount), true
 		}
 		r.pop(in)
 	}
 	return nil, admitted, false
 }
 
-func (r *resource) pop(from refusal) {
+func (r *resource) pop(from verdict) {
 	c, _ := r.waiting[from].Pop()
 	c.queued[from] = false
 }

@@ -21,12 +21,13 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/leasing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 const (
-	tidyEvery = time.Second
-	// tidiesPerSummary spaces the log's summaries of leases.
-	tidiesPerSummary = 10
+	maintainEvery = time.Second
+	// roundsPerSummary is how many rounds of maintenance pass between two summaries of leases in the log.
+	roundsPerSummary = 10
 )
 
 // Options are required unless they say otherwise.
@@ -45,9 +46,9 @@ type Options struct {
 	MaxPayloadBytes int
 	// Grace is how long requests in flight may take to finish at shutdown.
 	Grace time.Duration
-	// Waited hears of each wait for a slot or for memory. It may be nil.
+	// Waited is called after each wait for a slot or for memory. It may be nil.
 	Waited fair.Observer
-	// Transformed hears the outcome of each transform. It may be nil.
+	// Transformed is called with the outcome of each transform. It may be nil.
 	Transformed func(error)
 }
 
@@ -83,20 +84,20 @@ func New(opts Options) *Scheduler {
 	}
 	s.workers = workers{requests: make(chan *request), busy: &s.busy}
 	s.pacer = pacer{s: s, limit: startsPerCore * runtime.GOMAXPROCS(0)}
-	// Each reserve is a 32nd, and a slot at least if there are eight.
+	// Each of the two reserves gets a 32nd of the slots, and at least one if there are eight or more.
 	slots := opts.MaxRequests
 	reserved := max(slots/32, min(slots/8, 1))
 	s.slots = resource{
 		name: "request_slots", observe: opts.Waited, grant: (*lane).grantSlot, open: s.pacer.open,
 		limit: slots - 2*reserved, all: fair.NewShares(slots), unanswered: fair.NewShares(slots * 7 / 8), timingOutLimit: slots / 2,
-		largest: 1, lent: slots * 9 / 10, reserves: newReserves(reserved),
+		largest: 1, soleTenantLimit: slots * 9 / 10, reserves: newReserves(reserved),
 	}
 	s.leases = leasing.New(leasing.Options{Store: opts.Store, Lanes: s, Clock: opts.Clock, Logger: opts.Logger})
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	return s
 }
 
-// Grant takes in what a commit has meant for an endpoint that this dispatcher holds.
+// Grant passes a commit's new deliveries and endpoint state to the endpoint's lane, which it opens if the lease is new.
 func (s *Scheduler) Grant(g store.Grant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -136,12 +137,12 @@ func (s *Scheduler) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.leases.Run(ctx) })
 	for round := 1; ctx.Err() == nil; round++ {
-		s.eachLane((*lane).tidy)
-		if round%tidiesPerSummary == 0 {
+		s.eachLane((*lane).maintain)
+		if round%roundsPerSummary == 0 {
 			_, lanes := s.Load()
 			s.journal.Summarize(lanes)
 		}
-		sleep(ctx, tidyEvery)
+		sleep.For(ctx, maintainEvery)
 	}
 	loops.Wait()
 	s.shutDown()
@@ -152,7 +153,7 @@ func (s *Scheduler) Wake(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.lanes[id]
-	if l == nil || l.leaving {
+	if l == nil || l.phase != sending {
 		return false
 	}
 	l.window.markUnread()
@@ -167,7 +168,7 @@ func (s *Scheduler) HandOver(period time.Duration, choose func(busy int) []strin
 	var busy []*lane
 	now := s.opts.Clock.Now()
 	for _, l := range s.lanes {
-		if !l.leaving && (l.active > 0 || now.Sub(l.lastUsed) < period) {
+		if l.phase == sending && (l.inFlight > 0 || now.Sub(l.lastUsed) < period) {
 			busy = append(busy, l)
 		}
 	}
@@ -175,16 +176,16 @@ func (s *Scheduler) HandOver(period time.Duration, choose func(busy int) []strin
 	if len(successors) > 0 {
 		// A lane stands still until its requests are done, so the quickest to drain go first.
 		slices.SortFunc(busy, func(a, b *lane) int {
-			return cmp.Or(cmp.Compare(a.doubtful(), b.doubtful()), cmp.Compare(a.active, b.active))
+			return cmp.Or(cmp.Compare(a.unprovenInFlight(), b.unprovenInFlight()), cmp.Compare(a.inFlight, b.inFlight))
 		})
 	}
 	for i, successor := range successors {
-		busy[i].leave(successor)
+		busy[i].drain(successor)
 	}
 	return len(busy) - len(successors)
 }
 
-// serve hands out whatever has come free. released is whose release it follows, or nil.
+// serve hands free slots and memory to the waiting lanes. released is the owner that has just freed some, or nil.
 func (s *Scheduler) serve(released *fair.Owner) {
 	s.slots.serve(released)
 	s.memory.serve(released)
@@ -209,7 +210,7 @@ func (s *Scheduler) shutDown() {
 	s.mu.Lock()
 	s.stopped = true
 	for _, l := range s.lanes {
-		l.leave("")
+		l.drain("")
 	}
 	s.mu.Unlock()
 	s.busy.Wait()
@@ -230,16 +231,6 @@ func (s *Scheduler) persist(ctx context.Context, doing string, write func() erro
 			return err
 		}
 		s.logThrottled(err, doing)
-		sleep(ctx, pause)
-	}
-}
-
-// sleep paces work against the machine, so it does not use the injected clock.
-func sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
+		sleep.For(ctx, pause)
 	}
 }

@@ -252,7 +252,7 @@ func (r *replica) settle() (requests int) {
 		defer r.mu.Unlock()
 		for _, l := range r.lanes {
 			l.advance()
-			loading = loading || l.window.loading || l.window.loadQueued
+			loading = loading || l.window.load != loadIdle
 		}
 		loading = loading || !r.pacer.open()
 		requests = r.slots.used()

@@ -7,8 +7,28 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// unknown is a retry time in the past, which makes the lane look.
-var unknown = time.Unix(1, 0)
+// unknownRetry is a retry time in the past, so it makes the lane ask the store for the real one.
+var unknownRetry = time.Unix(1, 0)
+
+// loadState is where a window stands with reading the store. A window has one load at a time.
+type loadState uint8
+
+const (
+	loadIdle loadState = iota
+	// loadQueued waits for its turn among the other lanes' loads.
+	loadQueued
+	loadRunning
+)
+
+// queueSet is none, one or both of a window's two queues.
+type queueSet uint8
+
+const (
+	readyQueue queueSet = 1 << iota
+	recoveredQueue
+)
+
+func (s queueSet) has(queue queueSet) bool { return s&queue != 0 }
 
 // window is the front of an endpoint's backlog, in memory, and what is known of the rest.
 //
@@ -26,22 +46,22 @@ type window struct {
 	granted charge
 
 	liveAfter, recoveredAfter int64
-	// moreLive and moreRecovered are true when the store may have more in that line.
-	moreLive, moreRecovered bool
+	// unread has the queues for which the store may have more first attempts.
+	unread queueSet
 	// retryAt is when the first retry that is not held falls due, or zero if there is none.
 	retryAt time.Time
 
-	loadQueued, loading bool
-	// loadsReady and loadsRecovered say which queues the latest load was for.
-	loadsReady, loadsRecovered bool
-	// ended has the jobs that ended during a load, which may have seen them before that.
+	load loadState
+	// refilling has the queues that the running load reads for.
+	refilling queueSet
+	// ended has the jobs that ended during the running load, which may have read them as still waiting.
 	ended map[int64]struct{}
 	// arrivals were granted during a load, which may or may not have seen them.
 	arrivals []webhook.Job
 	// generation changes with each reset, so that a load begun before it is dropped.
 	generation int
-	// full stops loads until memory has been freed.
-	full bool
+	// outOfMemory stops loads until the lane has freed some memory, or been granted some.
+	outOfMemory bool
 }
 
 // capacity is how many jobs each queue may have. It grows as the receiver proves quick, but only a
@@ -51,14 +71,14 @@ func (w *window) capacity() int {
 	if m := &w.lane.s.memory; 2*m.used() > m.limit {
 		perAnswer = 2
 	}
-	return max(min(16+perAnswer*w.lane.earned, 512), 2*w.batch.MaxEvents)
+	return max(min(16+perAnswer*w.lane.provenConcurrency, 512), 2*w.batch.MaxEvents)
 }
 
 func (w *window) queued() int { return len(w.ready) + len(w.recovered) }
 
 // empty reports whether the lane has nothing to send, retries aside.
 func (w *window) empty() bool {
-	return len(w.held) == 0 && !w.loading && !w.moreLive && !w.moreRecovered
+	return len(w.held) == 0 && w.load != loadRunning && w.unread == 0
 }
 
 // next returns the queue whose first job goes next, or nil.
@@ -73,10 +93,11 @@ func (w *window) next(mayRecover bool, now time.Time) *fifo[webhook.Job] {
 	}
 }
 
+// hold charges the lane for a job, and reports false if there is no memory for it.
 func (w *window) hold(position int64, eventID string, payloadSize int) bool {
 	h := w.lane.s.memory.hold(w.lane, eventID, payloadSize)
 	if h == nil {
-		w.full = true
+		w.outOfMemory = true
 		return false
 	}
 	if w.held == nil {
@@ -94,7 +115,8 @@ func (w *window) push(queue *fifo[webhook.Job], job webhook.Job) {
 func (w *window) forget(position int64) {
 	w.lane.s.memory.release(w.held[position])
 	delete(w.held, position)
-	if w.full = false; w.loading {
+	w.outOfMemory = false
+	if w.load == loadRunning {
 		w.ended[position] = struct{}{}
 	}
 }
@@ -106,22 +128,22 @@ func (w *window) returnGrant() {
 
 // offer takes a delivery straight from its commit, if nothing in the store has to go before it.
 func (w *window) offer(job webhook.Job) {
-	behind := w.moreLive || w.ordered && (w.moreRecovered || !w.retryAt.IsZero())
+	behind := w.unread.has(readyQueue) || w.ordered && (w.unread.has(recoveredQueue) || !w.retryAt.IsZero())
 	switch {
 	case job.Position <= w.liveAfter, w.held[job.Position] != nil:
 	case behind || len(w.ready)+len(w.arrivals) >= w.capacity():
-		w.moreLive = true
-	case w.loading && len(job.Payload) <= smallJob:
+		w.unread |= readyQueue
+	case w.load == loadRunning && len(job.Payload) <= smallJob:
 		w.arrivals = append(w.arrivals, job)
-	case !w.loading && w.hold(job.Position, job.EventID, len(job.Payload)):
+	case w.load != loadRunning && w.hold(job.Position, job.EventID, len(job.Payload)):
 		w.push(&w.ready, job)
 		w.liveAfter = job.Position
 	default:
-		w.moreLive = true
+		w.unread |= readyQueue
 	}
 }
 
-func (w *window) markUnread() { w.moreLive, w.moreRecovered = true, true }
+func (w *window) markUnread() { w.unread = readyQueue | recoveredQueue }
 
 // scheduleRetry notes an outcome's next due time, which may be zero.
 func (w *window) scheduleRetry(at time.Time) {
@@ -148,10 +170,10 @@ func (w *window) reset() {
 		}
 	}
 	w.ready, w.recovered, w.arrivals = nil, nil, nil
-	w.liveAfter, w.recoveredAfter, w.retryAt = 0, 0, unknown
+	w.liveAfter, w.recoveredAfter, w.retryAt = 0, 0, unknownRetry
 	w.markUnread()
 	w.generation++
-	w.full = false
+	w.outOfMemory = false
 	w.returnGrant()
 	w.lane.memoryClaim.withdraw()
 	w.lane.slotClaim.withdraw()
@@ -159,14 +181,14 @@ func (w *window) reset() {
 
 // quietUntil reports whether nothing will be due by t.
 func (w *window) quietUntil(t time.Time) bool {
-	if w.loading || len(w.held) > 0 {
+	if w.load == loadRunning || len(w.held) > 0 {
 		return false
 	}
 	if w.ordered && !w.retryAt.IsZero() {
 		// What waits behind a retry looks due to the store, which would lease the endpoint out again.
 		return false
 	}
-	return !w.moreLive && !w.moreRecovered && (w.retryAt.IsZero() || w.retryAt.After(t))
+	return w.unread == 0 && (w.retryAt.IsZero() || w.retryAt.After(t))
 }
 
 // plan is what one load reads.
@@ -177,7 +199,7 @@ type plan struct {
 	batched    bool
 }
 
-// read is the front of one line.
+// read is one query of a load: the front of one of the store's lines of waiting deliveries.
 type read struct {
 	line  store.Line
 	after int64
@@ -195,18 +217,18 @@ type read struct {
 func (w *window) missing(now time.Time) (retries, live, recovered bool) {
 	low := w.capacity() / 2
 	retryDue := !w.retryAt.IsZero() && !w.retryAt.After(now)
-	return retryDue && len(w.ready) <= low, w.moreLive && len(w.ready) <= low, w.moreRecovered && len(w.recovered) <= low
+	return retryDue && len(w.ready) <= low, w.unread.has(readyQueue) && len(w.ready) <= low, w.unread.has(recoveredQueue) && len(w.recovered) <= low
 }
 
 func (w *window) wantsLoad(now time.Time) bool {
-	if w.loading || w.full {
+	if w.load == loadRunning || w.outOfMemory {
 		return false
 	}
 	retries, live, recovered := w.missing(now)
 	return (retries || live || recovered) && (!w.ordered || len(w.held) == 0 && !w.retryAt.After(now))
 }
 
-// plan takes over the marks that the load will answer.
+// plan starts a load. It clears the marks of what the load will read, and fill sets them again if more is left.
 func (w *window) plan(now time.Time) *plan {
 	p := &plan{generation: w.generation, now: now, batched: w.batch.MaxEvents > 0}
 	add := func(line store.Line, after int64, room int) {
@@ -218,26 +240,27 @@ func (w *window) plan(now time.Time) *plan {
 		}
 		p.reads = append(p.reads, r)
 	}
-	w.loading, w.ended = true, map[int64]struct{}{}
+	w.load, w.ended = loadRunning, map[int64]struct{}{}
 	if w.ordered {
 		add(store.InOrder, 0, w.capacity())
-		w.moreLive, w.moreRecovered, w.retryAt = false, false, time.Time{}
-		w.loadsReady, w.loadsRecovered = true, false
+		w.unread, w.refilling, w.retryAt = 0, readyQueue, time.Time{}
 		return p
 	}
 	retries, live, recovered := w.missing(now)
-	w.loadsReady, w.loadsRecovered = retries || live, recovered
 	if retries {
 		add(store.Retries, 0, w.capacity()/2)
 		w.retryAt = time.Time{}
+		w.refilling |= readyQueue
 	}
 	if live {
 		add(store.Live, w.liveAfter, w.capacity()-len(w.ready))
-		w.moreLive = false
+		w.unread &^= readyQueue
+		w.refilling |= readyQueue
 	}
 	if recovered {
 		add(store.Recovered, w.recoveredAfter, w.capacity()-len(w.recovered))
-		w.moreRecovered = false
+		w.unread &^= recoveredQueue
+		w.refilling |= recoveredQueue
 	}
 	return p
 }
@@ -278,13 +301,18 @@ func (w *window) fill(p *plan, jobs map[int64]webhook.Job) {
 		switch r.line {
 		case store.Retries:
 			if r.more && r.retryAt.IsZero() {
-				w.retryAt = unknown
+				w.retryAt = unknownRetry
 			}
 		case store.Live, store.InOrder:
 			w.liveAfter = max(w.liveAfter, r.after)
-			w.moreLive = w.moreLive || r.more || !r.retryAt.IsZero()
+			if r.more || !r.retryAt.IsZero() {
+				w.unread |= readyQueue
+			}
 		case store.Recovered:
-			queue, w.recoveredAfter, w.moreRecovered = &w.recovered, r.after, w.moreRecovered || r.more
+			queue, w.recoveredAfter = &w.recovered, r.after
+			if r.more {
+				w.unread |= recoveredQueue
+			}
 		}
 		for _, position := range r.taken {
 			if job, pending := jobs[position]; pending {

@@ -30,7 +30,8 @@ func (w *workers) work(r *request) {
 	for r != nil {
 		r.lane.attempt(r)
 		w.busy.Done()
-		if r = nil; w.idle.Add(1) <= maxIdleWorkers {
+		r = nil
+		if w.idle.Add(1) <= maxIdleWorkers {
 			r = <-w.requests
 		}
 		w.idle.Add(-1)
