@@ -6,6 +6,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -88,6 +90,8 @@ var _ = Describe("A rate limit", func() {
 	})
 })
 
+var base64URL = base64.RawURLEncoding
+
 // apiServer stands in for the three calls that tokens need, so that they can be counted. The end-to-end suite uses a real one.
 type apiServer struct {
 	key *ecdsa.PrivateKey
@@ -151,7 +155,7 @@ var _ = Describe("A ServiceAccount token", func() {
 	})
 	sign := func(key *ecdsa.PrivateKey, namespace string, life time.Duration) string {
 		claims := fmt.Appendf(nil, `{"sub":"system:serviceaccount:%s:app","aud":["entrega"],"exp":%d}`, namespace, clk.Now().Add(life).Unix())
-		signed := "e30." + base64URL.EncodeToString(claims)
+		signed := base64URL.EncodeToString([]byte(`{"alg":"ES256"}`)) + "." + base64URL.EncodeToString(claims)
 		r, s, err := ecdsa.Sign(rand.Reader, key, new(sha256.Sum256([]byte(signed)))[:])
 		Expect(err).NotTo(HaveOccurred())
 		return signed + "." + base64URL.EncodeToString(slices.Concat(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))))
@@ -217,11 +221,14 @@ var _ = Describe("A ServiceAccount token", func() {
 // FuzzToken checks that no token and no key makes a signature pass by accident, or panics.
 func FuzzToken(f *testing.F) {
 	claims := base64URL.EncodeToString([]byte(`{"sub":"system:serviceaccount:shop:app","aud":"entrega","exp":1}`))
-	f.Add("e30."+claims+".AAAA", "RSA", "", "AQAB", "AQAB")
-	f.Add("e30."+claims+".", "EC", "P-521", "", "")
+	header := func(alg string) string { return base64URL.EncodeToString([]byte(`{"alg":"`+alg+`"}`)) + "." }
+	f.Add(header("RS256")+claims+".AAAA", "RSA", "", "AQAB", "AQAB")
+	f.Add(header("ES512")+claims+".", "EC", "P-521", "", "")
 	f.Fuzz(func(t *testing.T, token, kind, curve, a, b string) {
-		if c, ok := parseToken(token); ok {
-			NewWithT(t).Expect(publicKey{Kty: kind, Crv: curve, N: a, E: b, X: a, Y: b}.verifies(&c)).To(BeFalse())
+		var set jose.JSONWebKeySet
+		keys := fmt.Appendf(nil, `{"keys":[{"kty":%q,"crv":%q,"n":%q,"e":%q,"x":%[3]q,"y":%[4]q}]}`, kind, curve, a, b)
+		if c, ok := parseToken(token); ok && json.Unmarshal(keys, &set) == nil {
+			NewWithT(t).Expect(c.signedBy(&set)).To(BeFalse())
 		}
 	})
 }

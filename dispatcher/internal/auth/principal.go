@@ -81,7 +81,8 @@ func ScopedUser(name, namespace string, allows func(group, resource, verb string
 			if err != nil {
 				return Principal{}, err
 			}
-			if p.grants[permission] = allowed; !allowed {
+			p.grants[permission] = allowed
+			if !allowed {
 				break
 			}
 		}

@@ -101,9 +101,9 @@ func (s *serviceAccounts) authenticate(ctx context.Context, token string) (Princ
 	switch {
 	case !ok:
 		return Principal{}, ErrUnknown
-	case !slices.Contains(c.audiences, audience):
+	case !c.claims.Audience.Contains(audience):
 		return Principal{}, webhook.Errorf(webhook.Unauthorized, "the ServiceAccount token lacks the audience %s", audience)
-	case !s.clock.Now().Before(c.expires):
+	case !s.clock.Now().Before(c.claims.Expiry.Time()):
 		return Principal{}, webhook.Errorf(webhook.Unauthorized, "the ServiceAccount token has expired; read its file again")
 	}
 	shared, _, _ := s.reviews.Do(string(sum[:]), func() (any, error) {
@@ -113,13 +113,14 @@ func (s *serviceAccounts) authenticate(ctx context.Context, token string) (Princ
 		// Other callers may be waiting for this review too.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 		defer cancel()
-		return s.judge(ctx, token, sum, &c), nil
+		return s.reviewWithinBudget(ctx, token, sum, &c), nil
 	})
 	v := shared.(verdict)
 	return v.principal, v.err
 }
 
-func (s *serviceAccounts) judge(ctx context.Context, token string, sum digest, c *claimed) verdict {
+// reviewWithinBudget asks the API server about a token, unless too many have been asked about, and caches the verdict.
+func (s *serviceAccounts) reviewWithinBudget(ctx context.Context, token string, sum digest, c *unverifiedToken) verdict {
 	signed := s.keys.signed(ctx, c)
 	budget, rate := fair.Owner{}, float64(unsignedReviewRate)
 	if signed {
@@ -131,13 +132,14 @@ func (s *serviceAccounts) judge(ctx context.Context, token string, sum digest, c
 		}
 		return verdict{err: webhook.Errorf(webhook.Unavailable, "over the limit of %g new ServiceAccount tokens a second", rate)}
 	}
-	v := verdict{until: s.clock.Now().Add(verdictTTL)}
-	if c.expires.Before(v.until) {
-		v.until = c.expires
+	v, expires := verdict{until: s.clock.Now().Add(verdictTTL)}, c.claims.Expiry.Time()
+	if expires.Before(v.until) {
+		v.until = expires
 	}
-	switch v.principal, v.err = s.review(ctx, token); {
+	v.principal, v.err = s.review(ctx, token)
+	switch {
 	case v.err == nil:
-		v.principal.ExpiresAt = c.expires
+		v.principal.ExpiresAt = expires
 		s.accepted.Add(sum, v)
 	case webhook.KindOf(v.err) == webhook.Unauthorized:
 		s.refused.Add(sum, v)
