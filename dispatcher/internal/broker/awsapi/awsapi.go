@@ -7,6 +7,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -99,17 +101,34 @@ func (c *Client) Do(ctx context.Context, method, path string, header http.Header
 	return resp.Header, reply, err
 }
 
-// errorCode finds the code in S3's XML or SQS's JSON. The message beside it may quote the path.
-var errorCode = regexp.MustCompile(`(?:<Code>|"__type"\s*:\s*"(?:[\w.]*#)?)([\w.]{1,80})[<"]`)
+// errorCode reads the code of an error in SQS's JSON or in XML, where servers nest it at different depths.
+func errorCode(reply []byte) (code string) {
+	var sqs struct {
+		Type string `json:"__type"`
+	}
+	if json.Unmarshal(reply, &sqs) == nil {
+		return sqs.Type[strings.LastIndexByte(sqs.Type, '#')+1:]
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(reply))
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if element, ok := token.(xml.StartElement); ok && element.Name.Local == "Code" && decoder.DecodeElement(&code, &element) == nil {
+			return code
+		}
+	}
+	return ""
+}
 
+// quotable fits AWS's codes, and not a server's echo of the request.
+var quotable = regexp.MustCompile(`^[\w.]{1,80}$`)
+
+// refusal quotes only the reply's code, because the message beside it may hold the path.
 func refusal(status int, reply []byte) error {
-	text, code := fmt.Sprint("status ", status), ""
-	if match := errorCode.FindSubmatch(reply); match != nil {
-		code = string(match[1])
+	text, code := fmt.Sprint("status ", status), errorCode(reply[:min(len(reply), SmallReply)])
+	if quotable.MatchString(code) {
 		text += ", " + code
 	}
 	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(code, word) })
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 	}
 	switch {
 	case has("QueueDoesNotExist", "NonExistentQueue", "NoSuchBucket"):
