@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/internal/testenv/system"
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 const (
@@ -45,49 +45,58 @@ type experience struct {
 	FirstError                      string
 }
 
-func (r *rig) makeBystanders(ctx context.Context) error {
-	other, err := r.NewNamespace(ctx, "other")
+// bystanders publish and receive in a process of their own, at address.
+type bystanders struct {
+	all     []bystander
+	address string
+}
+
+func (b *bystanders) start(ctx context.Context, work *workspace, in *installation) error {
+	other, err := in.sys.NewNamespace(ctx, "other")
 	if err != nil {
 		return err
 	}
-	if r.bystandersAddress, err = r.startRole(ctx, "bystanders"); err != nil {
+	if b.address, err = work.startRole(ctx, "bystanders"); err != nil {
 		return err
 	}
-	for i, b := range []struct{ name, namespace string }{{"Other namespace", other}, {"Other tenant", r.namespace}} {
-		key, err := r.NewKey(ctx, b.namespace, system.KeyOptions{})
+	for i, user := range []struct{ name, namespace string }{{"Other namespace", other}, {"Other tenant", in.namespace}} {
+		api, err := in.newKey(ctx, user.namespace, "")
+		err = errors.Join(err, in.sys.CreateEndpoint(ctx, &entregav1.WebhookEndpoint{
+			ObjectMeta: metav1.ObjectMeta{Namespace: user.namespace, Name: bystanderTenant},
+			Spec:       spec{URL: fmt.Sprintf("http://%s/sink/%d", b.address, i), Tenant: bystanderTenant},
+		}))
 		if err != nil {
 			return err
 		}
-		r.bystanders = append(r.bystanders, bystander{b.name, caller{r.URL, key}})
-		err = r.CreateEndpoint(ctx, &entregav1.WebhookEndpoint{
-			ObjectMeta: metav1.ObjectMeta{Namespace: b.namespace, Name: bystanderTenant},
-			Spec:       spec{URL: fmt.Sprintf("http://%s/sink/%d", r.bystandersAddress, i), Tenant: bystanderTenant},
-		})
-		if err != nil {
-			return err
-		}
+		b.all = append(b.all, bystander{user.name, api})
 	}
 	return nil
 }
 
+// warm has each bystander send an event that is not measured.
+func (b *bystanders) warm(ctx context.Context) error {
+	_, err := b.watch(ctx, plan{PerSecond: 1}, func() error { return nil })
+	return err
+}
+
 // watch has the bystanders publish for as long as during takes.
-func (r *rig) watch(ctx context.Context, p plan, during func() error) ([]experience, error) {
-	p.Bystanders = r.bystanders
+func (b *bystanders) watch(ctx context.Context, p plan, during func() error) ([]experience, error) {
+	p.Bystanders = b.all
 	body, err := json.Marshal(p)
 	if err != nil {
 		return nil, err
 	}
-	control := caller{URL: "http://" + r.bystandersAddress}
-	if err := control.post(ctx, "/start", body); err != nil {
+	control := caller{URL: "http://" + b.address}
+	if err := control.Post(ctx, "/start", body); err != nil {
 		return nil, err
 	}
 	duringErr := during()
-	var reply bytes.Buffer
-	if err := errors.Join(duringErr, control.do(ctx, http.MethodPost, "/stop", nil, &reply)); err != nil {
+	reply, err := control.Read(ctx, http.MethodPost, "/stop", nil)
+	if err := errors.Join(duringErr, err); err != nil {
 		return nil, err
 	}
 	var seen []experience
-	return seen, json.Unmarshal(reply.Bytes(), &seen)
+	return seen, json.Unmarshal(reply, &seen)
 }
 
 // serveBystanders publishes and receives for both bystanders, between a POST /start and a POST /stop.
@@ -111,7 +120,7 @@ func serveBystanders(address string) error {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		httpClient.CloseIdleConnections()
+		apicall.Client.CloseIdleConnections()
 		stop = make(chan struct{})
 		for i, b := range p.Bystanders {
 			running.Go(func() { seen[i] = p.follow(b.Caller, &sinks[i], stop) })
@@ -144,9 +153,8 @@ func (p *plan) follow(c caller, s *sink, stop <-chan struct{}) experience {
 	refused := func(err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if seen.Refused++; seen.FirstError == "" {
-			seen.FirstError = err.Error()
-		}
+		seen.Refused++
+		seen.FirstError = cmp.Or(seen.FirstError, err.Error())
 	}
 	ticker := time.NewTicker(time.Second / time.Duration(p.PerSecond))
 	defer ticker.Stop()
@@ -162,7 +170,7 @@ func (p *plan) follow(c caller, s *sink, stop <-chan struct{}) experience {
 		if p.Reads && i%5 == 0 {
 			requests.Go(func() {
 				began := time.Now()
-				if err := c.get(ctx, deliveriesPath+"limit=10&tenant="+bystanderTenant); err != nil {
+				if err := c.Get(ctx, deliveriesPath+"limit=10&tenant="+bystanderTenant); err != nil {
 					refused(err)
 				}
 				mu.Lock()

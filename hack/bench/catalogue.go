@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/entrega-dev/entrega/internal/testenv/system"
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 // orderType describes every member of the everyday payload.
@@ -49,19 +49,19 @@ spec:
 
 // typedEvents compares the everyday load with the same under an enforced schema, a tag and one more signature.
 func typedEvents(ctx context.Context, r *rig) (err error) {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
 	if r.typed.Key == "" {
 		if r.typed, err = r.makeTypedNamespace(ctx); err != nil {
 			return err
 		}
-		if err := r.useEmpty(ctx); err != nil {
+		if err := r.install.useEmpty(ctx); err != nil {
 			return err
 		}
 	}
 	err = poll(ctx, 100*time.Millisecond, time.Minute, func() error {
-		if err := r.typed.post(ctx, "/events", []byte(`{"field":"`+orderField+`","payload":{}}`)); !hasStatus(err, http.StatusUnprocessableEntity) {
+		if err := r.typed.Post(ctx, "/events", []byte(`{"field":"`+orderField+`","payload":{}}`)); !apicall.HasStatus(err, http.StatusUnprocessableEntity) {
 			return errors.Join(errors.New("the schema is not enforced"), err)
 		}
 		return nil
@@ -70,40 +70,36 @@ func typedEvents(ctx context.Context, r *rig) (err error) {
 		return err
 	}
 	l := r.everydayLoad(2 * shortRun)
-	results, err := r.alternate(ctx, r.own("without", l), contender{"with", l, []caller{r.typed}})
+	results, err := r.publisher.alternate(ctx, r.own("without", l), contender{"with", l, []caller{r.typed}})
 	if err != nil {
 		return err
 	}
-	newest, err := call[[]struct{ Tags []string }](ctx, r.typed, http.MethodGet, "/events?limit=1", nil)
+	newest, err := apicall.Data[[]struct{ Tags []string }](ctx, r.typed, http.MethodGet, "/events?limit=1", nil)
 	if err != nil || len(newest) != 1 || len(newest[0].Tags) != 1 {
 		return errors.Join(errors.New("the events were not tagged"), err)
 	}
 	const row = "Everyday with a schema enforced, a tag and one more signature: "
-	r.note(row+"events a second", "%.0f", medianOf(results[1], rate))
-	r.note(row+"against without", "%.2f", share(results[1], results[0]))
+	r.report.note(row+"events a second", "%.0f", medianOf(results[1], rate))
+	r.report.note(row+"against without", "%.2f", share(results[1], results[0]))
 	return nil
 }
 
-// makeTypedNamespace keeps the event type away from the other parts, whose subscriptions it would earn warnings.
-func (r *rig) makeTypedNamespace(ctx context.Context) (api caller, err error) {
-	namespace, err := r.NewNamespace(ctx, "typed")
+// makeTypedNamespace keeps the event type away from the other parts, whose subscriptions would get warnings from it.
+func (r *rig) makeTypedNamespace(ctx context.Context) (caller, error) {
+	namespace, api, err := r.install.newNamespace(ctx, "typed")
 	if err != nil {
 		return api, err
 	}
-	file := filepath.Join(r.dir, "type.yaml")
+	file := filepath.Join(r.work.dir, "type.yaml")
 	if err := os.WriteFile(file, []byte(orderType), 0o600); err != nil {
 		return api, err
 	}
-	if _, err := r.Kubectl(ctx, "create", "--namespace="+namespace, "--filename="+file); err != nil {
-		return api, err
-	}
-	api.URL = r.URL
-	if api.Key, err = r.NewKey(ctx, namespace, system.KeyOptions{}); err != nil {
+	if _, err := r.install.sys.Kubectl(ctx, "create", "--namespace="+namespace, "--filename="+file); err != nil {
 		return api, err
 	}
 	for i := range r.scaled(everydayTenants) {
-		body := fmt.Appendf(nil, `{"url":%q,"events":[%q],"tenant":%q,"signatures":[{"preset":"stripe"}]}`, r.tlsURL, orderField, tenantName(i))
-		if err := api.post(ctx, "/webhook-endpoints", body); err != nil {
+		body := fmt.Appendf(nil, `{"url":%q,"events":[%q],"tenant":%q,"signatures":[{"preset":"stripe"}]}`, r.receivers.tlsURL, orderField, tenantName(i))
+		if err := api.Post(ctx, "/webhook-endpoints", body); err != nil {
 			return api, err
 		}
 	}

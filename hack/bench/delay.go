@@ -2,13 +2,9 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net"
-	"net/url"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // serveDelay forwards connections to a server that then seems a round trip away. The replies bear
@@ -64,39 +60,4 @@ func copyLate(dst io.Writer, src io.Reader, delay time.Duration) {
 		time.Sleep(time.Until(p.due))
 		_, _ = dst.Write(p.data) // a client that has gone ends src as well
 	}
-}
-
-// useDistant is useEmpty with PostgreSQL a round trip away. It returns the milliseconds that a query then takes.
-func (r *rig) useDistant(ctx context.Context, roundTrip time.Duration, replicas int) (float64, error) {
-	if r.proxies[roundTrip] == "" {
-		address, err := r.startRole(ctx, "delay", r.postgres.Address(), roundTrip.String())
-		if err != nil {
-			return 0, err
-		}
-		r.proxies[roundTrip] = address
-	}
-	if err := r.newStore(ctx); err != nil {
-		return 0, err
-	}
-	distant, err := url.Parse(r.store.address)
-	if err != nil {
-		return 0, err
-	}
-	distant.Host = r.proxies[roundTrip]
-	r.store.address = distant.String()
-
-	conn, err := pgx.Connect(ctx, r.store.address)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Close(ctx)
-	var millis []float64
-	for range 15 {
-		began := time.Now()
-		if err := conn.Ping(ctx); err != nil {
-			return 0, err
-		}
-		millis = append(millis, millisSince(began))
-	}
-	return median(millis), r.restart(ctx, replicas)
 }

@@ -4,28 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
 
 // The heavy users in this file load the sending.
 
-// usePool is pool followed by useEmpty.
-func (r *rig) usePool(ctx context.Context, size int) (int, error) {
-	n, err := r.pool(ctx, size)
-	if err != nil {
-		return 0, err
-	}
-	return n, r.useEmpty(ctx)
+// usePool makes sure of the heavy tenant's first n endpoints, and starts a dispatcher on a new store. It returns how
+// many they are at this scale. Each has a field of its own, and firstOfPool gives fields that many share.
+func (r *rig) usePool(ctx context.Context, n int) (int, error) {
+	err := r.endpoints.ensure(ctx, "pool", r.scaled(n), func(i int, s *spec) {
+		s.Tenant = heavyTenant
+		for _, size := range []int{100, 2000, 2100} {
+			if i < r.scaled(size) {
+				s.Events = append(s.Events, firstOfPool(size))
+			}
+		}
+	})
+	return r.scaled(n), errors.Join(err, r.install.useEmpty(ctx))
 }
+
+func firstOfPool(n int) string { return "first" + strconv.Itoa(n) }
 
 func flood(ctx context.Context, r *rig) error {
 	n, err := r.usePool(ctx, 100)
@@ -34,8 +36,8 @@ func flood(ctx context.Context, r *rig) error {
 	}
 	body := (&load{events: 500, route: to(firstOfPool(100), heavyTenant), batch: 500}).body(nil, 0)
 	return r.beside(ctx, neighbour{title: fmt.Sprintf("8 clients publish 500 events to %d endpoints each", n), load: func(ctx context.Context) (string, error) {
-		perSecond := r.deliveryRate()
-		count := repeat(ctx, 8, r.opts.window, answerWithin, func(ctx context.Context) error { return r.api.post(ctx, "/events/batch", body) })
+		perSecond := r.receivers.sink.deliveryRate()
+		count := repeat(ctx, 8, r.opts.window, answerWithin, func(ctx context.Context) error { return r.api.Post(ctx, "/events/batch", body) })
 		return fmt.Sprintf("%.0f deliveries/s; %s", perSecond(), count), nil
 	}})
 }
@@ -46,8 +48,8 @@ func fanOut(ctx context.Context, r *rig) error {
 		return err
 	}
 	return r.beside(ctx, neighbour{title: fmt.Sprintf("50 events to %s healthy endpoints", grouped(n)), load: func(ctx context.Context) (string, error) {
-		began, perSecond := time.Now(), r.deliveryRate()
-		_, err := r.fill(ctx, load{events: 50, route: to(firstOfPool(2000), heavyTenant), clients: 4})
+		began, perSecond := time.Now(), r.receivers.sink.deliveryRate()
+		_, err := r.publisher.fill(ctx, load{events: 50, route: to(firstOfPool(2000), heavyTenant), clients: 4})
 		accepted := time.Since(began)
 		pause(ctx, 2*r.opts.window-accepted)
 		return fmt.Sprintf("%.0f deliveries/s; all accepted in %.1f s", perSecond(), accepted.Seconds()), err
@@ -56,28 +58,28 @@ func fanOut(ctx context.Context, r *rig) error {
 
 // hang publishes to receivers that never answer, and waits until no more requests come.
 func (r *rig) hang(ctx context.Context, l load) error {
-	r.sink.behave(hangs)
-	if _, err := r.fill(ctx, l); err != nil {
+	r.receivers.sink.behave(hangs)
+	if _, err := r.publisher.fill(ctx, l); err != nil {
 		return err
 	}
-	if err := reach(ctx, r.sink.hanging.Load, 1); err != nil {
+	if err := reach(ctx, r.receivers.sink.hanging.Load, 1); err != nil {
 		return err
 	}
-	for before := int64(0); before < r.sink.hanging.Load(); pause(ctx, 300*time.Millisecond) {
-		before = r.sink.hanging.Load()
+	for before := int64(0); before < r.receivers.sink.hanging.Load(); pause(ctx, 300*time.Millisecond) {
+		before = r.receivers.sink.hanging.Load()
 	}
 	return nil
 }
 
 func (r *rig) requestsInFlight(ctx context.Context) (string, error) {
 	pause(ctx, r.opts.window)
-	return fmt.Sprintf("%d requests in flight", r.sink.hanging.Load()), nil
+	return fmt.Sprintf("%d requests in flight", r.receivers.sink.hanging.Load()), nil
 }
 
 func hanging(ctx context.Context, r *rig) error {
 	n, err := r.usePool(ctx, 2100)
 	if err == nil && r.opts.idle > 0 {
-		err = r.warmBystanders(ctx)
+		err = r.bystanders.warm(ctx)
 	}
 	if err != nil {
 		return err
@@ -91,7 +93,7 @@ func hanging(ctx context.Context, r *rig) error {
 
 func largeHanging(ctx context.Context, r *rig) error {
 	n, err := r.usePool(ctx, 100)
-	if err := errors.Join(err, r.warmBystanders(ctx)); err != nil {
+	if err := errors.Join(err, r.bystanders.warm(ctx)); err != nil {
 		return err
 	}
 	// No two endpoints share a payload.
@@ -106,71 +108,71 @@ func largeHanging(ctx context.Context, r *rig) error {
 func sockets(ctx context.Context, r *rig) error {
 	const burst = 32
 	n := r.scaled(300)
-	err := r.endpoints(ctx, "headers", n, func(i int, s *spec) {
+	err := r.endpoints.ensure(ctx, "headers", n, func(i int, s *spec) {
 		s.Tenant, s.Headers = heavyTenant, map[string]entregav1.HeaderValue{"X-Shop": entregav1.HeaderValue(strconv.Itoa(i))}
 	})
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	if err := errors.Join(err, r.install.useEmpty(ctx)); err != nil {
 		return err
 	}
 	// A slow answer makes each request of a burst need a connection of its own.
-	r.sink.behave(answersSlowly)
+	r.receivers.sink.behave(answersSlowly)
 	l := load{events: n * burst, batch: burst, route: func(i int) (string, string) { return "headers" + strconv.Itoa(i/burst), heavyTenant }}
 	return r.beside(ctx, neighbour{title: fmt.Sprintf("A burst to each of %d endpoints with headers", n), load: func(ctx context.Context) (string, error) {
-		t, err := r.fill(ctx, l)
+		t, err := r.publisher.fill(ctx, l)
 		if err != nil {
 			return "", err
 		}
 		err = reach(ctx, t.unique.Load, int64(l.events))
 		pause(ctx, 200*time.Millisecond)
-		return fmt.Sprintf("%.0f deliveries/s; %d sockets stay open", t.result().perSecond, r.sink.sockets.Load()), err
+		return fmt.Sprintf("%.0f deliveries/s; %d sockets stay open", t.result().perSecond, r.receivers.sink.sockets.Load()), err
 	}})
 }
 
 func costlyFilter(ctx context.Context, r *rig) error {
-	err := r.endpoints(ctx, "costly", 1, func(_ int, s *spec) {
+	err := r.endpoints.ensure(ctx, "costly", 1, func(_ int, s *spec) {
 		s.Tenant, s.Filter = heavyTenant, "payload.all(a, payload.all(b, payload.all(c, a + b + c >= 0)))"
 	})
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	if err := errors.Join(err, r.install.useEmpty(ctx)); err != nil {
 		return err
 	}
 	body := fmt.Appendf(nil, `{"field":"costly0","tenant":%q,"payload":[%s1]}`, heavyTenant, strings.Repeat("1,", 999))
 	return r.beside(ctx, neighbour{title: "A filter keeps reaching its cost limit", load: func(ctx context.Context) (string, error) {
-		return repeat(ctx, 1, r.opts.window, answerWithin, func(ctx context.Context) error { return r.api.post(ctx, "/events", body) }).String(), nil
+		return repeat(ctx, 1, r.opts.window, answerWithin, func(ctx context.Context) error { return r.api.Post(ctx, "/events", body) }).String(), nil
 	}})
 }
 
 // failures has many endpoints fail once, and then one more that its failure disables.
 func failures(ctx context.Context, r *rig) error {
-	fragile := "fragile-" + r.database
-	err := r.endpoints(ctx, fragile, 1, func(_ int, s *spec) {
+	fragile := "fragile-" + r.install.database
+	err := r.endpoints.ensure(ctx, fragile, 1, func(_ int, s *spec) {
 		s.Tenant, s.AutoDisable = heavyTenant, &entregav1.AutoDisable{AfterFailures: new(int32(1))}
 	})
 	if err != nil {
 		return err
 	}
-	if _, err := r.clearFailures(ctx); err != nil {
+	if _, err := r.endpoints.clearFailures(ctx); err != nil {
 		return err
 	}
 	n, err := r.usePool(ctx, 2000)
 	if err != nil {
 		return err
 	}
-	r.sink.behave(fails)
-	began, before := time.Now(), r.sink.answered.Load()
+	r.receivers.sink.behave(fails)
+	began, before := time.Now(), r.receivers.sink.answered.Load()
 
 	err = r.beside(ctx, neighbour{title: grouped(n) + " endpoints fail once", load: func(ctx context.Context) (string, error) {
-		if _, err := r.fill(ctx, load{events: 1, route: to(firstOfPool(2000), heavyTenant)}); err != nil {
+		if _, err := r.publisher.fill(ctx, load{events: 1, route: to(firstOfPool(2000), heavyTenant)}); err != nil {
 			return "", err
 		}
-		if err := reach(ctx, r.sink.answered.Load, before+int64(n)); err != nil {
+		if err := reach(ctx, r.receivers.sink.answered.Load, before+int64(n)); err != nil {
 			return "", err
 		}
 		published := time.Now()
-		if _, err := r.fill(ctx, load{events: 1, route: acrossFields(fragile, 1, heavyTenant)}); err != nil {
+		if _, err := r.publisher.fill(ctx, load{events: 1, route: acrossFields(fragile, 1, heavyTenant)}); err != nil {
 			return "", err
 		}
 		err := poll(ctx, 100*time.Millisecond, 2*time.Minute, func() error {
-			endpoint, err := r.endpoint(ctx, fragile+"0")
+			endpoint, err := r.endpoints.get(ctx, fragile+"0")
 			if err == nil && endpoint.Status.Active {
 				return errors.New("a disable does not show in status")
 			}
@@ -184,25 +186,9 @@ func failures(ctx context.Context, r *rig) error {
 		return err
 	}
 	watched := time.Since(began)
-	shown, err := r.clearFailures(ctx)
+	shown, err := r.endpoints.clearFailures(ctx)
 	if err == nil {
-		r.note(grouped(n)+" endpoints fail once: statuses written a second", "%.0f", float64(shown)/watched.Seconds())
+		r.report.note(grouped(n)+" endpoints fail once: statuses written a second", "%.0f", float64(shown)/watched.Seconds())
 	}
 	return err
-}
-
-// clearFailures discards the store, and makes the pool's statuses agree with an empty one. It returns how many showed a failure.
-func (r *rig) clearFailures(ctx context.Context) (int, error) {
-	if err := r.discardStore(ctx); err != nil {
-		return 0, err
-	}
-	all, err := r.listEndpoints(ctx, client.MatchingLabels{prefixLabel: "pool"})
-	failing := slices.DeleteFunc(all, func(e entregav1.WebhookEndpoint) bool { return e.Status.FailureCount == 0 })
-	patch := client.RawPatch(types.MergePatchType, []byte(`{"status":{"failureCount":0,"lastFailure":null,"failingSince":null}}`))
-	var group errgroup.Group
-	group.SetLimit(16)
-	for i := range failing {
-		group.Go(func() error { return r.Client.Status().Patch(ctx, &failing[i], patch) })
-	}
-	return len(failing), errors.Join(err, group.Wait())
 }

@@ -11,8 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 	"github.com/entrega-dev/entrega/internal/expr"
 )
 
@@ -75,8 +74,8 @@ func (c *costlyRequests) send(ctx context.Context, as caller, method, path strin
 	if err != nil {
 		return err
 	}
-	_, err = call[json.RawMessage](ctx, as, method, path, body)
-	if hasStatus(err, http.StatusUnprocessableEntity) && (refused || path == "/previews") {
+	_, err = apicall.Data[json.RawMessage](ctx, as, method, path, body)
+	if apicall.HasStatus(err, http.StatusUnprocessableEntity) && (refused || path == "/previews") {
 		// A preview also evaluates, and some shapes pass the limit of that.
 		return nil
 	}
@@ -86,16 +85,16 @@ func (c *costlyRequests) send(ctx context.Context, as caller, method, path strin
 // costlyExpressions has a tenant fill its quota of endpoints with the costliest expressions that compile, and
 // then keep changing them, while it also previews those and sends ones that are refused.
 func costlyExpressions(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
-	requests, madeByREST := newCostlyRequests(), client.MatchingLabels{"entrega.dev/created-by": "rest"}
+	requests := newCostlyRequests()
 	ids := make([]string, min(100, r.scaled(100)))
 	for i := range ids {
-		made, err := call[struct{ ID string }](ctx, r.api, http.MethodPost, "/webhook-endpoints",
-			fmt.Appendf(nil, `{"url":%q,"events":["expressions"],"tenant":%q}`, r.sinkURL, heavyTenant))
+		made, err := apicall.Data[struct{ ID string }](ctx, r.api, http.MethodPost, "/webhook-endpoints",
+			fmt.Appendf(nil, `{"url":%q,"events":["expressions"],"tenant":%q}`, r.receivers.sinkURL, heavyTenant))
 		if err != nil {
-			return errors.Join(err, r.deleteEndpoints(ctx, madeByREST))
+			return errors.Join(err, r.endpoints.remove(ctx, madeByREST))
 		}
 		ids[i] = made.ID
 	}
@@ -130,5 +129,5 @@ func costlyExpressions(ctx context.Context, r *rig) error {
 		}
 		return got, nil
 	}})
-	return errors.Join(err, r.discardStore(ctx), r.deleteEndpoints(ctx, madeByREST))
+	return errors.Join(err, r.endpoints.remove(ctx, madeByREST))
 }

@@ -69,22 +69,22 @@ func renewSharedSecret(ctx context.Context, r *rig) (err error) {
 		return err
 	}
 	secret := &corev1.Secret{Data: versions[0], ObjectMeta: metav1.ObjectMeta{
-		Namespace: r.namespace, Name: sharedPrefix, Labels: map[string]string{endpoint.UseLabel: endpoint.UseEndpoint},
+		Namespace: r.install.namespace, Name: sharedPrefix, Labels: map[string]string{endpoint.UseLabel: endpoint.UseEndpoint},
 	}}
-	if err := r.Client.Create(ctx, secret); err != nil {
+	if err := r.install.sys.Client.Create(ctx, secret); err != nil {
 		return err
 	}
 	defer func() {
-		delete(r.made, sharedPrefix)
-		err = errors.Join(err, r.discardStore(ctx), r.deleteEndpoints(ctx, client.MatchingLabels{prefixLabel: sharedPrefix}), r.Client.Delete(ctx, secret))
+		delete(r.endpoints.made, sharedPrefix)
+		err = errors.Join(err, r.endpoints.remove(ctx, client.MatchingLabels{prefixLabel: sharedPrefix}), r.install.sys.Client.Delete(ctx, secret))
 	}()
 	// The dispatcher rebuilds a Secret's users in the order of their names, so the last one shows when all have it.
 	n, last := r.scaled(5000), ""
-	err = r.endpoints(ctx, sharedPrefix, n, func(_ int, s *spec) {
+	err = r.endpoints.ensure(ctx, sharedPrefix, n, func(_ int, s *spec) {
 		last = max(last, s.Events[0])
 		s.URL, s.Tenant, s.TLS = receiver.URL, heavyTenant, &entregav1.TLS{SecretName: secret.Name}
 	})
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	if err := errors.Join(err, r.install.useEmpty(ctx)); err != nil {
 		return err
 	}
 	probe := fmt.Appendf(nil, `{"field":%q,"tenant":%q,"payload":{}}`, last, heavyTenant)
@@ -93,14 +93,14 @@ func renewSharedSecret(ctx context.Context, r *rig) (err error) {
 		for i := 1; i < len(versions); i++ {
 			began := time.Now()
 			secret.Data = versions[i]
-			if err := r.Client.Update(ctx, secret); err != nil {
+			if err := r.install.sys.Client.Update(ctx, secret); err != nil {
 				return "", err
 			}
 			err := poll(ctx, 20*time.Millisecond, 2*time.Minute, func() error {
 				if receiver.latest.Load() == clientName(i) {
 					return nil
 				}
-				return errors.Join(errors.New("the receiver has not been shown the new certificate"), r.api.post(ctx, "/events", probe))
+				return errors.Join(errors.New("the receiver has not been shown the new certificate"), r.api.Post(ctx, "/events", probe))
 			})
 			if err != nil {
 				return "", err

@@ -11,10 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 // The heavy users in this file load the REST API.
@@ -62,17 +59,17 @@ func (s *slowBody) Read(p []byte) (int, error) {
 
 func slowReaders(readers int) func(context.Context, *rig) error {
 	return func(ctx context.Context, r *rig) error {
-		if err := r.useEmpty(ctx); err != nil {
+		if err := r.install.useEmpty(ctx); err != nil {
 			return err
 		}
-		if _, err := r.fill(ctx, load{events: r.scaled(1000), route: to(unwantedField, heavyTenant), size: 10_000, orders: true, batch: 50}); err != nil {
+		if _, err := r.publisher.fill(ctx, load{events: r.scaled(1000), route: to(unwantedField, heavyTenant), size: 10_000, orders: true, batch: 50}); err != nil {
 			return err
 		}
 		n := r.scaled(readers)
 		return r.beside(ctx, neighbour{title: fmt.Sprintf("%d slow readers of 10 MB pages", n), load: func(ctx context.Context) (string, error) {
 			var total atomic.Int64
 			count := repeat(ctx, n, r.opts.window, 0, func(ctx context.Context) error {
-				return r.heavy.do(ctx, http.MethodGet, "/events?limit=1000", nil, &slowDiscard{throttle{perSecond: 250_000}, &total})
+				return r.heavy.Do(ctx, http.MethodGet, "/events?limit=1000", nil, &slowDiscard{throttle{perSecond: 250_000}, &total})
 			})
 			return fmt.Sprintf("%.1f MB/s%s", float64(total.Load())/1e6/r.opts.window.Seconds(), count.setbacks()), nil
 		}})
@@ -81,7 +78,7 @@ func slowReaders(readers int) func(context.Context, *rig) error {
 
 func slowUploads(uploaders int) func(context.Context, *rig) error {
 	return func(ctx context.Context, r *rig) error {
-		if err := r.useEmpty(ctx); err != nil {
+		if err := r.install.useEmpty(ctx); err != nil {
 			return err
 		}
 		l := load{events: 8, route: to(unwantedField, heavyTenant), size: min(largestPayload, r.scaled(largestPayload)), batch: 8}
@@ -90,12 +87,12 @@ func slowUploads(uploaders int) func(context.Context, *rig) error {
 			title: fmt.Sprintf("%d uploads of 8 MiB at 1 MB/s", uploaders), plan: plan{Size: 100_000, PerSecond: 20},
 			load: func(ctx context.Context) (string, error) {
 				return atOnce(ctx, uploaders, 2*answerWithin, func(ctx context.Context) error {
-					req, err := r.api.request(ctx, http.MethodPost, "/events/batch", &slowBody{throttle{perSecond: 1_000_000}, bytes.NewReader(body)})
+					req, err := r.api.Request(ctx, http.MethodPost, "/events/batch", &slowBody{throttle{perSecond: 1_000_000}, bytes.NewReader(body)})
 					if err != nil {
 						return err
 					}
 					req.ContentLength = int64(len(body))
-					return exchange(req, io.Discard)
+					return apicall.Exchange(req, io.Discard)
 				}).String(), nil
 			},
 		})
@@ -111,7 +108,7 @@ func listFailures(ctx context.Context, r *rig) error {
 		title: fmt.Sprintf("4 clients list a tenant's failures, beside %s of another", grouped(len(h.large.sent))), plan: plan{Reads: true},
 		load: func(ctx context.Context) (string, error) {
 			return repeat(ctx, 4, r.opts.window, answerWithin, func(ctx context.Context) error {
-				return r.small.get(ctx, deliveriesPath+"status=failed")
+				return r.small.Get(ctx, deliveriesPath+"status=failed")
 			}).String(), nil
 		},
 	})
@@ -119,39 +116,39 @@ func listFailures(ctx context.Context, r *rig) error {
 
 func manyFilters(ctx context.Context, r *rig) error {
 	n := r.scaled(50)
-	err := r.endpoints(ctx, "refunds", n, func(_ int, s *spec) {
+	err := r.endpoints.ensure(ctx, "refunds", n, func(_ int, s *spec) {
 		s.Tenant, s.Events, s.Filter = heavyTenant, []string{"refunds"}, `payload.status == "refunded"`
 	})
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	if err := errors.Join(err, r.install.useEmpty(ctx)); err != nil {
 		return err
 	}
 	body := (&load{events: 1, route: to("refunds", heavyTenant), size: largestPayload, orders: true}).body(nil, 0)
 	return r.beside(ctx, neighbour{title: fmt.Sprintf("1 MiB events meet %d filters", n), load: func(ctx context.Context) (string, error) {
-		return repeat(ctx, 1, r.opts.window, answerWithin, func(ctx context.Context) error { return r.api.post(ctx, "/events", body) }).String(), nil
+		return repeat(ctx, 1, r.opts.window, answerWithin, func(ctx context.Context) error { return r.api.Post(ctx, "/events", body) }).String(), nil
 	}})
 }
 
 func reusedKeys(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
 	l := load{
 		events: min(500, r.scaled(500)), route: to(unwantedField, heavyTenant), size: largestPayload, clients: 4,
 		key: func(i int) string { return "reused-" + strconv.Itoa(i) },
 	}
-	_, err := r.fill(ctx, l)
+	_, err := r.publisher.fill(ctx, l)
 	// The restart keeps the filling out of the peak of memory.
-	if err := errors.Join(err, r.restart(ctx, 1)); err != nil {
+	if err := errors.Join(err, r.install.restart(ctx, 1)); err != nil {
 		return err
 	}
 	l.size, l.batch = 1, l.events
 	body := l.body(nil, 0)
 	return r.beside(ctx, neighbour{title: fmt.Sprintf("Tiny events reuse the keys of %d of 1 MiB", l.events), load: func(ctx context.Context) (string, error) {
 		return "409: " + repeat(ctx, 1, r.opts.window, answerWithin, func(ctx context.Context) error {
-			switch err := r.api.post(ctx, "/events/batch", body); {
+			switch err := r.api.Post(ctx, "/events/batch", body); {
 			case err == nil:
 				return errors.New("a batch with reused keys was accepted")
-			case hasStatus(err, http.StatusConflict):
+			case apicall.HasStatus(err, http.StatusConflict):
 				return nil
 			default:
 				return err
@@ -162,11 +159,11 @@ func reusedKeys(ctx context.Context, r *rig) error {
 
 func keyedBatch(ctx context.Context, r *rig) (err error) {
 	title := "Keyed batches across 500 tenants"
-	if r.database == onPostgres {
+	if r.install.database == onPostgres {
 		title += ", 10 ms away"
-		_, err = r.useDistant(ctx, 10*time.Millisecond, 1)
+		_, err = r.install.useDistant(ctx, 10*time.Millisecond, 1)
 	} else {
-		err = r.useEmpty(ctx)
+		err = r.install.useEmpty(ctx)
 	}
 	if err != nil {
 		return err
@@ -182,35 +179,18 @@ func keyedBatch(ctx context.Context, r *rig) (err error) {
 }
 
 func creates(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
-	n, madeByREST := r.scaled(4000), client.MatchingLabels{"entrega.dev/created-by": "rest"}
+	n := r.scaled(4000)
 	// No tenant, since a tenant may have only 100.
-	body := fmt.Appendf(nil, `{"name":"created","url":%q,"events":["created"]}`, r.sinkURL)
+	body := fmt.Appendf(nil, `{"name":"created","url":%q,"events":["created"]}`, r.receivers.sinkURL)
 	err := r.beside(ctx, neighbour{title: grouped(n) + " creates at once", load: func(ctx context.Context) (string, error) {
-		count := atOnce(ctx, n, time.Minute, func(ctx context.Context) error { return r.api.post(ctx, "/webhook-endpoints", body) })
+		count := atOnce(ctx, n, time.Minute, func(ctx context.Context) error { return r.api.Post(ctx, "/webhook-endpoints", body) })
 		// A refused create may be undone after its answer.
 		pause(ctx, time.Second)
-		exist, err := r.listEndpoints(ctx, madeByREST)
+		exist, err := r.endpoints.list(ctx, madeByREST)
 		return fmt.Sprintf("%s; %d endpoints exist", count, len(exist)), err
 	}})
-	return errors.Join(err, r.discardStore(ctx), r.deleteEndpoints(ctx, madeByREST))
-}
-
-// deleteEndpoints takes their Secrets too, since this cluster collects no garbage.
-func (r *rig) deleteEndpoints(ctx context.Context, labels client.MatchingLabels) error {
-	endpoints, err := r.listEndpoints(ctx, labels)
-	var group errgroup.Group
-	group.SetLimit(16)
-	for _, endpoint := range endpoints {
-		group.Go(func() error {
-			if err := client.IgnoreNotFound(r.Client.Delete(ctx, &endpoint)); err != nil || endpoint.Status.SigningSecretName == "" {
-				return err
-			}
-			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: endpoint.Status.SigningSecretName}}
-			return client.IgnoreNotFound(r.Client.Delete(ctx, secret))
-		})
-	}
-	return errors.Join(err, group.Wait())
+	return errors.Join(err, r.endpoints.remove(ctx, madeByREST))
 }

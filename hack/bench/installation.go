@@ -10,9 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
+	"github.com/entrega-dev/entrega/internal/testenv/pgtest"
+	"github.com/entrega-dev/entrega/internal/testenv/proc"
+	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
 // store is the database that the dispatchers use. It has a directory on SQLite, and a name on PostgreSQL.
@@ -22,45 +28,116 @@ type store struct {
 	history *history
 }
 
-// useEmpty starts one dispatcher on a new store.
-func (r *rig) useEmpty(ctx context.Context) error {
-	if err := r.newStore(ctx); err != nil {
-		return err
-	}
-	return r.restart(ctx, 1)
+// installation is Entrega on a real API server, with the store that its dispatchers use.
+type installation struct {
+	sys  *system.System
+	opts *options
+	work *workspace
+	sink *sink
+	// namespace has every endpoint but one bystander's, and api has its key.
+	namespace string
+	api       caller
+
+	// database is the kind that the current part is to use.
+	database string
+	store    store
+	postgres *pgtest.Server
+	proxies  map[time.Duration]string
+	// program and shipped are the dispatchers' path and their arguments at the start.
+	program string
+	shipped [][]string
+	pprof   string
+	// peakAnon is the most anonymous memory seen in the first dispatcher since it started, in KiB.
+	peakAnon atomic.Int64
 }
 
-func (r *rig) newStore(ctx context.Context) (err error) {
-	if err := r.discardStore(ctx); err != nil {
+// start leaves the operator running, and no dispatcher.
+func (in *installation) start(ctx context.Context) (err error) {
+	if in.postgres, err = pgtest.New(ctx); err != nil {
 		return err
 	}
-	if r.database == onSQLite {
-		r.store.dir, err = os.MkdirTemp(r.dir, "store-")
-		r.store.address = filepath.Join(r.store.dir, "entrega.db")
+	in.work.add(in.postgres.Close)
+	opts := system.Options{Replicas: 3, Env: in.work.env, DispatcherArgs: []string{"--allow-for-tenants"}}
+	if opts.Database, err = in.postgres.NewDatabase(ctx); err != nil {
 		return err
 	}
-	if r.store.address, err = r.postgres.NewDatabase(ctx); err != nil {
+	if in.opts.programs != "" {
+		opts.Binary = filepath.Join(in.opts.programs, "entrega")
+	}
+	if in.sys, err = system.StartPrograms(ctx, opts); err != nil {
 		return err
 	}
-	address, err := url.Parse(r.store.address)
+	in.work.add(in.sys.Stop, func() error { return in.discardStore(context.WithoutCancel(ctx)) })
+	in.program = in.first().Path
+	for _, dispatcher := range in.sys.Dispatchers {
+		in.shipped = append(in.shipped, dispatcher.Args)
+		dispatcher.Kill()
+	}
+	go in.sampleMemory(ctx)
+	in.namespace, in.api, err = in.newNamespace(ctx, "shop")
+	if err != nil || in.opts.profile == "" {
+		return err
+	}
+	in.pprof, err = proc.FreeAddress()
+	return errors.Join(err, os.MkdirAll(in.opts.profile, 0o755))
+}
+
+func (in *installation) newNamespace(ctx context.Context, prefix string) (namespace string, api caller, err error) {
+	if namespace, err = in.sys.NewNamespace(ctx, prefix); err == nil {
+		api, err = in.newKey(ctx, namespace, "")
+	}
+	return namespace, api, err
+}
+
+func (in *installation) newKey(ctx context.Context, namespace, tenant string) (caller, error) {
+	key, err := in.sys.NewKey(ctx, namespace, system.KeyOptions{Tenant: tenant})
+	return caller{URL: in.sys.URL, Key: key}, err
+}
+
+// useEmpty starts one dispatcher on a new store.
+func (in *installation) useEmpty(ctx context.Context, flags ...string) error {
+	return in.useEmptyWith(ctx, in.program, flags...)
+}
+
+func (in *installation) useEmptyWith(ctx context.Context, program string, flags ...string) error {
+	if err := in.newStore(ctx); err != nil {
+		return err
+	}
+	return in.restartWith(ctx, program, 1, flags...)
+}
+
+func (in *installation) newStore(ctx context.Context) (err error) {
+	if err := in.discardStore(ctx); err != nil {
+		return err
+	}
+	if in.database == onSQLite {
+		in.store.dir, err = os.MkdirTemp(in.work.dir, "store-")
+		in.store.address = filepath.Join(in.store.dir, "entrega.db")
+		return err
+	}
+	if in.store.address, err = in.postgres.NewDatabase(ctx); err != nil {
+		return err
+	}
+	address, err := url.Parse(in.store.address)
 	if err == nil {
-		r.store.name = strings.TrimPrefix(address.Path, "/")
+		in.store.name = strings.TrimPrefix(address.Path, "/")
 	}
 	return err
 }
 
 // discardStore kills the dispatchers, since a clean stop would wait for the requests that hang. It
 // removes their store, so that vacuuming it and writing it back cannot slow a later part.
-func (r *rig) discardStore(ctx context.Context) error {
-	for _, dispatcher := range r.Dispatchers {
+func (in *installation) discardStore(ctx context.Context) error {
+	for _, dispatcher := range in.sys.Dispatchers {
 		dispatcher.Kill()
 	}
-	r.sink.behave(answers)
-	old := r.store
-	if r.store = (store{}); old.name == "" {
+	in.sink.behave(answers)
+	old := in.store
+	in.store = store{}
+	if old.name == "" {
 		return os.RemoveAll(old.dir)
 	}
-	conn, err := pgx.Connect(ctx, r.Database)
+	conn, err := pgx.Connect(ctx, in.sys.Database)
 	if err != nil {
 		return err
 	}
@@ -69,16 +146,16 @@ func (r *rig) discardStore(ctx context.Context) error {
 }
 
 // storeSize is the bytes of all of SQLite's files, or of PostgreSQL's database without the server's log.
-func (r *rig) storeSize(ctx context.Context) (size int64, err error) {
-	if r.store.name != "" {
-		conn, err := pgx.Connect(ctx, r.Database)
+func (in *installation) storeSize(ctx context.Context) (size int64, err error) {
+	if in.store.name != "" {
+		conn, err := pgx.Connect(ctx, in.sys.Database)
 		if err != nil {
 			return 0, err
 		}
-		err = conn.QueryRow(ctx, "SELECT pg_database_size($1::name)", r.store.name).Scan(&size)
+		err = conn.QueryRow(ctx, "SELECT pg_database_size($1::name)", in.store.name).Scan(&size)
 		return size, errors.Join(err, conn.Close(ctx))
 	}
-	err = filepath.WalkDir(r.store.dir, func(_ string, entry fs.DirEntry, err error) error {
+	err = filepath.WalkDir(in.store.dir, func(_ string, entry fs.DirEntry, err error) error {
 		// The reserve has a fixed size, and holds no data.
 		if err != nil || entry.IsDir() || filepath.Ext(entry.Name()) == ".reserve" {
 			return err
@@ -92,35 +169,50 @@ func (r *rig) storeSize(ctx context.Context) (size int64, err error) {
 	return size, err
 }
 
-func (r *rig) stopDispatchers() error {
-	httpClient.CloseIdleConnections()
+// first is the dispatcher that is measured.
+func (in *installation) first() *system.Program { return in.sys.Dispatchers[0] }
+
+func (in *installation) stopDispatchers() error {
+	apicall.Client.CloseIdleConnections()
 	var err error
-	for _, dispatcher := range r.Dispatchers {
+	for _, dispatcher := range in.sys.Dispatchers {
 		err = errors.Join(err, dispatcher.Stop())
 	}
 	return err
 }
 
-// restart runs that many dispatchers on the current store, and returns when they have done what a start brings.
-func (r *rig) restart(ctx context.Context, replicas int) error {
-	if err := r.launch(r.program, replicas); err != nil {
+// restart runs that many dispatchers on the current store, and waits until they serve and have stored the endpoints.
+func (in *installation) restart(ctx context.Context, replicas int) error {
+	return in.restartWith(ctx, in.program, replicas)
+}
+
+func (in *installation) restartWith(ctx context.Context, program string, replicas int, flags ...string) error {
+	if err := in.launch(program, replicas, flags...); err != nil {
 		return err
 	}
-	return r.awaitIdle(ctx, replicas)
+	for i, c := range in.replicas(replicas) {
+		if err := in.sys.Dispatchers[i].WaitReady(ctx); err != nil {
+			return err
+		}
+		if err := poll(ctx, 20*time.Millisecond, time.Minute, func() error { return c.Get(ctx, "/events?limit=1") }); err != nil {
+			return fmt.Errorf("the dispatcher does not serve: %w", err)
+		}
+	}
+	return awaitRest(ctx, in.first().PID())
 }
 
 // launch stops the dispatchers cleanly and starts others, without waiting for them.
-func (r *rig) launch(program string, replicas int, flags ...string) error {
-	if err := r.stopDispatchers(); err != nil {
+func (in *installation) launch(program string, replicas int, flags ...string) error {
+	if err := in.stopDispatchers(); err != nil {
 		return err
 	}
-	r.peakAnon.Store(0)
-	for i, dispatcher := range r.Dispatchers[:replicas] {
-		dispatcher.Path, dispatcher.Args = program, slices.Concat(r.shipped[i], []string{"--database=" + r.store.address}, flags)
-		if program == r.program {
-			dispatcher.Args = append(dispatcher.Args, strings.Fields(r.opts.flags)...)
-			if i == 0 && r.pprof != "" {
-				dispatcher.Args = append(dispatcher.Args, "--pprof-bind-address="+r.pprof)
+	in.peakAnon.Store(0)
+	for i, dispatcher := range in.sys.Dispatchers[:replicas] {
+		dispatcher.Path, dispatcher.Args = program, slices.Concat(in.shipped[i], []string{"--database=" + in.store.address}, flags)
+		if program == in.program {
+			dispatcher.Args = append(dispatcher.Args, strings.Fields(in.opts.flags)...)
+			if i == 0 && in.pprof != "" {
+				dispatcher.Args = append(dispatcher.Args, "--pprof-bind-address="+in.pprof)
 			}
 		}
 		// So that a failure shows this run's log alone.
@@ -131,24 +223,57 @@ func (r *rig) launch(program string, replicas int, flags ...string) error {
 	return nil
 }
 
-// awaitIdle waits until the dispatchers serve, and then a while for them to finish storing the endpoints.
-func (r *rig) awaitIdle(ctx context.Context, replicas int) error {
-	for i, c := range r.replicas(replicas) {
-		if err := r.Dispatchers[i].WaitReady(ctx); err != nil {
-			return err
-		}
-		if err := poll(ctx, 20*time.Millisecond, time.Minute, func() error { return c.get(ctx, "/events?limit=1") }); err != nil {
-			return fmt.Errorf("the dispatcher does not serve: %w", err)
-		}
-	}
-	return awaitRest(ctx, r.Dispatchers[0].PID())
-}
-
 // replicas has the namespace's key at each of the first n dispatchers.
-func (r *rig) replicas(n int) []caller {
+func (in *installation) replicas(n int) []caller {
 	callers := make([]caller, n)
 	for i := range callers {
-		callers[i] = caller{URL: r.Dispatchers[i].URL, Key: r.api.Key}
+		callers[i] = caller{URL: in.sys.Dispatchers[i].URL, Key: in.api.Key}
 	}
 	return callers
+}
+
+// serveOnly starts one dispatcher for a namespace on a new store, and waits until it has nothing left to do.
+func (in *installation) serveOnly(ctx context.Context, namespace string, api caller) error {
+	if err := errors.Join(in.newStore(ctx), in.launch(in.program, 1, "--namespaces="+namespace)); err != nil {
+		return err
+	}
+	if err := poll(ctx, 100*time.Millisecond, 5*time.Minute, func() error { return api.Get(ctx, "/events?limit=1") }); err != nil {
+		return err
+	}
+	return awaitRest(ctx, in.first().PID())
+}
+
+// useDistant is useEmpty with PostgreSQL a round trip away. It returns the milliseconds that a query then takes.
+func (in *installation) useDistant(ctx context.Context, roundTrip time.Duration, replicas int) (float64, error) {
+	if in.proxies[roundTrip] == "" {
+		address, err := in.work.startRole(ctx, "delay", in.postgres.Address(), roundTrip.String())
+		if err != nil {
+			return 0, err
+		}
+		in.proxies[roundTrip] = address
+	}
+	if err := in.newStore(ctx); err != nil {
+		return 0, err
+	}
+	distant, err := url.Parse(in.store.address)
+	if err != nil {
+		return 0, err
+	}
+	distant.Host = in.proxies[roundTrip]
+	in.store.address = distant.String()
+
+	conn, err := pgx.Connect(ctx, in.store.address)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close(ctx)
+	var millis []float64
+	for range 15 {
+		began := time.Now()
+		if err := conn.Ping(ctx); err != nil {
+			return 0, err
+		}
+		millis = append(millis, millisSince(began))
+	}
+	return median(millis), in.restart(ctx, replicas)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 const (
@@ -123,41 +126,56 @@ func (l *load) body(mark []byte, first int) []byte {
 // send makes the request that begins with event first.
 func (l *load) send(ctx context.Context, c caller, mark []byte, first int) error {
 	if l.batch > 0 {
-		return c.post(ctx, "/events/batch", l.body(mark, first))
+		return c.Post(ctx, "/events/batch", l.body(mark, first))
 	}
-	req, err := c.request(ctx, http.MethodPost, "/events", bytes.NewReader(l.body(mark, first)))
+	req, err := c.Request(ctx, http.MethodPost, "/events", bytes.NewReader(l.body(mark, first)))
 	if err != nil {
 		return err
 	}
 	if l.key != nil {
 		req.Header["Idempotency-Key"] = []string{l.key(first)}
 	}
-	return exchange(req, io.Discard)
+	return apicall.Exchange(req, io.Discard)
 }
 
-// publish returns when every event has been acknowledged. Any refusal is an error. Each client keeps to one of the targets.
-func (r *rig) publish(ctx context.Context, l load, targets ...caller) (*tally, error) {
-	return r.publishWith(ctx, l, func(ctx context.Context, t *tally, client, first int) error {
+// publisher publishes loads, and times their arrival at the sink.
+type publisher struct {
+	sink *sink
+	api  caller
+	// runs is how often alternate repeats each load.
+	runs int
+}
+
+// measure publishes and waits for the arrivals. A refusal or a lost event is an error. Each client keeps to one of the targets.
+func (p *publisher) measure(ctx context.Context, l load, targets ...caller) (result, error) {
+	t, err := p.publish(ctx, l, func(ctx context.Context, t *tally, client, first int) error {
 		if l.write != nil {
 			return l.write(ctx, &l, t.mark, client, first)
 		}
 		return l.send(ctx, targets[client%len(targets)], t.mark, first)
 	})
+	if err != nil {
+		return result{}, err
+	}
+	if err := reach(ctx, t.unique.Load, t.accepted.Load()); err != nil {
+		return result{}, fmt.Errorf("events were lost: %w", err)
+	}
+	return t.result(), nil
 }
 
 // fill publishes what a part needs before it measures, so it repeats a request that is told to come back.
-func (r *rig) fill(ctx context.Context, l load) (*tally, error) {
-	return r.publishWith(ctx, l, func(ctx context.Context, t *tally, _, first int) (err error) {
+func (p *publisher) fill(ctx context.Context, l load) (*tally, error) {
+	return p.publish(ctx, l, func(ctx context.Context, t *tally, _, first int) error {
 		for began := time.Now(); ; pause(ctx, retryPause) {
-			if err = l.send(ctx, r.api, t.mark, first); !isRefusal(err) || time.Since(began) > stall {
+			if err := l.send(ctx, p.api, t.mark, first); !isRefusal(err) || time.Since(began) > stall {
 				return err
 			}
 		}
 	})
 }
 
-func (r *rig) publishWith(ctx context.Context, l load, send func(ctx context.Context, t *tally, client, first int) error) (*tally, error) {
-	t, step, workers := r.sink.expect(l.events), cmp.Or(l.batch, 1), cmp.Or(l.clients, clients)
+func (p *publisher) publish(ctx context.Context, l load, send func(ctx context.Context, t *tally, client, first int) error) (*tally, error) {
+	t, step, workers := p.sink.expect(l.events), cmp.Or(l.batch, 1), cmp.Or(l.clients, clients)
 	if l.batch > 0 {
 		workers = cmp.Or(l.clients, 2)
 	}
@@ -198,18 +216,6 @@ func (l *load) await(t *tally, i int) int64 {
 	return t.now()
 }
 
-// measure publishes and waits for the arrivals. A lost event is an error.
-func (r *rig) measure(ctx context.Context, l load, targets ...caller) (result, error) {
-	t, err := r.publish(ctx, l, targets...)
-	if err != nil {
-		return result{}, err
-	}
-	if err := reach(ctx, t.unique.Load, t.accepted.Load()); err != nil {
-		return result{}, fmt.Errorf("events were lost: %w", err)
-	}
-	return t.result(), nil
-}
-
 // reach waits for a counter, for as long as it keeps growing.
 func reach(ctx context.Context, counter func() int64, want int64) error {
 	for best, grew := counter(), time.Now(); best < want; time.Sleep(20 * time.Millisecond) {
@@ -221,4 +227,28 @@ func reach(ctx context.Context, counter func() int64, want int64) error {
 		}
 	}
 	return nil
+}
+
+// contender is a load and where it is published.
+type contender struct {
+	name    string
+	load    load
+	targets []caller
+}
+
+// alternate runs each contender in turn, -runs times, so that all of them meet the same machine.
+func (p *publisher) alternate(ctx context.Context, contenders ...contender) ([][]result, error) {
+	results := make([][]result, len(contenders))
+	for range p.runs {
+		var rates []string
+		for i, c := range contenders {
+			res, err := p.measure(ctx, c.load, c.targets...)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", c.name, err)
+			}
+			results[i], rates = append(results[i], res), append(rates, fmt.Sprintf("%s %.0f/s", c.name, res.perSecond))
+		}
+		log.Print("    ", strings.Join(rates, "; "))
+	}
+	return results, nil
 }

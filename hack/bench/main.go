@@ -125,24 +125,25 @@ func run(opts options) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := newRig(ctx, opts)
-	if err != nil {
+	r := &rig{opts: opts, topRate: map[string]float64{}}
+	defer func() { err = errors.Join(err, r.report.print(os.Stdout), r.work.close()) }()
+	if err := r.start(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.report.print(os.Stdout), r.close()) }()
 
 	var failed []string
 	for _, stage := range stages {
-		for _, r.database = range opts.databases {
+		for _, database := range opts.databases {
+			r.install.database, r.report.database = database, database
 			for _, p := range stage {
 				if !opts.selects(p.name) || ctx.Err() != nil {
 					continue
 				}
-				log.Printf("%s on %s", p.name, r.database)
-				stopProfile := r.profile(ctx, p.name)
+				log.Printf("%s on %s", p.name, database)
+				stopProfile := r.install.profile(ctx, p.name)
 				if err := errors.Join(p.run(ctx, r), stopProfile()); err != nil {
-					log.Printf("FAILED: %s on %s: %v\n%s", p.name, r.database, err, r.Dispatchers[0].Tail())
-					failed = append(failed, p.name+" on "+r.database)
+					log.Printf("FAILED: %s on %s: %v\n%s", p.name, database, err, r.install.first().Tail())
+					failed = append(failed, p.name+" on "+database)
 				}
 			}
 		}

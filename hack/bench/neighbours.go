@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 // retryPause is how long a heavy client waits after a failure: far less than Retry-After asks.
@@ -16,7 +18,7 @@ const retryPause = 100 * time.Millisecond
 
 // isRefusal reports whether err is a reply that asks the caller to come back later.
 func isRefusal(err error) bool {
-	return hasStatus(err, http.StatusTooManyRequests, http.StatusServiceUnavailable)
+	return apicall.HasStatus(err, http.StatusTooManyRequests, http.StatusServiceUnavailable)
 }
 
 // neighbour is one heavy user beside the bystanders.
@@ -29,20 +31,15 @@ type neighbour struct {
 	load func(ctx context.Context) (string, error)
 }
 
-func (r *rig) warmBystanders(ctx context.Context) error {
-	_, err := r.watch(ctx, plan{PerSecond: 1}, func() error { return nil })
-	return err
-}
-
 func (r *rig) beside(ctx context.Context, n neighbour) error {
 	if !n.cold {
-		if err := r.warmBystanders(ctx); err != nil {
+		if err := r.bystanders.warm(ctx); err != nil {
 			return err
 		}
 	}
 	n.plan.PerSecond = cmp.Or(n.plan.PerSecond, 50)
 	var got string
-	seen, err := r.watch(ctx, n.plan, func() (err error) {
+	seen, err := r.bystanders.watch(ctx, n.plan, func() (err error) {
 		began := time.Now()
 		if got, err = n.load(ctx); err == nil {
 			pause(ctx, r.opts.window-time.Since(began))
@@ -52,15 +49,15 @@ func (r *rig) beside(ctx context.Context, n neighbour) error {
 	if err != nil {
 		return err
 	}
-	if !r.Dispatchers[0].Running() {
-		return fmt.Errorf("the dispatcher exited: %w", r.Dispatchers[0].Wait())
+	if !r.install.first().Running() {
+		return fmt.Errorf("the dispatcher exited: %w", r.install.first().Wait())
 	}
-	table, line := "Neighbours on "+titles[r.database], []string{}
+	table, line := "Neighbours on "+titles[r.install.database], []string{}
 	add := func(column, format string, args ...any) {
 		r.report.set(table, n.title, column, fmt.Sprintf(format, args...))
 		line = append(line, column+" "+fmt.Sprintf(format, args...))
 	}
-	for i, b := range r.bystanders {
+	for i, b := range r.bystanders.all {
 		add(b.Name+": refused", "%d", seen[i].Refused)
 		add(b.Name+": undelivered", "%d", seen[i].Undelivered)
 		add(b.Name+": p99", "%.1f ms", seen[i].P99)
@@ -68,12 +65,12 @@ func (r *rig) beside(ctx context.Context, n neighbour) error {
 			log.Printf("    %s, of %d: %s", b.Name, seen[i].Published, seen[i].FirstError)
 		}
 	}
-	add("Anonymous memory", "%d MiB", r.peakAnon.Load()>>10)
+	add("Anonymous memory", "%d MiB", r.install.peakAnon.Load()>>10)
 	add("The heavy user got", "%s", got)
 	log.Printf("  %s: %s", n.title, strings.Join(line, "; "))
 	if n.plan.Reads {
-		for i, b := range r.bystanders {
-			r.note(b.Name+": p99 of its lists, beside a tenant's that list failures", "%.1f ms", seen[i].ReadP99)
+		for i, b := range r.bystanders.all {
+			r.report.note(b.Name+": p99 of its lists, beside a tenant's that list failures", "%.1f ms", seen[i].ReadP99)
 		}
 	}
 	return nil
@@ -97,11 +94,13 @@ func (a *answerCount) record(ctx context.Context, request func(context.Context) 
 	case err == nil:
 		a.millis = append(a.millis, millisSince(began))
 	case isRefusal(err):
-		if a.refused++; a.refused == 1 {
+		a.refused++
+		if a.refused == 1 {
 			log.Printf("    the first refusal: %v", err)
 		}
 	case ctx.Err() == nil:
-		if a.failed++; a.failed == 1 {
+		a.failed++
+		if a.failed == 1 {
 			log.Printf("    the first failure: %v", err)
 		}
 	}
@@ -148,10 +147,4 @@ func repeat(ctx context.Context, n int, lasts, grace time.Duration, request func
 // atOnce has n clients make one request each, and cuts off those that take longer than limit.
 func atOnce(ctx context.Context, n int, limit time.Duration, request func(context.Context) error) *answerCount {
 	return repeat(ctx, n, 0, limit, request)
-}
-
-// deliveryRate returns a function that gives the sink's answers a second since now.
-func (r *rig) deliveryRate() func() float64 {
-	began, before := time.Now(), r.sink.answered.Load()
-	return func() float64 { return float64(r.sink.answered.Load()-before) / time.Since(began).Seconds() }
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"log"
 	"net/http"
+
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 // serveRelay is the ceiling for the job on this machine: it acknowledges a request, then signs and
@@ -39,5 +41,5 @@ func forward(url string, body []byte) error {
 	mac := hmac.New(sha256.New, []byte("relay"))
 	mac.Write(body)
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Signature": {hex.EncodeToString(mac.Sum(nil))}}
-	return exchange(req, io.Discard)
+	return apicall.Exchange(req, io.Discard)
 }

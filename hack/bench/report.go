@@ -27,14 +27,16 @@ type bar struct {
 
 // report collects figures for the tables and the chart.
 type report struct {
-	tables []*table
-	bars   []bar
+	// database is the one that the current part uses.
+	database string
+	tables   []*table
+	bars     []bar
 }
 
 // note prints a figure for the current database, and keeps it for the main table.
-func (r *rig) note(row, format string, args ...any) {
+func (r *report) note(row, format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	r.report.set("Measure", row, titles[r.database], text)
+	r.set("Measure", row, titles[r.database], text)
 	log.Printf("  %s: %s", row, text)
 }
 

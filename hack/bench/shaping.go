@@ -18,8 +18,8 @@ func shaping(ctx context.Context, r *rig) error {
 			s.URL, s.Batch = s.URL+batchPath, &entregav1.Batch{}
 		},
 	} {
-		err := r.endpoints(ctx, field, tenants, func(i int, s *spec) {
-			s.URL, s.Tenant, s.Events = r.tlsURL, tenantName(i), []string{field}
+		err := r.endpoints.ensure(ctx, field, tenants, func(i int, s *spec) {
+			s.URL, s.Tenant, s.Events = r.receivers.tlsURL, tenantName(i), []string{field}
 			edit(s)
 		})
 		if err != nil {
@@ -32,15 +32,15 @@ func shaping(ctx context.Context, r *rig) error {
 	// Each request has the events of one tenant, so that each batch is full.
 	batched.batch, batched.clients = 100, 4
 	batched.route = func(i int) (string, string) { return "batched", tenantName(i / 100 % tenants) }
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
-	results, err := r.alternate(ctx, r.own("everyday", base), r.own("transformed", transformed), r.own("batched", batched))
+	results, err := r.publisher.alternate(ctx, r.own("everyday", base), r.own("transformed", transformed), r.own("batched", batched))
 	if err != nil {
 		return err
 	}
-	r.note("With a CEL transform on every endpoint: against everyday", "%.2f", share(results[1], results[0]))
-	r.note("Published and sent in batches of 100: events a second", "%.0f", medianOf(results[2], rate))
-	r.note("Published and sent in batches of 100: against everyday", "%.2f", share(results[2], results[0]))
+	r.report.note("With a CEL transform on every endpoint: against everyday", "%.2f", share(results[1], results[0]))
+	r.report.note("Published and sent in batches of 100: events a second", "%.0f", medianOf(results[2], rate))
+	r.report.note("Published and sent in batches of 100: against everyday", "%.2f", share(results[2], results[0]))
 	return nil
 }

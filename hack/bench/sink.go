@@ -2,10 +2,16 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +34,32 @@ const (
 	// batchPath is where a request holds many events.
 	batchPath = "batches"
 )
+
+// receivers serve one sink with and without TLS, and each has a relay that forwards to it.
+type receivers struct {
+	sink            sink
+	sinkURL, tlsURL string
+	relay, tlsRelay caller
+}
+
+// start starts servers that end with the process: closing them would wait for the requests that hang.
+func (r *receivers) start(ctx context.Context, work *workspace) error {
+	cleartext, secure := httptest.NewUnstartedServer(&r.sink), httptest.NewUnstartedServer(&r.sink)
+	cleartext.Config.ConnState, secure.EnableHTTP2 = r.sink.countSockets, true
+	cleartext.Start()
+	secure.StartTLS()
+	r.sinkURL, r.tlsURL = cleartext.URL+"/", secure.URL+"/"
+
+	roots := filepath.Join(work.dir, "roots.pem")
+	work.env = []string{"SSL_CERT_FILE=" + roots}
+	if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+		return err
+	}
+	relay, relayErr := work.startRole(ctx, "relay", r.sinkURL)
+	tlsRelay, tlsErr := work.startRole(ctx, "relay", r.tlsURL)
+	r.relay, r.tlsRelay = caller{URL: "http://" + relay}, caller{URL: "http://" + tlsRelay}
+	return errors.Join(relayErr, tlsErr)
+}
 
 // sink is a receiver. Its behaviour can change, so that one set of endpoints serves many parts.
 type sink struct {
@@ -160,3 +192,9 @@ func percentile(values []float64, p int) float64 {
 }
 
 func millisSince(t time.Time) float64 { return time.Since(t).Seconds() * 1000 }
+
+// deliveryRate returns a function that gives the sink's answers a second since now.
+func (s *sink) deliveryRate() func() float64 {
+	began, before := time.Now(), s.answered.Load()
+	return func() float64 { return float64(s.answered.Load()-before) / time.Since(began).Seconds() }
+}

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"log"
 	"net/http"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 const (
@@ -26,31 +25,7 @@ func (r *rig) plainLoad(events int) load {
 	return load{events: r.scaled(events), route: acrossFields("plain", plainEndpoints, "")}
 }
 
-// contender is a load and where it is published.
-type contender struct {
-	name    string
-	load    load
-	targets []caller
-}
-
 func (r *rig) own(name string, l load) contender { return contender{name, l, []caller{r.api}} }
-
-// alternate runs each contender in turn, -runs times, so that all of them meet the same machine.
-func (r *rig) alternate(ctx context.Context, contenders ...contender) ([][]result, error) {
-	results := make([][]result, len(contenders))
-	for range r.opts.runs {
-		var rates []string
-		for i, c := range contenders {
-			res, err := r.measure(ctx, c.load, c.targets...)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", c.name, err)
-			}
-			results[i], rates = append(results[i], res), append(rates, fmt.Sprintf("%s %.0f/s", c.name, res.perSecond))
-		}
-		log.Print("    ", strings.Join(rates, "; "))
-	}
-	return results, nil
-}
 
 func medianOf(runs []result, figure func(result) float64) float64 {
 	var values []float64
@@ -75,97 +50,97 @@ func share(runs, base []result) float64 {
 
 // besideRelay reports each contender's rate, and its share of the relay's under the load base.
 func (r *rig) besideRelay(ctx context.Context, relay caller, base load, contenders ...contender) error {
-	results, err := r.alternate(ctx, append([]contender{{"relay", base, []caller{relay}}}, contenders...)...)
+	results, err := r.publisher.alternate(ctx, append([]contender{{"relay", base, []caller{relay}}}, contenders...)...)
 	if err != nil {
 		return err
 	}
 	for i, c := range contenders {
 		perSecond, ofRelay := medianOf(results[i+1], rate), share(results[i+1], results[0])
-		r.note(c.name+": events a second", "%.0f", perSecond)
-		r.note(c.name+": share of the relay", "%.2f", ofRelay)
-		r.report.bars = append(r.report.bars, bar{c.name, r.database, perSecond, ofRelay})
-		r.topRate[r.database] = max(r.topRate[r.database], perSecond)
+		r.report.note(c.name+": events a second", "%.0f", perSecond)
+		r.report.note(c.name+": share of the relay", "%.2f", ofRelay)
+		r.report.bars = append(r.report.bars, bar{c.name, r.install.database, perSecond, ofRelay})
+		r.topRate[r.install.database] = max(r.topRate[r.install.database], perSecond)
 	}
 	return nil
 }
 
 func everyday(ctx context.Context, r *rig) error {
-	if err := r.newStore(ctx); err != nil {
+	if err := r.install.newStore(ctx); err != nil {
 		return err
 	}
-	empty, sizeErr := r.storeSize(ctx)
-	if err := errors.Join(sizeErr, r.restart(ctx, 1)); err != nil {
+	empty, sizeErr := r.install.storeSize(ctx)
+	if err := errors.Join(sizeErr, r.install.restart(ctx, 1)); err != nil {
 		return err
 	}
 	l := r.everydayLoad(longRun)
-	writesBefore, writesErr := r.apiWrites(ctx)
-	ticksBefore, ticksErr := r.cpuTicks()
-	if err := errors.Join(writesErr, ticksErr, r.besideRelay(ctx, r.tlsRelay, l, r.own("Everyday", l))); err != nil {
+	writesBefore, writesErr := r.install.apiWrites(ctx)
+	ticksBefore, ticksErr := r.install.cpuTicks()
+	if err := errors.Join(writesErr, ticksErr, r.besideRelay(ctx, r.receivers.tlsRelay, l, r.own("Everyday", l))); err != nil {
 		return err
 	}
-	ticks, ticksErr := r.cpuTicks()
-	writes, writesErr := r.apiWrites(ctx)
-	if err := errors.Join(writesErr, ticksErr, r.notePeakMemory("everyday"), r.stopDispatchers()); err != nil {
+	ticks, ticksErr := r.install.cpuTicks()
+	writes, writesErr := r.install.apiWrites(ctx)
+	if err := errors.Join(writesErr, ticksErr, r.notePeakMemory("everyday"), r.install.stopDispatchers()); err != nil {
 		return err
 	}
 	events := int64(l.events * r.opts.runs)
-	r.note("Everyday: the dispatcher's CPU for an event", "%d µs", (ticks-ticksBefore)*10_000/events)
-	r.note("Everyday: writes to the API server", "%d", writes-writesBefore)
-	size, err := r.storeSize(ctx)
+	r.report.note("Everyday: the dispatcher's CPU for an event", "%d µs", (ticks-ticksBefore)*10_000/events)
+	r.report.note("Everyday: writes to the API server", "%d", writes-writesBefore)
+	size, err := r.install.storeSize(ctx)
 	if err == nil {
-		r.note("Everyday: disk for an event with its delivery", "%d B", (size-empty)/events)
+		r.report.note("Everyday: disk for an event with its delivery", "%d B", (size-empty)/events)
 	}
 	return err
 }
 
-// apiWrites counts the API server's writes to endpoints, Secrets and Events.
-func (r *rig) apiWrites(ctx context.Context) (int, error) {
-	metrics, err := r.Kubectl(ctx, "get", "--raw", "/metrics")
-	if err != nil {
-		return 0, err
+// againstBaseline compares everyday throughput with another program's. Each run has a new store, and the two take turns to go first.
+func againstBaseline(ctx context.Context, r *rig) error {
+	if r.opts.baseline == "" {
+		log.Print("  not measured: it needs -baseline")
+		return nil
 	}
-	total := 0
-	for line := range strings.Lines(metrics) {
-		has := func(label string, values ...string) bool {
-			return slices.ContainsFunc(values, func(v string) bool { return strings.Contains(line, ","+label+`="`+v+`"`) })
-		}
-		if strings.HasPrefix(line, "apiserver_request_total{") &&
-			has("resource", "webhookendpoints", "secrets", "events") && has("verb", "POST", "PUT", "PATCH", "APPLY", "DELETE") {
-			n, err := strconv.Atoi(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]))
-			if err != nil {
-				return 0, err
+	programs := [...]string{r.install.program, r.opts.baseline}
+	var results [len(programs)][]result
+	for run := range r.opts.runs {
+		for turn := range programs {
+			which := (run + turn) % len(programs)
+			if err := r.install.useEmptyWith(ctx, programs[which]); err != nil {
+				return err
 			}
-			total += n
+			res, err := r.publisher.measure(ctx, r.everydayLoad(longRun), r.api)
+			if err != nil {
+				return err
+			}
+			results[which] = append(results[which], res)
 		}
+		log.Printf("    this %.0f/s; baseline %.0f/s", results[0][run].perSecond, results[1][run].perSecond)
 	}
-	if total == 0 {
-		return 0, errors.New("the API server's metrics do not even show the endpoints being created")
-	}
-	return total, nil
+	r.report.note("Everyday: against the baseline", "%.2f", share(results[0], results[1]))
+	return nil
 }
 
 func plain(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
 	l := r.plainLoad(longRun)
-	return r.besideRelay(ctx, r.relay, l, r.own("Plain", l))
+	return r.besideRelay(ctx, r.receivers.relay, l, r.own("Plain", l))
 }
 
 func variants(ctx context.Context, r *rig) error {
-	err := r.endpoints(ctx, "filtered", plainEndpoints, func(_ int, s *spec) { s.Filter = "payload.total > 100" })
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	err := r.endpoints.ensure(ctx, "filtered", plainEndpoints, func(_ int, s *spec) { s.Filter = "payload.total > 100" })
+	if err := errors.Join(err, r.install.useEmpty(ctx)); err != nil {
 		return err
 	}
 	base := r.plainLoad(shortRun)
 	batched, filtered := base, base
 	batched.batch, filtered.route = 100, acrossFields("filtered", plainEndpoints, "")
-	return r.besideRelay(ctx, r.relay, base, r.own("Plain, in batches of 100", batched), r.own("Plain, filtered", filtered))
+	return r.besideRelay(ctx, r.receivers.relay, base, r.own("Plain, in batches of 100", batched), r.own("Plain, filtered", filtered))
 }
 
 // latency makes the open-loop runs, which publish on a schedule whatever the answers take.
 func latency(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
 	for _, run := range []struct {
@@ -173,17 +148,17 @@ func latency(ctx context.Context, r *rig) error {
 		load      load
 		relay     caller
 		perSecond int
-	}{{"Plain", r.plainLoad(1), r.relay, 100}, {"Everyday", r.everydayLoad(1), r.tlsRelay, r.scaled(r.opts.rate)}} {
+	}{{"Plain", r.plainLoad(1), r.receivers.relay, 100}, {"Everyday", r.everydayLoad(1), r.receivers.tlsRelay, r.scaled(r.opts.rate)}} {
 		l := run.load
 		l.perSecond, l.events, l.clients = run.perSecond, 1+int(float64(run.perSecond)*r.opts.window.Seconds()/2), 256
-		results, err := r.alternate(ctx, contender{"relay", l, []caller{run.relay}}, r.own(run.name, l))
+		results, err := r.publisher.alternate(ctx, contender{"relay", l, []caller{run.relay}}, r.own(run.name, l))
 		if err != nil {
 			return err
 		}
 		row := fmt.Sprintf("%s at %d a second: ", run.name, run.perSecond)
-		r.note(row+"median latency", "%.2f ms", medianOf(results[1], p50))
-		r.note(row+"the relay's median", "%.2f ms", medianOf(results[0], p50))
-		r.note(row+"p99", "%.1f ms", medianOf(results[1], p99))
+		r.report.note(row+"median latency", "%.2f ms", medianOf(results[1], p50))
+		r.report.note(row+"the relay's median", "%.2f ms", medianOf(results[0], p50))
+		r.report.note(row+"p99", "%.1f ms", medianOf(results[1], p99))
 	}
 	return nil
 }
@@ -191,22 +166,22 @@ func latency(ctx context.Context, r *rig) error {
 // withAndWithoutKeys runs the everyday load at 64 tenants against a distant PostgreSQL. The runs end
 // by time, because their rates differ many times over.
 func (r *rig) withAndWithoutKeys(ctx context.Context, roundTrip time.Duration, replicas int) (keyed, keyless []result, millis float64, err error) {
-	if millis, err = r.useDistant(ctx, roundTrip, replicas); err != nil {
+	if millis, err = r.install.useDistant(ctx, roundTrip, replicas); err != nil {
 		return nil, nil, 0, err
 	}
 	with := r.everydayLoad(100_000)
 	with.route, with.lasts = acrossTenants(orderField, r.scaled(64)), r.opts.window/2
-	without, targets := with, r.replicas(replicas)
+	without, targets := with, r.install.replicas(replicas)
 	without.key = nil
 	if replicas > 1 {
 		// The replicas first share the endpoints out.
 		warmUp := without
 		warmUp.lasts = r.opts.window
-		if _, err := r.measure(ctx, warmUp, targets...); err != nil {
+		if _, err := r.publisher.measure(ctx, warmUp, targets...); err != nil {
 			return nil, nil, 0, err
 		}
 	}
-	results, err := r.alternate(ctx, contender{"with keys", with, targets}, contender{"without", without, targets})
+	results, err := r.publisher.alternate(ctx, contender{"with keys", with, targets}, contender{"without", without, targets})
 	if err != nil {
 		return nil, nil, 0, err
 	}
@@ -214,7 +189,7 @@ func (r *rig) withAndWithoutKeys(ctx context.Context, roundTrip time.Duration, r
 }
 
 func distance(ctx context.Context, r *rig) error {
-	if r.database != onPostgres {
+	if r.install.database != onPostgres {
 		return nil
 	}
 	for _, away := range []int{10, 2} {
@@ -223,16 +198,16 @@ func distance(ctx context.Context, r *rig) error {
 			return err
 		}
 		row := fmt.Sprintf("%d ms away: ", away)
-		r.note(row+"measured round trip", "%.2f ms", millis)
-		r.note(row+"events a second with keys", "%.0f", medianOf(keyed, rate))
-		r.note(row+"events a second without keys", "%.0f", medianOf(keyless, rate))
-		r.note(row+"with keys against without", "%.2f", share(keyed, keyless))
+		r.report.note(row+"measured round trip", "%.2f ms", millis)
+		r.report.note(row+"events a second with keys", "%.0f", medianOf(keyed, rate))
+		r.report.note(row+"events a second without keys", "%.0f", medianOf(keyless, rate))
+		r.report.note(row+"with keys against without", "%.2f", share(keyed, keyless))
 	}
 	return nil
 }
 
 func replicas(ctx context.Context, r *rig) error {
-	if r.database != onPostgres {
+	if r.install.database != onPostgres {
 		return nil
 	}
 	oneKeyed, oneKeyless, _, err := r.withAndWithoutKeys(ctx, 2*time.Millisecond, 1)
@@ -243,22 +218,22 @@ func replicas(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
-	r.note("2 ms away, three replicas: events a second with keys", "%.0f", medianOf(keyed, rate))
-	r.note("2 ms away, three replicas against one, with keys", "%.2f", medianOf(keyed, rate)/medianOf(oneKeyed, rate))
-	r.note("2 ms away, three replicas against one, without keys", "%.2f", medianOf(keyless, rate)/medianOf(oneKeyless, rate))
+	r.report.note("2 ms away, three replicas: events a second with keys", "%.0f", medianOf(keyed, rate))
+	r.report.note("2 ms away, three replicas against one, with keys", "%.2f", medianOf(keyed, rate)/medianOf(oneKeyed, rate))
+	r.report.note("2 ms away, three replicas against one, without keys", "%.2f", medianOf(keyless, rate)/medianOf(oneKeyless, rate))
 	return nil
 }
 
 // recovery publishes to an inactive endpoint, reactivates it, and recovers everything.
 func recovery(ctx context.Context, r *rig) error {
-	prefix := "outage-" + r.database
-	err := r.endpoints(ctx, prefix, 1, func(_ int, s *spec) { s.Active = new(false) })
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	prefix := "outage-" + r.install.database
+	err := r.endpoints.ensure(ctx, prefix, 1, func(_ int, s *spec) { s.Active = new(false) })
+	if err := errors.Join(err, r.install.useEmpty(ctx)); err != nil {
 		return err
 	}
 	l := load{events: r.scaled(100_000), route: acrossFields(prefix, 1, ""), batch: 500}
-	t, fillErr := r.fill(ctx, l)
-	endpoint, err := r.endpoint(ctx, prefix+"0")
+	t, fillErr := r.publisher.fill(ctx, l)
+	endpoint, err := r.endpoints.get(ctx, prefix+"0")
 	if err := errors.Join(fillErr, err); err != nil {
 		return err
 	}
@@ -266,12 +241,12 @@ func recovery(ctx context.Context, r *rig) error {
 		return errors.New("the inactive endpoint got requests")
 	}
 	path := "/webhook-endpoints/" + endpoint.Status.ID
-	if _, err := call[struct{}](ctx, r.api, http.MethodPatch, path, []byte(`{"active":true}`)); err != nil {
+	if _, err := apicall.Data[struct{}](ctx, r.api, http.MethodPatch, path, []byte(`{"active":true}`)); err != nil {
 		return err
 	}
 	began := time.Now()
 	for more := true; more; {
-		reply, err := call[struct{ HasMore bool }](ctx, r.api, http.MethodPost, path+"/recover", []byte(`{"since":"2000-01-01"}`))
+		reply, err := apicall.Data[struct{ HasMore bool }](ctx, r.api, http.MethodPost, path+"/recover", []byte(`{"since":"2000-01-01"}`))
 		if err != nil {
 			return err
 		}
@@ -280,20 +255,20 @@ func recovery(ctx context.Context, r *rig) error {
 	if err := reach(ctx, t.unique.Load, int64(l.events)); err != nil {
 		return err
 	}
-	r.note(fmt.Sprintf("Recovering %s deliveries", grouped(l.events)), "%.1f s", time.Since(began).Seconds())
+	r.report.note(fmt.Sprintf("Recovering %s deliveries", grouped(l.events)), "%.1f s", time.Since(began).Seconds())
 	return nil
 }
 
 func manyEndpoints(ctx context.Context, r *rig) error {
-	n, err := r.pool(ctx, 10_000)
-	if err := errors.Join(err, r.useEmpty(ctx)); err != nil {
+	n, err := r.usePool(ctx, 10_000)
+	if err != nil {
 		return err
 	}
 	// Each run reaches every endpoint, and the first opens their lanes.
 	l := load{events: n, route: acrossFields("pool", n, heavyTenant)}
-	if _, err := r.measure(ctx, l, r.api); err != nil {
+	if _, err := r.publisher.measure(ctx, l, r.api); err != nil {
 		return err
 	}
 	name := grouped(n) + " busy endpoints"
-	return errors.Join(r.besideRelay(ctx, r.relay, l, r.own("Plain, "+name, l)), r.notePeakMemory(name))
+	return errors.Join(r.besideRelay(ctx, r.receivers.relay, l, r.own("Plain, "+name, l)), r.notePeakMemory(name))
 }

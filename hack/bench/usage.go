@@ -1,13 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -44,8 +45,10 @@ func processTicks(pid int) (int64, error) {
 }
 
 // memory and cpuTicks are the first dispatcher's.
-func (r *rig) memory(name string) (int64, error) { return processMemory(r.Dispatchers[0].PID(), name) }
-func (r *rig) cpuTicks() (int64, error)          { return processTicks(r.Dispatchers[0].PID()) }
+func (in *installation) memory(name string) (int64, error) {
+	return processMemory(in.first().PID(), name)
+}
+func (in *installation) cpuTicks() (int64, error) { return processTicks(in.first().PID()) }
 
 // awaitRest waits, for two minutes at most, until a process uses next to no CPU.
 func awaitRest(ctx context.Context, pid int) error {
@@ -61,42 +64,42 @@ func awaitRest(ctx context.Context, pid int) error {
 }
 
 // sampleMemory keeps peakAnon, because the kernel keeps no peak of anonymous memory.
-func (r *rig) sampleMemory(ctx context.Context) {
+func (in *installation) sampleMemory(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		peak := r.peakAnon.Load()
+		peak := in.peakAnon.Load()
 		// Between dispatchers there is nothing to read.
-		if kib, err := r.memory("RssAnon"); err == nil && kib > peak {
-			r.peakAnon.CompareAndSwap(peak, kib)
+		if kib, err := in.memory("RssAnon"); err == nil && kib > peak {
+			in.peakAnon.CompareAndSwap(peak, kib)
 		}
 	}
 }
 
 // notePeakMemory reports the first dispatcher's peaks since it started.
 func (r *rig) notePeakMemory(during string) error {
-	kib, err := r.memory("VmHWM")
+	kib, err := r.install.memory("VmHWM")
 	if err != nil {
 		return err
 	}
-	r.note("Peak memory, "+during, "%d MiB", kib>>10)
-	r.note("Peak anonymous memory, "+during, "%d MiB", r.peakAnon.Load()>>10)
+	r.report.note("Peak memory, "+during, "%d MiB", kib>>10)
+	r.report.note("Peak anonymous memory, "+during, "%d MiB", r.install.peakAnon.Load()>>10)
 	return nil
 }
 
 // profile saves the first dispatcher's CPU and heap profiles until stop. A CPU profile's length must be
 // given in advance and a part may restart the dispatcher, so it is taken in pieces, which pprof adds up.
-func (r *rig) profile(ctx context.Context, part string) (stop func() error) {
-	if r.pprof == "" {
+func (in *installation) profile(ctx context.Context, part string) (stop func() error) {
+	if in.pprof == "" {
 		return func() error { return nil }
 	}
-	prefix := filepath.Join(r.opts.profile, strings.ReplaceAll(part, "/", "-")+"-"+r.database)
+	prefix := filepath.Join(in.opts.profile, strings.ReplaceAll(part, "/", "-")+"-"+in.database)
 	save := func(ctx context.Context, path, file string) error {
-		var profile bytes.Buffer
-		if (caller{URL: "http://" + r.pprof}).do(ctx, http.MethodGet, "/debug/pprof/"+path, nil, &profile) != nil {
+		profile, err := caller{URL: "http://" + in.pprof}.Read(ctx, http.MethodGet, "/debug/pprof/"+path, nil)
+		if err != nil {
 			// No dispatcher runs at this point of the part.
 			pause(ctx, 50*time.Millisecond)
 			return nil
 		}
-		return os.WriteFile(prefix+file, profile.Bytes(), 0o644)
+		return os.WriteFile(prefix+file, profile, 0o644)
 	}
 	running, cancel := context.WithCancel(ctx)
 	done := make(chan error)
@@ -115,15 +118,74 @@ func (r *rig) profile(ctx context.Context, part string) (stop func() error) {
 
 // idleMemory is that of a dispatcher that knows the common endpoints, and has sent nothing.
 func idleMemory(ctx context.Context, r *rig) error {
-	if err := r.useEmpty(ctx); err != nil {
+	if err := r.install.useEmpty(ctx); err != nil {
 		return err
 	}
 	pause(ctx, r.opts.window)
-	resident, residentErr := r.memory("VmRSS")
-	anonymous, err := r.memory("RssAnon")
+	resident, residentErr := r.install.memory("VmRSS")
+	anonymous, err := r.install.memory("RssAnon")
 	if err = errors.Join(residentErr, err); err == nil {
-		r.note("Idle memory", "%.1f MiB", float64(resident)/1024)
-		r.note("Idle anonymous memory", "%.1f MiB", float64(anonymous)/1024)
+		r.report.note("Idle memory", "%.1f MiB", float64(resident)/1024)
+		r.report.note("Idle anonymous memory", "%.1f MiB", float64(anonymous)/1024)
 	}
 	return err
+}
+
+// apiWrites counts the API server's writes to endpoints, Secrets and Events.
+func (in *installation) apiWrites(ctx context.Context) (int, error) {
+	metrics, err := in.sys.Kubectl(ctx, "get", "--raw", "/metrics")
+	if err != nil {
+		return 0, err
+	}
+	total := 0
+	for line := range strings.Lines(metrics) {
+		has := func(label string, values ...string) bool {
+			return slices.ContainsFunc(values, func(v string) bool { return strings.Contains(line, ","+label+`="`+v+`"`) })
+		}
+		if strings.HasPrefix(line, "apiserver_request_total{") &&
+			has("resource", "webhookendpoints", "secrets", "events") && has("verb", "POST", "PUT", "PATCH", "APPLY", "DELETE") {
+			n, err := strconv.Atoi(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]))
+			if err != nil {
+				return 0, err
+			}
+			total += n
+		}
+	}
+	if total == 0 {
+		return 0, errors.New("the API server's metrics do not even show the endpoints being created")
+	}
+	return total, nil
+}
+
+// controlPlaneBytes is what etcd and kube-apiserver take.
+type controlPlaneBytes struct{ etcdDisk, etcdMemory, apiServerMemory float64 }
+
+func (in *installation) controlPlaneUse(ctx context.Context) (use controlPlaneBytes, err error) {
+	apiServer, err := in.sys.Kubectl(ctx, "get", "--raw", "/metrics")
+	if err != nil {
+		return use, err
+	}
+	var errs [3]error
+	use.etcdDisk, errs[0] = scrape(ctx, in.sys.EtcdURL()+"/metrics", "etcd_mvcc_db_total_size_in_bytes")
+	use.etcdMemory, errs[1] = scrape(ctx, in.sys.EtcdURL()+"/metrics", "process_resident_memory_bytes")
+	use.apiServerMemory, errs[2] = metric(apiServer, "process_resident_memory_bytes")
+	return use, errors.Join(errs[:]...)
+}
+
+// metric reads one series from Prometheus's text format.
+func metric(text, series string) (value float64, err error) {
+	_, rest, _ := strings.Cut(text, "\n"+series+" ")
+	if _, err := fmt.Sscan(rest, &value); err != nil {
+		return 0, fmt.Errorf("reading %s: %w", series, err)
+	}
+	return value, nil
+}
+
+// scrape reads one series from a program's metrics.
+func scrape(ctx context.Context, url, series string) (float64, error) {
+	text, err := caller{URL: url}.Read(ctx, http.MethodGet, "", nil)
+	if err != nil {
+		return 0, err
+	}
+	return metric(string(text), series)
 }

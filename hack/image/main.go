@@ -27,7 +27,8 @@ func main() {
 	flag.StringVar(&opts.sbom, "sbom", "", "`file` to write a CycloneDX list of the first program's modules to")
 	flag.StringVar(&opts.unpack, "unpack", "", "`directory` to write the first program's image's files to")
 	flag.Parse()
-	if log.SetFlags(0); flag.NArg() == 0 {
+	log.SetFlags(0)
+	if flag.NArg() == 0 {
 		log.Fatal("Name one program for each architecture.")
 	}
 	if err := run(opts, flag.Args()); err != nil {

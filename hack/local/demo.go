@@ -4,9 +4,12 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
 //go:embed demo-types.yaml
@@ -43,12 +46,12 @@ func (t *tour) fillDemo(ctx context.Context) error {
 		return err
 	}
 	for _, tenant := range demoTenants {
-		if err := t.send(ctx, http.MethodPatch, "/tenants/"+tenant.id, fmt.Sprintf(`{"name":%q}`, tenant.name)); err != nil {
+		if err := t.api.Do(ctx, http.MethodPatch, "/tenants/"+tenant.id, fmt.Appendf(nil, `{"name":%q}`, tenant.name), io.Discard); err != nil {
 			return err
 		}
 		for _, e := range tenant.endpoints {
 			body := fmt.Sprintf(`{"tenant":%q,"name":%q,"url":%q,%s}`, tenant.id, e.name, t.receiver.url+demoPath+e.receiver, e.settings)
-			if err := t.send(ctx, http.MethodPost, "/webhook-endpoints", body); err != nil {
+			if err := t.api.Post(ctx, "/webhook-endpoints", []byte(body)); err != nil {
 				return err
 			}
 		}
@@ -63,12 +66,7 @@ func (t *tour) fillDemo(ctx context.Context) error {
 
 // keepPublishing reports a failure and goes on, since trying things out may well cause one.
 func (t *tour) keepPublishing(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(demoGap):
-		}
+	for sleep.For(ctx, demoGap) {
 		if err := t.publishDemoEvent(ctx); err != nil && ctx.Err() == nil {
 			t.receiver.show("the demo could not publish: %v", err)
 		}
@@ -91,5 +89,5 @@ func (t *tour) publishDemoEvent(ctx context.Context) error {
 		{"invoice.issued", invoice}, {"invoice.overdue", invoice}, {"customer.created", person}, {"customer.updated", person},
 	}
 	e := events[rand.IntN(len(events))]
-	return t.send(ctx, http.MethodPost, "/events", fmt.Sprintf(`{"tenant":%q,"field":%q,"payload":%s}`, tenant, e[0], e[1]))
+	return t.api.Post(ctx, "/events", fmt.Appendf(nil, `{"tenant":%q,"field":%q,"payload":%s}`, tenant, e[0], e[1]))
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
 // portalTenant is the customer whose portal the tour links to.
@@ -13,7 +15,7 @@ const portalTenant = "acme"
 const consoleToken = `{"apiVersion": "history.entrega.dev/v1", "kind": "ConsoleToken", "metadata": {"name": "tour"}}`
 
 func (t *tour) portalLink(ctx context.Context) (string, error) {
-	token, err := call[struct{ PortalURL string }](ctx, t, http.MethodPost, "/tenants/"+portalTenant+"/tokens", `{"name":"Tour","expiresIn":"24h"}`)
+	token, err := apicall.Data[struct{ PortalURL string }](ctx, t.api, http.MethodPost, "/tenants/"+portalTenant+"/tokens", []byte(`{"name":"Tour","expiresIn":"24h"}`))
 	return token.PortalURL, err
 }
 

@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
@@ -72,11 +73,11 @@ var _ = Describe("the tour", Ordered, func() {
 		links := regexp.MustCompile(regexp.QuoteMeta(t.system.URL)+`/portal/#token=(\S+)`).FindAllStringSubmatch(steps.String(), -1)
 		Expect(links).To(HaveLen(2))
 		type endpoint struct{ Tenant string }
-		customer, team := &tour{system: t.system, key: links[0][1]}, &tour{system: t.system, key: links[1][1]}
-		Expect(call[[]endpoint](ctx, customer, http.MethodGet, "/webhook-endpoints", "")).To(And(HaveLen(4), HaveEach(endpoint{portalTenant})))
-		Expect(call[[]endpoint](ctx, team, http.MethodGet, "/webhook-endpoints", "")).To(ContainElement(endpoint{"globex"}))
+		customer, team := apicall.Caller{URL: t.system.URL, Key: links[0][1]}, apicall.Caller{URL: t.system.URL, Key: links[1][1]}
+		Expect(apicall.Data[[]endpoint](ctx, customer, http.MethodGet, "/webhook-endpoints", nil)).To(And(HaveLen(4), HaveEach(endpoint{portalTenant})))
+		Expect(apicall.Data[[]endpoint](ctx, team, http.MethodGet, "/webhook-endpoints", nil)).To(ContainElement(endpoint{"globex"}))
 		for _, status := range []string{"succeeded", "failed"} {
-			Eventually(call[[]endpoint], time.Minute).WithArguments(ctx, customer, http.MethodGet, "/webhook-endpoints/deliveries?status="+status, "").
+			Eventually(apicall.Data[[]endpoint], time.Minute).WithArguments(ctx, customer, http.MethodGet, "/webhook-endpoints/deliveries?status="+status, []byte(nil)).
 				ShouldNot(BeEmpty())
 		}
 	})

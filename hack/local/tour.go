@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/hack/internal/apicall"
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
@@ -34,20 +34,21 @@ type tour struct {
 	system      *system.System
 	receiver    *receiver
 	root, state string
-	key         string
+	api         apicall.Caller
 	// published counts the demo's events.
 	published int
 }
 
 func (t *tour) deliverFirstEvent(ctx context.Context) (err error) {
-	if t.key, err = t.system.NewKey(ctx, namespace, system.KeyOptions{}); err != nil {
+	t.api.URL = t.system.URL
+	if t.api.Key, err = t.system.NewKey(ctx, namespace, system.KeyOptions{}); err != nil {
 		return err
 	}
 	if err := t.applySample(ctx); err != nil {
 		return fmt.Errorf("apply %s: %w", sample, err)
 	}
 	fmt.Println("Publishing", event)
-	if err := t.send(ctx, http.MethodPost, "/events", event); err != nil {
+	if err := t.api.Post(ctx, "/events", []byte(event)); err != nil {
 		return fmt.Errorf("publish: %w", err)
 	}
 	select {
@@ -90,7 +91,7 @@ func (t *tour) printNextSteps(ctx context.Context, out io.Writer) error {
 	kubeconfig := filepath.Join(t.state, "kubeconfig")
 	env := fmt.Sprintf("export KUBECONFIG=%s\nexport PATH=%s:%s:\"$PATH\"\nexport URL=%s KEY=%s RECEIVER=%s\n",
 		quote(kubeconfig), quote(filepath.Join(t.root, "bin")), quote(filepath.Dir(kubectl)),
-		quote(t.system.URL), t.key, t.receiver.url)
+		quote(t.system.URL), t.api.Key, t.receiver.url)
 	if err := errors.Join(
 		os.WriteFile(kubeconfig, credentials, 0o600),
 		os.WriteFile(filepath.Join(t.state, "env"), []byte(env), 0o600),
@@ -98,7 +99,7 @@ func (t *tour) printNextSteps(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	return template.Must(template.New("").Parse(nextSteps)).Execute(out, map[string]string{
-		"URL": t.system.URL, "Key": t.key, "Receiver": t.receiver.url, "Kubeconfig": kubeconfig,
+		"URL": t.system.URL, "Key": t.api.Key, "Receiver": t.receiver.url, "Kubeconfig": kubeconfig,
 		"Env": quote(filepath.Join(t.state, "env")), "Portal": portal, "Console": console,
 	})
 }

@@ -1,4 +1,5 @@
-package main
+// Package apicall makes the HTTP requests of the benchmark and the local tour.
+package apicall
 
 import (
 	"bytes"
@@ -12,14 +13,14 @@ import (
 	"time"
 )
 
-// httpClient keeps a connection for each client of the largest load.
-var httpClient = &http.Client{
+// Client keeps a connection for each client of the benchmark's largest load.
+var Client = &http.Client{
 	Timeout:   time.Minute,
 	Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true, ForceAttemptHTTP2: true},
 }
 
-// caller is a base URL with an API key.
-type caller struct{ URL, Key string }
+// Caller is a base URL with an API key.
+type Caller struct{ URL, Key string }
 
 // statusError is a reply that is not 2xx.
 type statusError struct {
@@ -29,13 +30,14 @@ type statusError struct {
 
 func (e *statusError) Error() string { return e.text }
 
-// hasStatus reports whether err is a reply with one of the codes.
-func hasStatus(err error, codes ...int) bool {
+// HasStatus reports whether err is a reply with one of the codes.
+func HasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*statusError](err)
 	return ok && slices.Contains(codes, status.code)
 }
 
-func (c caller) request(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
+// Request prepares a request with the key, for Exchange.
+func (c Caller) Request(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err == nil {
 		req.Header = http.Header{"Content-Type": {"application/json"}}
@@ -46,25 +48,35 @@ func (c caller) request(ctx context.Context, method, path string, body io.Reader
 	return req, err
 }
 
-// do makes one request, and copies the body of a 2xx reply to out.
-func (c caller) do(ctx context.Context, method, path string, body []byte, out io.Writer) error {
-	req, err := c.request(ctx, method, path, bytes.NewReader(body))
+// Do makes one request, and copies the body of a 2xx reply to out.
+func (c Caller) Do(ctx context.Context, method, path string, body []byte, out io.Writer) error {
+	req, err := c.Request(ctx, method, path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	return exchange(req, out)
+	return Exchange(req, out)
 }
 
-func (c caller) get(ctx context.Context, path string) error {
-	return c.do(ctx, http.MethodGet, path, nil, io.Discard)
+// Read is Do for a reply that is wanted whole.
+func (c Caller) Read(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	var reply bytes.Buffer
+	err := c.Do(ctx, method, path, body, &reply)
+	return reply.Bytes(), err
 }
 
-func (c caller) post(ctx context.Context, path string, body []byte) error {
-	return c.do(ctx, http.MethodPost, path, body, io.Discard)
+// Get discards the reply.
+func (c Caller) Get(ctx context.Context, path string) error {
+	return c.Do(ctx, http.MethodGet, path, nil, io.Discard)
 }
 
-func exchange(req *http.Request, out io.Writer) error {
-	resp, err := httpClient.Do(req)
+// Post discards the reply.
+func (c Caller) Post(ctx context.Context, path string, body []byte) error {
+	return c.Do(ctx, http.MethodPost, path, body, io.Discard)
+}
+
+// Exchange is Do for a request that is already made.
+func Exchange(req *http.Request, out io.Writer) error {
+	resp, err := Client.Do(req)
 	if err != nil {
 		return err
 	}
@@ -77,30 +89,12 @@ func exchange(req *http.Request, out io.Writer) error {
 	return err
 }
 
-// call makes a request and returns the reply's data.
-func call[T any](ctx context.Context, c caller, method, path string, body []byte) (T, error) {
-	var text bytes.Buffer
+// Data makes a request and returns the reply's data.
+func Data[T any](ctx context.Context, c Caller, method, path string, body []byte) (T, error) {
 	var reply struct{ Data T }
-	err := c.do(ctx, method, path, body, &text)
+	text, err := c.Read(ctx, method, path, body)
 	if err == nil {
-		err = json.Unmarshal(text.Bytes(), &reply)
+		err = json.Unmarshal(text, &reply)
 	}
 	return reply.Data, err
-}
-
-// pause sleeps, unless ctx ends first.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-// poll repeats check until it passes. Giving up, it reports the last failure.
-func poll(ctx context.Context, every, limit time.Duration, check func() error) error {
-	for began := time.Now(); ; pause(ctx, every) {
-		if err := check(); err == nil || ctx.Err() != nil || time.Since(began) > limit {
-			return err
-		}
-	}
 }
