@@ -44,7 +44,8 @@ func items[Item, Params any](ctx context.Context, params Params,
 					return
 				}
 			}
-			if cursor = page.NextCursor; !page.HasMore {
+			cursor = page.NextCursor
+			if !page.HasMore {
 				return
 			}
 		}

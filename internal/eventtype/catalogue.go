@@ -145,7 +145,8 @@ func (c *Catalogue) replace(namespace, name string, next *Type) {
 		delete(c.namespaces, namespace)
 	}
 	c.mu.Unlock()
-	if change.Namespace = namespace; c.OnChange != nil {
+	change.Namespace = namespace
+	if c.OnChange != nil {
 		c.OnChange(change)
 	}
 }
@@ -199,7 +200,8 @@ func compareAges(a, b *Type) int {
 func (c *Catalogue) setRefused(namespace string, refused bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.refused, namespace); refused {
+	delete(c.refused, namespace)
+	if refused {
 		if c.refused == nil {
 			c.refused = map[string]struct{}{}
 		}

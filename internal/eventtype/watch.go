@@ -53,7 +53,8 @@ func (w *Watch) Run(ctx context.Context) {
 		},
 		MayBeRefused: w.MayBeRefused,
 		Refused: func(final bool) {
-			if w.Catalogue.setRefused(w.Namespace, true); final {
+			w.Catalogue.setRefused(w.Namespace, true)
+			if final {
 				w.Answered()
 			}
 		},

@@ -52,10 +52,13 @@ func unified(n int) string {
 }
 
 var compilers = map[string]func(string) error{
-	"filter":    func(source string) error { _, err := expr.Compile(source); return err },
-	"tag":       func(source string) error { _, err := expr.CompileTag(source); return err },
-	"transform": func(source string) error { _, err := expr.CompileTransform(source); return err },
-	"mapping":   func(source string) error { _, err := expr.CompileMapping(source); return err },
+	"filter": func(source string) error { _, err := expr.Compile(source); return err },
+	"tag":    func(source string) error { _, err := expr.CompileTag(source); return err },
+	"transform": func(source string) error {
+		_, err := expr.NewCompiler(context.Background()).Transform(source)
+		return err
+	},
+	"mapping": func(source string) error { _, err := expr.CompileMapping(source); return err },
 }
 
 var costlyToCompile = []struct{ name, source, advice string }{
@@ -198,8 +201,8 @@ func FuzzCompileCost(f *testing.F) {
 			return
 		}
 		source := start + nested(repeated, middle, closing, n)
-		_, _ = expr.CompileTransform("1") // The environment is made once.
-		if allocated := allocatedBy(func() { _, _ = expr.CompileTransform(source) }); allocated > mostAllocated {
+		_, _ = expr.NewCompiler(context.Background()).Transform("1") // The environment is made once.
+		if allocated := allocatedBy(func() { _, _ = expr.NewCompiler(context.Background()).Transform(source) }); allocated > mostAllocated {
 			t.Fatalf("compiling allocated %d MiB: %s", allocated>>20, source)
 		}
 	})

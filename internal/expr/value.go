@@ -29,17 +29,12 @@ type Value struct {
 	positions map[int64][2]int32
 }
 
-// CompileTransform prepares an expression over an Event. Its error is one line that gives the position of the mistake, or names a limit.
-func CompileTransform(source string) (*Value, error) {
-	return NewCompiler(context.Background()).Transform(source)
-}
-
-// Transform is CompileTransform within the compiler's limit.
+// Transform prepares an expression over an Event. Its error is one line that gives the position of the mistake, or names a limit.
 func (c *Compiler) Transform(source string) (*Value, error) {
 	return c.value(transformEnvironment, source)
 }
 
-// CompileMapping is CompileTransform for an expression over a Message.
+// CompileMapping is Transform for an expression over a Message.
 func CompileMapping(source string) (*Value, error) {
 	return NewCompiler(context.Background()).value(mappingEnvironment, source)
 }

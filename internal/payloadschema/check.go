@@ -33,14 +33,16 @@ var ErrTooCostly = errors.New("is too costly to check against the schema")
 func (s *Schema) Check(name string, value any, size int) ([]string, error) {
 	steps := baseSteps + stepsPerByte*size
 	c := checker{schema: s, steps: steps, limit: 1}
-	if c.check(s.root, value, nil); c.steps < 0 {
+	c.check(s.root, value, nil)
+	if c.steps < 0 {
 		return nil, ErrTooCostly
 	} else if c.failures == 0 {
 		return nil, nil
 	}
 	// Only a value that does not fit pays for paths and words.
 	c = checker{schema: s, steps: steps, limit: maxViolations, explains: true, name: name}
-	if c.check(s.root, value, nil); len(c.violations) == 0 {
+	c.check(s.root, value, nil)
+	if len(c.violations) == 0 {
 		return []string{name + ": does not fit the schema"}, nil
 	}
 	return c.violations, nil
@@ -103,7 +105,8 @@ func (c *checker) fail(message func() string) {
 	if c.stopped() {
 		return
 	}
-	if c.failures++; c.explains {
+	c.failures++
+	if c.explains {
 		c.violations = append(c.violations, c.location()+": "+message())
 	}
 }

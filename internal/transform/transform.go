@@ -206,7 +206,8 @@ func (t *Transform) encode(result expr.Result, maxBytes int) ([]byte, error) {
 // addHeader leaves out a header whose value is null.
 func (o *Output) addHeader(h header, variables *expr.Event) error {
 	result, err := h.value.Evaluate(variables)
-	if o.Cost += result.Cost; err != nil || result.IsNull() {
+	o.Cost += result.Cost
+	if err != nil || result.IsNull() {
 		return err
 	}
 	value, err := result.Verbatim()

@@ -19,7 +19,7 @@ const (
 	handshaking
 )
 
-// awaited tells a firewall that drops packets from a handler that is slow.
+// awaited names each phase in the message of a timeout, so that a user can tell a firewall from a slow handler.
 var awaited = [...]string{
 	exchanging: "complete response", resolving: "DNS answer", connecting: "connection", handshaking: "TLS handshake",
 }
@@ -80,7 +80,8 @@ func (e *Exchange) gotConn(info httptrace.GotConnInfo) {
 func (e *Exchange) add(c *conn) {
 	var evicted []*conn
 	e.pool.mu.Lock()
-	if e.pool.use(c); e.ended {
+	e.pool.use(c)
+	if e.ended {
 		evicted = e.pool.release(c, e.owner, nil)
 	} else {
 		e.dialled = append(e.dialled, c)

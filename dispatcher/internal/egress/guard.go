@@ -109,3 +109,6 @@ func (g Guard) except(cause, flag string, opened, tenant bool) error {
 	}
 	return Error(fmt.Sprintf(RefusedPrefix+": %s; the dispatcher allows that with %s", cause, strings.Join(missing, " and ")))
 }
+
+// IsPublic reports whether the guard allows an address without any exception.
+func IsPublic(address netip.Addr) bool { return Guard{}.checkAddress(address, true) == nil }

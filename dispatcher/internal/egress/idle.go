@@ -22,16 +22,17 @@ type idleConns struct {
 	oldest, newest *conn
 }
 
-// use reports false if the connection has been closed to make room. It needs the mutex.
+// use counts one more user of a connection, and reports false if it has been evicted. The caller holds the mutex.
 func (p *idleConns) use(c *conn) bool {
 	c.users++
 	p.remove(c)
 	return !c.evicted
 }
 
-// release returns the connections to close, after those that it is given. It needs the mutex.
+// release counts one user less, and appends to evicted the connections that must close to make room. The caller holds the mutex.
 func (p *idleConns) release(c *conn, owner fair.Owner, evicted []*conn) []*conn {
-	if c.users--; c.users > 0 || c.closed || c.evicted {
+	c.users--
+	if c.users > 0 || c.closed || c.evicted {
 		return evicted
 	}
 	c.idle, c.idleSince, c.owner, c.older = true, time.Now(), owner, p.newest

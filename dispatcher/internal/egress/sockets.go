@@ -91,7 +91,8 @@ func (s *Sockets) TLSConfig(address string) *tls.Config {
 func (s *Sockets) Secure(ctx context.Context, conn net.Conn, address string) (net.Conn, error) {
 	secure := tls.Client(conn, s.TLSConfig(address))
 	if err := secure.HandshakeContext(ctx); err != nil {
-		if _ = conn.Close(); ctx.Err() != nil {
+		_ = conn.Close()
+		if ctx.Err() != nil {
 			return nil, err
 		}
 		s.mu.Lock()

@@ -3,7 +3,6 @@ package sender
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -27,7 +26,8 @@ func (s *Sender) produce(ctx context.Context, ep *webhook.Endpoint, job *webhook
 		}
 		awaited, err := p.send(ctx, s.message(ctx, p, ep, job, a))
 		refusal, refused := errors.AsType[*broker.RefusalError](err)
-		switch a.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeout); {
+		a.TimedOut = timedOut(ctx, err)
+		switch {
 		case err == nil:
 			a.Acknowledged, a.Error = true, ""
 		case refused:
@@ -35,11 +35,12 @@ func (s *Sender) produce(ctx context.Context, ep *webhook.Endpoint, job *webhook
 			a.Error = refusalPrefixes[refusal.Cause] + ": " + s.secretsOf(ep).Hide(refusal.Text, true)
 			a.OverBrokerLimit = refusal.TooLarge
 		case a.TimedOut && p.server.Sockets.Failure() == nil:
-			a.Error = fmt.Sprintf("%s: no %s within %s", webhook.TimeoutPrefix, awaited, ep.Policy.Timeout)
+			a.Error = describeTimeout(ep, awaited)
 		default:
 			a.Error = p.server.Describe(err)
 		}
-		if s.producers.leave(p, err != nil); err == nil || refused || !reused || !first || ctx.Err() != nil {
+		s.producers.leave(p, err != nil)
+		if err == nil || refused || !reused || !first || ctx.Err() != nil {
 			return
 		}
 	}

@@ -25,7 +25,7 @@ func newHeaderNames(prefix string) headerNames {
 	}
 }
 
-// keys are an endpoint's secrets, of one kind or the other. The previous one is nil if there is none.
+// keys are an endpoint's secrets, either HMAC or Ed25519. The previous one is nil if there is none.
 type keys struct {
 	hmac, previousHMAC       *signing.Key
 	private, previousPrivate *signing.PrivateKey
@@ -33,12 +33,14 @@ type keys struct {
 
 func newKeys(c *webhook.Credentials) (k keys, err error) {
 	if !c.Ed25519 {
-		if k.hmac = signing.NewKey(c.Secret); c.Previous != "" {
+		k.hmac = signing.NewKey(c.Secret)
+		if c.Previous != "" {
 			k.previousHMAC = signing.NewKey(c.Previous)
 		}
 		return k, nil
 	}
-	if k.private, err = signing.NewPrivateKey(c.Secret); err == nil && c.Previous != "" {
+	k.private, err = signing.NewPrivateKey(c.Secret)
+	if err == nil && c.Previous != "" {
 		k.previousPrivate, err = signing.NewPrivateKey(c.Previous)
 	}
 	if err != nil {
@@ -49,8 +51,8 @@ func newKeys(c *webhook.Credentials) (k keys, err error) {
 
 var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
-// header sets Entrega's own headers last, so that an endpoint's extra ones cannot replace them. Nor can a
-// transform's replace those.
+// header builds a request's headers. Later ones replace earlier ones: first the transform's, then the
+// endpoint's extra ones, and last Entrega's own.
 func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now time.Time) http.Header {
 	c := &ep.Credentials
 	h := make(http.Header, 14+len(c.Headers))
@@ -80,7 +82,8 @@ func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now t
 			h[name] = values[i : i+1 : i+1]
 		}
 	}
-	if h["Content-Type"] = jsonContent; job.ContentType != "" {
+	h["Content-Type"] = jsonContent
+	if job.ContentType != "" {
 		h["Content-Type"] = []string{job.ContentType}
 	}
 	return h
@@ -89,12 +92,14 @@ func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now t
 // sign returns the values of Entrega's own signature headers. One that is not to be sent is empty.
 func (k *keys) sign(endpointID string, job *webhook.Job, timestamp string) (prefixed, previous, standard string) {
 	if k.private != nil {
-		if standard = k.private.Sign(endpointID, job, timestamp); k.previousPrivate != nil {
+		standard = k.private.Sign(endpointID, job, timestamp)
+		if k.previousPrivate != nil {
 			standard += " " + k.previousPrivate.Sign(endpointID, job, timestamp)
 		}
 		return "", "", standard
 	}
-	if prefixed, standard = k.hmac.Sign(job, timestamp); k.previousHMAC != nil {
+	prefixed, standard = k.hmac.Sign(job, timestamp)
+	if k.previousHMAC != nil {
 		var old string
 		previous, old = k.previousHMAC.Sign(job, timestamp)
 		standard += " " + old

@@ -36,7 +36,8 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.awaiting--; p.closed && p.awaiting == 0 {
+		p.awaiting--
+		if p.closed && p.awaiting == 0 {
 			p.transport.CloseIdleConnections()
 		}
 	}()
@@ -48,7 +49,8 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 func (p *pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed = true; p.awaiting == 0 {
+	p.closed = true
+	if p.awaiting == 0 {
 		p.transport.CloseIdleConnections()
 	}
 }

@@ -45,10 +45,6 @@ type producer struct {
 	idle  *time.Timer
 }
 
-func (p *producer) owner() fair.Owner {
-	return fair.Owner{Namespace: p.endpoint.Namespace, Tenant: p.endpoint.Tenant, Member: p.endpoint.ID}
-}
-
 // producers keeps a client for each endpoint that has lately sent to a broker. One that is no longer the current
 // one closes when its last user leaves.
 type producers struct {
@@ -61,12 +57,13 @@ type producers struct {
 	idle    *fair.Shares
 }
 
-// use reports whether the producer had been connected before. Call leave unless there is an error.
+// use returns the endpoint's producer, and whether it was connected already. Call leave unless there is an error.
 func (all *producers) use(ep *webhook.Endpoint) (p *producer, reused bool, err error) {
 	defer all.dialer.Preload(ep.Credentials.TLS)()
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if p = all.current[ep.ID]; p == nil || !sameRoute(p.endpoint, ep) {
+	p = all.current[ep.ID]
+	if p == nil || !sameRoute(p.endpoint, ep) {
 		all.drop(ep.ID)
 		if p, err = all.open(ep); err != nil {
 			return nil, false, err
@@ -74,7 +71,7 @@ func (all *producers) use(ep *webhook.Endpoint) (p *producer, reused bool, err e
 		p.users, all.current[ep.ID] = 1, p
 		return p, false, nil
 	}
-	all.wake(p)
+	all.endIdle(p)
 	p.users++
 	select {
 	case <-p.opened:
@@ -95,7 +92,7 @@ func (all *producers) open(ep *webhook.Endpoint) (p *producer, err error) {
 	if p.server.Sockets, err = all.dialer.Sockets(egress.Profile{Tenant: ep.Tenant != "", TLS: ep.Credentials.TLS}, maxProducerSockets); err != nil {
 		return nil, err
 	}
-	// It outlasts the attempt that began it, since others may be waiting too.
+	// Connecting outlasts the attempt that began it, since other attempts may be waiting for it too.
 	all.running.Go(func() {
 		defer close(p.opened)
 		ctx, cancel := context.WithTimeout(context.Background(), ep.Policy.Timeout+time.Second)
@@ -106,12 +103,13 @@ func (all *producers) open(ep *webhook.Endpoint) (p *producer, err error) {
 	return p, nil
 }
 
-// leave drops a producer that has failed, so that nothing which it still holds is sent later.
+// leave ends one use. It drops a producer that has failed, so that nothing which it still holds is sent later.
 func (all *producers) leave(p *producer, failed bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	id := p.endpoint.ID
-	if p.users--; all.current[id] == p && (failed || p.users == 0 && !all.idle.Admits(p.owner(), 1)) {
+	p.users--
+	if all.current[id] == p && (failed || p.users == 0 && !all.idle.Admits(ownerOf(p.endpoint), 1)) {
 		delete(all.current, id)
 	}
 	switch {
@@ -119,7 +117,7 @@ func (all *producers) leave(p *producer, failed bool) {
 	case all.current[id] != p:
 		all.close(p, !failed)
 	default:
-		all.idle.Take(p.owner(), 1)
+		all.idle.Take(ownerOf(p.endpoint), 1)
 		p.idle = time.AfterFunc(producerIdleTime, func() {
 			all.mu.Lock()
 			defer all.mu.Unlock()
@@ -130,19 +128,20 @@ func (all *producers) leave(p *producer, failed bool) {
 	}
 }
 
-func (all *producers) wake(p *producer) {
+func (all *producers) endIdle(p *producer) {
 	if p.idle != nil {
 		p.idle.Stop()
-		all.idle.Give(p.owner(), 1)
+		all.idle.Give(ownerOf(p.endpoint), 1)
 		p.idle = nil
 	}
 }
 
-// drop needs the mutex.
+// drop forgets an endpoint's producer, and closes it unless it is in use. The caller holds the mutex.
 func (all *producers) drop(endpointID string) {
 	if p := all.current[endpointID]; p != nil {
-		all.wake(p)
-		if delete(all.current, endpointID); p.users == 0 {
+		all.endIdle(p)
+		delete(all.current, endpointID)
+		if p.users == 0 {
 			all.close(p, true)
 		}
 	}

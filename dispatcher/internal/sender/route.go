@@ -25,7 +25,8 @@ type route struct {
 	secrets func() redact.Secrets
 }
 
-// credentialsDigest covers all by which a receiver could know a connection's user.
+// credentialsDigest covers everything by which a receiver could identify a connection's user. Endpoints share
+// connections only if their digests are equal.
 func credentialsDigest(c *webhook.Credentials) [sha256.Size]byte {
 	if c.TLS == (webhook.TLS{}) && c.OAuth2 == nil && len(c.Headers) == 0 {
 		return [sha256.Size]byte{}
@@ -123,7 +124,8 @@ func (s *Sender) join(key poolKey, pem webhook.TLS) (*pool, error) {
 }
 
 func (s *Sender) leave(p *pool) {
-	if p.routes--; p.routes == 0 {
+	p.routes--
+	if p.routes == 0 {
 		delete(s.pools, p.key)
 		p.close()
 	}

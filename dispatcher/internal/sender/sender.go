@@ -74,6 +74,18 @@ func New(opts Options) (*Sender, error) {
 
 var errTimeout = errors.New("the attempt's deadline passed")
 
+func timedOut(ctx context.Context, err error) bool {
+	return err != nil && errors.Is(context.Cause(ctx), errTimeout)
+}
+
+func describeTimeout(ep *webhook.Endpoint, awaited string) string {
+	return fmt.Sprintf("%s: no %s within %s", webhook.TimeoutPrefix, awaited, ep.Policy.Timeout)
+}
+
+func ownerOf(ep *webhook.Endpoint) fair.Owner {
+	return fair.Owner{Namespace: ep.Namespace, Tenant: ep.Tenant, Member: ep.ID}
+}
+
 // Send makes one attempt under one deadline. If ctx is cancelled, the result says nothing of the receiver.
 func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
 	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now()}
@@ -91,7 +103,7 @@ func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job
 
 // call makes an attempt at an HTTP receiver.
 func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) {
-	ctx, exchange := s.dialer.Begin(ctx, fair.Owner{Namespace: ep.Namespace, Tenant: ep.Tenant, Member: ep.ID}, ep.Policy.Timeout)
+	ctx, exchange := s.dialer.Begin(ctx, ownerOf(ep), ep.Policy.Timeout)
 	defer exchange.End()
 	r, err := s.route(ep)
 	if err == nil {
@@ -102,14 +114,14 @@ func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Jo
 			p = r.pool.Load()
 			err = s.request(ctx, exchange, r, p, job, a)
 		}
-		a.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeout)
+		a.TimedOut = timedOut(ctx, err)
 		if a.TimedOut && exchange.HTTP2() {
 			s.retire(r, p)
 		}
 	}
 	switch {
 	case a.TimedOut:
-		a.Error = fmt.Sprintf("%s: no %s within %s", webhook.TimeoutPrefix, exchange.Awaited(a.ResponseStatus != 0), ep.Policy.Timeout)
+		a.Error = describeTimeout(ep, exchange.Awaited(a.ResponseStatus != 0))
 	case err != nil:
 		a.Error = exchange.Describe(err)
 	}

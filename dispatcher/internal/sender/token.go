@@ -99,7 +99,7 @@ func (t *tokenSource) fetch(ctx context.Context) (token *oauth2.Token, err error
 	return nil, clearest
 }
 
-// clarity ranks lower the errors that the wrong way of authenticating would explain.
+// clarity ranks an error by how much it tells the user. One that the wrong way of authenticating could cause ranks low.
 func clarity(err error) int {
 	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 	switch {

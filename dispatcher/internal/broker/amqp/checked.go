@@ -60,7 +60,8 @@ func (c *checkedConn) follow(b byte) bool {
 	if c.read < confirmationBytes {
 		c.start[c.read] = b
 	}
-	if c.read++; c.read == confirmationBytes && c.start[0] == methodFrame {
+	c.read++
+	if c.read == confirmationBytes && c.start[0] == methodFrame {
 		method := binary.BigEndian.Uint32(c.start[frameHeaderBytes:])
 		if (method == basicAck || method == basicNack) && binary.BigEndian.Uint64(c.start[frameHeaderBytes+4:]) > c.published.Load() {
 			return false

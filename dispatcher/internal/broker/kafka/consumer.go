@@ -144,7 +144,8 @@ func (c *consumer) offsets(ctx context.Context, numbers []int32, at int64) (offs
 		}
 		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
 			for _, p := range t.Partitions {
-				if err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode)); p.ErrorCode == 0 {
+				err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+				if p.ErrorCode == 0 {
 					offsets[p.Partition] = p.Offset
 				}
 			}

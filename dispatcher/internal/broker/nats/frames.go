@@ -78,7 +78,8 @@ func (c *checkedConn) readLine() error {
 	case err != nil:
 		return err
 	case c.inMessage:
-		if c.inMessage = false; !bytes.Equal(line, lineEnd) {
+		c.inMessage = false
+		if !bytes.Equal(line, lineEnd) {
 			return errNotNATS
 		}
 	case bytes.HasPrefix(line, []byte("MSG ")) || bytes.HasPrefix(line, []byte("HMSG ")):

@@ -55,7 +55,8 @@ func tlsConfig(s *broker.Server, mode string) *tls.Config {
 		return nil
 	}
 	config := s.Sockets.TLSConfig(s.HostPort)
-	if config.InsecureSkipVerify = mode != "verify-full"; mode == "verify-ca" || mode == "require" && s.HasCA {
+	config.InsecureSkipVerify = mode != "verify-full"
+	if mode == "verify-ca" || mode == "require" && s.HasCA {
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			options := x509.VerifyOptions{Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
 			for _, certificate := range state.PeerCertificates[1:] {

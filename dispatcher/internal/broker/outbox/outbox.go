@@ -99,7 +99,8 @@ func (c *consumer) read(ctx context.Context) ([]broker.Incoming, error) {
 	rows, err := c.readFirst(ctx)
 	// The server sends rows up to one that it cannot convert. Those are published, and that one is then the first.
 	if isUnconvertible(err) {
-		if err = nil; len(rows) == 0 {
+		err = nil
+		if len(rows) == 0 {
 			rows, err = c.readUnconvertible(ctx)
 		}
 	}

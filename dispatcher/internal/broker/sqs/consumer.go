@@ -53,7 +53,8 @@ type receiveReply struct {
 
 func (c *consumer) Receive(ctx context.Context) (messages []broker.Incoming, err error) {
 	reply, err := call[receiveReply](ctx, &c.queue, "ReceiveMessage", receiveRequest{c.url, maxReceived, c.waitSeconds, []string{"All"}}, maxReplyBytes)
-	if c.waitSeconds, c.receipts = longPollSeconds, nil; err != nil {
+	c.waitSeconds, c.receipts = longPollSeconds, nil
+	if err != nil {
 		return nil, err
 	}
 	for i, m := range reply.Messages {

@@ -35,7 +35,8 @@ func (q *queue) Send(ctx context.Context, m *broker.Outgoing) error {
 	}
 	request := sendRequest{QueueURL: q.url, MessageBody: string(m.Body), Attributes: map[string]attribute{headersAttribute: {"String", string(headers)}}}
 	if q.fifo {
-		if request.GroupID, request.DeduplicationID = cmp.Or(m.Tenant, "entrega"), m.ID; !groupID.MatchString(request.GroupID) {
+		request.GroupID, request.DeduplicationID = cmp.Or(m.Tenant, "entrega"), m.ID
+		if !groupID.MatchString(request.GroupID) {
 			request.GroupID = fmt.Sprintf("%x", sha256.Sum256([]byte(m.Tenant)))
 		}
 	}
