@@ -26,8 +26,8 @@ import (
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/apikeys"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -132,7 +132,7 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 type noCredentials struct{}
 
-func (noCredentials) Key(string) *registry.Key { return nil }
+func (noCredentials) Key(string) *apikeys.Key { return nil }
 
 func (noCredentials) Token(context.Context, string) (Principal, error) {
 	return Principal{}, ErrUnknown

@@ -11,19 +11,19 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/apikeys"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // Permission is one of a caller's scopes.
-type Permission = registry.Permission
+type Permission = apikeys.Permission
 
 // The scopes.
 const (
-	Publish = registry.Publish
-	Read    = registry.Read
-	Manage  = registry.Manage
+	Publish = apikeys.Publish
+	Read    = apikeys.Read
+	Manage  = apikeys.Manage
 )
 
 // Kind is how a caller has proved who it is.
@@ -179,7 +179,7 @@ var ErrUnknown = webhook.Errorf(webhook.Unauthorized,
 // Credentials is the keys and the issued tokens.
 type Credentials interface {
 	// Key returns nil for a token that is no API key.
-	Key(token string) *registry.Key
+	Key(token string) *apikeys.Key
 	Token(ctx context.Context, text string) (Principal, error)
 }
 

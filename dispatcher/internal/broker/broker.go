@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 // Server is all that a client may use to connect. Nothing else may be looked up: no file, variable or cloud identity.
 type Server struct {
 	brokerurl.Address
-	Login   webhook.Login
+	Login   endpoint.Login
 	Sockets *egress.Sockets
 	// HasCA is true if the Secret of tls names authorities to trust.
 	HasCA bool

@@ -23,6 +23,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
@@ -45,8 +46,8 @@ func newSender(changes ...func(*sender.Options)) *sender.Sender {
 
 func endpointAt(q *brokertest.Queue, url string) *webhook.Endpoint {
 	return &webhook.Endpoint{
-		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + rand.Text()}, Tenant: "acme", URL: url, Policy: webhook.Policy{Timeout: time.Minute},
-		Credentials: webhook.Credentials{Secret: signingSecret, Login: webhook.Login(q.Login)},
+		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + rand.Text()}, Tenant: "acme", URL: url, Policy: endpoint.Policy{Timeout: time.Minute},
+		Credentials: endpoint.Credentials{Secret: signingSecret, Login: endpoint.Login(q.Login)},
 	}
 }
 

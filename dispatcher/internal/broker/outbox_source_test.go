@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/outbox"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
@@ -116,7 +116,7 @@ var _ = Describe("An outbox in a database as people set them up", func() {
 		admin := must(q.Connect(ctx))
 		DeferCleanup(admin.Close, ctx)
 		config, s := admin.Config(), sourceOf(q)
-		s.url, s.login = q.URL(brokerurl.Source, pooler.Address), webhook.Login{Name: config.User, Secret: config.Password}
+		s.url, s.login = q.URL(brokerurl.Source, pooler.Address), endpoint.Login{Name: config.User, Secret: config.Password}
 		r := must(s.open())
 		Expect(q.Put(ctx, numbered(0, 1)...)).To(Succeed())
 		Expect(r.take(1)).To(HaveLen(1))

@@ -17,7 +17,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/outbox"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/sqs"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
@@ -33,13 +33,13 @@ var newConsumers = map[brokerurl.Kind]broker.NewConsumer{
 // source is how a spec reads a queue.
 type source struct {
 	url   string
-	login webhook.Login
-	tls   webhook.TLS
+	login endpoint.Login
+	tls   endpoint.TLS
 	guard egress.Guard
 }
 
 func sourceOf(q *brokertest.Queue) source {
-	return source{url: q.URL(brokerurl.Source, ""), login: webhook.Login(q.Login), guard: egress.Guard{AllowCIDRs: loopback, ForSources: true}}
+	return source{url: q.URL(brokerurl.Source, ""), login: endpoint.Login(q.Login), guard: egress.Guard{AllowCIDRs: loopback, ForSources: true}}
 }
 
 type reading struct {

@@ -17,7 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 )
@@ -35,7 +35,7 @@ var (
 	servers  = map[brokerurl.Kind]*brokertest.Server{}
 
 	// authority is the PEM that trusts serverTLS, which is good for 127.0.0.1.
-	authority webhook.TLS
+	authority endpoint.TLS
 	serverTLS *tls.Config
 )
 

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/memo"
 )
 
@@ -40,7 +40,7 @@ type Dialer struct {
 	opts Options
 	idle idleConns
 	// pems has the certificates that some transport or socket uses.
-	pems memo.Shared[webhook.TLS, parsedPEM]
+	pems memo.Shared[endpoint.TLS, parsedPEM]
 }
 
 // NewDialer returns a dialer that has no connections.
@@ -53,7 +53,7 @@ func NewDialer(opts Options) *Dialer {
 type Profile struct {
 	// Tenant is true for endpoints that have one, to which the guard's exceptions may not apply.
 	Tenant bool
-	TLS    webhook.TLS
+	TLS    endpoint.TLS
 	// HTTP1 leaves HTTP/2 out of the handshake.
 	HTTP1 bool
 }

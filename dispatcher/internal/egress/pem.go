@@ -5,7 +5,7 @@ import (
 	"crypto/x509"
 	"runtime"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/memo"
 )
 
@@ -19,15 +19,15 @@ type parsedPEM struct {
 
 // Preload parses certificates now, and keeps them parsed until release is called. Call it before you take a lock
 // under which you will ask for a Transport or for Sockets, which report any error.
-func (d *Dialer) Preload(pem webhook.TLS) (release func()) {
-	if pem == (webhook.TLS{}) {
+func (d *Dialer) Preload(pem endpoint.TLS) (release func()) {
+	if pem == (endpoint.TLS{}) {
 		return func() {}
 	}
 	parsed := d.parse(pem)
 	return func() { runtime.KeepAlive(parsed) }
 }
 
-func (d *Dialer) parse(pem webhook.TLS) *memo.Result[parsedPEM] {
+func (d *Dialer) parse(pem endpoint.TLS) *memo.Result[parsedPEM] {
 	return d.pems.Get(pem, func() (parsed parsedPEM, err error) {
 		if parsed.roots, err = d.opts.roots(pem); err != nil || pem.Certificate == "" {
 			return parsed, err
@@ -40,7 +40,7 @@ func (d *Dialer) parse(pem webhook.TLS) *memo.Result[parsedPEM] {
 }
 
 // roots returns nil for the system's.
-func (o *Options) roots(pem webhook.TLS) (roots *x509.CertPool, err error) {
+func (o *Options) roots(pem endpoint.TLS) (roots *x509.CertPool, err error) {
 	switch {
 	case pem.CA == "":
 		return o.Roots, nil

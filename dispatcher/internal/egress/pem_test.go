@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func TestEgress(t *testing.T) {
@@ -20,7 +20,7 @@ func TestEgress(t *testing.T) {
 var _ = ginkgo.It("parses certificates once for all the profiles that have them", func() {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
 	Expect(err).NotTo(HaveOccurred())
-	pem := webhook.TLS{CA: string(bytes.Repeat(certificate, 2)), Certificate: string(certificate), Key: string(key)}
+	pem := endpoint.TLS{CA: string(bytes.Repeat(certificate, 2)), Certificate: string(certificate), Key: string(key)}
 	dialer := NewDialer(Options{})
 	first, err := dialer.profile(Profile{TLS: pem})
 	Expect(err).NotTo(HaveOccurred())

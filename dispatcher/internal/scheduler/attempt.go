@@ -92,7 +92,7 @@ func (l *lane) try(r *request) error {
 	if err := l.send(r, job); err != nil {
 		return err
 	}
-	r.RetryAt = r.Endpoint.Policy.NextRetry(r.Attempt, 2*rand.Float64()-1)
+	r.RetryAt = r.Attempt.NextRetry(&r.Endpoint.Policy, 2*rand.Float64()-1)
 	return s.persist(l.ctx, "recording an attempt", func() error { return s.opts.Store.Record(l.ctx, &r.Outcome) })
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // assembly is what has become of a request's gathered jobs.
@@ -51,7 +52,7 @@ func (l *lane) tryBatch(r *request) error {
 		o := &outcomes[i]
 		*o = r.Outcome
 		o.Job, o.Attempt.Number = a.members[i], a.members[i].Attempt
-		o.RetryAt = r.Endpoint.Policy.NextRetry(o.Attempt, spread)
+		o.RetryAt = o.Attempt.NextRetry(&r.Endpoint.Policy, spread)
 		if r.RetryAt.IsZero() || !o.RetryAt.IsZero() && o.RetryAt.Before(r.RetryAt) {
 			r.RetryAt = o.RetryAt
 		}
@@ -116,7 +117,7 @@ func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 
 // batchLimits leaves the endpoint's cap out for a stored batch. That batch may have arrived already, so it keeps its
 // id and members until it is refused itself.
-func (r *request) batchLimits() webhook.BatchLimits {
+func (r *request) batchLimits() endpoint.BatchLimits {
 	if r.gathered.stored != nil {
 		return r.Endpoint.Policy.Batch
 	}

@@ -18,12 +18,13 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 func batchesOf(events int) func(*webhook.Endpoint) {
 	return func(ep *webhook.Endpoint) {
-		ep.Policy.Batch = webhook.BatchLimits{MaxEvents: events, MaxBytes: 1 << 20, MaxWait: time.Second}
+		ep.Policy.Batch = endpoint.BatchLimits{MaxEvents: events, MaxBytes: 1 << 20, MaxWait: time.Second}
 	}
 }
 
@@ -221,7 +222,7 @@ var _ = backends.Describe("Batches under random failures and restarts", func(emp
 			r := w.start(64)
 			var made atomic.Int64
 			w.add("crm", func(context.Context, webhook.Job) int { return map[bool]int{true: 500, false: 200}[made.Add(1)%3 == 0] }, func(ep *webhook.Endpoint) {
-				ep.Policy.Batch = webhook.BatchLimits{MaxEvents: 2 + random.IntN(60), MaxBytes: 1 << 20, MaxWait: 5 * time.Millisecond}
+				ep.Policy.Batch = endpoint.BatchLimits{MaxEvents: 2 + random.IntN(60), MaxBytes: 1 << 20, MaxWait: 5 * time.Millisecond}
 				ep.Policy.Intervals, ep.Policy.AfterFailures, ep.Policy.Ordered = slices.Repeat([]time.Duration{2 * time.Millisecond}, 20), 0, seed%2 == 1
 			})
 			for range 12 {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // gathered is the deliveries that one request has taken for a batch.
@@ -18,7 +19,7 @@ type gathered struct {
 	// size is about that of the body.
 	size int
 	// limits are those of a new batch.
-	limits webhook.BatchLimits
+	limits endpoint.BatchLimits
 	// split is true once the store has two other batches in its place.
 	split bool
 

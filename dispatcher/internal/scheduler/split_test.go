@@ -14,6 +14,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // takingUpTo answers 413 to a larger body.
@@ -113,7 +114,7 @@ var _ = backends.Describe("Batches that are too large, under random restarts", f
 			w := newWorld(empty(), clock.RealClock{})
 			r, limit := w.start(64), 2000+random.IntN(4000)
 			w.add("crm", takingUpTo(limit), func(ep *webhook.Endpoint) {
-				ep.Policy.Batch = webhook.BatchLimits{MaxEvents: 100, MaxBytes: 1 << 20, MaxWait: 5 * time.Millisecond}
+				ep.Policy.Batch = endpoint.BatchLimits{MaxEvents: 100, MaxBytes: 1 << 20, MaxWait: 5 * time.Millisecond}
 				ep.Policy.Intervals, ep.Policy.Ordered = nil, seed%2 == 1
 			})
 			for range 5 {

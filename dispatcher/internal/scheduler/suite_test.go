@@ -171,7 +171,7 @@ func (w *world) add(id string, answer func(context.Context, webhook.Job) int, ed
 	defaults := endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})
 	ep := &webhook.Endpoint{
 		EndpointLifecycle: webhook.EndpointLifecycle{ID: id, Namespace: "shop", Name: id, UID: "uid", Activation: start}, Events: []string{"*"},
-		Policy: webhook.Policy{
+		Policy: endpoint.Policy{
 			Intervals: defaults.Intervals, AfterFailures: defaults.AfterFailures, WarnAfter: defaults.WarnAfter, MaxConcurrency: defaults.MaxConcurrency,
 		},
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // unknownRetry is a retry time in the past, so it makes the lane ask the store for the real one.
@@ -36,7 +37,7 @@ func (s queueSet) has(queue queueSet) bool { return s&queue != 0 }
 type window struct {
 	lane    *lane
 	ordered bool
-	batch   webhook.BatchLimits
+	batch   endpoint.BatchLimits
 
 	// ready has retries and live deliveries, and for an ordered endpoint the recovered ones too.
 	ready, recovered fifo[webhook.Job]

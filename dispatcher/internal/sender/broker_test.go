@@ -8,6 +8,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
@@ -18,7 +19,7 @@ var _ = Describe("A broker's refusal", func() {
 		f := newFixture(guardedBy(egress.Guard{AllowCIDRs: loopback, AllowSchemes: brokerurl.Schemes(brokerurl.Destination)}))
 		return f.send(changed(endpointAt(r.URL), func(ep *webhook.Endpoint) {
 			ep.URL = "s3+http://" + r.address() + "/bucket?region=us-east-1"
-			ep.Credentials.Headers, ep.Credentials.Login = http.Header{"X-Api-Key": {key}}, webhook.Login{Name: "entrega", Secret: password}
+			ep.Credentials.Headers, ep.Credentials.Login = http.Header{"X-Api-Key": {key}}, endpoint.Login{Name: "entrega", Secret: password}
 		}))
 	}
 

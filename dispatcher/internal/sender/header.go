@@ -10,6 +10,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/signing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
@@ -31,7 +32,7 @@ type keys struct {
 	private, previousPrivate *signing.PrivateKey
 }
 
-func newKeys(c *webhook.Credentials) (k keys, err error) {
+func newKeys(c *endpoint.Credentials) (k keys, err error) {
 	if !c.Ed25519 {
 		k.hmac = signing.NewKey(c.Secret)
 		if c.Previous != "" {

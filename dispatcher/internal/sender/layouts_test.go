@@ -28,6 +28,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
@@ -221,7 +222,7 @@ var _ = Describe("Signatures that receivers already check", func() {
 			Expect(signed("v2a,", digest[:])).To(Equal(signed("v1a,", content)))
 			return signed("v1a,", content)
 		}
-		ep.Credentials = webhook.Credentials{Secret: "whsk_" + base64.StdEncoding.EncodeToString(old), Ed25519: true}
+		ep.Credentials = endpoint.Credentials{Secret: "whsk_" + base64.StdEncoding.EncodeToString(old), Ed25519: true}
 		Expect(verifies(sent(ep), old)).To(BeTrue())
 		Expect(verifies(sent(ep), next)).To(BeFalse())
 

@@ -11,6 +11,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/redact"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // route is how one endpoint is reached. It lasts until the endpoint's URL or credentials change.
@@ -27,8 +28,8 @@ type route struct {
 
 // credentialsDigest covers everything by which a receiver could identify a connection's user. Endpoints share
 // connections only if their digests are equal.
-func credentialsDigest(c *webhook.Credentials) [sha256.Size]byte {
-	if c.TLS == (webhook.TLS{}) && c.OAuth2 == nil && len(c.Headers) == 0 {
+func credentialsDigest(c *endpoint.Credentials) [sha256.Size]byte {
+	if c.TLS == (endpoint.TLS{}) && c.OAuth2 == nil && len(c.Headers) == 0 {
 		return [sha256.Size]byte{}
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%#v %#v %#v", c.TLS, c.OAuth2, c.Headers))
@@ -109,7 +110,7 @@ func (s *Sender) parse(rawURL string, ep *webhook.Endpoint) (*url.URL, error) {
 }
 
 // join counts one more route in a pool. It needs the mutex, as leave does.
-func (s *Sender) join(key poolKey, pem webhook.TLS) (*pool, error) {
+func (s *Sender) join(key poolKey, pem endpoint.TLS) (*pool, error) {
 	p := s.pools[key]
 	if p == nil {
 		transport, err := s.dialer.Transport(egress.Profile{Tenant: key.tenant, TLS: pem, HTTP1: key.http1})

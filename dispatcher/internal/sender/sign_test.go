@@ -17,6 +17,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // verify checks the Standard Webhooks signature as a receiver would.
@@ -108,7 +109,7 @@ var _ = Describe("A request", func() {
 		Expect(f.send(ep)).To(beDelivered())
 		fresh := generatedSecret("the secret after the rotation...")
 		ep = changed(ep, func(ep *webhook.Endpoint) {
-			ep.Credentials = webhook.Credentials{Secret: fresh, Previous: secret, PreviousUntil: f.clock.Now().Add(time.Minute)}
+			ep.Credentials = endpoint.Credentials{Secret: fresh, Previous: secret, PreviousUntil: f.clock.Now().Add(time.Minute)}
 		})
 		Expect(f.send(ep)).To(beDelivered())
 		during := r.last()

@@ -17,6 +17,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func TestSender(t *testing.T) {
@@ -81,7 +82,7 @@ func guardedBy(guard egress.Guard) func(*sender.Options) {
 func endpointAt(base string) *webhook.Endpoint {
 	return &webhook.Endpoint{
 		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + rand.Text()}, URL: base + hiddenPath,
-		Policy: webhook.Policy{Timeout: timeout}, Credentials: webhook.Credentials{Secret: secret},
+		Policy: endpoint.Policy{Timeout: timeout}, Credentials: endpoint.Credentials{Secret: secret},
 	}
 }
 

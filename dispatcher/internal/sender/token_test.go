@@ -12,6 +12,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func replyJSON(status int, body string) http.HandlerFunc {
@@ -32,7 +33,7 @@ func grant(seconds int) http.HandlerFunc {
 
 func authorizedBy(issuer, client string) func(*webhook.Endpoint) {
 	return func(ep *webhook.Endpoint) {
-		ep.Credentials.OAuth2 = &webhook.OAuth2{TokenURL: issuer + hiddenPath, ClientID: client, ClientSecret: "pw", Scopes: []string{"read", "write"}}
+		ep.Credentials.OAuth2 = &endpoint.OAuth2{TokenURL: issuer + hiddenPath, ClientID: client, ClientSecret: "pw", Scopes: []string{"read", "write"}}
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 var (
@@ -23,7 +23,7 @@ var (
 )
 
 // passwordMechanisms has PLAIN last, since that one sends the password itself.
-func passwordMechanisms(login webhook.Login) []sasl.Mechanism {
+func passwordMechanisms(login endpoint.Login) []sasl.Mechanism {
 	auth := scram.Auth{User: login.Name, Pass: login.Secret}
 	return []sasl.Mechanism{auth.AsSha512Mechanism(), auth.AsSha256Mechanism(), plain.Auth{User: login.Name, Pass: login.Secret}.AsMechanism()}
 }
