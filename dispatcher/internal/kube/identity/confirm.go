@@ -39,6 +39,14 @@ func (k *Keeper) confirm(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if first && len(seen.pages) == 0 {
+		// The loss of this Secret is what will show that the namespace has been deleted, so it must exist before anything is
+		// served. If it cannot be written, the mirroring pass logs that and tries again, and Delete watches the other Secrets.
+		seen.identity = binding.Identity
+		if err := k.mirrorPage(ctx, name, &seen, 0); errors.Is(err, webhook.ErrNamespaceGone) {
+			return err
+		}
+	}
 	var current, review bool
 	k.edit(name, func(n *namespace) {
 		current = n.losses == seen.losses

@@ -74,6 +74,10 @@ type namespace struct {
 	review bool
 }
 
+// voidConfirmation also voids one that is under way. The count must outlive the last page, so the namespace stays in
+// use until a pass has found it gone.
+func (n *namespace) voidConfirmation() { n.confirmedIn, n.losses, n.inUse = nil, n.losses+1, true }
+
 // New does not use the store or the API server.
 func New(opts Options) *Keeper {
 	return &Keeper{
@@ -108,7 +112,7 @@ func (k *Keeper) Put(secret *corev1.Secret) {
 	k.replace(client.ObjectKeyFromObject(secret), &p)
 }
 
-// Remove is told of any Secret that has left the watch.
+// Remove is told of a Secret that is not, or is no longer, a ledger's.
 func (k *Keeper) Remove(key client.ObjectKey) {
 	k.mu.RLock()
 	n := k.namespaces[key.Namespace]
@@ -117,6 +121,24 @@ func (k *Keeper) Remove(key client.ObjectKey) {
 	if known {
 		k.replace(key, nil)
 	}
+}
+
+// Delete is told of any Secret that has left the watch. While a namespace has no ledger, as when a quota refuses it,
+// that is the only sign that the namespace may have been deleted, so it is confirmed again.
+func (k *Keeper) Delete(key client.ObjectKey) {
+	k.mu.Lock()
+	n := k.namespaces[key.Namespace]
+	hasNoLedger := n != nil && len(n.pages) == 0
+	if hasNoLedger {
+		n.voidConfirmation()
+	}
+	k.mu.Unlock()
+	if !hasNoLedger {
+		k.Remove(key)
+		return
+	}
+	k.opts.OnChange(key.Namespace)
+	k.confirming.request(key.Namespace)
 }
 
 func (k *Keeper) replace(key client.ObjectKey, p *page) {
@@ -131,8 +153,7 @@ func (k *Keeper) replace(key client.ObjectKey, p *page) {
 		}
 		lost = known && !slices.Contains(identitiesOf(n.pages), before.identity)
 		if lost {
-			// The count must outlive the last page, so the namespace stays until a pass has found it gone.
-			n.confirmedIn, n.losses, n.inUse = nil, n.losses+1, true
+			n.voidConfirmation()
 		}
 	})
 	if lost {

@@ -52,7 +52,7 @@ func (k *Keeper) mirror(ctx context.Context, name string) (err error) {
 func (k *Keeper) checkIdentity(ctx context.Context, name, identity string) error {
 	binding, err := k.bindLive(ctx, name)
 	if err == nil && binding.Identity != identity {
-		k.edit(name, func(n *namespace) { n.confirmedIn, n.losses, n.inUse = nil, n.losses+1, true })
+		k.edit(name, (*namespace).voidConfirmation)
 		return errUnconfirmed
 	}
 	return err

@@ -34,6 +34,7 @@ const (
 type Identities interface {
 	Put(secret *corev1.Secret)
 	Remove(key client.ObjectKey)
+	Delete(key client.ObjectKey)
 	Expect(namespace string)
 }
 
@@ -247,7 +248,7 @@ func (c *Cache) PutSecret(secret *corev1.Secret) {
 }
 
 func (c *Cache) removeSecret(key client.ObjectKey, _ bool) {
-	c.opts.Identities.Remove(key)
+	c.opts.Identities.Delete(key)
 	c.setSecret(key, nil, nil)
 }
 
