@@ -30,7 +30,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/sleep"
-	"github.com/entrega-dev/entrega/internal/testenv"
 )
 
 const stallingActivation = "2026-07-01T09:00:00.000000Z"
@@ -219,19 +218,12 @@ func expiringPages(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-var _ = ginkgo.Describe("The watches of endpoints and Secrets", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
+var _ = ginkgo.Describe("The watches of endpoints and Secrets", func() {
 	var (
 		ctx       = context.Background()
-		plane     *testenv.ControlPlane
 		clk       *stallingClock
 		namespace string
 	)
-	ginkgo.BeforeAll(func() {
-		var err error
-		plane, err = testenv.Start(entregav1.AddToScheme)
-		Expect(err).NotTo(HaveOccurred())
-		ginkgo.DeferCleanup(plane.Stop)
-	})
 	ginkgo.BeforeEach(func() {
 		var err error
 		namespace, err = plane.NewNamespace(ctx, "shop")

@@ -33,27 +33,32 @@ func TestKube(t *testing.T) {
 	ginkgo.RunSpecs(t, "Kube")
 }
 
+var plane *testenv.ControlPlane
+
+var _ = ginkgo.BeforeSuite(func() {
+	var err error
+	plane, err = testenv.Start(entregav1.AddToScheme)
+	Expect(err).NotTo(HaveOccurred())
+	ginkgo.DeferCleanup(plane.Stop)
+})
+
 // unopened stands in for the store in specs that never use it.
 func unopened() *store.Store { return &store.Store{} }
 
 var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
 	var (
-		ctx   = context.Background()
-		clk   = clocktesting.NewFakeClock(time.Now())
-		plane *testenv.ControlPlane
-		st    *store.Store
-		r     *View
+		ctx = context.Background()
+		clk = clocktesting.NewFakeClock(time.Now())
+		st  *store.Store
+		r   *View
 	)
 	ginkgo.BeforeAll(func() {
 		var err error
-		plane, err = testenv.Start(entregav1.AddToScheme)
-		Expect(err).NotTo(HaveOccurred())
-		ginkgo.DeferCleanup(plane.Stop)
 		st = store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
 		ginkgo.DeferCleanup(st.Close)
 		r, err = New(Options{Config: plane.Config, Store: st, ForgetTokens: func() {}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(st.Start(ctx, store.Hooks{Changed: func(s webhook.EndpointState) { r.Reporter.Consider(&s) }})).To(Succeed())
+		Expect(st.Start(ctx, store.Hooks{Grant: func(store.Grant) {}, Changed: func(s webhook.EndpointState) { r.Reporter.Consider(&s) }})).To(Succeed())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
 		loop.Go(func() { r.Watch(running) })
@@ -117,7 +122,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		config.Wrap(wrap)
 		st := store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
 		ginkgo.DeferCleanup(st.Close)
-		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
+		Expect(st.Start(ctx, store.Hooks{Grant: func(store.Grant) {}})).To(Succeed())
 		r, err := New(Options{Config: config, Namespaces: served, Store: st, ForgetTokens: func() {}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
