@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/eventtype"
 	"github.com/entrega-dev/entrega/internal/sleep"
@@ -31,7 +31,7 @@ const (
 // store, so a field stays internal when its type is deleted or cannot be listed. It is safe for concurrent use.
 type Fields struct {
 	types  *eventtype.Catalogue
-	store  store.Fields
+	store  *history.Fields
 	logger logr.Logger
 
 	changed chan struct{}
@@ -40,24 +40,24 @@ type Fields struct {
 	loaded  atomic.Bool
 
 	mu     sync.RWMutex
-	stored *store.FieldSnapshot
+	stored *history.FieldSnapshot
 	// recent has what types have said since, and overrules stored.
-	recent   map[store.FieldKey]recentRecord
-	evidence map[store.FieldKey]store.FieldHistory
+	recent   map[history.FieldKey]recentRecord
+	evidence map[history.FieldKey]history.FieldHistory
 }
 
 // recentRecord is a record that is not in the snapshot yet.
 type recentRecord struct {
-	store.FieldRecord
+	history.FieldRecord
 
 	saved bool
 }
 
 // New takes over the catalogue's OnChange, so it must precede the watch.
-func New(types *eventtype.Catalogue, fields store.Fields, logger logr.Logger) *Fields {
+func New(types *eventtype.Catalogue, fields *history.Fields, logger logr.Logger) *Fields {
 	f := &Fields{
 		types: types, store: fields, logger: logger, changed: make(chan struct{}, 1), reading: semaphore.NewWeighted(1),
-		stored: &store.FieldSnapshot{}, recent: map[store.FieldKey]recentRecord{}, evidence: map[store.FieldKey]store.FieldHistory{},
+		stored: &history.FieldSnapshot{}, recent: map[history.FieldKey]recentRecord{}, evidence: map[history.FieldKey]history.FieldHistory{},
 	}
 	types.OnChange = f.onTypeChange
 	return f
@@ -72,21 +72,21 @@ func (f *Fields) onTypeChange(change eventtype.Change) {
 	if change.Applied == nil {
 		return
 	}
-	key := store.FieldKey{Namespace: change.Namespace, Field: change.Applied.Field}
+	key := history.FieldKey{Namespace: change.Namespace, Field: change.Applied.Field}
 	entry, _ := f.types.Lookup(key.Namespace, key.Field)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.queueLocked(recordOf(key, change.Applied, entry.Internal))
 }
 
-func recordOf(key store.FieldKey, t *eventtype.Type, internal bool) store.FieldRecord {
-	return store.FieldRecord{
+func recordOf(key history.FieldKey, t *eventtype.Type, internal bool) history.FieldRecord {
+	return history.FieldRecord{
 		FieldKey: key, Internal: internal,
 		TypeUID: string(t.Object.UID), TypeCreatedAt: t.Object.CreationTimestamp.UTC(), TypeGeneration: t.Object.Generation,
 	}
 }
 
-func (f *Fields) queueLocked(record store.FieldRecord) {
+func (f *Fields) queueLocked(record history.FieldRecord) {
 	if latest, _ := f.recordLocked(record.FieldKey); latest.FieldRecord == record {
 		return
 	}
@@ -97,7 +97,7 @@ func (f *Fields) queueLocked(record store.FieldRecord) {
 	}
 }
 
-func (f *Fields) recordLocked(key store.FieldKey) (record recentRecord, found bool) {
+func (f *Fields) recordLocked(key history.FieldKey) (record recentRecord, found bool) {
 	record, found = f.recent[key]
 	if !found {
 		record.FieldRecord, found = f.stored.Records[key]
@@ -116,7 +116,7 @@ func (f *Fields) Lookup(ctx context.Context, namespace, field string, hasTenant 
 	if err := f.load(ctx); err != nil {
 		return entry, errFieldUnread(err)
 	}
-	key := store.FieldKey{Namespace: namespace, Field: field}
+	key := history.FieldKey{Namespace: namespace, Field: field}
 	f.mu.RLock()
 	record, recorded := f.recordLocked(key)
 	scanned := f.stored.Scanned
@@ -127,7 +127,7 @@ func (f *Fields) Lookup(ctx context.Context, namespace, field string, hasTenant 
 	switch {
 	case record.Internal && !record.saved:
 		// Once an internal event has been acknowledged, no crash can make its field public.
-		if err := f.save(ctx, namespace, []store.FieldRecord{record.FieldRecord}); err != nil {
+		if err := f.save(ctx, namespace, []history.FieldRecord{record.FieldRecord}); err != nil {
 			return entry, &webhook.Error{Kind: webhook.Unavailable, Message: "field: the store cannot record that it is internal", Cause: err}
 		}
 		return entry, nil
@@ -138,11 +138,11 @@ func (f *Fields) Lookup(ctx context.Context, namespace, field string, hasTenant 
 	switch {
 	case err != nil:
 		return entry, errFieldUnread(err)
-	case evidence == store.NoEvidence && mustKnow:
+	case evidence == history.NoEvidence && mustKnow:
 		return entry, &webhook.Error{Kind: webhook.Unavailable, Message: "field: the dispatcher may not list EventTypes, so it cannot tell " +
 			"whether this new field is internal; apply config/crd and config/rbac, or upgrade the chart"}
 	}
-	entry.Internal = evidence == store.WasInternal
+	entry.Internal = evidence == history.WasInternal
 	return entry, nil
 }
 
@@ -151,11 +151,11 @@ func errFieldUnread(cause error) *webhook.Error {
 }
 
 // evidenceOf looks again if it remembers no evidence and mustKnow is set, since an event may have been stored since.
-func (f *Fields) evidenceOf(ctx context.Context, key store.FieldKey, mustKnow bool) (store.FieldHistory, error) {
+func (f *Fields) evidenceOf(ctx context.Context, key history.FieldKey, mustKnow bool) (history.FieldHistory, error) {
 	f.mu.RLock()
 	evidence, remembered := f.evidence[key]
 	f.mu.RUnlock()
-	if remembered && (evidence != store.NoEvidence || !mustKnow) {
+	if remembered && (evidence != history.NoEvidence || !mustKnow) {
 		return evidence, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fieldsTimeout)
@@ -173,7 +173,7 @@ func (f *Fields) evidenceOf(ctx context.Context, key store.FieldKey, mustKnow bo
 	return evidence, nil
 }
 
-func (f *Fields) save(ctx context.Context, namespace string, records []store.FieldRecord) error {
+func (f *Fields) save(ctx context.Context, namespace string, records []history.FieldRecord) error {
 	if err := f.store.Save(ctx, namespace, records); err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func (f *Fields) save(ctx context.Context, namespace string, records []store.Fie
 
 // saveAll saves what types have said.
 func (f *Fields) saveAll(ctx context.Context) error {
-	byNamespace := map[string][]store.FieldRecord{}
+	byNamespace := map[string][]history.FieldRecord{}
 	f.mu.RLock()
 	for key, record := range f.recent {
 		if !record.saved {
@@ -256,7 +256,7 @@ func (f *Fields) Refresh(ctx context.Context) error {
 }
 
 // replaceIfLostLocked records a type again whose record has left the store, as when a namespace's history is set aside.
-func (f *Fields) replaceIfLostLocked(key store.FieldKey) {
+func (f *Fields) replaceIfLostLocked(key history.FieldKey) {
 	if _, found := f.recordLocked(key); found {
 		return
 	}
@@ -265,7 +265,7 @@ func (f *Fields) replaceIfLostLocked(key store.FieldKey) {
 	}
 }
 
-func (f *Fields) snapshot() *store.FieldSnapshot {
+func (f *Fields) snapshot() *history.FieldSnapshot {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.stored

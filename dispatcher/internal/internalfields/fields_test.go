@@ -32,7 +32,7 @@ var _ = ginkgo.Describe("An internal field", func() {
 		ginkgo.DeferCleanup(func() error { return st.Close() })
 	})
 	replica := func() *Fields {
-		f := New(&eventtype.Catalogue{}, st.Fields(), ginkgo.GinkgoLogr)
+		f := New(&eventtype.Catalogue{}, st.FieldRecords, ginkgo.GinkgoLogr)
 		Expect(f.load(ctx)).To(Succeed())
 		return f
 	}
@@ -86,7 +86,7 @@ var _ = ginkgo.Describe("An internal field", func() {
 		f := replica()
 		apply(f, 1, 1, true)
 		Expect(f.sync(ctx)).To(Succeed())
-		Expect(st.EraseNamespace(ctx, "shop")).To(BeZero())
+		Expect(st.Eraser.EraseNamespace(ctx, "shop")).To(BeZero())
 		Expect(isInternal(replica())).To(BeFalse())
 		Expect(f.sync(ctx)).To(Succeed())
 		Expect(f.sync(ctx)).To(Succeed())
@@ -94,7 +94,7 @@ var _ = ginkgo.Describe("An internal field", func() {
 	})
 
 	ginkgo.It("is known from the events of a release that kept no records, before and after the scan", func() {
-		Expect(st.Publish(ctx, "shop", []webhook.Publication{{Field: "risk", Tenant: "acme", Payload: []byte("1"), Internal: true}})).To(HaveLen(1))
+		Expect(st.Publisher.Publish(ctx, "shop", []webhook.Publication{{Field: "risk", Tenant: "acme", Payload: []byte("1"), Internal: true}})).To(HaveLen(1))
 		f := replica()
 		Expect(isInternal(f)).To(BeTrue())
 		f.scan(ctx)

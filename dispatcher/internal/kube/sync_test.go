@@ -21,6 +21,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -58,7 +59,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		ginkgo.DeferCleanup(st.Close)
 		r, err = New(Options{Config: plane.Config, Store: st, ForgetTokens: func() {}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(st.Start(ctx, store.Hooks{Grant: func(store.Grant) {}, Changed: func(s webhook.EndpointState) { r.Reporter.Consider(&s) }})).To(Succeed())
+		Expect(st.Start(ctx, store.Hooks{Grant: func(queue.Grant) {}, Changed: func(s webhook.EndpointState) { r.Reporter.Consider(&s) }})).To(Succeed())
 		running, stop := context.WithCancel(ctx)
 		var loop sync.WaitGroup
 		loop.Go(func() { r.Watch(running) })
@@ -67,7 +68,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Eventually(r.Namespaces.Synced()).Should(BeClosed())
 	})
 	state := func(id string) (webhook.EndpointState, error) {
-		s, _, err := st.EndpointState(ctx, id)
+		s, _, err := st.Endpoints.EndpointState(ctx, id)
 		return s, err
 	}
 	patchStatus := func(obj *entregav1.WebhookEndpoint, status string) {
@@ -101,7 +102,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 
 	ginkgo.It("gives an endpoint whose deletion nobody saw an hour to come back", func() {
 		lost := webhook.EndpointLifecycle{ID: endpoint.ID("default", "", "lost"), Namespace: "default", Name: "lost", UID: "uid", Activation: clk.Now().Truncate(time.Microsecond)}
-		Expect(st.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
+		Expect(st.Endpoints.Observe(ctx, lost)).Error().NotTo(HaveOccurred())
 		for _, step := range []time.Duration{0, time.Hour - time.Second} {
 			clk.Step(step)
 			Expect(r.syncer.Compare(ctx)).To(Succeed())
@@ -122,7 +123,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		config.Wrap(wrap)
 		st := store.New(storetest.Open(filepath.Join(ginkgo.GinkgoT().TempDir(), "entrega.db")), clk)
 		ginkgo.DeferCleanup(st.Close)
-		Expect(st.Start(ctx, store.Hooks{Grant: func(store.Grant) {}})).To(Succeed())
+		Expect(st.Start(ctx, store.Hooks{Grant: func(queue.Grant) {}})).To(Succeed())
 		r, err := New(Options{Config: config, Namespaces: served, Store: st, ForgetTokens: func() {}, OnChange: func(string) {}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
@@ -148,13 +149,13 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		Expect(r.Namespaces.Serves(b)).To(BeFalse())
 
 		unseen := webhook.EndpointLifecycle{ID: endpoint.ID(b, "", "unseen"), Namespace: b, Name: "unseen", UID: "uid"}
-		Expect(st.Observe(ctx, unseen)).Error().NotTo(HaveOccurred())
+		Expect(st.Endpoints.Observe(ctx, unseen)).Error().NotTo(HaveOccurred())
 		for range 2 {
 			Expect(r.syncer.Compare(ctx)).To(Succeed())
 			clk.Step(2 * time.Hour)
 			Expect(r.syncer.Sync(ctx, unseen.ID)).To(Succeed())
 		}
-		Expect(st.EndpointStatesByID(ctx, []string{unseen.ID})).To(HaveKeyWithValue(unseen.ID, HaveField("Deleted", false)))
+		Expect(st.Endpoints.EndpointStatesByID(ctx, []string{unseen.ID})).To(HaveKeyWithValue(unseen.ID, HaveField("Deleted", false)))
 
 		allow("partial", b)
 		Eventually(r.Namespaces.Serves).WithArguments(b).Should(BeTrue())
@@ -173,7 +174,7 @@ var _ = ginkgo.Describe("The store and the cluster", ginkgo.Ordered, ginkgo.Cont
 		r, st := another("relisting", []string{"default"}, watches.wrap)
 		absent, replaced := create("absent"), create("replaced")
 		stored := func(obj *entregav1.WebhookEndpoint) (webhook.EndpointState, error) {
-			state, _, err := st.EndpointState(ctx, endpoint.IDOf(obj))
+			state, _, err := st.Endpoints.EndpointState(ctx, endpoint.IDOf(obj))
 			return state, err
 		}
 		for _, obj := range []*entregav1.WebhookEndpoint{absent, replaced} {

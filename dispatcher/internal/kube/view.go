@@ -83,7 +83,7 @@ func New(opts Options) (*View, error) {
 			opts.OnChange(e.ID)
 		}
 	}
-	v.InternalFields = internalfields.New(v.EventTypes, opts.Store.Fields(), opts.Logger)
+	v.InternalFields = internalfields.New(v.EventTypes, opts.Store.FieldRecords, opts.Logger)
 	v.Suspensions = &suspension.Tenants{Store: opts.Store, OnChange: func(of webhook.Scope) { changed(v.Directory.OfTenant(of.Namespace, of.Tenant)) }}
 	v.Identities = identity.New(identity.Options{
 		Store: opts.Store, Client: api, Serves: v.Namespaces.Serves, Logger: opts.Logger,

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // maxParts is how many parts of one header's value are hidden by themselves. It bounds the work on a response.
@@ -20,7 +20,7 @@ var (
 )
 
 // Of returns the secrets among an endpoint's credentials. Any extra header may hold one.
-func Of(c *webhook.Credentials) Secrets {
+func Of(c *endpoint.Credentials) Secrets {
 	var s Secrets
 	s.add(c.Secret, false)
 	s.add(c.Previous, false)

@@ -15,7 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/redact"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 func TestRedact(t *testing.T) {
@@ -24,7 +24,7 @@ func TestRedact(t *testing.T) {
 }
 
 func ofHeader(name, value string) redact.Secrets {
-	return redact.Of(&webhook.Credentials{Headers: http.Header{name: {value}}})
+	return redact.Of(&endpoint.Credentials{Headers: http.Header{name: {value}}})
 }
 
 var escapers = []func(string) string{
@@ -87,14 +87,14 @@ var _ = Describe("A header's value", func() {
 
 var _ = It("does not tell a receiver whether it has guessed the start of a secret that it is not sent", func() {
 	const secret = "0123456789abcdefghijklmnopqrstuvwxyz"
-	secrets := redact.Of(&webhook.Credentials{Secret: secret, OAuth2: &webhook.OAuth2{ClientSecret: secret}}).
+	secrets := redact.Of(&endpoint.Credentials{Secret: secret, OAuth2: &endpoint.OAuth2{ClientSecret: secret}}).
 		WithProxy(&url.URL{User: url.UserPassword("entrega", secret)})
 	Expect(secrets.Hide(secret[:30], true)).To(Equal(secret[:30]))
 	Expect(secrets.Hide(secret, true)).To(Equal("[hidden]"))
 })
 
 var _ = It("allocates nothing for a plain answer", func() {
-	secrets, request := redact.Of(&webhook.Credentials{Secret: "whsec_0123456789abcdef"}), http.Header{"Accept": {"*/*"}}
+	secrets, request := redact.Of(&endpoint.Credentials{Secret: "whsec_0123456789abcdef"}), http.Header{"Accept": {"*/*"}}
 	Expect(testing.AllocsPerRun(100, func() { secrets.WithRequest(request).Hide(`{"received":true}`, false) })).To(BeZero())
 })
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
 )
@@ -28,7 +29,7 @@ type Tenants struct {
 
 	// reading keeps an earlier read from replacing a later one.
 	reading sync.Mutex
-	known   atomic.Pointer[store.Suspensions]
+	known   atomic.Pointer[tenancy.Suspensions]
 }
 
 func (t *Tenants) current() map[webhook.Scope]bool {
@@ -53,7 +54,7 @@ func (t *Tenants) Read(ctx context.Context) error {
 	t.reading.Lock()
 	defer t.reading.Unlock()
 	known, before := t.known.Load(), t.current()
-	now, err := t.Store.Suspensions(ctx, known)
+	now, err := t.Store.Tenancy.Suspensions(ctx, known)
 	if err != nil || now == known {
 		return err
 	}
@@ -84,7 +85,7 @@ func (t *Tenants) Follow(ctx context.Context) {
 // the time to read it. If this read fails, Follow makes the next.
 func (t *Tenants) Spread(ctx context.Context) {
 	err := t.Read(ctx)
-	if peers, peersErr := t.Store.Peers(ctx); err != nil || peersErr != nil || len(peers) > 1 {
+	if peers, peersErr := t.Store.Queue.Peers(ctx); err != nil || peersErr != nil || len(peers) > 1 {
 		sleep.For(ctx, 2*readEvery)
 	}
 }

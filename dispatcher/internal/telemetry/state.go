@@ -13,6 +13,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
@@ -53,7 +54,7 @@ type Sources struct {
 type Gauges struct {
 	mu         sync.Mutex
 	sources    *Sources
-	backlogs   map[string]store.Backlog
+	backlogs   map[string]queue.Backlog
 	space      store.Space
 	usageLag   time.Duration
 	freshUntil time.Time
@@ -120,10 +121,10 @@ func (g *Gauges) readStore() (err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readingTimeout)
 	defer cancel()
-	if g.backlogs, err = g.sources.Store.Backlogs(ctx); err != nil {
+	if g.backlogs, err = g.sources.Store.Endpoints.Backlogs(ctx); err != nil {
 		return err
 	}
-	if g.usageLag, err = g.sources.Store.UsageLag(ctx); err != nil {
+	if g.usageLag, err = g.sources.Store.Meter.UsageLag(ctx); err != nil {
 		return err
 	}
 	if g.space, err = g.sources.Store.Space(ctx); err == nil {
@@ -132,7 +133,7 @@ func (g *Gauges) readStore() (err error) {
 	return err
 }
 
-func emitBacklogs(emit emitter, backlogs map[string]store.Backlog, now time.Time) {
+func emitBacklogs(emit emitter, backlogs map[string]queue.Backlog, now time.Time) {
 	var names []string
 	for name, backlog := range backlogs {
 		if backlog.Count > 0 {

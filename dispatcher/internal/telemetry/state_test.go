@@ -13,6 +13,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -56,9 +57,9 @@ var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the lates
 })
 
 var _ = It("names the 100 largest backlogs, and sums the rest", func() {
-	now, backlogs := time.Now(), map[string]store.Backlog{}
+	now, backlogs := time.Now(), map[string]queue.Backlog{}
 	for i := range 104 {
-		backlogs[fmt.Sprint(i)] = store.Backlog{Count: int64(i), Oldest: now.Add(-time.Duration(i) * time.Second)}
+		backlogs[fmt.Sprint(i)] = queue.Backlog{Count: int64(i), Oldest: now.Add(-time.Duration(i) * time.Second)}
 	}
 	got := series{}
 	emitBacklogs(got.emit, backlogs, now)

@@ -17,6 +17,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/audit"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
 )
@@ -208,7 +209,7 @@ func (a *Auditor) recordNamespace(ctx context.Context, namespace string, observa
 	observations = a.withoutEarlierNamespace(namespace, observations)
 	// An object's later observations stay behind one that is left.
 	held := map[string]bool{}
-	for part := range slices.Chunk(observations, store.MaxObservations) {
+	for part := range slices.Chunk(observations, audit.MaxObservations) {
 		var offered []waitingObservation
 		var batch []webhook.ObservedRevision
 		for _, s := range part {
@@ -222,7 +223,7 @@ func (a *Auditor) recordNamespace(ctx context.Context, namespace string, observa
 			continue
 		}
 		var indexes []int
-		if indexes, err = a.opts.Store.AuditObservations(ctx, namespace, batch); err != nil {
+		if indexes, err = a.opts.Store.Trail.AuditObservations(ctx, namespace, batch); err != nil {
 			left = append(left, offered...)
 		}
 		for _, i := range indexes {

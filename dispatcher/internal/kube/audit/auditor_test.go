@@ -24,6 +24,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/audit"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -101,7 +102,7 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 	}
 	// trail has "ACTOR ACTION" for each line, oldest first, with the keys of an update.
 	trail := func() (lines []string) {
-		page, err := st.AuditLines(ctx, store.AuditQuery{Scope: webhook.Scope{Namespace: namespace}, Limit: 1000})
+		page, err := st.Trail.AuditLines(ctx, audit.Query{Scope: webhook.Scope{Namespace: namespace}, Limit: 1000})
 		Expect(err).NotTo(HaveOccurred())
 		for _, l := range slices.Backward(page.Items) {
 			text := strings.TrimPrefix(l.Actor, actorPrefix) + " " + strings.TrimPrefix(string(l.Action), "endpoint.")
@@ -113,7 +114,7 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 		return lines
 	}
 	revisions := func() (n int) {
-		Expect(st.EachRevision(ctx, func(string, *webhook.Revision) { n++ })).To(Succeed())
+		Expect(st.Trail.EachRevision(ctx, func(string, *webhook.Revision) { n++ })).To(Succeed())
 		return n
 	}
 

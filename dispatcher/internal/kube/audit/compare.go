@@ -27,13 +27,13 @@ type unrecorded struct {
 
 // compare finds what has changed while no watch showed it. It runs at the start and after a gap, never periodically.
 func (a *Auditor) compare(ctx context.Context) error {
-	began, err := a.opts.Store.BeginAudit(ctx)
+	began, err := a.opts.Store.Trail.BeginAudit(ctx)
 	if err != nil {
 		return err
 	}
 	// Both maps have an endpoint's UID as their key.
 	agreed, differing := map[string]struct{}{}, map[string]unrecorded{}
-	err = a.opts.Store.EachRevision(ctx, func(namespace string, known *webhook.Revision) {
+	err = a.opts.Store.Trail.EachRevision(ctx, func(namespace string, known *webhook.Revision) {
 		e := a.opts.Cache.ByID(known.EndpointID)
 		cached := e != nil && e.UID == known.UID
 		switch {

@@ -10,15 +10,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/ledger"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // confirm is one pass. It needs the API server only if the cached Secrets do not prove that the history is the namespace's.
 func (k *Keeper) confirm(ctx context.Context, name string) error {
-	session, seen := k.opts.Store.Cluster().Session(), k.snapshot(name)
-	binding, err := k.opts.Store.Identities().Check(ctx, name, store.Evidence{Identities: identitiesOf(seen.pages)})
+	session, seen := k.opts.Store.Queue.Cluster().Session(), k.snapshot(name)
+	binding, err := k.opts.Store.Namespaces.Check(ctx, name, ledger.Evidence{Identities: identitiesOf(seen.pages)})
 	switch {
 	case err != nil:
 		return err
@@ -92,7 +92,7 @@ func (k *Keeper) repeat(ctx context.Context, name string, p *page) (bool, error)
 	if err != nil {
 		return false, err
 	}
-	count, err := k.opts.Store.Ledger().Repeat(ctx, name, p.number, entries)
+	count, err := k.opts.Store.Ledgers.Repeat(ctx, name, p.number, entries)
 	if err == nil && count > 0 {
 		k.opts.Logger.Info("The store lacked revocations, suspensions or erasures, as after a restore; they have been repeated",
 			"namespace", name, "count", count)
@@ -101,13 +101,13 @@ func (k *Keeper) repeat(ctx context.Context, name string, p *page) (bool, error)
 }
 
 // bindLive settles whose the history is by what the API server says now. A cached Secret could be an earlier namespace's.
-func (k *Keeper) bindLive(ctx context.Context, name string) (store.Binding, error) {
-	identities := k.opts.Store.Identities()
+func (k *Keeper) bindLive(ctx context.Context, name string) (ledger.Binding, error) {
+	identities := k.opts.Store.Namespaces
 	evidence, err := k.readEvidence(ctx, name)
 	if errors.Is(err, webhook.ErrNamespaceGone) {
-		return store.Binding{}, k.noteGone(ctx, name)
+		return ledger.Binding{}, k.noteGone(ctx, name)
 	} else if err != nil {
-		return store.Binding{}, &webhook.Error{
+		return ledger.Binding{}, &webhook.Error{
 			Kind: webhook.Unavailable, Cause: err,
 			Message: "the dispatcher cannot read the namespace from Kubernetes; it needs the API server, and the right to get namespaces",
 		}
@@ -138,14 +138,14 @@ func (k *Keeper) noteGone(ctx context.Context, name string) error {
 	if wasConfirmed {
 		k.opts.OnChange(name)
 	}
-	if err := k.opts.Store.Identities().NoteAbsent(ctx, name); err != nil {
+	if err := k.opts.Store.Namespaces.NoteAbsent(ctx, name); err != nil {
 		return err
 	}
 	return webhook.ErrNamespaceGone
 }
 
 // readEvidence returns webhook.ErrNamespaceGone for a namespace that is absent, or is being deleted and has lost its ledger.
-func (k *Keeper) readEvidence(ctx context.Context, name string) (store.Evidence, error) {
+func (k *Keeper) readEvidence(ctx context.Context, name string) (ledger.Evidence, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var before, after corev1.Namespace
@@ -165,9 +165,9 @@ func (k *Keeper) readEvidence(ctx context.Context, name string) (store.Evidence,
 	}
 	switch {
 	case apierrors.IsNotFound(err), err == nil && after.DeletionTimestamp != nil && len(pages) == 0:
-		return store.Evidence{}, webhook.ErrNamespaceGone
+		return ledger.Evidence{}, webhook.ErrNamespaceGone
 	case err == nil && before.UID != after.UID:
-		return store.Evidence{}, fmt.Errorf("the namespace %s was made again while it was read", name)
+		return ledger.Evidence{}, fmt.Errorf("the namespace %s was made again while it was read", name)
 	}
-	return store.Evidence{UID: string(after.UID), Identities: identitiesOf(pages)}, err
+	return ledger.Evidence{UID: string(after.UID), Identities: identitiesOf(pages)}, err
 }

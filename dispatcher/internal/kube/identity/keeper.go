@@ -176,7 +176,7 @@ func (k *Keeper) Expect(name string) {
 }
 
 func (k *Keeper) isConfirmed(name string) bool {
-	session := k.opts.Store.Cluster().Session()
+	session := k.opts.Store.Queue.Cluster().Session()
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	n := k.namespaces[name]
@@ -262,7 +262,7 @@ func (k *Keeper) Run(ctx context.Context) {
 }
 
 func (k *Keeper) reviewAll(ctx context.Context) error {
-	names, err := k.opts.Store.Identities().Names(ctx)
+	names, err := k.opts.Store.Namespaces.Names(ctx)
 	for _, name := range names {
 		k.edit(name, func(n *namespace) { n.review = true })
 		k.confirming.request(name)

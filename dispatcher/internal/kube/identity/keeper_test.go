@@ -18,6 +18,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/internal/testenv"
 )
@@ -50,7 +51,7 @@ var _ = Describe("A namespace without a ledger", Ordered, ContinueOnFailure, fun
 		Expect(err).NotTo(HaveOccurred())
 		st := store.New(storetest.Open(filepath.Join(GinkgoT().TempDir(), "entrega.db")), clock.RealClock{})
 		DeferCleanup(st.Close)
-		Expect(st.Start(ctx, store.Hooks{Grant: func(store.Grant) {}})).To(Succeed())
+		Expect(st.Start(ctx, store.Hooks{Grant: func(queue.Grant) {}})).To(Succeed())
 		k = New(Options{
 			Store: st, Client: api, Logger: GinkgoLogr,
 			Serves: func(string) bool { return true }, StoreChanged: func(context.Context) error { return nil }, OnChange: func(string) {},

@@ -28,7 +28,7 @@ func (k *Keeper) mirror(ctx context.Context, name string) (err error) {
 			k.edit(name, func(n *namespace) { n.review = true })
 		}
 	}()
-	numbers, err := k.opts.Store.Ledger().Pages(ctx, name, !seen.review)
+	numbers, err := k.opts.Store.Ledgers.Pages(ctx, name, !seen.review)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (k *Keeper) mirrorPage(ctx context.Context, name string, seen *namespace, n
 			}
 		}
 	}
-	entries, err := k.opts.Store.Ledger().Offer(ctx, name, number)
+	entries, err := k.opts.Store.Ledgers.Offer(ctx, name, number)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (k *Keeper) mirrorPage(ctx context.Context, name string, seen *namespace, n
 	} else if err != nil {
 		return err
 	}
-	return k.opts.Store.Ledger().Prune(ctx, name, number)
+	return k.opts.Store.Ledgers.Prune(ctx, name, number)
 }
 
 // create must not give an earlier namespace's identity to one that has been made again since it was confirmed.

@@ -84,7 +84,7 @@ func (r *Reporter) enqueue(e *watch.Endpoint, status *entregav1.WebhookEndpointS
 // report reads the store just before it writes, so a report that has waited is not out of date.
 func (r *Reporter) report(ctx context.Context, id string, limiter *rate.Limiter) error {
 	e := r.endpoints.ByID(id)
-	state, found, err := r.store.EndpointState(ctx, id)
+	state, found, err := r.store.Endpoints.EndpointState(ctx, id)
 	if e == nil || !found {
 		return err
 	}

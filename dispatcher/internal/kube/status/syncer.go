@@ -12,6 +12,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
 )
@@ -46,7 +47,7 @@ type Syncer struct {
 	absences  map[string]absence
 
 	comparing sync.Mutex
-	compared  store.EndpointMark
+	compared  queue.EndpointMark
 }
 
 // NewSyncer writes nothing until Run.
@@ -96,7 +97,7 @@ func (s *Syncer) Compare(ctx context.Context) error {
 	s.comparing.Lock()
 	defer s.comparing.Unlock()
 	agreed := map[*directory.Entry]bool{}
-	mark, all, err := s.opts.Store.ChangedEndpoints(ctx, s.compared, func(state *webhook.EndpointState) {
+	mark, all, err := s.opts.Store.Endpoints.ChangedEndpoints(ctx, s.compared, func(state *webhook.EndpointState) {
 		switch e := s.opts.Directory.ByID(state.ID); {
 		case e == nil:
 			s.noteAbsence(state)
@@ -169,7 +170,7 @@ func (s *Syncer) Sync(ctx context.Context, id string) error {
 	if err := s.commitDeletion(ctx, id); err != nil {
 		return err
 	}
-	state, found, err := s.opts.Store.EndpointState(ctx, id)
+	state, found, err := s.opts.Store.Endpoints.EndpointState(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -188,7 +189,7 @@ func (s *Syncer) Sync(ctx context.Context, id string) error {
 		if err := s.opts.Confirm(e.Namespace); err != nil {
 			return err
 		}
-		if state, err = s.opts.Store.Observe(ctx, e.EndpointLifecycle); err != nil {
+		if state, err = s.opts.Store.Endpoints.Observe(ctx, e.EndpointLifecycle); err != nil {
 			return err
 		}
 	}
@@ -206,7 +207,7 @@ func (s *Syncer) commitDeletion(ctx context.Context, id string) error {
 	if !deleted {
 		return nil
 	}
-	if _, err := s.opts.Store.Observe(ctx, v); err != nil {
+	if _, err := s.opts.Store.Endpoints.Observe(ctx, v); err != nil {
 		return err
 	}
 	s.pendingMu.Lock()
@@ -227,6 +228,6 @@ func (s *Syncer) overrule(ctx context.Context, state *webhook.EndpointState) err
 	if e != nil && e.ID == state.ID {
 		live = e.EndpointLifecycle
 	}
-	_, err = s.opts.Store.Overrule(ctx, *state, live)
+	_, err = s.opts.Store.Endpoints.Overrule(ctx, *state, live)
 	return err
 }
