@@ -113,7 +113,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	var svc *service.Service
 	view, err := kube.New(kube.Options{
 		Config: d.cluster, Namespaces: d.Namespaces, Defaults: d.defaults, Store: st, Clock: clk, Logger: d.Logger,
-		OnChange: d.sending.endpointChanged, ForgetTokens: func() { svc.ForgetTokens() }, Waited: d.telemetry.Waited,
+		OnChange: d.sending.endpointChanged, ForgetTokens: func() { svc.Tenancy.ForgetTokens() }, Waited: d.telemetry.Waited,
 	})
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
@@ -137,14 +137,14 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	}
 	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
 	err = st.Start(ctx, store.Hooks{
-		Grant: d.sending.grant, Announce: svc.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
+		Grant: d.sending.grant, Announce: svc.Publishing.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
 		LedgerChanged: view.Identities.Record, Changed: func(state webhook.EndpointState) { view.Reporter.Consider(&state) },
 	})
 	if err != nil {
 		return err
 	}
 	watchers.Go(func() { view.Reconcile(watching) })
-	watchers.Go(func() { svc.Run(watching) })
+	watchers.Go(func() { svc.Tenancy.Run(watching) })
 	d.gauges.Watch(telemetry.Sources{Store: st, Directory: view.Directory, EventTypes: view.EventTypes, EventSources: view.Sources, Load: d.sending.load, Clock: clk})
 	d.gate.Open(svc)
 	d.ready.Store(true)
@@ -155,7 +155,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	workers.Go(func() { d.readSources(ctx, st, view, svc) })
 	<-ctx.Done()
 	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {
-		svc.EndWaits()
+		svc.History.EndWaits()
 		drain()
 	})
 	return nil

@@ -30,6 +30,6 @@ func (d *dispatcher) readSources(ctx context.Context, st *store.Store, view *kub
 			return st.Cluster().Session().ID(), all, err
 		},
 		Dialer: egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: d.AllowSourceCIDRs, ForSources: true}}),
-		Decode: rest.DecodeMessage, Publish: svc.PublishMessages, MaxPayloadBytes: d.MaxPayloadBytes, Clock: clock.RealClock{}, Logger: d.Logger,
+		Decode: rest.DecodeMessage, Publish: svc.Publishing.PublishMessages, MaxPayloadBytes: d.MaxPayloadBytes, Clock: clock.RealClock{}, Logger: d.Logger,
 	})
 }

@@ -12,7 +12,8 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -55,8 +56,8 @@ type deliveries struct {
 func (*deliveries) NewList() runtime.Object { return &historyv1.DeliveryList{} }
 
 func (*deliveries) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
-		d, attempts, err := r.Delivery(ctx, webhook.Scope{}, name)
+	return serve(ctx, func(c call) (runtime.Object, error) {
+		d, attempts, err := c.History.Delivery(ctx, c.request, webhook.Scope{}, name)
 		out := deliveryOf(&d)
 		out.Status.Attempts = nil
 		for i := range attempts {
@@ -67,10 +68,10 @@ func (*deliveries) Get(ctx context.Context, name string, _ *metav1.GetOptions) (
 }
 
 func (*deliveries) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+	return serve(ctx, func(c call) (runtime.Object, error) {
 		sel, possible := newSelection(ctx, options)
 		list := &historyv1.DeliveryList{Items: []historyv1.Delivery{}}
-		emit := keeping(ctx, r, service.DeliveryBytes, func(d *webhook.Delivery) {
+		emit := keeping(ctx, c.request, history.DeliveryBytes, func(d *webhook.Delivery) {
 			if item := deliveryOf(d); sel.matches(deliveryFields(item)) {
 				list.Items = append(list.Items, *item)
 			}
@@ -79,10 +80,10 @@ func (*deliveries) List(ctx context.Context, options *internalversion.ListOption
 			return list, nil
 		}
 		if name := sel.exact(nameField); name != "" && sel.scope.Namespace != "" {
-			d, _, err := r.Delivery(ctx, sel.scope, name)
+			d, _, err := c.History.Delivery(ctx, c.request, sel.scope, name)
 			return list, named(emit, d, err)
 		}
-		end, err := r.Deliveries(ctx, service.DeliveryQuery{
+		end, err := c.History.Deliveries(ctx, c.request, history.DeliveryQuery{
 			Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Status: webhook.Status(strings.ToLower(sel.exact(phaseField))),
 			EndpointName: sel.exact("spec.endpoint"), EventID: sel.exact("spec.eventId"), Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
 		}, emit)
@@ -103,7 +104,7 @@ func (*deliveries) ConvertToTable(_ context.Context, object, _ runtime.Object) (
 		d := &list.Items[i]
 		var response string
 		switch {
-		case strings.HasPrefix(d.Status.Error, service.NotReadyPrefix):
+		case strings.HasPrefix(d.Status.Error, admission.NotReadyPrefix):
 			response = "not ready"
 		case d.Status.Error != "":
 			response = webhook.Cause(d.Status.Error, 0)
@@ -127,11 +128,11 @@ type redeliveries struct {
 func (*redeliveries) Create(
 	ctx context.Context, name string, _ runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions,
 ) (runtime.Object, error) {
-	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+	return serve(ctx, func(c call) (runtime.Object, error) {
 		if isDryRun(options) {
 			return nil, errNoDryRun
 		}
-		d, err := r.Redeliver(ctx, name)
+		d, err := c.History.Redeliver(ctx, c.request, name, "")
 		return deliveryOf(&d), err
 	})
 }

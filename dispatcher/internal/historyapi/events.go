@@ -16,7 +16,7 @@ import (
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -38,20 +38,20 @@ type events struct {
 func (*events) NewList() runtime.Object { return &historyv1.WebhookEventList{} }
 
 func (*events) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
-		e, err := r.Event(ctx, webhook.Scope{}, name)
+	return serve(ctx, func(c call) (runtime.Object, error) {
+		e, err := c.History.Event(ctx, c.request, webhook.Scope{}, name)
 		if err == nil {
-			err = r.Keep(ctx, service.EventBytes(&e))
+			err = c.request.Memory.Keep(ctx, history.EventBytes(&e))
 		}
 		return eventOf(&e), err
 	})
 }
 
 func (*events) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+	return serve(ctx, func(c call) (runtime.Object, error) {
 		sel, possible := newSelection(ctx, options)
 		list := &historyv1.WebhookEventList{Items: []historyv1.WebhookEvent{}}
-		emit := keeping(ctx, r, service.EventBytes, func(e *webhook.Event) {
+		emit := keeping(ctx, c.request, history.EventBytes, func(e *webhook.Event) {
 			if item := eventOf(e); sel.matches(eventFields(item)) {
 				list.Items = append(list.Items, *item)
 			}
@@ -60,10 +60,10 @@ func (*events) List(ctx context.Context, options *internalversion.ListOptions) (
 			return list, nil
 		}
 		if name := sel.exact(nameField); name != "" && sel.scope.Namespace != "" {
-			e, err := r.Event(ctx, sel.scope, name)
+			e, err := c.History.Event(ctx, c.request, sel.scope, name)
 			return list, named(emit, e, err)
 		}
-		end, err := r.Events(ctx, service.EventQuery{
+		end, err := c.History.Events(ctx, c.request, history.EventQuery{
 			Scope: sel.scope, Limit: sel.limit, Cursor: sel.cursor, Field: sel.exact("spec.field"), Tenant: sel.exact("spec.tenant"),
 		}, emit)
 		list.ListMeta = sel.listMeta(ctx, end)
@@ -72,7 +72,7 @@ func (*events) List(ctx context.Context, options *internalversion.ListOptions) (
 }
 
 func (*events) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return serve(ctx, func(r *service.Request) (runtime.Object, error) {
+	return serve(ctx, func(c call) (runtime.Object, error) {
 		spec := object.(*historyv1.WebhookEvent).Spec
 		if spec.Tenant == "" && namesTenant(requestBody(ctx)) {
 			return nil, webhook.EmptyTenant("spec.tenant")
@@ -83,9 +83,9 @@ func (*events) Create(ctx context.Context, object runtime.Object, _ rest.Validat
 		}
 		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey, Tags: spec.Tags}
 		if isDryRun(options) {
-			return object, r.Check(ctx, p)
+			return object, c.Publishing.Check(ctx, c.request, p)
 		}
-		receipt, err := r.Publish(ctx, p)
+		receipt, err := c.Publishing.Publish(ctx, c.request, p)
 		for _, text := range receipt.Warnings {
 			warning.AddWarning(ctx, "", text)
 		}

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -93,7 +93,7 @@ func (s *selection) matches(record fields.Set) bool {
 }
 
 // named emits the one record that a selector on the name allows.
-func named[T any](emit service.Emit[T], item T, err error) error {
+func named[T any](emit admission.Emit[T], item T, err error) error {
 	switch {
 	case webhook.KindOf(err) == webhook.NotFound:
 		return nil
@@ -104,7 +104,7 @@ func named[T any](emit service.Emit[T], item T, err error) error {
 	}
 }
 
-func (s *selection) listMeta(ctx context.Context, end service.PageEnd) metav1.ListMeta {
+func (s *selection) listMeta(ctx context.Context, end admission.PageEnd) metav1.ListMeta {
 	if end.HasMore && s.unpaged {
 		warning.AddWarning(ctx, "", "the list is cut short; set limit, and follow metadata.continue for the rest")
 	}

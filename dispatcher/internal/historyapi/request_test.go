@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 )
 
 func TestHistoryAPI(t *testing.T) {
@@ -16,8 +16,8 @@ func TestHistoryAPI(t *testing.T) {
 }
 
 var _ = It("ends a request only after its use case, and starts none afterwards", func() {
-	shared, ended, uses := &sharedRequest{request: &service.Request{}}, make(chan struct{}), 0
-	useCase := func(*service.Request) (runtime.Object, error) {
+	shared, ended, uses := &sharedRequest{request: &admission.Request{}}, make(chan struct{}), 0
+	useCase := func(call) (runtime.Object, error) {
 		uses++
 		go func() { shared.end(); close(ended) }()
 		Consistently(ended).ShouldNot(BeClosed())

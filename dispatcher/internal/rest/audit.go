@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -51,14 +51,8 @@ type auditQuery struct {
 }
 
 func listAudit(c *call, q *auditQuery, _ *none) (list[auditLine], error) {
-	query := service.AuditQuery{
-		Period: service.Period{Since: q.Since.Time, Until: q.Until.Time}, Tenant: q.Tenant, Limit: q.Limit.orDefault(), Cursor: q.Cursor,
-	}
-	var err error
-	if query.EndpointID, err = idFilter("endpointId", webhook.EndpointPrefix, q.EndpointID); err != nil {
-		return list[auditLine]{}, err
-	}
-	return streamList(c, auditLineOf, func(emit service.Emit[webhook.AuditLine]) (service.PageEnd, error) {
-		return c.AuditLines(c.ctx, query, emit)
+	return streamQuery(c, auditLineOf, c.History.AuditLines, history.AuditQuery{
+		Period: history.Period{Since: q.Since.Time, Until: q.Until.Time}, Tenant: q.Tenant, EndpointID: q.EndpointID,
+		Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	})
 }

@@ -5,11 +5,10 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -23,48 +22,26 @@ const (
 	maxDiscards = 512
 )
 
-func eventLimit(r *service.Request) (int, string) {
-	return r.MaxPayloadBytes() + smallBody, "the limit for one event (--max-payload-bytes)"
+func eventLimit(maxPayloadBytes int) (int, string) {
+	return maxPayloadBytes + smallBody, "the limit for one event (--max-payload-bytes)"
 }
 
-func batchLimit(*service.Request) (int, string) { return batchBody, "a batch's limit of 8 MiB" }
+func batchLimit(int) (int, string) { return batchBody, "a batch's limit of 8 MiB" }
 
-func (op *operation) readBody(r *service.Request, req *http.Request) ([]byte, error) {
+func (op *operation) readBody(r *admission.Request, req *http.Request, maxPayloadBytes int) ([]byte, error) {
 	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, webhook.Errorf(webhook.Malformed, "Content-Encoding: a compressed body is not supported")
 	}
-	body := service.Body{Reader: req.Body, Size: req.ContentLength, Limit: smallBody, LimitName: "this route's limit", Copies: 1}
+	body := admission.Body{Reader: req.Body, Size: req.ContentLength, Limit: smallBody, LimitName: "this route's limit", Copies: 1}
 	if op.bodyLimit != nil {
-		body.Limit, body.LimitName = op.bodyLimit(r)
+		body.Limit, body.LimitName = op.bodyLimit(maxPayloadBytes)
 	}
-	text, err := r.ReadBody(req.Context(), body)
+	text, err := r.Memory.ReadBody(req.Context(), body)
 	if err == nil {
 		// This tells a later refusal that there is nothing left to discard.
 		req.Body = http.NoBody
 	}
 	return text, err
-}
-
-// discards shares the connections on which a refused upload is still arriving.
-type discards struct {
-	mu     sync.Mutex
-	shares *fair.Shares
-}
-
-func (d *discards) take(owner fair.Owner) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	admitted := d.shares.Admits(owner, 1)
-	if admitted {
-		d.shares.Take(owner, 1)
-	}
-	return admitted
-}
-
-func (d *discards) give(owner fair.Owner) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.shares.Give(owner, 1)
 }
 
 // replyProblem answers a request whose body may not have been read.
@@ -90,8 +67,8 @@ func wouldBeReset(w http.ResponseWriter, req *http.Request) bool {
 // An owner past its share gets that close. Each step fails only when the client has gone.
 func (s *server) refuseUpload(w http.ResponseWriter, req *http.Request, owner fair.Owner, status int, p problem) {
 	control := http.NewResponseController(w)
-	if s.discards.take(owner) {
-		defer s.discards.give(owner)
+	if s.discards.Acquire(req.Context(), owner, 1, 0) {
+		defer s.discards.Release(owner, 1)
 	} else {
 		// This also keeps net/http from waiting for the body after the handler.
 		_ = control.SetReadDeadline(time.Now())

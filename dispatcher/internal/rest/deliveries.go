@@ -1,7 +1,7 @@
 package rest
 
 import (
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -77,33 +77,14 @@ type deliveryQuery struct {
 }
 
 func listDeliveries(c *call, q *deliveryQuery, _ *none) (list[Delivery], error) {
-	query := service.DeliveryQuery{
-		Period: service.Period{Since: q.Since.Time, Until: q.Until.Time}, Status: webhook.Status(q.Status),
+	return streamQuery(c, deliveryOf, c.History.Deliveries, history.DeliveryQuery{
+		Period: history.Period{Since: q.Since.Time, Until: q.Until.Time}, Status: webhook.Status(q.Status), EndpointID: q.EndpointID, EventID: q.EventID,
 		Field: q.Field, Tenant: q.Tenant, Unresolved: q.Unresolved, Limit: q.Limit.orDefault(), Cursor: q.Cursor,
-	}
-	var err error
-	if query.EndpointID, err = idFilter("endpointId", webhook.EndpointPrefix, q.EndpointID); err != nil {
-		return list[Delivery]{}, err
-	}
-	if query.EventID, err = idFilter("eventId", webhook.EventPrefix, q.EventID); err != nil {
-		return list[Delivery]{}, err
-	}
-	return streamList(c, deliveryOf, func(emit service.Emit[webhook.Delivery]) (service.PageEnd, error) {
-		return c.Deliveries(c.ctx, query, emit)
 	})
 }
 
-// idFilter refuses a name or another kind of id, whose empty list would read as "nothing failed".
-func idFilter(name, prefix, text string) (string, error) {
-	id, ok := webhook.ParseID(prefix, text)
-	if !ok && text != "" {
-		return "", webhook.Errorf(webhook.Invalid, "%s: must be %s and 26 more characters", name, prefix)
-	}
-	return id, nil
-}
-
 func getDelivery(c *call, _, _ *none) (one[deliveryWithAttempts], error) {
-	d, attempts, err := c.Delivery(c.ctx, webhook.Scope{}, c.id)
+	d, attempts, err := c.History.Delivery(c.ctx, c.request, webhook.Scope{}, c.id)
 	out := deliveryWithAttempts{Delivery: deliveryOf(&d), Attempts: make([]attempt, len(attempts))}
 	for i := range attempts {
 		out.Attempts[i] = attemptOf(&attempts[i])
@@ -116,6 +97,6 @@ func redeliver(c *call, _, _ *none) (one[Delivery], error) {
 	if err != nil {
 		return one[Delivery]{}, err
 	}
-	d, err := c.RedeliverOnce(c.ctx, c.id, key)
+	d, err := c.History.Redeliver(c.ctx, c.request, c.id, key)
 	return one[Delivery]{deliveryOf(&d)}, err
 }

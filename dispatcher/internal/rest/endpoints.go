@@ -1,18 +1,22 @@
 package rest
 
 import (
-	"reflect"
+	"cmp"
 	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
-func oneEndpoint(e service.Endpoint, err error) (one[Endpoint], error) {
+func oneEndpoint(e endpoints.Endpoint, err error) (one[Endpoint], error) {
 	if err != nil {
 		return one[Endpoint]{}, err
 	}
@@ -44,17 +48,17 @@ func givenSecret(secret *string) (string, error) {
 }
 
 type newEndpoint struct {
-	service.Settings
+	setting.Settings
 
 	Tenant string  `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"The default is the key's tenant."`
 	Secret *string `json:"secret,omitempty" minLength:"1" maxLength:"256" doc:"The signing secret that the receiver already holds. By default one is generated."`
 }
 
-func (b *newEndpoint) decode(members []rawjson.Member) error {
+func (*newEndpoint) inspect(members []rawjson.Member) error {
 	if slices.ContainsFunc(members, func(m rawjson.Member) bool { return m.Name == "tenant" && isEmptyString(m.Value) }) {
 		return webhook.EmptyTenant("tenant")
 	}
-	return decodeObject("", members, reflect.ValueOf(b).Elem())
+	return nil
 }
 
 // TransformSchema implements huma.SchemaTransformer.
@@ -74,14 +78,14 @@ type writeQuery struct {
 }
 
 func createEndpoint(c *call, q *writeQuery, body *newEndpoint) (out one[endpointWithSecret], err error) {
-	n := service.NewEndpoint{Settings: body.Settings, Tenant: body.Tenant, DryRun: q.DryRun}
+	n := endpoints.NewEndpoint{Settings: body.Settings, Tenant: body.Tenant, DryRun: q.DryRun}
 	if n.IdempotencyKey, err = c.idempotencyKey(); err != nil {
 		return out, err
 	}
 	if n.Secret, err = givenSecret(body.Secret); err != nil {
 		return out, err
 	}
-	created, err := c.CreateEndpoint(c.ctx, n)
+	created, err := c.Endpoints.Create(c.ctx, c.request, n)
 	if err != nil {
 		return out, err
 	}
@@ -101,32 +105,29 @@ type endpointQuery struct {
 }
 
 func listEndpoints(c *call, q *endpointQuery, _ *none) (list[Endpoint], error) {
-	query := service.EndpointQuery{
-		Tenant: q.Tenant, ExternalID: q.ExternalID, Text: q.Text, Health: service.Health(q.Health), Limit: q.Limit.orDefault(), Cursor: q.Cursor,
-	}
-	return streamList(c, endpointOf, func(emit service.Emit[service.Endpoint]) (service.PageEnd, error) {
-		return c.Endpoints(c.ctx, query, emit)
+	return streamQuery(c, endpointOf, c.Endpoints.List, endpoints.Query{
+		Tenant: q.Tenant, ExternalID: q.ExternalID, Text: q.Text, Health: endpoint.Health(q.Health), Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	})
 }
 
 func getEndpoint(c *call, _, _ *none) (one[Endpoint], error) {
-	return oneEndpoint(c.Endpoint(c.ctx, service.ByID(c.id)))
+	return oneEndpoint(c.Endpoints.Get(c.ctx, c.request, endpoints.ByID(c.id)))
 }
 
 type endpointChange struct {
-	service.Settings
+	setting.Settings
 
 	Active *bool `json:"active,omitempty"`
 	keys   []string
 }
 
-func (b *endpointChange) decode(members []rawjson.Member) error {
+func (b *endpointChange) inspect(members []rawjson.Member) error {
 	for _, member := range members {
 		if member.Name != "active" && (!isNull(member.Value) || !slices.Contains(uncleared, member.Name)) {
 			b.keys = append(b.keys, member.Name)
 		}
 	}
-	return decodeObject("", members, reflect.ValueOf(b).Elem())
+	return nil
 }
 
 // TransformSchema implements huma.SchemaTransformer.
@@ -135,12 +136,12 @@ func (*endpointChange) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Sc
 }
 
 func changeEndpoint(c *call, q *writeQuery, body *endpointChange) (one[Endpoint], error) {
-	change := service.Change{Settings: body.Settings, Keys: body.keys, Active: body.Active, DryRun: q.DryRun}
-	return oneEndpoint(c.ChangeEndpoint(c.ctx, service.ByID(c.id), change))
+	change := endpoints.Change{Settings: body.Settings, Keys: body.keys, Active: body.Active, DryRun: q.DryRun}
+	return oneEndpoint(c.Endpoints.Change(c.ctx, c.request, endpoints.ByID(c.id), change))
 }
 
 func deleteEndpoint(c *call, _, _ *none) (none, error) {
-	return none{}, c.DeleteEndpoint(c.ctx, service.ByID(c.id))
+	return none{}, c.Endpoints.Delete(c.ctx, c.request, endpoints.ByID(c.id))
 }
 
 type testOutcome struct {
@@ -152,7 +153,7 @@ type testOutcome struct {
 }
 
 func testEndpoint(c *call, _ *none, body *testRequest) (one[testOutcome], error) {
-	made, err := c.Test(c.ctx, service.ByID(c.id), body.Field)
+	made, err := c.Endpoints.Test(c.ctx, c.request, endpoints.ByID(c.id), body.Field)
 	a := attemptOf(&made)
 	outcome := testOutcome{Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, Error: a.Error, DurationMs: a.DurationMs}
 	if made.Succeeded() {
@@ -176,8 +177,8 @@ type recovered struct {
 }
 
 func recoverEndpoint(c *call, _ *none, body *recovery) (out one[recovered], err error) {
-	out.Data.Created, out.Data.HasMore, err = c.Recover(c.ctx, service.ByID(c.id), service.Recovery{
-		Period: service.Period{Since: body.Since.Time, Until: body.Until.Time}, IncludeMissed: body.IncludeMissed, DryRun: body.DryRun,
+	out.Data.Created, out.Data.HasMore, err = c.History.Recover(c.ctx, c.request, endpoints.ByID(c.id), history.Recovery{
+		Period: history.Period{Since: body.Since.Time, Until: body.Until.Time}, IncludeMissed: body.IncludeMissed, DryRun: body.DryRun,
 	})
 	return out, err
 }
@@ -192,7 +193,7 @@ func (c *call) oneSecret(value string, err error) (one[secret], error) {
 }
 
 func getSecret(c *call, _, _ *none) (one[secret], error) {
-	return c.oneSecret(c.Secret(c.ctx, service.ByID(c.id)))
+	return c.oneSecret(c.Endpoints.Secret(c.ctx, c.request, endpoints.ByID(c.id)))
 }
 
 type rotation struct {
@@ -202,17 +203,143 @@ type rotation struct {
 
 func (*rotation) optional() {}
 
-func (b *rotation) decode(members []rawjson.Member) error {
-	return decodeObject("", members, reflect.ValueOf(b).Elem())
-}
-
 func rotateSecret(c *call, q *writeQuery, body *rotation) (out one[secret], err error) {
-	asked := service.Rotation{Overlap: body.Overlap, DryRun: q.DryRun}
+	asked := endpoints.Rotation{Overlap: body.Overlap, DryRun: q.DryRun}
 	if asked.Secret, err = givenSecret(body.Secret); err != nil {
 		return out, err
 	}
 	if asked.IdempotencyKey, err = c.idempotencyKey(); err != nil {
 		return out, err
 	}
-	return c.oneSecret(c.RotateSecret(c.ctx, service.ByID(c.id), asked))
+	return c.oneSecret(c.Endpoints.RotateSecret(c.ctx, c.request, endpoints.ByID(c.id), asked))
+}
+
+// Endpoint is exported only so that encoders see it where it is embedded. A setting that is null has the installation's default.
+type Endpoint struct {
+	ID         string            `json:"id"`
+	Name       string            `json:"name" doc:"The display name, or else the object's name."`
+	ObjectName string            `json:"objectName" doc:"The WebhookEndpoint's name."`
+	ManagedBy  string            `json:"managedBy" enum:"rest,kubernetes" doc:"On one that is managed in Kubernetes, REST changes only active."`
+	URL        string            `json:"url"`
+	Events     []string          `json:"events" nullable:"false"`
+	Tenant     *string           `json:"tenant"`
+	ExternalID *string           `json:"externalId"`
+	Metadata   map[string]string `json:"metadata"`
+	CreatedAt  string            `json:"createdAt" format:"date-time"`
+
+	Active         bool               `json:"active"`
+	Health         endpoint.Health    `json:"health" enum:"disabled,not_ready,failing,paused,healthy" doc:"The first of these that applies."`
+	Ready          bool               `json:"ready" doc:"False while it is disabled, or waits for a repair."`
+	Problem        *string            `json:"problem" doc:"Why it is not ready."`
+	Diagnosis      *endpointDiagnosis `json:"diagnosis" doc:"Null while it is healthy."`
+	Warnings       []string           `json:"warnings" nullable:"false" doc:"What is legal but probably a mistake."`
+	Degraded       bool               `json:"degraded" doc:"True from 60% of the auto-disable threshold."`
+	FailureCount   int                `json:"failureCount"`
+	FailingSince   *string            `json:"failingSince" format:"date-time" doc:"The first failure of the current run. It is kept while the endpoint is disabled."`
+	LastFailure    *endpointFailure   `json:"lastFailure" doc:"It is kept after a success."`
+	DisabledAt     *string            `json:"disabledAt" format:"date-time"`
+	DisabledReason *string            `json:"disabledReason" enum:"TooManyFailures,Manual,Gone"`
+
+	setting.Shown
+	PublicKey *string `json:"publicKey" doc:"What receivers of an Ed25519 endpoint verify with."`
+
+	HeaderNames    []string        `json:"headerNames" nullable:"false"`
+	OAuth2         *endpointOAuth2 `json:"oauth2"`
+	TLS            *endpointTLS    `json:"tls"`
+	HasCredentials bool            `json:"hasCredentials" doc:"Whether it has a broker's."`
+}
+
+type endpointDiagnosis struct {
+	Code     diagnosis.Code `json:"code" doc:"Stable, for translating. A later release may add codes."`
+	Cause    string         `json:"cause"`
+	NextStep string         `json:"nextStep"`
+}
+
+type endpointFailure struct {
+	At             string  `json:"at" format:"date-time"`
+	ResponseStatus *int    `json:"responseStatus"`
+	Error          *string `json:"error"`
+}
+
+type endpointOAuth2 struct {
+	TokenURL *string           `json:"tokenURL" doc:"Null for a tenant if it was set in Kubernetes."`
+	ClientID *string           `json:"clientID" doc:"Null if it was set in Kubernetes."`
+	Scopes   []string          `json:"scopes" nullable:"false"`
+	Params   map[string]string `json:"params"`
+}
+
+type endpointTLS struct {
+	HasCA          bool `json:"hasCa"`
+	HasCertificate bool `json:"hasCertificate"`
+	SystemRoots    bool `json:"systemRoots"`
+}
+
+func orEmptyMap(pairs map[string]string) map[string]string {
+	if pairs == nil {
+		return map[string]string{}
+	}
+	return pairs
+}
+
+func endpointOf(e *endpoints.Endpoint) Endpoint {
+	spec, problem := e.Spec, e.Problem()
+	out := Endpoint{
+		ID: e.ID, Name: cmp.Or(spec.DisplayName, e.Name), ObjectName: e.Name, ManagedBy: "kubernetes", URL: e.URL, Events: e.Events,
+		Tenant: orNull(e.Tenant), ExternalID: orNull(spec.ExternalID), Metadata: orEmptyMap(spec.Metadata), CreatedAt: stamp(e.CreatedAt()),
+
+		Active: e.InactiveSince.IsZero(), Health: e.Health(), Ready: problem == "", Problem: orNull(problem), Warnings: e.Warnings(),
+		Degraded: e.Degraded(), FailureCount: e.FailureCount, FailingSince: orNull(stamp(e.FailingSince)),
+		DisabledAt: orNull(stamp(e.InactiveSince)), DisabledReason: orNull(string(e.InactiveReason)),
+
+		Shown: setting.Show(spec), PublicKey: orNull(e.PublicKey()), HeaderNames: e.HeaderNames(), HasCredentials: spec.CredentialsSecretName != "",
+	}
+	if e.MadeByREST {
+		out.ManagedBy = "rest"
+	}
+	if d := e.Diagnosis(); d != nil {
+		out.Diagnosis = new(endpointDiagnosis(*d))
+	}
+	if last := e.LastFailure; !last.At.IsZero() {
+		out.LastFailure = &endpointFailure{At: stamp(last.At), ResponseStatus: orNull(last.ResponseStatus), Error: orNull(last.Error)}
+	}
+	if grant := e.OAuth2(); grant != nil {
+		out.OAuth2 = &endpointOAuth2{
+			TokenURL: orNull(grant.TokenURL), ClientID: orNull(grant.ClientID), Scopes: orEmpty(grant.Scopes), Params: orEmptyMap(grant.Params),
+		}
+	}
+	if pem := e.Credentials.TLS; spec.TLS != nil {
+		out.TLS = &endpointTLS{HasCA: pem.CA != "", HasCertificate: pem.Certificate != "", SystemRoots: spec.TLS.SystemRoots}
+	}
+	return out
+}
+
+// TransformSchema implements huma.SchemaTransformer. Every object that a reply names may be null.
+func (Endpoint) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
+	for name, property := range s.Properties {
+		if property.Ref != "" || property.Nullable {
+			s.Properties[name] = nullable(property)
+		}
+	}
+	return s
+}
+
+// TransformSchema implements huma.SchemaTransformer.
+func (endpointDiagnosis) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
+	code := s.Properties["code"]
+	for _, value := range diagnosis.Codes() {
+		code.Enum = append(code.Enum, string(value))
+	}
+	return s
+}
+
+// nullable also covers what huma's tag does not: references and enums.
+func nullable(s *huma.Schema) *huma.Schema {
+	if s.Ref != "" {
+		return &huma.Schema{Description: s.Description, AnyOf: []*huma.Schema{{Ref: s.Ref}, {Type: "null"}}}
+	}
+	s.Nullable = true
+	if s.Enum != nil {
+		s.Enum = append(s.Enum, nil)
+	}
+	return s
 }

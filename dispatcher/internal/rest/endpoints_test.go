@@ -10,15 +10,16 @@ import (
 	. "github.com/onsi/gomega"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
 // fieldsByKey includes the fields of embedded structs.
 func fieldsByKey[T any]() map[string]reflect.StructField {
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if key := jsonKey(field); key != "" {
+		if key := nameOf(field, "json"); key != "" {
 			fields[key] = field
 		}
 	}
@@ -87,21 +88,21 @@ var _ = Describe("The resource's spec and REST's JSON", func() {
 			delete(inSpec, "secretName")
 			return slices.AppendSeq(entries, maps.Keys(inSpec))
 		}
-		Expect(maps.Keys(fieldsByKey[service.OAuth2]())).To(ConsistOf(inREST(fieldsByKey[entregav1.OAuth2](), "clientID", "clientSecret")))
-		Expect(maps.Keys(fieldsByKey[service.TLS]())).To(ConsistOf(inREST(fieldsByKey[entregav1.TLS](), "ca", "certificate", "key")))
+		Expect(maps.Keys(fieldsByKey[setting.OAuth2]())).To(ConsistOf(inREST(fieldsByKey[entregav1.OAuth2](), "clientID", "clientSecret")))
+		Expect(maps.Keys(fieldsByKey[setting.TLS]())).To(ConsistOf(inREST(fieldsByKey[entregav1.TLS](), "ca", "certificate", "key")))
 	})
 
 	It("have the same values, in a request and in a reply", func() {
-		entry := &registry.Entry{Object: &entregav1.WebhookEndpoint{}}
-		fill(reflect.ValueOf(&entry.Object.Spec).Elem())
-		entry.URL, entry.Events, entry.Tenant = entry.Object.Spec.URL, entry.Object.Spec.Events, entry.Object.Spec.Tenant
-		want := membersOf(entry.Object.Spec)
+		entry := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}}
+		fill(reflect.ValueOf(entry.Spec).Elem())
+		entry.URL, entry.Events, entry.Tenant = entry.Spec.URL, entry.Spec.Events, entry.Spec.Tenant
+		want := membersOf(entry.Spec)
 		maps.DeleteFunc(want, func(key string, _ json.RawMessage) bool { return reshaped[key] != "" || key == "active" })
 		text, err := json.Marshal(want)
 		Expect(err).NotTo(HaveOccurred())
 		var body newEndpoint
-		Expect(decodeBody(&call{}, text, reflect.ValueOf(&body).Elem())).To(Succeed())
-		read, shown := membersOf(body), membersOf(endpointOf(&service.Endpoint{Entry: entry}))
+		Expect(decodeBody(&call{}, text, &body)).To(Succeed())
+		read, shown := membersOf(body), membersOf(endpointOf(&endpoints.Endpoint{Entry: entry}))
 		for key, value := range want {
 			Expect([]json.RawMessage{read[key], shown[key]}).To(HaveEach(MatchJSON(value)), key)
 		}

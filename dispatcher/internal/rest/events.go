@@ -1,10 +1,14 @@
 package rest
 
 import (
+	"cmp"
 	"encoding/json"
+	"net/http"
+	"strings"
 	"time"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -88,7 +92,7 @@ func publishEvent(c *call, _ *none, body *newEvent) (one[receipt], error) {
 	if p.IdempotencyKey, err = c.idempotencyKey(); err != nil {
 		return one[receipt]{}, err
 	}
-	r, err := c.Publish(c.ctx, p)
+	r, err := c.Publishing.Publish(c.ctx, c.request, p)
 	return one[receipt]{receiptOf(&p, &r)}, err
 }
 
@@ -102,7 +106,7 @@ func publishBatch(c *call, _ *none, body *newBatch) (one[[]receipt], error) {
 			Field: e.Field, Tenant: string(e.Tenant), Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Tags: e.Tags, Trace: trace,
 		}
 	}
-	stored, err := c.PublishBatch(c.ctx, events)
+	stored, err := c.Publishing.PublishBatch(c.ctx, c.request, events)
 	receipts := make([]receipt, len(stored))
 	for i := range stored {
 		receipts[i] = receiptOf(&events[i], &stored[i])
@@ -139,7 +143,7 @@ func (e *event) write(out output) {
 
 func (c *call) eventOf(e *webhook.Event) event {
 	out := event{ID: e.ID, Field: e.Field, Tenant: orNull(e.Tenant), Payload: e.Payload, Tags: orEmpty(e.Tags), CreatedAt: stamp(e.CreatedAt)}
-	if c.SeesIdempotencyKeys() {
+	if history.SeesIdempotencyKeys(c.request) {
 		out.IdempotencyKey = new(orNull(e.IdempotencyKey))
 	}
 	return out
@@ -161,28 +165,81 @@ type eventQuery struct {
 	Cursor         string  `query:"cursor" doc:"A page's nextCursor. With order=asc, now starts after the latest event."`
 }
 
-func listEvents(c *call, q *eventQuery, _ *none) (_ list[event], err error) {
-	query := service.EventQuery{
-		Period: service.Period{Since: q.Since.Time, Until: q.Until.Time},
-		Field:  q.Field, Tenant: q.Tenant, Tag: q.Tag, IdempotencyKey: q.IdempotencyKey, Text: q.Text,
+func listEvents(c *call, q *eventQuery, _ *none) (list[event], error) {
+	query := history.EventQuery{
+		Period: history.Period{Since: q.Since.Time, Until: q.Until.Time}, EndpointID: q.EndpointID,
+		Field: q.Field, Tenant: q.Tenant, Tag: q.Tag, IdempotencyKey: q.IdempotencyKey, Text: q.Text,
 		WithoutPayloads: q.Payloads != nil && !*q.Payloads, Ascending: q.Order == "asc", Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	}
-	if query.EndpointID, err = idFilter("endpointId", webhook.EndpointPrefix, q.EndpointID); err != nil {
-		return list[event]{}, err
-	}
-	return streamList(c, c.eventOf, func(emit service.Emit[webhook.Event]) (service.PageEnd, error) {
+	return streamList(c, c.eventOf, func(emit admission.Emit[webhook.Event]) (admission.PageEnd, error) {
 		if q.Wait == 0 {
-			return c.Events(c.ctx, query, emit)
+			return c.History.Events(c.ctx, c.request, query, emit)
 		}
-		return c.AwaitEvents(c.ctx, query, service.Wait{Timeout: time.Duration(q.Wait), Authenticate: c.authenticateAgain}, emit)
+		return c.History.AwaitEvents(c.ctx, c.request, query, history.Wait{Timeout: time.Duration(q.Wait), Authenticate: c.authenticateAgain}, emit)
 	})
 }
 
 func getEvent(c *call, _, _ *none) (one[event], error) {
-	e, err := c.Event(c.ctx, webhook.Scope{}, c.id)
+	e, err := c.History.Event(c.ctx, c.request, webhook.Scope{}, c.id)
 	return one[event]{c.eventOf(&e)}, err
 }
 
-func eraseEvent(c *call, _, _ *none) (none, error) { return none{}, c.EraseEvent(c.ctx, c.id) }
+func eraseEvent(c *call, _, _ *none) (none, error) {
+	return none{}, c.Tenancy.EraseEvent(c.ctx, c.request, c.id)
+}
 
-func eraseTenant(c *call, _, _ *none) (none, error) { return none{}, c.EraseTenant(c.ctx, c.tenant) }
+func eraseTenant(c *call, _, _ *none) (none, error) {
+	return none{}, c.Tenancy.EraseTenant(c.ctx, c.request, c.tenant)
+}
+
+// idempotencyKey is empty for a request that has none.
+func (c *call) idempotencyKey() (string, error) {
+	keys := c.header[idempotencyHeader]
+	if keys == nil {
+		return "", nil
+	}
+	if len(keys) > 1 || keys[0] == "" {
+		return "", webhook.Errorf(webhook.Invalid, "%s: must be given once, and not be empty", idempotencyHeader)
+	}
+	return keys[0], nil
+}
+
+const maxTraceStateBytes = 512
+
+// traceContext is a Publication's Trace: the traceparent, and after a space the tracestate, if any.
+// One that is too long loses whole entries from its end.
+func traceContext(header http.Header) string {
+	parent := header.Get("Traceparent")
+	if parent == "" || strings.Contains(parent, " ") {
+		return ""
+	}
+	state := strings.Join(header["Tracestate"], ",")
+	if len(state) > maxTraceStateBytes {
+		state = state[:max(strings.LastIndexByte(state[:maxTraceStateBytes+1], ','), 0)]
+	}
+	if state == "" {
+		return parent
+	}
+	return parent + " " + state
+}
+
+type routing struct {
+	EndpointID  string   `json:"endpointId"`
+	DeliveryIDs []string `json:"deliveryIds" nullable:"false" doc:"Oldest first, with redeliveries and recoveries."`
+	Reason      *string  `json:"reason" enum:"created_later,not_subscribed,filtered,internal" doc:"Why there is no delivery, by today's settings. Null if there is one."`
+	MatchesNow  bool     `json:"matchesNow" doc:"There is no delivery, but today's settings would make one. A recovery with includeMissed sends it."`
+}
+
+func routingOf(r *webhook.Routing) routing {
+	return routing{EndpointID: r.EndpointID, DeliveryIDs: orEmpty(r.DeliveryIDs), Reason: orNull(string(r.Reason)), MatchesNow: r.MatchesNow}
+}
+
+type routingQuery struct {
+	EndpointID string `query:"endpointId"`
+	Limit      limit  `query:"limit" default:"1000"`
+	Cursor     string `query:"cursor"`
+}
+
+func listRouting(c *call, q *routingQuery, _ *none) (list[routing], error) {
+	return streamQuery(c, routingOf, c.History.Routing, history.RoutingQuery{EventID: c.id, EndpointID: q.EndpointID, Limit: cmp.Or(int(q.Limit), maxLimit), Cursor: q.Cursor})
+}

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"encoding/json"
 	"maps"
 	"net/url"
 	"reflect"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/timestamp"
 )
@@ -37,18 +41,18 @@ func decodeQuery(raw string, into reflect.Value) error {
 	if err != nil {
 		return webhook.Errorf(webhook.Malformed, "the query string cannot be read: %v", err)
 	}
-	names := fieldNames(into.Type(), "query")
+	names := namesOf(into.Type(), "query")
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		i := slices.Index(names, name)
 		if i < 0 {
 			return unknown(shorten(name), "query parameter", names)
 		}
 		if len(values[name]) > 1 {
-			return webhook.Errorf(webhook.Invalid, "%s: is given twice", name)
+			return givenTwice(name)
 		}
 		// A loop's first request often has an empty cursor.
 		if text := values[name][0]; text != "" || name != "cursor" {
-			if fault := setParameter(text, into.Type().Field(i).Tag.Get("enum"), into.Field(i)); fault != "" {
+			if fault := setParameter(text, into.Type().Field(i).Tag, into.Field(i)); fault != "" {
 				return webhook.Errorf(webhook.Invalid, "%s: %s", name, fault)
 			}
 		}
@@ -56,8 +60,12 @@ func decodeQuery(raw string, into reflect.Value) error {
 	return nil
 }
 
+// idPrefixes has the parameters that take an id. They refuse a name or another kind of id, whose empty list would
+// read as "nothing failed".
+var idPrefixes = map[string]string{"endpointId": webhook.EndpointPrefix, "eventId": webhook.EventPrefix}
+
 // setParameter returns what is wrong with text, if anything.
-func setParameter(text, enum string, into reflect.Value) string {
+func setParameter(text string, tag reflect.StructTag, into reflect.Value) string {
 	if text == "" {
 		return "is empty; give a value or leave it out"
 	}
@@ -65,11 +73,12 @@ func setParameter(text, enum string, into reflect.Value) string {
 	switch target := into.Addr().Interface().(type) {
 	case *instant:
 		if !target.parse(text) {
-			return instantForms
+			return "must be " + instantForms
 		}
 	case *limit:
 		n, err := strconv.Atoi(text)
-		if *target = limit(n); err != nil || n < 1 || n > maxLimit {
+		*target = limit(n)
+		if err != nil || n < 1 || n > maxLimit {
 			return "must be a whole number from 1 to " + strconv.Itoa(maxLimit)
 		}
 	case *wait:
@@ -78,14 +87,21 @@ func setParameter(text, enum string, into reflect.Value) string {
 		}
 	case **bool:
 		*target = new(bool)
-		return setParameter(text, enum, into.Elem())
+		return setParameter(text, tag, into.Elem())
 	case *bool:
 		if *target, err = strconv.ParseBool(text); err != nil {
 			return "must be true or false"
 		}
 	case *string:
-		if *target = text; enum != "" {
-			if *target = strings.ToLower(text); !slices.Contains(strings.Split(enum, ","), *target) {
+		*target = text
+		if prefix := idPrefixes[tag.Get("query")]; prefix != "" {
+			var ok bool
+			if *target, ok = webhook.ParseID(prefix, text); !ok {
+				return "must be " + prefix + " and 26 more characters"
+			}
+		} else if enum := tag.Get("enum"); enum != "" {
+			*target = strings.ToLower(text)
+			if !slices.Contains(strings.Split(enum, ","), *target) {
 				return "must be one of " + strings.ReplaceAll(enum, ",", ", ")
 			}
 		}
@@ -96,7 +112,16 @@ func setParameter(text, enum string, into reflect.Value) string {
 // instant is a time as a caller gives it. It is zero when left out.
 type instant struct{ time.Time }
 
-const instantForms = "must be a date such as 2026-07-27, or a time with its zone such as 2026-07-27T14:02:11Z"
+const instantForms = "a date such as 2026-07-27, or a time with its zone such as 2026-07-27T14:02:11Z"
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (i *instant) UnmarshalJSON(text []byte) error {
+	var value string
+	if json.Unmarshal(text, &value) != nil || !isNull(text) && !i.parse(value) {
+		return errWrongValue
+	}
+	return nil
+}
 
 func (i *instant) parse(text string) bool {
 	t, ok := timestamp.Parse(text)
@@ -107,8 +132,29 @@ func (i *instant) parse(text string) bool {
 		}
 	}
 	// Nothing is older, and the zero time would read as no bound at all.
-	if i.Time = t; t.Unix() < 0 {
+	i.Time = t
+	if t.Unix() < 0 {
 		i.Time = time.Unix(0, 0)
 	}
 	return true
+}
+
+// wait is how long a call may wait for an event.
+type wait time.Duration
+
+var waitForms = "must be a duration from 0s to " + history.MaxWait.String() + ", such as 20s"
+
+// parse takes a bare number for seconds, as other APIs that wait do.
+func (w *wait) parse(text string) bool {
+	if text = strings.ToLower(strings.TrimSpace(text)); strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	*w = wait(d)
+	return err == nil && d >= 0 && d <= history.MaxWait
+}
+
+// Schema implements huma.SchemaProvider.
+func (wait) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Examples: []any{"20s"}}
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -63,12 +64,12 @@ var _ = Describe("The OpenAPI document", func() {
 		accepted := len(result.Errors) == 0
 		Expect(accepted).To(Equal(valid), "%v", result.Errors)
 	},
-		Entry("any payload", publishing, `{"field":"e","payload":[1,"a"]}`, true),
-		Entry("no payload", publishing, `{"field":"e"}`, false),
-		Entry("an unknown field", publishing, `{"field":"e","payload":1,"x":1}`, false),
+		Entry("any payload", plainEvent, `{"field":"e","payload":[1,"a"]}`, true),
+		Entry("no payload", plainEvent, `{"field":"e"}`, false),
+		Entry("an unknown field", plainEvent, `{"field":"e","payload":1,"x":1}`, false),
 		Entry("a CloudEvent with an extension", structured, `{"specversion":"1.0","type":"e","source":"/shop","id":"1","region":"eu"}`, true),
 		Entry("a CloudEvent without an id", structured, `{"specversion":"1.0","type":"e","source":"/shop","data":1}`, false),
-		Entry("an operational event", operational, encoded(service.Notice{Type: webhook.FieldDisabled, DisabledAt: time.Now()}), true),
+		Entry("an operational event", operational, encoded(publishing.Notice{Type: webhook.FieldDisabled, DisabledAt: time.Now()}), true),
 		Entry("an operational event without its endpoint", operational, `{"type":"entrega.endpoint.disabled","failureCount":1}`, false),
 		Entry("a delivery with its nulls", func() *huma.Schema {
 			return document().Paths["/webhook-endpoints/deliveries/{id}/redeliver"].Post.Responses["201"].Content["application/json"].Schema
@@ -76,7 +77,7 @@ var _ = Describe("The OpenAPI document", func() {
 	)
 })
 
-func publishing() *huma.Schema {
+func plainEvent() *huma.Schema {
 	return document().Paths["/events"].Post.RequestBody.Content["application/json"].Schema
 }
 
@@ -122,7 +123,7 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, query, body, contentType string) {
 		for _, r := range routes {
 			c := &call{ctx: t.Context(), header: http.Header{"Content-Type": {contentType}}}
-			for _, err := range []error{decodeQuery(query, reflect.New(r.query).Elem()), decodeBody(c, []byte(body), reflect.New(r.body).Elem())} {
+			for _, err := range []error{decodeQuery(query, reflect.New(r.query).Elem()), decodeBody(c, []byte(body), reflect.New(r.body).Interface())} {
 				if err != nil {
 					NewWithT(t).Expect(webhook.KindOf(err)).To(BeElementOf(webhook.Malformed, webhook.Invalid), "%s: %v", r.pattern, err)
 				}
@@ -186,11 +187,11 @@ var _ = It("makes a CloudEvent's idempotency key of its source and id as they we
 })
 
 var _ = It("closes a refused upload at once if its owner's share of discards is full", func() {
-	s, heavy := &server{discards: discards{shares: fair.NewShares(maxDiscards)}}, fair.Owner{Namespace: "shop", Member: "importer"}
+	s, heavy := &server{discards: fair.NewPool("discards", maxDiscards, nil)}, fair.Owner{Namespace: "shop", Member: "importer"}
 	for range maxDiscards {
-		s.discards.take(heavy)
+		s.discards.Acquire(context.Background(), heavy, 1, 0)
 	}
-	Expect(s.discards.take(fair.Owner{Namespace: "shop", Member: "checkout"})).To(BeTrue())
+	Expect(s.discards.Acquire(context.Background(), fair.Owner{Namespace: "shop", Member: "checkout"}, 1, 0)).To(BeTrue())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		s.refuse(w, req, heavy, webhook.Errorf(webhook.RateLimited, "too many"))
 	}))

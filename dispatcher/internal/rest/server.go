@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,14 +18,16 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 type server struct {
-	gate        *service.Gate
-	log         logr.Logger
-	callers     *auth.Authenticator
-	discards    discards
+	gate    *service.Gate
+	log     logr.Logger
+	callers *auth.Authenticator
+	// discards shares the connections on which a refused upload is still arriving.
+	discards    *fair.Pool
 	logThrottle rate.Sometimes
 
 	// fallback gets what mux has no route for. One ServeMux would refuse GET /webhook-endpoints/{id}/stats
@@ -35,7 +38,7 @@ type server struct {
 // NewHandler returns the API, which answers 503 until the gate opens.
 func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger) http.Handler {
 	s := &server{
-		gate: gate, log: log, mux: http.NewServeMux(), fallback: http.NewServeMux(), discards: discards{shares: fair.NewShares(maxDiscards)},
+		gate: gate, log: log, mux: http.NewServeMux(), fallback: http.NewServeMux(), discards: fair.NewPool("discards", maxDiscards, nil),
 		callers: callers, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	for _, r := range routes {
@@ -67,11 +70,12 @@ func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger
 
 // call is one authenticated request.
 type call struct {
-	*service.Request
+	*service.Service
 
-	ctx    context.Context
-	w      http.ResponseWriter
-	header http.Header
+	request *admission.Request
+	ctx     context.Context
+	w       http.ResponseWriter
+	header  http.Header
 	// id and tenant are the path's variables.
 	id, tenant string
 	// authenticateAgain fails if the caller's key has been revoked or narrowed since the call began.
@@ -88,7 +92,7 @@ type operation struct {
 	// idempotent is true of a route that honours Idempotency-Key.
 	idempotent bool
 	// bodyLimit is nil for a route with a small body or none.
-	bodyLimit func(*service.Request) (int, string)
+	bodyLimit func(maxPayloadBytes int) (int, string)
 }
 
 type route struct {
@@ -112,7 +116,7 @@ func newRoute[Q, B, R any](op operation, handle func(*call, *Q, *B) (R, error)) 
 		if err := decodeQuery(rawQuery, reflect.ValueOf(&query).Elem()); err != nil {
 			return err
 		}
-		if err := decodeBody(c, text, reflect.ValueOf(&body).Elem()); err != nil {
+		if err := decodeBody(c, text, &body); err != nil {
 			return err
 		}
 		result, err := handle(c, &query, &body)
@@ -139,7 +143,7 @@ func (s *server) identify(req *http.Request) (*service.Service, auth.Principal, 
 }
 
 func (s *server) serve(r *route, svc *service.Service, caller auth.Principal, w http.ResponseWriter, req *http.Request) error {
-	request, err := svc.Begin(caller)
+	request, err := svc.Admission.Begin(caller)
 	if err != nil {
 		return err
 	}
@@ -148,11 +152,11 @@ func (s *server) serve(r *route, svc *service.Service, caller auth.Principal, w 
 	if err := caller.Require(r.needs); err != nil {
 		return err
 	}
-	body, err := r.readBody(request, req)
+	body, err := r.readBody(request, req, svc.Publishing.MaxPayloadBytes)
 	if err != nil {
 		return err
 	}
-	c := &call{Request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id"), tenant: req.PathValue("tenant")}
+	c := &call{Service: svc, request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id"), tenant: req.PathValue("tenant")}
 	c.authenticateAgain = func() error {
 		_, now, err := s.identify(req)
 		if err == nil && now.Scope != caller.Scope {
@@ -227,4 +231,42 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, owner fair.Own
 		w.Header().Set("Retry-After", strconv.FormatInt(max(int64((refusal.RetryAfter+time.Second-1)/time.Second), 1), 10))
 	}
 	s.replyProblem(w, req, owner, refusals[refusal.Kind].status, p)
+}
+
+const allowOriginHeader = "Access-Control-Allow-Origin"
+
+// AllowOrigins lets pages of the given origins call api, with a tenant's token.
+func AllowOrigins(api http.Handler, origins []string) http.Handler {
+	if len(origins) == 0 {
+		return api
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		header, origin := w.Header(), req.Header.Get("Origin")
+		header.Add("Vary", "Origin")
+		if !slices.Contains(origins, origin) || req.Header.Get("Sec-Fetch-Site") == "same-origin" {
+			api.ServeHTTP(w, req)
+			return
+		}
+		header.Set(allowOriginHeader, origin)
+		if req.Method != http.MethodOptions {
+			header.Set("Access-Control-Expose-Headers", "Retry-After")
+			api.ServeHTTP(w, req)
+			return
+		}
+		header.Set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, "+idempotencyHeader)
+		header.Set("Access-Control-Max-Age", "7200")
+		w.WriteHeader(http.StatusNoContent)
+	})
+}
+
+// checkBrowser refuses what must never be handed to a browser: anything that outlasts or outreaches a tenant's token.
+func checkBrowser(w http.ResponseWriter, caller *auth.Principal) error {
+	if w.Header()[allowOriginHeader] == nil {
+		return nil
+	}
+	if caller.Kind == auth.APIKey || caller.Scope.Tenant == "" {
+		return webhook.Errorf(webhook.Forbidden, "a page must call with a tenant's token; have your backend make one with POST /tenants/{tenant}/tokens")
+	}
+	return nil
 }

@@ -7,7 +7,8 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
@@ -31,7 +32,7 @@ type source struct {
 	LastEventAt *string `json:"lastEventAt" format:"date-time"`
 }
 
-func sourceOf(s *service.Source) source {
+func sourceOf(s *publishing.Source) source {
 	obj := (*s).Object
 	status := &obj.Status
 	out := source{
@@ -51,7 +52,7 @@ func sourceOf(s *service.Source) source {
 }
 
 func listSources(c *call, q *unfilteredQuery, _ *none) (list[source], error) {
-	return streamList(c, sourceOf, func(emit service.Emit[service.Source]) (service.PageEnd, error) {
-		return c.Sources(c.ctx, q.Limit.orDefault(), q.Cursor, emit)
+	return streamList(c, sourceOf, func(emit admission.Emit[publishing.Source]) (admission.PageEnd, error) {
+		return c.Publishing.Sources(c.ctx, c.request, q.Limit.orDefault(), q.Cursor, emit)
 	})
 }

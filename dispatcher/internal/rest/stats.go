@@ -3,8 +3,53 @@ package rest
 import (
 	"cmp"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
+
+var intervals = map[string]history.Interval{"hour": history.Hourly, "day": history.Daily}
+
+// Counts is exported only so that encoders see it where it is embedded.
+type Counts struct {
+	Events     int64 `json:"events" doc:"Events accepted. For one endpoint, those that were routed to it."`
+	Deliveries int64 `json:"deliveries" doc:"Deliveries made, redelivered and recovered ones included."`
+	Succeeded  int64 `json:"succeeded" doc:"Deliveries that succeeded in the interval, whenever they were made."`
+	Failed     int64 `json:"failed" doc:"Deliveries that failed for good in the interval, whenever they were made."`
+	Attempts   int64 `json:"attempts" doc:"Attempts recorded, whatever their outcome."`
+	Bytes      int64 `json:"bytes" doc:"The length of the events' payloads."`
+}
+
+func countsOf(c *webhook.Counts) Counts {
+	return Counts{Events: c.Events, Deliveries: c.Deliveries, Succeeded: c.Succeeded, Failed: c.Failed, Attempts: c.Attempts, Bytes: c.Bytes}
+}
+
+type usage struct {
+	Start  string  `json:"start" format:"date-time"`
+	Tenant *string `json:"tenant"`
+	Counts
+}
+
+func usageOf(b *history.Bucket) usage {
+	return usage{Start: stamp(b.Start), Tenant: orNull(b.Tenant), Counts: countsOf(&b.Counts)}
+}
+
+type usageQuery struct {
+	Tenant     string  `query:"tenant"`
+	EndpointID string  `query:"endpointId"`
+	Since      instant `query:"since" doc:"Inclusive, and on a whole hour in UTC. A day that it cuts has only its later hours."`
+	Until      instant `query:"until" doc:"Exclusive, and on a whole hour in UTC. A day that it cuts has only its earlier hours."`
+	Interval   string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is day."`
+	Limit      limit   `query:"limit"`
+	Cursor     string  `query:"cursor"`
+}
+
+func listUsage(c *call, q *usageQuery, _ *none) (list[usage], error) {
+	return streamQuery(c, usageOf, c.History.Usage, history.UsageQuery{
+		Period: history.Period{Since: q.Since.Time, Until: q.Until.Time}, Tenant: q.Tenant, EndpointID: q.EndpointID,
+		Interval: intervals[cmp.Or(q.Interval, "day")], Limit: q.Limit.orDefault(), Cursor: q.Cursor,
+	})
+}
 
 type bucket struct {
 	Start string `json:"start" format:"date-time"`
@@ -21,7 +66,7 @@ type latency struct {
 	Max  int64    `json:"max"`
 }
 
-func bucketOf(b *service.Bucket) bucket {
+func bucketOf(b *history.Bucket) bucket {
 	out := bucket{Start: stamp(b.Start), Counts: countsOf(&b.Counts), FailedAttempts: b.FailedAttempts()}
 	if l := &b.Latency; b.Attempts > 0 {
 		out.LatencyMs = &latency{Mean: l.Mean(), P50: l.Percentile(50), P95: l.Percentile(95), Max: l.Max}
@@ -42,7 +87,7 @@ type Traffic struct {
 	Backlog  backlog  `json:"backlog"`
 }
 
-func trafficOf(interval string, s *service.Stats) Traffic {
+func trafficOf(interval string, s *history.Stats) Traffic {
 	out := Traffic{
 		Interval: interval, Buckets: make([]bucket, len(s.Buckets)), Total: bucketOf(&s.Total),
 		Backlog: backlog{Waiting: s.Backlog.Count, OldestAt: orNull(stamp(s.Backlog.Oldest))},
@@ -61,7 +106,7 @@ type statsQuery struct {
 
 func getEndpointStats(c *call, q *statsQuery, _ *none) (one[Traffic], error) {
 	interval := cmp.Or(q.Interval, "hour")
-	stats, err := c.EndpointStats(c.ctx, service.ByID(c.id), service.Period{Since: q.Since.Time, Until: q.Until.Time}, intervals[interval])
+	stats, err := c.History.EndpointStats(c.ctx, c.request, endpoints.ByID(c.id), history.Period{Since: q.Since.Time, Until: q.Until.Time}, intervals[interval])
 	return one[Traffic]{trafficOf(interval, &stats)}, err
 }
 
@@ -90,7 +135,7 @@ type endpointCounts struct {
 
 func getOverview(c *call, q *overviewQuery, _ *none) (one[overview], error) {
 	interval := cmp.Or(q.Interval, "hour")
-	o, err := c.Overview(c.ctx, q.Tenant, service.Period{Since: q.Since.Time, Until: q.Until.Time}, intervals[interval])
+	o, err := c.History.Overview(c.ctx, c.request, q.Tenant, history.Period{Since: q.Since.Time, Until: q.Until.Time}, intervals[interval])
 	out := overview{Traffic: trafficOf(interval, &o.Stats), Endpoints: endpointCounts(o.Endpoints), FailingEndpoints: make([]Endpoint, len(o.Failing))}
 	for i := range o.Failing {
 		out.FailingEndpoints[i] = endpointOf(&o.Failing[i])

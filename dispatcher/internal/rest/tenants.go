@@ -6,7 +6,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/tenancy"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 type tenant struct {
@@ -18,7 +20,7 @@ type tenant struct {
 	FailingEndpoints int     `json:"failingEndpoints" doc:"Those whose latest attempt has failed, and those that Entrega has disabled."`
 }
 
-func tenantOf(t *service.Tenant) tenant {
+func tenantOf(t *tenancy.Tenant) tenant {
 	return tenant{
 		ID: t.ID, Name: orNull(t.Name), Suspended: t.Suspended, Offboarding: t.Offboarding,
 		Endpoints: t.Endpoints, FailingEndpoints: t.FailingEndpoints,
@@ -33,14 +35,13 @@ type tenantQuery struct {
 }
 
 func listTenants(c *call, q *tenantQuery, _ *none) (list[tenant], error) {
-	query := service.TenantQuery{
+	return streamQuery(c, tenantOf, c.Tenancy.Tenants, tenancy.TenantQuery{
 		Text: q.Text, Failing: q.Status == "failing", Suspended: q.Status == "suspended", Limit: q.Limit.orDefault(), Cursor: q.Cursor,
-	}
-	return streamList(c, tenantOf, func(emit service.Emit[service.Tenant]) (service.PageEnd, error) { return c.Tenants(c.ctx, query, emit) })
+	})
 }
 
 func getTenant(c *call, _, _ *none) (one[tenant], error) {
-	t, err := c.Tenant(c.ctx, c.tenant)
+	t, err := c.Tenancy.Tenant(c.ctx, c.request, c.tenant)
 	return one[tenant]{tenantOf(&t)}, err
 }
 
@@ -64,7 +65,7 @@ type tenantChange struct {
 }
 
 func changeTenant(c *call, _ *none, body *tenantChange) (one[tenant], error) {
-	t, err := c.ChangeTenant(c.ctx, c.tenant, service.TenantChange{Name: body.Name.text, Suspended: body.Suspended})
+	t, err := c.Tenancy.ChangeTenant(c.ctx, c.request, c.tenant, tenancy.TenantChange{Name: body.Name.text, Suspended: body.Suspended})
 	return one[tenant]{tenantOf(&t)}, err
 }
 
@@ -82,7 +83,7 @@ type offboarding struct {
 func (offboarding) streamed() {}
 
 func offboardTenant(c *call, _, _ *none) (offboarding, error) {
-	counts, done, err := c.OffboardTenant(c.ctx, c.tenant)
+	counts, done, err := c.Tenancy.OffboardTenant(c.ctx, c.request, c.tenant)
 	switch {
 	case err != nil:
 	case done:
@@ -91,4 +92,102 @@ func offboardTenant(c *call, _, _ *none) (offboarding, error) {
 		reply(c.w, http.StatusAccepted, one[removed]{removed(counts)})
 	}
 	return offboarding{}, err
+}
+
+type me struct {
+	Account   string   `json:"account" doc:"Opaque. It is the same for all credentials of one tenant, or of one whole namespace."`
+	Tenant    *string  `json:"tenant"`
+	Namespace *string  `json:"namespace" doc:"Null for a tenant."`
+	Scopes    []string `json:"scopes" nullable:"false" enum:"publish,read,manage" doc:"Those in effect: at most read while the tenant is suspended."`
+	Suspended bool     `json:"suspended"`
+	ExpiresAt *string  `json:"expiresAt" format:"date-time"`
+	ReturnURL *string  `json:"returnUrl"`
+}
+
+func getCaller(c *call, _, _ *none) (one[me], error) {
+	caller := c.request.Caller
+	described := me{
+		Account: c.Tenancy.Account(c.request), Tenant: orNull(caller.Scope.Tenant), Scopes: caller.Scopes(), Suspended: caller.Suspended(),
+		ExpiresAt: orNull(stamp(caller.ExpiresAt)), ReturnURL: orNull(caller.ReturnURL),
+	}
+	if caller.Scope.Tenant == "" {
+		described.Namespace = &caller.Scope.Namespace
+	}
+	return one[me]{described}, nil
+}
+
+func signOut(c *call, _, _ *none) (none, error) { return none{}, c.Tenancy.SignOut(c.ctx, c.request) }
+
+type newToken struct {
+	Name      string    `json:"name,omitempty" maxLength:"200" doc:"A label for lists."`
+	Scopes    scopeList `json:"scopes,omitempty" enum:"read,manage" doc:"The default is both, and never more than the caller's own."`
+	ExpiresIn string    `json:"expiresIn,omitempty" example:"15m" doc:"The default is 1h, and the most 8760h."`
+	ReturnURL string    `json:"returnUrl,omitempty" maxLength:"2048" doc:"Where the portal leads back to. It must be http or https."`
+}
+
+func (*newToken) optional() {}
+
+// scopeList is refused as a whole if it is not an array of strings.
+type scopeList []string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *scopeList) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, (*[]string)(l)) }
+
+type issuedToken struct {
+	ID        string   `json:"id"`
+	Token     string   `json:"token" doc:"It cannot be had again."`
+	Scopes    []string `json:"scopes" nullable:"false" enum:"read,manage"`
+	ExpiresAt string   `json:"expiresAt" format:"date-time"`
+	PortalURL string   `json:"portalUrl" doc:"Only a path unless the dispatcher has --public-url."`
+}
+
+func createToken(c *call, _ *none, body *newToken) (one[issuedToken], error) {
+	t, err := c.Tenancy.CreateToken(c.ctx, c.request, c.tenant, tenancy.NewToken{Name: body.Name, Scopes: body.Scopes, ExpiresIn: body.ExpiresIn, ReturnURL: body.ReturnURL})
+	c.forbidCaching()
+	return one[issuedToken]{issuedToken{ID: t.ID, Token: t.Text, Scopes: t.Scopes, ExpiresAt: stamp(t.ExpiresAt), PortalURL: t.PortalURL}}, err
+}
+
+type tenantToken struct {
+	ID         string   `json:"id"`
+	Name       *string  `json:"name"`
+	Scopes     []string `json:"scopes" nullable:"false" enum:"read,manage"`
+	ReturnURL  *string  `json:"returnUrl"`
+	CreatedAt  string   `json:"createdAt" format:"date-time"`
+	ExpiresAt  string   `json:"expiresAt" format:"date-time"`
+	LastUsedAt *string  `json:"lastUsedAt" format:"date-time" doc:"Right to within about a minute."`
+}
+
+func tenantTokenOf(t *webhook.Token) tenantToken {
+	return tenantToken{
+		ID: t.ID, Name: orNull(t.Name), Scopes: t.Scopes, ReturnURL: orNull(t.ReturnURL),
+		CreatedAt: stamp(t.CreatedAt), ExpiresAt: stamp(t.ExpiresAt), LastUsedAt: orNull(stamp(t.LastUsedAt)),
+	}
+}
+
+// unfilteredQuery is that of a list without filters.
+type unfilteredQuery struct {
+	Limit  limit  `query:"limit"`
+	Cursor string `query:"cursor"`
+}
+
+func listTokens(c *call, q *unfilteredQuery, _ *none) (list[tenantToken], error) {
+	return streamList(c, tenantTokenOf, func(emit admission.Emit[webhook.Token]) (admission.PageEnd, error) {
+		return c.Tenancy.Tokens(c.ctx, c.request, c.tenant, q.Limit.orDefault(), q.Cursor, emit)
+	})
+}
+
+func revokeToken(c *call, _, _ *none) (none, error) {
+	return none{}, c.Tenancy.RevokeToken(c.ctx, c.request, c.tenant, c.id)
+}
+
+type keyUse struct {
+	Name       string `json:"name" doc:"The name of the key's Secret, which may since have been deleted."`
+	LastUsedAt string `json:"lastUsedAt" format:"date-time" doc:"Right to within about a minute."`
+}
+
+func listKeyUses(c *call, q *unfilteredQuery, _ *none) (list[keyUse], error) {
+	describe := func(use *tenancy.KeyUse) keyUse { return keyUse{Name: use.Name, LastUsedAt: stamp(use.LastUsedAt)} }
+	return streamList(c, describe, func(emit admission.Emit[tenancy.KeyUse]) (admission.PageEnd, error) {
+		return c.Tenancy.KeyUses(c.ctx, c.request, q.Limit.orDefault(), q.Cursor, emit)
+	})
 }

@@ -21,7 +21,7 @@ import (
 
 var _ = Describe("A client that writes its whole body before it reads", func() {
 	refusing := func(kind webhook.Kind) http.HandlerFunc {
-		s := &server{discards: discards{shares: fair.NewShares(maxDiscards)}}
+		s := &server{discards: fair.NewPool("discards", maxDiscards, nil)}
 		return func(w http.ResponseWriter, req *http.Request) {
 			s.refuse(w, req, fair.Owner{}, webhook.Errorf(kind, "no"))
 		}

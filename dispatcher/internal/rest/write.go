@@ -3,16 +3,67 @@ package rest
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 )
+
+type one[T any] struct {
+	Data T `json:"data"`
+}
+
+type list[T any] struct {
+	Data       []T     `json:"data" nullable:"false"`
+	NextCursor *string `json:"nextCursor" doc:"Pass it as cursor to go on. Null at the end, except with order=asc."`
+	HasMore    bool    `json:"hasMore"`
+}
+
+type errorReply struct {
+	Error problem `json:"error"`
+}
+
+type problem struct {
+	Type    string `json:"type" doc:"One word for the status code, such as invalid or not_found."`
+	Message string `json:"message" doc:"Names the field and the cause."`
+	// ReturnURL lets the portal lead back from a link that had expired before it was opened.
+	ReturnURL string `json:"returnUrl,omitempty" doc:"Only for a token that had one, in the day after it has expired."`
+}
+
+type index struct {
+	OpenAPI string `json:"openapi"`
+}
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+// orEmpty makes a list that has nothing [], not null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+// stamp always writes milliseconds, so that times sort as text. It is empty for the zero time.
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02T15:04:05.000Z")
+}
 
 // replyTimeout is how long a client may take to read a reply, and so to hold its memory.
 const replyTimeout = time.Minute
@@ -111,8 +162,15 @@ type streamed interface{ streamed() }
 
 func (list[T]) streamed() {}
 
+// streamQuery is streamList for a use case that takes one query.
+func streamQuery[Q, From, To any](
+	c *call, convert func(*From) To, read func(context.Context, *admission.Request, Q, admission.Emit[From]) (admission.PageEnd, error), query Q,
+) (list[To], error) {
+	return streamList(c, convert, func(emit admission.Emit[From]) (admission.PageEnd, error) { return read(c.ctx, c.request, query, emit) })
+}
+
 // streamList writes a page as its parts are read. The list that it returns only gives the route its type.
-func streamList[From, To any](c *call, convert func(*From) To, read func(service.Emit[From]) (service.PageEnd, error)) (list[To], error) {
+func streamList[From, To any](c *call, convert func(*From) To, read func(admission.Emit[From]) (admission.PageEnd, error)) (list[To], error) {
 	var (
 		out     output
 		encoder *json.Encoder
@@ -145,10 +203,6 @@ func streamList[From, To any](c *call, convert func(*From) To, read func(service
 	defer out.end()
 	out.raw(`],"nextCursor":`)
 	out.nullable(orNull(end.NextCursor))
-	if end.HasMore {
-		out.raw(`,"hasMore":true}`)
-	} else {
-		out.raw(`,"hasMore":false}`)
-	}
+	out.raw(`,"hasMore":` + strconv.FormatBool(end.HasMore) + "}")
 	return list[To]{}, nil
 }

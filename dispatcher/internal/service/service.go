@@ -1,6 +1,5 @@
-// Package service is what callers can ask of a dispatcher: publishing, redelivering, recovering and
-// managing endpoints. The REST API and the history API both go through it, so they share every rule:
-// a handler begins a Request for its caller, and has nothing else to call.
+// Package service connects the use cases, which are in the packages below it. The REST API and the history API both
+// go through them, so they share every rule: a handler begins a request with Admission, and passes it to a use case.
 //
 // Errors are *webhook.Error. What is outside a caller's scope is NotFound.
 package service
@@ -8,29 +7,50 @@ package service
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/apikeys"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/internalfields"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/expressions"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/tenancy"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/suspension"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
 // Options are all required, except Namespaces and PublicURL.
 type Options struct {
-	Store    store.History
-	Registry *registry.Registry
-	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	Store          *store.Store
+	Repository     endpoints.Repository
+	Directory      *directory.Directory
+	Defaults       endpoint.Defaults
+	EventTypes     *eventtype.Catalogue
+	InternalFields *internalfields.Fields
+	Sources        *sources.Index
+	Keys           *apikeys.Keyring
+	Suspensions    *suspension.Tenants
+	// Serves reports whether the directory has a namespace's endpoints.
+	Serves func(namespace string) bool
 	// ConfirmNamespace refuses a namespace whose history is not known to be its own; see identity.Keeper.Confirm.
 	ConfirmNamespace func(namespace string) error
+	Send             func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
 	// CheckURL is the egress guard's verdict on a URL's text.
 	CheckURL        func(url, tenant string) error
 	Telemetry       *telemetry.Telemetry
-	Clock           clock.PassiveClock
+	Clock           clock.Clock
 	MaxPayloadBytes int
 	// Namespaces are those that the dispatcher is limited to.
 	Namespaces []string
@@ -38,49 +58,50 @@ type Options struct {
 	PublicURL string
 }
 
-// Service is safe for concurrent use.
+// Service holds the use cases. It is safe for concurrent use.
 type Service struct {
-	store           store.History
-	registry        *registry.Registry
-	send            func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
-	confirm         func(namespace string) error
-	checkURL        func(url, tenant string) error
-	telemetry       *telemetry.Telemetry
-	clock           clock.PassiveClock
-	maxPayloadBytes int
-	namespaces      []string
-	publicURL       string
+	Admission  *admission.Controller
+	Publishing *publishing.Service
+	Endpoints  *endpoints.Service
+	History    *history.Service
+	Tenancy    *tenancy.Service
 
-	rates  *auth.Limiter
-	memory *fair.Pool
-	// lists counts the lists in progress.
-	lists atomic.Int32
-	// A change of an endpoint holds a place in changeQueue while it waits for, and has, one of changeSlots.
-	changeQueue, changeSlots *fair.Pool
-	// undoing has an element for each failed create that is still being removed.
-	undoing chan struct{}
-	tests   testSlots
-	waits   waits
-	tenancy *tenancy
-
-	previews    *fair.Pool
-	expressions expressionTurns
+	keys *apikeys.Keyring
 }
 
-// New returns a service, which must not be used before the registry has synced.
+// New connects the use cases, which must not be called before the directory has been filled.
 func New(opts Options) *Service {
-	waited := opts.Telemetry.Waited
-	return &Service{
-		store: opts.Store, registry: opts.Registry, send: opts.Send, confirm: opts.ConfirmNamespace, checkURL: opts.CheckURL, telemetry: opts.Telemetry,
-		clock: opts.Clock, maxPayloadBytes: opts.MaxPayloadBytes, namespaces: opts.Namespaces, publicURL: opts.PublicURL,
-		rates: auth.NewLimiter(opts.Clock), memory: fair.NewPool("request_memory", memoryBytes, waited),
-		previews:    fair.NewPool("previews", maxPreviews, waited),
-		expressions: newExpressionTurns(waited),
-		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, waited),
-		changeSlots: fair.NewPool("endpoint_changes", maxChanges, waited),
-		undoing:     make(chan struct{}, maxQueuedChanges), tests: testSlots{shares: fair.NewShares(maxTests)},
-		tenancy: newTenancy(&opts),
+	st, waited := opts.Store, opts.Telemetry.Waited
+	auditTrail := trail.Trail{Store: st.Trail}
+	newTenants := check.NewTenants{Events: st.History, Tenants: st.Tenancy, Directory: opts.Directory}
+	limiter := expressions.NewLimiter(opts.Directory, waited)
+	s := &Service{keys: opts.Keys}
+	s.Endpoints = endpoints.New(endpoints.Options{
+		Repository: opts.Repository, Directory: opts.Directory, Store: st.Endpoints, EventTypes: opts.EventTypes, Defaults: opts.Defaults,
+		NewTenants: newTenants, Trail: auditTrail, Expressions: limiter, Send: opts.Send, CheckURL: opts.CheckURL,
+		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
+	})
+	s.Tenancy = tenancy.New(tenancy.Options{
+		Store: st.Tenancy, Erasures: st.Eraser, Events: st.History, Fingerprint: st.Copier.Fingerprint,
+		Directory: opts.Directory, Suspensions: opts.Suspensions, Serves: opts.Serves, ConfirmNamespace: opts.ConfirmNamespace,
+		NewTenants: newTenants, Trail: auditTrail, DeleteEndpoints: s.Endpoints.DeleteAll,
+		Metrics: opts.Telemetry.NewTenants(opts.Suspensions.Count), Clock: opts.Clock, PublicURL: opts.PublicURL,
+	})
+	s.Admission = admission.New(admission.Options{
+		Serves: opts.Serves, Suspended: opts.Suspensions.Suspended, ConfirmNamespace: opts.ConfirmNamespace, NoteUse: s.Tenancy.NoteUse,
+		Namespaces: opts.Namespaces, Waited: waited, Clock: opts.Clock,
+	})
+	s.Publishing = &publishing.Service{
+		Store: st.Publisher, Events: st.History, Directory: opts.Directory, Catalogue: opts.EventTypes, InternalFields: opts.InternalFields,
+		SourceIndex: opts.Sources, NewTenants: newTenants, Admission: s.Admission,
+		Telemetry: opts.Telemetry, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
 	}
+	s.History = &history.Service{
+		Records: st.History, Meter: st.Meter, States: st.Endpoints, Copier: st.Copier, Audit: st.Trail,
+		Directory: opts.Directory, Endpoints: s.Endpoints, Trail: auditTrail, Expressions: limiter,
+		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
+	}
+	return s
 }
 
 // Gate lets the APIs listen before there is a service to call.
@@ -100,30 +121,18 @@ func (g *Gate) Service() (*Service, error) {
 }
 
 // Key returns the API key that a token is, or nil. It knows none until the gate opens.
-func (g *Gate) Key(token string) *registry.Key {
+func (g *Gate) Key(token string) *apikeys.Key {
 	if s := g.service.Load(); s != nil {
-		return s.registry.Authenticate(token)
+		return s.keys.Authenticate(token)
 	}
 	return nil
 }
 
-// operatorTimeout is how long a caller waits for the operator to act.
-const operatorTimeout = 10 * time.Second
-
-// await watches the cache until done accepts an endpoint's entry, which is nil while there is none.
-func (s *Service) await(ctx context.Context, namespace, name string, done func(*registry.Entry) bool) (*registry.Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, operatorTimeout)
-	defer cancel()
-	ticker := time.NewTicker(5 * time.Millisecond)
-	defer ticker.Stop()
-	for {
-		if e := s.registry.ByName(namespace, name); done(e) {
-			return e, nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil, webhook.Errorf(webhook.Unavailable, "the operator did not respond within %s; check that it is running", operatorTimeout)
-		case <-ticker.C:
-		}
+// Token judges a token that Entrega has issued.
+func (g *Gate) Token(ctx context.Context, text string) (auth.Principal, error) {
+	s, err := g.Service()
+	if err != nil {
+		return auth.Principal{}, err
 	}
+	return s.Tenancy.Authenticate(ctx, text)
 }

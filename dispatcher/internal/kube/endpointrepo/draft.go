@@ -1,17 +1,25 @@
-package service
+package endpointrepo
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
 // draft is an endpoint as a create or a patch would leave it. Making one writes nothing.
@@ -24,10 +32,10 @@ type draft struct {
 }
 
 // newDraft lays the keys of settings over base, which has no UID for a create. version ends the new Secrets' names.
-func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint, settings Settings, keys []string, version string) (*draft, error) {
+func (r *Repository) newDraft(ctx context.Context, by endpoints.Author, base *entregav1.WebhookEndpoint, settings setting.Settings, keys []string, version string) (*draft, error) {
 	d, keys := &draft{obj: base.DeepCopy()}, slices.Clone(keys)
 	spec, exists := &d.obj.Spec, base.UID != ""
-	var login *webhook.Login
+	var login *endpoint.Login
 	var err error
 	if slices.Contains(keys, "url") && (!exists || settings.URL != base.Spec.URL) {
 		if settings.URL, err = pastedURL("url", settings.URL); err != nil {
@@ -39,11 +47,12 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 	}
 	if kind := brokerurl.KindOf(settings.URL); login != nil && kind != "" {
 		if settings.Credentials != nil {
-			return nil, invalid("url: has user:password@, and credentials is set; give only one")
+			return nil, check.Invalid("url: has user:password@, and credentials is set; give only one")
 		}
 		settings.Credentials, keys, login = brokerCredentials(kind, login), append(keys, "credentials"), nil
 	}
-	if err := r.setSpec(ctx, spec, &settings, keys); err != nil {
+	settings.CopyTo(spec, keys)
+	if err := by.CheckSettings(ctx, spec, keys); err != nil {
 		return nil, err
 	}
 	// unsent are the credentials that REST has set before, and that would go to another origin unasked.
@@ -54,7 +63,7 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 		}
 	}
 	if login != nil {
-		if settings.Headers, err = r.s.otherHeaders(ctx, base, settings.Headers, slices.Contains(keys, "headers")); err != nil {
+		if settings.Headers, err = r.secrets.otherHeaders(ctx, base, settings.Headers, slices.Contains(keys, "headers")); err != nil {
 			return nil, err
 		}
 		if len(settings.Headers) == 0 {
@@ -62,7 +71,7 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 		}
 		settings.Headers["Authorization"], keys = basicAuthorization(login), append(keys, "headers")
 	}
-	if err := r.setCredentials(d, &settings, keys, version); err != nil {
+	if err := d.setCredentials(by, &settings, keys, version); err != nil {
 		return nil, err
 	}
 	if exists {
@@ -71,7 +80,7 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 		}
 	}
 	changed := changedFields(&base.Spec, spec)
-	if err := r.checkTenantLimits(spec, changed); err != nil {
+	if err := by.CheckTenantLimits(spec, changed); err != nil {
 		return nil, err
 	}
 	if exists {
@@ -80,11 +89,11 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 		}
 	}
 	if len(unsent) > 0 {
-		return nil, invalid("%s: the URL moves to another origin, so send this again in the same request, or clear it with null", unsent[0])
+		return nil, check.Invalid("%s: the URL moves to another origin, so send this again in the same request, or clear it with null", unsent[0])
 	}
 	if spec.URL != base.Spec.URL || len(d.secretKeys) > 0 || slices.Contains(keys, "credentials") {
 		if err := endpoint.CheckDestination(spec); err != nil {
-			return nil, invalid("%s", strings.Replace(err.Error(), "credentialsSecretName", "credentials", 1))
+			return nil, check.Invalid("%s", strings.Replace(err.Error(), "credentialsSecretName", "credentials", 1))
 		}
 	}
 	markSetByREST(d.obj, changed)
@@ -93,15 +102,16 @@ func (r *Request) newDraft(ctx context.Context, base *entregav1.WebhookEndpoint,
 
 // otherHeaders returns a new map of the headers that go with a URL's user:password@: those of the same
 // request, or else those that REST has set before.
-func (s *Service) otherHeaders(ctx context.Context, base *entregav1.WebhookEndpoint, sent map[string]string, given bool) (map[string]string, error) {
+func (s secretStore) otherHeaders(ctx context.Context, base *entregav1.WebhookEndpoint, sent map[string]string, given bool) (map[string]string, error) {
 	if hasHeader(sent, "Authorization") {
-		return nil, invalid("url: has user:password@, and headers has Authorization; give only one")
+		return nil, check.Invalid("url: has user:password@, and headers has Authorization; give only one")
 	}
 	headers := map[string]string{}
-	if maps.Copy(headers, sent); given || !credentialKinds[0].setByREST(base) {
+	maps.Copy(headers, sent)
+	if given || !credentialKinds[0].setByREST(base) {
 		return headers, nil
 	}
-	secret, err := s.readSecret(ctx, base.Namespace, base.Spec.HeadersSecretName)
+	secret, err := s.read(ctx, base.Namespace, base.Spec.HeadersSecretName)
 	if secret != nil {
 		for name := range secret.Data {
 			headers[name] = endpoint.Entry(secret, name)
@@ -111,13 +121,13 @@ func (s *Service) otherHeaders(ctx context.Context, base *entregav1.WebhookEndpo
 	return headers, err
 }
 
-func (r *Request) setCredentials(d *draft, settings *Settings, keys []string, version string) error {
+func (d *draft) setCredentials(by endpoints.Author, settings *setting.Settings, keys []string, version string) error {
 	for _, kind := range credentialKinds {
 		if !slices.Contains(keys, kind.key) {
 			continue
 		}
-		name := kind.namePrefix(d.obj) + version
-		entries, err := kind.set(r, settings, &d.obj.Spec, name)
+		name := d.obj.Name + "-" + kind.key + "-" + version
+		entries, err := kind.set(by, settings, &d.obj.Spec, name)
 		if err != nil {
 			return err
 		}
@@ -126,14 +136,14 @@ func (r *Request) setCredentials(d *draft, settings *Settings, keys []string, ve
 		}
 	}
 	if d.obj.Spec.OAuth2 != nil && slices.Contains(keys, "headers") && hasHeader(settings.Headers, "Authorization") {
-		return invalid("oauth2: sets the Authorization header, and so do headers or the URL's user:password@; give only one")
+		return check.Invalid("oauth2: sets the Authorization header, and so do headers or the URL's user:password@; give only one")
 	}
 	return nil
 }
 
 // resolves reports whether the draft's credentials can be used. It refuses a draft whose parts do not fit
 // together, unless something else was wrong with the endpoint already. signing may be nil.
-func (r *Request) resolves(ctx context.Context, d *draft, signing *corev1.Secret, wasBroken bool) (bool, error) {
+func (r *Repository) resolves(ctx context.Context, by endpoints.Author, d *draft, signing *corev1.Secret, wasBroken bool) (bool, error) {
 	var readErr error
 	credentials := func(name string) (*corev1.Secret, bool) {
 		for _, secret := range append(slices.Clone(d.secrets), signing) {
@@ -141,23 +151,98 @@ func (r *Request) resolves(ctx context.Context, d *draft, signing *corev1.Secret
 				return secret, true
 			}
 		}
-		secret, err := r.s.readSecret(ctx, d.obj.Namespace, name)
+		secret, err := r.secrets.read(ctx, d.obj.Namespace, name)
 		if err != nil {
 			readErr = err
 		}
 		return secret, secret != nil
 	}
-	_, problem := r.s.registry.Defaults().ResolveCredentials(d.obj, credentials)
+	_, problem := endpoint.Resolve(d.obj, credentials, r.Defaults)
 	switch {
 	case readErr != nil:
 		return false, readErr
 	case problem == nil || wasBroken:
 		return problem == nil, nil
 	case problem.Reason == endpoint.ReasonInvalidSecret:
-		return false, invalid("signatures: the endpoint's signing secret could not be used with these; rotate it first")
+		return false, check.Invalid("signatures: the endpoint's signing secret could not be used with these; rotate it first")
 	case problem.Reason == endpoint.ReasonSecretNotFound || problem.Reason == endpoint.ReasonSecretLost:
 		return false, webhook.Errorf(webhook.Unavailable, "the endpoint is being changed by someone else")
 	default:
-		return false, invalid("headers: %s", r.shown(problem.Message))
+		return false, check.Invalid("headers: %s", by.Request.RedactForCaller(problem.Message))
 	}
+}
+
+// keepKeyType lets a patch repeat the key type, whether or not the spec spells out the default.
+func keepKeyType(before, after *entregav1.WebhookEndpointSpec) error {
+	if cmp.Or(before.SigningKeyType, entregav1.SigningKeyHMAC) != cmp.Or(after.SigningKeyType, entregav1.SigningKeyHMAC) {
+		return check.Invalid("signingKeyType: cannot be changed; create another endpoint")
+	}
+	after.SigningKeyType = before.SigningKeyType
+	return nil
+}
+
+// pastedURL trims what cannot be seen around a URL. Inside one it may be meant, so it is refused by name.
+func pastedURL(key, text string) (string, error) {
+	trimmed := strings.TrimFunc(text, check.IsBlank)
+	runes := []rune(trimmed)
+	for i, r := range runes {
+		// These shape an emoji or a word, as in Persian.
+		if unicode.In(r, unicode.Join_Control, unicode.Variation_Selector) && i > 0 && runes[i-1] > unicode.MaxASCII {
+			continue
+		}
+		if r != ' ' && check.IsBlank(r) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			return "", check.Invalid("%s: character %d is %U, which cannot be seen; remove it, or percent-encode it", key, i+1, r)
+		}
+	}
+	return trimmed, nil
+}
+
+// userInfo is the CRD's rule for a URL with user:password@.
+var userInfo = regexp.MustCompile(`^([^/]*//)([^/?#]*)@`)
+
+// cutUserInfo returns a URL without its user:password@, and that, which is nil if there is none.
+// The rest of the URL stays as it was typed.
+func cutUserInfo(text string) (rest string, login *endpoint.Login, err error) {
+	match := userInfo.FindStringSubmatch(text)
+	if match == nil {
+		return text, nil, nil
+	}
+	rest = match[1] + text[len(match[0]):]
+	if match[2] == "" {
+		return rest, nil, nil
+	}
+	user, password, _ := strings.Cut(match[2], ":")
+	user, userErr := url.PathUnescape(user)
+	password, passwordErr := url.PathUnescape(password)
+	switch {
+	case userErr != nil || passwordErr != nil:
+		return "", nil, check.Invalid("url: a %% in the user or password must be written as %%25")
+	case strings.Contains(user, ":"):
+		return "", nil, check.Invalid("url: the user must not contain a colon")
+	}
+	return rest, &endpoint.Login{Name: user, Secret: password}, nil
+}
+
+func basicAuthorization(login *endpoint.Login) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Name+":"+login.Secret))
+}
+
+func brokerCredentials(kind brokerurl.Kind, login *endpoint.Login) *setting.BrokerCredentials {
+	if kind.UsesAccessKey() {
+		return &setting.BrokerCredentials{AccessKeyID: login.Name, SecretAccessKey: login.Secret}
+	}
+	return &setting.BrokerCredentials{Username: login.Name, Password: login.Secret}
+}
+
+// sameOrigin compares scheme, host and port. A URL that cannot be read has the origin of no other.
+func sameOrigin(a, b string) bool {
+	origin := func(text string) string {
+		u, err := url.Parse(text)
+		if err != nil {
+			return text
+		}
+		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		return u.Scheme + " " + strings.ToLower(u.Hostname()) + " " + port
+	}
+	return origin(a) == origin(b)
 }

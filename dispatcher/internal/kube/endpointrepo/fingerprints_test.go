@@ -1,4 +1,4 @@
-package service
+package endpointrepo
 
 import (
 	"encoding/json"
@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 )
 
 func released(name string) string {
@@ -19,7 +20,7 @@ func released(name string) string {
 // Endpoints keep digests of these texts in their annotations, so the files in testdata must never change.
 var _ = Describe("What a release has stored on endpoints", func() {
 	DescribeTable("still matches the repeat of a keyed create", func(request func() string) {
-		var n NewEndpoint
+		var n endpoints.NewEndpoint
 		Expect(json.Unmarshal([]byte(request()), &n)).To(Succeed())
 		n.IdempotencyKey, n.DryRun = "is left out", true
 		Expect(json.Marshal(n)).To(BeEquivalentTo(request()))

@@ -1,4 +1,4 @@
-package service
+package endpointrepo
 
 import (
 	"bytes"
@@ -12,32 +12,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
 // setByRESTAnnotation lists "field=digest" for what REST has set. A restore from a backup makes the restoring
 // tool the manager of every field, and only this then tells REST's values from others.
 const setByRESTAnnotation = "entrega.dev/set-by-rest"
 
-// sharedFields are those that REST may change whoever set them last.
-var sharedFields = []string{"active", "displayName", "url", "events", "tenant"}
-
-// restKey returns the key under which REST sets a field of the spec.
-func restKey(field string) string { return strings.TrimSuffix(field, "SecretName") }
-
-func fieldsOf(spec *entregav1.WebhookEndpointSpec) (fields map[string]json.RawMessage) {
-	text, _ := json.Marshal(spec) // A spec always encodes, and as an object.
-	_ = json.Unmarshal(text, &fields)
-	return fields
-}
-
-// changedFields leaves out the sharedFields.
+// changedFields returns the fields that differ, but for those that REST may change whoever set them last.
 func changedFields(before, after *entregav1.WebhookEndpointSpec) []string {
-	from, to := fieldsOf(before), fieldsOf(after)
+	from, to := setting.Values(before), setting.Values(after)
 	either := maps.Clone(from)
 	maps.Copy(either, to)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(either)), func(field string) bool {
-		return slices.Contains(sharedFields, field) || bytes.Equal(from[field], to[field])
+		return setting.Of(field).Shared || bytes.Equal(from[field], to[field])
 	})
 }
 
@@ -52,13 +42,14 @@ func markSetByREST(obj *entregav1.WebhookEndpoint, changed []string) {
 		field, _, _ := strings.Cut(mark, "=")
 		return slices.Contains(changed, field)
 	})
-	values := fieldsOf(&obj.Spec)
+	values := setting.Values(&obj.Spec)
 	for _, field := range changed {
 		if value, set := values[field]; set {
 			marks = append(marks, fieldMark(field, value))
 		}
 	}
-	if delete(obj.Annotations, setByRESTAnnotation); len(marks) > 0 {
+	delete(obj.Annotations, setByRESTAnnotation)
+	if len(marks) > 0 {
 		metav1.SetMetaDataAnnotation(&obj.ObjectMeta, setByRESTAnnotation, strings.Join(marks, " "))
 	}
 }
@@ -103,12 +94,12 @@ func isRestored(obj *entregav1.WebhookEndpoint) bool {
 
 // kubernetesKeys returns the keys of a REST-made endpoint that were last set in Kubernetes.
 func kubernetesKeys(obj *entregav1.WebhookEndpoint) map[string]bool {
-	keys, values, marks := map[string]bool{}, fieldsOf(&obj.Spec), strings.Fields(obj.Annotations[setByRESTAnnotation])
+	keys, values, marks := map[string]bool{}, setting.Values(&obj.Spec), strings.Fields(obj.Annotations[setByRESTAnnotation])
 	for _, set := range otherManagers(&obj.ObjectMeta) {
 		for name := range set.Spec {
 			field := strings.TrimPrefix(name, "f:")
 			if restored := set.hasLabel(endpoint.CreatedByLabel) && slices.Contains(marks, fieldMark(field, values[field])); !restored {
-				keys[restKey(field)] = true
+				keys[setting.Of(field).Key] = true
 			}
 		}
 	}
@@ -126,7 +117,7 @@ func kubernetesKeys(obj *entregav1.WebhookEndpoint) map[string]bool {
 
 // checkOwnership refuses a patch that changes what was set in Kubernetes, or that decides who gets credentials
 // from there: by the URL, by whom TLS trusts, or by the token URL, which is shown the client certificate. Nor may it
-// decide what is said with them.
+// change the transform, which controls the body that is sent with those credentials.
 func checkOwnership(before, after *entregav1.WebhookEndpoint, changed []string) error {
 	theirs := kubernetesKeys(before)
 	sends := func(key string) bool {
@@ -135,14 +126,14 @@ func checkOwnership(before, after *entregav1.WebhookEndpoint, changed []string) 
 	}
 	sendsAny := len(before.Spec.Headers) > 0 || slices.ContainsFunc(credentialKinds, func(kind credentialKind) bool { return sends(kind.key) })
 	if sendsAny && before.Spec.URL != after.Spec.URL {
-		return forbidden("url: this endpoint sends credentials that were set in Kubernetes, so its URL can be changed only there")
+		return check.Forbidden("url: this endpoint sends credentials that were set in Kubernetes, so its URL can be changed only there")
 	}
 	for _, field := range changed {
-		switch key := restKey(field); {
+		switch key := setting.Of(field).Key; {
 		case theirs[key]:
-			return forbidden("%s: was last set in Kubernetes, so it can be changed only there", key)
+			return check.Forbidden("%s: was last set in Kubernetes, so it can be changed only there", key)
 		case (key == "tls" || key == "transform") && sendsAny, key == "oauth2" && after.Spec.OAuth2 != nil && sends("tls"):
-			return forbidden("%s: this endpoint sends credentials that were set in Kubernetes, so this can be changed only there", key)
+			return check.Forbidden("%s: this endpoint sends credentials that were set in Kubernetes, so this can be changed only there", key)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package service
+package endpointrepo
 
 import (
 	"cmp"
@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -28,48 +30,33 @@ const (
 )
 
 // sharedSecret is empty for a private key, which receivers do not need and no reply holds.
-func sharedSecret(obj *entregav1.WebhookEndpoint, secret string) string {
-	if endpoint.IsEd25519(&obj.Spec) {
+func sharedSecret(spec *entregav1.WebhookEndpointSpec, secret string) string {
+	if endpoint.IsEd25519(spec) {
 		return ""
 	}
 	return secret
 }
 
-// Secret returns the signing secret of an endpoint that REST made. It is empty for a private key.
-func (r *Request) Secret(ctx context.Context, ref EndpointRef) (string, error) {
-	e, err := r.find(ctx, auth.Manage, ref)
+// Secret returns the signing secret.
+func (r *Repository) Secret(ctx context.Context, e *directory.Entry) (string, error) {
+	cached := r.Cache.ByID(e.ID)
+	if cached == nil {
+		return "", endpoints.NotFound(e.ID)
+	}
+	signing, err := r.readableSecret(ctx, cached)
 	if err != nil {
 		return "", err
 	}
-	endTurn, err := r.takeTurn(ctx, e.Tenant)
-	if err != nil {
-		return "", err
-	}
-	defer endTurn()
-	signing, err := r.s.readableSecret(ctx, e)
-	if err != nil {
-		return "", err
-	}
-	if err := r.auditSecretRead(ctx, e); err != nil {
-		return "", err
-	}
-	return sharedSecret(e.Object, endpoint.Entry(signing, endpoint.SecretKey)), nil
-}
-
-func (r *Request) auditSecretRead(ctx context.Context, e *registry.Entry) error {
-	if err := r.checkAuditRoom(ctx); err != nil {
-		return err
-	}
-	return r.audit(ctx, webhook.AuditLine{Action: webhook.SecretRead, Tenant: e.Tenant, EndpointID: e.ID})
+	return sharedSecret(e.Spec, endpoint.Entry(signing, endpoint.SecretKey)), nil
 }
 
 // readableSecret is Forbidden unless REST made the endpoint, and its secret was generated or came through REST.
-func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev1.Secret, error) {
-	refusal := forbidden("the secret of endpoint %s is managed in Kubernetes, and cannot be read here", e.ID)
-	if !madeByREST(e) || e.Object.Spec.SigningSecretName != "" {
+func (r *Repository) readableSecret(ctx context.Context, e *watch.Endpoint) (*corev1.Secret, error) {
+	refusal := check.Forbidden("the secret of endpoint %s is managed in Kubernetes, and cannot be read here", e.ID)
+	if !e.MadeByREST || e.Object.Spec.SigningSecretName != "" {
 		return nil, refusal
 	}
-	signing, lost, err := s.generatedSecret(ctx, e)
+	signing, lost, err := r.secrets.generated(ctx, e)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +68,7 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 			continue
 		}
 		// Another's write counts as Entrega's only if it is a restore, which brings back the endpoint too.
-		live, err := s.settledLive(ctx, e)
+		live, err := r.getForWrite(ctx, &e.Entry)
 		if err != nil {
 			return nil, err
 		}
@@ -92,37 +79,15 @@ func (s *Service) readableSecret(ctx context.Context, e *registry.Entry) (*corev
 	return signing, nil
 }
 
-// generatedSecret reads live. A Secret that is lost is nil, or has no value.
-func (s *Service) generatedSecret(ctx context.Context, e *registry.Entry) (signing *corev1.Secret, lost bool, err error) {
-	if signing, err = s.readSecret(ctx, e.Namespace, endpoint.GeneratedSecretName(e.Object)); err != nil {
-		return nil, false, err
-	}
-	lost = endpoint.IsSecretLost(e.Object, signing)
-	if signing == nil && !lost {
-		return nil, false, webhook.Errorf(webhook.Unavailable, "the operator has yet to generate the secret of endpoint %s", e.ID)
-	}
-	return signing, lost, nil
-}
-
-func secretLostError(e *registry.Entry) error {
+func secretLostError(e *watch.Endpoint) error {
 	return webhook.Errorf(webhook.Conflict, "the signing secret of endpoint %s is lost; have it restored, or rotate it", e.ID)
-}
-
-// Rotation asks for a new signing secret. Every field is optional.
-type Rotation struct {
-	// Secret is the new one. By default it is generated.
-	Secret string
-	// Overlap is how long the old secret signs too.
-	Overlap        *metav1.Duration
-	IdempotencyKey string
-	// DryRun makes every check, writes nothing and returns no secret.
-	DryRun bool
 }
 
 // rotating is a Rotation under way.
 type rotating struct {
-	*Request
-	asked Rotation
+	repo  *Repository
+	by    endpoints.Author
+	asked endpoints.Rotation
 
 	// request is the value by which the signing Secret remembers this rotation.
 	request string
@@ -132,28 +97,20 @@ type rotating struct {
 	began bool
 }
 
-// RotateSecret replaces the signing secret, and returns it once it signs. It is empty for a private key.
-func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef, rotation Rotation) (string, error) {
-	e, endTurn, err := r.findToChange(ctx, ref)
-	if err != nil {
-		return "", err
-	}
-	defer endTurn()
-	ctx = context.WithoutCancel(ctx)
-	o, err := r.newRotating(e, rotation)
-	if err != nil {
-		return "", err
-	}
-	err = retry.OnError(conflictBackoff, apierrors.IsConflict, func() error { return o.begin(ctx, e) })
+// Rotate replaces the signing secret, and returns it once it signs. It is empty for a private key.
+func (r *Repository) Rotate(ctx context.Context, by endpoints.Author, e *directory.Entry, rotation endpoints.Rotation) (string, error) {
+	o := &rotating{repo: r, by: by, asked: rotation}
+	o.identify(e.UID)
+	err := retry.OnError(conflictBackoff, apierrors.IsConflict, func() error { return o.begin(ctx, e) })
 	if o.began {
-		r.auditDone(ctx, webhook.AuditLine{Action: webhook.SecretRotated, Tenant: e.Tenant, EndpointID: e.ID})
+		by.AuditRotation(ctx, e)
 	}
 	if err != nil || o.asked.DryRun {
 		return "", err
 	}
 	secret := o.asked.Secret
-	_, err = r.s.await(ctx, e.Namespace, e.Name, func(*registry.Entry) bool {
-		current := r.s.registry.Rotated(e, o.request)
+	_, err = r.await(ctx, e.Namespace, e.Name, func(*watch.Endpoint) bool {
+		current := r.Cache.Rotated(e.ID, o.request)
 		if secret == "" {
 			secret = current
 		}
@@ -163,49 +120,42 @@ func (r *Request) RotateSecret(ctx context.Context, ref EndpointRef, rotation Ro
 		// Left standing, the request would later replace the secret with one that nobody was given.
 		return "", errors.Join(err, o.withdraw(ctx, e))
 	}
-	return sharedSecret(e.Object, secret), err
+	return sharedSecret(e.Spec, secret), err
 }
 
-func (r *Request) newRotating(e *registry.Entry, rotation Rotation) (*rotating, error) {
-	if err := checkIdempotencyKey(rotation.IdempotencyKey); err != nil {
-		return nil, err
+// identify sets request and mark. With an idempotency key, a repeat gets the same ones.
+func (o *rotating) identify(uid string) {
+	key, keyed := rand.Text(), o.asked.IdempotencyKey != ""
+	if keyed {
+		key = o.repo.Fingerprint(uid, o.asked.IdempotencyKey)[:20]
 	}
-	o := &rotating{Request: r, asked: rotation, request: rand.Text()}
-	if rotation.IdempotencyKey != "" {
-		o.request = r.s.store.Fingerprint(e.UID, rotation.IdempotencyKey)[:20]
+	o.request = key
+	if o.asked.Overlap != nil {
+		o.request = endpoint.WithOverlap(key, o.asked.Overlap.Duration)
 	}
-	key := o.request
-	if overlap := rotation.Overlap; overlap != nil {
-		if overlap.Duration < 0 || overlap.Duration > endpoint.MaxOverlap {
-			return nil, invalid("overlap: must be from 0s to 720h")
-		}
-		o.request = endpoint.WithOverlap(o.request, overlap.Duration)
+	if keyed {
+		o.mark = key + ":" + o.repo.Fingerprint(o.request, o.asked.Secret)[:12]
 	}
-	if rotation.IdempotencyKey != "" {
-		o.mark = key + ":" + r.s.store.Fingerprint(o.request, rotation.Secret)[:12]
-	}
-	return o, nil
 }
 
-func (o *rotating) check(e *registry.Entry) error {
+func (o *rotating) check(e *watch.Endpoint) error {
 	switch {
-	case e.Object.Spec.SigningSecretName != "" && o.isTenant():
+	case e.Object.Spec.SigningSecretName != "" && o.by.Request.IsTenant():
 		return webhook.Errorf(webhook.Conflict, "only the provider can rotate the secret of endpoint %s", e.ID)
 	case e.Object.Spec.SigningSecretName != "":
 		return webhook.Errorf(webhook.Conflict,
 			"endpoint %s signs with a Secret of its owner's; move its entry secret to previous there, and set a new one", e.ID)
 	case o.asked.Secret == "":
 		return nil
-	case !madeByREST(e):
-		return forbidden("secret: endpoint %s is managed in Kubernetes, so it can only be given a generated secret here", e.ID)
+	case !e.MadeByREST:
+		return check.Forbidden("secret: endpoint %s is managed in Kubernetes, so it can only be given a generated secret here", e.ID)
 	}
-	return o.checkGivenSecret(&e.Object.Spec, o.asked.Secret)
+	return o.by.CheckGivenSecret(&e.Object.Spec, o.asked.Secret)
 }
 
 // begin asks the operator for a generated secret, or writes the given one. Both writes are under optimistic locks.
-func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
-	s := o.s
-	e, err := s.settledLive(ctx, cached)
+func (o *rotating) begin(ctx context.Context, cached *directory.Entry) error {
+	e, err := o.repo.getForWrite(ctx, cached)
 	if err != nil {
 		return err
 	}
@@ -216,7 +166,7 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 	if err := o.noteKey(obj); err != nil {
 		return err
 	}
-	signing, lost, err := s.generatedSecret(ctx, e)
+	signing, lost, err := o.repo.secrets.generated(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -241,7 +191,7 @@ func (o *rotating) begin(ctx context.Context, cached *registry.Entry) error {
 		request = ""
 	}
 	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpoint.RotateAnnotation, request)
-	err = s.write(ctx, func(ctx context.Context, c client.Client) error {
+	err = callAPIServer(ctx, o.repo.Client, func(ctx context.Context, c client.Client) error {
 		if err := c.Patch(ctx, obj, lockedMergeFrom(e.Object)); err != nil || !imports {
 			return err
 		}
@@ -273,7 +223,7 @@ func (o *rotating) importSecret(ctx context.Context, c client.Client, obj *entre
 	signing := cmp.Or(stored.DeepCopy(), newSecret(obj.Namespace, endpoint.GeneratedSecretName(obj), nil))
 	// Sending the current secret again must not end the overlap of the one before.
 	if endpoint.Entry(signing, endpoint.SecretKey) != o.asked.Secret {
-		endpoint.Rotate(signing, o.asked.Secret, o.s.clock.Now().Add(endpoint.OverlapOf(o.request)))
+		endpoint.Rotate(signing, o.asked.Secret, o.repo.Clock.Now().Add(endpoint.OverlapOf(o.request)))
 	}
 	endpoint.RecordRotation(signing, o.request)
 	if stored != nil {
@@ -288,16 +238,14 @@ func (o *rotating) importSecret(ctx context.Context, c client.Client, obj *entre
 }
 
 // withdraw takes the request back, unless another caller's has replaced it.
-func (o *rotating) withdraw(ctx context.Context, e *registry.Entry) error {
+func (o *rotating) withdraw(ctx context.Context, e *directory.Entry) error {
 	return retry.OnError(conflictBackoff, apierrors.IsConflict, func() error {
-		live, err := o.s.registry.Live(ctx, e.Namespace, e.Name)
+		live, err := o.repo.Cache.Live(ctx, e.Namespace, e.Name)
 		if err != nil || live == nil || live.Object.Annotations[endpoint.RotateAnnotation] != o.request {
 			return fromKubernetes(err)
 		}
 		obj := live.Object.DeepCopy()
 		obj.Annotations[endpoint.RotateAnnotation] = ""
-		return o.s.write(ctx, func(ctx context.Context, c client.Client) error {
-			return c.Patch(ctx, obj, lockedMergeFrom(live.Object))
-		})
+		return o.repo.patch(ctx, obj, lockedMergeFrom(live.Object))
 	})
 }

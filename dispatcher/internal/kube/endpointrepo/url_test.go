@@ -1,4 +1,4 @@
-package service
+package endpointrepo
 
 import (
 	"encoding/base64"
@@ -8,19 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-)
-
-var _ = DescribeTable("What a tenant reads of an error", func(text, want string) {
-	Expect(forTenant(text)).To(Equal(want))
-},
-	Entry("a private address", egress.Guard{}.CheckURL("https://10.1.2.3/", "acme").Error(), "egress refused: the host's address is not a public address"),
-	Entry("a private IPv6 address", egress.Guard{}.CheckURL("https://[fd00::1]/", "acme").Error(), "egress refused: the host's address is not a public address"),
-	Entry("one that ends in colons", egress.Guard{}.CheckURL("https://[fd00::]/", "acme").Error(), "egress refused: the host's address is not a public address"),
-	Entry("plain HTTP", egress.Guard{}.CheckURL("http://example.com/", "acme").Error(), "egress refused: the URL is not https"),
-	Entry("a Secret", NotReadyPrefix+`Secret "token" does not exist.`, NotReadyPrefix+providerMustRepair),
-	Entry("a public address and a time", "x509: valid for 8.8.8.8 until 10:20:30", "x509: valid for 8.8.8.8 until 10:20:30"),
 )
 
 var _ = DescribeTable("A URL's user and password", func(text, wantURL, wantPair string) {

@@ -1,13 +1,11 @@
-package service
+package admission
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -18,15 +16,14 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
-	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-func TestService(t *testing.T) {
+func TestAdmission(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Service")
+	RunSpecs(t, "Admission")
 }
 
 func must[T any](value T, err error) T {
@@ -38,12 +35,15 @@ func must[T any](value T, err error) T {
 var (
 	ctx = context.Background()
 	clk *clocktesting.FakeClock
-	svc *Service
+	svc *Controller
 )
 
 var _ = BeforeEach(func() {
 	clk = clocktesting.NewFakeClock(time.Now())
-	svc = New(Options{Telemetry: must(telemetry.New(ctx)), Clock: clk, MaxPayloadBytes: 1 << 20, ConfirmNamespace: func(string) error { return nil }})
+	svc = New(Options{
+		Serves: func(string) bool { return true }, Suspended: func(_, _ string) bool { return false }, ConfirmNamespace: func(string) error { return nil },
+		NoteUse: func(*auth.Principal) {}, Waited: func(string, fair.Owner, time.Duration, bool) {}, Clock: clk,
+	})
 })
 
 func begin(namespace string) *Request { return must(svc.Begin(auth.AuthorizedUser("app", namespace))) }
@@ -51,7 +51,7 @@ func begin(namespace string) *Request { return must(svc.Begin(auth.AuthorizedUse
 // impatient returns a request that is refused whenever it would have to wait.
 func impatient(namespace string) *Request {
 	r := begin(namespace)
-	r.waited = memoryWaitTimeout
+	r.Memory.waited = memoryWaitTimeout
 	return r
 }
 
@@ -60,7 +60,7 @@ var _ = Describe("A body", func() {
 		text := bytes.Repeat([]byte("0123456789"), size/10+1)[:size]
 		for _, declared := range []int{size, -1} {
 			r := begin("shop")
-			got := must(r.ReadBody(ctx, Body{Reader: iotest.DataErrReader(bytes.NewReader(text)), Size: int64(declared), Limit: 3 << 20, Copies: 1}))
+			got := must(r.Memory.ReadBody(ctx, Body{Reader: iotest.DataErrReader(bytes.NewReader(text)), Size: int64(declared), Limit: 3 << 20, Copies: 1}))
 			Expect(bytes.Equal(got, text)).To(BeTrue())
 			Expect(svc.memory.Used()).To(BeNumerically(">=", size))
 			r.End()
@@ -69,7 +69,7 @@ var _ = Describe("A body", func() {
 	}, Entry(nil, 0), Entry(nil, 1), Entry(nil, firstBufferBytes), Entry(nil, smallBodyBytes), Entry(nil, smallBodyBytes+1), Entry(nil, 3<<20))
 
 	DescribeTable("is refused", func(from io.Reader, size int, want string) {
-		Expect(begin("shop").ReadBody(ctx, Body{Reader: from, Size: int64(size), Limit: 4, LimitName: "four", Copies: 1})).Error().To(MatchError(ContainSubstring(want)))
+		Expect(begin("shop").Memory.ReadBody(ctx, Body{Reader: from, Size: int64(size), Limit: 4, LimitName: "four", Copies: 1})).Error().To(MatchError(ContainSubstring(want)))
 	},
 		Entry("past the limit, in chunks", strings.NewReader("12345"), -1, "over four"),
 		Entry("shorter than declared", strings.NewReader("123"), 4, "truncated"),
@@ -78,7 +78,7 @@ var _ = Describe("A body", func() {
 
 	It("holds little until it arrives", func() {
 		r := begin("shop")
-		Expect(r.ReadBody(ctx, Body{Reader: strings.NewReader("{"), Size: 8 << 20, Limit: 8 << 20, Copies: 1})).Error().To(HaveOccurred())
+		Expect(r.Memory.ReadBody(ctx, Body{Reader: strings.NewReader("{"), Size: 8 << 20, Limit: 8 << 20, Copies: 1})).Error().To(HaveOccurred())
 		Expect(svc.memory.Used()).To(Equal(requestBytes + firstBufferBytes))
 	})
 
@@ -97,17 +97,17 @@ var _ = Describe("A body", func() {
 			random.Shuffle(len(uploads), func(i, j int) { uploads[i], uploads[j] = uploads[j], uploads[i] })
 			for _, u := range uploads {
 				// A finished body is released a round later, as if it waited for its commit.
-				if u.body.amount == u.size {
+				if u.Memory.body.amount == u.size {
 					u.End()
 					progressed = true
 					continue
 				}
-				next := min(max(2*u.body.amount, firstBufferBytes), u.size)
-				progressed = u.grow(ctx, &u.body, forLargeBodies, next, u.size) == nil || progressed
+				next := min(max(2*u.Memory.body.amount, firstBufferBytes), u.size)
+				progressed = u.Memory.grow(ctx, &u.Memory.body, forLargeBodies, next, u.size) == nil || progressed
 				left = append(left, u)
 				Expect(svc.memory.Used()).To(BeNumerically("<=", memoryBytes))
 				small := impatient(bystander)
-				Expect(small.hold(ctx, &small.body, forSmallBodies, 100_000)).To(Succeed())
+				Expect(small.Memory.hold(ctx, &small.Memory.body, forSmallBodies, 100_000)).To(Succeed())
 				small.End()
 			}
 			Expect(progressed).To(BeTrue(), "%d half-read bodies wait for each other", len(left))
@@ -119,96 +119,67 @@ var _ = Describe("A body", func() {
 	)
 })
 
-var _ = Describe("A page of events", func() {
-	const events = 300
-	BeforeEach(func() {
-		st := store.New(storetest.Open((&storetest.Backends{}).SQLite()), clk)
-		DeferCleanup(st.Close)
-		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
-		svc.store = st
-		batch := make([]webhook.Publication, events)
-		for i := range batch {
-			batch[i] = webhook.Publication{Field: strconv.Itoa(i), Payload: []byte(`"` + strings.Repeat("x", 10_000) + `"`)}
-		}
-		must(st.Publish(ctx, "shop", batch))
-	})
-	feed := EventQuery{Ascending: true, Limit: 1000}
+// These let the specs of package admission_test, which may import the use cases, look inside.
+const MaxPageTime, MaxChargeBytes = maxPageTime, maxChargeBytes
 
-	DescribeTable("ends early, and its cursor misses and repeats nothing", func(interrupt func() error) {
-		var fields []string
-		pages := 0
-		for q, more := feed, true; more; pages++ {
-			r, parts := begin("shop"), 0
-			end := must(r.Events(ctx, q, func(part []webhook.Event) error {
-				if parts++; parts == 2 {
-					if err := interrupt(); err != nil {
-						return err
-					}
-				}
-				for _, e := range part {
-					Expect(e.Field).To(Equal(strconv.Itoa(len(fields))))
-					fields = append(fields, e.Field)
-				}
-				return nil
-			}))
-			r.End()
-			q.Cursor, more = end.NextCursor, end.HasMore
-		}
-		Expect(fields).To(HaveLen(events))
-		Expect(pages).To(BeNumerically(">", 1))
-		Expect(svc.memory.Used()).To(BeZero())
-	},
-		Entry("when its reader is slow", func() error { clk.Step(maxPageTime); return nil }),
-		Entry("when a part is not taken", func() error { return errors.New("no room") }),
-	)
+var Begin, Impatient = begin, impatient
 
-	It("fits 240 slow readers into one caller's share", func() {
-		done := errors.New("the reader has gone")
-		var read func(readers int)
-		read = func(readers int) {
-			r := impatient("shop")
-			defer r.End()
-			must(r.ReadBody(ctx, Body{}))
-			Expect(r.Events(ctx, feed, func([]webhook.Event) error {
-				if readers < 240 {
-					read(readers + 1)
-				}
-				return done
-			})).Error().To(MatchError(done))
-		}
-		read(1)
-	})
+func MemoryUsed() int { return svc.memory.Used() }
 
-	It("has room for the largest payload, which stays charged while its handler keeps copies", func() {
-		must(svc.store.Publish(ctx, "large", []webhook.Publication{{Field: "e", Payload: bytes.Repeat([]byte("1"), 16<<20)}}))
-		r := impatient("large")
-		Expect(r.Keep(ctx, 1)).To(Succeed())
-		must(r.ReadBody(ctx, Body{}))
-		must(r.Events(ctx, feed, func(part []webhook.Event) error { return r.Keep(ctx, 3*EventBytes(&part[0])) }))
-		Expect(svc.memory.Used()).To(Equal(maxChargeBytes))
-		r.End()
-		Expect(svc.memory.Used()).To(BeZero())
-	})
+func Clock() *clocktesting.FakeClock { return clk }
 
-	It("is only ever of the caller's own namespace", func() {
-		q := EventQuery{Scope: webhook.Scope{Namespace: "shop"}, Limit: 1}
-		found := map[string]int{}
-		for _, namespace := range []string{"other", ""} {
-			must(begin(namespace).Events(ctx, q, func(part []webhook.Event) error { found[namespace] += len(part); return nil }))
-		}
-		Expect(found).To(Equal(map[string]int{"": 1}))
+var _ = It("tells a namespace that it cannot list from one that it does not serve", func() {
+	svc.opts.Serves, svc.opts.Namespaces = func(string) bool { return false }, []string{"shop"}
+	for namespace, want := range map[string]webhook.Kind{"shop": webhook.Unavailable, "other": webhook.Forbidden} {
+		_, err := svc.Begin(auth.Principal{Kind: auth.APIKey, Scope: webhook.Scope{Namespace: namespace}})
+		Expect(webhook.KindOf(err)).To(Equal(want))
+		Expect(webhook.KindOf(begin(namespace).Require(auth.Publish))).To(Equal(want))
+	}
+})
+
+var _ = It("refuses a caller who is over its rate, until the clock has moved on", func() {
+	caller := auth.AuthorizedUser("app", "shop")
+	caller.RateLimit, caller.Burst = 1, 1
+	must(svc.Begin(caller))
+	_, err := svc.Begin(caller)
+	Expect(webhook.KindOf(err)).To(Equal(webhook.RateLimited))
+	clk.Step(time.Second)
+	Expect(svc.Begin(caller)).NotTo(BeNil())
+})
+
+var _ = Describe("A history that is set aside", func() {
+	It("is not shown to a Kubernetes user who names it, although a deleted namespace's is", func() {
+		svc.opts.ConfirmNamespace = func(string) error { return webhook.ErrNamespaceGone }
+		begin("shop").End()
+		_, err := svc.Begin(auth.AuthorizedUser("admin", webhook.SetAsideName("shop", 1)))
+		Expect(err).To(HaveOccurred())
+		Expect(webhook.KindOf(err)).To(Equal(webhook.NotFound))
 	})
 })
 
-var _ = It("checks the caller's scope in every use case", func() {
-	r, ref := &Request{s: svc}, ByID("whe_1")
-	last := func(results ...any) error { return results[len(results)-1].(error) }
-	Expect([]error{
-		last(r.Publish(ctx, webhook.Publication{})), last(r.PublishBatch(ctx, nil)), r.Check(ctx, webhook.Publication{}),
-		last(r.Event(ctx, webhook.Scope{}, "")), last(r.Events(ctx, EventQuery{}, nil)), r.EraseEvent(ctx, ""), r.EraseTenant(ctx, ""),
-		last(r.Delivery(ctx, webhook.Scope{}, "")), last(r.Deliveries(ctx, DeliveryQuery{}, nil)), last(r.Attempts(ctx, AttemptQuery{}, nil)),
-		last(r.Redeliver(ctx, "")), last(r.Recover(ctx, ref, Recovery{})), last(r.Test(ctx, ref, "")), last(r.Report(ctx, ref)),
-		last(r.Endpoint(ctx, ref)), last(r.Endpoints(ctx, EndpointQuery{}, nil)), last(r.CreateEndpoint(ctx, NewEndpoint{})),
-		last(r.ChangeEndpoint(ctx, ref, Change{})), last(r.RotateSecret(ctx, ref, Rotation{})), last(r.Secret(ctx, ref)), r.DeleteEndpoint(ctx, ref),
-	}).To(HaveEach(MatchError(ContainSubstring("lacks the scope"))))
-})
+var _ = DescribeTable("What a tenant reads of an error", func(text, want string) {
+	Expect(RedactForTenant(text)).To(Equal(want))
+},
+	Entry("a private address", egress.Guard{}.CheckURL("https://10.1.2.3/", "acme").Error(), "egress refused: the host's address is not a public address"),
+	Entry("a private IPv6 address", egress.Guard{}.CheckURL("https://[fd00::1]/", "acme").Error(), "egress refused: the host's address is not a public address"),
+	Entry("one that ends in colons", egress.Guard{}.CheckURL("https://[fd00::]/", "acme").Error(), "egress refused: the host's address is not a public address"),
+	Entry("plain HTTP", egress.Guard{}.CheckURL("http://example.com/", "acme").Error(), "egress refused: the URL is not https"),
+	Entry("a Secret", NotReadyPrefix+`Secret "token" does not exist.`, NotReadyPrefix+providerMustRepair),
+	Entry("a public address and a time", "x509: valid for 8.8.8.8 until 10:20:30", "x509: valid for 8.8.8.8 until 10:20:30"),
+)
+
+// FuzzNamedCursor checks that a cursor is either refused, or gives a name that the store can compare.
+func FuzzNamedCursor(f *testing.F) {
+	for _, seed := range []string{"", "%", NamedCursor("tenants", "acme"), NamedCursor("tokens", "acme"), NamedCursor("tenants", "a\x00")} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, cursor string) {
+		g := NewWithT(t)
+		if name, err := ParseNamedCursor("tenants", cursor); err != nil {
+			g.Expect(webhook.KindOf(err)).To(Equal(webhook.Malformed))
+		} else {
+			g.Expect(name).NotTo(ContainSubstring("\x00"))
+			g.Expect(ParseNamedCursor("tenants", NamedCursor("tenants", name))).To(Equal(name))
+		}
+	})
+}

@@ -1,4 +1,4 @@
-package service
+package admission
 
 import (
 	"context"
@@ -60,19 +60,60 @@ type charge struct {
 var errNoMemory = webhook.Errorf(webhook.Unavailable,
 	"this caller's large requests and unread replies fill its share of the %d MiB for requests; make fewer at once", memoryBytes>>20)
 
+// Memory is the part of the shared memory that one request holds.
+type Memory struct {
+	pool  *fair.Pool
+	owner fair.Owner
+	// body is the request itself, work what its use case holds, and kept what its handler has copied.
+	body, work, kept charge
+	// waited is how long the request has waited for memory.
+	waited time.Duration
+}
+
+// HoldForReply sets what the use case holds, for a reply.
+func (m *Memory) HoldForReply(ctx context.Context, bytes int) error {
+	return m.hold(ctx, &m.work, forReplies, bytes)
+}
+
+// HoldForDeliveries sets what the use case holds, for the deliveries that it makes.
+func (m *Memory) HoldForDeliveries(ctx context.Context, bytes int) error {
+	return m.hold(ctx, &m.work, forDeliveries, bytes)
+}
+
+// HoldForReceipts sets what is held until the request ends, for the receipts of a batch.
+func (m *Memory) HoldForReceipts(ctx context.Context, bytes int) error {
+	return m.hold(ctx, &m.kept, forDeliveries, bytes)
+}
+
+// HoldBody charges a body that has been read already, in place of ReadBody.
+func (m *Memory) HoldBody(ctx context.Context, bytes int) error {
+	return m.hold(ctx, &m.body, bodyUse(bytes), bytes)
+}
+
+// Shrink brings what the use case holds down to at most bytes.
+func (m *Memory) Shrink(bytes int) { m.release(&m.work, bytes) }
+
+// Idle releases the body and what the use case holds, and lets the request wait for memory afresh.
+func (m *Memory) Idle() {
+	m.release(&m.body, 0)
+	m.release(&m.work, 0)
+	m.waited = 0
+}
+
 // hold brings a charge to amount.
-func (r *Request) hold(ctx context.Context, c *charge, u use, amount int) error {
-	return r.grow(ctx, c, u, amount, amount)
+func (m *Memory) hold(ctx context.Context, c *charge, u use, amount int) error {
+	return m.grow(ctx, c, u, amount, amount)
 }
 
 // grow brings a charge to amount, on its way to final. It goes on only while there is room for all
 // that is still to come, and half as much again for the headroom that the pool will then ask for.
 // So the request that grew last can always finish, and half-read bodies never all wait for each other.
-func (r *Request) grow(ctx context.Context, c *charge, u use, amount, final int) error {
-	room := maxChargeBytes - r.charged() + c.amount
+func (m *Memory) grow(ctx context.Context, c *charge, u use, amount, final int) error {
+	room := maxChargeBytes - m.charged() + c.amount
 	amount, final = min(amount, room), min(final, room)
-	next := charge{owner: r.caller.Owner()}
-	if next.owner.Member += string(u); next.owner == c.owner {
+	next := charge{owner: m.owner}
+	next.owner.Member += string(u)
+	if next.owner == c.owner {
 		next.amount = c.amount
 	}
 	more := final - next.amount
@@ -81,39 +122,40 @@ func (r *Request) grow(ctx context.Context, c *charge, u use, amount, final int)
 	}
 	if more > 0 {
 		began := time.Now()
-		granted := r.s.memory.Acquire(ctx, next.owner, more, memoryWaitTimeout-r.waited)
-		if r.waited += time.Since(began); !granted {
+		granted := m.pool.Acquire(ctx, next.owner, more, memoryWaitTimeout-m.waited)
+		m.waited += time.Since(began)
+		if !granted {
 			return errNoMemory
 		}
 		next.amount += more
 	}
 	if next.owner != c.owner {
-		r.release(c, 0)
+		m.release(c, 0)
 	}
 	*c = next
-	r.release(c, amount)
+	m.release(c, amount)
 	return nil
 }
 
-func (r *Request) charged() int { return r.body.amount + r.work.amount + r.kept.amount }
+func (m *Memory) charged() int { return m.body.amount + m.work.amount + m.kept.amount }
 
 // release brings a charge down to at most amount.
-func (r *Request) release(c *charge, amount int) {
+func (m *Memory) release(c *charge, amount int) {
 	if c.amount > amount {
-		r.s.memory.Release(c.owner, c.amount-amount)
+		m.pool.Release(c.owner, c.amount-amount)
 		c.amount = amount
 	}
 }
 
 // Keep charges bytes that a handler holds until the request ends.
-func (r *Request) Keep(ctx context.Context, bytes int) error {
-	amount := r.kept.amount + bytes
-	// What maxChargeBytes leaves no room for is taken over from the use case, which would release it too early.
-	if over := min(r.charged()+bytes-maxChargeBytes, r.work.amount); over > 0 && r.work.owner == r.kept.owner {
-		r.work.amount -= over
-		r.kept.amount += over
+func (m *Memory) Keep(ctx context.Context, bytes int) error {
+	amount := m.kept.amount + bytes
+	// Bytes beyond maxChargeBytes are moved from the use case's charge, which would otherwise be released too early.
+	if over := min(m.charged()+bytes-maxChargeBytes, m.work.amount); over > 0 && m.work.owner == m.kept.owner {
+		m.work.amount -= over
+		m.kept.amount += over
 	}
-	return r.hold(ctx, &r.kept, forReplies, amount)
+	return m.hold(ctx, &m.kept, forReplies, amount)
 }
 
 // Body describes a request's body.
@@ -129,7 +171,7 @@ type Body struct {
 }
 
 // ReadBody charges the request to its caller, and then the body as it arrives. Every request calls it once.
-func (r *Request) ReadBody(ctx context.Context, b Body) (text []byte, err error) {
+func (m *Memory) ReadBody(ctx context.Context, b Body) (text []byte, err error) {
 	if b.Size > int64(b.Limit) {
 		return nil, b.tooLarge()
 	}
@@ -137,12 +179,13 @@ func (r *Request) ReadBody(ctx context.Context, b Body) (text []byte, err error)
 		final := int(b.Size)
 		if b.Size < 0 {
 			// The byte past the limit tells a body that is too large.
-			if final = b.Limit + 1; len(text) < smallBodyBytes {
+			final = b.Limit + 1
+			if len(text) < smallBodyBytes {
 				final = min(final, smallBodyBytes)
 			}
 		}
 		size := min(max(2*len(text), firstBufferBytes), final)
-		if err := r.grow(ctx, &r.body, bodyUse(final), requestBytes+size*b.Copies, requestBytes+final*b.Copies); err != nil {
+		if err := m.grow(ctx, &m.body, bodyUse(final), requestBytes+size*b.Copies, requestBytes+final*b.Copies); err != nil {
 			return nil, err
 		}
 		text, err = fill(b.Reader, append(make([]byte, 0, size), text...))

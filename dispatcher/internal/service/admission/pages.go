@@ -1,16 +1,30 @@
-package service
+package admission
 
 import (
 	"context"
+	"encoding/base64"
+	"strings"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 const (
-	// A page ends early when it has reached one of these.
-	maxPageBytes  = 8 << 20
+	// RowBytes is the memory of a record without its payload or response.
+	RowBytes = 512
+	// ListBytes is a list's buffer for its reply.
+	ListBytes = 16 << 10
+	// MaxPageBytes ends a page early.
+	MaxPageBytes = 8 << 20
+)
+
+// ErrBadCursor refuses a cursor that the list did not make.
+var ErrBadCursor = webhook.Errorf(webhook.Malformed, "cursor: not a value that this list returned; pass it on unchanged")
+
+const (
+	// A page also ends early when it has reached one of these.
 	maxPageTime   = 30 * time.Second
 	maxShortParts = 16
 
@@ -18,8 +32,6 @@ const (
 	allPartsBytes = 2 << 20
 	minPartBytes  = 16 << 10
 	maxPartBytes  = 512 << 10
-	// listBytes is a list's buffer for its reply.
-	listBytes = 16 << 10
 )
 
 // Emit takes the next part of a page, which is charged to the caller only until it returns. An error
@@ -33,36 +45,37 @@ type PageEnd struct {
 	HasMore    bool
 }
 
-// pager reads one page in parts.
-type pager[T any] struct {
-	limit  int
-	cursor string
-	// deadline, if set, ends the page after the part in which it passes.
-	deadline time.Time
-	// plan returns how many of the rows that are still wanted a part of about that size has, and the most memory that it takes.
-	plan func(wanted, partBytes int) (rows, bytes int)
-	read func(cursor string, rows, partBytes int) (store.Page[T], error)
-	size func(*T) int
+// Pager reads one page in parts.
+type Pager[T any] struct {
+	Limit  int
+	Cursor string
+	// Deadline, if set, ends the page after the part in which it passes.
+	Deadline time.Time
+	// Plan returns how many of the rows that are still wanted a part of about that size has, and the most memory that it takes.
+	Plan func(wanted, partBytes int) (rows, bytes int)
+	Read func(cursor string, rows, partBytes int) (store.Page[T], error)
+	Size func(*T) int
 }
 
-// stream returns an error only if it has emitted nothing. A later one ends the page, and the caller
+// Stream emits the page. It returns an error only if it has emitted nothing. A later one ends the page, and the caller
 // meets it again on the next if it lasts.
-func (p pager[T]) stream(ctx context.Context, r *Request, emit Emit[T]) (PageEnd, error) {
-	r.s.lists.Add(1)
-	defer r.s.lists.Add(-1)
-	end := PageEnd{NextCursor: p.cursor, HasMore: true}
-	began, wanted, total, short := r.s.clock.Now(), p.limit, 0, 0
-	for end.HasMore && wanted > 0 && total < maxPageBytes && short < maxShortParts && r.s.clock.Since(began) < maxPageTime {
-		partBytes := min(max(allPartsBytes/int(r.s.lists.Load()), minPartBytes), maxPartBytes)
-		rows, reserve := p.plan(wanted, partBytes)
+func (p Pager[T]) Stream(ctx context.Context, r *Request, emit Emit[T]) (PageEnd, error) {
+	lists, clk := &r.controller.lists, r.controller.opts.Clock
+	lists.Add(1)
+	defer lists.Add(-1)
+	end := PageEnd{NextCursor: p.Cursor, HasMore: true}
+	began, wanted, total, short := clk.Now(), p.Limit, 0, 0
+	for end.HasMore && wanted > 0 && total < MaxPageBytes && short < maxShortParts && clk.Since(began) < maxPageTime {
+		partBytes := min(max(allPartsBytes/int(lists.Load()), minPartBytes), maxPartBytes)
+		rows, reserve := p.Plan(wanted, partBytes)
 		part, bytes, err := p.readPart(ctx, r, end.NextCursor, rows, partBytes, reserve)
 		if err == nil && len(part.Items) > 0 {
 			err = emit(part.Items)
 		}
-		r.release(&r.work, listBytes)
+		r.Memory.Shrink(ListBytes)
 		switch {
-		// A cursor between two parts is not the caller's, so it is not this request that retention has overtaken.
-		case err != nil && wanted == p.limit && (webhook.KindOf(err) != webhook.Gone || end.NextCursor == p.cursor):
+		// Gone is reported only for the caller's own cursor, and not for one that lies between two parts.
+		case err != nil && wanted == p.Limit && (webhook.KindOf(err) != webhook.Gone || end.NextCursor == p.Cursor):
 			return PageEnd{}, err
 		case err != nil:
 			return end, nil
@@ -71,25 +84,69 @@ func (p pager[T]) stream(ctx context.Context, r *Request, emit Emit[T]) (PageEnd
 			short++
 		}
 		end, wanted, total = PageEnd{part.NextCursor, part.HasMore}, wanted-len(part.Items), total+bytes
-		if !p.deadline.IsZero() && time.Now().After(p.deadline) {
+		if !p.Deadline.IsZero() && clk.Now().After(p.Deadline) {
 			break
 		}
 	}
 	return end, nil
 }
 
-func (p pager[T]) readPart(ctx context.Context, r *Request, cursor string, rows, partBytes, reserve int) (part store.Page[T], bytes int, err error) {
-	if err = r.hold(ctx, &r.work, forReplies, listBytes+reserve); err != nil {
+func (p Pager[T]) readPart(ctx context.Context, r *Request, cursor string, rows, partBytes, reserve int) (part store.Page[T], bytes int, err error) {
+	if err = r.Memory.HoldForReply(ctx, ListBytes+reserve); err != nil {
 		return part, 0, err
 	}
-	if part, err = p.read(cursor, rows, partBytes); err != nil {
+	if part, err = p.Read(cursor, rows, partBytes); err != nil {
 		return part, 0, err
 	}
 	largest := 0
 	for i := range part.Items {
-		size := p.size(&part.Items[i])
+		size := p.Size(&part.Items[i])
 		bytes, largest = bytes+size, max(largest, size)
 	}
 	// One item at a time is held again, encoded.
-	return part, bytes, r.hold(ctx, &r.work, forReplies, listBytes+bytes+largest)
+	return part, bytes, r.Memory.HoldForReply(ctx, ListBytes+bytes+largest)
+}
+
+// NamedPager reads one page of a list that is sorted by a unique name, which its cursor holds.
+type NamedPager[T any] struct {
+	List, Cursor     string
+	Limit, ItemBytes int
+	Name             func(*T) string
+	// Read returns up to rows of the items that follow a name, which is empty at the start.
+	Read func(after string, rows int) ([]T, error)
+}
+
+// Stream emits the page.
+func (p NamedPager[T]) Stream(ctx context.Context, r *Request, emit Emit[T]) (end PageEnd, err error) {
+	after, err := ParseNamedCursor(p.List, p.Cursor)
+	if err != nil {
+		return end, err
+	}
+	if err := r.Memory.HoldForReply(ctx, ListBytes+p.Limit*p.ItemBytes); err != nil {
+		return end, err
+	}
+	items, err := p.Read(after, p.Limit+1)
+	if err != nil {
+		return end, err
+	}
+	if len(items) > p.Limit {
+		items = items[:p.Limit]
+		end = PageEnd{NextCursor: NamedCursor(p.List, p.Name(&items[p.Limit-1])), HasMore: true}
+	}
+	return end, emit(items)
+}
+
+// NamedCursor ends with the list's name, so that one which has been cut short is refused.
+func NamedCursor(list, name string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(name + "\n" + list))
+}
+
+// ParseNamedCursor returns the name in a cursor of that list. An empty cursor has an empty name.
+func ParseNamedCursor(list, cursor string) (name string, err error) {
+	text, err := base64.RawURLEncoding.DecodeString(cursor)
+	name, ofList := strings.CutSuffix(string(text), "\n"+list)
+	if cursor != "" && (err != nil || !ofList || check.TextFault(name, len(name)) != "") {
+		return "", ErrBadCursor
+	}
+	return name, nil
 }

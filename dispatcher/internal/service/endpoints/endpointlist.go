@@ -1,4 +1,4 @@
-package service
+package endpoints
 
 import (
 	"cmp"
@@ -10,18 +10,21 @@ import (
 	"strings"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-// EndpointQuery selects the caller's endpoints. Empty fields do not filter.
-type EndpointQuery struct {
+// Query selects the caller's endpoints. Empty fields do not filter.
+type Query struct {
 	Tenant, ExternalID string
 	// Text is looked for, in any case, in the name, host, tenant and externalId. An id or object name must be whole.
 	Text string
 	// Health finds endpoints by their status, which may trail, and then keeps those whose exact state agrees.
-	Health Health
+	Health endpoint.Health
 	Limit  int
 	Cursor string
 }
@@ -35,7 +38,7 @@ type rank struct {
 // rankDigits is the length of a cursor's time.
 const rankDigits = 12
 
-func rankOf(e *registry.Entry) rank { return rank{e.Object.CreationTimestamp.Unix(), e.ID} }
+func rankOf(e *directory.Entry) rank { return rank{e.CreatedAt().Unix(), e.ID} }
 
 func (r rank) compare(other rank) int {
 	if r.createdAt != other.createdAt {
@@ -55,22 +58,22 @@ func parseRank(cursor string) (rank, error) {
 			return rank{createdAt, id}, nil
 		}
 	}
-	return rank{}, webhook.Errorf(webhook.Malformed, "cursor: not a value that this list returned; pass it on unchanged")
+	return rank{}, admission.ErrBadCursor
 }
 
-// Endpoints emits a page of the caller's endpoints, newest first.
-func (r *Request) Endpoints(ctx context.Context, q EndpointQuery, emit Emit[Endpoint]) (end PageEnd, err error) {
-	if err := r.require(auth.Read); err != nil {
+// List emits a page of the caller's endpoints, newest first.
+func (s *Service) List(ctx context.Context, r *admission.Request, q Query, emit admission.Emit[Endpoint]) (end admission.PageEnd, err error) {
+	if err := r.Require(auth.Read); err != nil {
 		return end, err
 	}
-	if q.Text = strings.ToLower(strings.TrimFunc(q.Text, isBlank)); len(q.Text) > 4*maxNameChars {
-		return end, invalid("q: is longer than anything that it could find")
+	if q.Text = strings.ToLower(strings.TrimFunc(q.Text, check.IsBlank)); len(q.Text) > 4*check.MaxNameChars {
+		return end, check.Invalid("q: is longer than anything that it could find")
 	}
-	if err := r.hold(ctx, &r.work, forReplies, listBytes+q.Limit*rowBytes); err != nil {
+	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+q.Limit*admission.RowBytes); err != nil {
 		return end, err
 	}
-	candidates := r.candidates(&q)
-	if err := r.hold(ctx, &r.work, forReplies, listBytes+q.Limit*rowBytes+cap(candidates)*strconv.IntSize/8); err != nil {
+	candidates := s.candidates(r, &q)
+	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+q.Limit*admission.RowBytes+cap(candidates)*strconv.IntSize/8); err != nil {
 		return end, err
 	}
 	entries, end, err := q.page(candidates)
@@ -81,36 +84,36 @@ func (r *Request) Endpoints(ctx context.Context, q EndpointQuery, emit Emit[Endp
 	for i, e := range entries {
 		ids[i] = e.ID
 	}
-	states, err := r.s.store.EndpointStatesByID(ctx, ids)
+	states, err := s.Store.EndpointStatesByID(ctx, ids)
 	if err != nil {
 		return end, err
 	}
 	page := make([]Endpoint, 0, len(entries))
 	for _, e := range entries {
-		if described := r.withState(e, new(states[e.ID])); q.Health.selects(&described) {
+		if described := WithState(r, e, new(states[e.ID])); selects(q.Health, &described) {
 			page = append(page, described)
 		}
 	}
 	return end, emit(page)
 }
 
-// candidates only copies pointers under the cache's lock, which every publish needs.
-func (r *Request) candidates(q *EndpointQuery) (entries []*registry.Entry) {
-	scope := r.caller.Scope
+// candidates only copies pointers under the directory's lock, which every publish needs.
+func (s *Service) candidates(r *admission.Request, q *Query) (entries []*directory.Entry) {
+	scope := r.Caller.Scope
 	switch tenant := cmp.Or(q.Tenant, scope.Tenant); {
 	case !scope.Sees(scope.Namespace, tenant):
 	case tenant != "":
-		entries = r.s.registry.OfTenant(scope.Namespace, tenant)
-	case q.Health != "" && q.Health != Healthy:
-		entries, _ = r.s.registry.Troubled(scope.Namespace)
+		entries = s.Directory.OfTenant(scope.Namespace, tenant)
+	case q.Health != "" && q.Health != endpoint.HealthHealthy:
+		entries, _ = s.Directory.Troubled(scope.Namespace)
 	default:
-		r.s.registry.EachTenant(scope.Namespace, func(_ string, own []*registry.Entry) { entries = append(entries, own...) })
+		s.Directory.EachTenant(scope.Namespace, func(_ string, own []*directory.Entry) { entries = append(entries, own...) })
 	}
 	return entries
 }
 
-// page keeps no more than a page in order, however many match.
-func (q *EndpointQuery) page(candidates []*registry.Entry) (page []*registry.Entry, end PageEnd, err error) {
+// page returns the matches after the cursor, in order. It never holds more than a page of them.
+func (q *Query) page(candidates []*directory.Entry) (page []*directory.Entry, end admission.PageEnd, err error) {
 	var after rank
 	if q.Cursor != "" {
 		if after, err = parseRank(q.Cursor); err != nil {
@@ -125,24 +128,24 @@ func (q *EndpointQuery) page(candidates []*registry.Entry) (page []*registry.Ent
 		if q.Cursor != "" && at.compare(after) <= 0 || len(page) > q.Limit && at.compare(rankOf(page[q.Limit])) > 0 || !q.matches(e) {
 			continue
 		}
-		i, _ := slices.BinarySearchFunc(page, at, func(other *registry.Entry, at rank) int { return rankOf(other).compare(at) })
+		i, _ := slices.BinarySearchFunc(page, at, func(other *directory.Entry, at rank) int { return rankOf(other).compare(at) })
 		page = slices.Insert(page[:min(len(page), q.Limit)], i, e)
 	}
-	if end.HasMore = len(page) > q.Limit; end.HasMore {
+	if len(page) > q.Limit {
 		page = page[:q.Limit]
-		end.NextCursor = rankOf(page[q.Limit-1]).cursor()
+		end = admission.PageEnd{NextCursor: rankOf(page[q.Limit-1]).cursor(), HasMore: true}
 	}
 	return page, end, nil
 }
 
-func (q *EndpointQuery) matches(e *registry.Entry) bool {
-	spec := &e.Object.Spec
-	reported := Endpoint{Entry: e, FailureCount: int(e.Object.Status.FailureCount), InactiveSince: e.DisabledAt}
-	if q.ExternalID != "" && q.ExternalID != spec.ExternalID || q.Health != "" && !q.Health.selects(&reported) {
+func (q *Query) matches(e *directory.Entry) bool {
+	spec := e.Spec
+	reported := Endpoint{Entry: e, FailureCount: int(e.ReportedFailures), InactiveSince: e.DisabledAt}
+	if q.ExternalID != "" && q.ExternalID != spec.ExternalID || q.Health != "" && !selects(q.Health, &reported) {
 		return false
 	}
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), q.Text) }
 	return q.Text == "" || holds(cmp.Or(spec.DisplayName, e.Name)) || holds(e.Tenant) || holds(spec.ExternalID) ||
-		holds(e.URL) && (holds(hostOf(e.URL)) || strings.Contains(q.Text, strings.ToLower(hostOf(e.URL)))) ||
+		holds(e.URL) && (holds(check.HostOf(e.URL)) || strings.Contains(q.Text, strings.ToLower(check.HostOf(e.URL)))) ||
 		q.Text == e.Name || strings.EqualFold(q.Text, e.ID)
 }

@@ -1,19 +1,110 @@
-package service
+// Package endpoints finds, creates, changes, deletes and tests endpoints. It decides what a caller may do, and
+// leaves the writing to a Repository.
+package endpoints
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/expressions"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
+	"github.com/entrega-dev/entrega/internal/endpoint/setting"
+	"github.com/entrega-dev/entrega/internal/eventtype"
 )
+
+// OperatorTimeout is how long a caller waits for the operator to act.
+const OperatorTimeout = 10 * time.Second
+
+// Repository is where endpoints are kept. Its reads are live, and return nil for an endpoint that does not exist.
+// Its writes return once the Directory shows them, and ask the Author about what the caller may do.
+type Repository interface {
+	Get(ctx context.Context, namespace, name string) (*directory.Entry, error)
+	// GetAfterReactivation is Get, but waits for a reactivation that has been asked for.
+	GetAfterReactivation(ctx context.Context, namespace, name string) (*directory.Entry, error)
+
+	Create(ctx context.Context, by Author, n NewEndpoint) (Created, error)
+	// Change returns, for a dry run, the entry that the endpoint would have.
+	Change(ctx context.Context, by Author, e *directory.Entry, change Change) (*directory.Entry, error)
+	// Delete reports false for gone while a finalizer keeps the endpoint.
+	Delete(ctx context.Context, by Author, e *directory.Entry) (gone bool, err error)
+	// DeleteAll passes over the endpoints that are gone already.
+	DeleteAll(ctx context.Context, by Author, entries []*directory.Entry) error
+
+	// Secret and Rotate return the signing secret, which is empty for a private key.
+	Secret(ctx context.Context, e *directory.Entry) (string, error)
+	Rotate(ctx context.Context, by Author, e *directory.Entry, rotation Rotation) (string, error)
+}
+
+// Directory finds endpoints in memory. It may trail the Repository.
+type Directory interface {
+	ByID(id string) *directory.Entry
+	OfTenant(namespace, tenant string) []*directory.Entry
+	EachTenant(namespace string, visit func(tenant string, entries []*directory.Entry))
+	Troubled(namespace string) (troubled []*directory.Entry, total int)
+}
+
+// Store is the part of the store that keeps endpoints' exact state.
+type Store interface {
+	Observe(ctx context.Context, v webhook.EndpointLifecycle) (webhook.EndpointState, error)
+	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
+}
+
+// Options are all required.
+type Options struct {
+	Repository  Repository
+	Directory   Directory
+	Store       Store
+	EventTypes  *eventtype.Catalogue
+	Defaults    endpoint.Defaults
+	NewTenants  check.NewTenants
+	Trail       trail.Trail
+	Expressions *expressions.Limiter
+	// Send makes one attempt now, and records nothing.
+	Send func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	// CheckURL is the egress guard's verdict on a URL's text.
+	CheckURL        func(url, tenant string) error
+	Waited          fair.Observer
+	Clock           clock.PassiveClock
+	MaxPayloadBytes int
+}
+
+// Service manages endpoints. It is safe for concurrent use.
+type Service struct {
+	Options
+
+	// A change of an endpoint holds a place in changeQueue while it waits for, and has, one of changeSlots.
+	changeQueue, changeSlots *fair.Pool
+	tests                    testSlots
+	previewRates             *auth.Limiter
+}
+
+// New returns a service.
+func New(opts Options) *Service {
+	return &Service{
+		Options: opts, tests: testSlots{shares: fair.NewShares(maxTests)}, previewRates: auth.NewLimiter(opts.Clock),
+		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, opts.Waited),
+		changeSlots: fair.NewPool("endpoint_changes", maxChanges, opts.Waited),
+	}
+}
 
 // Endpoint is an endpoint with its exact state, which its status may trail.
 type Endpoint struct {
-	*registry.Entry
+	*directory.Entry
 
 	FailureCount int
 	// FailingSince is zero unless the latest attempt that counted has failed.
@@ -27,46 +118,47 @@ type Endpoint struct {
 	reader diagnosis.Reader
 }
 
-// EndpointRef names one of the caller's endpoints.
-type EndpointRef struct {
+// Ref names one of the caller's endpoints.
+type Ref struct {
 	text   string
 	byName bool
 }
 
-// ByID finds an endpoint in the cache.
-func ByID(id string) EndpointRef { return EndpointRef{text: id} }
+// ByID finds an endpoint in the directory.
+func ByID(id string) Ref { return Ref{text: id} }
 
 // ByName finds an endpoint by a live read, so that it has what the caller has just applied.
-func ByName(name string) EndpointRef { return EndpointRef{text: name, byName: true} }
+func ByName(name string) Ref { return Ref{text: name, byName: true} }
 
-// find is the check of every use case that acts on one endpoint.
-func (r *Request) find(ctx context.Context, needed auth.Permission, ref EndpointRef) (e *registry.Entry, err error) {
-	if err := r.require(needed); err != nil {
+// Find returns an endpoint that the caller may see, if the caller has the scope that is needed.
+func (s *Service) Find(ctx context.Context, r *admission.Request, needed auth.Permission, ref Ref) (e *directory.Entry, err error) {
+	if err := r.Require(needed); err != nil {
 		return nil, err
 	}
 	switch {
 	case !ref.byName:
 		canonical, _ := webhook.ParseID(webhook.EndpointPrefix, ref.text)
-		e = r.s.registry.ByID(canonical)
+		e = s.Directory.ByID(canonical)
 	case strings.ContainsAny(ref.text, "/%") || strings.Trim(ref.text, ".") == "":
-		return nil, webhook.Errorf(webhook.Invalid, "endpoint: must be the name of a WebhookEndpoint")
+		return nil, check.Invalid("endpoint: must be the name of a WebhookEndpoint")
 	default:
-		if e, err = r.s.registry.Live(ctx, r.caller.Scope.Namespace, ref.text); err != nil {
-			return nil, fromKubernetes(err)
+		if e, err = s.Repository.Get(ctx, r.Caller.Scope.Namespace, ref.text); err != nil {
+			return nil, err
 		}
 	}
-	if e == nil || !r.caller.Scope.Sees(e.Namespace, e.Tenant) {
-		return nil, endpointNotFound(ref.text)
+	if e == nil || !r.Caller.Scope.Sees(e.Namespace, e.Tenant) {
+		return nil, NotFound(ref.text)
 	}
 	return e, nil
 }
 
-func endpointNotFound(id string) error {
+// NotFound is the error for an endpoint that does not exist, or that is outside the caller's scope.
+func NotFound(id string) error {
 	return webhook.Errorf(webhook.NotFound, "endpoint %q not found", id)
 }
 
-// fault says what must be repaired before an endpoint gets deliveries. It is empty if nothing must.
-func fault(e *registry.Entry) string {
+// Fault says what must be repaired before an endpoint gets deliveries. It is empty if nothing must.
+func Fault(e *directory.Entry) string {
 	switch err := e.FilterError(); {
 	case e.Credentials.Secret == "":
 		return e.Blocked
@@ -77,8 +169,8 @@ func fault(e *registry.Entry) string {
 	}
 }
 
-// withState joins an entry with its stored state, worded for the caller.
-func (r *Request) withState(e *registry.Entry, state *webhook.EndpointState) Endpoint {
+// WithState joins an entry with its stored state, worded for the caller.
+func WithState(r *admission.Request, e *directory.Entry, state *webhook.EndpointState) Endpoint {
 	described := Endpoint{Entry: e, InactiveSince: e.DisabledAt, InactiveReason: e.DisabledReason, reader: diagnosis.Provider}
 	if state.UID == e.UID {
 		described.LastFailure = state.LastFailure
@@ -89,23 +181,164 @@ func (r *Request) withState(e *registry.Entry, state *webhook.EndpointState) End
 			described.InactiveSince, described.InactiveReason = state.DisabledAt, state.DisabledReason
 		}
 	}
-	if r.isTenant() {
-		described.reader, described.LastFailure.Error = diagnosis.Tenant, forTenant(described.LastFailure.Error)
+	if r.IsTenant() {
+		described.reader, described.LastFailure.Error = diagnosis.Tenant, admission.RedactForTenant(described.LastFailure.Error)
 	}
 	return described
 }
 
-// described adds what the store knows to an entry.
-func (r *Request) described(ctx context.Context, e *registry.Entry) (Endpoint, error) {
-	states, err := r.s.store.EndpointStatesByID(ctx, []string{e.ID})
-	return r.withState(e, new(states[e.ID])), err
-}
-
-// Endpoint returns one endpoint.
-func (r *Request) Endpoint(ctx context.Context, ref EndpointRef) (Endpoint, error) {
-	e, err := r.find(ctx, auth.Read, ref)
+// Get returns one endpoint.
+func (s *Service) Get(ctx context.Context, r *admission.Request, ref Ref) (Endpoint, error) {
+	e, err := s.Find(ctx, r, auth.Read, ref)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	return r.described(ctx, e)
+	return withStoredState(ctx, s.Store, r, e)
+}
+
+func withStoredState(ctx context.Context, from Store, r *admission.Request, e *directory.Entry) (Endpoint, error) {
+	states, err := from.EndpointStatesByID(ctx, []string{e.ID})
+	return WithState(r, e, new(states[e.ID])), err
+}
+
+// Active returns an endpoint that may be sent to. If the directory shows it as active, the store still
+// checks that. A refusal is based on a live read, since the caller may just have reactivated it.
+func (s *Service) Active(ctx context.Context, namespace, name, id string) (*directory.Entry, error) {
+	usable := func(e *directory.Entry) bool { return e != nil && e.Refusal() == "" && !e.Held }
+	cached := s.Directory.ByID(id)
+	if usable(cached) {
+		return cached, nil
+	}
+	e, err := s.Repository.GetAfterReactivation(ctx, namespace, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case e == nil || e.ID != id:
+		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s (%s) was deleted", name, id)
+	case !usable(e):
+		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s (%s) is inactive; reactivate it first", name, id)
+	}
+	return e, nil
+}
+
+// selects reports whether a filter finds an endpoint. It counts an endpoint that was paused while failing as both.
+func selects(h endpoint.Health, e *Endpoint) bool {
+	state := e.Health()
+	return h == "" || h == state || h == endpoint.HealthUnhealthy && state != endpoint.HealthPaused && state != endpoint.HealthHealthy || h == endpoint.HealthPaused && state == endpoint.HealthFailing && e.Spec.Paused
+}
+
+// Health sums up the endpoint's state.
+func (e *Endpoint) Health() endpoint.Health {
+	switch {
+	case !e.InactiveSince.IsZero():
+		return endpoint.HealthDisabled
+	case e.Credentials.Secret == "" || e.FilterError() != nil || e.Activation.IsZero():
+		return endpoint.HealthNotReady
+	case e.FailureCount > 0:
+		return endpoint.HealthFailing
+	case e.Spec.Paused:
+		return endpoint.HealthPaused
+	default:
+		return endpoint.HealthHealthy
+	}
+}
+
+// Degraded is true from 60% of the auto-disable threshold.
+func (e *Endpoint) Degraded() bool {
+	return e.Policy.WarnAfter > 0 && e.FailureCount >= e.Policy.WarnAfter
+}
+
+// Problem says why the endpoint is not ready. It is empty if it is.
+func (e *Endpoint) Problem() string {
+	switch health := e.Health(); {
+	case health == endpoint.HealthNotReady && e.reader == diagnosis.Tenant:
+		return admission.RedactForTenant(cmp.Or(Fault(e.Entry), e.Blocked))
+	case health == endpoint.HealthNotReady:
+		return cmp.Or(Fault(e.Entry), e.Blocked)
+	case health != endpoint.HealthDisabled:
+		return ""
+	case e.InactiveReason == webhook.TooManyFailures:
+		return fmt.Sprintf("The endpoint was disabled after %d failed attempts in a row.", e.FailureCount)
+	case e.InactiveReason == webhook.ReceiverGone:
+		return "The endpoint was disabled because the receiver answered 410 Gone."
+	default:
+		return "The endpoint was disabled by hand."
+	}
+}
+
+// Diagnosis returns the endpoint's trouble and the next step, or nil if it is Healthy.
+func (e *Endpoint) Diagnosis() *diagnosis.Diagnosis {
+	failure := func(then string) *diagnosis.Diagnosis {
+		d := diagnosis.OfFailure(webhook.Cause(e.LastFailure.Error, e.LastFailure.ResponseStatus), e.reader)
+		d.NextStep += " " + then + "."
+		return &d
+	}
+	switch health := e.Health(); {
+	case health == endpoint.HealthDisabled && e.InactiveReason == webhook.Manual:
+		return &diagnosis.Diagnosis{Code: diagnosis.Disabled, Cause: e.Problem(), NextStep: diagnosis.Reactivate + "."}
+	case health == endpoint.HealthDisabled:
+		return failure(diagnosis.ThenReactivate)
+	case health == endpoint.HealthNotReady && e.SecretLost():
+		return &diagnosis.Diagnosis{Code: diagnosis.SecretLost, Cause: e.Problem(), NextStep: diagnosis.RepairLostSecret(e.reader)}
+	case health == endpoint.HealthNotReady && e.reader == diagnosis.Tenant:
+		return &diagnosis.Diagnosis{Code: diagnosis.NotReady, Cause: e.Problem(), NextStep: "Tell the provider. Deliveries wait until it is repaired."}
+	case health == endpoint.HealthNotReady:
+		return &diagnosis.Diagnosis{Code: diagnosis.NotReady, Cause: e.Problem(), NextStep: "Repair it. Deliveries wait until then."}
+	case health == endpoint.HealthFailing:
+		return failure(diagnosis.ThenTest)
+	case health == endpoint.HealthPaused:
+		return &diagnosis.Diagnosis{Code: diagnosis.Paused, Cause: "The endpoint is paused.", NextStep: "To let the waiting deliveries go, lift the pause."}
+	default:
+		return nil
+	}
+}
+
+// Warnings returns the warnings of the endpoint's status, under REST's keys. A tenant gets none that names a Secret.
+func (e *Endpoint) Warnings() []string {
+	warnings := []string{}
+	for _, warning := range e.StatusWarnings {
+		if e.reader != diagnosis.Tenant || admission.RedactForTenant(warning) == warning {
+			warnings = append(warnings, strings.TrimPrefix(warning, "spec."))
+		}
+	}
+	return warnings
+}
+
+// HeaderNames returns the names of the extra request headers, in order.
+func (e *Endpoint) HeaderNames() []string {
+	return append([]string{}, slices.Sorted(maps.Keys(e.Credentials.Headers))...)
+}
+
+// OAuth2 returns the grant without its secret, or nil. Of one that was set in Kubernetes it shows
+// nothing from the Secret, and to a tenant nothing at all.
+func (e *Endpoint) OAuth2() *setting.OAuth2 {
+	spec := e.Spec.OAuth2
+	if spec == nil {
+		return nil
+	}
+	shown := &setting.OAuth2{TokenURL: spec.TokenURL, Scopes: spec.Scopes, Params: spec.Params}
+	switch own := e.MadeByREST && IsRESTSecretName(spec.SecretName, e.Name, "oauth2"); {
+	case own && e.Credentials.OAuth2 != nil:
+		shown.ClientID = e.Credentials.OAuth2.ClientID
+	case !own && e.reader == diagnosis.Tenant:
+		return &setting.OAuth2{}
+	}
+	return shown
+}
+
+// PublicKey is empty unless the endpoint signs with Ed25519. The status may still show the key before a rotation.
+func (e *Endpoint) PublicKey() string {
+	if !endpoint.IsEd25519(e.Spec) {
+		return ""
+	}
+	return endpoint.PublicKey(e.Credentials.Secret)
+}
+
+// SecretVersionChars is the length of the hexadecimal end of the name of a Secret that holds credentials set over REST.
+const SecretVersionChars = 10
+
+// IsRESTSecretName reports whether a Secret is named as REST names the one for that key of an endpoint.
+func IsRESTSecretName(secret, endpointName, key string) bool {
+	version, ok := strings.CutPrefix(secret, endpointName+"-"+key+"-")
+	return ok && len(version) == SecretVersionChars && strings.Trim(version, "0123456789abcdef") == ""
 }

@@ -1,11 +1,20 @@
-package service
+package history
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -17,53 +26,54 @@ const (
 )
 
 // Event returns one event. in counts only for a caller who sees every namespace.
-func (r *Request) Event(ctx context.Context, in webhook.Scope, id string) (webhook.Event, error) {
-	if err := r.beginRead(ctx, min(r.s.maxPayloadBytes, payloadReserve)); err != nil {
+func (s *Service) Event(ctx context.Context, r *admission.Request, in webhook.Scope, id string) (webhook.Event, error) {
+	if err := beginRead(ctx, r, min(s.MaxPayloadBytes, payloadReserve)); err != nil {
 		return webhook.Event{}, err
 	}
-	e, err := r.s.store.Event(ctx, r.scope(in), id)
+	e, err := s.Records.Event(ctx, scopeOf(r, in), id)
 	if err != nil {
 		return e, err
 	}
-	r.hideKey(&e)
-	return e, r.hold(ctx, &r.work, forReplies, 2*EventBytes(&e))
+	hideKey(r, &e)
+	return e, r.Memory.HoldForReply(ctx, 2*EventBytes(&e))
 }
 
 // SeesIdempotencyKeys is false for a tenant, since those keys are the publisher's own.
-func (r *Request) SeesIdempotencyKeys() bool { return !r.isTenant() }
+func SeesIdempotencyKeys(r *admission.Request) bool { return !r.IsTenant() }
 
-func (r *Request) hideKey(e *webhook.Event) {
-	if !r.SeesIdempotencyKeys() {
+func hideKey(r *admission.Request, e *webhook.Event) {
+	if !SeesIdempotencyKeys(r) {
 		e.IdempotencyKey = ""
 	}
 }
 
 // checkEventQuery also trims the query's texts, which are often pasted. No stored one has white space around it.
-func (r *Request) checkEventQuery(q *EventQuery) (err error) {
-	if err := r.checkList(q.Period); err != nil {
+func checkEventQuery(r *admission.Request, q *EventQuery) (err error) {
+	if err := checkList(r, q.Period); err != nil {
 		return err
 	}
 	if q.Field, q.FieldPattern, err = parseFieldFilter(q.Field); err != nil {
 		return err
 	}
-	if q.IdempotencyKey != "" && !r.SeesIdempotencyKeys() {
-		return webhook.Errorf(webhook.Forbidden, "idempotencyKey: a tenant cannot search by it; use tag or q")
+	if q.IdempotencyKey != "" && !SeesIdempotencyKeys(r) {
+		return check.Forbidden("idempotencyKey: a tenant cannot search by it; use tag or q")
 	}
 	for _, text := range [...]struct {
 		name  string
 		value *string
 		limit int
-	}{{"tag", &q.Tag, maxNameChars}, {"idempotencyKey", &q.IdempotencyKey, maxKeyChars}, {"q", &q.Text, maxTextChars}} {
+	}{{"tag", &q.Tag, check.MaxNameChars}, {"idempotencyKey", &q.IdempotencyKey, check.MaxKeyChars}, {"q", &q.Text, maxTextChars}} {
 		if *text.value == "" {
 			continue
 		}
-		switch *text.value = strings.TrimSpace(*text.value); {
+		*text.value = strings.TrimSpace(*text.value)
+		switch {
 		case *text.value == "":
-			return webhook.Errorf(webhook.Invalid, "%s: is only white space; give a value or leave it out", text.name)
+			return check.Invalid("%s: is only white space; give a value or leave it out", text.name)
 		case !utf8.ValidString(*text.value):
-			return webhook.Errorf(webhook.Invalid, "%s: is not UTF-8", text.name)
+			return check.Invalid("%s: is not UTF-8", text.name)
 		case utf8.RuneCountInString(*text.value) > text.limit:
-			return webhook.Errorf(webhook.Invalid, "%s: is longer than %d characters", text.name, text.limit)
+			return check.Invalid("%s: is longer than %d characters", text.name, text.limit)
 		}
 	}
 	return nil
@@ -71,29 +81,243 @@ func (r *Request) checkEventQuery(q *EventQuery) (err error) {
 
 // Events emits a page of events. The query's Field may be a pattern. A search of payloads ends within 2 s, with
 // whatever it has found.
-func (r *Request) Events(ctx context.Context, q EventQuery, emit Emit[webhook.Event]) (PageEnd, error) {
-	if err := r.checkEventQuery(&q); err != nil {
-		return PageEnd{}, err
+func (s *Service) Events(ctx context.Context, r *admission.Request, q EventQuery, emit admission.Emit[webhook.Event]) (admission.PageEnd, error) {
+	if err := checkEventQuery(r, &q); err != nil {
+		return admission.PageEnd{}, err
 	}
-	if q.Scope = r.scope(q.Scope); q.Text != "" {
-		q.Deadline = time.Now().Add(textSearchTime)
+	q.Scope = scopeOf(r, q.Scope)
+	if q.Text != "" {
+		q.Deadline = s.Clock.Now().Add(textSearchTime)
 	}
-	return pager[webhook.Event]{
-		limit: q.Limit, cursor: q.Cursor, size: EventBytes, deadline: q.Deadline,
-		plan: func(wanted, partBytes int) (int, int) {
-			rows := min(wanted, partBytes/rowBytes)
+	return admission.Pager[webhook.Event]{
+		Limit: q.Limit, Cursor: q.Cursor, Size: EventBytes, Deadline: q.Deadline,
+		Plan: func(wanted, partBytes int) (int, int) {
+			rows := min(wanted, partBytes/admission.RowBytes)
 			if q.WithoutPayloads {
-				return rows, rows*rowBytes + partBytes
+				return rows, rows*admission.RowBytes + partBytes
 			}
-			return rows, rows*rowBytes + partBytes + min(r.s.maxPayloadBytes, payloadReserve)
+			return rows, rows*admission.RowBytes + partBytes + min(s.MaxPayloadBytes, payloadReserve)
 		},
-		read: func(cursor string, rows, partBytes int) (store.Page[webhook.Event], error) {
+		Read: func(cursor string, rows, partBytes int) (store.Page[webhook.Event], error) {
 			q.Cursor, q.Limit, q.MaxBytes = cursor, rows, partBytes
-			part, err := r.s.store.Events(ctx, q)
+			part, err := s.Records.Events(ctx, q)
 			for i := range part.Items {
-				r.hideKey(&part.Items[i])
+				hideKey(r, &part.Items[i])
 			}
 			return part, err
 		},
-	}.stream(ctx, r, emit)
+	}.Stream(ctx, r, emit)
+}
+
+const (
+	// MaxWait is the longest that a call may wait for an event.
+	MaxWait = 25 * time.Second
+	// maxWaits leaves half of a listener's connections for other requests.
+	maxWaits       = 1024
+	maxTenantWaits = 32
+	// A call whose filters keep turning new events down pauses ever longer before it looks again.
+	minWaitPause, maxWaitPause = 10 * time.Millisecond, 500 * time.Millisecond
+)
+
+// waits counts the calls that wait for an event. Its zero value is ready for use.
+type waits struct {
+	mu      sync.Mutex
+	shares  *fair.Shares
+	cancels map[*admission.Request]context.CancelFunc
+	ended   bool
+}
+
+// begin counts a waiting call, or refuses it if its caller's share is in use. cancel is called at shutdown.
+func (w *waits) begin(r *admission.Request, cancel context.CancelFunc) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.shares == nil {
+		w.shares, w.cancels = fair.NewShares(maxWaits), map[*admission.Request]context.CancelFunc{}
+	}
+	owner := r.Caller.Owner()
+	switch {
+	case owner.Tenant != "" && w.shares.Held(owner)[1] >= maxTenantWaits:
+		return webhook.Errorf(webhook.RateLimited, "wait: a tenant may have %d calls waiting at once", maxTenantWaits)
+	case !w.shares.Admits(owner, 1):
+		return webhook.Errorf(webhook.Unavailable, "wait: this caller's share of the %d calls that may wait at once is in use", maxWaits)
+	case w.ended:
+		cancel()
+	}
+	w.shares.Take(owner, 1)
+	w.cancels[r] = cancel
+	return nil
+}
+
+func (w *waits) end(r *admission.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shares.Give(r.Caller.Owner(), 1)
+	delete(w.cancels, r)
+}
+
+// EndWaits answers the calls that wait for an event, and lets no later one wait.
+func (s *Service) EndWaits() {
+	s.waits.mu.Lock()
+	defer s.waits.mu.Unlock()
+	s.waits.ended = true
+	for _, cancel := range s.waits.cancels {
+		cancel()
+	}
+}
+
+// Wait is how a call waits for events.
+type Wait struct {
+	// Timeout is at most MaxWait.
+	Timeout time.Duration
+	// Authenticate is asked before the feed is read again, since a key may be revoked while its call waits.
+	Authenticate func() error
+}
+
+// AwaitEvents is Events for the feed, but waits at its end until there is an event to emit.
+func (s *Service) AwaitEvents(ctx context.Context, r *admission.Request, q EventQuery, wait Wait, emit admission.Emit[webhook.Event]) (admission.PageEnd, error) {
+	if !q.Ascending {
+		return admission.PageEnd{}, check.Invalid("wait: needs order=asc")
+	}
+	waiting, cancel := context.WithTimeout(ctx, wait.Timeout)
+	defer cancel()
+	emitted := false
+	read := func() (admission.PageEnd, error) {
+		return s.Events(ctx, r, q, func(events []webhook.Event) error {
+			emitted = true
+			return emit(events)
+		})
+	}
+	end, err := read()
+	if err != nil || emitted || end.HasMore {
+		return end, err
+	}
+	if err := s.waits.begin(r, cancel); err != nil {
+		s.Waited("waiting_calls", r.Caller.Owner(), 0, false)
+		return admission.PageEnd{}, err
+	}
+	defer s.waits.end(r)
+	for pause := minWaitPause; ; pause = min(2*pause, maxWaitPause) {
+		// maxWaits bounds what a waiting call still holds, so that it takes no memory from those who publish.
+		r.Memory.Idle()
+		q.Cursor = end.NextCursor
+		if woken, err := s.Records.AwaitEvent(waiting, scopeOf(r, q.Scope), q.Cursor); !woken {
+			return end, err
+		}
+		if err := wait.Authenticate(); err != nil {
+			return admission.PageEnd{}, err
+		}
+		if end, err = read(); err != nil || emitted || end.HasMore {
+			return end, err
+		}
+		select {
+		case <-waiting.Done():
+			return end, nil
+		case <-s.Clock.After(pause):
+		}
+	}
+}
+
+// routingTimeout bounds the judging of one page's filters.
+const routingTimeout = 2 * time.Second
+
+// RoutingQuery asks what became of an event at the endpoints of its tenant.
+type RoutingQuery struct {
+	EventID string
+	// EndpointID, if set, keeps one endpoint.
+	EndpointID string
+	// Limit is at least 1.
+	Limit  int
+	Cursor string
+}
+
+// Routing emits a page of an event's routing, by endpoint id.
+func (s *Service) Routing(ctx context.Context, r *admission.Request, q RoutingQuery, emit admission.Emit[webhook.Routing]) (end admission.PageEnd, err error) {
+	if err := r.Require(auth.Read); err != nil {
+		return end, err
+	}
+	after, ok := webhook.ParseID(webhook.EndpointPrefix, q.Cursor)
+	if !ok && q.Cursor != "" {
+		return end, admission.ErrBadCursor
+	}
+	event, err := s.Event(ctx, r, webhook.Scope{}, q.EventID)
+	if err != nil {
+		return end, err
+	}
+	entries := slices.DeleteFunc(s.Directory.OfTenant(event.Namespace, event.Tenant), func(e *directory.Entry) bool {
+		return e.ID <= after || q.EndpointID != "" && e.ID != q.EndpointID
+	})
+	slices.SortFunc(entries, func(a, b *directory.Entry) int { return cmp.Compare(a.ID, b.ID) })
+	if len(entries) > q.Limit {
+		entries, end = entries[:q.Limit], admission.PageEnd{NextCursor: entries[q.Limit-1].ID, HasMore: true}
+	}
+	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+EventBytes(&event)+len(entries)*admission.RowBytes); err != nil {
+		return admission.PageEnd{}, err
+	}
+	page, err := s.route(ctx, r, &event, entries)
+	if err != nil {
+		return admission.PageEnd{}, err
+	}
+	return end, emit(page)
+}
+
+func (s *Service) route(ctx context.Context, r *admission.Request, event *webhook.Event, entries []*directory.Entry) ([]webhook.Routing, error) {
+	ids := make([]string, len(entries))
+	for i, e := range entries {
+		ids[i] = e.ID
+	}
+	deliveries, err := s.Records.DeliveryIDs(ctx, r.Caller.Scope, event.ID, ids)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, routingTimeout)
+	defer cancel()
+	undelivered := slices.DeleteFunc(slices.Clone(entries), func(e *directory.Entry) bool { return len(deliveries[e.ID]) > 0 })
+	if slices.ContainsFunc(undelivered, func(e *directory.Entry) bool { return e.Filter != nil }) {
+		// Trying filters on an event is a preview's work, so as few do it at once.
+		if !s.Expressions.Trials.Acquire(ctx, r.Caller.Owner(), 1, routingTimeout) {
+			return nil, webhook.Errorf(webhook.Unavailable, "too many filters are being tried; make fewer requests at once")
+		}
+		defer s.Expressions.Trials.Release(r.Caller.Owner(), 1)
+	}
+	wanted, err := s.Directory.Wanted(ctx, r.Caller.Owner(), event, undelivered)
+	if err != nil {
+		return nil, webhook.Errorf(webhook.Unavailable, "the endpoints' filters were not judged within %s; give a lower limit, or an endpointId", routingTimeout)
+	}
+	page := make([]webhook.Routing, len(entries))
+	for i, e := range entries {
+		page[i] = webhook.Routing{EndpointID: e.ID, EndpointName: e.Name, DeliveryIDs: deliveries[e.ID]}
+		if len(page[i].DeliveryIDs) == 0 {
+			page[i].Reason = reasonOf(event, e, wanted[e])
+			page[i].MatchesNow = wanted[e] && page[i].Reason != webhook.ReasonInternal
+		}
+	}
+	return page, nil
+}
+
+// reasonOf says why an endpoint has no delivery. If it wants the event now, its settings have changed
+// since, and the reason is the likelier of the two that they can give.
+func reasonOf(event *webhook.Event, e *directory.Entry, wanted bool) webhook.RoutingReason {
+	switch {
+	case event.Internal && event.Tenant != "":
+		return webhook.ReasonInternal
+	case createdAfter(e, event.CreatedAt, wanted):
+		return webhook.ReasonCreatedLater
+	case !e.Subscribes(event.Field) || e.Filter == nil && e.FilterError() == nil:
+		return webhook.ReasonNotSubscribed
+	default:
+		return webhook.ReasonFiltered
+	}
+}
+
+// createdAfter has only whole seconds from Kubernetes. Within the same one, an endpoint came later if
+// it would otherwise have got the event, unless it was active by then.
+func createdAfter(e *directory.Entry, at time.Time, wanted bool) bool {
+	created := e.CreatedAt()
+	if !created.Equal(at.Truncate(time.Second)) {
+		return created.After(at)
+	}
+	if e.Activation.IsZero() || e.Activation.Sub(created) > endpoints.OperatorTimeout {
+		return wanted
+	}
+	return e.Activation.After(at)
 }

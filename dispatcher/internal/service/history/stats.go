@@ -1,13 +1,80 @@
-package service
+package history
 
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	historystore "github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
+
+type (
+	// UsageQuery selects usage in the caller's scope, whatever its own Scope is.
+	UsageQuery = usage.Query
+	// Bucket is the counts of one interval.
+	Bucket = usage.Bucket
+	// Interval is the length of a bucket.
+	Interval = usage.Interval
+	// Backlog is the deliveries that wait.
+	Backlog = queue.Backlog
+)
+
+// The intervals.
+const (
+	Hourly = usage.Hourly
+	Daily  = usage.Daily
+)
+
+// checkWholeHours refuses a bound within an hour. Counts are kept by the hour, so two periods that met there would
+// both count that hour, or one would count what is the other's.
+func checkWholeHours(p Period) error {
+	for _, bound := range [...]struct {
+		name string
+		at   time.Time
+	}{{"since", p.Since}, {"until", p.Until}} {
+		if hour := bound.at.Truncate(time.Hour); !hour.Equal(bound.at) {
+			return check.Invalid("%s: must be on a whole hour in UTC, such as %s or %s, because counts are kept by the hour",
+				bound.name, hour.UTC().Format(time.RFC3339), hour.Add(time.Hour).UTC().Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
+// Usage emits a page of buckets, one for each interval and tenant with a count, oldest first.
+func (s *Service) Usage(ctx context.Context, r *admission.Request, q UsageQuery, emit admission.Emit[Bucket]) (admission.PageEnd, error) {
+	if err := checkList(r, q.Period); err != nil {
+		return admission.PageEnd{}, err
+	}
+	if err := checkWholeHours(q.Period); err != nil {
+		return admission.PageEnd{}, err
+	}
+	q.Scope = r.Caller.Scope
+	return admission.Pager[Bucket]{
+		Limit: q.Limit, Cursor: q.Cursor, Size: func(*Bucket) int { return admission.RowBytes },
+		Plan: func(wanted, partBytes int) (int, int) {
+			rows := min(wanted, partBytes/admission.RowBytes)
+			return rows, rows * admission.RowBytes
+		},
+		Read: func(cursor string, rows, _ int) (store.Page[Bucket], error) {
+			q.Cursor, q.Limit = cursor, rows
+			return s.Meter.Usage(ctx, q)
+		},
+	}.Stream(ctx, r, emit)
+}
 
 const (
 	maxBuckets = 1000
@@ -24,27 +91,27 @@ type Stats struct {
 }
 
 // EndpointStats returns one endpoint's traffic in a period, and its backlog.
-func (r *Request) EndpointStats(ctx context.Context, ref EndpointRef, p Period, interval Interval) (Stats, error) {
-	e, err := r.find(ctx, auth.Read, ref)
+func (s *Service) EndpointStats(ctx context.Context, r *admission.Request, ref endpoints.Ref, p Period, interval Interval) (Stats, error) {
+	e, err := s.Endpoints.Find(ctx, r, auth.Read, ref)
 	if err != nil {
 		return Stats{}, err
 	}
-	stats, err := r.traffic(ctx, UsageQuery{EndpointID: e.ID, Period: p, Interval: interval})
+	stats, err := s.traffic(ctx, r, UsageQuery{EndpointID: e.ID, Period: p, Interval: interval})
 	if err != nil {
 		return Stats{}, err
 	}
-	stats.Backlog, err = r.s.store.EndpointBacklog(ctx, e.ID)
+	stats.Backlog, err = s.States.EndpointBacklog(ctx, e.ID)
 	return stats, err
 }
 
-// traffic leaves the backlog out.
-func (r *Request) traffic(ctx context.Context, q UsageQuery) (Stats, error) {
-	first, count, err := bucketsOf(q.Period, q.Interval, r.s.clock.Now())
+// traffic returns the stats of a period, without the backlog.
+func (s *Service) traffic(ctx context.Context, r *admission.Request, q UsageQuery) (Stats, error) {
+	first, count, err := bucketsOf(q.Period, q.Interval, s.Clock.Now())
 	if err != nil {
 		return Stats{}, err
 	}
 	// Each bucket is held as read, in its place, and encoded.
-	if err := r.hold(ctx, &r.work, forReplies, listBytes+3*count*rowBytes); err != nil {
+	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+3*count*admission.RowBytes); err != nil {
 		return Stats{}, err
 	}
 	length := time.Duration(q.Interval)
@@ -56,9 +123,9 @@ func (r *Request) traffic(ctx context.Context, q UsageQuery) (Stats, error) {
 	if count > 0 && q.Since.After(first) {
 		stats.Buckets[0].Start, stats.Total.Start = q.Since, q.Since
 	}
-	q.Scope, q.Limit = r.caller.Scope, maxBuckets
+	q.Scope, q.Limit = r.Caller.Scope, maxBuckets
 	q.Since, q.Until = cmp.Or(q.Since, first), cmp.Or(q.Until, first.Add(time.Duration(count)*length))
-	counted, err := r.s.store.Traffic(ctx, q)
+	counted, err := s.Meter.Traffic(ctx, q)
 	for i := range counted {
 		stats.Buckets[counted[i].Start.Sub(first)/length].Add(&counted[i].Counts)
 		stats.Total.Add(&counted[i].Counts)
@@ -95,7 +162,201 @@ func bucketsOf(p Period, interval Interval, now time.Time) (first time.Time, cou
 		first = end.Add(-defaultHours * length)
 	}
 	if count = int(max(end.Sub(first), 0) / length); count > maxBuckets {
-		return first, 0, webhook.Errorf(webhook.Invalid, "since: the period has more than %d intervals; shorten it, or use a longer interval", maxBuckets)
+		return first, 0, check.Invalid("since: the period has more than %d intervals; shorten it, or use a longer interval", maxBuckets)
 	}
 	return first, count, nil
+}
+
+// maxFailingShown is how many endpoints an overview names.
+const maxFailingShown = 10
+
+// Overview is the state of a namespace or a tenant at a glance.
+type Overview struct {
+	Stats
+
+	Endpoints EndpointCounts
+	// Failing has the endpoints with the most failures in a row, but for those that somebody has paused or switched off.
+	Failing []endpoints.Endpoint
+}
+
+// EndpointCounts has each endpoint under the first of Disabled, Paused, NotReady, Failing and Healthy that it is.
+type EndpointCounts struct {
+	Total, Disabled, Paused, NotReady, Failing, Healthy int
+}
+
+// Overview sums up the caller's scope or, if tenant is not empty, that tenant within it. It takes time in
+// proportion to the backlog and the troubled endpoints, not to all of them.
+func (s *Service) Overview(ctx context.Context, r *admission.Request, tenant string, p Period, interval Interval) (o Overview, err error) {
+	if err := r.Require(auth.Read); err != nil {
+		return o, err
+	}
+	scope := r.Caller.Scope
+	o.Stats, err = s.traffic(ctx, r, UsageQuery{Tenant: tenant, Period: p, Interval: interval})
+	if err != nil || tenant != "" && !scope.Sees(scope.Namespace, tenant) {
+		return o, err
+	}
+	scope.Tenant = cmp.Or(scope.Tenant, tenant)
+	if o.Backlog, err = s.States.ScopeBacklog(ctx, scope); err != nil {
+		return o, err
+	}
+	worst, err := s.countEndpoints(ctx, scope, &o.Endpoints)
+	if err != nil || len(worst) == 0 {
+		return o, err
+	}
+	ids := make([]string, len(worst))
+	for i := range worst {
+		ids[i] = worst[i].entry.ID
+	}
+	states, err := s.States.EndpointStatesByID(ctx, ids)
+	for i, id := range ids {
+		o.Failing = append(o.Failing, endpoints.WithState(r, worst[i].entry, new(states[id])))
+	}
+	return o, err
+}
+
+type failingEndpoint struct {
+	entry    *directory.Entry
+	failures int
+}
+
+func compareFailing(a, b failingEndpoint) int {
+	return cmp.Or(cmp.Compare(b.failures, a.failures), cmp.Compare(a.entry.ID, b.entry.ID))
+}
+
+// countEndpoints takes the counters from the store, since statuses trail them when many endpoints fail at
+// once. It returns the worst endpoints, in order.
+func (s *Service) countEndpoints(ctx context.Context, scope webhook.Scope, c *EndpointCounts) (worst []failingEndpoint, err error) {
+	var entries []*directory.Entry
+	if scope.Tenant == "" {
+		entries, c.Total = s.Directory.Troubled(scope.Namespace)
+	} else {
+		entries = s.Directory.OfTenant(scope.Namespace, scope.Tenant)
+		c.Total = len(entries)
+	}
+	c.Healthy = c.Total
+	for _, e := range entries {
+		if stopped := c.ofStopped(e); stopped != nil {
+			*stopped, c.Healthy = *stopped+1, c.Healthy-1
+		}
+	}
+	err = s.States.EachFailingEndpoint(ctx, scope, func(state *webhook.EndpointState) {
+		e := s.Directory.ByID(state.ID)
+		if e == nil || !state.SameActivation(&e.EndpointLifecycle) {
+			return
+		}
+		// The cache may have gained the endpoint since it was counted.
+		if c.ofStopped(e) == nil && c.Healthy > 0 {
+			c.Healthy--
+			if state.DisabledAt.IsZero() {
+				c.Failing++
+			} else {
+				c.Disabled++
+			}
+		}
+		candidate := failingEndpoint{e, state.FailureCount}
+		if i, _ := slices.BinarySearchFunc(worst, candidate, compareFailing); i < maxFailingShown && e.Health() != endpoint.HealthPaused {
+			worst = slices.Insert(worst[:min(len(worst), maxFailingShown-1)], i, candidate)
+		}
+	})
+	return worst, err
+}
+
+// ofStopped returns the count that an endpoint which is sent nothing belongs to, and nil for any other.
+func (c *EndpointCounts) ofStopped(e *directory.Entry) *int {
+	switch health := e.Health(); {
+	case health == endpoint.HealthDisabled || health == endpoint.HealthPaused && !e.DisabledAt.IsZero():
+		return &c.Disabled
+	case health == endpoint.HealthPaused:
+		return &c.Paused
+	case health == endpoint.HealthNotReady:
+		return &c.NotReady
+	default:
+		return nil
+	}
+}
+
+const (
+	reportHours = 24
+	// reportSample keeps a report as quick for a busy endpoint as for a quiet one.
+	reportSample = 200
+)
+
+// Report sums up an endpoint's last day, in one query for each hour. The last hour ends now.
+func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoints.Ref) (historyv1.EndpointReportStatus, error) {
+	var report historyv1.EndpointReportStatus
+	e, err := s.Endpoints.Find(ctx, r, auth.Read, ref)
+	if err != nil {
+		return report, err
+	}
+	if err := r.Memory.HoldForReply(ctx, reportSample*maxAttemptBytes); err != nil {
+		return report, err
+	}
+	backlog, err := s.States.EndpointBacklog(ctx, e.ID)
+	if err != nil {
+		return report, err
+	}
+	report.Backlog = backlog.Count
+	if backlog.Count > 0 {
+		report.OldestPendingAt = new(metav1.NewTime(backlog.Oldest))
+	}
+	now := s.Clock.Now()
+	for ago := reportHours; ago > 0; ago-- {
+		period := store.Period{Since: now.Add(-time.Duration(ago) * time.Hour)}
+		if ago > 1 {
+			period.Until = period.Since.Add(time.Hour)
+		}
+		page, err := s.Records.Deliveries(ctx, historystore.DeliveryQuery{
+			Scope: webhook.Scope{Namespace: e.Namespace}, EndpointID: e.ID, Period: period, Limit: reportSample,
+		})
+		if err != nil {
+			return report, err
+		}
+		addHour(&report, period.Since, page)
+	}
+	for i := range report.Failures {
+		report.Failures[i].Example = s.redactResponse(e.ID, report.Failures[i].Example)
+	}
+	slices.SortStableFunc(report.Failures, func(a, b historyv1.FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return report, nil
+}
+
+func addHour(report *historyv1.EndpointReportStatus, start time.Time, page store.Page[webhook.Delivery]) {
+	hour := historyv1.ReportHour{Start: metav1.NewTime(start), Sampled: page.HasMore}
+	var latencies []time.Duration
+	for i := range slices.Backward(page.Items) {
+		d := &page.Items[i]
+		if d.Last.Number > 0 {
+			latencies = append(latencies, d.Last.Duration)
+		}
+		switch {
+		case d.Status == webhook.Succeeded:
+			hour.Succeeded++
+		case d.Status == webhook.Failed || d.Last.Number > 0:
+			hour.Failed++
+			addFailure(report, d)
+		}
+	}
+	slices.Sort(latencies)
+	if len(latencies) > 0 {
+		hour.MedianLatencyMs = latencies[len(latencies)/2].Milliseconds()
+	}
+	report.Hours = append(report.Hours, hour)
+}
+
+// addFailure prefers what the receiver did to the disable that followed, which is only its effect.
+func addFailure(report *historyv1.EndpointReportStatus, d *webhook.Delivery) {
+	message, at := d.Error, d.CreatedAt
+	if d.Last.Number > 0 {
+		message, at = d.Last.Error, d.Last.EndedAt()
+	}
+	cause := webhook.Cause(message, d.Last.ResponseStatus)
+	i := slices.IndexFunc(report.Failures, func(g historyv1.FailureGroup) bool { return g.Cause == cause })
+	if i < 0 {
+		i, report.Failures = len(report.Failures), append(report.Failures, historyv1.FailureGroup{Cause: cause})
+	}
+	group := &report.Failures[i]
+	group.Count++
+	if !at.Before(group.LastAt.Time) {
+		group.LastAt, group.LastDelivery, group.Example = metav1.NewTime(at), d.ID, cmp.Or(message, d.Last.ResponseBody)
+	}
 }

@@ -1,10 +1,12 @@
-package service
+package publishing
 
 import (
 	"cmp"
 	"encoding/json"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -42,16 +44,16 @@ type noticeDelivery struct {
 	Error          string `json:"error,omitempty"`
 }
 
-// Announce is the store's hook of that name: one event for the namespace, and a copy for the endpoint's tenant.
-// It runs on the store's writer, so filters are postponed.
+// Announce is the store's hook of that name. It returns one operational event for the namespace, and a copy for the
+// endpoint's tenant. It runs on the store's writer, so filters are postponed.
 func (s *Service) Announce(n webhook.Notice) (events []webhook.Publication) {
 	tenants := []string{""}
-	if e := s.registry.ByID(n.Endpoint.ID); e != nil && e.Tenant != "" {
+	if e := s.Directory.ByID(n.Endpoint.ID); e != nil && e.Tenant != "" {
 		tenants = append(tenants, e.Tenant)
 	}
 	for _, tenant := range tenants {
 		p := webhook.Publication{Field: n.Field, Tenant: tenant}
-		for _, e := range s.registry.Subscribers(n.Endpoint.Namespace, tenant, n.Field) {
+		for _, e := range s.Directory.Subscribers(n.Endpoint.Namespace, tenant, n.Field) {
 			if e.Subscribes(n.Field) {
 				p.Targets = append(p.Targets, e.PostponedTarget())
 			}
@@ -73,22 +75,22 @@ func (s *Service) noticeOf(n *webhook.Notice, toTenant bool) Notice {
 		Type: n.Field, Namespace: state.Namespace, Endpoint: state.Name, EndpointID: state.ID, FailureCount: state.FailureCount,
 		FailingSince: inSeconds(state.FailingSince), DisabledAt: inSeconds(state.DisabledAt), DisabledReason: string(state.DisabledReason),
 	}
-	shown := func(text string) string { return text }
+	redactForReader := func(text string) string { return text }
 	if toTenant {
-		payload.Namespace, payload.Endpoint, shown = "", "", forTenant
+		payload.Namespace, payload.Endpoint, redactForReader = "", "", admission.RedactForTenant
 	}
-	if e := s.registry.ByID(state.ID); e != nil {
-		spec := &e.Object.Spec
-		payload.Name, payload.Host, payload.Tenant = cmp.Or(spec.DisplayName, e.Name), hostOf(e.URL), e.Tenant
+	if e := s.Directory.ByID(state.ID); e != nil {
+		spec := e.Spec
+		payload.Name, payload.Host, payload.Tenant = cmp.Or(spec.DisplayName, e.Name), check.HostOf(e.URL), e.Tenant
 		payload.ExternalID, payload.Metadata = spec.ExternalID, spec.Metadata
 	}
 	if last := state.LastFailure; !last.At.IsZero() {
-		payload.LastFailure = &noticeFailure{At: inSeconds(last.At), ResponseStatus: last.ResponseStatus, Error: shown(last.Error)}
+		payload.LastFailure = &noticeFailure{At: inSeconds(last.At), ResponseStatus: last.ResponseStatus, Error: redactForReader(last.Error)}
 	}
 	if n.Field == webhook.FieldExhausted {
 		payload.Delivery = &noticeDelivery{
 			ID: n.Job.DeliveryID, EventID: n.Job.EventID, Field: n.Job.Field,
-			Attempt: n.Attempt.Number, ResponseStatus: n.Attempt.ResponseStatus, Error: shown(n.Attempt.Error),
+			Attempt: n.Attempt.Number, ResponseStatus: n.Attempt.ResponseStatus, Error: redactForReader(n.Attempt.Error),
 		}
 	}
 	return payload

@@ -1,4 +1,4 @@
-package service
+package publishing
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -45,7 +46,7 @@ type SourceTotals struct{ Accepted, Repeated, Rejected int }
 // After an error some may have committed, and the totals have those that are known to. Trying again is safe.
 func (s *Service) PublishMessages(ctx context.Context, namespace, source string, messages []SourceMessage) (totals SourceTotals, err error) {
 	err = s.publishMessages(ctx, namespace, source, messages, &totals)
-	s.telemetry.SourceMessages(totals.Accepted, totals.Repeated, totals.Rejected)
+	s.Telemetry.SourceMessages(totals.Accepted, totals.Repeated, totals.Rejected)
 	return totals, err
 }
 
@@ -68,7 +69,7 @@ func (s *Service) publishMessages(ctx context.Context, namespace, source string,
 	if err = s.publishTogether(ctx, namespace, source, []SourceMessage{alone}, totals); webhook.KindOf(err) != webhook.Conflict {
 		return err
 	}
-	// The same message has been rejected before, in other words.
+	// The same message has been rejected before, with a differently worded cause.
 	totals.Repeated++
 	return nil
 }
@@ -79,19 +80,19 @@ func isPermanent(refusal *webhook.Error) bool {
 }
 
 func (s *Service) publishTogether(ctx context.Context, namespace, source string, messages []SourceMessage, totals *SourceTotals) error {
-	r, err := s.Begin(auth.Source(namespace, source))
+	r, err := s.Admission.Begin(auth.Source(namespace, source))
 	if err != nil {
 		return err
 	}
 	defer r.End()
 	events, size := make([]webhook.Publication, len(messages)), 0
 	for i := range messages {
-		events[i], size = messages[i].Event, size+rowBytes+max(len(messages[i].Event.Payload), len(messages[i].Start))
+		events[i], size = messages[i].Event, size+admission.RowBytes+max(len(messages[i].Event.Payload), len(messages[i].Start))
 	}
-	if err := r.hold(ctx, &r.body, bodyUse(size), size); err != nil {
+	if err := r.Memory.HoldBody(ctx, size); err != nil {
 		return err
 	}
-	receipts, err := r.publish(ctx, events, func(i int, refusal *webhook.Error) bool {
+	receipts, err := s.publish(ctx, r, events, func(i int, refusal *webhook.Error) bool {
 		if isPermanent(refusal) {
 			events[i] = messages[i].rejection(namespace, source, refusal.Message)
 		}
@@ -111,10 +112,10 @@ func (s *Service) publishTogether(ctx context.Context, namespace, source string,
 }
 
 func (m *SourceMessage) rejection(namespace, source, cause string) webhook.Publication {
-	shown := func(text string) string { return fmt.Sprintf("%.1000s", text) }
+	shorten := func(text string) string { return fmt.Sprintf("%.1000s", text) }
 	payload := RejectedMessage{
 		Type: webhook.FieldSourceRejected, Namespace: namespace, Source: source, Cause: webhook.Excerpt(cause),
-		Field: shown(m.Event.Field), Tenant: shown(m.Event.Tenant), Size: m.Size, Truncated: len(m.Start) < m.Size,
+		Field: shorten(m.Event.Field), Tenant: shorten(m.Event.Tenant), Size: m.Size, Truncated: len(m.Start) < m.Size,
 	}
 	text := m.Start
 	// The cut may have fallen inside a character.

@@ -1,4 +1,5 @@
-package service
+// Package tenancy manages tenants: their names and suspensions, their tokens, and the erasure of their data.
+package tenancy
 
 import (
 	"context"
@@ -8,95 +9,112 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/erasure"
+	tenancystore "github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
+	"github.com/entrega-dev/entrega/dispatcher/internal/suspension"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// tenancy is what the service keeps for tenants and tokens.
-type tenancy struct {
-	tokens  *auth.Tokens
-	metrics *telemetry.Tenants
-	uses    uses
-	erasers erasers
+// Store is the part of the store that keeps tenants and tokens.
+type Store interface {
+	auth.TokenStore
+
+	Tenant(ctx context.Context, of webhook.Scope) (webhook.Tenant, error)
+	Tenants(ctx context.Context, namespace, after string, limit int) ([]webhook.Tenant, error)
+	ChangeTenant(ctx context.Context, of webhook.Scope, change TenantChange) (before, after webhook.Tenant, err error)
+
+	CreateToken(ctx context.Context, token *webhook.Token) (text string, err error)
+	Tokens(ctx context.Context, of webhook.Scope, belowID string, limit int) ([]webhook.Token, error)
+	RevokeToken(ctx context.Context, of webhook.Scope, id string) (webhook.TokenHash, error)
+	NoteUses(ctx context.Context, namespace string, uses []tenancystore.Use) error
+	KeyUses(ctx context.Context, namespace, after string, limit int) ([]KeyUse, error)
 }
 
-func newTenancy(opts *Options) *tenancy {
-	return &tenancy{
-		tokens: auth.NewTokens(opts.Store, opts.Clock), metrics: opts.Telemetry.NewTenants(opts.Registry.SuspendedCount),
-		uses: uses{noted: map[credential]time.Time{}, unwritten: map[credential]time.Time{}},
-		erasers: erasers{
-			shares: fair.NewShares(maxErasures), running: map[store.ErasureKey]*erasing{}, logThrottle: rate.Sometimes{Interval: time.Minute},
+// Options are all required, except PublicURL.
+type Options struct {
+	Store       Store
+	Erasures    Erasures
+	Events      check.Events
+	Fingerprint func(texts ...string) string
+	Directory   *directory.Directory
+	Suspensions *suspension.Tenants
+	Serves      func(namespace string) bool
+	NewTenants  check.NewTenants
+	Trail       trail.Trail
+	// DeleteEndpoints removes endpoints in a caller's name, and returns once the directory has lost them.
+	DeleteEndpoints  func(ctx context.Context, by auth.Principal, entries []*directory.Entry) error
+	ConfirmNamespace func(namespace string) error
+	Metrics          *telemetry.Tenants
+	Clock            clock.Clock
+	// PublicURL has no slash at its end. Without it, a portal link is only a path.
+	PublicURL string
+}
+
+// Service manages tenants. It is safe for concurrent use.
+type Service struct {
+	Options
+
+	tokens *auth.Tokens
+	uses   uses
+	eraser eraser
+}
+
+// New returns a service. No erasure runs until Run is called.
+func New(opts Options) *Service {
+	return &Service{
+		Options: opts, tokens: auth.NewTokens(opts.Store, opts.Clock),
+		uses: uses{write: opts.Store.NoteUses, clock: opts.Clock, noted: map[credential]time.Time{}, unwritten: map[credential]time.Time{}},
+		eraser: eraser{
+			store: opts.Erasures, directory: opts.Directory, serves: opts.Serves, deleteEndpoints: opts.DeleteEndpoints,
+			metrics: opts.Metrics, clock: opts.Clock, logThrottle: rate.Sometimes{Interval: time.Minute},
+			runs: erasureRuns{shares: fair.NewShares(maxErasures), running: map[erasure.Key]*erasureRun{}},
 		},
 	}
 }
 
-// Token judges a token that Entrega has issued.
-func (g *Gate) Token(ctx context.Context, text string) (auth.Principal, error) {
-	s, err := g.Service()
-	if err != nil {
-		return auth.Principal{}, err
-	}
-	caller, err := s.tenancy.tokens.Authenticate(ctx, text)
-	// Confirming the namespace may end the token. Begin refuses one that is not served.
-	if namespace := caller.Scope.Namespace; err == nil && s.registry.Serves(namespace) {
-		if err = s.confirm(namespace); err == nil {
-			caller, err = s.tenancy.tokens.Authenticate(ctx, text)
+// Authenticate returns the caller that a token which Entrega has issued stands for.
+func (s *Service) Authenticate(ctx context.Context, text string) (auth.Principal, error) {
+	caller, err := s.tokens.Authenticate(ctx, text)
+	// Confirming the namespace may end the token, so it is checked again. Admission refuses a namespace that is not served.
+	if namespace := caller.Scope.Namespace; err == nil && s.Serves(namespace) {
+		if err = s.ConfirmNamespace(namespace); err == nil {
+			caller, err = s.tokens.Authenticate(ctx, text)
 		}
 	}
-	s.tenancy.metrics.TokenChecked(err)
+	s.Metrics.TokenChecked(err)
 	return caller, err
 }
 
 // ForgetTokens makes the next request with each token read it from the store.
-func (s *Service) ForgetTokens() { s.tenancy.tokens.Forget() }
-
-func (r *Request) applySuspension() {
-	if scope := r.caller.Scope; scope.Tenant != "" && r.s.registry.Suspended(scope.Namespace, scope.Tenant) {
-		r.caller.Suspend()
-	}
-}
-
-// checkNotSuspended follows a wait, during which the caller's tenant may have been suspended or offboarded.
-func (r *Request) checkNotSuspended() error {
-	if r.applySuspension(); r.caller.Suspended() {
-		return r.caller.Require(auth.Manage)
-	}
-	return nil
-}
-
-// admit applies the suspension of the caller's tenant, and notes the use of its key or token.
-func (r *Request) admit() {
-	r.applySuspension()
-	if kind := r.caller.Kind; kind == auth.APIKey || kind == auth.TenantToken {
-		r.s.tenancy.uses.note(credential{r.caller.Scope.Namespace, r.caller.Name, kind}, r.s.clock.Now())
-	}
-}
-
-// Caller is who makes the request, with the scopes that are in effect.
-func (r *Request) Caller() auth.Principal { return r.caller }
+func (s *Service) ForgetTokens() { s.tokens.Forget() }
 
 // Run finishes erasures and records the use of keys and tokens. ctx must last until the last request has ended.
 func (s *Service) Run(ctx context.Context) {
-	s.tenancy.erasers.open(ctx)
+	s.eraser.runs.open(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() {
-		repeat(ctx, resumeErasuresEvery, "Cannot look for unfinished erasures; trying again", s.resumeErasures)
+		s.repeat(ctx, resumeErasuresEvery, "Cannot look for unfinished erasures; trying again", s.eraser.resume)
 	})
 	loops.Go(func() {
-		repeat(ctx, writeUsesEvery, "Cannot record the use of keys and tokens; trying again", s.writeUses)
+		s.repeat(ctx, writeUsesEvery, "Cannot record the use of keys and tokens; trying again", s.uses.flushAll)
 	})
 	loops.Wait()
-	s.tenancy.erasers.close()
+	s.eraser.runs.close()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = s.writeUses(last) // The time of a last use is not worth a slower shutdown.
+	_ = s.uses.flushAll(last) // The time of a last use is not worth a slower shutdown.
 }
 
-func repeat(ctx context.Context, every time.Duration, failure string, pass func(context.Context) error) {
+func (s *Service) repeat(ctx context.Context, every time.Duration, failure string, pass func(context.Context) error) {
 	logThrottle := rate.Sometimes{Interval: time.Minute}
 	for ctx.Err() == nil {
 		if err := pass(ctx); err != nil && ctx.Err() == nil {
@@ -104,22 +122,22 @@ func repeat(ctx context.Context, every time.Duration, failure string, pass func(
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(every):
+		case <-s.Clock.After(every):
 		}
 	}
 }
 
-// tenantScope is the check of a use case that only the whole namespace's callers have, on one tenant.
-func (r *Request) tenantScope(needed auth.Permission, tenant, action string) (webhook.Scope, error) {
-	if err := r.requireWholeNamespace(needed, action); err != nil {
+// tenantScope returns the scope of the tenant that a request names. Only a whole namespace's callers may name one.
+func tenantScope(r *admission.Request, needed auth.Permission, tenant, action string) (webhook.Scope, error) {
+	if err := r.RequireWholeNamespace(needed, action); err != nil {
 		return webhook.Scope{}, err
 	}
-	fault := textFault(tenant, maxNameChars)
+	fault := check.TextFault(tenant, check.MaxNameChars)
 	if strings.TrimSpace(tenant) == "" {
 		fault = "must not be empty"
 	}
 	if fault != "" {
-		return webhook.Scope{}, webhook.Errorf(webhook.Invalid, "tenant: %s", fault)
+		return webhook.Scope{}, check.Invalid("tenant: %s", fault)
 	}
-	return webhook.Scope{Namespace: r.caller.Scope.Namespace, Tenant: tenant}, nil
+	return webhook.Scope{Namespace: r.Caller.Scope.Namespace, Tenant: tenant}, nil
 }

@@ -1,4 +1,4 @@
-package service
+package tenancy
 
 import (
 	"context"
@@ -11,8 +11,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/registry"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	tenancystore "github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -31,17 +33,18 @@ type Tenant struct {
 }
 
 // isFailing is true of an endpoint whose latest attempt has failed, unless it was switched off by hand.
-func isFailing(e *registry.Entry) bool {
+func isFailing(e *directory.Entry) bool {
 	if e.DisabledAt.IsZero() {
-		return e.Object.Status.FailureCount > 0
+		return e.ReportedFailures > 0
 	}
 	return e.DisabledReason != webhook.Manual
 }
 
 func (s *Service) withCounts(namespace string, t webhook.Tenant) Tenant {
 	counted := Tenant{Tenant: t}
-	for _, e := range s.registry.OfTenant(namespace, t.ID) {
-		if counted.Endpoints++; isFailing(e) {
+	for _, e := range s.Directory.OfTenant(namespace, t.ID) {
+		counted.Endpoints++
+		if isFailing(e) {
 			counted.FailingEndpoints++
 		}
 	}
@@ -49,37 +52,37 @@ func (s *Service) withCounts(namespace string, t webhook.Tenant) Tenant {
 }
 
 // Tenant returns one tenant. Since none needs creating, every id names one.
-func (r *Request) Tenant(ctx context.Context, id string) (Tenant, error) {
-	of, err := r.caller.Scope, r.require(auth.Read)
+func (s *Service) Tenant(ctx context.Context, r *admission.Request, id string) (Tenant, error) {
+	of, err := r.Caller.Scope, r.Require(auth.Read)
 	if id == "" || id != of.Tenant {
-		of, err = r.tenantScope(auth.Read, id, "read other tenants")
+		of, err = tenantScope(r, auth.Read, id, "read other tenants")
 	}
 	if err != nil {
 		return Tenant{}, err
 	}
-	t, err := r.s.store.Tenant(ctx, of)
-	return r.s.withCounts(of.Namespace, t), err
+	t, err := s.Store.Tenant(ctx, of)
+	return s.withCounts(of.Namespace, t), err
 }
 
 // TenantChange is a patch of a tenant. Nil fields stay as they are.
-type TenantChange = store.TenantChange
+type TenantChange = tenancystore.TenantChange
 
 // ChangeTenant returns once a suspension, or its end, is in effect.
-func (r *Request) ChangeTenant(ctx context.Context, id string, change TenantChange) (Tenant, error) {
-	of, err := r.tenantScope(auth.Manage, id, "change tenants")
+func (s *Service) ChangeTenant(ctx context.Context, r *admission.Request, id string, change TenantChange) (Tenant, error) {
+	of, err := tenantScope(r, auth.Manage, id, "change tenants")
 	if err != nil {
 		return Tenant{}, err
 	}
-	if err := r.s.checkNewTenant(ctx, of); err != nil {
+	if err := s.NewTenants.Check(ctx, of); err != nil {
 		return Tenant{}, err
 	}
 	if change.Name != nil {
 		change.Name = new(strings.TrimSpace(*change.Name))
-		if fault := textFault(*change.Name, maxNameChars); fault != "" {
-			return Tenant{}, webhook.Errorf(webhook.Invalid, "name: %s", fault)
+		if fault := check.TextFault(*change.Name, check.MaxNameChars); fault != "" {
+			return Tenant{}, check.Invalid("name: %s", fault)
 		}
 	}
-	before, after, err := r.s.store.ChangeTenant(context.WithoutCancel(ctx), of, change)
+	before, after, err := s.Store.ChangeTenant(context.WithoutCancel(ctx), of, change)
 	if err != nil {
 		return Tenant{}, err
 	}
@@ -89,12 +92,12 @@ func (r *Request) ChangeTenant(ctx context.Context, id string, change TenantChan
 	}
 	if before.Suspended != after.Suspended {
 		changes.With("suspended", before.Suspended, after.Suspended)
-		r.s.registry.SpreadSuspensions(ctx)
+		s.Suspensions.Spread(ctx)
 	}
 	if len(changes) > 0 {
-		r.auditDone(ctx, webhook.AuditLine{Action: webhook.TenantUpdated, Tenant: id, Changes: changes})
+		s.Trail.RecordOrLog(ctx, &r.Caller, webhook.AuditLine{Action: webhook.TenantUpdated, Tenant: id, Changes: changes})
 	}
-	return r.s.withCounts(of.Namespace, after), nil
+	return s.withCounts(of.Namespace, after), nil
 }
 
 func nonEmpty(text string) *string {
@@ -114,52 +117,52 @@ type TenantQuery struct {
 }
 
 // Tenants emits, by id, a page of the tenants that have endpoints, or have been changed or given a token.
-func (r *Request) Tenants(ctx context.Context, q TenantQuery, emit Emit[Tenant]) (PageEnd, error) {
-	if err := r.requireWholeNamespace(auth.Read, "list tenants"); err != nil {
-		return PageEnd{}, err
+func (s *Service) Tenants(ctx context.Context, r *admission.Request, q TenantQuery, emit admission.Emit[Tenant]) (admission.PageEnd, error) {
+	if err := r.RequireWholeNamespace(auth.Read, "list tenants"); err != nil {
+		return admission.PageEnd{}, err
 	}
-	after, err := parseNamedCursor("tenants", q.Cursor)
+	after, err := admission.ParseNamedCursor("tenants", q.Cursor)
 	if err != nil {
-		return PageEnd{}, err
+		return admission.PageEnd{}, err
 	}
-	s, namespace := r.s, r.caller.Scope.Namespace
-	if err := r.hold(ctx, &r.work, forReplies, listBytes+(q.Limit+tenantsPerRead)*rowBytes); err != nil {
-		return PageEnd{}, err
+	namespace := r.Caller.Scope.Namespace
+	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+(q.Limit+tenantsPerRead)*admission.RowBytes); err != nil {
+		return admission.PageEnd{}, err
 	}
-	deadline := s.clock.Now().Add(tenantSearchTimeout)
+	deadline := s.Clock.Now().Add(tenantSearchTimeout)
 	list := tenantList{
 		query: q, cached: s.tenantsWithEndpoints(namespace, after, &q),
 		read: func(after string, rows int) ([]webhook.Tenant, error) {
-			return s.store.Tenants(ctx, namespace, after, rows)
+			return s.Store.Tenants(ctx, namespace, after, rows)
 		},
-		outOfTime: func() bool { return s.clock.Now().After(deadline) },
+		outOfTime: func() bool { return s.Clock.Now().After(deadline) },
 	}
 	found, last, err := list.page(after)
 	if err != nil {
-		return PageEnd{}, err
+		return admission.PageEnd{}, err
 	}
 	page := make([]Tenant, len(found))
 	for i, t := range found {
 		page[i] = s.withCounts(namespace, t)
 	}
 	if last == "" {
-		return PageEnd{}, emit(page)
+		return admission.PageEnd{}, emit(page)
 	}
-	return PageEnd{NextCursor: namedCursor("tenants", last), HasMore: true}, emit(page)
+	return admission.PageEnd{NextCursor: admission.NamedCursor("tenants", last), HasMore: true}, emit(page)
 }
 
 // tenantsWithEndpoints returns, sorted, the ids after one. With the filter Failing it returns only those that pass it.
 func (s *Service) tenantsWithEndpoints(namespace, after string, q *TenantQuery) (ids []string) {
 	switch {
 	case q.Failing:
-		troubled, _ := s.registry.Troubled(namespace)
+		troubled, _ := s.Directory.Troubled(namespace)
 		for _, e := range troubled {
 			if e.Tenant > after && isFailing(e) {
 				ids = append(ids, e.Tenant)
 			}
 		}
 	case !q.Suspended:
-		s.registry.EachTenant(namespace, func(tenant string, _ []*registry.Entry) {
+		s.Directory.EachTenant(namespace, func(tenant string, _ []*directory.Entry) {
 			if tenant > after {
 				ids = append(ids, tenant)
 			}
@@ -205,7 +208,8 @@ func (l *tenantList) page(after string) (found []webhook.Tenant, last string, er
 			t.ID = l.cached[0]
 		}
 		isCached := len(l.cached) > 0 && l.cached[0] == t.ID
-		if after = t.ID; isCached {
+		after = t.ID
+		if isCached {
 			l.cached = l.cached[1:]
 		}
 		if q.Failing && !isCached || q.Suspended && !t.Suspended ||

@@ -1,4 +1,4 @@
-package service
+package tenancy
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -70,11 +69,11 @@ var _ = DescribeTable("A token's returnUrl is refused", func(text string) { Expe
 	Entry(nil, "https://shop.example/#\n1"), Entry("too long", "https://shop.example/"+strings.Repeat("a", maxReturnURLBytes)))
 
 var _ = It("makes no console token for a user whom RBAC has allowed only the request at hand", func() {
-	Expect(begin("shop").CreateConsoleToken(ctx)).Error().To(MatchError(ContainSubstring("only a Kubernetes user")))
+	Expect(svc.CreateConsoleToken(ctx, as(""))).Error().To(MatchError(ContainSubstring("only a Kubernetes user")))
 })
 
 var _ = It("has one use of a key to write in a minute, and keeps it until it is written", func() {
-	u, key, first := &svc.tenancy.uses, credential{"shop", "app", auth.APIKey}, clk.Now()
+	u, key, first := &svc.uses, credential{"shop", "app", auth.APIKey}, clk.Now()
 	for range 59 {
 		u.note(key, clk.Now())
 		clk.Step(time.Second)
@@ -90,19 +89,3 @@ var _ = It("has one use of a key to write in a minute, and keeps it until it is 
 	Expect(slices.Collect(maps.Values(u.pending(clk.Now().Add(time.Hour))["shop"]))).To(ConsistOf(clk.Now()))
 	Expect(u.noted).To(BeEmpty())
 })
-
-// FuzzNamedCursor checks that a cursor is either refused, or gives a name that the store can compare.
-func FuzzNamedCursor(f *testing.F) {
-	for _, seed := range []string{"", "%", namedCursor("tenants", "acme"), namedCursor("tokens", "acme"), namedCursor("tenants", "a\x00")} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, cursor string) {
-		g := NewWithT(t)
-		if name, err := parseNamedCursor("tenants", cursor); err != nil {
-			g.Expect(webhook.KindOf(err)).To(Equal(webhook.Malformed))
-		} else {
-			g.Expect(name).NotTo(ContainSubstring("\x00"))
-			g.Expect(parseNamedCursor("tenants", namedCursor("tenants", name))).To(Equal(name))
-		}
-	})
-}
