@@ -14,6 +14,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/scheduler"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/version"
@@ -47,7 +48,7 @@ func newSending(config *Config, t *telemetry.Telemetry) (*sending, error) {
 func (s *sending) connect(st *store.Store, view *kube.View) {
 	s.endpoints = view.Directory
 	s.lanes = scheduler.New(scheduler.Options{
-		Store: st, Endpoint: view.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
+		Store: st.Queue, Endpoint: view.Endpoint, Send: s.telemetry.Attempts(s.sender.Send),
 		Clock: clock.RealClock{}, Logger: s.config.Logger, MaxRequests: s.config.MaxRequests, Grace: grace,
 		ReserveDecoding: view.Directory.ReserveDecoding, Waited: s.telemetry.Waited,
 		MaxPayloadBytes: s.config.MaxPayloadBytes, Transformed: s.telemetry.Transformed,
@@ -64,7 +65,7 @@ func (s *sending) endpointChanged(id string) {
 // run sends until ctx ends, and returns once the attempts in flight are recorded or out of time.
 func (s *sending) run(ctx context.Context) { s.lanes.Run(ctx) }
 
-func (s *sending) grant(g store.Grant)               { s.lanes.Grant(g) }
+func (s *sending) grant(g queue.Grant)               { s.lanes.Grant(g) }
 func (s *sending) load() (requests, lanes int)       { return s.lanes.Load() }
 func (s *sending) checkURL(url, tenant string) error { return s.guard.CheckURL(url, tenant) }
 func (s *sending) close()                            { s.sender.Close() }

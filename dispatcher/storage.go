@@ -167,11 +167,11 @@ func CopyStore(ctx context.Context, from, to string, progress func(table string,
 // removed. The histories of earlier namespaces with that name go too.
 func EraseNamespace(ctx context.Context, database, namespace string) (events int, err error) {
 	err = withStore(ctx, database, func(s *store.Store) error {
-		earlier, err := s.Identities().SetAside(ctx, namespace)
+		earlier, err := s.Namespaces.SetAside(ctx, namespace)
 		for _, name := range append(earlier, namespace) {
 			if err == nil {
 				var erased int
-				erased, err = s.EraseNamespace(ctx, name)
+				erased, err = s.Eraser.EraseNamespace(ctx, name)
 				events += erased
 			}
 		}
@@ -183,7 +183,7 @@ func EraseNamespace(ctx context.Context, database, namespace string) (events int
 // AdoptNamespace joins a namespace that has been made again to the history that it had before, in a store that may be in use.
 func AdoptNamespace(ctx context.Context, database, namespace string) error {
 	return withStore(ctx, database, func(s *store.Store) error {
-		return s.Identities().Adopt(ctx, namespace)
+		return s.Namespaces.Adopt(ctx, namespace)
 	})
 }
 

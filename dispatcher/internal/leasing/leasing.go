@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
 )
 
@@ -40,9 +41,19 @@ type Lanes interface {
 	HandOver(period time.Duration, choose func(busy int) []string) int
 }
 
+// Store is what leasing needs of the store's queue.
+type Store interface {
+	Due(ctx context.Context, by time.Time) ([]webhook.EndpointLifecycle, error)
+	Orphans(ctx context.Context) ([]webhook.EndpointLifecycle, error)
+	Acquire(ctx context.Context, v webhook.EndpointLifecycle) error
+	Drain()
+	Cluster() store.Cluster
+	Peers(ctx context.Context) ([]store.Peer, error)
+}
+
 // Options are all required.
 type Options struct {
-	Store  store.Queue
+	Store  Store
 	Lanes  Lanes
 	Clock  clock.PassiveClock
 	Logger logr.Logger

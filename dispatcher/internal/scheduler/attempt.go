@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
 )
@@ -21,7 +21,7 @@ const (
 
 // request is a job that has a slot, with the endpoint as it was at the start.
 type request struct {
-	store.Outcome
+	queue.Outcome
 
 	lane *lane
 	slot charge

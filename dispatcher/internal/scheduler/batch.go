@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -17,7 +17,7 @@ import (
 type assembly struct {
 	body            *webhook.BatchBody
 	members, unsent []webhook.Job
-	rejected        []store.Rejection
+	rejected        []queue.Rejection
 	// sizes has what each member adds to the body.
 	sizes []int
 }
@@ -31,7 +31,7 @@ func (l *lane) tryBatch(r *request) error {
 		return err
 	}
 	g.unsent = a.unsent
-	batch, change := g.stored, store.Regrouping{Rejected: a.rejected}
+	batch, change := g.stored, queue.Regrouping{Rejected: a.rejected}
 	if batch == nil || len(a.members) != len(batch.Members) {
 		batch = newBatch(a.members, s.opts.Clock)
 		change.Ended, change.Formed = g.stored, batch
@@ -47,7 +47,7 @@ func (l *lane) tryBatch(r *request) error {
 	if r.Attempt.RefusedAsTooLarge() && len(a.members) > 1 {
 		return l.split(r, batch, &a)
 	}
-	outcomes, spread := make([]store.Outcome, len(a.members)), 2*rand.Float64()-1
+	outcomes, spread := make([]queue.Outcome, len(a.members)), 2*rand.Float64()-1
 	for i := range outcomes {
 		o := &outcomes[i]
 		*o = r.Outcome
@@ -96,7 +96,7 @@ func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 	}
 	slices.SortFunc(g.jobs, func(a, b webhook.Job) int { return cmp.Compare(a.Position, b.Position) })
 	var passed []webhook.Job
-	var filtered []store.Rejection
+	var filtered []queue.Rejection
 	for i := range g.jobs {
 		switch pass, reason, err := l.filter(r, &g.jobs[i]); {
 		case err != nil:
@@ -104,7 +104,7 @@ func (l *lane) prepareBatch(r *request) (a assembly, err error) {
 		case pass:
 			passed = append(passed, g.jobs[i])
 		default:
-			filtered = append(filtered, store.Rejection{Position: g.jobs[i].Position, Reason: reason})
+			filtered = append(filtered, queue.Rejection{Position: g.jobs[i].Position, Reason: reason})
 		}
 	}
 	a, err = buildBody(r, func() (assembly, int) {
@@ -132,7 +132,7 @@ func (r *request) assemble(jobs []webhook.Job) assembly {
 		shaped, failure := r.transform(&jobs[i])
 		switch {
 		case failure != "":
-			a.rejected = append(a.rejected, store.Rejection{Position: jobs[i].Position, Reason: failure})
+			a.rejected = append(a.rejected, queue.Rejection{Position: jobs[i].Position, Reason: failure})
 		case len(a.members) < limits.MaxEvents && a.body.Add(&shaped, limits.MaxBytes):
 			a.members = append(a.members, jobs[i])
 			a.sizes = append(a.sizes, shaped.MemberBytes()+len(shaped.Payload))

@@ -16,7 +16,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/transform"
@@ -63,7 +63,7 @@ var _ = backends.Describe("Batches", func(empty func() string) {
 		return all
 	}
 	failures := func() (int, error) {
-		state, _, err := r.store.EndpointState(ctx, "crm")
+		state, _, err := r.store.Endpoints.EndpointState(ctx, "crm")
 		return state.FailureCount, err
 	}
 	// retry lets the first gap of the schedule pass, once n requests have failed.
@@ -140,7 +140,7 @@ var _ = backends.Describe("Batches", func(empty func() string) {
 		w.add("crm", failingOnce, batchesOf(3))
 		receipts := w.publish(r, "crm", 3)
 		Eventually(failures).Should(Equal(1))
-		Expect(r.store.BeginEventErasure(ctx, "shop", receipts[1].EventID)).Error().NotTo(HaveOccurred())
+		Expect(r.store.Eraser.BeginEventErasure(ctx, "shop", receipts[1].EventID)).Error().NotTo(HaveOccurred())
 		retry(1)
 		r.drain()
 		Expect(batches()).To(Equal([][]int{{0, 1, 2}, {0, 2}}))
@@ -207,7 +207,7 @@ var _ = backends.Describe("Batches", func(empty func() string) {
 		w.publish(r, "crm", 6)
 		r.drain()
 		w.add("crm", always(200), batchesOf(3))
-		created, _, err := r.store.Recover(ctx, store.Recovery{Endpoint: w.endpoint("crm"), Limit: 99})
+		created, _, err := r.store.Copier.Recover(ctx, queue.Recovery{Endpoint: w.endpoint("crm"), Limit: 99})
 		Expect(created, err).To(Equal(6))
 		r.drain()
 		Expect(batches()[2:]).To(ConsistOf([]int{0, 1, 2}, []int{3, 4, 5}))

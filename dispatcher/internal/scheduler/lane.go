@@ -10,7 +10,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/leasing"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -39,7 +39,7 @@ const liveQuiet = time.Second
 // scheduler's mutex unless they say otherwise.
 type lane struct {
 	s      *Scheduler
-	lease  store.Lease
+	lease  queue.Lease
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -84,7 +84,7 @@ type lane struct {
 	lastUsed time.Time
 }
 
-func (s *Scheduler) open(g store.Grant) *lane {
+func (s *Scheduler) open(g queue.Grant) *lane {
 	l := &lane{s: s, lease: g.Lease, state: g.State, epoch: g.Epoch, batchCap: g.BatchCap, openedWithBacklog: g.Backlog, lastUsed: s.opts.Clock.Now()}
 	ctx, cancel := context.WithCancel(g.Lease.Session.Context())
 	detach := context.AfterFunc(s.ctx, cancel)
@@ -102,7 +102,7 @@ func (s *Scheduler) open(g store.Grant) *lane {
 }
 
 // update takes in the state and the new deliveries that a commit has granted.
-func (l *lane) update(g store.Grant) {
+func (l *lane) update(g queue.Grant) {
 	if l.window.empty() {
 		l.busySince = uptime()
 	}
@@ -252,16 +252,16 @@ func (l *lane) recoveryLimit(concurrency int, now time.Time) int {
 	return max(concurrency/2, 1)
 }
 
-func (l *lane) start(queue *fifo[webhook.Job], slot charge, now time.Time) {
+func (l *lane) start(from *fifo[webhook.Job], slot charge, now time.Time) {
 	if l.limiter != nil {
 		l.limiter.ReserveN(now, 1)
 	}
 	r := &request{lane: l, slot: slot, tick: l.s.pacer.begin()}
-	r.Outcome = store.Outcome{Lease: l.lease, Endpoint: l.endpoint, Activation: l.state.Activation, Job: (*queue)[0]}
+	r.Outcome = queue.Outcome{Lease: l.lease, Endpoint: l.endpoint, Activation: l.state.Activation, Job: (*from)[0]}
 	if l.window.batch.MaxEvents > 0 {
-		r.gathered = l.window.gather(queue)
+		r.gathered = l.window.gather(from)
 	} else {
-		queue.pop()
+		from.pop()
 	}
 	if r.Job.Recovered {
 		l.recovering++

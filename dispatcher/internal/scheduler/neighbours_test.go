@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -219,7 +219,7 @@ var _ = Describe("Neighbours", func() {
 		r, gate := w.start(2048), make(chan int)
 		w.add("erp", gated(gate))
 		w.publish(r, "erp", 100, func(p *webhook.Publication) { p.Targets[0].Error = "lost" })
-		created, _, err := r.store.Recover(ctx, store.Recovery{Endpoint: w.endpoint("erp"), Limit: 999})
+		created, _, err := r.store.Copier.Recover(ctx, queue.Recovery{Endpoint: w.endpoint("erp"), Limit: 999})
 		Expect(created, err).To(Equal(100))
 		gate <- 200
 		Eventually(r.settle).Should(Equal(31))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -38,7 +38,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 	})
 	requests := func() []sent { return w.requests("crm") }
 	failures := func() (int, error) {
-		state, _, err := r.store.EndpointState(ctx, "crm")
+		state, _, err := r.store.Endpoints.EndpointState(ctx, "crm")
 		return state.FailureCount, err
 	}
 
@@ -81,7 +81,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 			clk.Step(10 * time.Minute)
 			return r.deliveries(webhook.Failed)
 		}).Should(HaveLen(1))
-		_, attempts, err := r.store.Delivery(ctx, webhook.Scope{Namespace: "shop"}, id)
+		_, attempts, err := r.store.History.Delivery(ctx, webhook.Scope{Namespace: "shop"}, id)
 		Expect(attempts, err).To(And(HaveLen(6), HaveEach(HaveField("Error", HavePrefix("DNS")))))
 	})
 
@@ -131,7 +131,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		r.drain()
 		w.publish(r, "crm", 1)
 		clk.Step(time.Hour)
-		Expect(r.store.Retain(ctx, start.Add(time.Second), func(time.Duration) {})).Error().NotTo(HaveOccurred())
+		Expect(r.store.Retention.Retain(ctx, start.Add(time.Second), func(time.Duration) {})).Error().NotTo(HaveOccurred())
 		Expect(r.deliveries(webhook.Failed)).To(ConsistOf(HaveField("Error", "Delivery expired.")))
 		w.change("crm", func(ep *webhook.Endpoint) { ep.Blocked = "" })
 		w.publish(r, "crm", 1)
@@ -162,10 +162,10 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		w.publish(r, "crm", 1, func(p *webhook.Publication) { p.Targets[0].Error = "lost" })
 		blocked := w.publish(r, "crm", 2)
 		Eventually(failures).Should(Equal(1))
-		created, _, err := r.store.Recover(ctx, store.Recovery{Endpoint: w.endpoint("crm"), Limit: 9})
+		created, _, err := r.store.Copier.Recover(ctx, queue.Recovery{Endpoint: w.endpoint("crm"), Limit: 9})
 		Expect(created, err).To(Equal(1))
 		w.publish(r, "crm", 1)
-		Expect(r.store.Redeliver(ctx, shop, blocked[1].DeliveryIDs[0], w.endpoint("crm").EndpointLifecycle)).Error().NotTo(HaveOccurred())
+		Expect(r.store.Copier.Redeliver(ctx, shop, blocked[1].DeliveryIDs[0], w.endpoint("crm").EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		Eventually(r.settle).Should(BeZero())
 		Expect(w.payloads("crm")).To(Equal([]int{1}))
 		clk.Step(time.Minute)
@@ -176,7 +176,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 	It("gives a recovery half of the slots, so that live traffic starts at once", func() {
 		w.add("crm", gated(nil), func(ep *webhook.Endpoint) { ep.Policy.MaxConcurrency = 4 })
 		w.publish(r, "crm", 50, func(p *webhook.Publication) { p.Targets[0].Error = "lost" })
-		created, _, err := r.store.Recover(ctx, store.Recovery{Endpoint: w.endpoint("crm"), Limit: 99})
+		created, _, err := r.store.Copier.Recover(ctx, queue.Recovery{Endpoint: w.endpoint("crm"), Limit: 99})
 		Expect(created, err).To(Equal(50))
 		Expect(r.settle()).To(Equal(2))
 		w.publish(r, "crm", 1)
@@ -186,7 +186,7 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 	It("does not send an erased event that it had in memory", func() {
 		gate := make(chan int)
 		w.add("crm", gated(gate), func(ep *webhook.Endpoint) { ep.Policy.MaxConcurrency = 1 })
-		Expect(r.store.BeginEventErasure(ctx, "shop", w.publish(r, "crm", 3)[1].EventID)).Error().NotTo(HaveOccurred())
+		Expect(r.store.Eraser.BeginEventErasure(ctx, "shop", w.publish(r, "crm", 3)[1].EventID)).Error().NotTo(HaveOccurred())
 		gate <- 200
 		gate <- 200
 		r.drain()

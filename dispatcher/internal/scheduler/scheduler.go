@@ -19,7 +19,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/leasing"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
 )
@@ -30,9 +30,24 @@ const (
 	roundsPerSummary = 10
 )
 
+// Store is what sending needs of the store's queue: leases, waiting deliveries and outcomes.
+type Store interface {
+	leasing.Store
+
+	Release(ctx context.Context, lease queue.Lease, v webhook.EndpointLifecycle, successor string) error
+	Waiting(ctx context.Context, endpointID string, line queue.Line, after int64, limit int) ([]queue.Ticket, error)
+	Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error)
+	Record(ctx context.Context, o *queue.Outcome) error
+	Reject(ctx context.Context, lease queue.Lease, v webhook.EndpointLifecycle, position int64, reason string) error
+	Batches(ctx context.Context, endpointID string, positions []int64) (map[int64]*webhook.Batch, error)
+	Regroup(ctx context.Context, lease queue.Lease, ep *webhook.Endpoint, g queue.Regrouping) error
+	SplitBatch(ctx context.Context, lease queue.Lease, v webhook.EndpointLifecycle, split queue.Split) error
+	RecordBatch(ctx context.Context, batch *webhook.Batch, members []queue.Outcome) error
+}
+
 // Options are required unless they say otherwise.
 type Options struct {
-	Store store.Queue
+	Store Store
 	// Endpoint returns the current snapshot, or false for an endpoint that the cache does not have.
 	Endpoint func(id string) (*webhook.Endpoint, bool)
 	Send     func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
@@ -98,7 +113,7 @@ func New(opts Options) *Scheduler {
 }
 
 // Grant passes a commit's new deliveries and endpoint state to the endpoint's lane, which it opens if the lease is new.
-func (s *Scheduler) Grant(g store.Grant) {
+func (s *Scheduler) Grant(g queue.Grant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.lanes[g.State.ID]

@@ -1,7 +1,7 @@
 package scheduler
 
 import (
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -10,7 +10,7 @@ import (
 func (l *lane) split(r *request, refused *webhook.Batch, a *assembly) error {
 	s := l.s
 	at, size := evenSplit(a.sizes)
-	change := store.Split{
+	change := queue.Split{
 		Refused: refused, Cap: webhook.NewBatchCap(r.Endpoint, size),
 		Halves: [2]*webhook.Batch{newBatch(a.members[:at], s.opts.Clock), newBatch(a.members[at:], s.opts.Clock)},
 	}

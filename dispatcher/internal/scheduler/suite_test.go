@@ -18,6 +18,8 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
@@ -85,12 +87,12 @@ type replica struct {
 }
 
 type countedLoads struct {
-	store.Queue
+	Store
 
 	w *world
 }
 
-func (c countedLoads) Waiting(ctx context.Context, id string, line store.Line, after int64, limit int) ([]store.Ticket, error) {
+func (c countedLoads) Waiting(ctx context.Context, id string, line queue.Line, after int64, limit int) ([]queue.Ticket, error) {
 	count := func(n int) {
 		c.w.mu.Lock()
 		defer c.w.mu.Unlock()
@@ -101,7 +103,7 @@ func (c countedLoads) Waiting(ctx context.Context, id string, line store.Line, a
 	if c.w.readable != nil {
 		<-c.w.readable
 	}
-	return c.Queue.Waiting(ctx, id, line, after, limit)
+	return c.Store.Waiting(ctx, id, line, after, limit)
 }
 
 func newWorld(address string, clk clock.WithDelayedExecution) *world {
@@ -114,7 +116,7 @@ func newWorld(address string, clk clock.WithDelayedExecution) *world {
 func (w *world) start(maxRequests int) *replica {
 	r := &replica{store: store.New(storetest.Open(w.address), w.clock)}
 	r.Scheduler = New(Options{
-		Store: countedLoads{r.store, w}, Clock: w.clock, Logger: w.logger, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
+		Store: countedLoads{r.store.Queue, w}, Clock: w.clock, Logger: w.logger, MaxRequests: maxRequests, Grace: 200 * time.Millisecond,
 		MaxPayloadBytes: 1 << 20,
 		ReserveDecoding: func(ctx context.Context, _ fair.Owner, _ int) (func(), error) {
 			select {
@@ -192,7 +194,7 @@ func (w *world) change(id string, edit func(*webhook.Endpoint)) {
 	for _, r := range w.replicas {
 		r.EndpointChanged(id)
 	}
-	Expect(w.replicas[len(w.replicas)-1].store.Observe(ctx, changed.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+	Expect(w.replicas[len(w.replicas)-1].store.Endpoints.Observe(ctx, changed.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 }
 
 // publish sends n events whose payloads count up from 0 over the world's life.
@@ -209,7 +211,7 @@ func (w *world) publish(r *replica, id string, n int, edits ...func(*webhook.Pub
 			edit(&events[i])
 		}
 	}
-	receipts, err := r.store.Publish(ctx, "shop", events)
+	receipts, err := r.store.Publisher.Publish(ctx, "shop", events)
 	Expect(err).NotTo(HaveOccurred())
 	return receipts
 }
@@ -235,13 +237,13 @@ func (w *world) payloads(id string) (list []int) {
 }
 
 func (r *replica) deliveries(status webhook.Status) ([]webhook.Delivery, error) {
-	page, err := r.store.Deliveries(ctx, store.DeliveryQuery{Scope: shop, Status: status, Limit: 10_000})
+	page, err := r.store.History.Deliveries(ctx, history.DeliveryQuery{Scope: shop, Status: status, Limit: 10_000})
 	return page.Items, err
 }
 
 func (r *replica) drain() {
 	GinkgoHelper()
-	Eventually(r.store.Backlogs).WithArguments(ctx).Should(HaveEach(BeZero()))
+	Eventually(r.store.Endpoints.Backlogs).WithArguments(ctx).Should(HaveEach(BeZero()))
 }
 
 // settle waits until no lane is loading or being paced, so that whatever can start has its slot.

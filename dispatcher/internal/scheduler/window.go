@@ -3,7 +3,7 @@ package scheduler
 import (
 	"time"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -202,12 +202,12 @@ type plan struct {
 
 // read is one query of a load: the front of one of the store's lines of waiting deliveries.
 type read struct {
-	line  store.Line
+	line  queue.Line
 	after int64
 	// room is how many jobs to take, and limit how many tickets to ask for so that as many are new.
 	room, limit int
 
-	tickets []store.Ticket
+	tickets []queue.Ticket
 	// taken are the tickets that the window now holds. more and retryAt describe what follows them.
 	taken   []int64
 	more    bool
@@ -232,7 +232,7 @@ func (w *window) wantsLoad(now time.Time) bool {
 // plan starts a load. It clears the marks of what the load will read, and fill sets them again if more is left.
 func (w *window) plan(now time.Time) *plan {
 	p := &plan{generation: w.generation, now: now, batched: w.batch.MaxEvents > 0}
-	add := func(line store.Line, after int64, room int) {
+	add := func(line queue.Line, after int64, room int) {
 		r := &read{line: line, after: after, room: room, limit: room}
 		for position := range w.held {
 			if position > after {
@@ -243,23 +243,23 @@ func (w *window) plan(now time.Time) *plan {
 	}
 	w.load, w.ended = loadRunning, map[int64]struct{}{}
 	if w.ordered {
-		add(store.InOrder, 0, w.capacity())
+		add(queue.InOrder, 0, w.capacity())
 		w.unread, w.refilling, w.retryAt = 0, readyQueue, time.Time{}
 		return p
 	}
 	retries, live, recovered := w.missing(now)
 	if retries {
-		add(store.Retries, 0, w.capacity()/2)
+		add(queue.Retries, 0, w.capacity()/2)
 		w.retryAt = time.Time{}
 		w.refilling |= readyQueue
 	}
 	if live {
-		add(store.Live, w.liveAfter, w.capacity()-len(w.ready))
+		add(queue.Live, w.liveAfter, w.capacity()-len(w.ready))
 		w.unread &^= readyQueue
 		w.refilling |= readyQueue
 	}
 	if recovered {
-		add(store.Recovered, w.recoveredAfter, w.capacity()-len(w.recovered))
+		add(queue.Recovered, w.recoveredAfter, w.capacity()-len(w.recovered))
 		w.unread &^= recoveredQueue
 		w.refilling |= recoveredQueue
 	}
@@ -297,28 +297,28 @@ func (w *window) choose(p *plan) []int64 {
 // fill queues the jobs of a load that has succeeded, and then those that arrived during it.
 func (w *window) fill(p *plan, jobs map[int64]webhook.Job) {
 	for _, r := range p.reads {
-		queue := &w.ready
+		into := &w.ready
 		w.noteRetry(r.retryAt)
 		switch r.line {
-		case store.Retries:
+		case queue.Retries:
 			if r.more && r.retryAt.IsZero() {
 				w.retryAt = unknownRetry
 			}
-		case store.Live, store.InOrder:
+		case queue.Live, queue.InOrder:
 			w.liveAfter = max(w.liveAfter, r.after)
 			if r.more || !r.retryAt.IsZero() {
 				w.unread |= readyQueue
 			}
-		case store.Recovered:
-			queue, w.recoveredAfter = &w.recovered, r.after
+		case queue.Recovered:
+			into, w.recoveredAfter = &w.recovered, r.after
 			if r.more {
 				w.unread |= recoveredQueue
 			}
 		}
 		for _, position := range r.taken {
 			if job, pending := jobs[position]; pending {
-				job.Recovered = r.line == store.Recovered
-				w.push(queue, job)
+				job.Recovered = r.line == queue.Recovered
+				w.push(into, job)
 			} else {
 				w.forget(position)
 			}
