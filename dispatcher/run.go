@@ -190,6 +190,6 @@ func (d *dispatcher) isAlone(ctx context.Context, st *store.Store) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	peers, err := st.Peers(ctx)
+	peers, err := st.Queue.Peers(ctx)
 	return err == nil && len(peers) == 1
 }

@@ -20,14 +20,14 @@ func (d *dispatcher) readSources(ctx context.Context, st *store.Store, view *kub
 	ingest.Run(ctx, ingest.Options{
 		Sources: func() []*sources.Source { return view.Sources.List("") }, WriteStatus: view.WriteSourceStatus,
 		Replicas: func(ctx context.Context) (self string, all []string, err error) {
-			peers, err := st.Peers(ctx)
+			peers, err := st.Queue.Peers(ctx)
 			for _, peer := range peers {
 				// One that is shutting down advertises a negative load.
 				if peer.Busy >= 0 {
 					all = append(all, peer.Session)
 				}
 			}
-			return st.Cluster().Session().ID(), all, err
+			return st.Queue.Cluster().Session().ID(), all, err
 		},
 		Dialer: egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: d.AllowSourceCIDRs, ForSources: true}}),
 		Decode: rest.DecodeMessage, Publish: svc.Publishing.PublishMessages, MaxPayloadBytes: d.MaxPayloadBytes, Clock: clock.RealClock{}, Logger: d.Logger,

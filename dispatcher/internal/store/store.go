@@ -61,7 +61,6 @@ type Store struct {
 	Eraser       *erasure.Eraser
 	Ledgers      *ledger.Ledger
 	Namespaces   *ledger.Identities
-	transitional
 
 	db     *reader.DB
 	writer *writer.Writer
@@ -91,7 +90,6 @@ func New(migrated Database, clk clock.PassiveClock) *Store {
 	s.Eraser = erasure.New(db, s.writer, s.Trail, s.Tenancy, s.Retention)
 	s.Ledgers = ledger.New(db, s.writer, s.Eraser)
 	s.Namespaces = ledger.NewIdentities(db)
-	s.wireTransitional()
 	return s
 }
 
