@@ -22,6 +22,10 @@ const (
 	publishers = 4
 	// gentle is each publisher's pause between events, which makes about 100 a second in all.
 	gentle = 30 * time.Millisecond
+	// After eventsAtFullPace events in which a trial has taken no step, the pause is trickle. The trial
+	// is then waiting for something like a lease to end, and more events would only make its audit longer.
+	eventsAtFullPace = 150
+	trickle          = 300 * time.Millisecond
 )
 
 type receipt struct {
@@ -31,11 +35,13 @@ type receipt struct {
 
 // publisher numbers its events and keeps its own list of those that were acknowledged.
 type publisher struct {
-	ctx     context.Context
-	client  *restClient
-	last    atomic.Int64
-	halted  atomic.Bool
-	working sync.WaitGroup
+	ctx    context.Context
+	client *restClient
+	last   atomic.Int64
+	// slowFrom is the number of the event from which the load trickles.
+	slowFrom atomic.Int64
+	halted   atomic.Bool
+	working  sync.WaitGroup
 	// heard is signalled at each acknowledgement, if anybody is listening.
 	heard chan struct{}
 
@@ -102,15 +108,23 @@ func (p *publisher) acknowledged() map[int]receipt {
 // start publishes in the background until halt.
 func (p *publisher) start(pause time.Duration) {
 	p.halted.Store(false)
+	p.resumePace()
 	for range publishers {
 		p.working.Go(func() {
 			for !p.halted.Load() && p.ctx.Err() == nil {
 				p.publishOne(200)
-				time.Sleep(pause)
+				if soak == "" && p.last.Load() >= p.slowFrom.Load() {
+					time.Sleep(trickle)
+				} else {
+					time.Sleep(pause)
+				}
 			}
 		})
 	}
 }
+
+// resumePace is called at each step of a trial, so that its faults meet the full load.
+func (p *publisher) resumePace() { p.slowFrom.Store(p.last.Load() + eventsAtFullPace) }
 
 // burst sets out to publish count events at the same moment.
 func (p *publisher) burst(count, padding int) {
@@ -142,6 +156,7 @@ func (p *publisher) advance(count int) {
 	for range count {
 		select {
 		case <-p.heard:
+			p.resumePace()
 		case <-timeout:
 			Expect(p.client.surprised()).To(Succeed())
 			Fail("publishing has stopped")

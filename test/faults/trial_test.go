@@ -126,6 +126,7 @@ func (t *trial) proceed() {
 // awaitDeliveries waits until an event that is published from now on has reached each receiver.
 func (t *trial) awaitDeliveries(receivers ...*receiver) {
 	GinkgoHelper()
+	t.load.resumePace()
 	last := int(t.load.last.Load())
 	for _, r := range receivers {
 		Eventually(func() bool {
@@ -143,6 +144,7 @@ func (t *trial) awaitRefusal() {
 
 func (t *trial) kill(dispatcher *system.Program) {
 	dispatcher.Kill()
+	t.load.resumePace()
 	t.interruptions++
 }
 
