@@ -5,10 +5,24 @@ import axe from 'axe-core';
 import { chromium, type Browser, type BrowserContextOptions, type Frame, type Locator, type Page } from 'playwright-core';
 import { eventually, setting, waitLimitMs } from './system';
 
+// Chromium reads only the last --disable-features, so this list repeats what Playwright's own has for it.
+const disabledFeatures = [
+  'AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding',
+  'ThirdPartyStoragePartitioning,AvoidCorsURLLoaderRestartOnRedirect,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch',
+  // Each window would otherwise start renderers for the browser's own address bar, and a spare one, which cost as much as the portal does.
+  'WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess',
+];
+
 function launch(ignoreDefaultArgs: string[] = []): Promise<Browser> {
   return chromium.launch({
     executablePath: setting('CHROMIUM'),
-    args: ['--disable-gpu', '--disable-quic', '--test-third-party-cookie-phaseout', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1'],
+    args: [
+      '--disable-gpu',
+      '--disable-quic',
+      '--test-third-party-cookie-phaseout',
+      '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
+      `--disable-features=${disabledFeatures.join(',')}`,
+    ],
     ignoreDefaultArgs,
   });
 }
