@@ -18,7 +18,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/sleep"
@@ -42,7 +42,7 @@ type Options struct {
 	Dialer   *egress.Dialer
 	// Decode reads a message that is a POST /events body or a CloudEvent.
 	Decode          func(context.Context, http.Header, []byte) (webhook.Publication, error)
-	Publish         func(ctx context.Context, namespace, source string, messages []service.SourceMessage) (service.SourceTotals, error)
+	Publish         func(ctx context.Context, namespace, source string, messages []publishing.SourceMessage) (publishing.SourceTotals, error)
 	MaxPayloadBytes int
 	Clock           clock.PassiveClock
 	Logger          logr.Logger

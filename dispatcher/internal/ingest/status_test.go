@@ -20,7 +20,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	kubestatus "github.com/entrega-dev/entrega/dispatcher/internal/kube/status"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
@@ -78,13 +78,13 @@ var _ = Describe("A source's status", Ordered, ContinueOnFailure, func() {
 					return []*sources.Source{{Object: obj, Access: access}}
 				},
 				Replicas: func(context.Context) (string, []string, error) { return "a", []string{"a"}, nil },
-				Publish: func(_ context.Context, _, _ string, messages []service.SourceMessage) (service.SourceTotals, error) {
+				Publish: func(_ context.Context, _, _ string, messages []publishing.SourceMessage) (publishing.SourceTotals, error) {
 					if storeDown.Load() {
 						refused.Add(1)
-						return service.SourceTotals{}, errors.New("the store is down")
+						return publishing.SourceTotals{}, errors.New("the store is down")
 					}
 					published.Add(int64(len(messages)))
-					return service.SourceTotals{Accepted: len(messages)}, nil
+					return publishing.SourceTotals{Accepted: len(messages)}, nil
 				},
 				Dialer: egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, ForSources: true}}),
 				WriteStatus: func(ctx context.Context, before, after *entregav1.EventSource) (bool, error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/outbox"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/sqs"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/sleep"
@@ -145,7 +145,7 @@ func (s *subscription) relay(ctx context.Context) error {
 		return err
 	}
 	for len(received) > 0 {
-		var messages []service.SourceMessage
+		var messages []publishing.SourceMessage
 		for bytes := 0; len(received) > 0 && bytes < broker.MaxBytes; received = received[1:] {
 			messages, bytes = append(messages, s.translator.translate(ctx, &received[0])), bytes+len(received[0].Body)
 		}
@@ -157,7 +157,7 @@ func (s *subscription) relay(ctx context.Context) error {
 }
 
 // publish keeps trying with the messages in hand, since reading them again would count against a queue's redrive policy.
-func (s *subscription) publish(ctx context.Context, messages []service.SourceMessage) error {
+func (s *subscription) publish(ctx context.Context, messages []publishing.SourceMessage) error {
 	obj := s.source.Object
 	for began, reported := time.Now(), false; ; sleep.For(ctx, minPause) {
 		totals, err := s.opts.Publish(context.WithoutCancel(ctx), obj.Namespace, obj.Name, messages)

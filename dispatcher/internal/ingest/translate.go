@@ -14,7 +14,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
@@ -47,8 +47,8 @@ func newTranslator(obj *entregav1.EventSource, opts *Options) (t *translator, er
 func (t *translator) maxBodyBytes() int { return t.opts.MaxPayloadBytes + envelopeBytes }
 
 // translate never fails: a message that is no event is marked so, and is kept as a rejected one.
-func (t *translator) translate(ctx context.Context, m *broker.Incoming) service.SourceMessage {
-	out := service.SourceMessage{Key: t.keyOf(m), Start: m.Body[:min(len(m.Body), broker.KeptBytes)], Size: m.Size}
+func (t *translator) translate(ctx context.Context, m *broker.Incoming) publishing.SourceMessage {
+	out := publishing.SourceMessage{Key: t.keyOf(m), Start: m.Body[:min(len(m.Body), broker.KeptBytes)], Size: m.Size}
 	if err := t.read(ctx, m, &out.Event); err != nil {
 		out.Event.Payload, out.Event.Unreadable = nil, &webhook.Error{Kind: webhook.Invalid, Message: err.Error()}
 		if refusal, ok := errors.AsType[*webhook.Error](err); ok {

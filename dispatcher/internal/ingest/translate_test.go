@@ -7,12 +7,12 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 )
 
 type headers = map[string]string
 
-func translate(m broker.Incoming, mapping *entregav1.Mapping) service.SourceMessage {
+func translate(m broker.Incoming, mapping *entregav1.Mapping) publishing.SourceMessage {
 	obj := &entregav1.EventSource{Spec: entregav1.EventSourceSpec{URL: "nats://broker/events", Mapping: mapping}}
 	if m.IsRow {
 		obj.Spec.URL = "postgres://db/shop"

@@ -70,7 +70,8 @@ func as(tenant string) *admission.Request {
 }
 
 func addEndpoint(tenant, name string) *directory.Entry {
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true}
+	_, earlier := dir.Troubled("shop")
+	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true, Arrival: int64(earlier)}
 	e.EndpointLifecycle = webhook.EndpointLifecycle{
 		ID: webhook.NewID(webhook.EndpointPrefix, clk.Now()), Namespace: "shop", Name: name, UID: name, Activation: clk.Now(),
 	}
@@ -113,7 +114,8 @@ var _ = Describe("A tenant", func() {
 
 	It("gets more previews once the clock has moved on", func() {
 		preview := Preview{Field: "e", Payload: []byte(`{"n":1}`), Filter: "payload.n == 2"}
-		for range previewsPerSecond {
+		// The bucket holds two seconds of them.
+		for range 2 * previewsPerSecond {
 			Expect(svc.Preview(ctx, as("acme"), preview)).To(BeNil())
 		}
 		_, err := svc.Preview(ctx, as("acme"), preview)

@@ -72,7 +72,8 @@ func as(tenant string) *admission.Request {
 }
 
 func addEndpoint(tenant, name string) *directory.Entry {
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true}
+	_, earlier := dir.Troubled("shop")
+	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true, Arrival: int64(earlier)}
 	e.EndpointLifecycle = webhook.EndpointLifecycle{
 		ID: webhook.NewID(webhook.EndpointPrefix, clk.Now()), Namespace: "shop", Name: name, UID: name, Activation: clk.Now(),
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/suspension"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
@@ -46,7 +47,7 @@ var _ = BeforeEach(func() {
 	clk, dir = clocktesting.NewFakeClock(time.Date(2026, 7, 27, 14, 30, 0, 0, time.UTC)), directory.New(nil)
 	st = store.New(storetest.Open((&storetest.Backends{}).SQLite()), clk)
 	DeferCleanup(st.Close)
-	Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
+	Expect(st.Start(ctx, store.Hooks{Grant: func(queue.Grant) {}})).To(Succeed())
 	controller = admission.New(admission.Options{
 		Serves: func(string) bool { return true }, Suspended: func(_, _ string) bool { return false },
 		ConfirmNamespace: func(string) error { return nil }, NoteUse: func(*auth.Principal) {}, Clock: clk,
@@ -76,7 +77,8 @@ func as(tenant string) *admission.Request {
 }
 
 func addEndpoint(tenant, name string) *directory.Entry {
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true}
+	_, earlier := dir.Troubled("shop")
+	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true, Arrival: int64(earlier)}
 	e.EndpointLifecycle = webhook.EndpointLifecycle{
 		ID: webhook.NewID(webhook.EndpointPrefix, clk.Now()), Namespace: "shop", Name: name, UID: name, Activation: clk.Now(),
 	}
