@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/endpointrepo"
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -87,7 +88,7 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 }
 
 func (d *dispatcher) close(ctx context.Context) {
-	d.sending.close()
+	d.sending.sender.Close()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	if err := d.telemetry.Close(ctx); err != nil {
@@ -137,7 +138,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	}
 	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
 	err = st.Start(ctx, store.Hooks{
-		Grant: d.sending.grant, Announce: svc.Publishing.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
+		Grant: d.sending.lanes.Grant, Announce: svc.Publishing.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
 		LedgerChanged: view.Identities.Record, Changed: func(state webhook.EndpointState) { view.Reporter.Consider(&state) },
 	})
 	if err != nil {
@@ -145,13 +146,15 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	}
 	watchers.Go(func() { view.Reconcile(watching) })
 	watchers.Go(func() { svc.Tenancy.Run(watching) })
-	d.gauges.Watch(telemetry.Sources{Store: st, Directory: view.Directory, EventTypes: view.EventTypes, EventSources: view.Sources, Load: d.sending.load, Clock: clk})
+	d.gauges.Watch(telemetry.Sources{Store: st, Directory: view.Directory, EventTypes: view.EventTypes, EventSources: view.Sources, Load: d.sending.lanes.Load, Clock: clk})
 	d.gate.Open(svc)
 	d.ready.Store(true)
 	d.Logger.Info("The dispatcher is ready")
 
-	workers.Go(func() { d.sending.run(ctx) })
-	workers.Go(func() { d.maintain(ctx, st, watch) })
+	workers.Go(func() { d.sending.lanes.Run(ctx) })
+	workers.Go(func() {
+		maintenance.Run(ctx, maintenance.Options{Store: st, Retention: d.Retention, Clock: clk, Watch: watch, Logger: d.Logger})
+	})
 	workers.Go(func() { d.readSources(ctx, st, view, svc) })
 	<-ctx.Done()
 	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {
@@ -159,6 +162,21 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		drain()
 	})
 	return nil
+}
+
+func (d *dispatcher) newService(st *store.Store, view *kube.View) *service.Service {
+	return service.New(service.Options{
+		Store: st, Directory: view.Directory, Defaults: d.defaults, EventTypes: view.EventTypes, InternalFields: view.InternalFields,
+		Sources: view.Sources, Keys: view.Keys, Suspensions: view.Suspensions, Serves: view.Namespaces.Serves,
+		Repository: endpointrepo.New(endpointrepo.Options{
+			Client: view.Client, Cache: view.Cache, Directory: view.Directory, Defaults: d.defaults,
+			Fingerprint: st.Copier.Fingerprint, Clock: clock.RealClock{},
+		}),
+		// No lane holds a test request back, and no metric counts it.
+		Send: d.sending.sender.Send, CheckURL: d.sending.guard.CheckURL,
+		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
+		PublicURL: d.PublicURL, ConfirmNamespace: view.Identities.Confirm,
+	})
 }
 
 // shutDown stops taking requests at once if a peer can take them. The only replica goes on accepting events

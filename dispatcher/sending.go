@@ -1,7 +1,6 @@
 package dispatcher
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,9 +13,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/scheduler"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/version"
 )
 
@@ -60,19 +57,6 @@ func (s *sending) endpointChanged(id string) {
 		s.sender.Forget(id)
 	}
 	s.lanes.EndpointChanged(id)
-}
-
-// run sends until ctx ends, and returns once the attempts in flight are recorded or out of time.
-func (s *sending) run(ctx context.Context) { s.lanes.Run(ctx) }
-
-func (s *sending) grant(g queue.Grant)               { s.lanes.Grant(g) }
-func (s *sending) load() (requests, lanes int)       { return s.lanes.Load() }
-func (s *sending) checkURL(url, tenant string) error { return s.guard.CheckURL(url, tenant) }
-func (s *sending) close()                            { s.sender.Close() }
-
-// sendNow makes an attempt that no lane holds back and no metric counts.
-func (s *sending) sendNow(ctx context.Context, e *webhook.Endpoint, job webhook.Job) webhook.Attempt {
-	return s.sender.Send(ctx, e, job)
 }
 
 func (c *Config) senderOptions() (sender.Options, error) {

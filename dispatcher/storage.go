@@ -13,12 +13,10 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
-	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/migrate"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/postgres"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/sqlite"
-	"github.com/entrega-dev/entrega/internal/clockjump"
 )
 
 // location is a SQLite path or a PostgreSQL URL.
@@ -82,11 +80,6 @@ func (d *dispatcher) open(ctx context.Context) (*migrate.Migration, error) {
 		case <-time.After(pause):
 		}
 	}
-}
-
-// maintain returns when ctx ends.
-func (d *dispatcher) maintain(ctx context.Context, st *store.Store, watch *clockjump.Watch) {
-	maintenance.Run(ctx, maintenance.Options{Store: st, Retention: d.Retention, Clock: clock.RealClock{}, Watch: watch, Logger: d.Logger})
 }
 
 // openConverted is for commands that may run beside dispatchers, and so must not upgrade the store. It
