@@ -38,7 +38,7 @@ var _ = Describe("Neighbours at the REST API", Label("tenancy"), onSQLiteProgram
 		var last *http.Response
 		for range 24 {
 			conn := dialREST("GET /events?limit=1000 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + shop.Key + "\r\n\r\n")
-			last = must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // dialREST closes the connection
+			last = must(http.ReadResponse(bufio.NewReader(conn), nil))
 			Expect(last.StatusCode).To(Equal(200))
 		}
 		Expect(heapMiB()-before).To(BeNumerically("<", 120), "the pages are 190 MiB, and the garbage between collections about 50")

@@ -47,7 +47,7 @@ func newSender(changes ...func(*sender.Options)) *sender.Sender {
 func endpointAt(q *brokertest.Queue, url string) *webhook.Endpoint {
 	return &webhook.Endpoint{
 		EndpointLifecycle: webhook.EndpointLifecycle{ID: "whe_" + rand.Text()}, Tenant: "acme", URL: url, Policy: endpoint.Policy{Timeout: time.Minute},
-		Credentials: endpoint.Credentials{Secret: signingSecret, Login: endpoint.Login(q.Login)},
+		Credentials: endpoint.Credentials{Secret: signingSecret, Login: q.Login},
 	}
 }
 

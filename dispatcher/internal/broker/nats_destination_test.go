@@ -10,7 +10,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/nats"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
@@ -20,7 +19,7 @@ var _ = DescribeTable("A NATS destination marks a refusal of a message's size", 
 		_, err := js.UpdateStream(ctx, jetstream.StreamConfig{Name: q.Name, MaxMsgSize: 1000})
 		return err
 	})).To(Succeed())
-	server := &broker.Server{Address: must(brokerurl.Parse(q.URL(brokerurl.Destination, ""), brokerurl.Destination)), Login: endpoint.Login(q.Login)}
+	server := &broker.Server{Address: must(brokerurl.Parse(q.URL(brokerurl.Destination, ""), brokerurl.Destination)), Login: q.Login}
 	server.Sockets = must(egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: loopback}}).Sockets(egress.Profile{}, 1))
 	producer := must(nats.NewProducer(ctx, server))
 	defer server.Close(producer)

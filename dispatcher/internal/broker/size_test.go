@@ -9,14 +9,13 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/kafka"
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker/sqs"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 var _ = DescribeTable("A refusal of a message's size is marked, so that a batch can be split", func(kind brokerurl.Kind, newProducer broker.NewProducer, bytes int) {
 	q := newQueue(kind, "")
 	server := &broker.Server{
-		Address: must(brokerurl.Parse(q.URL(brokerurl.Destination, ""), brokerurl.Destination)), Login: endpoint.Login(q.Login),
+		Address: must(brokerurl.Parse(q.URL(brokerurl.Destination, ""), brokerurl.Destination)), Login: q.Login,
 		Sockets: must(egress.NewDialer(egress.Options{Guard: egress.Guard{AllowCIDRs: loopback}}).Sockets(egress.Profile{}, 16)),
 	}
 	producer := must(newProducer(ctx, server))

@@ -39,7 +39,7 @@ type source struct {
 }
 
 func sourceOf(q *brokertest.Queue) source {
-	return source{url: q.URL(brokerurl.Source, ""), login: endpoint.Login(q.Login), guard: egress.Guard{AllowCIDRs: loopback, ForSources: true}}
+	return source{url: q.URL(brokerurl.Source, ""), login: q.Login, guard: egress.Guard{AllowCIDRs: loopback, ForSources: true}}
 }
 
 type reading struct {

@@ -5,7 +5,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
 )
@@ -15,7 +14,7 @@ var _ = Describe("An SQS source", func() {
 		q, sent := newQueue(brokerurl.SQS, ""), numbered(0, 12)
 		Expect(q.Put(ctx, sent...)).To(Succeed())
 		s := sourceOf(q)
-		s.login = endpoint.Login(must(q.NewAWSUser(ctx, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:DeleteMessageBatch")))
+		s.login = must(q.NewAWSUser(ctx, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:DeleteMessageBatch"))
 		r := must(s.open())
 		Expect(r.Backlog(ctx)).To(BeEquivalentTo(broker.UnknownBacklog))
 		Expect(r.take(12)).To(haveBodies(sent))
@@ -24,7 +23,7 @@ var _ = Describe("An SQS source", func() {
 	It("fails without the right to receive", func() {
 		q := newQueue(brokerurl.SQS, "")
 		s := sourceOf(q)
-		s.login = endpoint.Login(must(q.NewAWSUser(ctx, "sqs:SendMessage")))
+		s.login = must(q.NewAWSUser(ctx, "sqs:SendMessage"))
 		Expect(must(s.open()).Receive(ctx)).Error().To(beRefused(broker.Credentials))
 	})
 

@@ -22,7 +22,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/rest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/testenv"
 	"github.com/entrega-dev/entrega/internal/testenv/brokertest"
@@ -60,7 +59,7 @@ var _ = Describe("A source's status", Ordered, ContinueOnFailure, func() {
 	})
 
 	start := func() {
-		access := sources.Access{Address: must(brokerurl.Parse(q.URL(brokerurl.Source, ""), brokerurl.Source)), Login: endpoint.Login(q.Login)}
+		access := sources.Access{Address: must(brokerurl.Parse(q.URL(brokerurl.Source, ""), brokerurl.Source)), Login: q.Login}
 		running, stop := context.WithCancel(ctx)
 		stopped := make(chan struct{})
 		DeferCleanup(func() {

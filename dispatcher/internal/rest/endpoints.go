@@ -121,7 +121,7 @@ type endpointChange struct {
 	keys   []string
 }
 
-func (b *endpointChange) inspect(members []rawjson.Member) error {
+func (b *endpointChange) inspect(members []rawjson.Member) error { //nolint:unparam // other bodies refuse what they inspect
 	for _, member := range members {
 		if member.Name != "active" && (!isNull(member.Value) || !slices.Contains(uncleared, member.Name)) {
 			b.keys = append(b.keys, member.Name)

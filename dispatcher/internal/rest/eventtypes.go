@@ -185,7 +185,7 @@ type previewRequest struct {
 	Tenant    tenantID             `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"What the expressions see as tenant. A tenant's key always has its own."`
 }
 
-func (b *previewRequest) inspect(members []rawjson.Member) error {
+func (b *previewRequest) inspect(members []rawjson.Member) error { //nolint:unparam // other bodies refuse what they inspect
 	for _, member := range members {
 		if member.Name == "payload" {
 			b.Payload = member.Value

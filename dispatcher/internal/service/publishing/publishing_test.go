@@ -71,7 +71,7 @@ func as(tenant string) *admission.Request {
 	return r
 }
 
-func addEndpoint(tenant, name string) *directory.Entry {
+func addEndpoint(tenant, name string) {
 	_, earlier := dir.Troubled("shop")
 	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true, Arrival: int64(earlier)}
 	e.EndpointLifecycle = webhook.EndpointLifecycle{
@@ -79,7 +79,6 @@ func addEndpoint(tenant, name string) *directory.Entry {
 	}
 	e.Tenant, e.Events, e.Credentials.Secret = tenant, []string{"order.*"}, "secret"
 	dir.Put(e, nil)
-	return e
 }
 
 func order(tenant, key string) webhook.Publication {
