@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs each fuzzer for a time, one on each core, and fails if any finds something.
+# Runs each fuzzer for a time, one on each core or FUZZ_JOBS at once, and fails if any finds something.
 #
 #   hack/fuzz.sh 1m [PATTERN]
 #
@@ -24,4 +24,4 @@ if [[ -z $fuzzers ]]; then
 	echo "No fuzzer matches ${2:-}" >&2
 	exit 2
 fi
-xargs -L 1 -P "$(getconf _NPROCESSORS_ONLN)" bash -c 'fuzz "$@"' fuzz <<<"$fuzzers"
+xargs -L 1 -P "${FUZZ_JOBS:-$(getconf _NPROCESSORS_ONLN)}" bash -c 'fuzz "$@"' fuzz <<<"$fuzzers"
