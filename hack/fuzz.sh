@@ -10,7 +10,8 @@ export FUZZTIME=$1 CGO_ENABLED=0
 
 fuzz() {
 	local output
-	if output=$(go test -vet=off -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -parallel 1 "./$1" 2>&1); then
+	# By default Go spends up to a minute on shrinking each new input, which would be the whole run.
+	if output=$(go test -vet=off -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -fuzzminimizetime 20x -parallel 1 "./$1" 2>&1); then
 		echo "ok   $1 $2: $(grep -o 'execs: [0-9]*' <<<"$output" | tail -n 1)"
 	else
 		printf 'FAIL %s %s\n%s\n' "$1" "$2" "$output"
