@@ -126,7 +126,7 @@ linters:
             - github.com/entrega-dev/entrega/dispatcher/internal/fair
             - github.com/entrega-dev/entrega/dispatcher/internal/webhook
         kube:
-          files: ["!$test", "**/dispatcher/internal/kube/*.go", "**/dispatcher/internal/kube/audit/**", "**/dispatcher/internal/kube/identity/**", "**/dispatcher/internal/kube/status/**", "**/dispatcher/internal/kube/watch/**"]
+          files: ["!$test", "**/dispatcher/internal/kube/*.go", "**/dispatcher/internal/kube/audit/**", "**/dispatcher/internal/kube/identity/**", "**/dispatcher/internal/kube/internal/**", "**/dispatcher/internal/kube/status/**", "**/dispatcher/internal/kube/watch/**"]
           list-mode: lax
           deny: *the-others
           allow:

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/internal/workers"
 )
 
-// workers is how many namespaces one kind of pass serves at once.
-const workers = 8
+// namespacesAtOnce is how many namespaces one kind of pass serves at once.
+const namespacesAtOnce = 8
 
 // passes runs one kind of work in the background, for one namespace at a time, and again after an error.
 type passes struct {
@@ -52,25 +54,13 @@ func (p *passes) begin(namespace string) *pass {
 
 // run returns once ctx has ended. work reports with again whether its error calls for another pass.
 func (p *passes) run(ctx context.Context, work func(ctx context.Context, namespace string) (again bool, err error)) {
-	context.AfterFunc(ctx, p.queue.ShutDown)
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for namespace, closed := p.queue.Get(); !closed && ctx.Err() == nil; namespace, closed = p.queue.Get() {
-				awaited := p.begin(namespace)
-				again, err := work(ctx, namespace)
-				if awaited != nil {
-					awaited.err = err
-					close(awaited.done)
-				}
-				if again {
-					p.queue.AddRateLimited(namespace)
-				} else {
-					p.queue.Forget(namespace)
-				}
-				p.queue.Done(namespace)
-			}
-		})
-	}
-	running.Wait()
+	workers.Run(ctx, p.queue, namespacesAtOnce, func(namespace string) bool {
+		awaited := p.begin(namespace)
+		again, err := work(ctx, namespace)
+		if awaited != nil {
+			awaited.err = err
+			close(awaited.done)
+		}
+		return again
+	})
 }

@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
+	"github.com/entrega-dev/entrega/dispatcher/internal/kube/internal/workers"
 )
 
 // idQueue holds endpoints that need a look. One that is added many times is looked at once.
@@ -51,22 +51,14 @@ func (f *fairOrder) Pop() string {
 }
 
 // work calls handle for each endpoint, again after an error, until ctx ends.
-func (q idQueue) work(ctx context.Context, workers int, failed string, handle func(context.Context, string) error) {
-	context.AfterFunc(ctx, q.ShutDown)
+func (q idQueue) work(ctx context.Context, count int, failed string, handle func(context.Context, string) error) {
 	logThrottle := rate.Sometimes{Interval: 10 * time.Second}
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for id, closed := q.Get(); !closed && ctx.Err() == nil; id, closed = q.Get() {
-				if err := handle(ctx, id); err == nil {
-					q.Forget(id)
-				} else if ctx.Err() == nil {
-					logThrottle.Do(func() { logr.FromContextOrDiscard(ctx).Error(err, failed, "endpoint", id) })
-					q.AddRateLimited(id)
-				}
-				q.Done(id)
-			}
-		})
-	}
-	running.Wait()
+	workers.Run(ctx, q, count, func(id string) bool {
+		err := handle(ctx, id)
+		if err == nil || ctx.Err() != nil {
+			return false
+		}
+		logThrottle.Do(func() { logr.FromContextOrDiscard(ctx).Error(err, failed, "endpoint", id) })
+		return true
+	})
 }
