@@ -26,3 +26,8 @@ func OverlapOf(request string) time.Duration {
 	}
 	return DefaultOverlap
 }
+
+// Overlaps reports whether the previous secret signs too at a time.
+func (c *Credentials) Overlaps(at time.Time) bool {
+	return c.Previous != "" && (c.PreviousUntil.IsZero() || at.Before(c.PreviousUntil))
+}

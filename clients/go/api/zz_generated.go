@@ -1021,15 +1021,18 @@ type Endpoint struct {
 	RateLimit nullable.Nullable[RateLimit] `json:"rateLimit"`
 
 	// Ready False while it is disabled, or waits for a repair.
-	Ready          bool                           `json:"ready"`
-	Retry          nullable.Nullable[Retry]       `json:"retry"`
-	Signatures     nullable.Nullable[[]Signature] `json:"signatures"`
-	SigningKeyType EndpointSigningKeyType         `json:"signingKeyType"`
-	Tenant         nullable.Nullable[string]      `json:"tenant"`
-	Timeout        nullable.Nullable[string]      `json:"timeout"`
-	TLS            nullable.Nullable[EndpointTLS] `json:"tls"`
-	Transform      nullable.Nullable[Transform]   `json:"transform"`
-	URL            string                         `json:"url"`
+	Ready bool                     `json:"ready"`
+	Retry nullable.Nullable[Retry] `json:"retry"`
+
+	// Rotation Null unless the previous secret signs too.
+	Rotation       nullable.Nullable[EndpointRotation] `json:"rotation"`
+	Signatures     nullable.Nullable[[]Signature]      `json:"signatures"`
+	SigningKeyType EndpointSigningKeyType              `json:"signingKeyType"`
+	Tenant         nullable.Nullable[string]           `json:"tenant"`
+	Timeout        nullable.Nullable[string]           `json:"timeout"`
+	TLS            nullable.Nullable[EndpointTLS]      `json:"tls"`
+	Transform      nullable.Nullable[Transform]        `json:"transform"`
+	URL            string                              `json:"url"`
 
 	// Warnings What is legal but probably a mistake.
 	Warnings []string `json:"warnings"`
@@ -1089,6 +1092,12 @@ type EndpointOAuth2 struct {
 
 	// TokenURL Null for a tenant if it was set in Kubernetes.
 	TokenURL nullable.Nullable[string] `json:"tokenURL"`
+}
+
+// EndpointRotation defines model for EndpointRotation.
+type EndpointRotation struct {
+	// Until When the previous secret stops signing. Null if it is in a Secret of the owner's that sets no end.
+	Until nullable.Nullable[time.Time] `json:"until"`
 }
 
 // EndpointTLS defines model for EndpointTLS.
@@ -1155,6 +1164,9 @@ type EndpointWithSecret struct {
 	// Ready False while it is disabled, or waits for a repair.
 	Ready bool                     `json:"ready"`
 	Retry nullable.Nullable[Retry] `json:"retry"`
+
+	// Rotation Null unless the previous secret signs too.
+	Rotation nullable.Nullable[EndpointRotation] `json:"rotation"`
 
 	// Secret Null for an Ed25519 endpoint.
 	Secret         nullable.Nullable[string]        `json:"secret"`

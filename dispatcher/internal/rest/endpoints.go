@@ -241,7 +241,8 @@ type Endpoint struct {
 	DisabledReason *string            `json:"disabledReason" enum:"TooManyFailures,Manual,Gone"`
 
 	setting.Shown
-	PublicKey *string `json:"publicKey" doc:"What receivers of an Ed25519 endpoint verify with."`
+	PublicKey *string           `json:"publicKey" doc:"What receivers of an Ed25519 endpoint verify with."`
+	Rotation  *endpointRotation `json:"rotation" doc:"Null unless the previous secret signs too."`
 
 	HeaderNames    []string        `json:"headerNames" nullable:"false"`
 	OAuth2         *endpointOAuth2 `json:"oauth2"`
@@ -259,6 +260,10 @@ type endpointFailure struct {
 	At             string  `json:"at" format:"date-time"`
 	ResponseStatus *int    `json:"responseStatus"`
 	Error          *string `json:"error"`
+}
+
+type endpointRotation struct {
+	Until *string `json:"until" format:"date-time" doc:"When the previous secret stops signing. Null if it is in a Secret of the owner's that sets no end."`
 }
 
 type endpointOAuth2 struct {
@@ -301,6 +306,9 @@ func endpointOf(e *endpoints.Endpoint) Endpoint {
 	}
 	if last := e.LastFailure; !last.At.IsZero() {
 		out.LastFailure = &endpointFailure{At: stamp(last.At), ResponseStatus: orNull(last.ResponseStatus), Error: orNull(last.Error)}
+	}
+	if e.Rotating {
+		out.Rotation = &endpointRotation{Until: orNull(stamp(e.Credentials.PreviousUntil))}
 	}
 	if grant := e.OAuth2(); grant != nil {
 		out.OAuth2 = &endpointOAuth2{

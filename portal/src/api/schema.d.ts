@@ -957,6 +957,8 @@ export interface components {
             /** @description False while it is disabled, or waits for a repair. */
             ready: boolean;
             retry: components["schemas"]["Retry"] | null;
+            /** @description Null unless the previous secret signs too. */
+            rotation: components["schemas"]["EndpointRotation"] | null;
             signatures: components["schemas"]["Signature"][] | null;
             /** @enum {string} */
             signingKeyType: "HMAC" | "Ed25519";
@@ -1013,6 +1015,13 @@ export interface components {
             scopes: string[];
             /** @description Null for a tenant if it was set in Kubernetes. */
             tokenURL: string | null;
+        };
+        EndpointRotation: {
+            /**
+             * Format: date-time
+             * @description When the previous secret stops signing. Null if it is in a Secret of the owner's that sets no end.
+             */
+            until: string | null;
         };
         EndpointTLS: {
             hasCa: boolean;
@@ -1079,6 +1088,8 @@ export interface components {
             /** @description False while it is disabled, or waits for a repair. */
             ready: boolean;
             retry: components["schemas"]["Retry"] | null;
+            /** @description Null unless the previous secret signs too. */
+            rotation: components["schemas"]["EndpointRotation"] | null;
             /** @description Null for an Ed25519 endpoint. */
             secret: string | null;
             signatures: components["schemas"]["Signature"][] | null;

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -77,6 +78,9 @@ func (r *Request) End() {
 	r.Memory.Idle()
 	r.Memory.release(&r.Memory.kept, 0)
 }
+
+// Now reads the dispatcher's clock.
+func (r *Request) Now() time.Time { return r.controller.opts.Clock.Now() }
 
 // IsTenant reports whether the caller sees one tenant, and not a whole namespace.
 func (r *Request) IsTenant() bool { return r.Caller.Scope.Tenant != "" }

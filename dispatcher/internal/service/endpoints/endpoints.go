@@ -114,6 +114,8 @@ type Endpoint struct {
 	// InactiveSince is zero while the endpoint is active.
 	InactiveSince  time.Time
 	InactiveReason webhook.DisabledReason
+	// Rotating is true while the previous secret signs too.
+	Rotating bool
 
 	reader diagnosis.Reader
 }
@@ -172,6 +174,7 @@ func Fault(e *directory.Entry) string {
 // WithState joins an entry with its stored state, worded for the caller.
 func WithState(r *admission.Request, e *directory.Entry, state *webhook.EndpointState) Endpoint {
 	described := Endpoint{Entry: e, InactiveSince: e.DisabledAt, InactiveReason: e.DisabledReason, reader: diagnosis.Provider}
+	described.Rotating = e.Credentials.Overlaps(r.Now())
 	if state.UID == e.UID {
 		described.LastFailure = state.LastFailure
 	}
