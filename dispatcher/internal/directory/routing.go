@@ -109,7 +109,7 @@ func (r *Router) TargetsOfDecoded(tenant, field string, payload []byte, event *e
 			e.filter.costly.Store(true)
 		}
 		if verdict.Err != nil {
-			targets = append(targets, webhook.Target{Endpoint: &e.EndpointLifecycle, Error: webhook.FilterFailure(verdict.Err)})
+			targets = append(targets, webhook.Target{Endpoint: &e.EndpointLifecycle, Error: webhook.FilterFailure(verdict.Err), Digests: &e.Digests})
 		} else if verdict.Match {
 			targets = append(targets, webhook.Target{Endpoint: &e.EndpointLifecycle})
 		}

@@ -86,7 +86,7 @@ func (l *lane) try(r *request) error {
 			return err
 		}
 		return s.persist(l.ctx, "recording a delivery that is not sent", func() error {
-			return s.opts.Store.Reject(l.ctx, l.lease, r.Endpoint.EndpointLifecycle, r.Job.Position, reason)
+			return s.opts.Store.Reject(l.ctx, l.lease, r.Endpoint, r.Job.Position, reason)
 		})
 	}
 	if err := l.send(r, job); err != nil {

@@ -38,7 +38,7 @@ type Store interface {
 	Waiting(ctx context.Context, endpointID string, line queue.Line, after int64, limit int) ([]queue.Ticket, error)
 	Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error)
 	Record(ctx context.Context, o *queue.Outcome) error
-	Reject(ctx context.Context, lease queue.Lease, v webhook.EndpointLifecycle, position int64, reason string) error
+	Reject(ctx context.Context, lease queue.Lease, ep *webhook.Endpoint, position int64, reason string) error
 	Batches(ctx context.Context, endpointID string, positions []int64) (map[int64]*webhook.Batch, error)
 	Regroup(ctx context.Context, lease queue.Lease, ep *webhook.Endpoint, g queue.Regrouping) error
 	SplitBatch(ctx context.Context, lease queue.Lease, v webhook.EndpointLifecycle, split queue.Split) error

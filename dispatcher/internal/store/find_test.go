@@ -163,7 +163,7 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		postponed.Targets[0].FilterPending = true
 		dropped := r.publish(postponed)
 		r.finds(history.EventQuery{EndpointID: crm.ID, Limit: 1}, append(want, dropped.EventID)...)
-		Expect(r.Queue.Reject(ctx, r.grant(crm).Lease, crm.EndpointLifecycle, r.job(dropped.DeliveryIDs[0]).Position, "")).To(Succeed())
+		Expect(r.Queue.Reject(ctx, r.grant(crm).Lease, crm, r.job(dropped.DeliveryIDs[0]).Position, "")).To(Succeed())
 		r.finds(history.EventQuery{EndpointID: crm.ID, Field: "a", Limit: 2}, want...)
 		r.finds(history.EventQuery{EndpointID: crm.ID, Scope: tenant})
 		Expect(r.History.DeliveryIDs(ctx, shop, dropped.EventID, []string{crm.ID})).To(BeEmpty())

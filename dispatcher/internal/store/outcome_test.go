@@ -146,8 +146,8 @@ var _ = backends.Describe("Recording outcomes", func(empty func() string) {
 	It("removes or fails a delivery that a postponed filter rejects", func() {
 		receipts := r.publishMany(2, event("messages", crm))
 		g := r.grant(crm)
-		Expect(r.Queue.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[0].Position, "")).To(Succeed())
-		Expect(r.Queue.Reject(ctx, g.Lease, crm.EndpointLifecycle, g.Jobs[1].Position, "no such key")).To(Succeed())
+		Expect(r.Queue.Reject(ctx, g.Lease, crm, g.Jobs[0].Position, "")).To(Succeed())
+		Expect(r.Queue.Reject(ctx, g.Lease, crm, g.Jobs[1].Position, "no such key")).To(Succeed())
 		Expect(r.list(history.DeliveryQuery{})).To(ConsistOf(
 			And(HaveField("ID", receipts[1].DeliveryIDs[0]), HaveField("Status", webhook.Failed), HaveField("Error", "no such key"))))
 	})

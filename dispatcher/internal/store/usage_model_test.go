@@ -170,7 +170,7 @@ func (l *usageModel) answerSome() {
 		case d.filterPending && len(d.attempts) == 0 && l.random.IntN(3) > 0:
 			reason := oneOf(l, "", "", "bad filter")
 			for range oneOf(l, 1, 2) {
-				Expect(l.Queue.Reject(ctx, l.grant(ep).Lease, ep.EndpointLifecycle, jobs[d.id].Position, reason)).To(Succeed())
+				Expect(l.Queue.Reject(ctx, l.grant(ep).Lease, ep, jobs[d.id].Position, reason)).To(Succeed())
 			}
 			l.end(d, map[string]webhook.Status{"bad filter": webhook.Failed}[reason])
 		default:

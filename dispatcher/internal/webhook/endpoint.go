@@ -35,6 +35,7 @@ type Endpoint struct {
 	Filter Filter
 	// Transform is nil in the same cases.
 	Transform *transform.Transform
+	Digests   ExpressionDigests
 	// Blocked says why deliveries must wait without using attempts (paused, a missing Secret).
 	// It is empty when they may go.
 	Blocked     string

@@ -53,6 +53,8 @@ type Target struct {
 	FilterPending bool
 	// Error, if set, fails the delivery at once.
 	Error string
+	// Digests are the endpoint's if Error comes from its filter, and otherwise nil.
+	Digests *ExpressionDigests
 }
 
 // Receipt acknowledges a committed publication.

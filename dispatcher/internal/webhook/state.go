@@ -33,6 +33,8 @@ type EndpointState struct {
 	// FailingSince is when the current run of failures began.
 	FailingSince time.Time
 	LastFailure  Failure
+	// ExpressionFailure may be of an expression that the endpoint has had before; see its method Under.
+	ExpressionFailure ExpressionFailure
 	// Nothing waiting at or below position Cutoff is ever sent; it fails with CutoffError.
 	Cutoff      int64
 	CutoffError string
@@ -83,6 +85,7 @@ func (s *EndpointState) Adopt(v *EndpointLifecycle, head int64) []string {
 	s.UID, s.Activation = v.UID, v.Activation
 	s.DisabledAt, s.DisabledReason, s.Deleted = time.Time{}, "", false
 	s.FailureCount, s.FailingSince = 0, time.Time{}
+	s.ExpressionFailure = ExpressionFailure{}
 	return append(fields, s.end(v, head)...)
 }
 
@@ -110,6 +113,7 @@ func (s *EndpointState) Count(a Attempt, activation time.Time, p *endpoint.Polic
 	}
 	if a.Succeeded() {
 		s.FailureCount, s.FailingSince = 0, time.Time{}
+		s.ExpressionFailure = ExpressionFailure{}
 		return nil
 	}
 	now := a.EndedAt()

@@ -44,6 +44,7 @@ func (e *Endpoint) entry() *directory.Entry {
 type programs struct {
 	filter    *memo.Result[*expr.Filter]
 	transform *memo.Result[*transform.Transform]
+	digests   webhook.ExpressionDigests
 }
 
 // entryBuilder makes entries. It compiles and parses what tenants wrote, so nobody may call it under a lock.
@@ -58,9 +59,12 @@ type entryBuilder struct {
 func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs) {
 	if spec.Filter != "" {
 		p.filter = b.filters.Get(spec.Filter, func() (*expr.Filter, error) { return expr.Compile(spec.Filter) })
+		p.digests.Filter = webhook.DigestOf(spec.Filter)
 	}
 	if batched := spec.Batch != nil; spec.Transform != nil {
-		p.transform = b.transforms.Get(fmt.Sprintf("%t %q", batched, *spec.Transform), func() (*transform.Transform, error) {
+		source := fmt.Sprintf("%t %q", batched, *spec.Transform)
+		p.digests.Transform = webhook.DigestOf(source)
+		p.transform = b.transforms.Get(source, func() (*transform.Transform, error) {
 			return transform.Compile(spec.Transform, batched)
 		})
 	}
@@ -73,7 +77,7 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 	e := &Endpoint{Object: obj, transform: p.transform, signing: secrets[endpoint.SigningSecretName(obj)], Entry: directory.Entry{
 		Endpoint: webhook.Endpoint{
 			EndpointLifecycle: b.lifecycleOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
-			Policy: resolved.Policy, Credentials: resolved.Credentials,
+			Policy: resolved.Policy, Credentials: resolved.Credentials, Digests: p.digests,
 		},
 		Spec: &obj.Spec, CreatedUnix: obj.CreationTimestamp.Unix(), StatusWarnings: obj.Status.Warnings, ReportedFailures: obj.Status.FailureCount,
 		MadeByREST: endpoint.MadeByREST(obj), Held: endpoint.Held(obj), Deleting: obj.DeletionTimestamp != nil,

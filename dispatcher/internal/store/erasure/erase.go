@@ -212,7 +212,7 @@ func (s *Eraser) eraseURLs(ctx context.Context, scope webhook.Scope) error {
 				return err
 			}
 			for _, row := range rows {
-				row.URLHash, row.LastFailure.Error = 0, ""
+				row.URLHash, row.LastFailure.Error, row.ExpressionFailure = 0, "", webhook.ExpressionFailure{}
 			}
 			return t.Send(t.SQL.DeleteURLs(numbers))
 		})

@@ -107,8 +107,8 @@ func (s *Endpoints) ChangedEndpoints(
 	return mark, all, database.Unavailable(s.db.Run(ctx, reads...))
 }
 
-// EachFailingEndpoint calls visit, which must not block, for a scope's endpoints whose counter is above 0.
-// Each has only its id, UID, activation, disable and counter.
+// EachFailingEndpoint calls visit, which must not block, for a scope's endpoints whose counter is above 0, or that
+// have an expression's failure. Each has only its id, UID, activation, disable, counter and that failure.
 func (s *Endpoints) EachFailingEndpoint(ctx context.Context, scope webhook.Scope, visit func(*webhook.EndpointState)) error {
 	if !reader.Storable(scope.Tenant) {
 		return nil

@@ -185,9 +185,8 @@ func (s *Queue) Record(ctx context.Context, o *Outcome) error {
 
 // Reject ends a delivery that its endpoint's postponed filter or its transform did not pass. With a reason it
 // fails; without one it disappears, as if it had never been made.
-func (s *Queue) Reject(ctx context.Context, lease Lease, v webhook.EndpointLifecycle, position int64, reason string) error {
-	verdict := writer.Verdict{Position: position, Reason: webhook.Excerpt(reason)}
-	return s.writer.Report(ctx, &v, "", &writer.Report{Lease: lease, Verdicts: []writer.Verdict{verdict}})
+func (s *Queue) Reject(ctx context.Context, lease Lease, ep *webhook.Endpoint, position int64, reason string) error {
+	return s.Regroup(ctx, lease, ep, Regrouping{Rejected: []Rejection{{position, reason}}})
 }
 
 // Regrouping is what a lease's holder decides of some deliveries before it sends them as a batch.
@@ -207,7 +206,7 @@ type Rejection struct {
 func (s *Queue) Regroup(ctx context.Context, lease Lease, ep *webhook.Endpoint, g Regrouping) error {
 	r := &writer.Report{Lease: lease, Ended: g.Ended, Formed: g.Formed}
 	for _, rejection := range g.Rejected {
-		r.Verdicts = append(r.Verdicts, writer.Verdict{Position: rejection.Position, Reason: webhook.Excerpt(rejection.Reason)})
+		r.Verdicts = append(r.Verdicts, writer.Verdict{Position: rejection.Position, Reason: webhook.Excerpt(rejection.Reason), Digests: ep.Digests})
 	}
 	return s.writer.Report(ctx, &ep.EndpointLifecycle, ep.Tenant, r)
 }

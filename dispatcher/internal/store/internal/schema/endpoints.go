@@ -9,7 +9,8 @@ import (
 var endpointsTable = replacing(newTable("endpoints", `number id:t namespace:t name:t uid:t activation disabled_at disabled_reason:t deleted
 		failure_count failing_since last_failure_at last_failure_status last_failure_error:t
 		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision url_number url_hash
-		batch_cap batch_cap_settings`))
+		batch_cap batch_cap_settings
+		expression_failing_since expression_error:t expression_digest`))
 
 // DueNow is the value of Endpoint.DueAt for work that may start at once; 0 is for none.
 const DueNow int64 = 1
@@ -46,16 +47,19 @@ func (e *Endpoint) row() row {
 		Micros(e.LastFailure.At), int64(e.LastFailure.ResponseStatus), e.LastFailure.Error,
 		e.Cutoff, e.CutoffError, e.Swept, e.Holder, e.Token, e.Epoch, e.DueAt, e.Tenant, e.Revision, e.URLNumber, e.URLHash,
 		int64(e.BatchCap.Bytes), e.BatchCap.Settings,
+		Micros(e.ExpressionFailure.Since), e.ExpressionFailure.Error, int64(e.ExpressionFailure.Digest),
 	}
 }
 
 func scanEndpoint(s scanner, e *Endpoint) error {
-	var activation, disabledAt, deleted, failingSince, failedAt int64
+	var activation, disabledAt, deleted, failingSince, failedAt, expressionSince int64
 	err := s.Scan(&e.Number, &e.ID, &e.Namespace, &e.Name, &e.UID, &activation,
 		&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
 		&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
 		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision, &e.URLNumber, &e.URLHash,
-		&e.BatchCap.Bytes, &e.BatchCap.Settings)
+		&e.BatchCap.Bytes, &e.BatchCap.Settings,
+		&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest)
+	e.ExpressionFailure.Since = FromMicros(expressionSince)
 	e.Activation, e.DisabledAt, e.Deleted = FromMicros(activation), FromMicros(disabledAt), deleted != 0
 	e.FailingSince, e.LastFailure.At = FromMicros(failingSince), FromMicros(failedAt)
 	return err
@@ -152,24 +156,27 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 	}
 }
 
-// FailingEndpoints reads, one at a time, a scope's endpoints whose counter is above 0. Each has only its
-// id, UID, activation, disable and counter.
+// FailingEndpoints reads, one at a time, a scope's endpoints whose counter is above 0, or that have an expression's
+// failure. Each has only its id, UID, activation, disable, counter and that failure.
 func (q SQL) FailingEndpoints(scope webhook.Scope, each func(*webhook.EndpointState)) Statement {
-	where := conditions{terms: []string{`failure_count > 0 AND deleted = 0`}}
+	where := conditions{terms: []string{`failure_count + expression_failing_since > 0 AND deleted = 0`}}
 	where.add(`namespace = %s`, scope.Namespace)
 	if scope.Tenant != "" {
 		where.add(`tenant = %s`, scope.Tenant)
 	}
 	return Statement{
-		SQL:  `SELECT id, uid, activation, disabled_at, disabled_reason, failure_count FROM endpoints ` + q.Using("endpoints_failing") + where.String(),
+		SQL: `SELECT id, uid, activation, disabled_at, disabled_reason, failure_count, expression_failing_since, expression_error, expression_digest
+			FROM endpoints ` + q.Using("endpoints_failing") + where.String(),
 		Args: where.args,
 		Each: func(s scanner) error {
 			var e webhook.EndpointState
-			var activation, disabledAt int64
-			if err := s.Scan(&e.ID, &e.UID, &activation, &disabledAt, &e.DisabledReason, &e.FailureCount); err != nil {
+			var activation, disabledAt, expressionSince int64
+			err := s.Scan(&e.ID, &e.UID, &activation, &disabledAt, &e.DisabledReason, &e.FailureCount,
+				&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest)
+			if err != nil {
 				return err
 			}
-			e.Activation, e.DisabledAt = FromMicros(activation), FromMicros(disabledAt)
+			e.Activation, e.DisabledAt, e.ExpressionFailure.Since = FromMicros(activation), FromMicros(disabledAt), FromMicros(expressionSince)
 			each(&e)
 			return nil
 		},

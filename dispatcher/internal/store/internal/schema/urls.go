@@ -59,7 +59,7 @@ func (SQL) AttemptURLs(delivery, endpoint int64, into map[int]string) Statement 
 // EndpointsWithURLs reads the numbers of a tenant's endpoints in a span that have a URL or an error stored.
 func (q SQL) EndpointsWithURLs(sp Span, tenant string, into *[]int64) Statement {
 	return Statement{
-		SQL:  `SELECT number FROM endpoints WHERE number > $1 AND number <= $2 AND tenant = $3 AND (url_hash <> 0 OR last_failure_error <> '')`,
+		SQL:  `SELECT number FROM endpoints WHERE number > $1 AND number <= $2 AND tenant = $3 AND (url_hash <> 0 OR last_failure_error <> '' OR expression_error <> '')`,
 		Args: row{sp.After, sp.Last, tenant}, Each: column(into),
 	}
 }

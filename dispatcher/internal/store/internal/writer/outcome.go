@@ -39,6 +39,8 @@ type Verdict struct {
 	Position int64
 	Outcome  *Outcome
 	Reason   string
+	// Digests are those of the expressions that gave the reason.
+	Digests webhook.ExpressionDigests
 }
 
 func (v *Verdict) isFirstSuccess() bool {
@@ -190,6 +192,7 @@ func (d *recorder) recordVerdict(row *EndpointRow, v *Verdict) bool {
 		}
 	default:
 		d.txn.Changes.Results = append(d.txn.Changes.Results, pending.Fail(d.txn.Now, v.Reason))
+		row.NoteExpressionFailure(d.txn.Now, v.Reason, v.Digests)
 		d.txn.count(row, schema.DeliveryFailed, d.txn.Now, 0)
 	}
 	d.recorded[v.Position] = true

@@ -104,6 +104,9 @@ func (t *Txn) addEvent(n *lockedNamespace, e schema.Entry, p *webhook.Publicatio
 		stored.Error = row.refusalFor(target.Endpoint)
 		if stored.Error == "" && target.Error != "" {
 			stored.Error = webhook.Excerpt(target.Error)
+			if target.Digests != nil {
+				row.NoteExpressionFailure(t.Now, stored.Error, *target.Digests)
+			}
 		}
 		e.AddTarget(stored)
 		if stored.Error == "" {

@@ -50,6 +50,11 @@ ALTER TABLE endpoints
     ADD COLUMN batch_cap bigint NOT NULL DEFAULT 0,
     ADD COLUMN batch_cap_settings bigint NOT NULL DEFAULT 0;
 
+ALTER TABLE endpoints ADD COLUMN expression_failing_since bigint NOT NULL DEFAULT 0,
+    ADD COLUMN expression_error text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN expression_digest bigint NOT NULL DEFAULT 0;
+DROP INDEX endpoints_failing;
+CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count + expression_failing_since > 0 AND deleted = 0;
+
 CREATE TABLE fields (
     namespace       text COLLATE "C" NOT NULL,
     field           text COLLATE "C" NOT NULL,

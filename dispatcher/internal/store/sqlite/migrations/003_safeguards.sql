@@ -30,6 +30,12 @@ FROM tenants WHERE suspended <> 0;
 ALTER TABLE endpoints ADD COLUMN batch_cap INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE endpoints ADD COLUMN batch_cap_settings INTEGER NOT NULL DEFAULT 0;
 
+ALTER TABLE endpoints ADD COLUMN expression_failing_since INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN expression_error TEXT NOT NULL DEFAULT '';
+ALTER TABLE endpoints ADD COLUMN expression_digest INTEGER NOT NULL DEFAULT 0;
+DROP INDEX endpoints_failing;
+CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count + expression_failing_since > 0 AND deleted = 0;
+
 CREATE TABLE fields (
     namespace       TEXT NOT NULL,
     field           TEXT NOT NULL,
