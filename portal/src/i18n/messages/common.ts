@@ -59,6 +59,8 @@ export const commonMessages = {
   'filter.clear': ['Clear filters', 'Limpar filtros', 'Quitar filtros'],
   'filter.label': ['Filters', 'Filtros', 'Filtros'],
   'filter.remove': ['Remove the filter {name}', 'Remover o filtro {name}', 'Quitar el filtro {name}'],
+  'filter.tenant.choose': ['Which tenant?', 'Qual cliente?', '¿Qué cliente?'],
+  'filter.tenant.matches': ['Tenants that match', 'Clientes encontrados', 'Clientes que coinciden'],
 
   'json.cut': ['Only the beginning is shown.', 'Só o início é exibido.', 'Solo se muestra el principio.'],
   'json.download': ['Download {what}', 'Baixar {what}', 'Descargar {what}'],
@@ -173,7 +175,16 @@ export const commonMessages = {
   ],
 
   'traffic.attempts': ['Attempts', 'Tentativas', 'Intentos'],
-  'traffic.attempts.count': ['{count} attempt | {count} attempts', '{count} tentativa | {count} tentativas', '{count} intento | {count} intentos'],
+  'traffic.attempts.count': [
+    '{count} attempt, counted per event | {count} attempts, counted per event',
+    '{count} tentativa, contada por evento | {count} tentativas, contadas por evento',
+    '{count} intento, contado por evento | {count} intentos, contados por evento',
+  ],
+  'traffic.attempts.text': [
+    'Each event in a batch counts as one attempt.',
+    'Cada evento de um lote conta como uma tentativa.',
+    'Cada evento de un lote cuenta como un intento.',
+  ],
   'traffic.delivered': ['Delivered', 'Entregues', 'Entregados'],
   'traffic.failed.count': [
     '{count} failed attempt | {count} failed attempts',
@@ -181,6 +192,12 @@ export const commonMessages = {
     '{count} intento fallido | {count} intentos fallidos',
   ],
   'traffic.latency': ['Response time', 'Tempo de resposta', 'Tiempo de respuesta'],
+  'traffic.latency.rough': [
+    'Some older figures are only rough.',
+    'Alguns valores antigos são só aproximados.',
+    'Algunas cifras antiguas son solo aproximadas.',
+  ],
+  'traffic.latency.text': ['Accurate to within 10%.', 'Com margem de erro de até 10%.', 'Con un margen de error de hasta el 10 %.'],
   'traffic.median': ['Median response', 'Resposta mediana', 'Respuesta mediana'],
   'traffic.noBacklog': ['Nothing in the queue', 'Nada na fila', 'Nada en la cola'],
   'traffic.oldest': ['Oldest:', 'Mais antiga:', 'Más antigua:'],

@@ -105,7 +105,15 @@ export const historyMessages = {
     'Los eventos aparecen aquí en cuanto se publican.',
   ],
   'event.published': ['Published', 'Publicação', 'Publicación'],
-  'event.search': ['Search payloads, or paste an ID', 'Busque nos payloads ou cole um ID', 'Busca en los payloads o pega un ID'],
+  'event.search': [
+    'Tag, event type, ID or text in a payload',
+    'Tag, tipo de evento, ID ou texto de um payload',
+    'Etiqueta, tipo de evento, ID o texto de un payload',
+  ],
+  'event.searchIn': ['Search in', 'Buscar em', 'Buscar en'],
+  'event.searchIn.field': ['Event types', 'Tipos de evento', 'Tipos de evento'],
+  'event.searchIn.q': ['Payloads', 'Payloads', 'Payloads'],
+  'event.searchIn.tag': ['Tags', 'Tags', 'Etiquetas'],
   'event.tag': ['Tag', 'Tag', 'Etiqueta'],
   'event.tags': ['Tags', 'Tags', 'Etiquetas'],
 
@@ -151,7 +159,6 @@ export const historyMessages = {
     '¿Reenviar esta entrega? | ¿Reenviar {count} entregas?',
   ],
 
-  'routing.changed': ['Its settings were different then.', 'As configurações dele eram outras na época.', 'Su configuración era otra entonces.'],
   'routing.created_later': ['It was created after the event.', 'Ele foi criado depois do evento.', 'Se creó después del evento.'],
   'routing.filtered': ['Its filter rejects this payload.', 'O filtro dele rejeita este payload.', 'Su filtro rechaza este payload.'],
   'routing.internal': ['This event type is internal.', 'Este tipo de evento é interno.', 'Este tipo de evento es interno.'],
@@ -168,10 +175,16 @@ export const historyMessages = {
   ],
   'routing.not_subscribed': ['It is not subscribed to this event type.', 'Ele não assina este tipo de evento.', 'No está suscrito a este tipo de evento.'],
   'routing.reason': ['Reason', 'Motivo', 'Motivo'],
+  'routing.settings_changed': [
+    'Its settings were different then.',
+    'As configurações dele eram outras na época.',
+    'Su configuración era otra entonces.',
+  ],
   'routing.skipped': ['Endpoints that did not get it', 'Endpoints que não o receberam', 'Endpoints que no lo recibieron'],
   'routing.skipped.text': [
-    'The reasons go by each endpoint’s settings today.',
-    'Os motivos seguem as configurações atuais de cada endpoint.',
-    'Los motivos se basan en la configuración actual de cada endpoint.',
+    'Why each was passed over when the event was published.',
+    'Por que cada um ficou de fora quando o evento foi publicado.',
+    'Por qué se omitió cada uno cuando se publicó el evento.',
   ],
+  'routing.unknown': ['The reason is not on record.', 'O motivo não está registrado.', 'El motivo no está registrado.'],
 } as const satisfies Messages;

@@ -42,11 +42,27 @@ export const signingMessages = {
   'secret.title': ['Signing secret', 'Segredo de assinatura', 'Secreto de firma'],
 
   'verify.code': ['Verification code', 'Código de verificação', 'Código de verificación'],
+  'verify.header': ['Signature to check', 'Assinatura a verificar', 'Firma que se verifica'],
   'verify.language': ['Programming language', 'Linguagem de programação', 'Lenguaje de programación'],
+  'verify.several': [
+    'Each request is signed in {headers}. Check one of them against the raw body, before you parse it.',
+    'Cada requisição é assinada em {headers}. Verifique um deles com o corpo original, antes de interpretá-lo.',
+    'Cada solicitud se firma en {headers}. Verifica uno de ellos con el cuerpo original, antes de interpretarlo.',
+  ],
   'verify.text': [
     'Requests are signed as Standard Webhooks describes. Check the raw body, before you parse it.',
     'As requisições são assinadas conforme o Standard Webhooks. Verifique o corpo original, antes de interpretá-lo.',
     'Las solicitudes se firman según Standard Webhooks. Verifica el cuerpo original, antes de interpretarlo.',
   ],
   'verify.title': ['Verify requests', 'Verifique as requisições', 'Verifica las solicitudes'],
+  'verify.unrotated': [
+    'Only the newest secret makes this signature, so your receiver needs it as soon as you rotate.',
+    'Só o segredo mais novo gera esta assinatura, então seu receptor precisa dele assim que você rotacionar.',
+    'Solo el secreto más reciente genera esta firma, así que tu receptor lo necesita en cuanto rotes.',
+  ],
+  'verify.untimed': [
+    'This signature does not cover the time, so a recorded request could be replayed to you. webhook-signature does.',
+    'Esta assinatura não cobre o horário, então uma requisição gravada poderia ser repetida para você. A webhook-signature cobre.',
+    'Esta firma no cubre la hora, así que alguien podría repetirte una solicitud grabada. webhook-signature sí la cubre.',
+  ],
 } as const satisfies Messages;
