@@ -8,7 +8,9 @@ import { diagnosisMessages } from './messages/diagnosis';
 import { endpointMessages } from './messages/endpoints';
 import { formMessages } from './messages/form';
 import { historyMessages } from './messages/history';
+import { recoveryMessages } from './messages/recovery';
 import { shapingMessages } from './messages/shaping';
+import { signInMessages } from './messages/signIn';
 import { signingMessages } from './messages/signing';
 
 const messages = {
@@ -20,7 +22,10 @@ const messages = {
   ...endpointMessages,
   ...formMessages,
   ...historyMessages,
-  ...shapingMessages, ...signingMessages,
+  ...recoveryMessages,
+  ...shapingMessages,
+  ...signInMessages,
+  ...signingMessages,
 };
 
 export type MessageKey = keyof typeof messages;
