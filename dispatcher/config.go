@@ -43,6 +43,8 @@ type Config struct {
 	PublicURL string
 	// AllowOrigins may frame the portal, and call REST from a browser with a tenant's token.
 	AllowOrigins []string
+	// PortalSignInURL is the product's page that sends a signed-in customer to the portal. It may be empty.
+	PortalSignInURL string
 	// PortalThemeFile is the path of the portal's name, logo and color.
 	PortalThemeFile string
 

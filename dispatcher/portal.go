@@ -14,6 +14,9 @@ func (c *Config) completePortal() (err error) {
 	if c.PublicURL, err = portal.ParsePublicURL(c.PublicURL); err != nil {
 		return fmt.Errorf("--public-url: %w", err)
 	}
+	if c.PortalSignInURL, err = portal.ParseSignInURL(c.PortalSignInURL); err != nil {
+		return fmt.Errorf("--portal-sign-in-url: %w", err)
+	}
 	origins := make([]string, len(c.AllowOrigins))
 	for i, text := range c.AllowOrigins {
 		if origins[i], err = portal.ParseOrigin(text); err != nil {
@@ -30,7 +33,7 @@ func (d *dispatcher) withPortal(api http.Handler) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--portal-theme: %w", err)
 	}
-	page := portal.NewHandler(theme, d.AllowOrigins)
+	page := portal.NewHandler(theme, d.AllowOrigins, d.PortalSignInURL)
 	api = rest.AllowOrigins(api, d.AllowOrigins)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if path := req.URL.Path; strings.HasPrefix(path, portal.Path) || path == strings.TrimSuffix(portal.Path, "/") {

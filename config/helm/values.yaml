@@ -56,6 +56,8 @@ portal:
   publicURL: ""
   # Origins that may frame the portal, and call REST from a browser with a tenant's token.
   allowOrigins: []
+  # Your product's page that sends a signed-in customer to the portal. A tab without a session offers it.
+  signInURL: ""
   # name, color (such as "#4f46e5") and logo (a data:image/ URL).
   theme: {}
 

@@ -73,10 +73,12 @@ var _ = Describe("The chart", func() {
 
 	It("gives the portal its address, origins and theme", func() {
 		got := objects(offline.helm("template", "entrega", chart, everyOption,
-			"--set=portal.publicURL=https://example.com/hooks,portal.allowOrigins={https://app.example.com},portal.theme.color=#4f46e5"))
+			"--set=portal.publicURL=https://example.com/hooks,portal.allowOrigins={https://app.example.com},portal.theme.color=#4f46e5",
+			"--set=portal.signInURL=https://app.example.com/webhooks"))
 		pod := deployment(got[dispatcher]).Spec.Template.Spec
 		Expect(pod.Containers[0].Args).To(ContainElements(
-			"--public-url=https://example.com/hooks", "--allow-origin=https://app.example.com", "--portal-theme=/etc/entrega/portal/theme.yaml"))
+			"--public-url=https://example.com/hooks", "--allow-origin=https://app.example.com", "--portal-theme=/etc/entrega/portal/theme.yaml",
+			"--portal-sign-in-url=https://app.example.com/webhooks"))
 		Expect(pod.Containers[0].VolumeMounts).To(ContainElement(And(HaveField("Name", "portal-theme"), HaveField("MountPath", "/etc/entrega/portal"))))
 		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "portal-theme" })]
 		Expect(got["ConfigMap/entrega-system/"+volume.ConfigMap.Name].Object).To(HaveKeyWithValue("data", HaveKeyWithValue("theme.yaml", MatchYAML(`color: "#4f46e5"`))))

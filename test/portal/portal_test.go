@@ -49,6 +49,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	var err error
 	sys, err = system.StartPrograms(ctx, system.Options{APIAddress: api, DispatcherArgs: []string{
 		"--allow-scheme=sqs+http", "--allow-for-tenants", "--public-url=http://" + api, "--allow-origin=" + parent, "--portal-theme=" + themeFile,
+		"--portal-sign-in-url=" + parent + "/portal",
 	}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sys.Stop)

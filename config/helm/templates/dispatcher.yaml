@@ -97,6 +97,9 @@ spec:
             {{- range $portal.allowOrigins }}
             - {{ printf "--allow-origin=%s" . | quote }}
             {{- end }}
+            {{- with $portal.signInURL }}
+            - {{ printf "--portal-sign-in-url=%s" . | quote }}
+            {{- end }}
             {{- if $portal.theme }}
             - --portal-theme=/etc/entrega/portal/theme.yaml
             {{- end }}

@@ -53,3 +53,16 @@ func ParsePublicURL(text string) (string, error) {
 	}
 	return u.String(), nil
 }
+
+// ParseSignInURL returns the address of a product's page, which may have a query and a fragment. It is empty if text is.
+func ParseSignInURL(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return "", nil
+	}
+	site, _, _ := strings.Cut(text, "#")
+	site, _, _ = strings.Cut(site, "?")
+	if _, err := parseWebURL(site); err != nil {
+		return "", fmt.Errorf("%w, as in https://app.example.com/webhooks", err)
+	}
+	return text, nil
+}

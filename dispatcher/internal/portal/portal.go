@@ -30,6 +30,7 @@ type config struct {
 	Theme
 
 	AllowedOrigins []string `json:"allowedOrigins"`
+	SignInURL      string   `json:"signInUrl"`
 }
 
 // file is one reply, with and without compression.
@@ -60,9 +61,10 @@ func readFiles(settings config) map[string]file {
 }
 
 // NewHandler serves the page under Path. Only the origins given, as ParseOrigin returns them, may frame it.
-func NewHandler(theme Theme, origins []string) http.Handler {
+// signInURL is as ParseSignInURL returns it.
+func NewHandler(theme Theme, origins []string, signInURL string) http.Handler {
 	files := sync.OnceValue(func() map[string]file {
-		return readFiles(config{Theme: theme, AllowedOrigins: append([]string{}, origins...)})
+		return readFiles(config{Theme: theme, AllowedOrigins: append([]string{}, origins...), SignInURL: signInURL})
 	})
 	policy := contentPolicy + "'none'"
 	if len(origins) > 0 {

@@ -31,14 +31,14 @@ func get(handler http.Handler, path string, header ...string) *httptest.Response
 }
 
 var _ = Describe("The page", func() {
-	plain := portal.NewHandler(portal.Theme{}, nil)
+	plain := portal.NewHandler(portal.Theme{}, nil, "")
 
 	It("may be framed by the listed origins only", func() {
 		Expect(get(plain, "/portal/").Header().Get("Content-Security-Policy")).To(HaveSuffix("frame-ancestors 'none'"))
-		framed := portal.NewHandler(portal.Theme{Name: "Acme"}, []string{"https://a.example", "https://b.example"})
+		framed := portal.NewHandler(portal.Theme{Name: "Acme"}, []string{"https://a.example", "https://b.example"}, "https://a.example/webhooks")
 		Expect(get(framed, "/portal/").Header().Get("Content-Security-Policy")).To(HaveSuffix("frame-ancestors https://a.example https://b.example"))
 		Expect(get(framed, "/portal/config.json").Body).To(MatchJSON(
-			`{"name": "Acme", "logo": "", "color": "", "allowedOrigins": ["https://a.example", "https://b.example"]}`))
+			`{"name": "Acme", "logo": "", "color": "", "allowedOrigins": ["https://a.example", "https://b.example"], "signInUrl": "https://a.example/webhooks"}`))
 	})
 
 	It("is compressed for those who ask, and not sent twice", func() {
@@ -109,4 +109,18 @@ var _ = Describe("An origin", func() {
 	It("may have a path as the public URL", func() {
 		Expect(portal.ParsePublicURL("https://example.com/webhooks/")).To(Equal("https://example.com/webhooks"))
 	})
+})
+
+var _ = Describe("A sign-in URL", func() {
+	It("keeps its last slash, its query and its fragment", func() {
+		Expect(portal.ParseSignInURL(" https://app.example.com/go/?to=webhooks#top\n")).To(Equal("https://app.example.com/go/?to=webhooks#top"))
+	})
+
+	DescribeTable("is refused", func(text, cause string) {
+		Expect(portal.ParseSignInURL(text)).Error().To(MatchError(ContainSubstring(cause)))
+	},
+		Entry(nil, "app.example.com/webhooks", "must begin with https://"),
+		Entry(nil, "javascript:alert(1)", "must begin with https://"),
+		Entry(nil, "https://me:hunter2@app.example.com", "no user name"),
+	)
 })

@@ -68,6 +68,7 @@ func newDispatcherCommand() *cobra.Command {
 	flags.StringVar(&config.APICertDir, "api-cert-dir", "", "`directory` of the REST API's tls.crt and tls.key, which are reloaded; without it REST is plain HTTP")
 	flags.StringVar(&config.PublicURL, "public-url", "", "`URL` at which customers reach the REST API; portal links begin with it")
 	flags.StringSliceVar(&config.AllowOrigins, "allow-origin", nil, "let this `origin` frame the portal, and call REST from a browser with a tenant's token; repeatable")
+	flags.StringVar(&config.PortalSignInURL, "portal-sign-in-url", "", "`URL` of your product's page that sends a signed-in customer to the portal; offered where the portal has no session")
 	flags.StringVar(&config.PortalThemeFile, "portal-theme", "", "YAML `file` with the portal's name, logo and color")
 	flags.StringVar(&config.HistoryBindAddress, "history-bind-address", ":10250", "`address` of the history API; 0 turns it off")
 	flags.StringVar(&config.HistoryCertDir, "history-cert-dir", "", "`directory` of the history API's tls.crt and tls.key; without it that API is off")
