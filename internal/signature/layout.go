@@ -25,10 +25,18 @@ const (
 )
 
 // Spec is a layout as users write it. Empty and nil fields take the preset's value, or the default.
+// The store keeps its JSON, so the keys are permanent.
 type Spec struct {
-	Preset, Header, Algorithm, Key, Content, Encoding, Item, Value string
-	Separator                                                      *string
-	Headers                                                        map[string]string
+	Preset    string            `json:"preset,omitempty"`
+	Header    string            `json:"header,omitempty"`
+	Algorithm string            `json:"algorithm,omitempty"`
+	Key       string            `json:"key,omitempty"`
+	Content   string            `json:"content,omitempty"`
+	Encoding  string            `json:"encoding,omitempty"`
+	Item      string            `json:"item,omitempty"`
+	Value     string            `json:"value,omitempty"`
+	Separator *string           `json:"separator,omitzero"`
+	Headers   map[string]string `json:"headers,omitzero"`
 }
 
 var presets = map[string]Spec{
@@ -91,6 +99,8 @@ type Layout struct {
 // Set is all of an endpoint's layouts. It is never modified.
 type Set struct {
 	Layouts []Layout
+	// Specs are what the layouts were compiled from.
+	Specs []Spec
 }
 
 // Sets reports whether the layouts set the header with a canonical name.
@@ -113,7 +123,7 @@ func Compile(specs []Spec) (*Set, error) {
 	if len(specs) > maxLayouts {
 		return nil, fmt.Errorf("signatures: must have at most %d items", maxLayouts)
 	}
-	set, c := &Set{}, compiler{claimed: map[string]claimedHeader{}}
+	set, c := &Set{Specs: specs}, compiler{claimed: map[string]claimedHeader{}}
 	for i, spec := range specs {
 		layout, err := c.compile(spec)
 		if err != nil {

@@ -41,6 +41,7 @@ const (
 
 // Transform is a compiled spec.transform. It is safe for concurrent use.
 type Transform struct {
+	spec        *entregav1.Transform
 	preset      func(*Event) []byte
 	body        *expr.Value
 	contentType string
@@ -79,7 +80,7 @@ func Compile(spec *entregav1.Transform, batched bool) (*Transform, error) {
 // CompileContext is Compile for a caller who may leave.
 func CompileContext(ctx context.Context, spec *entregav1.Transform, batched bool) (*Transform, error) {
 	compiler := expr.NewCompiler(ctx)
-	t := &Transform{contentType: JSON, decodes: spec.Body != "" || len(spec.Headers) > 0}
+	t := &Transform{spec: spec, contentType: JSON, decodes: spec.Body != "" || len(spec.Headers) > 0}
 	if err := t.compileBody(compiler, spec); err != nil {
 		return nil, err
 	}
@@ -156,6 +157,9 @@ func compile(compiler *expr.Compiler, key, source string, maxChars int) (*expr.V
 	}
 	return value, nil
 }
+
+// Spec returns what the transform was compiled from. It must not be modified.
+func (t *Transform) Spec() *entregav1.Transform { return t.spec }
 
 // Decodes reports whether Apply may decode the payload, which takes many times its size.
 func (t *Transform) Decodes() bool { return t.decodes }

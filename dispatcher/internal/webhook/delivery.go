@@ -59,6 +59,10 @@ type Attempt struct {
 	// ResponseStatus is 0 when no response came.
 	ResponseStatus int
 	ResponseBody   string
+	// ResponseHeaders are read only with all of a delivery's attempts.
+	ResponseHeaders ResponseHeaders `json:",omitzero"`
+	// Sent is read only to build the request again.
+	Sent Sent `json:"-"`
 	// Error describes a transport failure. A complete response leaves it empty, whatever its status.
 	Error string
 	// Acknowledged is true if a broker has taken the message, which has no status.

@@ -20,9 +20,10 @@ func (s *History) Delivery(ctx context.Context, scope webhook.Scope, id string) 
 	if err != nil {
 		return webhook.Delivery{}, nil, database.Unavailable(err)
 	}
-	earlier, urls := map[int64][]webhook.Attempt{}, map[int]string{}
+	earlier, details := map[int64][]webhook.Attempt{}, map[int]webhook.Attempt{}
 	found, err := describe(search, []reader.DeliveryRef{ref}, nil,
-		s.db.SQL.FailedAttempts([]int64{ref.Position()}, 1, ref.State.Attempts-1, earlier), s.db.SQL.AttemptURLs(ref.Position(), ref.Target.Endpoint, urls))
+		s.db.SQL.FailedAttempts([]int64{ref.Position()}, 1, ref.State.Attempts-1, earlier),
+		s.db.SQL.AttemptDetails(ref.Position(), ref.Target.Endpoint, 0, details))
 	switch {
 	case err != nil || len(found) == 0:
 		return webhook.Delivery{}, nil, cmp.Or(database.Unavailable(err), reader.DeliveryNotFound(id))
@@ -32,7 +33,8 @@ func (s *History) Delivery(ctx context.Context, scope webhook.Scope, id string) 
 	attempts := earlier[ref.Position()]
 	attempts = append(attempts, found[0].Last)
 	for i := range attempts {
-		attempts[i].URL = urls[attempts[i].Number]
+		a := &attempts[i]
+		a.URL, a.ResponseHeaders = details[a.Number].URL, details[a.Number].ResponseHeaders
 	}
 	return found[0], attempts, nil
 }

@@ -233,6 +233,7 @@ func (s *Queue) SplitBatch(ctx context.Context, lease Lease, v webhook.EndpointL
 
 // RecordBatch is Record for the members of a batch, which share a lease and an endpoint. The counter moves once.
 func (s *Queue) RecordBatch(ctx context.Context, batch *webhook.Batch, members []Outcome) error {
+	linkMembers(batch.ID, members)
 	r := &writer.Report{Lease: members[0].Lease, Verdicts: make([]writer.Verdict, len(members)), Ended: batch}
 	for i := range members {
 		r.Verdicts[i] = writer.Verdict{Position: members[i].Job.Position, Outcome: &members[i]}
@@ -241,6 +242,19 @@ func (s *Queue) RecordBatch(ctx context.Context, batch *webhook.Batch, members [
 		}
 	}
 	return s.writer.Report(ctx, &members[0].Endpoint.EndpointLifecycle, members[0].Job.Tenant, r)
+}
+
+// linkMembers notes in each member's attempt how to find the others, since the batch's own row ends with its last attempt.
+func linkMembers(batchID string, members []Outcome) {
+	first := &members[0]
+	links := make([]webhook.SentBatch, len(members))
+	whole := &links[0]
+	for i := range members {
+		m := &members[i]
+		links[i].FirstOffset, links[i].FirstAttempt = m.Job.Position-first.Job.Position, first.Attempt.Number
+		whole.ID, whole.Attempt, whole.Offsets = batchID, max(whole.Attempt, m.Attempt.Number), append(whole.Offsets, links[i].FirstOffset)
+		m.Attempt.Sent.Batch = &links[i]
+	}
 }
 
 // Batches returns the stored batch of each of an endpoint's deliveries that has one.

@@ -9,8 +9,8 @@ import (
 
 var (
 	pendingTable        = newTable("pending", "position endpoint tenant event due_at attempts size created_at scheduled_at")
-	resultsTable        = newTable("results", "position endpoint tenant event ended_at started_at status attempts duration_ms response_status url_number text:t")
-	failedAttemptsTable = newTable("failed_attempts", "delivery number started_at duration_ms response_status url_number response_body:t error:t")
+	resultsTable        = newTable("results", "position endpoint tenant event ended_at started_at status attempts duration_ms response_status url_number text:t details:b")
+	failedAttemptsTable = newTable("failed_attempts", "delivery number started_at duration_ms response_status url_number response_body:t error:t details:b")
 )
 
 // attemptColumns are those that an attempt has in both formats.
@@ -109,6 +109,7 @@ func (r *Result) row() row {
 	return row{
 		r.Position, r.Endpoint, r.Tenant, r.Event, Micros(r.EndedAt), Micros(r.Success.StartedAt), int64(r.Status), int64(r.Attempts),
 		r.Success.Duration.Milliseconds(), int64(r.Success.ResponseStatus), r.URLNumber, r.Success.ResponseBody + r.Reason,
+		packAttemptDetails(&r.Success),
 	}
 }
 
@@ -120,7 +121,10 @@ type FailedAttempt struct {
 }
 
 func (a *FailedAttempt) row() row {
-	return row{a.Delivery, int64(a.Number), Micros(a.StartedAt), a.Duration.Milliseconds(), int64(a.ResponseStatus), a.URLNumber, a.ResponseBody, a.Error}
+	return row{
+		a.Delivery, int64(a.Number), Micros(a.StartedAt), a.Duration.Milliseconds(), int64(a.ResponseStatus), a.URLNumber, a.ResponseBody, a.Error,
+		packAttemptDetails(&a.Attempt),
+	}
 }
 
 // State is what has become of a delivery. It is zero for one that has neither a result nor a pending row.

@@ -1,36 +1,51 @@
 package schema
 
 import (
+	"encoding/json"
 	"net/url"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-var urlsTable = newTable("urls", "endpoint number replaced url:t")
+var urlsTable = newTable("urls", "endpoint number replaced url:t shape:t")
 
-// URL is one that an endpoint has been called at. An attempt holds only its number, or 0 if it is not known.
+// URL is one that an endpoint has been called at, with the settings that shaped those requests.
+// An attempt holds only its number, or 0 if it is not known.
 type URL struct {
 	Endpoint, Number int64
 	Text             string
+	// Shape is nil if it is not known.
+	Shape *webhook.Shape
 	// Since is the namespace's head at the first such attempt. No later entry has an attempt at an earlier URL.
 	Since int64
 }
 
-func (u *URL) row() row { return row{u.Endpoint, u.Number, int64(0), u.Text} }
+func (u *URL) row() row {
+	var shape []byte
+	if u.Shape != nil {
+		shape, _ = json.Marshal(u.Shape) // The sender has encoded it already, for its digest.
+	}
+	return row{u.Endpoint, u.Number, int64(0), u.Text, string(shape)}
+}
 
-// NoteURL returns the number of the URL that an attempt has gone to. One that is not the endpoint's
+// NoteURL returns the number of the URL and the shape that an attempt has had. A pair that is not the endpoint's
 // latest changes that row, and is added to the changes.
-func (c *Changes) NoteURL(e *Endpoint, text string, head int64) int64 {
+func (c *Changes) NoteURL(e *Endpoint, text string, shape *webhook.Shape, head int64) int64 {
 	if text == "" {
 		return 0
 	}
-	if sum := hash('u', text); sum != e.URLHash {
+	digest := ""
+	if shape != nil {
+		digest = shape.Digest
+	}
+	if sum := hash('u', text, digest); sum != e.URLHash {
 		if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
 			parsed.User = nil
 			text = parsed.String()
 		}
 		e.URLNumber, e.URLHash = e.URLNumber+1, sum
-		c.URLs = append(c.URLs, URL{Endpoint: e.Number, Number: e.URLNumber, Text: text, Since: head})
+		c.URLs = append(c.URLs, URL{Endpoint: e.Number, Number: e.URLNumber, Text: text, Shape: shape, Since: head})
 	}
 	return e.URLNumber
 }
@@ -44,16 +59,6 @@ func markReplaced(urls []URL) (statements []database.Statement) {
 		}
 	}
 	return statements
-}
-
-// AttemptURLs reads, by attempt number, the URLs that are known of a delivery to an endpoint.
-func (SQL) AttemptURLs(delivery, endpoint int64, into map[int]string) Statement {
-	return Statement{
-		SQL: `SELECT attempt, coalesce((SELECT url FROM urls WHERE endpoint = $2 AND number = made.url_number), '') FROM (
-			SELECT number AS attempt, url_number FROM failed_attempts WHERE delivery = $1
-			UNION ALL SELECT attempts, url_number FROM results WHERE position = $1 AND url_number <> 0) AS made`,
-		Args: row{delivery, endpoint}, Each: pairs(into),
-	}
 }
 
 // EndpointsWithURLs reads the numbers of a tenant's endpoints in a span that have a URL or an error stored.

@@ -205,7 +205,7 @@ func (d *recorder) recordAttempt(row *EndpointRow, o *Outcome, pending schema.Pe
 	a.ResponseBody, a.Error = webhook.Excerpt(a.ResponseBody), webhook.Excerpt(a.Error)
 	n.attempts = append(n.attempts, schema.LoggedAttempt{Position: n.Take(1), Delivery: pending.Position, Number: a.Number})
 	pending.Attempts = a.Number
-	url := c.NoteURL(&row.Endpoint, o.Endpoint.URL, n.Head)
+	url := c.NoteURL(&row.Endpoint, o.Endpoint.URL, a.Sent.Shape, n.Head)
 	if a.Succeeded() {
 		d.txn.count(row, schema.AttemptSucceeded, d.txn.Now, a.Duration.Milliseconds())
 		c.Results = append(c.Results, schema.Result{

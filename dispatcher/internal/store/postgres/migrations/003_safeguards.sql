@@ -9,7 +9,7 @@ BEGIN
     FOR round IN 1..10 LOOP
         BEGIN
             PERFORM set_config('lock_timeout', 2 * round || 's', true);
-            LOCK TABLE namespaces, endpoints, pending IN ACCESS EXCLUSIVE MODE;
+            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls IN ACCESS EXCLUSIVE MODE;
             RETURN;
         EXCEPTION WHEN deadlock_detected OR lock_not_available THEN
             PERFORM pg_sleep(0.2);
@@ -68,3 +68,7 @@ CREATE TABLE fields (
 -- Retries that were scheduled before this format keep 0, and their due times.
 ALTER TABLE pending ADD COLUMN scheduled_at bigint NOT NULL DEFAULT 0;
 CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <> 0;
+
+ALTER TABLE urls ADD COLUMN shape text COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE results ADD COLUMN details bytea NOT NULL DEFAULT '';
+ALTER TABLE failed_attempts ADD COLUMN details bytea NOT NULL DEFAULT '';

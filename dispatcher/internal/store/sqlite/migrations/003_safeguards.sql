@@ -49,3 +49,7 @@ CREATE TABLE fields (
 -- Retries that were scheduled before this format keep 0, and their due times.
 ALTER TABLE pending ADD COLUMN scheduled_at INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <> 0;
+
+ALTER TABLE urls ADD COLUMN shape TEXT NOT NULL DEFAULT '';
+ALTER TABLE results ADD COLUMN details BLOB NOT NULL DEFAULT x'';
+ALTER TABLE failed_attempts ADD COLUMN details BLOB NOT NULL DEFAULT x'';
