@@ -23,6 +23,8 @@ import (
 const (
 	reasonReady              = "Ready"
 	reasonPaused             = "Paused"
+	reasonSlowed             = "Slowed"
+	reasonExpressionError    = "ExpressionError"
 	reasonInactive           = "Inactive"
 	reasonSecretNotGenerated = "SecretNotGenerated"
 	reasonFailing            = "ConsecutiveFailures"
@@ -118,6 +120,12 @@ func readyCondition(status *entregav1.WebhookEndpointStatus, obj *entregav1.Webh
 		c.Reason, c.Message = problem.Reason, problem.Message+" Deliveries wait until then."
 	case obj.Spec.Paused:
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasonPaused, "Deliveries wait until spec.paused is lifted."
+	case status.SlowedSince != nil:
+		c.Status, c.Reason = metav1.ConditionTrue, reasonSlowed
+		c.Message = "Attempts keep failing, so one is made at a time and the other deliveries wait. See status.lastFailure and status.nextAttemptAt."
+	case status.ExpressionFailure != nil:
+		c.Status, c.Reason = metav1.ConditionTrue, reasonExpressionError
+		c.Message = fmt.Sprintf("The latest deliveries failed in spec.%s, and were not sent. See status.expressionFailure.", status.ExpressionFailure.Expression)
 	default:
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasonReady, "Events are delivered."
 	}

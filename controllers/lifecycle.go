@@ -32,6 +32,7 @@ func (r *reconciler) advanceLifecycle(ctx context.Context, obj *entregav1.Webhoo
 
 func (r *reconciler) reactivate(ctx context.Context, obj *entregav1.WebhookEndpoint, status *entregav1.WebhookEndpointStatus) error {
 	status.Active, status.FailureCount, status.FailingSince = true, 0, nil
+	status.SlowedSince, status.NextAttemptAt, status.ExpressionFailure = nil, nil, nil
 	status.DisabledAt, status.DisabledReason = nil, ""
 	status.ActivatedAt = r.nextActivation(obj)
 	if endpoint.SpecActive(obj) {
@@ -46,7 +47,7 @@ func (r *reconciler) reactivate(ctx context.Context, obj *entregav1.WebhookEndpo
 }
 
 func (r *reconciler) disable(ctx context.Context, obj *entregav1.WebhookEndpoint, status *entregav1.WebhookEndpointStatus) error {
-	status.Active = false
+	status.Active, status.SlowedSince, status.NextAttemptAt = false, nil, nil
 	status.DisabledAt = cmp.Or(status.DisabledAt, new(metav1.NewTime(r.clock.Now())))
 	status.DisabledReason = cmp.Or(status.DisabledReason, entregav1.DisabledManual)
 	if endpoint.Marked(obj) {

@@ -146,7 +146,10 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	}
 	watchers.Go(func() { view.Reconcile(watching) })
 	watchers.Go(func() { svc.Tenancy.Run(watching) })
-	d.gauges.Watch(telemetry.Sources{Store: st, Directory: view.Directory, EventTypes: view.EventTypes, EventSources: view.Sources, Load: d.sending.lanes.Load, Clock: clk})
+	d.gauges.Watch(telemetry.Sources{
+		Store: st, Directory: view.Directory, EventTypes: view.EventTypes, EventSources: view.Sources, Suspensions: view.Suspensions.All,
+		Load: d.sending.lanes.Load, Clock: clk,
+	})
 	d.gate.Open(svc)
 	d.ready.Store(true)
 	d.Logger.Info("The dispatcher is ready")

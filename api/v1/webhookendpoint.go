@@ -35,6 +35,7 @@ const (
 // +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.tenant`
 // +kubebuilder:printcolumn:name="ID",type=string,JSONPath=`.status.id`,priority=1
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Slowed",type=date,JSONPath=`.status.slowedSince`,priority=1
 // +kubebuilder:printcolumn:name="External-ID",type=string,JSONPath=`.spec.externalId`,priority=1
 // +kubebuilder:printcolumn:name="Display-Name",type=string,JSONPath=`.spec.displayName`
 // +kubebuilder:selectablefield:JSONPath=`.spec.tenant`
@@ -83,6 +84,23 @@ type WebhookEndpointStatus struct {
 	// +kubebuilder:validation:Pattern=`^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	// +optional
 	FailingSince *metav1.Time `json:"failingSince,omitempty"`
+
+	// SlowedSince is since when the endpoint gets one attempt at a time, with growing gaps, while its other deliveries wait.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	// +optional
+	SlowedSince *metav1.Time `json:"slowedSince,omitempty"`
+
+	// NextAttemptAt is the earliest time of a slowed endpoint's next attempt. It is in the past if no delivery is due.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	// +optional
+	NextAttemptAt *metav1.Time `json:"nextAttemptAt,omitempty"`
+
+	// ExpressionFailure is set while deliveries fail in the filter or the transform: until one succeeds, or the
+	// expression is changed. Such deliveries do not count as failed attempts.
+	// +optional
+	ExpressionFailure *ExpressionFailure `json:"expressionFailure,omitempty"`
 
 	// DisabledAt is when the endpoint was disabled. It is set only while the endpoint is inactive.
 	// +kubebuilder:validation:Type=string
@@ -148,6 +166,24 @@ type Failure struct {
 	ResponseStatus int32 `json:"responseStatus,omitempty"`
 
 	// Error describes a DNS, TLS, timeout or connection failure.
+	// +optional
+	Error string `json:"error,omitempty"`
+}
+
+// ExpressionFailure describes the first of a run of deliveries that have failed in a filter or a transform.
+type ExpressionFailure struct {
+	// Expression is the one that failed.
+	// +kubebuilder:validation:Enum=filter;transform
+	// +required
+	Expression string `json:"expression"`
+
+	// Since is when the delivery failed.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	// +required
+	Since metav1.Time `json:"since"`
+
+	// Error is the delivery's error. It holds nothing from the payload.
 	// +optional
 	Error string `json:"error,omitempty"`
 }

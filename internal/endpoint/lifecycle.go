@@ -14,12 +14,16 @@ type Health string
 const (
 	HealthDisabled Health = "disabled"
 	HealthNotReady Health = "not_ready"
-	// HealthFailing is REST's word for an endpoint whose latest attempt has failed.
+	// HealthFailing is REST's word for an endpoint whose latest attempt has failed, or whose latest deliveries
+	// have failed in its filter or transform.
 	HealthFailing Health = "failing"
 	// HealthDegraded is the metrics' word for an endpoint that has reached 60% of its auto-disable threshold.
 	HealthDegraded Health = "degraded"
-	HealthPaused   Health = "paused"
-	HealthHealthy  Health = "healthy"
+	// HealthSlowed and HealthExpressionError are the metrics' words for two ways of failing.
+	HealthSlowed          Health = "slowed"
+	HealthExpressionError Health = "expression_error"
+	HealthPaused          Health = "paused"
+	HealthHealthy         Health = "healthy"
 	// HealthUnhealthy is no state. In a query it selects endpoints that are disabled, not ready or failing.
 	HealthUnhealthy Health = "unhealthy"
 )

@@ -203,7 +203,7 @@ const (
 	EndpointDiagnosisCodeDNS            EndpointDiagnosisCode = "dns"
 	EndpointDiagnosisCodeDisabled       EndpointDiagnosisCode = "disabled"
 	EndpointDiagnosisCodeEgressRefused  EndpointDiagnosisCode = "egress_refused"
-	EndpointDiagnosisCodeFilter         EndpointDiagnosisCode = "filter"
+	EndpointDiagnosisCodeFilterError    EndpointDiagnosisCode = "filter_error"
 	EndpointDiagnosisCodeForbidden      EndpointDiagnosisCode = "forbidden"
 	EndpointDiagnosisCodeGone           EndpointDiagnosisCode = "gone"
 	EndpointDiagnosisCodeNotFound       EndpointDiagnosisCode = "not_found"
@@ -215,9 +215,11 @@ const (
 	EndpointDiagnosisCodeRedirect       EndpointDiagnosisCode = "redirect"
 	EndpointDiagnosisCodeRejected       EndpointDiagnosisCode = "rejected"
 	EndpointDiagnosisCodeSecretLost     EndpointDiagnosisCode = "secret_lost"
+	EndpointDiagnosisCodeSlowed         EndpointDiagnosisCode = "slowed"
+	EndpointDiagnosisCodeSuspended      EndpointDiagnosisCode = "suspended"
 	EndpointDiagnosisCodeTLS            EndpointDiagnosisCode = "tls"
 	EndpointDiagnosisCodeTimeout        EndpointDiagnosisCode = "timeout"
-	EndpointDiagnosisCodeTransform      EndpointDiagnosisCode = "transform"
+	EndpointDiagnosisCodeTransformError EndpointDiagnosisCode = "transform_error"
 	EndpointDiagnosisCodeUnauthorized   EndpointDiagnosisCode = "unauthorized"
 	EndpointDiagnosisCodeUnknown        EndpointDiagnosisCode = "unknown"
 )
@@ -239,7 +241,7 @@ func (e EndpointDiagnosisCode) Valid() bool {
 		return true
 	case EndpointDiagnosisCodeEgressRefused:
 		return true
-	case EndpointDiagnosisCodeFilter:
+	case EndpointDiagnosisCodeFilterError:
 		return true
 	case EndpointDiagnosisCodeForbidden:
 		return true
@@ -263,11 +265,15 @@ func (e EndpointDiagnosisCode) Valid() bool {
 		return true
 	case EndpointDiagnosisCodeSecretLost:
 		return true
+	case EndpointDiagnosisCodeSlowed:
+		return true
+	case EndpointDiagnosisCodeSuspended:
+		return true
 	case EndpointDiagnosisCodeTLS:
 		return true
 	case EndpointDiagnosisCodeTimeout:
 		return true
-	case EndpointDiagnosisCodeTransform:
+	case EndpointDiagnosisCodeTransformError:
 		return true
 	case EndpointDiagnosisCodeUnauthorized:
 		return true
@@ -981,7 +987,10 @@ type Endpoint struct {
 	DisabledAt     nullable.Nullable[time.Time]              `json:"disabledAt"`
 	DisabledReason nullable.Nullable[EndpointDisabledReason] `json:"disabledReason"`
 	Events         []string                                  `json:"events"`
-	ExternalID     nullable.Nullable[string]                 `json:"externalId"`
+
+	// ExpressionFailure Set while deliveries fail in its filter or transform: until one succeeds, or the expression is changed.
+	ExpressionFailure nullable.Nullable[ExpressionFailure] `json:"expressionFailure"`
+	ExternalID        nullable.Nullable[string]            `json:"externalId"`
 
 	// FailingSince The first failure of the current run. It is kept while the endpoint is disabled.
 	FailingSince nullable.Nullable[time.Time] `json:"failingSince"`
@@ -1005,8 +1014,11 @@ type Endpoint struct {
 	Metadata       map[string]string        `json:"metadata"`
 
 	// Name The display name, or else the object's name.
-	Name   string                            `json:"name"`
-	Oauth2 nullable.Nullable[EndpointOAuth2] `json:"oauth2"`
+	Name string `json:"name"`
+
+	// NextAttemptAt While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing.
+	NextAttemptAt nullable.Nullable[time.Time]      `json:"nextAttemptAt"`
+	Oauth2        nullable.Nullable[EndpointOAuth2] `json:"oauth2"`
 
 	// ObjectName The WebhookEndpoint's name.
 	ObjectName string `json:"objectName"`
@@ -1028,11 +1040,17 @@ type Endpoint struct {
 	Rotation       nullable.Nullable[EndpointRotation] `json:"rotation"`
 	Signatures     nullable.Nullable[[]Signature]      `json:"signatures"`
 	SigningKeyType EndpointSigningKeyType              `json:"signingKeyType"`
-	Tenant         nullable.Nullable[string]           `json:"tenant"`
-	Timeout        nullable.Nullable[string]           `json:"timeout"`
-	TLS            nullable.Nullable[EndpointTLS]      `json:"tls"`
-	Transform      nullable.Nullable[Transform]        `json:"transform"`
-	URL            string                              `json:"url"`
+
+	// SlowedSince Since when it gets one attempt at a time, with growing gaps, while its other deliveries wait.
+	SlowedSince nullable.Nullable[time.Time] `json:"slowedSince"`
+	Tenant      nullable.Nullable[string]    `json:"tenant"`
+
+	// TenantSuspended While true, it acts as paused.
+	TenantSuspended bool                           `json:"tenantSuspended"`
+	Timeout         nullable.Nullable[string]      `json:"timeout"`
+	TLS             nullable.Nullable[EndpointTLS] `json:"tls"`
+	Transform       nullable.Nullable[Transform]   `json:"transform"`
+	URL             string                         `json:"url"`
 
 	// Warnings What is legal but probably a mistake.
 	Warnings []string `json:"warnings"`
@@ -1054,13 +1072,13 @@ type EndpointSigningKeyType string
 type EndpointCounts struct {
 	Disabled int64 `json:"disabled"`
 
-	// Failing Those still sent to, whose latest attempt has failed.
+	// Failing Those whose latest attempt has failed, slowed ones included, or whose latest deliveries have failed in a filter or transform.
 	Failing  int64 `json:"failing"`
 	Healthy  int64 `json:"healthy"`
 	NotReady int64 `json:"notReady"`
 	Paused   int64 `json:"paused"`
 
-	// Total Each endpoint is also in exactly one of the other counts.
+	// Total Each other count is what the list finds with that health, so one that is failing and paused is in both.
 	Total int64 `json:"total"`
 }
 
@@ -1069,8 +1087,11 @@ type EndpointDiagnosis struct {
 	Cause string `json:"cause"`
 
 	// Code Stable, for translating. A later release may add codes.
-	Code     EndpointDiagnosisCode `json:"code"`
-	NextStep string                `json:"nextStep"`
+	Code EndpointDiagnosisCode `json:"code"`
+
+	// FailureCode With the code slowed, the code of the failure behind it.
+	FailureCode *string `json:"failureCode,omitempty"`
+	NextStep    string  `json:"nextStep"`
 }
 
 // EndpointDiagnosisCode Stable, for translating. A later release may add codes.
@@ -1122,7 +1143,10 @@ type EndpointWithSecret struct {
 	DisabledAt     nullable.Nullable[time.Time]                        `json:"disabledAt"`
 	DisabledReason nullable.Nullable[EndpointWithSecretDisabledReason] `json:"disabledReason"`
 	Events         []string                                            `json:"events"`
-	ExternalID     nullable.Nullable[string]                           `json:"externalId"`
+
+	// ExpressionFailure Set while deliveries fail in its filter or transform: until one succeeds, or the expression is changed.
+	ExpressionFailure nullable.Nullable[ExpressionFailure] `json:"expressionFailure"`
+	ExternalID        nullable.Nullable[string]            `json:"externalId"`
 
 	// FailingSince The first failure of the current run. It is kept while the endpoint is disabled.
 	FailingSince nullable.Nullable[time.Time] `json:"failingSince"`
@@ -1146,8 +1170,11 @@ type EndpointWithSecret struct {
 	Metadata       map[string]string           `json:"metadata"`
 
 	// Name The display name, or else the object's name.
-	Name   string                            `json:"name"`
-	Oauth2 nullable.Nullable[EndpointOAuth2] `json:"oauth2"`
+	Name string `json:"name"`
+
+	// NextAttemptAt While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing.
+	NextAttemptAt nullable.Nullable[time.Time]      `json:"nextAttemptAt"`
+	Oauth2        nullable.Nullable[EndpointOAuth2] `json:"oauth2"`
 
 	// ObjectName The WebhookEndpoint's name.
 	ObjectName string `json:"objectName"`
@@ -1172,11 +1199,17 @@ type EndpointWithSecret struct {
 	Secret         nullable.Nullable[string]        `json:"secret"`
 	Signatures     nullable.Nullable[[]Signature]   `json:"signatures"`
 	SigningKeyType EndpointWithSecretSigningKeyType `json:"signingKeyType"`
-	Tenant         nullable.Nullable[string]        `json:"tenant"`
-	Timeout        nullable.Nullable[string]        `json:"timeout"`
-	TLS            nullable.Nullable[EndpointTLS]   `json:"tls"`
-	Transform      nullable.Nullable[Transform]     `json:"transform"`
-	URL            string                           `json:"url"`
+
+	// SlowedSince Since when it gets one attempt at a time, with growing gaps, while its other deliveries wait.
+	SlowedSince nullable.Nullable[time.Time] `json:"slowedSince"`
+	Tenant      nullable.Nullable[string]    `json:"tenant"`
+
+	// TenantSuspended While true, it acts as paused.
+	TenantSuspended bool                           `json:"tenantSuspended"`
+	Timeout         nullable.Nullable[string]      `json:"timeout"`
+	TLS             nullable.Nullable[EndpointTLS] `json:"tls"`
+	Transform       nullable.Nullable[Transform]   `json:"transform"`
+	URL             string                         `json:"url"`
 
 	// Warnings What is legal but probably a mistake.
 	Warnings []string `json:"warnings"`
@@ -1236,6 +1269,13 @@ type EventType struct {
 
 // EventTypeValidation defines model for EventType.Validation.
 type EventTypeValidation string
+
+// ExpressionFailure defines model for ExpressionFailure.
+type ExpressionFailure struct {
+	// Error That of the first such delivery.
+	Error string    `json:"error"`
+	Since time.Time `json:"since"`
+}
 
 // IssuedToken defines model for IssuedToken.
 type IssuedToken struct {
@@ -1321,7 +1361,7 @@ type Overview struct {
 	Buckets   []Bucket       `json:"buckets"`
 	Endpoints EndpointCounts `json:"endpoints"`
 
-	// FailingEndpoints Up to 10, those with the most failures in a row first.
+	// FailingEndpoints Up to 10 that are failing or that failures have disabled, those with the most failures in a row first.
 	FailingEndpoints []Endpoint       `json:"failingEndpoints"`
 	Interval         OverviewInterval `json:"interval"`
 	Total            Bucket           `json:"total"`

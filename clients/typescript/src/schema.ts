@@ -912,6 +912,8 @@ export interface components {
             /** @enum {string|null} */
             disabledReason: "TooManyFailures" | "Manual" | "Gone" | null;
             events: string[];
+            /** @description Set while deliveries fail in its filter or transform: until one succeeds, or the expression is changed. */
+            expressionFailure: components["schemas"]["ExpressionFailure"] | null;
             externalId: string | null;
             /**
              * Format: date-time
@@ -944,6 +946,11 @@ export interface components {
             };
             /** @description The display name, or else the object's name. */
             name: string;
+            /**
+             * Format: date-time
+             * @description While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing.
+             */
+            nextAttemptAt: string | null;
             oauth2: components["schemas"]["EndpointOAuth2"] | null;
             /** @description The WebhookEndpoint's name. */
             objectName: string;
@@ -962,7 +969,14 @@ export interface components {
             signatures: components["schemas"]["Signature"][] | null;
             /** @enum {string} */
             signingKeyType: "HMAC" | "Ed25519";
+            /**
+             * Format: date-time
+             * @description Since when it gets one attempt at a time, with growing gaps, while its other deliveries wait.
+             */
+            slowedSince: string | null;
             tenant: string | null;
+            /** @description While true, it acts as paused. */
+            tenantSuspended: boolean;
             timeout: string | null;
             tls: components["schemas"]["EndpointTLS"] | null;
             transform: components["schemas"]["Transform"] | null;
@@ -975,7 +989,7 @@ export interface components {
             disabled: number;
             /**
              * Format: int64
-             * @description Those still sent to, whose latest attempt has failed.
+             * @description Those whose latest attempt has failed, slowed ones included, or whose latest deliveries have failed in a filter or transform.
              */
             failing: number;
             /** Format: int64 */
@@ -986,7 +1000,7 @@ export interface components {
             paused: number;
             /**
              * Format: int64
-             * @description Each endpoint is also in exactly one of the other counts.
+             * @description Each other count is what the list finds with that health, so one that is failing and paused is in both.
              */
             total: number;
         };
@@ -996,7 +1010,9 @@ export interface components {
              * @description Stable, for translating. A later release may add codes.
              * @enum {string}
              */
-            code: "disabled" | "not_ready" | "secret_lost" | "paused" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter" | "transform" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
+            code: "disabled" | "not_ready" | "secret_lost" | "paused" | "suspended" | "slowed" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter_error" | "transform_error" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
+            /** @description With the code slowed, the code of the failure behind it. */
+            failureCode?: string;
             nextStep: string;
         };
         EndpointFailure: {
@@ -1043,6 +1059,8 @@ export interface components {
             /** @enum {string|null} */
             disabledReason: "TooManyFailures" | "Manual" | "Gone" | null;
             events: string[];
+            /** @description Set while deliveries fail in its filter or transform: until one succeeds, or the expression is changed. */
+            expressionFailure: components["schemas"]["ExpressionFailure"] | null;
             externalId: string | null;
             /**
              * Format: date-time
@@ -1075,6 +1093,11 @@ export interface components {
             };
             /** @description The display name, or else the object's name. */
             name: string;
+            /**
+             * Format: date-time
+             * @description While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing.
+             */
+            nextAttemptAt: string | null;
             oauth2: components["schemas"]["EndpointOAuth2"] | null;
             /** @description The WebhookEndpoint's name. */
             objectName: string;
@@ -1095,7 +1118,14 @@ export interface components {
             signatures: components["schemas"]["Signature"][] | null;
             /** @enum {string} */
             signingKeyType: "HMAC" | "Ed25519";
+            /**
+             * Format: date-time
+             * @description Since when it gets one attempt at a time, with growing gaps, while its other deliveries wait.
+             */
+            slowedSince: string | null;
             tenant: string | null;
+            /** @description While true, it acts as paused. */
+            tenantSuspended: boolean;
             timeout: string | null;
             tls: components["schemas"]["EndpointTLS"] | null;
             transform: components["schemas"]["Transform"] | null;
@@ -1132,6 +1162,12 @@ export interface components {
             tags: string[];
             /** @enum {string} */
             validation: "None" | "Warn" | "Enforce";
+        };
+        ExpressionFailure: {
+            /** @description That of the first such delivery. */
+            error: string;
+            /** Format: date-time */
+            since: string;
         };
         IssuedToken: {
             /** Format: date-time */
@@ -1245,7 +1281,7 @@ export interface components {
             /** @description One for every interval, oldest first. */
             buckets: components["schemas"]["Bucket"][];
             endpoints: components["schemas"]["EndpointCounts"];
-            /** @description Up to 10, those with the most failures in a row first. */
+            /** @description Up to 10 that are failing or that failures have disabled, those with the most failures in a row first. */
             failingEndpoints: components["schemas"]["Endpoint"][];
             /** @enum {string} */
             interval: "hour" | "day";

@@ -43,6 +43,10 @@ spec:
       name: Reason
       priority: 1
       type: string
+    - jsonPath: .status.slowedSince
+      name: Slowed
+      priority: 1
+      type: date
     - jsonPath: .spec.externalId
       name: External-ID
       priority: 1
@@ -713,6 +717,30 @@ spec:
                 - Manual
                 - Gone
                 type: string
+              expressionFailure:
+                description: |-
+                  ExpressionFailure is set while deliveries fail in the filter or the transform: until one succeeds, or the
+                  expression is changed. Such deliveries do not count as failed attempts.
+                properties:
+                  error:
+                    description: Error is the delivery's error. It holds nothing from
+                      the payload.
+                    type: string
+                  expression:
+                    description: Expression is the one that failed.
+                    enum:
+                    - filter
+                    - transform
+                    type: string
+                  since:
+                    description: Since is when the delivery failed.
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - expression
+                - since
+                type: object
               failingSince:
                 description: FailingSince is when the first of those attempts ended.
                   It is kept while the endpoint is disabled.
@@ -761,6 +789,12 @@ spec:
                 description: LastRotation is the last value of the annotation entrega.dev/rotate-secret
                   that the operator carried out.
                 type: string
+              nextAttemptAt:
+                description: NextAttemptAt is the earliest time of a slowed endpoint's
+                  next attempt. It is in the past if no delivery is due.
+                format: date-time
+                pattern: ^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   the conditions describe.
@@ -773,6 +807,12 @@ spec:
               signingSecretName:
                 description: SigningSecretName names the Secret whose entry "secret"
                   signs requests.
+                type: string
+              slowedSince:
+                description: SlowedSince is since when the endpoint gets one attempt
+                  at a time, with growing gaps, while its other deliveries wait.
+                format: date-time
+                pattern: ^[-0-9]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               warnings:
                 description: Warnings are sentences about what is legal but probably

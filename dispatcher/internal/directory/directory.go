@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // Directory is safe for concurrent use.
@@ -58,7 +57,7 @@ func (d *Directory) Put(e, previous *Entry) {
 	}
 	PutSorted(n.tenants, e.Tenant, e, compareArrivals)
 	n.total++
-	if e.Health() != endpoint.HealthHealthy || e.ReportedFailures > 0 {
+	if e.Troubled() {
 		n.troubled[e] = struct{}{}
 	}
 	// Removing previous last lets e take its places in the sorted lists, so their other members do not move.

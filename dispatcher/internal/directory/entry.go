@@ -20,14 +20,37 @@ type Entry struct {
 	Arrival int64
 	// CreatedUnix is the resource's creation time in seconds.
 	CreatedUnix int64
-	// StatusWarnings and ReportedFailures are from the status, which may trail the store.
+	// StatusWarnings, ReportedFailures and ReportedTrouble are from the status, which may trail the store.
 	StatusWarnings   []string
 	ReportedFailures int32
+	ReportedTrouble  Trouble
 	// Held is endpoint.Held of the resource. Deleting is true while a finalizer delays its deletion.
 	MadeByREST, Held, Deleting bool
 
 	// filter is nil if the spec has none.
 	filter *compiledFilter
+}
+
+// Trouble is a way of failing that the counter does not show.
+type Trouble uint8
+
+// The kinds of trouble.
+const (
+	NoTrouble Trouble = iota
+	Slowed
+	ExpressionFailing
+)
+
+// TroubleOf returns the first kind that a status shows.
+func TroubleOf(status *entregav1.WebhookEndpointStatus) Trouble {
+	switch {
+	case status.SlowedSince != nil:
+		return Slowed
+	case status.ExpressionFailure != nil:
+		return ExpressionFailing
+	default:
+		return NoTrouble
+	}
 }
 
 type compiledFilter struct {
@@ -77,7 +100,16 @@ func (e *Entry) Health() endpoint.Health {
 		return endpoint.HealthNotReady
 	case e.Policy.WarnAfter > 0 && int(e.ReportedFailures) >= e.Policy.WarnAfter:
 		return endpoint.HealthDegraded
+	case e.ReportedTrouble == Slowed:
+		return endpoint.HealthSlowed
+	case e.ReportedTrouble == ExpressionFailing:
+		return endpoint.HealthExpressionError
 	default:
 		return endpoint.HealthHealthy
 	}
+}
+
+// Troubled is true of an endpoint that is not healthy, or whose latest attempt has failed.
+func (e *Entry) Troubled() bool {
+	return e.Health() != endpoint.HealthHealthy || e.ReportedFailures > 0
 }

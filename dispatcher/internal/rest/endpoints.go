@@ -99,7 +99,7 @@ type endpointQuery struct {
 	Tenant     string `query:"tenant"`
 	ExternalID string `query:"externalId"`
 	Text       string `query:"q" doc:"Part of the name, host, tenant or externalId, in any case; or a whole id or object name."`
-	Health     string `query:"health" enum:"disabled,not_ready,failing,paused,healthy,unhealthy" doc:"unhealthy is any of the first three. An endpoint is found once its status shows the state."`
+	Health     string `query:"health" enum:"disabled,not_ready,failing,paused,healthy,unhealthy" doc:"unhealthy is any of the first three. paused also finds one that is failing and paused."`
 	Limit      limit  `query:"limit"`
 	Cursor     string `query:"cursor"`
 }
@@ -227,18 +227,22 @@ type Endpoint struct {
 	Metadata   map[string]string `json:"metadata"`
 	CreatedAt  string            `json:"createdAt" format:"date-time"`
 
-	Active         bool               `json:"active"`
-	Health         endpoint.Health    `json:"health" enum:"disabled,not_ready,failing,paused,healthy" doc:"The first of these that applies."`
-	Ready          bool               `json:"ready" doc:"False while it is disabled, or waits for a repair."`
-	Problem        *string            `json:"problem" doc:"Why it is not ready."`
-	Diagnosis      *endpointDiagnosis `json:"diagnosis" doc:"Null while it is healthy."`
-	Warnings       []string           `json:"warnings" nullable:"false" doc:"What is legal but probably a mistake."`
-	Degraded       bool               `json:"degraded" doc:"True from 60% of the auto-disable threshold."`
-	FailureCount   int                `json:"failureCount"`
-	FailingSince   *string            `json:"failingSince" format:"date-time" doc:"The first failure of the current run. It is kept while the endpoint is disabled."`
-	LastFailure    *endpointFailure   `json:"lastFailure" doc:"It is kept after a success."`
-	DisabledAt     *string            `json:"disabledAt" format:"date-time"`
-	DisabledReason *string            `json:"disabledReason" enum:"TooManyFailures,Manual,Gone"`
+	Active            bool               `json:"active"`
+	Health            endpoint.Health    `json:"health" enum:"disabled,not_ready,failing,paused,healthy" doc:"The first of these that applies."`
+	Ready             bool               `json:"ready" doc:"False while it is disabled, or waits for a repair."`
+	Problem           *string            `json:"problem" doc:"Why it is not ready."`
+	Diagnosis         *endpointDiagnosis `json:"diagnosis" doc:"Null while it is healthy."`
+	Warnings          []string           `json:"warnings" nullable:"false" doc:"What is legal but probably a mistake."`
+	Degraded          bool               `json:"degraded" doc:"True from 60% of the auto-disable threshold."`
+	FailureCount      int                `json:"failureCount"`
+	FailingSince      *string            `json:"failingSince" format:"date-time" doc:"The first failure of the current run. It is kept while the endpoint is disabled."`
+	LastFailure       *endpointFailure   `json:"lastFailure" doc:"It is kept after a success."`
+	SlowedSince       *string            `json:"slowedSince" format:"date-time" doc:"Since when it gets one attempt at a time, with growing gaps, while its other deliveries wait."`
+	NextAttemptAt     *string            `json:"nextAttemptAt" format:"date-time" doc:"While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing."`
+	ExpressionFailure *expressionFailure `json:"expressionFailure" doc:"Set while deliveries fail in its filter or transform: until one succeeds, or the expression is changed."`
+	TenantSuspended   bool               `json:"tenantSuspended" doc:"While true, it acts as paused."`
+	DisabledAt        *string            `json:"disabledAt" format:"date-time"`
+	DisabledReason    *string            `json:"disabledReason" enum:"TooManyFailures,Manual,Gone"`
 
 	setting.Shown
 	PublicKey *string           `json:"publicKey" doc:"What receivers of an Ed25519 endpoint verify with."`
@@ -251,9 +255,15 @@ type Endpoint struct {
 }
 
 type endpointDiagnosis struct {
-	Code     diagnosis.Code `json:"code" doc:"Stable, for translating. A later release may add codes."`
-	Cause    string         `json:"cause"`
-	NextStep string         `json:"nextStep"`
+	Code        diagnosis.Code `json:"code" doc:"Stable, for translating. A later release may add codes."`
+	Cause       string         `json:"cause"`
+	NextStep    string         `json:"nextStep"`
+	FailureCode diagnosis.Code `json:"failureCode,omitempty" doc:"With the code slowed, the code of the failure behind it."`
+}
+
+type expressionFailure struct {
+	Since string `json:"since" format:"date-time"`
+	Error string `json:"error" doc:"That of the first such delivery."`
 }
 
 type endpointFailure struct {
@@ -294,6 +304,7 @@ func endpointOf(e *endpoints.Endpoint) Endpoint {
 
 		Active: e.InactiveSince.IsZero(), Health: e.Health(), Ready: problem == "", Problem: orNull(problem), Warnings: e.Warnings(),
 		Degraded: e.Degraded(), FailureCount: e.FailureCount, FailingSince: orNull(stamp(e.FailingSince)),
+		SlowedSince: orNull(stamp(e.SlowedSince)), NextAttemptAt: orNull(stamp(e.NextAttemptAt)), TenantSuspended: e.TenantSuspended,
 		DisabledAt: orNull(stamp(e.InactiveSince)), DisabledReason: orNull(string(e.InactiveReason)),
 
 		Shown: setting.Show(spec), PublicKey: orNull(e.PublicKey()), HeaderNames: e.HeaderNames(), HasCredentials: spec.CredentialsSecretName != "",
@@ -309,6 +320,9 @@ func endpointOf(e *endpoints.Endpoint) Endpoint {
 	}
 	if e.Rotating {
 		out.Rotation = &endpointRotation{Until: orNull(stamp(e.Credentials.PreviousUntil))}
+	}
+	if failure := e.ExpressionFailure; !failure.Since.IsZero() {
+		out.ExpressionFailure = &expressionFailure{Since: stamp(failure.Since), Error: failure.Error}
 	}
 	if grant := e.OAuth2(); grant != nil {
 		out.OAuth2 = &endpointOAuth2{

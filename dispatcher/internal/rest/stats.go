@@ -121,15 +121,15 @@ type overview struct {
 	Traffic
 
 	Endpoints        endpointCounts `json:"endpoints"`
-	FailingEndpoints []Endpoint     `json:"failingEndpoints" nullable:"false" doc:"Up to 10, those with the most failures in a row first."`
+	FailingEndpoints []Endpoint     `json:"failingEndpoints" nullable:"false" doc:"Up to 10 that are failing or that failures have disabled, those with the most failures in a row first."`
 }
 
 type endpointCounts struct {
-	Total    int `json:"total" doc:"Each endpoint is also in exactly one of the other counts."`
+	Total    int `json:"total" doc:"Each other count is what the list finds with that health, so one that is failing and paused is in both."`
 	Disabled int `json:"disabled"`
 	Paused   int `json:"paused"`
 	NotReady int `json:"notReady"`
-	Failing  int `json:"failing" doc:"Those still sent to, whose latest attempt has failed."`
+	Failing  int `json:"failing" doc:"Those whose latest attempt has failed, slowed ones included, or whose latest deliveries have failed in a filter or transform."`
 	Healthy  int `json:"healthy"`
 }
 

@@ -78,7 +78,7 @@ func New(opts Options) *Service {
 	s := &Service{keys: opts.Keys}
 	s.Endpoints = endpoints.New(endpoints.Options{
 		Repository: opts.Repository, Directory: opts.Directory, Store: st.Endpoints, EventTypes: opts.EventTypes, Defaults: opts.Defaults,
-		NewTenants: newTenants, Trail: auditTrail, Expressions: limiter, Send: opts.Send, CheckURL: opts.CheckURL,
+		NewTenants: newTenants, Trail: auditTrail, Expressions: limiter, Send: opts.Send, CheckURL: opts.CheckURL, Suspensions: opts.Suspensions.All,
 		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
 	})
 	s.Tenancy = tenancy.New(tenancy.Options{

@@ -32,7 +32,8 @@ type Tenants struct {
 	known   atomic.Pointer[tenancy.Suspensions]
 }
 
-func (t *Tenants) current() map[webhook.Scope]bool {
+// All returns the suspended tenants of every namespace. The map must not be modified.
+func (t *Tenants) All() map[webhook.Scope]bool {
 	if known := t.known.Load(); known != nil {
 		return known.Tenants
 	}
@@ -41,11 +42,11 @@ func (t *Tenants) current() map[webhook.Scope]bool {
 
 // Suspended reports whether a tenant is suspended.
 func (t *Tenants) Suspended(namespace, tenant string) bool {
-	return t.current()[webhook.Scope{Namespace: namespace, Tenant: tenant}]
+	return t.All()[webhook.Scope{Namespace: namespace, Tenant: tenant}]
 }
 
 // Count is how many tenants are suspended, in all namespaces.
-func (t *Tenants) Count() int { return len(t.current()) }
+func (t *Tenants) Count() int { return len(t.All()) }
 
 // Read brings Suspended up to date with the store. It must succeed once before anything is sent.
 func (t *Tenants) Read(ctx context.Context) error {
@@ -53,7 +54,7 @@ func (t *Tenants) Read(ctx context.Context) error {
 	defer cancel()
 	t.reading.Lock()
 	defer t.reading.Unlock()
-	known, before := t.known.Load(), t.current()
+	known, before := t.known.Load(), t.All()
 	now, err := t.Store.Tenancy.Suspensions(ctx, known)
 	if err != nil || now == known {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
@@ -30,7 +31,7 @@ const (
 var (
 	endpointsDesc = prometheus.NewDesc("entrega_endpoints", "Endpoints by state.", []string{"state"}, nil)
 	unhealthyDesc = prometheus.NewDesc("entrega_endpoint_unhealthy",
-		"1 for each endpoint that is degraded, disabled or not ready, up to 100 of each.", []string{"endpoint_namespace", "endpoint", "state"}, nil)
+		"1 for each endpoint that is neither healthy nor paused, up to 100 of each state.", []string{"endpoint_namespace", "endpoint", "state"}, nil)
 	backlogDesc = prometheus.NewDesc("entrega_backlog_deliveries",
 		"Pending deliveries. Beyond the 100 largest, namespaces are summed under an empty name.", []string{"endpoint_namespace"}, nil)
 	backlogAgeDesc = prometheus.NewDesc("entrega_backlog_age_seconds", "Age of the oldest pending delivery.", []string{"endpoint_namespace"}, nil)
@@ -46,8 +47,10 @@ type Sources struct {
 	Directory    *directory.Directory
 	EventTypes   *eventtype.Catalogue
 	EventSources *sources.Index
-	Load         func() (requests, lanes int)
-	Clock        clock.PassiveClock
+	// Suspensions returns the suspended tenants.
+	Suspensions func() map[webhook.Scope]bool
+	Load        func() (requests, lanes int)
+	Clock       clock.PassiveClock
 }
 
 // Gauges reports the store as down until it is given its sources.
@@ -100,8 +103,7 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	requests, lanes := g.sources.Load()
 	emit(inFlightDesc, float64(requests))
 	emit(lanesDesc, float64(lanes))
-	troubled, total := g.sources.Directory.Troubled("")
-	emitEndpoints(emit, troubled, total)
+	emitEndpoints(emit, g.sources.Directory, g.sources.Suspensions())
 	emitEventTypes(emit, g.sources.EventTypes)
 	emitSources(emit, g.sources.EventSources.List(""))
 	if err := g.readStore(); err != nil {
@@ -157,11 +159,22 @@ func emitBacklogs(emit emitter, backlogs map[string]queue.Backlog, now time.Time
 	emit(backlogAgeDesc, restAge, "")
 }
 
-// emitEndpoints counts every endpoint that is not among entries as healthy.
-func emitEndpoints(emit emitter, entries []*directory.Entry, total int) {
-	byState := map[endpoint.Health][]*directory.Entry{endpoint.HealthPaused: nil, endpoint.HealthDegraded: nil, endpoint.HealthDisabled: nil, endpoint.HealthNotReady: nil}
+// emitEndpoints counts a suspended tenant's endpoints as paused, unless they are disabled.
+func emitEndpoints(emit emitter, endpoints *directory.Directory, suspended map[webhook.Scope]bool) {
+	entries, total := endpoints.Troubled("")
+	for tenant := range suspended {
+		entries = append(entries, slices.DeleteFunc(endpoints.OfTenant(tenant.Namespace, tenant.Tenant), (*directory.Entry).Troubled)...)
+	}
+	byState := map[endpoint.Health][]*directory.Entry{
+		endpoint.HealthPaused: nil, endpoint.HealthDisabled: nil, endpoint.HealthNotReady: nil,
+		endpoint.HealthDegraded: nil, endpoint.HealthSlowed: nil, endpoint.HealthExpressionError: nil,
+	}
 	for _, e := range entries {
-		if state := e.Health(); state != endpoint.HealthHealthy {
+		state := e.Health()
+		if state != endpoint.HealthDisabled && suspended[webhook.Scope{Namespace: e.Namespace, Tenant: e.Tenant}] {
+			state = endpoint.HealthPaused
+		}
+		if state != endpoint.HealthHealthy {
 			byState[state], total = append(byState[state], e), total-1
 		}
 	}

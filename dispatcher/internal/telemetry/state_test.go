@@ -32,11 +32,11 @@ func (s series) emit(desc *prometheus.Desc, value float64, labels ...string) {
 }
 
 var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the latest disables first, and counts all", func() {
-	var entries []*directory.Entry
+	endpoints := directory.New(nil)
 	for i := range 10_000 {
-		e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}}
+		e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, Arrival: int64(i)}
 		e.Namespace, e.Name, e.ID, e.Policy.WarnAfter = "shop", fmt.Sprint(i), fmt.Sprint(i), 30
-		switch i % 5 {
+		switch i % 10 {
 		case 0:
 			e.ReportedFailures = 29
 		case 1:
@@ -47,13 +47,25 @@ var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the lates
 			e.DisabledAt, e.DisabledReason = time.Unix(1, 0), webhook.Manual
 		case 4:
 			e.DisabledReason, e.DisabledAt = webhook.TooManyFailures, time.Unix(int64(i), 0)
+		case 5:
+			e.ReportedFailures, e.ReportedTrouble = 10, directory.Slowed
+		case 6:
+			e.ReportedFailures, e.ReportedTrouble = 30, directory.Slowed
+		case 7:
+			e.ReportedTrouble = directory.ExpressionFailing
+		case 8:
+			e.Tenant = "suspended"
+		case 9:
+			e.Tenant, e.ReportedFailures = "suspended", 30
 		}
-		entries = append(entries, e)
+		endpoints.Put(e, nil)
 	}
 	got := series{}
-	emitEndpoints(got.emit, entries, len(entries))
-	Expect(got[endpointsDesc]).To(Equal(map[string]float64{"[healthy]": 2000, "[degraded]": 2000, "[not_ready]": 2000, "[paused]": 2000, "[disabled]": 2000}))
-	Expect(got[unhealthyDesc]).To(And(HaveLen(300), HaveKey("[shop 9999 disabled]")))
+	emitEndpoints(got.emit, endpoints, map[webhook.Scope]bool{{Namespace: "shop", Tenant: "suspended"}: true})
+	Expect(got[endpointsDesc]).To(Equal(map[string]float64{
+		"[healthy]": 1000, "[degraded]": 2000, "[slowed]": 1000, "[expression_error]": 1000, "[not_ready]": 1000, "[paused]": 3000, "[disabled]": 1000,
+	}))
+	Expect(got[unhealthyDesc]).To(And(HaveLen(500), HaveKey("[shop 9994 disabled]")))
 })
 
 var _ = It("names the 100 largest backlogs, and sums the rest", func() {

@@ -15,6 +15,8 @@ const (
 	NotReady   Code = "not_ready"
 	SecretLost Code = "secret_lost"
 	Paused     Code = "paused"
+	Suspended  Code = "suspended"
+	Slowed     Code = "slowed"
 	Unknown    Code = "unknown"
 )
 
@@ -32,11 +34,15 @@ const (
 type Diagnosis struct {
 	Code            Code
 	Cause, NextStep string
+	// FailureCode is, for Slowed, the code of the failure behind it.
+	FailureCode Code
 }
 
-// What follows the next step for an endpoint that is failing, and for one that failures have disabled.
+// What follows the next step for an endpoint whose attempts fail, for one whose filter or transform does, and for one
+// that failures have disabled.
 const (
 	ThenTest       = "Then test it"
+	ThenResend     = "Then send what it missed"
 	ThenReactivate = "Then test it, turn it back on, and send what it missed"
 )
 
@@ -67,8 +73,8 @@ var failures = []struct {
 	{"egress guard", "egress_refused", "The egress guard refuses the URL.",
 		"Use a public https URL, or give the dispatcher the flag that the error names.", "Use a public https URL."},
 	{"OAuth2", "oauth2", "No token can be fetched.", "Check spec.oauth2, and the client's id and secret.", ""},
-	{"filter", "filter", "spec.filter fails on some payloads.", "Guard optional fields with has().", ""},
-	{"transform", "transform", "spec.transform fails on some payloads.", "Guard optional fields with has(), and try it in a preview.", ""},
+	{"filter", "filter_error", "The endpoint's spec.filter fails, so events are not sent.", "Guard optional fields with has().", ""},
+	{"transform", "transform_error", "The endpoint's spec.transform fails, so events are not sent.", "Guard optional fields with has(), and try it in a preview.", ""},
 	{"broker login", "broker_login", "The broker refuses the credentials.", "Check them, and that they may write there.", ""},
 	{"not found", "broker_not_found", "The broker has no such destination.", "Create the topic, stream, binding, queue or bucket, or correct spec.url.", ""},
 	{"broker", "broker_refused", "The broker does not take the message.", "Its error should say why. Check its health and its limits.", ""},
@@ -85,7 +91,7 @@ var failures = []struct {
 
 // Codes lists every code.
 func Codes() []Code {
-	codes := []Code{Disabled, NotReady, SecretLost, Paused}
+	codes := []Code{Disabled, NotReady, SecretLost, Paused, Suspended, Slowed}
 	for _, f := range failures {
 		codes = append(codes, f.code)
 	}
@@ -107,4 +113,26 @@ func OfFailure(cause string, reader Reader) Diagnosis {
 		d.Cause, d.NextStep = strings.ReplaceAll(d.Cause, "spec.", ""), strings.ReplaceAll(d.NextStep, "spec.", "")
 	}
 	return d
+}
+
+// OfSlowing explains that Entrega has slowed down, after the failure that made it.
+func OfSlowing(cause string, reader Reader) Diagnosis {
+	d := OfFailure(cause, reader)
+	if strings.HasPrefix(cause, "HTTP") {
+		d.Cause += " It answers " + cause + "."
+	}
+	return Diagnosis{
+		Code: Slowed, FailureCode: d.Code,
+		Cause:    d.Cause + " Entrega has slowed down: it makes one attempt at a time, and the other deliveries wait.",
+		NextStep: d.NextStep + " The first success lets them go. To end the wait for the next attempt, test it.",
+	}
+}
+
+// OfSuspension explains an endpoint that is sent nothing because its tenant is suspended.
+func OfSuspension(reader Reader) Diagnosis {
+	step := "To let the waiting deliveries go, lift the suspension."
+	if reader == Tenant {
+		step = "Deliveries wait until the provider lifts the suspension."
+	}
+	return Diagnosis{Code: Suspended, Cause: "The tenant is suspended.", NextStep: step}
 }

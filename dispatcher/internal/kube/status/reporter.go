@@ -78,7 +78,7 @@ func (r *Reporter) enqueue(e *watch.Endpoint, status *entregav1.WebhookEndpointS
 	if status.DisabledAt != nil && e.Object.Status.DisabledAt == nil {
 		queue = r.disables
 	}
-	queue.AddAfter(e.ID, reportGap-time.Since(e.ReportedAt))
+	queue.AddAfter(e.ID, reportGap-time.Since(e.ReportedAt()))
 }
 
 // report reads the store just before it writes, so a report that has waited is not out of date.
@@ -92,7 +92,7 @@ func (r *Reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 	if !differs {
 		return nil
 	}
-	if time.Since(e.ReportedAt) < reportGap {
+	if time.Since(e.ReportedAt()) < reportGap {
 		r.enqueue(e, status)
 		return nil
 	}
@@ -125,13 +125,15 @@ func reported(e *watch.Endpoint, state *webhook.EndpointState) (*entregav1.Webho
 	}
 	status := e.Object.Status
 	status.FailureCount = int32(min(state.FailureCount, math.MaxInt32))
-	status.FailingSince = nil
-	if !state.FailingSince.IsZero() {
-		status.FailingSince = new(metav1.NewTime(state.FailingSince.Truncate(time.Second)))
+	status.FailingSince, status.ExpressionFailure = toTheSecond(state.FailingSince), nil
+	if failure := state.ExpressionFailure.Under(e.Digests); !failure.Since.IsZero() {
+		status.ExpressionFailure = &entregav1.ExpressionFailure{
+			Expression: webhook.Cause(failure.Error, 0), Since: *toTheSecond(failure.Since), Error: failure.Error,
+		}
 	}
 	if last := state.LastFailure; !last.At.IsZero() {
 		status.LastFailure = &entregav1.Failure{
-			At: metav1.NewTime(last.At.Truncate(time.Second)), ResponseStatus: int32(last.ResponseStatus), Error: last.Error,
+			At: *toTheSecond(last.At), ResponseStatus: int32(last.ResponseStatus), Error: last.Error,
 		}
 	}
 	if !state.DisabledAt.IsZero() && !endpoint.Disabled(e.Object) {
@@ -139,4 +141,12 @@ func reported(e *watch.Endpoint, state *webhook.EndpointState) (*entregav1.Webho
 		status.DisabledReason = entregav1.DisabledReason(state.DisabledReason)
 	}
 	return &status, !equality.Semantic.DeepEqual(&status, &e.Object.Status)
+}
+
+// toTheSecond returns a time as the API server keeps it, or nil for the zero time.
+func toTheSecond(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(metav1.NewTime(t.Truncate(time.Second)))
 }

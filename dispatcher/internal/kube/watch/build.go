@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
@@ -23,14 +24,17 @@ type Endpoint struct {
 
 	// Object lacks its conditions, its managed fields and others' annotations, unless it is from a live read.
 	Object *entregav1.WebhookEndpoint
-	// ReportedAt is when the cache last saw a dispatcher's report in the status, from whichever replica.
-	ReportedAt time.Time
 
+	// reportedAt is when the cache last saw a dispatcher's report in the status, from whichever replica, or nil.
+	reportedAt *time.Time
 	// transform keeps the compiled transform remembered for other endpoints.
 	transform *memo.Result[*transform.Transform]
 	// signing is the signing Secret that the entry was built with, or nil.
 	signing *cachedSecret
 }
+
+// ReportedAt is when the status last changed by a dispatcher's report. It is zero if the cache has seen none.
+func (e *Endpoint) ReportedAt() time.Time { return ptr.Deref(e.reportedAt, time.Time{}) }
 
 // entry accepts nil.
 func (e *Endpoint) entry() *directory.Entry {
@@ -80,7 +84,7 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 			Policy: resolved.Policy, Credentials: resolved.Credentials, Digests: p.digests,
 		},
 		Spec: &obj.Spec, CreatedUnix: obj.CreationTimestamp.Unix(), StatusWarnings: obj.Status.Warnings, ReportedFailures: obj.Status.FailureCount,
-		MadeByREST: endpoint.MadeByREST(obj), Held: endpoint.Held(obj), Deleting: obj.DeletionTimestamp != nil,
+		ReportedTrouble: directory.TroubleOf(&obj.Status), MadeByREST: endpoint.MadeByREST(obj), Held: endpoint.Held(obj), Deleting: obj.DeletionTimestamp != nil,
 	}}
 	e.SetFilter(p.filter, previous.entry())
 	if problem == nil && p.transform != nil {

@@ -189,10 +189,9 @@ func (c *Cache) installLocked(e, previous *Endpoint) {
 		c.arrived++
 		e.Arrival = c.arrived
 	} else {
-		e.Arrival, e.ReportedAt = previous.Arrival, previous.ReportedAt
-		was, is := &previous.Object.Status, &e.Object.Status
-		if previous.SameActivation(&e.EndpointLifecycle) && (was.FailureCount != is.FailureCount || !reflect.DeepEqual(was.LastFailure, is.LastFailure)) {
-			e.ReportedAt = time.Now()
+		e.Arrival, e.reportedAt = previous.Arrival, previous.reportedAt
+		if previous.SameActivation(&e.EndpointLifecycle) && reportsDiffer(&previous.Object.Status, &e.Object.Status) {
+			e.reportedAt = new(time.Now())
 		}
 	}
 	c.byName[client.ObjectKeyFromObject(e.Object)] = e
@@ -203,6 +202,12 @@ func (c *Cache) installLocked(e, previous *Endpoint) {
 	if previous != nil {
 		c.releaseSecretsLocked(previous)
 	}
+}
+
+// reportsDiffer compares the parts of two statuses that dispatchers write.
+func reportsDiffer(a, b *entregav1.WebhookEndpointStatus) bool {
+	return a.FailureCount != b.FailureCount || !a.NextAttemptAt.Equal(b.NextAttemptAt) ||
+		!reflect.DeepEqual(a.LastFailure, b.LastFailure) || !reflect.DeepEqual(a.ExpressionFailure, b.ExpressionFailure)
 }
 
 func compareNames(a, b *Endpoint) int { return cmp.Compare(a.Name, b.Name) }

@@ -22,8 +22,7 @@ import (
 type Query struct {
 	Tenant, ExternalID string
 	// Text is looked for, in any case, in the name, host, tenant and externalId. An id or object name must be whole.
-	Text string
-	// Health finds endpoints by their status, which may trail, and then keeps those whose exact state agrees.
+	Text   string
 	Health endpoint.Health
 	Limit  int
 	Cursor string
@@ -72,7 +71,10 @@ func (s *Service) List(ctx context.Context, r *admission.Request, q Query, emit 
 	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+q.Limit*admission.RowBytes); err != nil {
 		return end, err
 	}
-	candidates := s.candidates(r, &q)
+	candidates, err := s.candidates(ctx, r, &q)
+	if err != nil {
+		return end, err
+	}
 	if err := r.Memory.HoldForReply(ctx, admission.ListBytes+q.Limit*admission.RowBytes+cap(candidates)*strconv.IntSize/8); err != nil {
 		return end, err
 	}
@@ -90,25 +92,41 @@ func (s *Service) List(ctx context.Context, r *admission.Request, q Query, emit 
 	}
 	page := make([]Endpoint, 0, len(entries))
 	for _, e := range entries {
-		if described := WithState(r, e, new(states[e.ID])); selects(q.Health, &described) {
+		if described := WithState(r, e, new(states[e.ID])); q.Health == "" || described.Is(q.Health) {
 			page = append(page, described)
 		}
 	}
 	return end, emit(page)
 }
 
-// candidates only copies pointers under the directory's lock, which every publish needs.
-func (s *Service) candidates(r *admission.Request, q *Query) (entries []*directory.Entry) {
+// candidates returns the endpoints that have the query's tenant and health.
+func (s *Service) candidates(ctx context.Context, r *admission.Request, q *Query) (entries []*directory.Entry, err error) {
 	scope := r.Caller.Scope
-	switch tenant := cmp.Or(q.Tenant, scope.Tenant); {
-	case !scope.Sees(scope.Namespace, tenant):
-	case tenant != "":
-		entries = s.Directory.OfTenant(scope.Namespace, tenant)
-	case q.Health != "" && q.Health != endpoint.HealthHealthy:
-		entries, _ = s.Directory.Troubled(scope.Namespace)
+	scope.Tenant = cmp.Or(q.Tenant, scope.Tenant)
+	switch {
+	case !r.Caller.Scope.Sees(scope.Namespace, scope.Tenant):
+	case q.Health == "":
+		entries = s.allOf(scope)
+	case q.Health == endpoint.HealthHealthy:
+		troubled := map[string]bool{}
+		_, err = s.EachTroubled(ctx, r, scope, func(e *Endpoint) { troubled[e.ID] = true })
+		entries = slices.DeleteFunc(s.allOf(scope), func(e *directory.Entry) bool { return troubled[e.ID] })
 	default:
-		s.Directory.EachTenant(scope.Namespace, func(_ string, own []*directory.Entry) { entries = append(entries, own...) })
+		_, err = s.EachTroubled(ctx, r, scope, func(e *Endpoint) {
+			if e.Is(q.Health) {
+				entries = append(entries, e.Entry)
+			}
+		})
 	}
+	return entries, err
+}
+
+// allOf only copies pointers under the directory's lock, which every publish needs.
+func (s *Service) allOf(scope webhook.Scope) (entries []*directory.Entry) {
+	if scope.Tenant != "" {
+		return s.Directory.OfTenant(scope.Namespace, scope.Tenant)
+	}
+	s.Directory.EachTenant(scope.Namespace, func(_ string, own []*directory.Entry) { entries = append(entries, own...) })
 	return entries
 }
 
@@ -140,8 +158,7 @@ func (q *Query) page(candidates []*directory.Entry) (page []*directory.Entry, en
 
 func (q *Query) matches(e *directory.Entry) bool {
 	spec := e.Spec
-	reported := Endpoint{Entry: e, FailureCount: int(e.ReportedFailures), InactiveSince: e.DisabledAt}
-	if q.ExternalID != "" && q.ExternalID != spec.ExternalID || q.Health != "" && !selects(q.Health, &reported) {
+	if q.ExternalID != "" && q.ExternalID != spec.ExternalID {
 		return false
 	}
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), q.Text) }

@@ -3,9 +3,7 @@
 package endpoints
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -62,6 +60,7 @@ type Directory interface {
 type Store interface {
 	Observe(ctx context.Context, v webhook.EndpointLifecycle) (webhook.EndpointState, error)
 	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
+	EachFailingEndpoint(ctx context.Context, scope webhook.Scope, visit func(*webhook.EndpointState)) error
 }
 
 // Options are all required.
@@ -74,6 +73,8 @@ type Options struct {
 	NewTenants  check.NewTenants
 	Trail       trail.Trail
 	Expressions *expressions.Limiter
+	// Suspensions returns the suspended tenants of every namespace.
+	Suspensions func() map[webhook.Scope]bool
 	// Send makes one attempt now, and records nothing.
 	Send func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
 	// CheckURL is the egress guard's verdict on a URL's text.
@@ -111,6 +112,11 @@ type Endpoint struct {
 	FailingSince time.Time
 	// LastFailure outlasts successes and reactivations. Its At is zero if there has been none.
 	LastFailure webhook.Failure
+	// ExpressionFailure is zero unless the latest deliveries have failed in the present filter or transform.
+	ExpressionFailure webhook.ExpressionFailure
+	// SlowedSince is zero unless Entrega has slowed down. NextAttemptAt is zero then too, and while the endpoint is sent nothing.
+	SlowedSince, NextAttemptAt time.Time
+	TenantSuspended            bool
 	// InactiveSince is zero while the endpoint is active.
 	InactiveSince  time.Time
 	InactiveReason webhook.DisabledReason
@@ -175,11 +181,13 @@ func Fault(e *directory.Entry) string {
 func WithState(r *admission.Request, e *directory.Entry, state *webhook.EndpointState) Endpoint {
 	described := Endpoint{Entry: e, InactiveSince: e.DisabledAt, InactiveReason: e.DisabledReason, reader: diagnosis.Provider}
 	described.Rotating = e.Credentials.Overlaps(r.Now())
+	described.TenantSuspended = r.TenantSuspended(e.Namespace, e.Tenant)
 	if state.UID == e.UID {
 		described.LastFailure = state.LastFailure
 	}
 	if state.SameActivation(&e.EndpointLifecycle) {
 		described.FailureCount, described.FailingSince = state.FailureCount, state.FailingSince
+		described.ExpressionFailure = state.ExpressionFailure.Under(e.Digests)
 		if !state.DisabledAt.IsZero() {
 			described.InactiveSince, described.InactiveReason = state.DisabledAt, state.DisabledReason
 		}
@@ -222,78 +230,6 @@ func (s *Service) Active(ctx context.Context, namespace, name, id string) (*dire
 		return nil, webhook.Errorf(webhook.Conflict, "endpoint %s (%s) is inactive; reactivate it first", name, id)
 	}
 	return e, nil
-}
-
-// selects reports whether a filter finds an endpoint. It counts an endpoint that was paused while failing as both.
-func selects(h endpoint.Health, e *Endpoint) bool {
-	state := e.Health()
-	return h == "" || h == state || h == endpoint.HealthUnhealthy && state != endpoint.HealthPaused && state != endpoint.HealthHealthy || h == endpoint.HealthPaused && state == endpoint.HealthFailing && e.Spec.Paused
-}
-
-// Health sums up the endpoint's state.
-func (e *Endpoint) Health() endpoint.Health {
-	switch {
-	case !e.InactiveSince.IsZero():
-		return endpoint.HealthDisabled
-	case e.Credentials.Secret == "" || e.FilterError() != nil || e.Activation.IsZero():
-		return endpoint.HealthNotReady
-	case e.FailureCount > 0:
-		return endpoint.HealthFailing
-	case e.Spec.Paused:
-		return endpoint.HealthPaused
-	default:
-		return endpoint.HealthHealthy
-	}
-}
-
-// Degraded is true from 60% of the auto-disable threshold.
-func (e *Endpoint) Degraded() bool {
-	return e.Policy.WarnAfter > 0 && e.FailureCount >= e.Policy.WarnAfter
-}
-
-// Problem says why the endpoint is not ready. It is empty if it is.
-func (e *Endpoint) Problem() string {
-	switch health := e.Health(); {
-	case health == endpoint.HealthNotReady && e.reader == diagnosis.Tenant:
-		return admission.RedactForTenant(cmp.Or(Fault(e.Entry), e.Blocked))
-	case health == endpoint.HealthNotReady:
-		return cmp.Or(Fault(e.Entry), e.Blocked)
-	case health != endpoint.HealthDisabled:
-		return ""
-	case e.InactiveReason == webhook.TooManyFailures:
-		return fmt.Sprintf("The endpoint was disabled after %d failed attempts in a row.", e.FailureCount)
-	case e.InactiveReason == webhook.ReceiverGone:
-		return "The endpoint was disabled because the receiver answered 410 Gone."
-	default:
-		return "The endpoint was disabled by hand."
-	}
-}
-
-// Diagnosis returns the endpoint's trouble and the next step, or nil if it is Healthy.
-func (e *Endpoint) Diagnosis() *diagnosis.Diagnosis {
-	failure := func(then string) *diagnosis.Diagnosis {
-		d := diagnosis.OfFailure(webhook.Cause(e.LastFailure.Error, e.LastFailure.ResponseStatus), e.reader)
-		d.NextStep += " " + then + "."
-		return &d
-	}
-	switch health := e.Health(); {
-	case health == endpoint.HealthDisabled && e.InactiveReason == webhook.Manual:
-		return &diagnosis.Diagnosis{Code: diagnosis.Disabled, Cause: e.Problem(), NextStep: diagnosis.Reactivate + "."}
-	case health == endpoint.HealthDisabled:
-		return failure(diagnosis.ThenReactivate)
-	case health == endpoint.HealthNotReady && e.SecretLost():
-		return &diagnosis.Diagnosis{Code: diagnosis.SecretLost, Cause: e.Problem(), NextStep: diagnosis.RepairLostSecret(e.reader)}
-	case health == endpoint.HealthNotReady && e.reader == diagnosis.Tenant:
-		return &diagnosis.Diagnosis{Code: diagnosis.NotReady, Cause: e.Problem(), NextStep: "Tell the provider. Deliveries wait until it is repaired."}
-	case health == endpoint.HealthNotReady:
-		return &diagnosis.Diagnosis{Code: diagnosis.NotReady, Cause: e.Problem(), NextStep: "Repair it. Deliveries wait until then."}
-	case health == endpoint.HealthFailing:
-		return failure(diagnosis.ThenTest)
-	case health == endpoint.HealthPaused:
-		return &diagnosis.Diagnosis{Code: diagnosis.Paused, Cause: "The endpoint is paused.", NextStep: "To let the waiting deliveries go, lift the pause."}
-	default:
-		return nil
-	}
 }
 
 // Warnings returns the warnings of the endpoint's status, under REST's keys. A tenant gets none that names a Secret.

@@ -57,6 +57,7 @@ var _ = BeforeEach(func() {
 		Repository: &scriptedRepository{}, Directory: dir, Store: st.Endpoints, Trail: trail.Trail{Store: st.Trail}, Expressions: expressions.NewLimiter(dir, nil),
 		NewTenants: check.NewTenants{Events: st.History, Tenants: st.Tenancy, Directory: dir},
 		Waited:     func(string, fair.Owner, time.Duration, bool) {}, Clock: clk, MaxPayloadBytes: 100,
+		Suspensions: func() map[webhook.Scope]bool { return nil },
 	})
 })
 

@@ -50,7 +50,8 @@ var _ = BeforeEach(func() {
 	})
 	svc = &Service{
 		Records: st.History, Audit: st.Trail, Meter: st.Meter, States: st.Endpoints, Copier: st.Copier, Directory: dir,
-		Endpoints: endpoints.New(endpoints.Options{Directory: dir, Store: st.Endpoints, Clock: clk}), Clock: clk, MaxPayloadBytes: 100,
+		Endpoints: endpoints.New(endpoints.Options{Directory: dir, Store: st.Endpoints, Clock: clk, Suspensions: func() map[webhook.Scope]bool { return nil }}),
+		Clock:     clk, MaxPayloadBytes: 100,
 	}
 })
 

@@ -10,7 +10,6 @@ import (
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
-	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
@@ -19,7 +18,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 type (
@@ -165,114 +163,6 @@ func bucketsOf(p Period, interval Interval, now time.Time) (first time.Time, cou
 		return first, 0, check.Invalid("since: the period has more than %d intervals; shorten it, or use a longer interval", maxBuckets)
 	}
 	return first, count, nil
-}
-
-// maxFailingShown is how many endpoints an overview names.
-const maxFailingShown = 10
-
-// Overview is the state of a namespace or a tenant at a glance.
-type Overview struct {
-	Stats
-
-	Endpoints EndpointCounts
-	// Failing has the endpoints with the most failures in a row, but for those that somebody has paused or switched off.
-	Failing []endpoints.Endpoint
-}
-
-// EndpointCounts has each endpoint under the first of Disabled, Paused, NotReady, Failing and Healthy that it is.
-type EndpointCounts struct {
-	Total, Disabled, Paused, NotReady, Failing, Healthy int
-}
-
-// Overview sums up the caller's scope or, if tenant is not empty, that tenant within it. It takes time in
-// proportion to the backlog and the troubled endpoints, not to all of them.
-func (s *Service) Overview(ctx context.Context, r *admission.Request, tenant string, p Period, interval Interval) (o Overview, err error) {
-	if err := r.Require(auth.Read); err != nil {
-		return o, err
-	}
-	scope := r.Caller.Scope
-	o.Stats, err = s.traffic(ctx, r, UsageQuery{Tenant: tenant, Period: p, Interval: interval})
-	if err != nil || tenant != "" && !scope.Sees(scope.Namespace, tenant) {
-		return o, err
-	}
-	scope.Tenant = cmp.Or(scope.Tenant, tenant)
-	if o.Backlog, err = s.States.ScopeBacklog(ctx, scope); err != nil {
-		return o, err
-	}
-	worst, err := s.countEndpoints(ctx, scope, &o.Endpoints)
-	if err != nil || len(worst) == 0 {
-		return o, err
-	}
-	ids := make([]string, len(worst))
-	for i := range worst {
-		ids[i] = worst[i].entry.ID
-	}
-	states, err := s.States.EndpointStatesByID(ctx, ids)
-	for i, id := range ids {
-		o.Failing = append(o.Failing, endpoints.WithState(r, worst[i].entry, new(states[id])))
-	}
-	return o, err
-}
-
-type failingEndpoint struct {
-	entry    *directory.Entry
-	failures int
-}
-
-func compareFailing(a, b failingEndpoint) int {
-	return cmp.Or(cmp.Compare(b.failures, a.failures), cmp.Compare(a.entry.ID, b.entry.ID))
-}
-
-// countEndpoints takes the counters from the store, since statuses trail them when many endpoints fail at
-// once. It returns the worst endpoints, in order.
-func (s *Service) countEndpoints(ctx context.Context, scope webhook.Scope, c *EndpointCounts) (worst []failingEndpoint, err error) {
-	var entries []*directory.Entry
-	if scope.Tenant == "" {
-		entries, c.Total = s.Directory.Troubled(scope.Namespace)
-	} else {
-		entries = s.Directory.OfTenant(scope.Namespace, scope.Tenant)
-		c.Total = len(entries)
-	}
-	c.Healthy = c.Total
-	for _, e := range entries {
-		if stopped := c.ofStopped(e); stopped != nil {
-			*stopped, c.Healthy = *stopped+1, c.Healthy-1
-		}
-	}
-	err = s.States.EachFailingEndpoint(ctx, scope, func(state *webhook.EndpointState) {
-		e := s.Directory.ByID(state.ID)
-		if e == nil || !state.SameActivation(&e.EndpointLifecycle) {
-			return
-		}
-		// The cache may have gained the endpoint since it was counted.
-		if c.ofStopped(e) == nil && c.Healthy > 0 {
-			c.Healthy--
-			if state.DisabledAt.IsZero() {
-				c.Failing++
-			} else {
-				c.Disabled++
-			}
-		}
-		candidate := failingEndpoint{e, state.FailureCount}
-		if i, _ := slices.BinarySearchFunc(worst, candidate, compareFailing); i < maxFailingShown && e.Health() != endpoint.HealthPaused {
-			worst = slices.Insert(worst[:min(len(worst), maxFailingShown-1)], i, candidate)
-		}
-	})
-	return worst, err
-}
-
-// ofStopped returns the count that an endpoint which is sent nothing belongs to, and nil for any other.
-func (c *EndpointCounts) ofStopped(e *directory.Entry) *int {
-	switch health := e.Health(); {
-	case health == endpoint.HealthDisabled || health == endpoint.HealthPaused && !e.DisabledAt.IsZero():
-		return &c.Disabled
-	case health == endpoint.HealthPaused:
-		return &c.Paused
-	case health == endpoint.HealthNotReady:
-		return &c.NotReady
-	default:
-		return nil
-	}
 }
 
 const (

@@ -26,8 +26,20 @@ export const diagnosisMessages = {
     'As entregas aguardam e são enviadas quando ele for retomado.',
     'Las entregas esperan y se envían cuando se reanude.',
   ],
-  'cause.transform': ['The format cannot be applied to some events', 'O formato não se aplica a alguns eventos', 'El formato no se puede aplicar a algunos eventos'],
-  'remedy.transform': [
+  'cause.suspended': ['The account is suspended', 'A conta está suspensa', 'La cuenta está suspendida'],
+  'remedy.suspended': [
+    'Deliveries wait, and are sent when the suspension is lifted.',
+    'As entregas aguardam e são enviadas quando a suspensão terminar.',
+    'Las entregas esperan y se envían cuando se levante la suspensión.',
+  ],
+  'cause.slowed': ['Deliveries are slowed', 'As entregas estão em ritmo reduzido', 'Las entregas van a ritmo reducido'],
+  'remedy.slowed': [
+    'One delivery is tried at a time, and the others wait. The first success lets them go.',
+    'Uma entrega é tentada por vez, e as outras aguardam. O primeiro sucesso as libera.',
+    'Se intenta una entrega a la vez y las demás esperan. El primer éxito las libera.',
+  ],
+  'cause.transform_error': ['The format fails, so events are not sent', 'O formato falha, e os eventos não são enviados', 'El formato falla y los eventos no se envían'],
+  'remedy.transform_error': [
     'Guard keys that may be absent with has(), and try it in the preview.',
     'Proteja com has() as chaves que podem faltar e teste na prévia.',
     'Protege con has() las claves que puedan faltar y pruébalo en la vista previa.',
@@ -78,8 +90,8 @@ export const diagnosisMessages = {
     'Verifique a URL do token, o ID e o segredo do cliente.',
     'Revisa la URL del token, el ID y el secreto del cliente.',
   ],
-  'cause.filter': ['The filter fails on some payloads', 'O filtro falha com alguns payloads', 'El filtro falla con algunos payloads'],
-  'remedy.filter': ['Guard optional fields with has().', 'Proteja os campos opcionais com has().', 'Protege los campos opcionales con has().'],
+  'cause.filter_error': ['The filter fails, so events are not sent', 'O filtro falha, e os eventos não são enviados', 'El filtro falla y los eventos no se envían'],
+  'remedy.filter_error': ['Guard optional fields with has().', 'Proteja os campos opcionais com has().', 'Protege los campos opcionales con has().'],
   'cause.redirect': ['The receiver redirects', 'O receptor redireciona', 'El receptor redirige'],
   'remedy.redirect': [
     'Redirects are never followed. Set the URL to the final address.',
@@ -118,6 +130,7 @@ export const diagnosisMessages = {
   'remedy.receiver_error': ['Look in its logs.', 'Consulte os logs dele.', 'Revisa sus registros.'],
   'cause.unknown': ['Requests fail', 'As requisições falham', 'Las solicitudes fallan'],
   'remedy.unknown': ['Open a failed delivery to see why.', 'Abra uma entrega com falha para ver o motivo.', 'Abre una entrega fallida para ver por qué.'],
+  'remedy.thenResend': ['Then resend what it missed.', 'Depois, reenvie o que ele perdeu.', 'Después, reenvía lo que se perdió.'],
   'remedy.thenTest': ['Then send a test.', 'Depois, envie um teste.', 'Después, envía una prueba.'],
   'remedy.thenReactivate': [
     'Then turn it back on and resend what it missed.',
@@ -136,5 +149,7 @@ export const diagnosisMessages = {
   'health.healthy': ['Healthy', 'Saudável', 'Operativo'],
   'health.not_ready': ['Not ready', 'Não pronto', 'No listo'],
   'health.paused': ['Paused', 'Pausado', 'En pausa'],
+  'health.slowed': ['Slowed', 'Ritmo reduzido', 'Ritmo reducido'],
+  'health.suspended': ['Suspended', 'Suspenso', 'Suspendido'],
   'health.unhealthy': ['Needs attention', 'Requer atenção', 'Requiere atención'],
 } as const satisfies Messages;
