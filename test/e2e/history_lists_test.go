@@ -57,7 +57,7 @@ var _ = Describe("Lists", Label("history"), onBothDatabases, func() {
 		shop.endpoint("crm", newReceiver(200).URL, "paused: true")
 		shop.publish("e", "1")
 		d := get[[]map[string]json.RawMessage](shop, deliveriesPath)[0]
-		nulls := []string{"tenant", "responseStatus", "responseBody", "error", "durationMs", "nextRetryAt", "redeliveryOf"}
+		nulls := []string{"tenant", "responseStatus", "responseBody", "error", "durationMs", "nextRetryAt", "redeliveryOf", "resolvedBy"}
 		Expect(slices.Collect(maps.Keys(d))).To(ConsistOf(append([]string{"id", "endpointId", "eventId", "field", "status", "attempt", "createdAt"}, nulls...)))
 		for _, key := range nulls {
 			Expect(string(d[key])).To(Equal("null"), key)

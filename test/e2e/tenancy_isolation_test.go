@@ -46,6 +46,11 @@ var trespasses = map[string]trespass{
 	"DELETE /webhook-endpoints/{id}":                    {"manage", "", 404, 404},
 	"POST /webhook-endpoints/{id}/test":                 {"manage", "", 404, 404},
 	"POST /webhook-endpoints/{id}/recover":              {"manage", `{"since":"2020-01-01","includeMissed":true}`, 404, 404},
+	"POST /webhook-endpoints/{id}/retry":                {"manage", "", 404, 404},
+	"GET /webhook-endpoints/{id}/missed":                {"read", "", 404, 404},
+	"DELETE /webhook-endpoints/{id}/missed":             {"manage", "", 404, 404},
+	"POST /webhook-endpoints/deliveries/{id}/retry":     {"manage", "", 404, 404},
+	"POST /webhook-endpoints/deliveries/{id}/cancel":    {"manage", "", 404, 404},
 	"POST /webhook-endpoints/{id}/rotate-secret":        {"manage", "", 404, 404},
 	"GET /webhook-endpoints/{id}/stats":                 {"read", "", 404, 404},
 	"GET /usage":                                        {"read", "", 200, 200},
@@ -69,6 +74,9 @@ var trespasses = map[string]trespass{
 	"POST /tenants/{tenant}/tokens":                     {"manage", "", 201, 403},
 	"GET /tenants/{tenant}/tokens":                      {"read", "", 200, 403},
 	"DELETE /tenants/{tenant}/tokens/{id}":              {"manage", "", 404, 403},
+
+	// The id of a recovery that exists, under another endpoint, is in the store's specs.
+	"GET /webhook-endpoints/{id}/recoveries/{recoveryId}": {"read", "", 404, 404},
 
 	// A user is Forbidden in the victim's namespace; otherNamespace is the answer in their own.
 	"get deliveries":              {"", "", 404, 0},
@@ -228,7 +236,7 @@ func (a *account) administrators(user string) []*account {
 func aimedPaths(route string, ids []string) (paths []string) {
 	_, path, _ := strings.Cut(route, " ")
 	for _, id := range ids {
-		paths = append(paths, strings.NewReplacer("{id}", id, "{tenant}", "acme").Replace(path))
+		paths = append(paths, strings.NewReplacer("{id}", id, "{tenant}", "acme", "{recoveryId}", "whr_01J8ZM4T5R7N8M1ABV0W9X2Y3Q").Replace(path))
 	}
 	for _, documented := range documentedRoutes() {
 		if documented.method+" "+documented.path == route && slices.Contains(documented.Parameters, parameter{Name: "tenant", In: "query"}) {

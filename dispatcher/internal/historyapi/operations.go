@@ -48,8 +48,8 @@ func recoverEvents(ctx context.Context, c call, dryRun bool, r *historyv1.Endpoi
 	if r.Spec.Until != nil {
 		recovery.Until = r.Spec.Until.Time
 	}
-	created, hasMore, err := c.History.Recover(ctx, c.request, endpoints.ByName(r.Spec.Endpoint), recovery)
-	r.Status = historyv1.EndpointRecoveryStatus{Created: int32(created), HasMore: hasMore}
+	done, err := c.History.Recover(ctx, c.request, endpoints.ByName(r.Spec.Endpoint), recovery)
+	r.Status = historyv1.EndpointRecoveryStatus{Created: int32(done.Created), HasMore: done.HasMore}
 	return err
 }
 

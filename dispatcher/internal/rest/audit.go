@@ -19,7 +19,7 @@ var auditRoutes = []route{
 type auditLine struct {
 	At         string                 `json:"at" format:"date-time"`
 	Actor      string                 `json:"actor" doc:"key:NAME, token:ID, serviceaccount:NAME, user:NAME or kubernetes:FIELD-MANAGER. A tenant sees all but its own as provider."`
-	Action     string                 `json:"action" enum:"endpoint.created,endpoint.updated,endpoint.deleted,endpoint.disabled,endpoint.recovered,secret.read,secret.rotated,token.created,token.revoked,tenant.updated,tenant.erased,tenant.offboarded,event.erased"`
+	Action     string                 `json:"action" enum:"endpoint.created,endpoint.updated,endpoint.deleted,endpoint.disabled,endpoint.recovered,endpoint.retried,endpoint.dismissed,delivery.retried,delivery.cancelled,secret.read,secret.rotated,token.created,token.revoked,tenant.updated,tenant.erased,tenant.offboarded,event.erased"`
 	Tenant     *string                `json:"tenant"`
 	EndpointID *string                `json:"endpointId"`
 	Changes    map[string]auditChange `json:"changes" nullable:"false" doc:"By the name of what changed. It holds no secret values."`

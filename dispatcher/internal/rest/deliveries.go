@@ -20,6 +20,7 @@ type Delivery struct {
 	DurationMs     *int64  `json:"durationMs"`
 	NextRetryAt    *string `json:"nextRetryAt" format:"date-time"`
 	RedeliveryOf   *string `json:"redeliveryOf"`
+	ResolvedBy     *string `json:"resolvedBy" doc:"For a failed delivery, the copy that has succeeded."`
 	CreatedAt      string  `json:"createdAt" format:"date-time"`
 }
 
@@ -55,7 +56,7 @@ func deliveryOf(d *webhook.Delivery) Delivery {
 	out := Delivery{
 		ID: d.ID, EndpointID: d.EndpointID, EventID: d.EventID, Field: d.Field, Tenant: orNull(d.Tenant), Status: string(d.Status),
 		Attempt: last.Attempt, ResponseStatus: last.ResponseStatus, ResponseBody: last.ResponseBody, Error: orNull(d.Error),
-		NextRetryAt: orNull(stamp(d.NextRetryAt)), RedeliveryOf: orNull(d.RedeliveryOf), CreatedAt: stamp(d.CreatedAt),
+		NextRetryAt: orNull(stamp(d.NextRetryAt)), RedeliveryOf: orNull(d.RedeliveryOf), ResolvedBy: orNull(d.ResolvedBy), CreatedAt: stamp(d.CreatedAt),
 	}
 	if last.Attempt > 0 {
 		out.DurationMs = &last.DurationMs

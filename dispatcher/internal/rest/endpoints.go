@@ -9,7 +9,6 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
@@ -160,27 +159,6 @@ func testEndpoint(c *call, _ *none, body *testRequest) (one[testOutcome], error)
 		outcome.Status = "succeeded"
 	}
 	return one[testOutcome]{outcome}, err
-}
-
-type recovery struct {
-	Since         instant `json:"since,omitempty" doc:"Inclusive. The default is the first failure of the latest outage."`
-	Until         instant `json:"until,omitempty" doc:"Exclusive. The default is now."`
-	IncludeMissed bool    `json:"includeMissed,omitempty" doc:"Adds matching events that never had a delivery to the endpoint."`
-	DryRun        bool    `json:"dryRun,omitempty" doc:"Counts without creating, even while the endpoint is inactive."`
-}
-
-func (*recovery) optional() {}
-
-type recovered struct {
-	Created int  `json:"created" doc:"At most 10,000."`
-	HasMore bool `json:"hasMore"`
-}
-
-func recoverEndpoint(c *call, _ *none, body *recovery) (out one[recovered], err error) {
-	out.Data.Created, out.Data.HasMore, err = c.History.Recover(c.ctx, c.request, endpoints.ByID(c.id), history.Recovery{
-		Period: history.Period{Since: body.Since.Time, Until: body.Until.Time}, IncludeMissed: body.IncludeMissed, DryRun: body.DryRun,
-	})
-	return out, err
 }
 
 type secret struct {

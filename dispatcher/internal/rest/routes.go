@@ -11,6 +11,7 @@ var routes = slices.Concat(
 	eventRoutes,
 	endpointRoutes,
 	deliveryRoutes,
+	recoveryRoutes,
 	auditRoutes,
 	tenantRoutes,
 	usageRoutes,
@@ -79,11 +80,6 @@ var endpointRoutes = []route{
 		needs: auth.Manage, status: http.StatusOK,
 		conflict: "The endpoint is not ready.",
 	}, testEndpoint),
-	newRoute(operation{
-		pattern: "POST /webhook-endpoints/{id}/recover", id: "recoverEndpoint", summary: "Deliver again what the endpoint has not received",
-		needs: auth.Manage, status: http.StatusOK,
-		conflict: "The endpoint is inactive.",
-	}, recoverEndpoint),
 	newRoute(operation{
 		pattern: "GET /webhook-endpoints/{id}/secret", id: "getSecret", summary: "Read the signing secret of an endpoint that REST made; this is audited",
 		needs: auth.Manage, status: http.StatusOK, conflict: "The secret is lost, and must be restored or rotated.",

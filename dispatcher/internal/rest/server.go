@@ -76,8 +76,8 @@ type call struct {
 	ctx     context.Context
 	w       http.ResponseWriter
 	header  http.Header
-	// id and tenant are the path's variables.
-	id, tenant string
+	// id, tenant and recoveryID are the path's variables.
+	id, tenant, recoveryID string
 	// authenticateAgain fails if the caller's key has been revoked or narrowed since the call began.
 	authenticateAgain func() error
 }
@@ -157,6 +157,7 @@ func (s *server) serve(r *route, svc *service.Service, caller auth.Principal, w 
 		return err
 	}
 	c := &call{Service: svc, request: request, ctx: req.Context(), w: w, header: req.Header, id: req.PathValue("id"), tenant: req.PathValue("tenant")}
+	c.recoveryID = req.PathValue("recoveryId")
 	c.authenticateAgain = func() error {
 		_, now, err := s.identify(req)
 		if err == nil && now.Scope != caller.Scope {

@@ -219,8 +219,8 @@ var _ = Describe("Neighbours", func() {
 		r, gate := w.start(2048), make(chan int)
 		w.add("erp", gated(gate))
 		w.publish(r, "erp", 100, func(p *webhook.Publication) { p.Targets[0].Error = "lost" })
-		created, _, err := r.store.Copier.Recover(ctx, queue.Recovery{Endpoint: w.endpoint("erp"), Limit: 999})
-		Expect(created, err).To(Equal(100))
+		recovered, err := r.store.Copier.Recover(ctx, queue.Recovery{Endpoint: w.endpoint("erp"), Limit: 999})
+		Expect(recovered.Created, err).To(Equal(100))
 		gate <- 200
 		Eventually(r.settle).Should(Equal(31))
 		w.publish(r, "erp", 1)

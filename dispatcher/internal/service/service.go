@@ -98,6 +98,7 @@ func New(opts Options) *Service {
 	}
 	s.History = &history.Service{
 		Records: st.History, Meter: st.Meter, States: st.Endpoints, Copier: st.Copier, Audit: st.Trail,
+		Rescheduler: st.Queue.Rescheduler(), Rates: auth.NewLimiter(opts.Clock),
 		Directory: opts.Directory, Endpoints: s.Endpoints, Trail: auditTrail, Expressions: limiter,
 		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
 	}

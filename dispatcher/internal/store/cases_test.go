@@ -68,8 +68,8 @@ var _ = backends.Describe("A store", func(empty func() string) {
 		p := event("messages", crm)
 		p.Targets[0].Error = "Filter evaluation failed: no such key: amount"
 		id := r.publish(p).DeliveryIDs[0]
-		created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, Limit: 10})
-		Expect(created, err).To(Equal(1))
+		recovered, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, Limit: 10})
+		Expect(recovered.Created, err).To(Equal(1))
 		Expect(r.Copier.Redeliver(ctx, shop, id, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
 		tickets, err := r.Queue.Waiting(ctx, crm.ID, queue.InOrder, 0, 10)
 		Expect(tickets, err).To(HaveLen(2))

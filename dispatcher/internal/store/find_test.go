@@ -157,8 +157,8 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 			}
 		}
 		r.finds(history.EventQuery{EndpointID: crm.ID}, want[3], want[7], want[11])
-		created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, Limit: 100})
-		Expect(created, err).To(Equal(9))
+		recovered, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, Limit: 100})
+		Expect(recovered.Created, err).To(Equal(9))
 		postponed := event("a", crm)
 		postponed.Targets[0].FilterPending = true
 		dropped := r.publish(postponed)
@@ -204,8 +204,8 @@ var _ = backends.Describe("Finding events", func(empty func() string) {
 		Expect(r.list(history.DeliveryQuery{Scope: tenant})).To(BeEmpty())
 		Expect(r.Copier.Redeliver(ctx, shop, secret.DeliveryIDs[0], acme.EndpointLifecycle)).Error().To(refusal(webhook.Conflict))
 		for _, missed := range []bool{false, true} {
-			created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: acme, IncludeMissed: missed, Limit: 10})
-			Expect(created, err).To(BeZero())
+			recovered, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: acme, IncludeMissed: missed, Limit: 10})
+			Expect(recovered.Created, err).To(BeZero())
 		}
 		own := event("a", crm)
 		own.Internal = true

@@ -72,8 +72,8 @@ func (r *replica) populate() {
 	r.disable(acme)
 	Expect(r.Queue.Sweep(ctx)).Error().NotTo(HaveOccurred())
 	r.reactivate(acme)
-	created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: acme, Limit: 1})
-	Expect(created, err).To(Equal(1))
+	recovered, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: acme, Limit: 1})
+	Expect(recovered.Created, err).To(Equal(1))
 	unmatched := event("unmatched")
 	unmatched.Internal = true
 	Expect(r.Publisher.Publish(ctx, "bank", []webhook.Publication{unmatched})).To(HaveLen(1))

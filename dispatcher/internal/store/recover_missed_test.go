@@ -44,10 +44,10 @@ var _ = backends.Describe("Recovering missed events through a costly filter", fu
 	call := func(dryRun bool) (created int, hasMore bool) {
 		GinkgoHelper()
 		before := filter.judged
-		created, hasMore, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, DryRun: dryRun, Limit: 100})
+		recovered, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, DryRun: dryRun, Limit: 100})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(filter.judged - before).To(And(BeNumerically(">", 0), BeNumerically("<=", 5)))
-		return created, hasMore
+		return recovered.Created, recovered.HasMore
 	}
 	finish := func(dryRun bool) (counts []int) {
 		GinkgoHelper()

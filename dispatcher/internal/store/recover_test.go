@@ -31,9 +31,9 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 	recoverAll := func(rec queue.Recovery) (int, bool) {
 		GinkgoHelper()
 		rec.Endpoint = crm
-		created, hasMore, err := r.Copier.Recover(ctx, rec)
+		recovered, err := r.Copier.Recover(ctx, rec)
 		Expect(err).NotTo(HaveOccurred())
-		return created, hasMore
+		return recovered.Created, recovered.HasMore
 	}
 	pendingEvents := func() (events []string) {
 		for _, d := range slices.Backward(r.list(history.DeliveryQuery{Status: webhook.Pending})) {
@@ -59,7 +59,7 @@ var _ = backends.Describe("Sending again", func(empty func() string) {
 		r.disable(crm)
 		Expect(r.Copier.Redeliver(ctx, shop, id, stale.EndpointLifecycle)).Error().To(refusal(webhook.Conflict))
 		Expect(r.Copier.Recover(ctx, queue.Recovery{Endpoint: &stale, Limit: 1})).Error().To(refusal(webhook.Conflict))
-		_, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: &stale, Limit: 1, DryRun: true})
+		_, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: &stale, Limit: 1, DryRun: true})
 		Expect(err).NotTo(HaveOccurred(), "a dry run only counts")
 	})
 

@@ -112,8 +112,8 @@ var _ = backends.Describe("Removing history", func(empty func() string) {
 			receipts = append(receipts, r.publishMany(400, event("messages", crm))...)
 			r.reactivate(crm)
 			for range 3 {
-				created, _, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, Limit: 1000})
-				Expect(created, err).To(Equal(400))
+				recovered, err := r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, Limit: 1000})
+				Expect(recovered.Created, err).To(Equal(400))
 				r.disable(crm)
 				Expect(r.Queue.Sweep(ctx)).To(Equal(400))
 				r.reactivate(crm)

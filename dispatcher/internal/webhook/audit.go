@@ -22,6 +22,10 @@ const (
 	// EndpointAutoDisabled is a disable by Entrega itself. A disable by hand is an update.
 	EndpointAutoDisabled Action = "endpoint.disabled"
 	EndpointRecovered    Action = "endpoint.recovered"
+	EndpointRetried      Action = "endpoint.retried"
+	EndpointDismissed    Action = "endpoint.dismissed"
+	DeliveryRetried      Action = "delivery.retried"
+	DeliveryCancelled    Action = "delivery.cancelled"
 	SecretRead           Action = "secret.read"
 	SecretRotated        Action = "secret.rotated"
 	TokenCreated         Action = "token.created"
@@ -64,7 +68,10 @@ func (c Changes) With(key string, from, to any) Changes {
 
 // impersonalKeys have values that cannot tell who a tenant is, and that its erasure keeps. Any other key's
 // values go, so a setting that is added later is erased without being listed.
-var impersonalKeys = []string{"active", "paused", "suspended", "disabledReason", "tokenId", "scopes", "expiresAt", "since", "until", "includeMissed", "created"}
+var impersonalKeys = []string{
+	"active", "paused", "suspended", "disabledReason", "tokenId", "scopes", "expiresAt",
+	"since", "until", "includeMissed", "includeSucceeded", "created", "retried", "deliveryId",
+}
 
 // Erase removes the values of all changes but the impersonal ones, keeps their keys, and reports whether it has removed anything.
 func (c Changes) Erase() (erased bool) {

@@ -34,6 +34,7 @@ var causes = [...]struct{ prefix, cause string }{
 	{MessageInactive, "inactive"},
 	{MessageDeleted, "deleted"},
 	{MessageExpired, "expired"},
+	{MessageCancelled, "cancelled"},
 }
 
 // Cause names the kind of a failure, from its error or else its response's status.

@@ -21,9 +21,10 @@ const (
 
 // The errors of a delivery that fails without a request.
 const (
-	MessageInactive = "Endpoint is inactive."
-	MessageDeleted  = "Endpoint was deleted."
-	MessageExpired  = "Delivery expired."
+	MessageInactive  = "Endpoint is inactive."
+	MessageDeleted   = "Endpoint was deleted."
+	MessageExpired   = "Delivery expired."
+	MessageCancelled = "Delivery was cancelled."
 )
 
 // FilterFailure is the error of a delivery whose endpoint's filter could not be evaluated.
@@ -46,7 +47,9 @@ type Delivery struct {
 	// NextRetryAt is zero unless a retry is scheduled.
 	NextRetryAt  time.Time
 	RedeliveryOf string
-	CreatedAt    time.Time
+	// ResolvedBy is, for a failed delivery, the first copy of its event that has succeeded at the endpoint.
+	ResolvedBy string
+	CreatedAt  time.Time
 }
 
 // Attempt is one request and what came of it.

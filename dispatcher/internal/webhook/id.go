@@ -17,6 +17,7 @@ const (
 	DeliveryPrefix = "whd_"
 	EventPrefix    = "evt_"
 	BatchPrefix    = "whb_"
+	RecoveryPrefix = "whr_"
 )
 
 // entropy rises within a millisecond, so new ids go to the end of their index.

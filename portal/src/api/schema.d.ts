@@ -468,6 +468,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/webhook-endpoints/deliveries/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Fail a pending delivery; recovery leaves it alone
+         * @description Needs the scope manage.
+         */
+        post: operations["cancelDelivery"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/webhook-endpoints/deliveries/{id}/redeliver": {
         parameters: {
             query?: never;
@@ -482,6 +502,26 @@ export interface paths {
          * @description Needs the scope manage.
          */
         post: operations["redeliver"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhook-endpoints/deliveries/{id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a pending delivery's retry due now
+         * @description Needs the scope manage.
+         */
+        post: operations["retryDelivery"];
         delete?: never;
         options?: never;
         head?: never;
@@ -516,6 +556,30 @@ export interface paths {
         patch: operations["changeEndpoint"];
         trace?: never;
     };
+    "/webhook-endpoints/{id}/missed": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Count the events that the endpoint has not received and is not waiting for
+         * @description Needs the scope read.
+         */
+        get: operations["getMissed"];
+        put?: never;
+        post?: never;
+        /**
+         * Dismiss the events that the endpoint has missed so far
+         * @description Needs the scope manage.
+         */
+        delete: operations["dismissMissed"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/webhook-endpoints/{id}/recover": {
         parameters: {
             query?: never;
@@ -530,6 +594,46 @@ export interface paths {
          * @description Needs the scope manage.
          */
         post: operations["recoverEndpoint"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhook-endpoints/{id}/recoveries/{recoveryId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * See what has come of a recovery's deliveries
+         * @description Needs the scope read.
+         */
+        get: operations["getRecovery"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhook-endpoints/{id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make every waiting retry due now, and end a slowed endpoint's gap
+         * @description Needs the scope manage.
+         */
+        post: operations["retryEndpoint"];
         delete?: never;
         options?: never;
         head?: never;
@@ -730,7 +834,7 @@ export interface components {
         };
         AuditLine: {
             /** @enum {string} */
-            action: "endpoint.created" | "endpoint.updated" | "endpoint.deleted" | "endpoint.disabled" | "endpoint.recovered" | "secret.read" | "secret.rotated" | "token.created" | "token.revoked" | "tenant.updated" | "tenant.erased" | "tenant.offboarded" | "event.erased";
+            action: "endpoint.created" | "endpoint.updated" | "endpoint.deleted" | "endpoint.disabled" | "endpoint.recovered" | "endpoint.retried" | "endpoint.dismissed" | "delivery.retried" | "delivery.cancelled" | "secret.read" | "secret.rotated" | "token.created" | "token.revoked" | "tenant.updated" | "tenant.erased" | "tenant.offboarded" | "event.erased";
             /** @description key:NAME, token:ID, serviceaccount:NAME, user:NAME or kubernetes:FIELD-MANAGER. A tenant sees all but its own as provider. */
             actor: string;
             /** Format: date-time */
@@ -855,6 +959,8 @@ export interface components {
             /** Format: date-time */
             nextRetryAt: string | null;
             redeliveryOf: string | null;
+            /** @description For a failed delivery, the copy that has succeeded. */
+            resolvedBy: string | null;
             /** @description The first 2,000 characters, with [hidden] for each credential. */
             responseBody: string | null;
             /**
@@ -886,6 +992,8 @@ export interface components {
             /** Format: date-time */
             nextRetryAt: string | null;
             redeliveryOf: string | null;
+            /** @description For a failed delivery, the copy that has succeeded. */
+            resolvedBy: string | null;
             /** @description The first 2,000 characters, with [hidden] for each credential. */
             responseBody: string | null;
             /**
@@ -1217,6 +1325,22 @@ export interface components {
             suspended: boolean;
             tenant: string | null;
         };
+        Missed: {
+            /**
+             * Format: int64
+             * @description Events whose deliveries all failed, but for those cancelled or dismissed. At most 10,000.
+             */
+            count: number;
+            /** @description True if the count has stopped early. */
+            hasMore: boolean;
+            /** Format: date-time */
+            newest: string | null;
+            /**
+             * Format: date-time
+             * @description When the first was published. A recovery with this as since resends them all.
+             */
+            oldest: string | null;
+        };
         NewBatchEvent: {
             field: string;
             idempotencyKey?: string;
@@ -1328,7 +1452,33 @@ export interface components {
              * @description At most 10,000.
              */
             created: number;
+            /** @description True if the same call must be made again for the rest. */
             hasMore: boolean;
+            /** @description Stands for the deliveries that this call has made. Null if it has made none. */
+            id: string | null;
+            /**
+             * Format: date-time
+             * @description As it was given, or else when the latest outage began. Null if there has been none.
+             */
+            since: string | null;
+            /**
+             * Format: int64
+             * @description The pending deliveries that it has left alone. Retrying the endpoint sends them now.
+             */
+            waiting: number;
+        };
+        RecoveryProgress: {
+            /**
+             * Format: int64
+             * @description The sum of the others. It leaves out a delivery that the filter has dropped, or that has been removed.
+             */
+            created: number;
+            /** Format: int64 */
+            failed: number;
+            /** Format: int64 */
+            pending: number;
+            /** Format: int64 */
+            succeeded: number;
         };
         RejectedMessage: {
             cause: string;
@@ -1357,6 +1507,13 @@ export interface components {
             events: number;
             /** Format: int64 */
             tokens: number;
+        };
+        Retried: {
+            /**
+             * Format: int64
+             * @description The retries that were due later, and are due now.
+             */
+            retried: number;
         };
         Retry: {
             honorRetryAfter?: boolean;
@@ -4523,6 +4680,113 @@ export interface operations {
             };
         };
     };
+    cancelDelivery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Delivery"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `conflict`: The delivery is not pending. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     redeliver: {
         parameters: {
             query?: never;
@@ -4585,6 +4849,113 @@ export interface operations {
                 };
             };
             /** @description `conflict`: The endpoint is inactive or deleted, the event is internal, or the idempotency key was used for another delivery. */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    retryDelivery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Delivery"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `conflict`: The delivery is not pending. */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -5000,6 +5371,198 @@ export interface operations {
             };
         };
     };
+    getMissed: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Missed"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    dismissMissed: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     recoverEndpoint: {
         parameters: {
             query?: never;
@@ -5014,10 +5577,12 @@ export interface operations {
                 "application/json": {
                     /** @description Counts without creating, even while the endpoint is inactive. */
                     dryRun?: boolean;
-                    /** @description Adds matching events that never had a delivery to the endpoint. */
+                    /** @description Adds matching events that never had a delivery to the endpoint, and those that were dismissed. */
                     includeMissed?: boolean;
+                    /** @description Replays the period, with the events that the endpoint has received. It needs since. */
+                    includeSucceeded?: boolean;
                     /**
-                     * @description Inclusive. The default is the first failure of the latest outage.
+                     * @description Inclusive. The default is every delivery that ended failed since the latest outage began, whenever it was made.
                      * @example 2026-07-27T14:02:11Z
                      * @example 2026-07-27
                      */
@@ -5090,6 +5655,212 @@ export interface operations {
             };
             /** @description `too_large`: The body or a payload is over its limit, which the message names. */
             413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    getRecovery: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                recoveryId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["RecoveryProgress"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    retryEndpoint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Retried"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `conflict`: The endpoint is inactive. */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -1,5 +1,5 @@
 // Package history answers what has happened: events, deliveries, attempts, audit lines and counts. It also
-// redelivers and recovers.
+// retries, cancels, redelivers and recovers.
 package history
 
 import (
@@ -58,7 +58,10 @@ type States interface {
 type Copier interface {
 	RedeliverOnce(ctx context.Context, scope webhook.Scope, id, key string, v webhook.EndpointLifecycle) (webhook.Delivery, error)
 	Redelivered(ctx context.Context, scope webhook.Scope, original *webhook.Delivery, key string) (webhook.Delivery, bool, error)
-	Recover(ctx context.Context, r queue.Recovery) (created int, hasMore bool, err error)
+	Recover(ctx context.Context, r queue.Recovery) (queue.RecoveryResult, error)
+	RecoveryProgress(ctx context.Context, ep *webhook.Endpoint, id string) (queue.RecoveryProgress, error)
+	Missed(ctx context.Context, ep *webhook.Endpoint, limit int) (queue.Missed, error)
+	Dismiss(ctx context.Context, ep *webhook.Endpoint) (dismissed bool, err error)
 }
 
 // Service reads the history, and sends parts of it again. Every exported field is required.
@@ -68,6 +71,8 @@ type Service struct {
 	Meter           Meter
 	States          States
 	Copier          Copier
+	Rescheduler     Rescheduler
+	Rates           *auth.Limiter
 	Directory       *directory.Directory
 	Endpoints       *endpoints.Service
 	Trail           trail.Trail

@@ -6,6 +6,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
@@ -41,55 +42,117 @@ func (s *Service) Redeliver(ctx context.Context, r *admission.Request, id, key s
 	return d, err
 }
 
-// Recovery selects the events to send again. Without Since, it begins with the endpoint's latest outage.
+// Recovery selects the events to send again. Without Since, it takes those with a delivery that ended failed since the
+// endpoint's latest outage began, whenever they were published.
 type Recovery struct {
 	Period
-	IncludeMissed, DryRun bool
+	IncludeMissed, IncludeSucceeded, DryRun bool
+}
+
+// Recovered is what one call of Recover has done.
+type Recovered struct {
+	queue.RecoveryResult
+
+	// Since is the recovery's, or else the start of the latest outage. It is zero if there has been none.
+	Since time.Time
 }
 
 // Recover makes one delivery for each event that the endpoint has not received, up to a limit.
 // Only a dry run works while the endpoint is inactive.
-func (s *Service) Recover(ctx context.Context, r *admission.Request, ref endpoints.Ref, what Recovery) (created int, hasMore bool, err error) {
-	e, err := s.Endpoints.Find(ctx, r, auth.Manage, ref)
+func (s *Service) Recover(ctx context.Context, r *admission.Request, ref endpoints.Ref, what Recovery) (Recovered, error) {
+	e, err := s.admitRecovery(ctx, r, ref, what)
 	if err != nil {
-		return 0, false, err
+		return Recovered{}, err
 	}
-	if err := checkPeriod(what.Period); err != nil {
-		return 0, false, err
-	}
-	if !what.DryRun {
-		if err := s.Trail.CheckRoom(ctx, &r.Caller); err != nil {
-			return 0, false, err
-		}
-		if e, err = s.Endpoints.Active(ctx, e.Namespace, e.Name, e.ID); err != nil {
-			return 0, false, err
+	byEnd := what.Since.IsZero()
+	if byEnd {
+		if what.Since, err = s.outageStart(ctx, r, e); err != nil {
+			return Recovered{}, err
 		}
 	}
 	if what.Since.IsZero() {
-		if what.Since, err = s.outageStart(ctx, r, e); err != nil || what.Since.IsZero() || !what.Until.IsZero() && what.Until.Before(what.Since) {
-			return 0, false, err
-		}
+		backlog, err := s.States.EndpointBacklog(ctx, e.ID)
+		return Recovered{RecoveryResult: queue.RecoveryResult{Waiting: int(backlog.Count)}}, err
 	}
 	// A filter has to read the payloads of missed events.
 	if what.IncludeMissed && e.Filter != nil {
 		if err := r.Memory.HoldForDeliveries(ctx, 2*payloadReserve); err != nil {
-			return 0, false, err
+			return Recovered{}, err
 		}
 	}
-	created, hasMore, err = s.Copier.Recover(ctx, queue.Recovery{
-		Endpoint: &e.Endpoint, Period: what.Period, IncludeMissed: what.IncludeMissed, DryRun: what.DryRun, Limit: maxRecovered,
+	done, err := s.Copier.Recover(ctx, queue.Recovery{
+		Endpoint: &e.Endpoint, Period: what.Period, ByEnd: byEnd, IncludeMissed: what.IncludeMissed, IncludeSucceeded: what.IncludeSucceeded,
+		DryRun: what.DryRun, Limit: maxRecovered,
 		InTurn: func(size int, judge func()) error {
 			return s.Expressions.RunOnPayload(ctx, r.Caller.Owner(), size, judge)
 		},
 	})
-	if !what.DryRun && (err == nil || created > 0) {
-		changes := webhook.Changes{}.With("since", nil, what.Since.UTC()).With("includeMissed", nil, what.IncludeMissed).With("created", nil, created)
+	if !what.DryRun && (err == nil || done.Created > 0) {
+		changes := webhook.Changes{}.With("since", nil, what.Since.UTC()).With("includeMissed", nil, what.IncludeMissed).With("created", nil, done.Created)
 		if !what.Until.IsZero() {
 			changes.With("until", nil, what.Until.UTC())
 		}
+		if what.IncludeSucceeded {
+			changes.With("includeSucceeded", nil, true)
+		}
 		s.Trail.RecordOrLog(ctx, &r.Caller, webhook.AuditLine{Action: webhook.EndpointRecovered, Tenant: e.Tenant, EndpointID: e.ID, Changes: changes})
 	}
-	return created, hasMore, err
+	return Recovered{done, what.Since}, err
+}
+
+// admitRecovery returns the endpoint, if the caller may make that recovery now.
+func (s *Service) admitRecovery(ctx context.Context, r *admission.Request, ref endpoints.Ref, what Recovery) (*directory.Entry, error) {
+	e, err := s.Endpoints.Find(ctx, r, auth.Manage, ref)
+	if err != nil {
+		return nil, err
+	}
+	if what.IncludeSucceeded && what.Since.IsZero() {
+		return nil, check.Invalid("since: is required with includeSucceeded, which replays a period")
+	}
+	if err := checkPeriod(what.Period); err != nil || what.DryRun {
+		return e, err
+	}
+	if err := s.Trail.CheckRoom(ctx, &r.Caller); err != nil {
+		return nil, err
+	}
+	if e, err = s.Endpoints.Active(ctx, e.Namespace, e.Name, e.ID); err == nil && what.IncludeSucceeded && r.IsTenant() {
+		err = replayAllowance.take(s.Rates, fair.Owner{Namespace: e.Namespace, Tenant: e.Tenant})
+	}
+	return e, err
+}
+
+// RecoveryProgress counts the deliveries that one of an endpoint's recoveries has made.
+func (s *Service) RecoveryProgress(ctx context.Context, r *admission.Request, ref endpoints.Ref, id string) (queue.RecoveryProgress, error) {
+	e, err := s.Endpoints.Find(ctx, r, auth.Read, ref)
+	if err != nil {
+		return queue.RecoveryProgress{}, err
+	}
+	return s.Copier.RecoveryProgress(ctx, &e.Endpoint, id)
+}
+
+// Missed counts the events that an endpoint has not received and is not waiting for, up to what one recovery takes.
+func (s *Service) Missed(ctx context.Context, r *admission.Request, ref endpoints.Ref) (queue.Missed, error) {
+	e, err := s.Endpoints.Find(ctx, r, auth.Read, ref)
+	if err != nil {
+		return queue.Missed{}, err
+	}
+	return s.Copier.Missed(ctx, &e.Endpoint, maxRecovered)
+}
+
+// DismissMissed makes Missed, and a recovery without IncludeMissed or IncludeSucceeded, leave out what is missed so far.
+func (s *Service) DismissMissed(ctx context.Context, r *admission.Request, ref endpoints.Ref) error {
+	e, err := s.Endpoints.Find(ctx, r, auth.Manage, ref)
+	if err != nil {
+		return err
+	}
+	if err := s.Trail.CheckRoom(ctx, &r.Caller); err != nil {
+		return err
+	}
+	dismissed, err := s.Copier.Dismiss(ctx, &e.Endpoint)
+	if dismissed {
+		s.Trail.RecordOrLog(ctx, &r.Caller, webhook.AuditLine{Action: webhook.EndpointDismissed, Tenant: e.Tenant, EndpointID: e.ID, Changes: webhook.Changes{}})
+	}
+	return err
 }
 
 const (
@@ -101,6 +164,7 @@ const (
 // outageStart returns when the first failed delivery of an endpoint's latest outage was made, or zero if none has failed.
 // An outage ends at the newest failed delivery, and goes back to the last one that succeeded at once. It is read
 // from the history because the counter forgets it at a reactivation, and copies do not count, so recovering does not move it.
+// Nor does a cancelled delivery count.
 func (s *Service) outageStart(ctx context.Context, r *admission.Request, e *directory.Entry) (time.Time, error) {
 	if err := r.Memory.HoldForReply(ctx, outageStep*maxAttemptBytes); err != nil {
 		return time.Time{}, err
@@ -108,7 +172,7 @@ func (s *Service) outageStart(ctx context.Context, r *admission.Request, e *dire
 	ctx, cancel := context.WithTimeout(ctx, outageTimeout)
 	defer cancel()
 	q := historystore.DeliveryQuery{Scope: r.Caller.Scope, EndpointID: e.ID, Status: webhook.Failed, Limit: outageStep}
-	original := func(d *webhook.Delivery) bool { return d.RedeliveryOf == "" }
+	original := func(d *webhook.Delivery) bool { return d.RedeliveryOf == "" && d.Error != webhook.MessageCancelled }
 	first, err := s.newestDelivery(ctx, q, original)
 	if err != nil || first.IsZero() {
 		return time.Time{}, err

@@ -61,7 +61,8 @@ func describe(s *reader.Search, refs []reader.DeliveryRef, shown []int, more ...
 	for number, positions := range byNumber {
 		more = append(more, s.SQL.FailedAttempts(positions, number, number, failures))
 	}
-	endpoints, err := s.EndpointsOf(refs, more...)
+	var resolved resolutions
+	endpoints, err := s.EndpointsOf(refs, append(more, resolved.read(s.SQL, refs))...)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +74,7 @@ func describe(s *reader.Search, refs []reader.DeliveryRef, shown []int, more ...
 			continue
 		}
 		d := ref.Delivery(s.DB.Codec, e)
+		d.ResolvedBy = resolved.of(s.DB.Codec, ref)
 		for _, a := range append(failures[ref.Position()], result.Success) {
 			if a.Number == shown[i] {
 				d.Last = a

@@ -272,21 +272,27 @@ func (s *Queue) Cutoffs() <-chan struct{} { return s.writer.Cutoffs }
 // Sweep marks failed the deliveries that wait below their endpoint's cut-off, and returns how many.
 func (s *Queue) Sweep(ctx context.Context) (failed int, err error) {
 	var rows []schema.Endpoint
-	err = s.db.Run(ctx, s.db.SQL.EndpointsUnswept(&rows))
+	if err := s.db.Run(ctx, s.db.SQL.EndpointsUnswept(&rows)); err != nil {
+		return 0, database.Unavailable(err)
+	}
+	return sweep(ctx, s.writer, s.expander, rows)
+}
+
+func sweep(ctx context.Context, w *writer.Writer, expander *Expander, rows []schema.Endpoint) (failed int, err error) {
 	expanded := map[string]int64{}
 	// One batch for each in turn, so that a large backlog does not hold up the others.
 	for len(rows) > 0 && err == nil {
 		e := rows[0]
 		scope := webhook.Scope{Namespace: e.Namespace, Tenant: e.Tenant}
 		if expanded[e.Namespace] < e.Cutoff {
-			n, err := s.expander.Expand(ctx, scope)
+			n, err := expander.Expand(ctx, scope)
 			if err != nil {
 				return failed, database.Unavailable(err)
 			}
 			expanded[e.Namespace] = n.Expanded
 		}
 		var waiting []schema.Pending
-		err = s.writer.TaskOn(ctx, scope, &e.EndpointLifecycle, writer.TaskRows, func(t *writer.Txn, n *writer.NamespaceRow) error {
+		err = w.TaskOn(ctx, scope, &e.EndpointLifecycle, writer.TaskRows, func(t *writer.Txn, n *writer.NamespaceRow) error {
 			row := t.Endpoint(&e.EndpointLifecycle)
 			sp := n.Span().UpTo(min(row.Cutoff, n.Expanded))
 			if err := t.Run(t.SQL.PendingInLine(row.Number, schema.AllLines, sp, writer.TaskRows, &waiting)); err != nil {

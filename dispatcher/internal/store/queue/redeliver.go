@@ -12,7 +12,8 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// Copier makes new deliveries of stored events: one by redelivery, or many by recovery.
+// Copier makes new deliveries of stored events: one by redelivery, or many by recovery. It also knows
+// what there is to recover, and what has come of a recovery.
 type Copier struct {
 	db        *reader.DB
 	writer    *writer.Writer

@@ -254,6 +254,7 @@ func (r *retaining) deleteOrphanedRows(scope webhook.Scope) error {
 		r.deleteAll(r.search.SQL.DeletePostings(trimmed, writer.TaskRows, &r.deleted)),
 		r.deleteAll(r.search.SQL.DeleteReplacedURLs(&n, writer.TaskRows, &r.deleted)),
 		r.deleteAll(r.search.SQL.DeleteBatches(trimmed, writer.TaskRows, &r.deleted)),
+		r.deleteAll(r.search.SQL.DeleteRecoverySteps(n.Span(), r.horizon, writer.TaskRows, &r.deleted)),
 		r.dropDeletedEndpoints(&n), r.dropClockSteps(&n))
 }
 

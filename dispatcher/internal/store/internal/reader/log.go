@@ -78,7 +78,7 @@ func (r *DeliveryRef) Status() webhook.Status {
 		return webhook.Succeeded
 	case r.State.Status == schema.Dropped:
 		return ""
-	case r.State.Status == schema.Failed || r.Target.Error != "":
+	case r.State.Status == schema.Failed || r.State.Status == schema.Cancelled || r.Target.Error != "":
 		return webhook.Failed
 	default:
 		return webhook.Pending

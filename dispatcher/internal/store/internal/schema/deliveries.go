@@ -73,11 +73,12 @@ func scanPending(s scanner, p *Pending) error {
 // Status is how a delivery ended, whatever its destination. It is 0 for one that has not.
 type Status int64
 
-// A dropped delivery, which its filter turned down late, shows nowhere.
+// A dropped delivery, which its filter turned down late, shows nowhere. A cancelled one shows as failed.
 const (
 	Succeeded Status = iota + 1
 	Failed
 	Dropped
+	Cancelled
 )
 
 // Result is the end of a delivery.
@@ -93,7 +94,7 @@ type Result struct {
 	// Reason is why it failed without a request.
 	Reason string
 	// Endpoint, Tenant and Event are as in Pending, and set only for a failure, which alone is indexed.
-	// Event is cleared once recovery has dealt with the failure.
+	// Event is cleared once the failure is settled: recovered, dismissed or cancelled.
 	Endpoint, Tenant, Event int64
 }
 
@@ -103,6 +104,13 @@ func (p *Pending) Fail(at time.Time, reason string) Result {
 		Position: p.Position, Status: Failed, EndedAt: at, Attempts: p.Attempts, Reason: reason,
 		Endpoint: p.Endpoint, Tenant: p.Tenant, Event: p.Event,
 	}
+}
+
+// Cancel returns the result of a delivery that a caller has cancelled.
+func (p *Pending) Cancel(at time.Time) Result {
+	r := p.Fail(at, webhook.MessageCancelled)
+	r.Status, r.Event = Cancelled, 0
+	return r
 }
 
 func (r *Result) row() row {
@@ -217,18 +225,6 @@ func (q SQL) DeliveryPositions(sp Span, f DeliveryFilter, limit int, into *[]int
 	}
 	sql := `SELECT position FROM ` + table + ` ` + q.Using(index) + where.String() + ` ORDER BY position DESC LIMIT ` + where.bind(int64(limit))
 	return Statement{SQL: sql, Args: where.args, Each: column(into)}
-}
-
-// FailedEvents reads, oldest first, the events in a span with a failure at an endpoint that recovery has not dealt with.
-func (q SQL) FailedEvents(endpoint int64, sp Span, limit int, into *[]int64) Statement {
-	return Statement{SQL: `SELECT DISTINCT event FROM results ` + q.Using("failed_by_event") + `
-		WHERE endpoint = $1 AND event <> 0 AND event > $2 AND event <= $3 ORDER BY event LIMIT $4`,
-		Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: column(into)}
-}
-
-// SettleFailures takes failures out of FailedEvents, once they have a copy. A copy that fails is listed there in its turn.
-func (q SQL) SettleFailures(positions []int64) Statement {
-	return q.forInts(positions, `UPDATE results `+q.Using("")+` SET event = 0 WHERE position `+q.In("$1"), nil)
 }
 
 // Line is one of the three lines in which an endpoint's pending deliveries wait.

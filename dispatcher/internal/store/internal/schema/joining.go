@@ -28,7 +28,7 @@ type logMove struct {
 
 // Join moves all that one history holds to the end of an earlier one, and changes to to match. Both must be set aside
 // and locked. Events and deliveries keep their ids. Postings are written again behind the mark, and open batches are
-// gathered again.
+// gathered again. Recoveries keep their deliveries, but not their ids.
 func (q SQL) Join(ctx context.Context, tx database.Tx, codec *Codec, from, to *Namespace) error {
 	m := &logMove{SQL: q, tx: tx, codec: codec, from: from, to: to, shift: to.Head - from.Span().After, twins: map[int64]int64{}}
 	for _, step := range []func(context.Context) error{m.moveEndpoints, m.moveEntries, m.moveOtherRows, m.moveUsage} {
@@ -149,6 +149,7 @@ func (m *logMove) moveOtherRows(ctx context.Context) error {
 		{SQL: `DELETE FROM entries` + within("position"), Args: span},
 		{SQL: `DELETE FROM postings` + within("first_entry"), Args: span},
 		{SQL: `DELETE FROM batches` + within("last_member"), Args: span},
+		{SQL: `DELETE FROM recoveries` + within("first_copy"), Args: span},
 		{SQL: `DELETE FROM attempt_log` + within("position"), Args: span},
 		{SQL: `UPDATE pending SET ` + ofDelivery + within("position"), Args: shifted},
 		{SQL: `UPDATE results SET ` + ofDelivery + `, ` + plus("url_number", "CAST($4 AS bigint)") + within("position"), Args: withURLs},

@@ -212,7 +212,7 @@ func Tables() []*database.Table {
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
 		auditTable, revisionsTable,
 		tenantsTable, tokensTable, keyUsesTable, erasuresTable,
-		proofsTable, ledgerTable, fieldsTable,
+		proofsTable, ledgerTable, fieldsTable, recoveriesTable,
 	}
 }
 

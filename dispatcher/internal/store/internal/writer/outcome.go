@@ -150,13 +150,17 @@ func (d *recorder) recordVerdicts(row *EndpointRow, verdicts []Verdict) {
 			continue
 		}
 		announced = true
-		if !a.Succeeded() && o.RetryAt.IsZero() {
+		if !a.Succeeded() && o.RetryAt.IsZero() && !d.isCancelled(verdicts[i].Position) {
 			d.txn.notices = append(d.txn.notices, webhook.Notice{Field: webhook.FieldExhausted, Endpoint: row.EndpointState, Job: o.Job, Attempt: a})
 		}
 	}
 	if announced {
 		d.txn.addNotices(row, fields)
 	}
+}
+
+func (d *recorder) isCancelled(position int64) bool {
+	return d.states[position].Status == schema.Cancelled
 }
 
 // recordVerdict reports false for one that has been recorded before, or whose delivery has gone.
@@ -176,7 +180,7 @@ func (d *recorder) recordVerdict(row *EndpointRow, v *Verdict) bool {
 	switch {
 	case v.Outcome != nil && state.Attempts == v.Outcome.Attempt.Number-1:
 		if state.Status != 0 {
-			// It was cut off or expired while the attempt was in flight.
+			// It was cut off, expired or cancelled while the attempt was in flight.
 			d.txn.Changes.DeletedResults = append(d.txn.Changes.DeletedResults, v.Position)
 			d.txn.count(row, schema.FailureReplaced, schema.FromMicros(state.EndedAt), 0)
 		}
@@ -216,6 +220,9 @@ func (d *recorder) recordAttempt(row *EndpointRow, o *Outcome, pending schema.Pe
 	d.txn.count(row, schema.AttemptFailed, d.txn.Now, a.Duration.Milliseconds())
 	c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position, URLNumber: url})
 	switch {
+	case d.isCancelled(pending.Position):
+		c.Results = append(c.Results, pending.Cancel(d.txn.Now))
+		d.txn.count(row, schema.DeliveryFailed, d.txn.Now, 0)
 	case o.RetryAt.IsZero():
 		c.Results = append(c.Results, pending.Fail(d.txn.Now, ""))
 		d.txn.count(row, schema.DeliveryFailed, d.txn.Now, 0)

@@ -72,3 +72,14 @@ CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <>
 ALTER TABLE urls ADD COLUMN shape text COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE results ADD COLUMN details bytea NOT NULL DEFAULT '';
 ALTER TABLE failed_attempts ADD COLUMN details bytea NOT NULL DEFAULT '';
+
+CREATE TABLE recoveries (
+    first_copy bigint PRIMARY KEY,
+    last_copy  bigint NOT NULL,
+    recovery   bigint NOT NULL,
+    endpoint   bigint NOT NULL,
+    made_at    bigint NOT NULL,
+    replay     bigint NOT NULL,
+    reached    bigint NOT NULL
+);
+CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, recovery);

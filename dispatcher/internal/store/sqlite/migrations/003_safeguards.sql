@@ -53,3 +53,14 @@ CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <>
 ALTER TABLE urls ADD COLUMN shape TEXT NOT NULL DEFAULT '';
 ALTER TABLE results ADD COLUMN details BLOB NOT NULL DEFAULT x'';
 ALTER TABLE failed_attempts ADD COLUMN details BLOB NOT NULL DEFAULT x'';
+
+CREATE TABLE recoveries (
+    first_copy INTEGER PRIMARY KEY,
+    last_copy  INTEGER NOT NULL,
+    recovery   INTEGER NOT NULL,
+    endpoint   INTEGER NOT NULL,
+    made_at    INTEGER NOT NULL,
+    replay     INTEGER NOT NULL,
+    reached    INTEGER NOT NULL
+);
+CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, recovery);
