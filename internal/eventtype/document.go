@@ -13,6 +13,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/jsonvalue"
 	"github.com/entrega-dev/entrega/internal/payloadschema"
 )
 
@@ -30,7 +31,7 @@ func documentOf(name string, value *apiextensionsv1.JSON, text string) document 
 		if value == nil {
 			return document{name: name}
 		}
-		return document{name: name, text: value.Raw}
+		return document{name: name, text: jsonvalue.Readable(value.Raw)}
 	}
 	d := document{name: name + "JSON"}
 	if value != nil {

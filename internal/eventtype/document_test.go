@@ -31,6 +31,13 @@ var _ = ginkgo.Describe("JSON text in a spec", func() {
 		Expect(t.Report().Warnings).To(ConsistOf("spec.example is ignored, because spec.exampleJSON is set."))
 	})
 
+	ginkgo.It("keeps its escapes, while a value loses those that the API server has added", func() {
+		const text = `{"z":"a\u0026b\u003c\n\\u0026","n":12345678901234567890123,"m":10.50}`
+		Expect(typeOf(entregav1.EventTypeSpec{ExampleJSON: text}).Example()).To(BeEquivalentTo(text))
+		Expect(typeOf(entregav1.EventTypeSpec{Example: &apiextensionsv1.JSON{Raw: []byte(text)}}).Example()).
+			To(BeEquivalentTo(`{"z":"a&b<\n\\u0026","n":12345678901234567890123,"m":10.50}`))
+	})
+
 	ginkgo.It("is never shown if it is not JSON, and the fault names its line", func() {
 		t := typeOf(entregav1.EventTypeSpec{SchemaJSON: "{\n\"a\": 1,\n}", ExampleJSON: " "})
 		Expect(t.Schema()).To(BeNil())

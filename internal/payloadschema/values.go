@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/entrega-dev/entrega/internal/jsonvalue"
 )
 
 // exactSteps is the cost of arithmetic on fractions.
@@ -72,7 +74,7 @@ func describeValues(values []any) string {
 	var texts []string
 	for _, value := range values[:min(len(values), shown)] {
 		text, _ := json.Marshal(value) // It was read from JSON, and its numbers are finite.
-		texts = append(texts, fmt.Sprintf("%.60s", text))
+		texts = append(texts, fmt.Sprintf("%.60s", jsonvalue.Readable(text)))
 	}
 	if len(values) > shown {
 		texts = append(texts, fmt.Sprintf("or %d more", len(values)-shown))

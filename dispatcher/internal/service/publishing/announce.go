@@ -1,13 +1,13 @@
 package publishing
 
 import (
-	"cmp"
 	"encoding/json"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/jsonvalue"
 )
 
 // Notice is the payload of an operational event. Receivers depend on its keys.
@@ -61,8 +61,8 @@ func (s *Service) Announce(n webhook.Notice) (events []webhook.Publication) {
 		if len(p.Targets) == 0 {
 			continue
 		}
-		var err error
-		if p.Payload, err = json.Marshal(s.noticeOf(&n, tenant != "")); err == nil {
+		if payload, err := json.Marshal(s.noticeOf(&n, tenant != "")); err == nil {
+			p.Payload = jsonvalue.Readable(payload)
 			events = append(events, p)
 		}
 	}
@@ -81,7 +81,7 @@ func (s *Service) noticeOf(n *webhook.Notice, toTenant bool) Notice {
 	}
 	if e := s.Directory.ByID(state.ID); e != nil {
 		spec := e.Spec
-		payload.Name, payload.Host, payload.Tenant = cmp.Or(spec.DisplayName, e.Name), check.HostOf(e.URL), e.Tenant
+		payload.Name, payload.Host, payload.Tenant = e.DisplayName(), check.HostOf(e.URL), e.Tenant
 		payload.ExternalID, payload.Metadata = spec.ExternalID, spec.Metadata
 	}
 	if last := state.LastFailure; !last.At.IsZero() {

@@ -15,6 +15,7 @@ import (
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
+	"github.com/entrega-dev/entrega/internal/jsonvalue"
 )
 
 type auditCommand struct {
@@ -104,7 +105,7 @@ const noValue = "(none)"
 func describeValue(value json.RawMessage) string {
 	var text string
 	if len(value) > 0 && json.Unmarshal(value, &text) != nil {
-		return string(value)
+		return string(jsonvalue.Readable(value))
 	}
 	return cmp.Or(text, noValue)
 }
