@@ -24,6 +24,8 @@ type EndpointReportSpec struct {
 
 // EndpointReportStatus sums up an endpoint's last 24 hours.
 type EndpointReportStatus struct {
+	// TenantSuspended is true while the endpoint is sent nothing, because its tenant is suspended.
+	TenantSuspended bool `json:"tenantSuspended,omitempty"`
 	// Backlog is the number of pending deliveries.
 	Backlog int64 `json:"backlog"`
 	// OldestPendingAt is when the oldest of them was created.
@@ -52,7 +54,7 @@ type ReportHour struct {
 
 // FailureGroup is the failures that have one cause.
 type FailureGroup struct {
-	// Cause is "DNS", "TLS", "slow handler", "connection", "egress guard", "OAuth2", "filter",
+	// Cause is "DNS", "TLS", "slow handler", "connection", "egress guard", "OAuth2", "filter", "transform",
 	// "inactive", "deleted", "expired", or "HTTP" and a status.
 	Cause string `json:"cause"`
 	// Count is the number of deliveries.

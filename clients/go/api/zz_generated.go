@@ -1277,11 +1277,17 @@ type EventType struct {
 	// Internal A tenant never sees such a type.
 	Internal bool `json:"internal"`
 
+	// Problem Why the type is not ready, and what that switches off. Always null for a tenant.
+	Problem nullable.Nullable[string] `json:"problem"`
+
 	// Schema The payload's JSON Schema, or null.
 	Schema any `json:"schema"`
 
 	// Tags CEL expressions, whose results are added to each event's tags.
-	Tags       []string            `json:"tags"`
+	Tags []string `json:"tags"`
+
+	// Validated Whether payloads are checked, which also takes a schema that compiles.
+	Validated  bool                `json:"validated"`
 	Validation EventTypeValidation `json:"validation"`
 }
 
@@ -1570,10 +1576,13 @@ type TLS struct {
 type Tenant struct {
 	Endpoints int64 `json:"endpoints"`
 
-	// FailingEndpoints Those whose latest attempt has failed, and those that Entrega has disabled.
+	// FailingEndpoints Those that are failing, and those that Entrega has disabled.
 	FailingEndpoints int64                     `json:"failingEndpoints"`
 	ID               string                    `json:"id"`
 	Name             nullable.Nullable[string] `json:"name"`
+
+	// Offboarded True from the end of its removal until its suspension is lifted.
+	Offboarded bool `json:"offboarded"`
 
 	// Offboarding True while its removal is going on.
 	Offboarding bool `json:"offboarding"`

@@ -39,21 +39,28 @@ type eventType struct {
 	Schema      json.RawMessage `json:"schema" doc:"The payload's JSON Schema, or null."`
 	Example     json.RawMessage `json:"example" doc:"A payload, or null."`
 	Validation  string          `json:"validation" enum:"None,Warn,Enforce"`
+	Validated   bool            `json:"validated" doc:"Whether payloads are checked, which also takes a schema that compiles."`
+	Problem     *string         `json:"problem" doc:"Why the type is not ready, and what that switches off. Always null for a tenant."`
 	Tags        []string        `json:"tags" nullable:"false" doc:"CEL expressions, whose results are added to each event's tags."`
 	Deprecated  bool            `json:"deprecated"`
 	Internal    bool            `json:"internal" doc:"A tenant never sees such a type."`
 }
 
-func eventTypeOf(e *eventtype.Entry) eventType {
-	spec := &e.Object.Spec
-	return eventType{
+func (c *call) eventTypeOf(e *eventtype.Entry) eventType {
+	spec, report := &e.Object.Spec, e.Report()
+	out := eventType{
 		Field: e.Field, Description: spec.Description, Schema: e.Schema(), Example: e.Example(), Validation: string(spec.Validation),
 		Tags: orEmpty(spec.Tags), Deprecated: spec.Deprecated, Internal: e.Internal,
+		Validated: report.HasSchema && spec.Validation != entregav1.ValidationNone,
 	}
+	if report.Problem != nil && !c.request.IsTenant() {
+		out.Problem = new(report.Problem.Message + " " + report.Consequence())
+	}
+	return out
 }
 
 func listEventTypes(c *call, q *unfilteredQuery, _ *none) (list[eventType], error) {
-	return streamList(c, eventTypeOf, func(emit admission.Emit[eventtype.Entry]) (admission.PageEnd, error) {
+	return streamList(c, c.eventTypeOf, func(emit admission.Emit[eventtype.Entry]) (admission.PageEnd, error) {
 		return c.Publishing.EventTypes(c.ctx, c.request, q.Limit.orDefault(), q.Cursor, emit)
 	})
 }

@@ -16,13 +16,14 @@ type tenant struct {
 	Name             *string `json:"name"`
 	Suspended        bool    `json:"suspended"`
 	Offboarding      bool    `json:"offboarding" doc:"True while its removal is going on."`
+	Offboarded       bool    `json:"offboarded" doc:"True from the end of its removal until its suspension is lifted."`
 	Endpoints        int     `json:"endpoints"`
-	FailingEndpoints int     `json:"failingEndpoints" doc:"Those whose latest attempt has failed, and those that Entrega has disabled."`
+	FailingEndpoints int     `json:"failingEndpoints" doc:"Those that are failing, and those that Entrega has disabled."`
 }
 
 func tenantOf(t *tenancy.Tenant) tenant {
 	return tenant{
-		ID: t.ID, Name: orNull(t.Name), Suspended: t.Suspended, Offboarding: t.Offboarding,
+		ID: t.ID, Name: orNull(t.Name), Suspended: t.Suspended, Offboarding: t.Offboarding, Offboarded: t.Offboarded,
 		Endpoints: t.Endpoints, FailingEndpoints: t.FailingEndpoints,
 	}
 }

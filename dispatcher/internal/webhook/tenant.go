@@ -38,6 +38,8 @@ type Tenant struct {
 	Suspended bool
 	// Offboarding is true while its removal is going on.
 	Offboarding bool
+	// Offboarded is true from the end of that until its suspension is lifted.
+	Offboarded bool
 }
 
 // EmptyTenant refuses a tenant that is given as "" in the named field. It is most often a variable that was

@@ -4,6 +4,7 @@ import { noteServerTime } from './clock';
 import { ApiError } from './error';
 import { holdBack, takeTurn } from './pace';
 import type { paths } from './schema';
+import { refreshAll } from './useQuery';
 
 const maxRateLimitRetries = 2;
 const maxSilentWaitSeconds = 2;
@@ -39,6 +40,8 @@ async function send(request: Request): Promise<Response> {
       if (retries < maxRateLimitRetries) continue;
     }
     if (response.status === 401) expireToken(token, error?.returnUrl);
+    // The page offered what the caller may not do, so what it knows of the caller is out of date, as after a suspension.
+    if (response.status === 403 && request.method !== 'GET') refreshAll();
     throw new ApiError(response.status, error?.message ?? '');
   }
 }

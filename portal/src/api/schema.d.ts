@@ -1264,10 +1264,14 @@ export interface components {
             field: string;
             /** @description A tenant never sees such a type. */
             internal: boolean;
+            /** @description Why the type is not ready, and what that switches off. Always null for a tenant. */
+            problem: string | null;
             /** @description The payload's JSON Schema, or null. */
             schema: unknown;
             /** @description CEL expressions, whose results are added to each event's tags. */
             tags: string[];
+            /** @description Whether payloads are checked, which also takes a schema that compiles. */
+            validated: boolean;
             /** @enum {string} */
             validation: "None" | "Warn" | "Enforce";
         };
@@ -1589,11 +1593,13 @@ export interface components {
             endpoints: number;
             /**
              * Format: int64
-             * @description Those whose latest attempt has failed, and those that Entrega has disabled.
+             * @description Those that are failing, and those that Entrega has disabled.
              */
             failingEndpoints: number;
             id: string;
             name: string | null;
+            /** @description True from the end of its removal until its suspension is lifted. */
+            offboarded: boolean;
             /** @description True while its removal is going on. */
             offboarding: boolean;
             suspended: boolean;

@@ -43,7 +43,11 @@ function Browser({ types, field }: { types: EventType[]; field: string | undefin
           <nav class="nav-list" aria-label={t('catalogue.types')}>
             {found.map((type) => (
               <a key={type.field} href={eventTypeHref(type.field, { q })} aria-current={type === current ? 'true' : undefined}>
-                <span class="row"><span class="mono">{type.field}</span>{type.deprecated && <Badge tone="warning">{t('catalogue.deprecated')}</Badge>}</span>
+                <span class="row">
+                  <span class="mono">{type.field}</span>
+                  {type.problem && <Badge tone="bad">{t('catalogue.notReady')}</Badge>}
+                  {type.deprecated && <Badge tone="warning">{t('catalogue.deprecated')}</Badge>}
+                </span>
                 <span class="muted small truncate">{type.description}</span>
               </a>
             ))}

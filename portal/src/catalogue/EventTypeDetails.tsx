@@ -26,7 +26,7 @@ function Schema({ field, schema }: { field: string; schema: string }) {
   );
 }
 
-export function EventTypeDetails({ type: { field, description, schema, example, deprecated, internal, validation, tags } }: { type: EventType }) {
+export function EventTypeDetails({ type: { field, description, schema, example, deprecated, internal, validation, validated, problem, tags } }: { type: EventType }) {
   const { team } = useSession();
   return (
     <Card>
@@ -39,11 +39,12 @@ export function EventTypeDetails({ type: { field, description, schema, example, 
         <LinkButton small icon="event" href={href('/events', { field })}>{t('catalogue.recent')}</LinkButton>
       </div>
       {description && <p class="schema-text">{description}</p>}
+      {problem && <Notice tone="bad" title={t('catalogue.notReady')}>{problem}</Notice>}
       {deprecated && <Notice tone="warning" title={t('catalogue.deprecated')}>{t('catalogue.deprecated.text')}</Notice>}
       {internal && <Notice tone="neutral" icon="lock">{t('catalogue.internal.text')}</Notice>}
       {team && (
         <Facts>
-          <Fact name={t('catalogue.validation')}>{t(`catalogue.validation.${validation}`)}</Fact>
+          <Fact name={t('catalogue.validation')}>{t(`catalogue.validation.${validated ? validation : 'None'}`)}</Fact>
           <Fact name={t('event.tags')}>{tags.length > 0 && <Chips values={tags} />}</Fact>
         </Facts>
       )}

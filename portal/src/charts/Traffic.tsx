@@ -8,15 +8,21 @@ import { Chart } from './Chart';
 
 export const startsOf = (buckets: Bucket[]): number[] => buckets.map(({ start }) => Date.parse(start));
 
+/** The lower of the shares of attempts and of finished deliveries that succeeded. A delivery can fail with no attempt, as in a filter. */
+function SuccessRate({ total: { succeeded, failed, failedAttempts } }: Pick<Stats, 'total'>) {
+  const note = failed > failedAttempts ? t('traffic.failedDeliveries', { count: failed }) : t('traffic.failed.count', { count: failedAttempts });
+  return <Figure name={t('traffic.successRate')} value={formatShare(succeeded, succeeded + Math.max(failed, failedAttempts))} note={note} />;
+}
+
 /** The figures and charts of an endpoint, a tenant or a namespace. */
 export function Traffic({ buckets, total, backlog }: Pick<Stats, 'buckets' | 'total' | 'backlog'>) {
   const starts = startsOf(buckets);
-  const { attempts, failedAttempts, latencyMs } = total;
+  const { attempts, latencyMs } = total;
   return (
     <>
       <Figures>
         <Figure name={t('traffic.delivered')} value={formatNumber(total.succeeded)} note={t('traffic.attempts.count', { count: attempts })} />
-        <Figure name={t('traffic.successRate')} value={formatShare(attempts - failedAttempts, attempts)} note={t('traffic.failed.count', { count: failedAttempts })} />
+        <SuccessRate total={total} />
         <Figure
           name={t('traffic.median')}
           value={latencyMs ? formatDuration(latencyMs.p50) : '–'}

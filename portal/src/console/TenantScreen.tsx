@@ -57,12 +57,36 @@ function TenantEndpoints({ tenant }: { tenant: string }) {
   );
 }
 
-function Details({ tenant }: { tenant: Tenant }) {
+interface Found {
+  tenant: Tenant;
+  unused: boolean;
+}
+
+/** A tenant needs no creating, so REST answers for any ID. One that has nothing at all is most likely misspelt. */
+async function find(id: string, signal: AbortSignal): Promise<Found> {
+  const path = { tenant: id };
+  const tenant = await data(api.GET('/tenants/{tenant}', { params: { path }, signal }));
+  if (tenant.name !== null || tenant.suspended || tenant.endpoints > 0) return { tenant, unused: false };
+  const [tokens, events] = await Promise.all([
+    data(api.GET('/tenants/{tenant}/tokens', { params: { path, query: { limit: 1 } }, signal })),
+    data(api.GET('/events', { params: { query: { tenant: id, limit: 1 } }, signal })),
+  ]);
+  return { tenant, unused: tokens.length + events.length === 0 };
+}
+
+function Standing({ tenant: { offboarding, offboarded, suspended }, unused }: Found) {
+  if (unused) return <Notice tone="warning" title={t('tenants.unused')}>{t('tenants.unused.text')}</Notice>;
+  if (offboarding) return <Notice tone="info">{t('tenants.offboarding')}</Notice>;
+  if (offboarded) return <Notice tone="neutral">{t('tenants.offboarded')}</Notice>;
+  return suspended ? <Notice tone="warning" icon="pause">{t('tenants.suspended')}</Notice> : null;
+}
+
+function Details({ tenant, unused }: Found) {
   const { canManage } = useSession();
   const [dialog, setDialog] = useState<keyof typeof dialogs>();
   const OpenDialog = dialog && dialogs[dialog];
   const { id, name, suspended, offboarding } = tenant;
-  const actions = canManage && !offboarding && (
+  const actions = canManage && !offboarding && !unused && (
     <>
       <Button icon="edit" onClick={() => setDialog('rename')}>{t('tenants.rename')}</Button>
       <Button icon={suspended ? 'play' : 'pause'} onClick={() => setDialog('suspension')}>{t(suspended ? 'tenants.resume' : 'tenants.suspend')}</Button>
@@ -70,8 +94,8 @@ function Details({ tenant }: { tenant: Tenant }) {
     </>
   );
   return (
-    <Screen parent={parent()} title={name ?? id} badges={<TenantBadge tenant={tenant} />} description={<Copyable text={id} what="ID" />} actions={actions}>
-      {offboarding ? <Notice tone="info">{t('tenants.offboarding')}</Notice> : suspended && <Notice tone="warning" icon="pause">{t('tenants.suspended')}</Notice>}
+    <Screen parent={parent()} title={name ?? id} badges={<TenantBadge tenant={tenant} unused={unused} />} description={<Copyable text={id} what="ID" />} actions={actions}>
+      <Standing tenant={tenant} unused={unused} />
       <TenantTraffic tenant={id} />
       <TenantEndpoints tenant={id} />
       <Tokens tenant={id} />
@@ -81,6 +105,6 @@ function Details({ tenant }: { tenant: Tenant }) {
 }
 
 export function TenantScreen({ id }: { id: string }) {
-  const query = useQuery(id, (signal) => data(api.GET('/tenants/{tenant}', { params: { path: { tenant: id } }, signal })), 2 * often);
-  return <LoadedScreen title={t('column.tenant')} parent={parent()} query={query}>{(tenant) => <Details tenant={tenant} />}</LoadedScreen>;
+  const query = useQuery(id, (signal) => find(id, signal), 2 * often);
+  return <LoadedScreen title={t('column.tenant')} parent={parent()} query={query}>{(found) => <Details {...found} />}</LoadedScreen>;
 }

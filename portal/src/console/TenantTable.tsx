@@ -5,10 +5,17 @@ import { formatNumber } from '../i18n/format';
 import { Badge, type Tone } from '../ui/Badge';
 import { Table } from '../ui/Table';
 
-const tones = { offboarding: 'neutral', suspended: 'bad', failing: 'warning', active: 'good' } satisfies Record<string, Tone>;
+const tones = { offboarding: 'neutral', offboarded: 'neutral', suspended: 'bad', failing: 'warning', unused: 'neutral', active: 'good' } satisfies Record<string, Tone>;
 
-export function TenantBadge({ tenant: { offboarding, suspended, failingEndpoints } }: { tenant: Tenant }) {
-  const state = offboarding ? 'offboarding' : suspended ? 'suspended' : failingEndpoints > 0 ? 'failing' : 'active';
+function stateOf({ offboarding, offboarded, suspended, failingEndpoints }: Tenant): keyof typeof tones {
+  if (offboarding) return 'offboarding';
+  if (offboarded) return 'offboarded';
+  if (suspended) return 'suspended';
+  return failingEndpoints > 0 ? 'failing' : 'active';
+}
+
+export function TenantBadge({ tenant, unused }: { tenant: Tenant; unused?: boolean }) {
+  const state = unused ? 'unused' : stateOf(tenant);
   return <Badge dot tone={tones[state]}>{t(`tenants.state.${state}`)}</Badge>;
 }
 

@@ -8,11 +8,14 @@ export const healthTones: Record<Health, Tone> = { healthy: 'good', failing: 'wa
 
 export const healths = Object.keys(healthTones) as Health[];
 
-export function HealthBadge({ endpoint: { health, paused } }: { endpoint: Endpoint }) {
+/** Tells the two reasons for being paused apart, and shows them beside a failure too. */
+export function HealthBadge({ endpoint: { health, paused, tenantSuspended, slowedSince } }: { endpoint: Endpoint }) {
+  const held = (tenantSuspended || paused) && <Badge dot tone={healthTones.paused}>{t(tenantSuspended ? 'health.suspended' : 'health.paused')}</Badge>;
+  if (health === 'paused' && held) return held;
   return (
     <>
       <Badge dot tone={healthTones[health]}>{t(`health.${health}`)}</Badge>
-      {paused && health === 'failing' && <> <Badge dot tone={healthTones.paused}>{t('health.paused')}</Badge></>}
+      {health === 'failing' && <> {held || (slowedSince && <Badge dot tone={healthTones.failing}>{t('health.slowed')}</Badge>)}</>}
     </>
   );
 }

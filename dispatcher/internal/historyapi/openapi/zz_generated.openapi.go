@@ -825,6 +825,13 @@ func schema_entrega_api_history_v1_EndpointReportStatus(ref common.ReferenceCall
 				Description: "EndpointReportStatus sums up an endpoint's last 24 hours.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
+					"tenantSuspended": {
+						SchemaProps: spec.SchemaProps{
+							Description: "TenantSuspended is true while the endpoint is sent nothing, because its tenant is suspended.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"backlog": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Backlog is the number of pending deliveries.",
@@ -1003,7 +1010,7 @@ func schema_entrega_api_history_v1_FailureGroup(ref common.ReferenceCallback) co
 				Properties: map[string]spec.Schema{
 					"cause": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Cause is \"DNS\", \"TLS\", \"slow handler\", \"connection\", \"egress guard\", \"OAuth2\", \"filter\", \"inactive\", \"deleted\", \"expired\", or \"HTTP\" and a status.",
+							Description: "Cause is \"DNS\", \"TLS\", \"slow handler\", \"connection\", \"egress guard\", \"OAuth2\", \"filter\", \"transform\", \"inactive\", \"deleted\", \"expired\", or \"HTTP\" and a status.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",

@@ -185,7 +185,7 @@ func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoint
 	if err != nil {
 		return report, err
 	}
-	report.Backlog = backlog.Count
+	report.Backlog, report.TenantSuspended = backlog.Count, r.TenantSuspended(e.Namespace, e.Tenant)
 	if backlog.Count > 0 {
 		report.OldestPendingAt = new(metav1.NewTime(backlog.Oldest))
 	}

@@ -32,10 +32,10 @@ type Tenant struct {
 	Endpoints, FailingEndpoints int
 }
 
-// isFailing is true of an endpoint whose latest attempt has failed, unless it was switched off by hand.
+// isFailing is true of an endpoint that is failing or disabled, unless it was switched off by hand.
 func isFailing(e *directory.Entry) bool {
 	if e.DisabledAt.IsZero() {
-		return e.ReportedFailures > 0
+		return e.ReportedFailures > 0 || e.ReportedTrouble != directory.NoTrouble
 	}
 	return e.DisabledReason != webhook.Manual
 }

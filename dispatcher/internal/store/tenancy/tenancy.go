@@ -71,7 +71,7 @@ func ChangeIn(t *writer.Txn, of webhook.Scope, change TenantChange) (before, aft
 		after.Name = *change.Name
 	}
 	if change.Suspended != nil {
-		after.Suspended = *change.Suspended
+		after.Suspended, after.Offboarded = *change.Suspended, before.Offboarded && *change.Suspended
 	}
 	switch {
 	case after == before:

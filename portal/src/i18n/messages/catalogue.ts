@@ -41,6 +41,7 @@ export const catalogueMessages = {
     'Los clientes nunca ven ni reciben este tipo de evento.',
   ],
   'catalogue.noMatch': ['No event type matches', 'Nenhum tipo de evento corresponde', 'Ningún tipo de evento coincide'],
+  'catalogue.notReady': ['Not ready', 'Não pronto', 'No listo'],
   'catalogue.recent': ['Recent events', 'Eventos recentes', 'Eventos recientes'],
   'catalogue.schema': ['Schema', 'Esquema', 'Esquema'],
   'catalogue.search': ['Search event types', 'Buscar tipos de evento', 'Buscar tipos de evento'],

@@ -13,7 +13,7 @@ export const consoleMessages = {
     'El tráfico aparece aquí cuando un endpoint recibe eventos.',
   ],
   'overview.endpoints': ['{count} endpoint | {count} endpoints', '{count} endpoint | {count} endpoints', '{count} endpoint | {count} endpoints'],
-  'overview.failing': ['Failing endpoints', 'Endpoints com falha', 'Endpoints con fallos'],
+  'overview.failing': ['Failing or disabled by failures', 'Com falhas ou desativados por falhas', 'Con fallos o desactivados por fallos'],
   'overview.failing.text': [
     'Those with the most failures in a row come first.',
     'Primeiro os que têm mais falhas seguidas.',
@@ -79,6 +79,11 @@ export const consoleMessages = {
     'Esto suspende al cliente y elimina sus tokens, eventos y endpoints, salvo los gestionados en Kubernetes. No se puede deshacer.',
   ],
   'tenants.offboard.title': ['Offboard {name}?', 'Encerrar a conta de {name}?', '¿Dar de baja a {name}?'],
+  'tenants.offboarded': [
+    'This tenant has been offboarded: its events, tokens and endpoints were removed, except those managed in Kubernetes. It stays suspended.',
+    'A conta deste cliente foi encerrada: seus eventos, tokens e endpoints foram removidos, exceto os gerenciados no Kubernetes. Ele continua suspenso.',
+    'Este cliente fue dado de baja: se eliminaron sus eventos, tokens y endpoints, salvo los gestionados en Kubernetes. Sigue suspendido.',
+  ],
   'tenants.offboarding': [
     'This tenant’s data is being removed. That goes on if you leave the page.',
     'Os dados deste cliente estão sendo removidos. Isso continua se você sair da página.',
@@ -96,8 +101,10 @@ export const consoleMessages = {
   'tenants.search': ['Search by name or ID', 'Buscar por nome ou ID', 'Buscar por nombre o ID'],
   'tenants.state.active': ['Active', 'Ativo', 'Activo'],
   'tenants.state.failing': ['Failing', 'Com falha', 'Con fallos'],
+  'tenants.state.offboarded': ['Offboarded', 'Encerrado', 'Dado de baja'],
   'tenants.state.offboarding': ['Offboarding', 'Em encerramento', 'En baja'],
   'tenants.state.suspended': ['Suspended', 'Suspenso', 'Suspendido'],
+  'tenants.state.unused': ['Not in use', 'Sem uso', 'Sin uso'],
   'tenants.suspend': ['Suspend', 'Suspender', 'Suspender'],
   'tenants.suspend.done': ['{name} is suspended', '{name} foi suspenso', 'Se suspendió a {name}'],
   'tenants.suspend.text': [
@@ -110,6 +117,18 @@ export const consoleMessages = {
     'This tenant is suspended. Its deliveries wait, and its keys and tokens can only read.',
     'Este cliente está suspenso. As entregas ficam em espera, e suas chaves e tokens só podem ler.',
     'Este cliente está suspendido. Sus entregas esperan, y sus claves y tokens solo pueden leer.',
+  ],
+  'tenants.unused': ['No tenant uses this ID', 'Nenhum cliente usa este ID', 'Ningún cliente usa este ID'],
+  'tenants.unused.text': [
+    'It has no name, endpoint, token or stored event. Check the spelling, or begin with an endpoint or a link.',
+    'Ele não tem nome, endpoint, token nem evento armazenado. Confira a grafia ou comece com um endpoint ou um link.',
+    'No tiene nombre, endpoint, token ni evento guardado. Revisa cómo está escrito o empieza con un endpoint o un enlace.',
+  ],
+
+  'traffic.failedDeliveries': [
+    '{count} failed delivery | {count} failed deliveries',
+    '{count} entrega com falha | {count} entregas com falha',
+    '{count} entrega fallida | {count} entregas fallidas',
   ],
 
   'tokens.access': ['Access', 'Acesso', 'Acceso'],

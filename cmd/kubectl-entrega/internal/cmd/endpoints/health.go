@@ -3,6 +3,7 @@ package endpoints
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,16 +24,21 @@ const (
 	stateDisabled state = "Disabled"
 	stateNotReady state = "NotReady"
 	stateDegraded state = "Degraded"
+	stateSlowed   state = "Slowed"
 	stateFailing  state = "Failing"
 	// stateUnknown is an endpoint that the operator has yet to look at.
 	stateUnknown state = "Unknown"
 	// stateUnconfirmed is an endpoint with no fault of its own, while no dispatcher answers.
 	stateUnconfirmed state = "Unconfirmed"
 	statePaused      state = "Paused"
-	stateHealthy     state = "Healthy"
+	// stateSuspended is an endpoint whose tenant is suspended, which only its report shows.
+	stateSuspended state = "Suspended"
+	stateHealthy   state = "Healthy"
 )
 
-var worstFirst = []state{stateDisabled, stateNotReady, stateDegraded, stateFailing, stateUnknown, stateUnconfirmed, statePaused, stateHealthy}
+var worstFirst = []state{
+	stateDisabled, stateNotReady, stateDegraded, stateSlowed, stateFailing, stateUnknown, stateUnconfirmed, stateSuspended, statePaused, stateHealthy,
+}
 
 // health is what -o prints for status. It leaves the spec out, since a URL or a header may be secret.
 type health struct {
@@ -50,7 +56,7 @@ type health struct {
 }
 
 func assess(obj *entregav1.WebhookEndpoint, report *historyv1.EndpointReportStatus, reportErr error) health {
-	found := stateOf(obj)
+	found := stateOf(obj, report != nil && report.TenantSuspended)
 	if found == stateHealthy && apierrors.IsServiceUnavailable(reportErr) {
 		found = stateUnconfirmed
 	}
@@ -60,7 +66,7 @@ func assess(obj *entregav1.WebhookEndpoint, report *historyv1.EndpointReportStat
 	}
 }
 
-func stateOf(obj *entregav1.WebhookEndpoint) state {
+func stateOf(obj *entregav1.WebhookEndpoint, tenantSuspended bool) state {
 	switch conditions := obj.Status.Conditions; {
 	case cluster.Inactive(obj):
 		return stateDisabled
@@ -68,11 +74,15 @@ func stateOf(obj *entregav1.WebhookEndpoint) state {
 		return stateUnknown
 	case !meta.IsStatusConditionTrue(conditions, entregav1.ConditionReady):
 		return stateNotReady
+	case tenantSuspended:
+		return stateSuspended
 	case meta.IsStatusConditionTrue(conditions, entregav1.ConditionDegraded):
 		return stateDegraded
 	case obj.Spec.Paused:
 		return statePaused
-	case obj.Status.FailureCount > 0:
+	case obj.Status.SlowedSince != nil:
+		return stateSlowed
+	case obj.Status.FailureCount > 0 || obj.Status.ExpressionFailure != nil:
 		return stateFailing
 	default:
 		return stateHealthy
@@ -100,7 +110,7 @@ func (h health) latestCause() string {
 		return ""
 	}
 	groups := slices.DeleteFunc(slices.Clone(h.Report.Failures), func(group historyv1.FailureGroup) bool {
-		return slices.Contains([]string{"inactive", "deleted", "expired"}, group.Cause)
+		return slices.Contains([]string{"inactive", "deleted", "expired", "filter", "transform"}, group.Cause)
 	})
 	if len(groups) == 0 {
 		return ""
@@ -128,8 +138,11 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 		return display.Advise(text, test, c.conn.Entrega("reactivate", h.Name), recoveryCommand(c.conn, c.clock, h.obj))
 	case stateNotReady:
 		return display.Advise(meta.FindStatusCondition(h.Status.Conditions, entregav1.ConditionReady).Message)
-	case stateDegraded, stateFailing:
-		return display.Advise(remedy(h.latestCause())+" "+diagnosis.ThenTest+":", test)
+	case stateDegraded, stateSlowed, stateFailing:
+		return c.adviseFailing(h)
+	case stateSuspended:
+		d := diagnosis.OfSuspension(diagnosis.KubernetesUser)
+		return display.Advise(d.Cause+" "+d.NextStep+" The console does that:", c.conn.Entrega("console"))
 	case stateUnknown:
 		return operatorAdvice("The operator has not seen this endpoint. Check that it is running:")
 	case statePaused:
@@ -140,8 +153,6 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 	switch report := h.Report; {
 	case report == nil:
 		return display.Advice{}
-	case h.latestCause() == "filter":
-		return display.Advise(remedy("filter"), c.conn.Kubectl("edit", "whe", h.Name))
 	case report.OldestPendingAt != nil && c.clock.Since(report.OldestPendingAt.Time) > staleBacklog:
 		return display.Advise("The backlog is old. It waits for retries, or is held back by spec.maxConcurrency, "+
 			"spec.rateLimit or spec.ordered. To watch it move, run:", c.conn.Entrega("tail", h.Name))
@@ -152,6 +163,21 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 		return display.Advise("Nothing was sent in the last day. To check the receiver, run:", test)
 	default:
 		return display.Advise("Nothing to do.")
+	}
+}
+
+// adviseFailing explains the slowing of an endpoint that is being tried, and otherwise the later of its two kinds of failure.
+func (c *statusCommand) adviseFailing(h health) display.Advice {
+	test := c.conn.Entrega("test", h.Name)
+	switch expression, attempt := h.Status.ExpressionFailure, h.Status.LastFailure; {
+	case h.Status.NextAttemptAt != nil:
+		d := diagnosis.OfSlowing(h.latestCause(), diagnosis.KubernetesUser)
+		return display.Advise(d.Cause+" "+strings.TrimSuffix(d.NextStep, ".")+":", test)
+	case expression != nil && (h.Status.FailureCount == 0 || attempt != nil && attempt.At.Before(&expression.Since)):
+		return display.Advise(remedy(expression.Expression)+" "+diagnosis.ThenResend+":",
+			c.conn.Kubectl("edit", "whe", h.Name), recoveryCommand(c.conn, c.clock, h.obj))
+	default:
+		return display.Advise(remedy(h.latestCause())+" "+diagnosis.ThenTest+":", test)
 	}
 }
 

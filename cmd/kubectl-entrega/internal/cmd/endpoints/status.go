@@ -133,7 +133,7 @@ func (c *statusCommand) printOverview(all []health) {
 		}
 	}
 
-	if worst := all[0]; !slices.Contains([]state{stateHealthy, statePaused, stateUnconfirmed}, worst.State) {
+	if worst := all[0]; !slices.Contains([]state{stateHealthy, statePaused, stateSuspended, stateUnconfirmed}, worst.State) {
 		command := c.conn.Entrega("status", worst.Name)
 		if c.conn.AllNamespaces {
 			command = append(command, "-n", worst.Namespace)
@@ -168,8 +168,25 @@ func (c *statusCommand) printFaults(h health) {
 	if since := h.Status.FailingSince; since != nil {
 		c.streams.Out.Field("Failing", "since "+display.Age(c.clock, since.Time)+" ago")
 	}
+	if since := h.Status.SlowedSince; since != nil {
+		c.streams.Out.Field("Slowed", "since "+display.Age(c.clock, since.Time)+" ago; "+c.describeNextAttempt(h))
+	}
+	if failure := h.Status.ExpressionFailure; failure != nil {
+		c.streams.Out.Field("Not sent", "since "+display.Age(c.clock, failure.Since.Time)+" ago: "+failure.Error)
+	}
 	for _, warning := range h.Status.Warnings {
 		c.streams.Out.Field("Warning", warning)
+	}
+}
+
+func (c *statusCommand) describeNextAttempt(h health) string {
+	switch next := h.Status.NextAttemptAt; {
+	case next == nil || h.State == stateSuspended:
+		return "no attempt is made for now"
+	case next.After(c.clock.Now()):
+		return "the next attempt is in " + display.Span(next.Sub(c.clock.Now()))
+	default:
+		return "the next attempt is as soon as a delivery is due"
 	}
 }
 

@@ -177,13 +177,18 @@ func (SQL) DeleteKeyUses(before time.Time, deleted *[]int64) Statement {
 
 var tenantsTable = newTable("tenants", "namespace:t id:t name:t suspended")
 
+// An offboarding suspends its tenant no later than it is recorded, so a later entry of a suspension is a lift or a new one.
 const selectTenants = `SELECT id, name, suspended, coalesce((SELECT offboard FROM erasures AS e
-	WHERE e.namespace = t.namespace AND e.tenant = t.id AND e.event = 0 AND e.finished_at = 0), 0) FROM tenants AS t `
+	WHERE e.namespace = t.namespace AND e.tenant = t.id AND e.event = 0 AND e.finished_at = 0), 0),
+	(SELECT count(*) FROM ledger AS o JOIN ledger AS s ON s.namespace = o.namespace AND s.kind = '` + string(webhook.Suspension) + `' AND s.subject = o.subject
+		WHERE o.namespace = t.namespace AND o.kind = '` + string(webhook.Offboarding) + `' AND o.subject = t.id AND s.at <= o.at)
+	FROM tenants AS t `
 
 func scanTenant(s scanner, t *webhook.Tenant) error {
-	var suspended, offboarding int64
-	err := s.Scan(&t.ID, &t.Name, &suspended, &offboarding)
+	var suspended, offboarding, offboarded int64
+	err := s.Scan(&t.ID, &t.Name, &suspended, &offboarding, &offboarded)
 	t.Suspended, t.Offboarding = suspended != 0, offboarding != 0
+	t.Offboarded = t.Suspended && !t.Offboarding && offboarded != 0
 	return err
 }
 
