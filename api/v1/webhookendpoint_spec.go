@@ -212,6 +212,11 @@ type AutoDisable struct {
 	// OnGone disables the endpoint at once when it answers 410.
 	// +optional
 	OnGone *bool `json:"onGone,omitempty"`
+
+	// SlowDown gives an endpoint that has succeeded 20 times one attempt at a time, with growing gaps, after 10 failures
+	// in a row. An outage shorter than the sum of the retry intervals then cannot disable it. The default is true.
+	// +optional
+	SlowDown *bool `json:"slowDown,omitempty"`
 }
 
 // RateLimit caps how fast attempts start.

@@ -70,13 +70,13 @@ var _ = Describe("the policy", func() {
 		return endpoint.LoadDefaults(path)
 	}
 	const file = "timeout: 5s\nretry:\n  intervals: [1s]\n  jitterPercent: 10\n  honorRetryAfter: true\n" +
-		"autoDisable:\n  afterFailures: 7\n  minDuration: 1h\n  onGone: true\nmaxConcurrency: 4\nrateLimit:\n  perSecond: 9\n"
+		"autoDisable:\n  afterFailures: 7\n  minDuration: 1h\n  onGone: true\n  slowDown: false\nmaxConcurrency: 4\nrateLimit:\n  perSecond: 9\n"
 
 	It("has the built-in numbers", func() {
 		Expect(endpoint.Defaults{}.Policy(&entregav1.WebhookEndpointSpec{})).To(Equal(endpoint.Policy{
 			Timeout:       20 * time.Second,
 			Intervals:     []time.Duration{60 * time.Second, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour},
-			AfterFailures: 50, WarnAfter: 30, MaxConcurrency: 32,
+			AfterFailures: 50, WarnAfter: 30, MaxConcurrency: 32, SlowDown: true,
 		}))
 	})
 

@@ -24,7 +24,7 @@ type Policy struct {
 	RatePerSecond int
 	Batch         BatchLimits
 
-	HonorRetryAfter, OnGone, Ordered bool
+	HonorRetryAfter, OnGone, SlowDown, Ordered bool
 }
 
 // BatchLimits say when a batch goes. MaxEvents is 0 for an endpoint that gets one event a request.
@@ -40,6 +40,7 @@ func (d Defaults) Policy(spec *entregav1.WebhookEndpointSpec) Policy {
 		Intervals:      []time.Duration{time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour},
 		AfterFailures:  50,
 		MaxConcurrency: 32,
+		SlowDown:       true,
 	}
 	p.apply((*entregav1.WebhookEndpointSpec)(&d))
 	p.apply(spec)
@@ -96,5 +97,8 @@ func (p *Policy) applyAutoDisable(auto *entregav1.AutoDisable) {
 	}
 	if auto.OnGone != nil {
 		p.OnGone = *auto.OnGone
+	}
+	if auto.SlowDown != nil {
+		p.SlowDown = *auto.SlowDown
 	}
 }

@@ -840,6 +840,7 @@ type AutoDisable struct {
 	AfterFailures *int32  `json:"afterFailures,omitempty"`
 	MinDuration   *string `json:"minDuration,omitempty"`
 	OnGone        *bool   `json:"onGone,omitempty"`
+	SlowDown      *bool   `json:"slowDown,omitempty"`
 }
 
 // Backlog defines model for Backlog.

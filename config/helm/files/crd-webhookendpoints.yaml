@@ -112,6 +112,11 @@ spec:
                     description: OnGone disables the endpoint at once when it answers
                       410.
                     type: boolean
+                  slowDown:
+                    description: |-
+                      SlowDown gives an endpoint that has succeeded 20 times one attempt at a time, with growing gaps, after 10 failures
+                      in a row. An outage shorter than the sum of the retry intervals then cannot disable it. The default is true.
+                    type: boolean
                 type: object
               batch:
                 description: Batch sends several events in one request.

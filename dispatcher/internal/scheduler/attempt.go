@@ -27,6 +27,9 @@ type request struct {
 	slot charge
 	// tick is the pacer's at the start.
 	tick int
+	// probe is 0 unless the endpoint was slowed at the start.
+	probe              webhook.SettingsHash
+	successesUncounted bool
 	// gathered is nil unless the request is for a batch, whose first delivery Job then is.
 	gathered *gathered
 	// bodyBytes is the memory that it holds for its body, and pause how long it must wait to pay for its transforms.
@@ -62,6 +65,10 @@ func (l *lane) attempt(r *request) {
 		l.close()
 	} else {
 		l.window.scheduleRetry(r.RetryAt)
+		if r.Attempt.Succeeded() {
+			l.slowing.succeeded(r.Endpoint.Policy.MaxConcurrency)
+		}
+		l.followSlowdown()
 	}
 	// Those that wait go first, or a lane with a backlog would keep its slot for ever.
 	l.s.serve(r.slot.owner)
@@ -99,11 +106,15 @@ func (l *lane) try(r *request) error {
 // send makes the request's attempt, and returns an error if that must not be recorded.
 func (l *lane) send(r *request, job webhook.Job) error {
 	r.Attempt = l.s.opts.Send(l.ctx, r.Endpoint, job)
+	r.Attempt.Probe = r.probe
 	// A request that was cancelled, or that timed out while this process was frozen, says nothing of the receiver.
 	alive := l.lease.Session.Alive()
 	l.sent(r, alive && l.ctx.Err() == nil)
 	if !alive {
 		return errLapsed
+	}
+	if r.successesUncounted && !r.Attempt.Succeeded() && l.ctx.Err() == nil {
+		return l.successes.count(l, r.Endpoint)
 	}
 	return l.ctx.Err()
 }

@@ -58,6 +58,9 @@ type lane struct {
 	owner                  *fair.Owner
 	slotClaim, memoryClaim claim
 
+	slowing   slowing
+	successes storedSuccesses
+
 	health receiverHealth
 	// inFlight counts the requests that hold a slot.
 	inFlight int
@@ -110,6 +113,7 @@ func (l *lane) update(g queue.Grant) {
 		l.window.reset()
 	}
 	l.state, l.epoch = g.State, g.Epoch
+	l.followSlowdown()
 	if g.Backlog {
 		l.window.markUnread()
 	}
@@ -134,6 +138,7 @@ func (l *lane) refresh() {
 	if l.owner.Tenant != l.endpoint.Tenant {
 		l.owner = &fair.Owner{Namespace: l.state.Namespace, Tenant: l.endpoint.Tenant, Member: l.state.ID}
 	}
+	l.followSlowdown()
 	policy := &l.endpoint.Policy
 	if policy.Ordered != l.window.ordered {
 		l.window.ordered = policy.Ordered
@@ -222,13 +227,13 @@ func (l *lane) grantSlot(slot charge) {
 
 // startable returns the queue whose first job needs nothing but a slot to start, or nil.
 func (l *lane) startable(now time.Time) *fifo[webhook.Job] {
-	concurrency := l.endpoint.Policy.MaxConcurrency
+	concurrency := l.slowing.limit(l.endpoint.Policy.MaxConcurrency)
 	if l.window.ordered {
 		concurrency = 1
 	}
 	// Slots are scarce once an eighth is in use. A receiver that hangs then ties up only as many as it has answered before.
 	scarce := l.s.slots.used()*8 >= l.s.opts.MaxRequests
-	if l.inFlight >= concurrency || scarce && l.inFlight > l.provenConcurrency {
+	if l.inFlight >= concurrency || scarce && l.inFlight > l.provenConcurrency || l.inGap(now) {
 		return nil
 	}
 	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now), now)
@@ -256,7 +261,7 @@ func (l *lane) start(from *fifo[webhook.Job], slot charge, now time.Time) {
 	if l.limiter != nil {
 		l.limiter.ReserveN(now, 1)
 	}
-	r := &request{lane: l, slot: slot, tick: l.s.pacer.begin()}
+	r := &request{lane: l, slot: slot, tick: l.s.pacer.begin(), probe: l.slowing.settings, successesUncounted: l.state.SuccessesUncounted}
 	r.Outcome = queue.Outcome{Lease: l.lease, Endpoint: l.endpoint, Activation: l.state.Activation, Job: (*from)[0]}
 	if l.window.batch.MaxEvents > 0 {
 		r.gathered = l.window.gather(from)

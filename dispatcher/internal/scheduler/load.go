@@ -76,7 +76,12 @@ func (l *lane) load(p *plan, id string, cutoff int64) {
 // fetch reads sizes first and payloads second, so that it reads no payload that would not fit.
 func (l *lane) fetch(p *plan, id string, cutoff int64) (positions []int64, jobs map[int64]webhook.Job, err error) {
 	for _, r := range p.reads {
-		if r.tickets, err = l.s.opts.Store.Waiting(l.ctx, id, r.line, max(r.after, cutoff), r.limit); err != nil {
+		if p.probe != nil {
+			r.tickets, err = l.s.opts.Store.Probes(l.ctx, *p.probe)
+		} else {
+			r.tickets, err = l.s.opts.Store.Waiting(l.ctx, id, r.line, max(r.after, cutoff), r.limit)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -36,6 +36,8 @@ type Store interface {
 
 	Release(ctx context.Context, lease queue.Lease, v webhook.EndpointLifecycle, successor string) error
 	Waiting(ctx context.Context, endpointID string, line queue.Line, after int64, limit int) ([]queue.Ticket, error)
+	Probes(ctx context.Context, q queue.ProbeQuery) ([]queue.Ticket, error)
+	CountStoredSuccesses(ctx context.Context, ep *webhook.Endpoint) error
 	Jobs(ctx context.Context, positions []int64) ([]webhook.Job, error)
 	Record(ctx context.Context, o *queue.Outcome) error
 	Reject(ctx context.Context, lease queue.Lease, ep *webhook.Endpoint, position int64, reason string) error
@@ -170,6 +172,10 @@ func (s *Scheduler) Wake(id string) bool {
 	l := s.lanes[id]
 	if l == nil || l.phase != sending {
 		return false
+	}
+	if l.slowing.active {
+		// A peer may have ended the gap, which only a grant would show.
+		s.leases.PollSoon()
 	}
 	l.window.markUnread()
 	l.advance()

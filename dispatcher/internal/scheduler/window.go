@@ -38,6 +38,8 @@ type window struct {
 	lane    *lane
 	ordered bool
 	batch   endpoint.BatchLimits
+	// probing is true while the endpoint is slowed. The window is then empty, but for one request's jobs when a gap is over.
+	probing bool
 
 	// ready has retries and live deliveries, and for an ordered endpoint the recovered ones too.
 	ready, recovered fifo[webhook.Job]
@@ -68,6 +70,9 @@ type window struct {
 // capacity is how many jobs each queue may have. It grows as the receiver proves quick, but only a
 // little while memory is scarce, when a load would read many tickets for jobs that do not fit. It always has room for two batches.
 func (w *window) capacity() int {
+	if w.probing {
+		return max(w.batch.MaxEvents, 1)
+	}
 	perAnswer := 16
 	if m := &w.lane.s.memory; 2*m.used() > m.limit {
 		perAnswer = 2
@@ -85,7 +90,7 @@ func (w *window) empty() bool {
 // next returns the queue whose first job goes next, or nil.
 func (w *window) next(mayRecover bool, now time.Time) *fifo[webhook.Job] {
 	switch {
-	case w.mayGo(&w.ready, now):
+	case w.probing && len(w.ready) > 0, w.mayGo(&w.ready, now):
 		return &w.ready
 	case mayRecover && w.mayGo(&w.recovered, now):
 		return &w.recovered
@@ -129,7 +134,7 @@ func (w *window) returnGrant() {
 
 // offer takes a delivery straight from its commit, if nothing in the store has to go before it.
 func (w *window) offer(job webhook.Job) {
-	behind := w.unread.has(readyQueue) || w.ordered && (w.unread.has(recoveredQueue) || !w.retryAt.IsZero())
+	behind := w.probing || w.unread.has(readyQueue) || w.ordered && (w.unread.has(recoveredQueue) || !w.retryAt.IsZero())
 	switch {
 	case job.Position <= w.liveAfter, w.held[job.Position] != nil:
 	case behind || len(w.ready)+len(w.arrivals) >= w.capacity():
@@ -148,11 +153,9 @@ func (w *window) markUnread() { w.unread = readyQueue | recoveredQueue }
 
 // scheduleRetry notes an outcome's next due time, which may be zero.
 func (w *window) scheduleRetry(at time.Time) {
-	switch {
-	case at.IsZero():
-	case w.ordered:
+	if w.probing || w.ordered && !at.IsZero() {
 		w.reset()
-	default:
+	} else {
 		w.noteRetry(at)
 	}
 }
@@ -198,6 +201,8 @@ type plan struct {
 	now        time.Time
 	reads      []*read
 	batched    bool
+	// probe is set if the only read is not of a line, but of the deliveries that a slowed endpoint tries next.
+	probe *queue.ProbeQuery
 }
 
 // read is one query of a load: the front of one of the store's lines of waiting deliveries.
@@ -222,7 +227,7 @@ func (w *window) missing(now time.Time) (retries, live, recovered bool) {
 }
 
 func (w *window) wantsLoad(now time.Time) bool {
-	if w.load == loadRunning || w.outOfMemory {
+	if w.load == loadRunning || w.outOfMemory || w.probing && (len(w.held) > 0 || w.lane.inGap(now)) {
 		return false
 	}
 	retries, live, recovered := w.missing(now)
@@ -244,6 +249,12 @@ func (w *window) plan(now time.Time) *plan {
 	w.load, w.ended = loadRunning, map[int64]struct{}{}
 	if w.ordered {
 		add(queue.InOrder, 0, w.capacity())
+		w.unread, w.refilling, w.retryAt = 0, readyQueue, time.Time{}
+		return p
+	}
+	if state := &w.lane.state; w.probing {
+		add(queue.Retries, 0, w.capacity())
+		p.probe = &queue.ProbeQuery{EndpointID: state.ID, After: state.Cutoff, Now: now, Newest: state.ProbesNewest(), Limit: w.capacity()}
 		w.unread, w.refilling, w.retryAt = 0, readyQueue, time.Time{}
 		return p
 	}
@@ -301,7 +312,8 @@ func (w *window) fill(p *plan, jobs map[int64]webhook.Job) {
 		w.noteRetry(r.retryAt)
 		switch r.line {
 		case queue.Retries:
-			if r.more && r.retryAt.IsZero() {
+			// A probe's jobs may have ended since they were chosen, and others are then due in their place.
+			if (r.more || p.probe != nil && len(r.tickets) > 0) && r.retryAt.IsZero() {
 				w.retryAt = unknownRetry
 			}
 		case queue.Live, queue.InOrder:

@@ -81,7 +81,7 @@ func New(migrated Database, clk clock.PassiveClock) *Store {
 	s.Expander = queue.NewExpander(db, s.writer)
 	s.Publisher = queue.NewPublisher(s.background, db, s.writer, s.Expander)
 	s.Copier = queue.NewCopier(db, s.writer, s.Expander, s.History)
-	s.Queue = queue.New(db, s.writer, s.Expander)
+	s.Queue = queue.New(db, s.writer, s.Expander, s.History)
 	s.Endpoints = queue.NewEndpoints(db, s.writer)
 	s.Meter = usage.New(db, s.writer)
 	s.Trail = audit.New(db, s.writer)

@@ -76,9 +76,11 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 		url = backends.Postgres()
 		db = &tripCounter{Database: storetest.Open(url)}
 		r, crm = over(db), newEndpoint("crm")
-		r.deliver(crm)
+		for range webhook.EstablishedAfter {
+			r.answer(crm, r.deliver(crm), 200)
+		}
 		db.right.Store(0)
-		for before = 1; db.right.Load() == 0; before++ {
+		for before = webhook.EstablishedAfter; db.right.Load() == 0; before++ {
 			Expect(before).To(BeNumerically("<", 1000))
 			r.deliver(crm)
 		}
@@ -154,7 +156,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 		id := r.deliver(crm)
 		r.answer(crm, id, 200)
 		r.answer(crm, id, 200)
-		Expect(r.count("attempt_log")).To(Equal(1))
+		Expect(r.count("attempt_log")).To(Equal(webhook.EstablishedAfter + 1))
 		Expect(db.wrong.Load()).To(BeEquivalentTo(1))
 	})
 })

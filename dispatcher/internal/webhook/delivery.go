@@ -76,6 +76,8 @@ type Attempt struct {
 	TimedOut bool
 	// OverBrokerLimit is true when a broker has refused the message for its size. It is not stored.
 	OverBrokerLimit bool
+	// Probe stands for the endpoint's settings if that was slowed when the attempt began, and is 0 otherwise. It is not stored.
+	Probe SettingsHash
 }
 
 // Succeeded reports whether a complete 2xx response came, or a broker's acknowledgement.

@@ -28,6 +28,7 @@ type Failure struct {
 // activation has ended. Unlike an EndpointLifecycle it is never stale.
 type EndpointState struct {
 	EndpointLifecycle
+	Slowdown
 
 	FailureCount int
 	// FailingSince is when the current run of failures began.
@@ -82,6 +83,11 @@ func (s *EndpointState) Adopt(v *EndpointLifecycle, head int64) []string {
 	if s.UID == v.UID && s.Refusal() == MessageInactive {
 		fields = append(fields, FieldReactivated)
 	}
+	if s.Deleted && s.UID != v.UID {
+		// An endpoint that is made again has its own successes to earn. One that is restored was never deleted.
+		s.Slowdown = Slowdown{}
+	}
+	s.stopSlowing()
 	s.UID, s.Activation = v.UID, v.Activation
 	s.DisabledAt, s.DisabledReason, s.Deleted = time.Time{}, "", false
 	s.FailureCount, s.FailingSince = 0, time.Time{}
@@ -93,6 +99,7 @@ func (s *EndpointState) end(v *EndpointLifecycle, head int64) []string {
 	switch {
 	case v.Deleted && !s.Deleted:
 		s.Deleted, s.Cutoff, s.CutoffError = true, head, MessageDeleted
+		s.stopSlowing()
 	case !v.DisabledAt.IsZero() && s.Refusal() == "":
 		s.disable(v.DisabledAt, v.DisabledReason, head)
 		return []string{FieldDisabled}
@@ -103,20 +110,30 @@ func (s *EndpointState) end(v *EndpointLifecycle, head int64) []string {
 func (s *EndpointState) disable(at time.Time, reason DisabledReason, head int64) {
 	s.DisabledAt, s.DisabledReason = at, reason
 	s.Cutoff, s.CutoffError = head, MessageInactive
+	s.stopSlowing()
 }
 
-// Count applies an attempt begun under the given activation to the counter, and disables the
+// Count applies an attempt begun under the given activation to the counter, and slows or disables the
 // endpoint if the policy says so. It returns the fields of the operational events to publish.
 func (s *EndpointState) Count(a Attempt, activation time.Time, p *endpoint.Policy, head int64) []string {
+	if a.Succeeded() {
+		s.countSuccess()
+	}
 	if s.Refusal() != "" || !activation.Equal(s.Activation) {
 		return nil
 	}
 	if a.Succeeded() {
 		s.FailureCount, s.FailingSince = 0, time.Time{}
 		s.ExpressionFailure = ExpressionFailure{}
+		s.stopSlowing()
 		return nil
 	}
-	now := a.EndedAt()
+	now, gone := a.EndedAt(), p.OnGone && a.ResponseStatus == http.StatusGone
+	if s.IsSlowed(p) && a.Probe == 0 && !gone {
+		// The attempt was in flight when slowing down began.
+		return nil
+	}
+	s.followClock(now)
 	s.FailureCount++
 	if s.FailureCount == 1 {
 		s.FailingSince = now
@@ -130,11 +147,12 @@ func (s *EndpointState) Count(a Attempt, activation time.Time, p *endpoint.Polic
 	// Concurrent attempts are counted in commit order, so now may precede FailingSince.
 	lasted := max(now.Sub(s.FailingSince), 0)
 	switch {
-	case p.OnGone && a.ResponseStatus == http.StatusGone:
+	case gone:
 		s.disable(now, ReceiverGone, head)
-	case p.AfterFailures > 0 && s.FailureCount >= p.AfterFailures && lasted >= p.MinDuration:
+	case p.AfterFailures > 0 && s.FailureCount >= p.AfterFailures && lasted >= s.leastOutage(p):
 		s.disable(now, TooManyFailures, head)
 	default:
+		s.startGap(&a, p)
 		return fields
 	}
 	return append(fields, FieldDisabled)

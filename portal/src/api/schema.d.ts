@@ -851,6 +851,7 @@ export interface components {
             afterFailures?: number;
             minDuration?: string;
             onGone?: boolean;
+            slowDown?: boolean;
         };
         Backlog: {
             /**

@@ -59,6 +59,7 @@ type Directory interface {
 // Store is the part of the store that keeps endpoints' exact state.
 type Store interface {
 	Observe(ctx context.Context, v webhook.EndpointLifecycle) (webhook.EndpointState, error)
+	EndGap(ctx context.Context, v webhook.EndpointLifecycle) error
 	EndpointStatesByID(ctx context.Context, ids []string) (map[string]webhook.EndpointState, error)
 	EachFailingEndpoint(ctx context.Context, scope webhook.Scope, visit func(*webhook.EndpointState)) error
 }

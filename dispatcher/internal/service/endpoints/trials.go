@@ -91,8 +91,20 @@ func (s *Service) Test(ctx context.Context, r *admission.Request, ref Ref, field
 		return webhook.Attempt{}, err
 	}
 	attempt := s.Send(ctx, &target, job)
+	if attempt.Succeeded() {
+		s.endGap(ctx, &target)
+	}
 	attempt.Error = r.RedactForCaller(attempt.Error)
 	return attempt, nil
+}
+
+// endGap has a slowed endpoint tried at once. A test has passed whether or not the store can be told, and the gap
+// then simply runs out.
+func (s *Service) endGap(ctx context.Context, e *webhook.Endpoint) {
+	const storeTimeout = 4 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_ = s.Store.EndGap(ctx, e.EndpointLifecycle)
 }
 
 // transformedTest applies the endpoint's transform, if any. One that reads a real payload's keys fails on the plain test

@@ -3,13 +3,13 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"k8s.io/utils/clock"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
@@ -31,10 +31,13 @@ type Queue struct {
 	db       *reader.DB
 	writer   *writer.Writer
 	expander *Expander
+	history  *history.History
 }
 
 // New returns a store's queue.
-func New(db *reader.DB, w *writer.Writer, expander *Expander) *Queue { return &Queue{db, w, expander} }
+func New(db *reader.DB, w *writer.Writer, expander *Expander, history *history.History) *Queue {
+	return &Queue{db, w, expander, history}
+}
 
 // Acquire leases an endpoint unless a live peer has it. The lease, or news of one already held,
 // arrives through the Grant hook.
@@ -125,9 +128,7 @@ func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after
 	if tail := sp.Above(n.Expanded); (line == Live || line == InOrder) && !tail.Empty() && (len(rows) < limit || rows[limit-1].Position > n.Expanded) {
 		waits := func(t schema.Target) bool { return t.Endpoint == e.Number && t.Error == "" }
 		err := s.db.Log(ctx).EachUnexpanded(tail, e.Tenant, waits, func(refs []reader.DeliveryRef) (bool, error) {
-			for i := range refs {
-				tickets = append(tickets, Ticket{Position: refs[i].Position(), Size: refs[i].Entry.Size})
-			}
+			tickets = append(tickets, schema.Map(refs, untriedTicket)...)
 			return len(tickets) < limit, nil
 		})
 		// What has got its pending row meanwhile is in neither of the reads so far.
@@ -139,12 +140,9 @@ func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after
 			return nil, database.Unavailable(err)
 		}
 	}
-	for i := range rows {
-		tickets = slices.Insert(tickets, i, Ticket{Position: rows[i].Position, DueAt: schema.FromMicros(rows[i].DueAt), Size: rows[i].Size})
-	}
+	tickets = append(schema.Map(rows, pendingTicket), tickets...)
 	if len(tickets) > len(rows) {
-		slices.SortStableFunc(tickets, func(a, b Ticket) int { return cmp.Compare(a.Position, b.Position) })
-		tickets = slices.CompactFunc(tickets, func(a, b Ticket) bool { return a.Position == b.Position })
+		tickets = byPosition(tickets)
 	}
 	return tickets[:min(len(tickets), limit)], nil
 }

@@ -10,7 +10,8 @@ var endpointsTable = replacing(newTable("endpoints", `number id:t namespace:t na
 		failure_count failing_since last_failure_at last_failure_status last_failure_error:t
 		cutoff cutoff_error:t swept holder:t token epoch due_at tenant:t revision url_number url_hash
 		batch_cap batch_cap_settings
-		expression_failing_since expression_error:t expression_digest`))
+		expression_failing_since expression_error:t expression_digest
+		successes successes_uncounted slowed_since next_attempt_at probed`))
 
 // DueNow is the value of Endpoint.DueAt for work that may start at once; 0 is for none.
 const DueNow int64 = 1
@@ -48,17 +49,20 @@ func (e *Endpoint) row() row {
 		e.Cutoff, e.CutoffError, e.Swept, e.Holder, e.Token, e.Epoch, e.DueAt, e.Tenant, e.Revision, e.URLNumber, e.URLHash,
 		int64(e.BatchCap.Bytes), e.BatchCap.Settings,
 		Micros(e.ExpressionFailure.Since), e.ExpressionFailure.Error, int64(e.ExpressionFailure.Digest),
+		int64(e.Successes), flag(e.SuccessesUncounted), Micros(e.SlowedSince), Micros(e.NextAttemptAt), int64(e.Probed),
 	}
 }
 
 func scanEndpoint(s scanner, e *Endpoint) error {
-	var activation, disabledAt, deleted, failingSince, failedAt, expressionSince int64
+	var activation, disabledAt, deleted, failingSince, failedAt, expressionSince, uncounted, slowedSince, nextAttemptAt int64
 	err := s.Scan(&e.Number, &e.ID, &e.Namespace, &e.Name, &e.UID, &activation,
 		&disabledAt, &e.DisabledReason, &deleted, &e.FailureCount, &failingSince,
 		&failedAt, &e.LastFailure.ResponseStatus, &e.LastFailure.Error,
 		&e.Cutoff, &e.CutoffError, &e.Swept, &e.Holder, &e.Token, &e.Epoch, &e.DueAt, &e.Tenant, &e.Revision, &e.URLNumber, &e.URLHash,
 		&e.BatchCap.Bytes, &e.BatchCap.Settings,
-		&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest)
+		&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest,
+		&e.Successes, &uncounted, &slowedSince, &nextAttemptAt, &e.Probed)
+	e.SuccessesUncounted, e.SlowedSince, e.NextAttemptAt = uncounted != 0, FromMicros(slowedSince), FromMicros(nextAttemptAt)
 	e.ExpressionFailure.Since = FromMicros(expressionSince)
 	e.Activation, e.DisabledAt, e.Deleted = FromMicros(activation), FromMicros(disabledAt), deleted != 0
 	e.FailingSince, e.LastFailure.At = FromMicros(failingSince), FromMicros(failedAt)
@@ -157,7 +161,7 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 }
 
 // FailingEndpoints reads, one at a time, a scope's endpoints whose counter is above 0, or that have an expression's
-// failure. Each has only its id, UID, activation, disable, counter and that failure.
+// failure. Each has only its id, UID, activation, disable, counter, SlowedSince, NextAttemptAt and that failure.
 func (q SQL) FailingEndpoints(scope webhook.Scope, each func(*webhook.EndpointState)) Statement {
 	where := conditions{terms: []string{`failure_count + expression_failing_since > 0 AND deleted = 0`}}
 	where.add(`namespace = %s`, scope.Namespace)
@@ -165,18 +169,19 @@ func (q SQL) FailingEndpoints(scope webhook.Scope, each func(*webhook.EndpointSt
 		where.add(`tenant = %s`, scope.Tenant)
 	}
 	return Statement{
-		SQL: `SELECT id, uid, activation, disabled_at, disabled_reason, failure_count, expression_failing_since, expression_error, expression_digest
-			FROM endpoints ` + q.Using("endpoints_failing") + where.String(),
+		SQL: `SELECT id, uid, activation, disabled_at, disabled_reason, failure_count, expression_failing_since, expression_error, expression_digest,
+			slowed_since, next_attempt_at FROM endpoints ` + q.Using("endpoints_failing") + where.String(),
 		Args: where.args,
 		Each: func(s scanner) error {
 			var e webhook.EndpointState
-			var activation, disabledAt, expressionSince int64
+			var activation, disabledAt, expressionSince, slowedSince, nextAttemptAt int64
 			err := s.Scan(&e.ID, &e.UID, &activation, &disabledAt, &e.DisabledReason, &e.FailureCount,
-				&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest)
+				&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest, &slowedSince, &nextAttemptAt)
 			if err != nil {
 				return err
 			}
 			e.Activation, e.DisabledAt, e.ExpressionFailure.Since = FromMicros(activation), FromMicros(disabledAt), FromMicros(expressionSince)
+			e.SlowedSince, e.NextAttemptAt = FromMicros(slowedSince), FromMicros(nextAttemptAt)
 			each(&e)
 			return nil
 		},

@@ -31,7 +31,7 @@ func (q Format1) Endpoints(into *[]Endpoint) Statement {
 		failure_count, failing_since, last_failure_at, last_failure_status, last_failure_error,
 		cutoff, cutoff_error, swept, holder, token, epoch, due_at,
 		coalesce((SELECT tenant FROM deliveries ` + q.Using("deliveries_by_endpoint") + ` WHERE endpoint = endpoints.number LIMIT 1), ''), 0, 0, 0, 0, 0,
-		0, '', 0
+		0, '', 0, 0, 1, 0, 0, 0
 		FROM endpoints`, Each: collect(into, scanEndpoint)}
 }
 

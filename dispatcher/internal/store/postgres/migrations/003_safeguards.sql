@@ -55,6 +55,14 @@ ALTER TABLE endpoints ADD COLUMN expression_failing_since bigint NOT NULL DEFAUL
 DROP INDEX endpoints_failing;
 CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count + expression_failing_since > 0 AND deleted = 0;
 
+-- The successes of an endpoint that exists already are counted from its history when it next fails.
+ALTER TABLE endpoints
+    ADD COLUMN successes bigint NOT NULL DEFAULT 0,
+    ADD COLUMN successes_uncounted bigint NOT NULL DEFAULT 1,
+    ADD COLUMN slowed_since bigint NOT NULL DEFAULT 0,
+    ADD COLUMN next_attempt_at bigint NOT NULL DEFAULT 0,
+    ADD COLUMN probed bigint NOT NULL DEFAULT 0;
+
 CREATE TABLE fields (
     namespace       text COLLATE "C" NOT NULL,
     field           text COLLATE "C" NOT NULL,

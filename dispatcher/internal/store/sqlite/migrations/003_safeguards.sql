@@ -36,6 +36,13 @@ ALTER TABLE endpoints ADD COLUMN expression_digest INTEGER NOT NULL DEFAULT 0;
 DROP INDEX endpoints_failing;
 CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count + expression_failing_since > 0 AND deleted = 0;
 
+-- The successes of an endpoint that exists already are counted from its history when it next fails.
+ALTER TABLE endpoints ADD COLUMN successes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN successes_uncounted INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE endpoints ADD COLUMN slowed_since INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN next_attempt_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE endpoints ADD COLUMN probed INTEGER NOT NULL DEFAULT 0;
+
 CREATE TABLE fields (
     namespace       TEXT NOT NULL,
     field           TEXT NOT NULL,
