@@ -1032,7 +1032,7 @@ type Endpoint struct {
 	MaxConcurrency nullable.Nullable[int32] `json:"maxConcurrency"`
 	Metadata       map[string]string        `json:"metadata"`
 
-	// Name The display name, or else the object's name.
+	// Name The display name. Without one it is the URL's host or, for one that is managed in Kubernetes, the object's name.
 	Name string `json:"name"`
 
 	// NextAttemptAt While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing.
@@ -1188,7 +1188,7 @@ type EndpointWithSecret struct {
 	MaxConcurrency nullable.Nullable[int32]    `json:"maxConcurrency"`
 	Metadata       map[string]string           `json:"metadata"`
 
-	// Name The display name, or else the object's name.
+	// Name The display name. Without one it is the URL's host or, for one that is managed in Kubernetes, the object's name.
 	Name string `json:"name"`
 
 	// NextAttemptAt While it is slowed, the earliest time of the next attempt. It is past if no delivery is due, and null while the endpoint is sent nothing.

@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -195,7 +194,7 @@ func rotateSecret(c *call, q *writeQuery, body *rotation) (out one[secret], err 
 // Endpoint is exported only so that encoders see it where it is embedded. A setting that is null has the installation's default.
 type Endpoint struct {
 	ID         string            `json:"id"`
-	Name       string            `json:"name" doc:"The display name, or else the object's name."`
+	Name       string            `json:"name" doc:"The display name. Without one it is the URL's host or, for one that is managed in Kubernetes, the object's name."`
 	ObjectName string            `json:"objectName" doc:"The WebhookEndpoint's name."`
 	ManagedBy  string            `json:"managedBy" enum:"rest,kubernetes" doc:"On one that is managed in Kubernetes, REST changes only active."`
 	URL        string            `json:"url"`
@@ -277,7 +276,7 @@ func orEmptyMap(pairs map[string]string) map[string]string {
 func endpointOf(e *endpoints.Endpoint) Endpoint {
 	spec, problem := e.Spec, e.Problem()
 	out := Endpoint{
-		ID: e.ID, Name: cmp.Or(spec.DisplayName, e.Name), ObjectName: e.Name, ManagedBy: "kubernetes", URL: e.URL, Events: e.Events,
+		ID: e.ID, Name: e.DisplayName(), ObjectName: e.Name, ManagedBy: "kubernetes", URL: e.URL, Events: e.Events,
 		Tenant: orNull(e.Tenant), ExternalID: orNull(spec.ExternalID), Metadata: orEmptyMap(spec.Metadata), CreatedAt: stamp(e.CreatedAt()),
 
 		Active: e.InactiveSince.IsZero(), Health: e.Health(), Ready: problem == "", Problem: orNull(problem), Warnings: e.Warnings(),

@@ -1053,7 +1053,7 @@ export interface components {
             metadata: {
                 [key: string]: string;
             };
-            /** @description The display name, or else the object's name. */
+            /** @description The display name. Without one it is the URL's host or, for one that is managed in Kubernetes, the object's name. */
             name: string;
             /**
              * Format: date-time
@@ -1200,7 +1200,7 @@ export interface components {
             metadata: {
                 [key: string]: string;
             };
-            /** @description The display name, or else the object's name. */
+            /** @description The display name. Without one it is the URL's host or, for one that is managed in Kubernetes, the object's name. */
             name: string;
             /**
              * Format: date-time
