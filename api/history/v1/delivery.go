@@ -88,6 +88,8 @@ type Attempt struct {
 	ResponseStatus int32 `json:"responseStatus,omitempty"`
 	// ResponseBody is the first 2,000 characters of the response.
 	ResponseBody string `json:"responseBody,omitempty"`
+	// ResponseHeaders has up to 2 KiB of a failure's headers, and only the request ids of a success. It is set only when one Delivery is read.
+	ResponseHeaders map[string]string `json:"responseHeaders,omitempty"`
 	// Error describes a DNS, TLS, timeout, connection, egress or OAuth2 failure.
 	Error string `json:"error,omitempty"`
 }

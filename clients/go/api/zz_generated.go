@@ -800,12 +800,15 @@ func (e GetEndpointStatsParamsInterval) Valid() bool {
 // Attempt defines model for Attempt.
 type Attempt struct {
 	// Attempt Counts from 1.
-	Attempt        int64                     `json:"attempt"`
-	DurationMs     int64                     `json:"durationMs"`
-	Error          nullable.Nullable[string] `json:"error"`
-	ResponseBody   nullable.Nullable[string] `json:"responseBody"`
-	ResponseStatus nullable.Nullable[int64]  `json:"responseStatus"`
-	StartedAt      time.Time                 `json:"startedAt"`
+	Attempt      int64                     `json:"attempt"`
+	DurationMs   int64                     `json:"durationMs"`
+	Error        nullable.Nullable[string] `json:"error"`
+	ResponseBody nullable.Nullable[string] `json:"responseBody"`
+
+	// ResponseHeaders Up to 2 KiB after a failure, and only request ids after a success. Names are in lower case. No cookie is kept, and a credential is [hidden].
+	ResponseHeaders map[string]string        `json:"responseHeaders"`
+	ResponseStatus  nullable.Nullable[int64] `json:"responseStatus"`
+	StartedAt       time.Time                `json:"startedAt"`
 
 	// URL Where it went. Null for an attempt made before URLs were recorded.
 	URL nullable.Nullable[string] `json:"url"`

@@ -820,6 +820,10 @@ export interface components {
             durationMs: number;
             error: string | null;
             responseBody: string | null;
+            /** @description Up to 2 KiB after a failure, and only request ids after a success. Names are in lower case. No cookie is kept, and a credential is [hidden]. */
+            responseHeaders: {
+                [key: string]: string;
+            };
             /** Format: int64 */
             responseStatus: number | null;
             /** Format: date-time */

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"reflect"
 	"sync"
@@ -190,5 +191,6 @@ func attemptOf(a *webhook.Attempt) historyv1.Attempt {
 	return historyv1.Attempt{
 		Number: int32(a.Number), StartedAt: metav1.NewMicroTime(a.StartedAt), DurationMs: a.Duration.Milliseconds(),
 		ResponseStatus: int32(a.ResponseStatus), ResponseBody: a.ResponseBody, Error: a.Error, URL: a.URL,
+		ResponseHeaders: maps.Collect(a.ResponseHeaders.All()),
 	}
 }

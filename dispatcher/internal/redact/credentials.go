@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,12 @@ var (
 	publicHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "User-Agent"}
 	publicValues  = []string{"true", "false", "null"}
 )
+
+var credentialName = regexp.MustCompile(`(?i)authorization|cookie|credential|passw|secret|session|token($|[^s])|(^|[-_])(auth|jwt)($|[-_])|` +
+	`(^|^x|api|access|app|client|functions|license|private|subscription)[-_]?key`)
+
+// NamesCredential reports whether a header with this name usually holds a credential.
+func NamesCredential(name string) bool { return credentialName.MatchString(name) }
 
 // Of returns the secrets among an endpoint's credentials. Any extra header may hold one.
 func Of(c *endpoint.Credentials) Secrets {

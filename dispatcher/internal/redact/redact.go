@@ -18,8 +18,6 @@ const (
 	startBytes = 16
 	// maxEscapeBytes is the most that a cut can leave of one character's escape.
 	maxEscapeBytes = 11
-
-	placeholder = "[hidden]"
 )
 
 // Secrets are the values to hide. The zero value has none. No method changes its receiver.
@@ -56,7 +54,7 @@ var authorization = regexp.MustCompile(`(B(?:earer|asic)(?: |\+|%20))(?:[\w.~+/=
 // replaced, it also hides whatever has the form of a Bearer or Basic credential.
 func (s Secrets) HideStored(excerpt string) string {
 	excerpt = s.Hide(excerpt, utf8.RuneCountInString(excerpt) == webhook.MaxResponseChars)
-	return webhook.Excerpt(authorization.ReplaceAllString(excerpt, "${1}"+placeholder))
+	return webhook.Excerpt(authorization.ReplaceAllString(excerpt, "${1}"+webhook.Hidden))
 }
 
 // findings are the parts of a text that hold secrets.
@@ -146,7 +144,7 @@ func (f *findings) replaced() string {
 		case !secret:
 			out.WriteByte(f.text[i])
 		case i == 0 || !f.secret[i-1]:
-			out.WriteString(placeholder)
+			out.WriteString(webhook.Hidden)
 		}
 	}
 	return out.String()

@@ -1,6 +1,8 @@
 package rest
 
 import (
+	"maps"
+
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -31,19 +33,20 @@ type deliveryWithAttempts struct {
 }
 
 type attempt struct {
-	Attempt        int     `json:"attempt" doc:"Counts from 1."`
-	URL            *string `json:"url" doc:"Where it went. Null for an attempt made before URLs were recorded."`
-	StartedAt      string  `json:"startedAt" format:"date-time"`
-	DurationMs     int64   `json:"durationMs"`
-	ResponseStatus *int    `json:"responseStatus"`
-	ResponseBody   *string `json:"responseBody"`
-	Error          *string `json:"error"`
+	Attempt         int               `json:"attempt" doc:"Counts from 1."`
+	URL             *string           `json:"url" doc:"Where it went. Null for an attempt made before URLs were recorded."`
+	StartedAt       string            `json:"startedAt" format:"date-time"`
+	DurationMs      int64             `json:"durationMs"`
+	ResponseStatus  *int              `json:"responseStatus"`
+	ResponseBody    *string           `json:"responseBody"`
+	ResponseHeaders map[string]string `json:"responseHeaders" doc:"Up to 2 KiB after a failure, and only request ids after a success. Names are in lower case. No cookie is kept, and a credential is [hidden]."`
+	Error           *string           `json:"error"`
 }
 
 func attemptOf(a *webhook.Attempt) attempt {
 	out := attempt{
 		Attempt: a.Number, URL: orNull(a.URL), StartedAt: stamp(a.StartedAt), DurationMs: a.Duration.Milliseconds(),
-		ResponseStatus: orNull(a.ResponseStatus), Error: orNull(a.Error),
+		ResponseStatus: orNull(a.ResponseStatus), Error: orNull(a.Error), ResponseHeaders: maps.Collect(a.ResponseHeaders.All()),
 	}
 	if a.ResponseStatus != 0 {
 		out.ResponseBody = &a.ResponseBody

@@ -3,9 +3,10 @@ package sender
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 
-	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/broker"
 	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
@@ -67,16 +68,20 @@ func (p *producer) send(ctx context.Context, m *broker.Outgoing) (awaited string
 }
 
 func (s *Sender) message(ctx context.Context, p *producer, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) *broker.Outgoing {
-	header := s.header(p.keys, ep, job, a.StartedAt)
-	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
-	m := &broker.Outgoing{
+	header := s.composer.header(p.keys, ep, job, a.StartedAt, trace.SpanContextFromContext(ctx))
+	return &broker.Outgoing{
 		ID: job.DeliveryID, CreatedAt: job.CreatedAt, Field: job.Field, Tenant: job.Tenant, Ordered: ep.Policy.Ordered,
-		Headers: make(map[string]string, len(header)), Body: job.Payload,
+		Headers: messageHeaders(header), Body: job.Payload,
 	}
+}
+
+// messageHeaders returns those of a request's headers that a broker's message has.
+func messageHeaders(header http.Header) map[string]string {
+	headers := make(map[string]string, len(header))
 	for name, values := range header {
 		if len(values) > 0 && name != "Accept" && name != "User-Agent" {
-			m.Headers[strings.ToLower(name)] = values[0]
+			headers[strings.ToLower(name)] = values[0]
 		}
 	}
-	return m
+	return headers
 }

@@ -1,12 +1,16 @@
 package sender
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/signing"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -26,10 +30,22 @@ func newHeaderNames(prefix string) headerNames {
 	}
 }
 
+// composer builds headers as one installation of one release does.
+type composer struct {
+	names     headerNames
+	userAgent []string
+}
+
+func newComposer(prefix, userAgent string) composer {
+	return composer{newHeaderNames(prefix), []string{userAgent}}
+}
+
 // keys are an endpoint's secrets, either HMAC or Ed25519. The previous one is nil if there is none.
 type keys struct {
 	hmac, previousHMAC       *signing.Key
 	private, previousPrivate *signing.PrivateKey
+	// preferPrevious gives the headers that hold one signature to the previous secret, while there is one.
+	preferPrevious bool
 }
 
 func newKeys(c *endpoint.Credentials) (k keys, err error) {
@@ -54,19 +70,19 @@ var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
 // header builds a request's headers. Later ones replace earlier ones: first the transform's, then the
 // endpoint's extra ones, and last Entrega's own.
-func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now time.Time) http.Header {
-	c := &ep.Credentials
-	h := make(http.Header, 14+len(c.Headers))
-	h["User-Agent"], h["Accept"] = s.userAgent, anyContent
+func (c *composer) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now time.Time, span trace.SpanContext) http.Header {
+	credentials := &ep.Credentials
+	h := make(http.Header, 14+len(credentials.Headers))
+	h["User-Agent"], h["Accept"] = c.userAgent, anyContent
 	// With no value this is not sent, but it tells net/http that the request may be sent again.
 	h["X-Idempotency-Key"] = nil
 	maps.Copy(h, job.Header)
-	maps.Copy(h, c.Headers)
-	if !c.PreviousUntil.IsZero() && !now.Before(c.PreviousUntil) {
-		live.previousHMAC, live.previousPrivate = nil, nil
+	maps.Copy(h, credentials.Headers)
+	if !credentials.PreviousUntil.IsZero() && !now.Before(credentials.PreviousUntil) {
+		live.previousHMAC, live.previousPrivate, live.preferPrevious = nil, nil, false
 	}
-	if c.Signatures != nil {
-		s.setLayouts(h, c.Signatures, signing.Message{Job: job, At: now}, &live)
+	if credentials.Signatures != nil {
+		c.setLayouts(h, credentials.Signatures, signing.Message{Job: job, At: now}, &live)
 	}
 
 	timestamp := strconv.FormatInt(now.Unix(), 10)
@@ -74,10 +90,10 @@ func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now t
 	// One allocation holds every value.
 	values := []string{job.DeliveryID, timestamp, job.Field, strconv.Itoa(job.Attempt), job.EventID, timestamp, standard, prefixed, previous}
 	for i, name := range [...]string{
-		s.names.delivery, s.names.timestamp, s.names.event, s.names.attempt, "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
-		s.names.signature, s.names.previous,
+		c.names.delivery, c.names.timestamp, c.names.event, c.names.attempt, "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
+		c.names.signature, c.names.previous,
 	} {
-		if values[i] == "" && (name == s.names.signature || name == s.names.previous) {
+		if values[i] == "" && (name == c.names.signature || name == c.names.previous) {
 			delete(h, name)
 		} else {
 			h[name] = values[i : i+1 : i+1]
@@ -86,6 +102,9 @@ func (s *Sender) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now t
 	h["Content-Type"] = jsonContent
 	if job.ContentType != "" {
 		h["Content-Type"] = []string{job.ContentType}
+	}
+	if span.IsValid() {
+		propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(context.Background(), span), propagation.HeaderCarrier(h))
 	}
 	return h
 }
@@ -104,24 +123,30 @@ func (k *keys) sign(endpointID string, job *webhook.Job, timestamp string) (pref
 		var old string
 		previous, old = k.previousHMAC.Sign(job, timestamp)
 		standard += " " + old
+		if k.preferPrevious {
+			prefixed = previous
+		}
 	}
 	return prefixed, previous, standard
 }
 
-func (s *Sender) setLayouts(h http.Header, set *signature.Set, m signing.Message, live *keys) {
+func (c *composer) setLayouts(h http.Header, set *signature.Set, m signing.Message, live *keys) {
 	for i := range set.Layouts {
-		l := &set.Layouts[i]
-		s.setAsWritten(h, l.Name, m.Sign(l, live.hmac, live.previousHMAC))
+		l, first := &set.Layouts[i], live.hmac
+		if live.preferPrevious && l.Separator == "" {
+			first = live.previousHMAC
+		}
+		c.setAsWritten(h, l.Name, m.Sign(l, first, live.previousHMAC))
 		for j := range l.Headers {
-			s.setAsWritten(h, l.Headers[j].Name, m.Header(&l.Headers[j]))
+			c.setAsWritten(h, l.Headers[j].Name, m.Header(&l.Headers[j]))
 		}
 	}
 }
 
 // setAsWritten keeps a name's case, since some receivers look for it exactly. That does not hold for a name
 // which is set or looked up later in its canonical form, and would then be sent twice.
-func (s *Sender) setAsWritten(h http.Header, name signature.Name, value string) {
-	key, n := name.Written, &s.names
+func (c *composer) setAsWritten(h http.Header, name signature.Name, value string) {
+	key, n := name.Written, &c.names
 	if slices.Contains([]string{
 		n.delivery, n.timestamp, n.signature, n.previous, n.event, n.attempt, "User-Agent", "Accept-Encoding", "Traceparent", "Tracestate",
 	}, name.Canonical) {

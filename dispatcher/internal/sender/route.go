@@ -20,6 +20,8 @@ type route struct {
 	url      *url.URL
 	keys     keys
 	pool     atomic.Pointer[pool]
+	// previousAccepted is true if the latest success was signed with the previous secret.
+	previousAccepted atomic.Bool
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
 	// secrets are worked out for the first response that could hold one.
@@ -163,6 +165,7 @@ func (s *Sender) downgrade(r *route, from *pool) {
 // Forget drops the connections and the token of an endpoint that is gone.
 func (s *Sender) Forget(endpointID string) {
 	s.producers.forget(endpointID)
+	s.shapes.forget(endpointID)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.forget(endpointID)

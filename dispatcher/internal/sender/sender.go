@@ -18,7 +18,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http2"
 	"golang.org/x/oauth2"
@@ -48,8 +48,8 @@ type Options struct {
 // Sender is safe for concurrent use.
 type Sender struct {
 	opts      Options
-	names     headerNames
-	userAgent []string
+	composer  composer
+	shapes    shapes
 	dialer    *egress.Dialer
 	producers producers
 
@@ -66,7 +66,8 @@ func New(opts Options) (*Sender, error) {
 	}
 	dialer := egress.NewDialer(opts.Egress)
 	return &Sender{
-		opts: opts, names: newHeaderNames(prefix), userAgent: []string{opts.UserAgent}, dialer: dialer,
+		opts: opts, composer: newComposer(prefix, opts.UserAgent), dialer: dialer,
+		shapes:    shapes{headerPrefix: prefix, userAgent: opts.UserAgent, known: map[string]knownShape{}},
 		producers: producers{dialer: dialer, guard: opts.Egress.Guard, current: map[string]*producer{}, idle: fair.NewShares(maxIdleProducers)},
 		routes:    map[string]*route{}, pools: map[poolKey]*pool{},
 	}, nil
@@ -88,7 +89,7 @@ func ownerOf(ep *webhook.Endpoint) fair.Owner {
 
 // Send makes one attempt under one deadline. If ctx is cancelled, the result says nothing of the receiver.
 func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job) webhook.Attempt {
-	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now()}
+	a := webhook.Attempt{Number: job.Attempt, StartedAt: s.opts.Clock.Now(), Sent: describeRequest(ctx, s.shapes.of(ep), &job)}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer s.opts.Clock.AfterFunc(ep.Policy.Timeout, func() { cancel(errTimeout) }).Stop()
@@ -107,17 +108,7 @@ func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Jo
 	defer exchange.End()
 	r, err := s.route(ep)
 	if err == nil {
-		p := r.pool.Load()
-		err = s.request(ctx, exchange, r, p, job, a)
-		if err != nil && a.ResponseStatus == 0 && exchange.HTTP2() && requiresHTTP1(err) {
-			s.downgrade(r, p)
-			p = r.pool.Load()
-			err = s.request(ctx, exchange, r, p, job, a)
-		}
-		a.TimedOut = timedOut(ctx, err)
-		if a.TimedOut && exchange.HTTP2() {
-			s.retire(r, p)
-		}
+		err = r.tryEachSecret(a, func() error { return s.requestOverEitherVersion(ctx, exchange, r, job, a) })
 	}
 	switch {
 	case a.TimedOut:
@@ -127,14 +118,31 @@ func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Jo
 	}
 }
 
+// requestOverEitherVersion falls back to HTTP/1.1 if the receiver asks for that.
+func (s *Sender) requestOverEitherVersion(ctx context.Context, exchange *egress.Exchange, r *route, job *webhook.Job, a *webhook.Attempt) error {
+	p := r.pool.Load()
+	err := s.request(ctx, exchange, r, p, job, a)
+	if err != nil && a.ResponseStatus == 0 && exchange.HTTP2() && requiresHTTP1(err) {
+		s.downgrade(r, p)
+		p = r.pool.Load()
+		err = s.request(ctx, exchange, r, p, job, a)
+	}
+	a.TimedOut = timedOut(ctx, err)
+	if a.TimedOut && exchange.HTTP2() {
+		s.retire(r, p)
+	}
+	return err
+}
+
 // requiresHTTP1 reads the error's text, since net/http has no type for a GOAWAY that callers can match.
 func requiresHTTP1(err error) bool {
 	return strings.Contains(err.Error(), http2.ErrCodeHTTP11Required.String())
 }
 
 func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
-	header := s.header(r.keys, r.endpoint.Load(), job, a.StartedAt)
-	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
+	live := r.keys
+	live.preferPrevious = a.Sent.PreviousSecret
+	header := s.composer.header(live, r.endpoint.Load(), job, a.StartedAt, trace.SpanContextFromContext(ctx))
 	var token *oauth2.Token
 	if r.tokens != nil {
 		var err error
@@ -156,6 +164,8 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 	if token != nil && resp.StatusCode == http.StatusUnauthorized {
 		r.tokens.reject(token)
 	}
+	secrets := func() redact.Secrets { return r.secrets().WithRequest(header) }
+	a.ResponseHeaders = keptHeaders(resp, secrets)
 	// After 101 the body is the bare connection, which no deadline would interrupt.
 	if resp.ContentLength == 0 || resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil
@@ -163,7 +173,7 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 	start, err := io.ReadAll(io.LimitReader(resp.Body, excerptBytes))
 	body := string(start)
 	if len(body) >= redact.MinBytes {
-		body = r.secrets().WithRequest(header).Hide(body, err != nil || len(body) == excerptBytes)
+		body = secrets().Hide(body, err != nil || len(body) == excerptBytes)
 	}
 	a.ResponseBody = webhook.Excerpt(body)
 	if err == nil && len(start) == excerptBytes {

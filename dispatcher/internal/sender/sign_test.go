@@ -51,7 +51,8 @@ var _ = Describe("A request", func() {
 	})
 
 	It("is a POST with the documented headers and no others", func() {
-		Expect(f.send(ep)).To(Equal(webhook.Attempt{Number: 3, StartedAt: f.clock.Now(), ResponseStatus: http.StatusOK}))
+		made := f.send(ep)
+		Expect(made).To(Equal(webhook.Attempt{Number: 3, StartedAt: f.clock.Now(), ResponseStatus: http.StatusOK, Sent: webhook.Sent{Shape: made.Sent.Shape}}))
 		got, now := r.last(), strconv.FormatInt(f.clock.Now().Unix(), 10)
 		Expect(got.Method).To(Equal(http.MethodPost))
 		Expect(got.RequestURI).To(Equal(hiddenPath))

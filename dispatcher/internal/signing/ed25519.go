@@ -34,6 +34,9 @@ const smallCopyBytes = 16 << 10
 // Sign returns two items of webhook-signature. v1a signs the message itself, as the specification of Standard Webhooks
 // has it. v2a signs a digest that also covers the endpoint's id, and is the only one that npm's standardwebhooks reads.
 func (k *PrivateKey) Sign(endpointID string, job *webhook.Job, timestamp string) string {
+	if k == HiddenPrivateKey {
+		return webhook.Hidden
+	}
 	if len(job.Payload) > smallCopyBytes {
 		copies <- struct{}{}
 		defer func() { <-copies }()

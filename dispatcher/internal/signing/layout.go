@@ -55,6 +55,9 @@ func (m Message) Sign(l *signature.Layout, current, previous *Key) string {
 }
 
 func (m Message) item(text []byte, l *signature.Layout, k *Key) []byte {
+	if k == HiddenKey {
+		return append(text, webhook.Hidden...)
+	}
 	s := k.signer()
 	defer k.place.Store(s)
 	mac := s.macOf(l)

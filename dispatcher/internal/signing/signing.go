@@ -20,6 +20,12 @@ type Key struct {
 	place  *atomic.Pointer[signer]
 }
 
+// HiddenKey and HiddenPrivateKey stand in for a secret that is not at hand. They sign with webhook.Hidden.
+var (
+	HiddenKey        = &Key{}
+	HiddenPrivateKey = &PrivateKey{}
+)
+
 // signer is a key as each scheme reads it, ready to sign.
 type signer struct {
 	key             *Key
@@ -56,6 +62,9 @@ func (k *Key) signer() *signer {
 
 // Sign returns the values of the two signature headers.
 func (k *Key) Sign(job *webhook.Job, timestamp string) (prefixed, standard string) {
+	if k == HiddenKey {
+		return webhook.Hidden, webhook.Hidden
+	}
 	s := k.signer()
 	defer k.place.Store(s)
 	var text [len("sha256=") + 2*sha256.Size]byte

@@ -10,6 +10,9 @@ import (
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
+// Hidden stands in place of a credential, or of a signature that is not shown.
+const Hidden = "[hidden]"
+
 // Shape is the settings that turn a job into a request, without any credential. The store keeps its JSON, so the
 // keys are permanent. It is never modified.
 type Shape struct {

@@ -149,6 +149,21 @@ func schema_entrega_api_history_v1_Attempt(ref common.ReferenceCallback) common.
 							Format:      "",
 						},
 					},
+					"responseHeaders": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ResponseHeaders has up to 2 KiB of a failure's headers, and only the request ids of a success. It is set only when one Delivery is read.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"error": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Error describes a DNS, TLS, timeout, connection, egress or OAuth2 failure.",
