@@ -7,6 +7,7 @@ import { endSessionOnLeaving } from './app/leaving';
 import { startPreferences } from './app/preferences';
 import { startRouter } from './app/router';
 import { signOut } from './app/signOut';
+import { connectTabs } from './app/tabs';
 import './styles/index.css';
 
 endSessionOnLeaving();
@@ -17,6 +18,7 @@ onParentSignOut(signOut);
 const root = document.getElementById('app');
 if (root) {
   const config = await loadConfig();
+  connectTabs(config);
   applyBrand(config);
   reportHeight(root, config);
   render(<App config={config} />, root);

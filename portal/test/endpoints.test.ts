@@ -127,7 +127,7 @@ void test('a disabled endpoint is tested, turned on, and sent what it missed', a
   receiver.requests = [];
   await button(dialog(page), 'Turn on').click();
   await button(dialog(page), 'Resend 3 events').click();
-  await shows(dialog(page), '3 events were resent.');
+  await shows(dialog(page), 'All 3 events arrived');
   assert.equal(receiver.requests.length, 3);
 });
 

@@ -174,7 +174,8 @@ void test('many deliveries are resent, past one that is refused, and none twice'
 
   await rest('PATCH', `/webhook-endpoints/${billing.id}`, { active: true });
   await button(dialog(page), 'Try again').click();
-  await shows(page, '3 deliveries queued');
+  await shows(dialog(page), 'All 3 events arrived');
+  await button(dialog(page), 'Done').click();
   await shows(page, 'Nothing matches');
   await settled(customer, 'pending', 0);
   assert.equal(receiver.requests.length, 3);

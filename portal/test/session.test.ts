@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { button, checkScreen, field, hasTitle, link, open, shows } from './support/browser';
+import { withoutSignInUrl } from './support/product';
 import { startReceiver } from './support/receiver';
 import { Customer, eventually, rest, setting } from './support/system';
 
@@ -55,7 +56,10 @@ void test('an expired token leads back to the product', async (t) => {
 });
 
 void test('without a token the page says what it needs', async (t) => {
-  await shows(await open(t, `${setting('ENTREGA_URL')}/portal/`), 'This page needs a link');
+  const page = await open(t, 'about:blank');
+  await withoutSignInUrl(page);
+  await page.goto(`${setting('ENTREGA_URL')}/portal/`);
+  await shows(page, 'This page needs a link');
 });
 
 void test('a screen that fails to load can be tried again', async (t) => {

@@ -15,6 +15,11 @@ const looks: Partial<Record<string, Look>> = {
   'endpoint.deleted': ['trash', 'bad'],
   'endpoint.disabled': ['alert', 'bad'],
   'endpoint.recovered': ['resend', 'info'],
+  'endpoint.retried': ['resend', 'info'],
+  'endpoint.dismissed': ['close', 'neutral'],
+  'delivery.retried': ['resend', 'info'],
+  'delivery.cancelled': ['close', 'warning'],
+  'endpoint.replayed': ['resend', 'info'],
   'endpoint.paused': ['pause', 'neutral'],
   'endpoint.resumed': ['play', 'good'],
   'endpoint.turnedOff': ['pause', 'warning'],
@@ -75,7 +80,7 @@ export function ActivityEntry({ entry, showSubject }: { entry: AuditEntry; showS
   const { team } = useSession();
   const { at, actor, action, tenant, endpointId } = entry;
   const switched = switchOf(entry);
-  const kind = switched ?? action;
+  const kind = switched ?? (entry.changes.includeSucceeded?.to === true ? 'endpoint.replayed' : action);
   const [icon, tone] = looks[kind] ?? ['edit', 'neutral'];
   const changes = switched ? [] : Object.entries(entry.changes);
   const compared = action.endsWith('.updated');

@@ -19,12 +19,13 @@ import { useStore } from './store';
 /** How long a new link is checked before the page says so, and how soon a failed check is repeated. */
 const checkMs = 1000;
 
-function SignedIn({ config, token, unchecked }: { config: Config; token: string; unchecked: boolean }) {
+function SignedIn({ config, token, unchecked, onChecked }: { config: Config; token: string; unchecked: boolean; onChecked: (me: Me) => void }) {
   const [me, setMe] = useState<Me>();
   const load = async (signal: AbortSignal) => {
     const caller = await data(api.GET('/me', { signal, headers: bearing(token) }));
     if (access.value.token !== token || !bindAccount(caller.account, token)) return undefined;
     setMe(caller);
+    onChecked(caller);
     acceptToken(token, caller.returnUrl);
     return caller;
   };
@@ -60,15 +61,16 @@ function SignedIn({ config, token, unchecked }: { config: Config; token: string;
 export function App({ config }: { config: Config }) {
   useStore(language);
   const current = useStore(access);
+  const [team, setTeam] = useState(false);
   switch (current.state) {
     case 'unchecked':
     case 'open':
-      return <SignedIn config={config} token={current.token} unchecked={current.state === 'unchecked'} />;
+      return <SignedIn config={config} token={current.token} unchecked={current.state === 'unchecked'} onChecked={(me) => setTeam(me.tenant === null)} />;
     case 'signingOut':
       return <SigningOut config={config} error={current.error} />;
     case 'away':
       return null;
     default:
-      return <Ended config={config} how={current.state} returnUrl={current.returnUrl} />;
+      return <Ended config={config} how={current.state} returnUrl={current.returnUrl} team={team} />;
   }
 }

@@ -38,7 +38,7 @@ function Masthead() {
       <span class="account truncate">{team ? me.namespace : me.tenant}</span>
       {team && <span class="wide-only"><Badge tone="info">{t('shell.console')}</Badge></span>}
       <div class="actions push">
-        {returnUrl && <LinkButton kind="quiet" icon="back" href={returnUrl} label={back}><span class="wide-only">{back}</span></LinkButton>}
+        {returnUrl && <LinkButton kind="quiet" icon="back" href={returnUrl} label={back}><span class="wide-only truncate">{back}</span></LinkButton>}
         <Select
           hideLabel
           label={t('shell.language')}
@@ -47,7 +47,7 @@ function Masthead() {
           onChange={chooseLanguage}
         />
         <Button kind="quiet" icon={dark ? 'sun' : 'moon'} label={t(dark ? 'shell.light' : 'shell.dark')} onClick={() => chooseTheme(dark ? 'light' : 'dark')} />
-        <Button kind="quiet" icon="signOut" onClick={signOut}>{t('shell.signOut')}</Button>
+        <Button kind="quiet" icon="signOut" label={t('shell.signOut')} onClick={signOut}><span class="wide-only">{t('shell.signOut')}</span></Button>
       </div>
     </div>
   );

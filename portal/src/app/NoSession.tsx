@@ -6,7 +6,8 @@ import { Button, LinkButton } from '../ui/Button';
 import { Card } from '../ui/Card';
 import { Empty, Loading } from '../ui/states';
 import type { Config } from './config';
-import { tellParent } from './embed';
+import { embedded, tellParent } from './embed';
+import { returnPath, useRoute } from './router';
 import { signOut } from './signOut';
 
 // The screens for when there is no session to show.
@@ -31,14 +32,36 @@ const endings = {
   signedOut: { icon: 'signOut', title: 'session.signedOut', text: 'session.signedOut.text', message: 'entrega:signed-out' },
 } as const;
 
-export function Ended({ config, how, returnUrl }: { config: Config; how: keyof typeof endings; returnUrl: string | null }) {
+/** Returns the product's page that hands out links, with the screen that its link should lead to. */
+function signInHref(signInUrl: string): string {
+  const address = new URL(signInUrl);
+  const path = returnPath();
+  if (path) address.searchParams.set('path', path);
+  return address.href;
+}
+
+interface EndedProps {
+  config: Config;
+  how: keyof typeof endings;
+  returnUrl: string | null;
+  /** Whether the session was the team's, for whom the product's sign-in is of no use. */
+  team: boolean;
+}
+
+export function Ended({ config, how, returnUrl, team }: EndedProps) {
   const { icon, title, text, message } = endings[how];
   useEffect(() => tellParent(config, { type: message }), [config, message]);
+  useRoute();
+  const signIn = !embedded && !team && config.signInUrl;
+  const explanation = signIn ? 'signIn.text' : returnUrl ? 'session.ended.return' : text;
   return (
     <Alone config={config}>
       <div role="alert">
-        <Empty icon={icon} title={t(title)} text={t(returnUrl ? 'session.ended.return' : text)}>
-          {returnUrl && <LinkButton kind="primary" href={returnUrl} target="_top">{config.name ? t('shell.backTo', { name: config.name }) : t('shell.back')}</LinkButton>}
+        <Empty icon={icon} title={t(signIn && how === 'missing' ? 'signIn.title' : title)} text={t(explanation)}>
+          {signIn && <LinkButton kind="primary" href={signInHref(signIn)}>{t('signIn.action')}</LinkButton>}
+          {returnUrl && (
+            <LinkButton kind={signIn ? 'quiet' : 'primary'} href={returnUrl} target="_top">{config.name ? t('shell.backTo', { name: config.name }) : t('shell.back')}</LinkButton>
+          )}
         </Empty>
       </div>
     </Alone>

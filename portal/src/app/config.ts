@@ -1,12 +1,13 @@
-/** The installation's settings: `--portal-theme` and `--allow-origin`. */
+/** The installation's settings: `--portal-theme`, `--allow-origin` and `--portal-sign-in-url`. */
 export interface Config {
   name: string;
   logo: string;
   color: string;
   allowedOrigins: string[] | null;
+  signInUrl: string;
 }
 
-const plain: Config = { name: '', logo: '', color: '', allowedOrigins: [] };
+const plain: Config = { name: '', logo: '', color: '', allowedOrigins: [], signInUrl: '' };
 
 /** Falls back to no theme and no allowed origin; the first API call then reports what is wrong. */
 export async function loadConfig(): Promise<Config> {

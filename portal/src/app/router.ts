@@ -75,6 +75,19 @@ export function hrefWith(changes: Query): string {
   return href(route.value.path, { ...Object.fromEntries(route.value.query), ...changes });
 }
 
+const holdsToken = (text: string) => text.includes('etk_');
+
+/**
+ * Returns the screen to come back to after signing in, or nothing for the first. It is written anew from its parts, so
+ * that it cannot pass for another site's address. The filters of an earlier session stay behind, since the next may be another account's.
+ */
+export function returnPath(): string | undefined {
+  const { segments, query } = route.value;
+  if (segments.length === 0 || segments.some(holdsToken)) return undefined;
+  const filters = addressOwner === null ? [...query].filter((pair) => !pair.some(holdsToken)) : [];
+  return href(`/${segments.map(encodeURIComponent).join('/')}`, Object.fromEntries(filters)).slice(1);
+}
+
 /** Changes the current screen's filters, which starts its list from the top. */
 export function setFilters(changes: Query, options?: { replace?: boolean }): void {
   navigate(hrefWith({ cursor: null, ...changes }), options);

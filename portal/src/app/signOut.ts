@@ -1,6 +1,7 @@
 import { api, bearing } from '../api/client';
 import { asError, hasStatus } from '../api/error';
 import { access } from './credential';
+import { announceSignOut } from './tabs';
 
 /** Returns why the token may still work, or nothing if it has ended. */
 async function revoke(token: string): Promise<Error | undefined> {
@@ -22,6 +23,7 @@ export function signOut(): void {
   }
   access.set({ state: 'signingOut', token, returnUrl });
   void revoke(token).then((error) => {
+    announceSignOut();
     if (access.value.token === token) access.set(error ? { state: 'signingOut', token, returnUrl, error } : { state: 'signedOut', returnUrl });
   });
 }

@@ -5,14 +5,15 @@ import { noteDeleted } from '../api/endpointNames';
 import { byId, changeEndpoint, getEndpoint } from '../api/endpoints';
 import type { Endpoint } from '../api/types';
 import { useAction } from '../api/useAction';
-import { often, useQuery } from '../api/useQuery';
+import { often, refreshAll, useQuery } from '../api/useQuery';
 import { endpointHref } from '../app/links';
 import { navigate } from '../app/router';
 import { useSession } from '../app/session';
 import { DeliveryList } from '../history/DeliveryList';
 import { t } from '../i18n';
+import { MissedNotice } from '../recovery/missed';
 import { ReactivateDialog } from '../recovery/ReactivateDialog';
-import { RecoverDialog } from '../recovery/RecoverDialog';
+import { RecoverDialog, ResendMissedDialog } from '../recovery/RecoverDialog';
 import { SigningTab } from '../signing/SigningTab';
 import { Button, LinkButton } from '../ui/Button';
 import { Confirm } from '../ui/Dialog';
@@ -26,7 +27,7 @@ import { EndpointOverview } from './EndpointOverview';
 import { HealthBadge, isEditable } from './health';
 import { TestDialog } from './TestDialog';
 
-type DialogName = 'test' | 'reactivate' | 'recover' | 'disable' | 'delete';
+type DialogName = 'test' | 'reactivate' | 'recover' | 'missed' | 'disable' | 'delete';
 
 const tabs = ['overview', 'deliveries', 'signing', 'activity'] as const;
 
@@ -68,6 +69,8 @@ function Dialogs({ name, endpoint, onClose }: { name: DialogName; endpoint: Endp
       return <ReactivateDialog endpoint={endpoint} onClose={onClose} />;
     case 'recover':
       return <RecoverDialog endpoint={endpoint} onClose={onClose} />;
+    case 'missed':
+      return <ResendMissedDialog endpoint={endpoint} onClose={onClose} />;
     case 'disable':
       return (
         <Confirm danger title={t('endpoint.disable.title', { name: endpoint.name })} confirm={t('endpoint.disable')} act={() => changeEndpoint(endpoint.id, { active: false })} onClose={onClose}>
@@ -92,6 +95,11 @@ function Details({ endpoint, tab }: { endpoint: Endpoint; tab: (typeof tabs)[num
   const { canManage } = useSession();
   const [dialog, setDialog] = useState<DialogName>();
   const { id, active } = endpoint;
+  const close = () => {
+    setDialog(undefined);
+    // Copies that have failed while the dialog was open are missed again.
+    if (dialog === 'reactivate' || dialog === 'recover' || dialog === 'missed') refreshAll();
+  };
   const recover = canManage && active && <Button icon="resend" onClick={() => setDialog('recover')}>{t('recover.open')}</Button>;
   return (
     <Screen
@@ -102,6 +110,7 @@ function Details({ endpoint, tab }: { endpoint: Endpoint; tab: (typeof tabs)[num
       actions={canManage && <Actions endpoint={endpoint} open={setDialog} />}
     >
       <Diagnosis endpoint={endpoint} actions={canManage && !active && <Button kind="primary" onClick={() => setDialog('reactivate')}>{t('reactivate.open')}</Button>} />
+      <MissedNotice endpoint={endpoint} onResend={() => setDialog('missed')} />
       {endpoint.warnings.map((warning) => <Notice key={warning} tone="warning">{warning}</Notice>)}
       {!isEditable(endpoint) && <ManagedNotice />}
       <Tabs label={t('column.endpoint')} tabs={tabs.map((name) => ({ href: endpointHref(id, name === 'overview' ? undefined : name), label: t(`nav.${name}`), current: name === tab }))} />
@@ -109,7 +118,7 @@ function Details({ endpoint, tab }: { endpoint: Endpoint; tab: (typeof tabs)[num
       {tab === 'deliveries' && <DeliveryList endpointId={id} actions={recover} />}
       {tab === 'signing' && <SigningTab endpoint={endpoint} />}
       {tab === 'activity' && <ActivityList endpointId={id} />}
-      {dialog && <Dialogs name={dialog} endpoint={endpoint} onClose={() => setDialog(undefined)} />}
+      {dialog && <Dialogs name={dialog} endpoint={endpoint} onClose={close} />}
     </Screen>
   );
 }

@@ -11,6 +11,7 @@ import { useSession } from '../app/session';
 import { EndpointLink, TenantLink } from '../endpoints/links';
 import { t } from '../i18n';
 import { JsonView } from '../json/JsonView';
+import { PendingActions } from '../recovery/waiting';
 import { Button, LinkButton } from '../ui/Button';
 import { Card } from '../ui/Card';
 import { Copyable } from '../ui/CopyButton';
@@ -54,13 +55,14 @@ function Details({ delivery }: { delivery: DeliveryWithAttempts }) {
   const endpoint = useQuery(endpointId, (signal) => getEndpoint(endpointId, signal), seldom);
   const inactive = endpoint.data?.active === false;
   const resendable = canManage && canResend(delivery) && !inactive && !hasStatus(endpoint.error, 404);
+  const resend = resendable && <Button kind={status === 'failed' && !delivery.resolvedBy ? 'primary' : 'plain'} icon="resend" onClick={() => setResending(true)}>{t('resend.action')}</Button>;
   return (
     <Screen
       parent={parent()}
       title={delivery.field}
       badges={<DeliveryBadge delivery={delivery} />}
       description={<Copyable text={id} what={t('delivery.id')} />}
-      actions={resendable && <Button kind={status === 'failed' ? 'primary' : 'plain'} icon="resend" onClick={() => setResending(true)}>{t('resend.action')}</Button>}
+      actions={canManage && status === 'pending' ? <PendingActions delivery={delivery} endpoint={endpoint.data} /> : resend}
     >
       {status === 'failed' && <Resolution delivery={delivery} />}
       {status === 'failed' && inactive && (

@@ -1,15 +1,15 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { newIdempotencyKey } from '../api/client';
-import { redeliver } from '../api/deliveries';
+import { getDelivery, redeliver } from '../api/deliveries';
 import { ApiError, asError, describe } from '../api/error';
 import type { Delivery } from '../api/types';
 import { useAction } from '../api/useAction';
 import { refreshAll } from '../api/useQuery';
 import { t } from '../i18n';
+import { ResendResult, type Tally } from '../recovery/ResendResult';
 import { Button } from '../ui/Button';
 import { Dialog } from '../ui/Dialog';
 import { ErrorNotice, Notice } from '../ui/Notice';
-import { toast } from '../ui/Toasts';
 
 interface Props {
   deliveries: Delivery[];
@@ -21,7 +21,12 @@ interface Props {
 /** A delivery and its copies are one event for one endpoint, which is enough to send once. */
 const targetOf = ({ eventId, endpointId }: Delivery) => `${eventId} ${endpointId}`;
 
-/** Asks, and then resends deliveries oldest first. One that is refused does not stop the rest, and trying again doubles none. */
+async function tallyOf(id: string, signal: AbortSignal): Promise<Tally> {
+  const { status, attempt } = await getDelivery(id, signal);
+  return { created: 1, pending: 0, succeeded: 0, failed: 0, [status]: 1, retrying: status === 'pending' && attempt > 0 };
+}
+
+/** Asks, resends deliveries oldest first, and follows the copies. One that is refused does not stop the rest, and trying again doubles none. */
 export function ResendDialog({ deliveries, onResent, onClose }: Props) {
   const [{ key, chosen, total }] = useState(() => ({ key: newIdempotencyKey(), chosen: deliveries.toReversed(), total: new Set(deliveries.map(targetOf)).size }));
   const copies = useRef(new Map<string, Delivery>()).current;
@@ -47,12 +52,18 @@ export function ResendDialog({ deliveries, onResent, onClose }: Props) {
     }
     refreshAll();
     setRefusals([...refused.values()]);
-    if (refused.size > 0) return;
-    toast(t('resend.done', { count: copies.size }));
-    onClose();
   });
 
+  if (done === total && !resend.busy) {
+    return (
+      <Dialog title={t('resend.resent', { count: total })} onClose={onClose} footer={<Button onClick={onClose}>{t('action.done')}</Button>}>
+        <ResendResult ids={[...copies.values()].map(({ id }) => id)} load={tallyOf} />
+      </Dialog>
+    );
+  }
+
   const received = chosen.filter(({ status }) => status === 'succeeded').length;
+  const recovered = new Set(chosen.filter(({ status, resolvedBy }) => status === 'failed' && resolvedBy).map(targetOf)).size;
   const failed = refusals.length > 0 || resend.error;
   const footer = (
     <>
@@ -65,6 +76,7 @@ export function ResendDialog({ deliveries, onResent, onClose }: Props) {
       <p>{t('resend.text', { count: total })}</p>
       {total < chosen.length && <p class="muted">{t('resend.merged')}</p>}
       {received > 0 && <Notice tone="warning">{t('resend.duplicates', { count: received })}</Notice>}
+      {recovered > 0 && <Notice tone="warning">{t('resend.recovered', { count: recovered })}</Notice>}
       {total > 1 && (resend.busy || failed) && (
         <>
           <progress max={total} value={done} aria-label={t('resend.action')} />

@@ -14,11 +14,14 @@ interface Outcome {
 /** The API keeps this many characters of a response. */
 const keptLength = 2000;
 
+const cancelledError = 'Delivery was cancelled.';
+
 /** The errors that the API promises word for word. */
 const fixedErrors = new Map<string, PlainKey>([
   ['Endpoint is inactive.', 'delivery.error.inactive'],
   ['Endpoint was deleted.', 'delivery.error.deleted'],
   ['Delivery expired.', 'delivery.error.expired'],
+  [cancelledError, 'delivery.error.cancelled'],
 ]);
 
 export function describeFailure(error: string): string {
@@ -26,10 +29,16 @@ export function describeFailure(error: string): string {
   return key ? t(key) : error;
 }
 
-const stateTones = { succeeded: 'good', failed: 'bad', retrying: 'warning', queued: 'info' } satisfies Record<string, Tone>;
+const stateTones = { succeeded: 'good', failed: 'bad', recovered: 'neutral', cancelled: 'neutral', retrying: 'warning', queued: 'info' } satisfies Record<string, Tone>;
 
-export function DeliveryBadge({ delivery: { status, attempt } }: { delivery: Delivery }) {
-  const state = status !== 'pending' ? status : attempt > 0 ? 'retrying' : 'queued';
+function stateOf({ status, attempt, error, resolvedBy }: Delivery): keyof typeof stateTones {
+  if (status === 'pending') return attempt > 0 ? 'retrying' : 'queued';
+  if (status === 'succeeded') return status;
+  return resolvedBy ? 'recovered' : error === cancelledError ? 'cancelled' : status;
+}
+
+export function DeliveryBadge({ delivery }: { delivery: Delivery }) {
+  const state = stateOf(delivery);
   return <Badge dot tone={stateTones[state]}>{t(`delivery.${state}`)}</Badge>;
 }
 

@@ -38,7 +38,7 @@ export function ReactivateDialog({ endpoint, onClose }: { endpoint: Endpoint; on
           <ErrorNotice error={activate.error} />
         </Step>
         <Step number={3} title={t('reactivate.resend')}>
-          <Resend endpoint={endpoint} recovery={{}} />
+          <Resend endpoint={endpoint} selection="missed" />
         </Step>
       </ol>
     </Dialog>

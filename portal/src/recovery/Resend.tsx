@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import { maxIgnoredSkewMs, now } from '../api/clock';
-import { getStats, recover } from '../api/endpoints';
+import { recover } from '../api/endpoints';
+import { getMissed, getRecovery } from '../api/recovery';
 import type { Endpoint, Recovery } from '../api/types';
 import { useAction } from '../api/useAction';
 import { refreshAll, useQuery } from '../api/useQuery';
@@ -8,30 +8,12 @@ import { t } from '../i18n';
 import { Button } from '../ui/Button';
 import { ErrorNotice, Notice } from '../ui/Notice';
 import { Loaded } from '../ui/states';
+import { describeMissed } from './missed';
+import { ResendResult } from './ResendResult';
+import { countWaiting, WaitingNotice } from './waiting';
 
-const progressPollMs = 1500;
-
-/** Follows resent deliveries by the endpoint's backlog, which they leave as they end. Newer deliveries do not count. */
-function Progress({ endpoint, queued }: { endpoint: Endpoint; queued: number }) {
-  const [finished, setFinished] = useState(false);
-  const [queuedBy] = useState(() => now() + maxIgnoredSkewMs);
-  const load = async (signal: AbortSignal) => {
-    const { backlog } = await getStats(endpoint.id, {}, signal);
-    if (backlog.oldestAt === null || Date.parse(backlog.oldestAt) > queuedBy) setFinished(true);
-    return backlog.waiting;
-  };
-  const waiting = useQuery(endpoint.id, load, finished ? 0 : progressPollMs).data ?? queued;
-  if (!endpoint.active) return <Notice tone="bad" role="alert">{t('recover.disabledAgain')}</Notice>;
-  if (finished && endpoint.failureCount === 0) return <Notice tone="good" role="alert">{t('recover.finished', { count: queued })}</Notice>;
-  const done = finished ? queued : Math.max(queued - waiting, 0);
-  return (
-    <>
-      <progress max={queued} value={done} aria-label={t('recover.progress.label')} />
-      <p role="status">{t('recover.progress', { done, total: queued })}</p>
-      <p class="hint">{t(endpoint.paused ? 'recover.paused' : endpoint.failureCount > 0 ? 'recover.failing' : 'recover.background')}</p>
-    </>
-  );
-}
+/** A recovery's request, or all that the endpoint has missed, in whichever outage. */
+type Selection = Recovery | 'missed';
 
 /** Repeats a call whose search for missed events has run out of time before it found one. The server goes on where it stopped. */
 async function recoverUntilFound(id: string, recovery: Recovery, signal?: AbortSignal) {
@@ -40,39 +22,80 @@ async function recoverUntilFound(id: string, recovery: Recovery, signal?: AbortS
   return result;
 }
 
-/** Counts the events that an endpoint has not received, and resends them. The button waits for the endpoint to be active. */
-export function Resend({ endpoint, recovery }: { endpoint: Endpoint; recovery: Recovery }) {
-  const missed = useQuery([endpoint.id, recovery], (signal) => recoverUntilFound(endpoint.id, { ...recovery, dryRun: true }, signal));
-  const [queued, setQueued] = useState(0);
+async function preview(id: string, selection: Selection, signal: AbortSignal): Promise<{ count: number; hasMore: boolean; waiting: number }> {
+  if (selection === 'missed') {
+    const [missed, waiting] = await Promise.all([getMissed(id, signal), countWaiting(id, signal)]);
+    return { ...missed, waiting };
+  }
+  const { created, hasMore, waiting } = await recoverUntilFound(id, { ...selection, dryRun: true }, signal);
+  return { count: created, hasMore, waiting };
+}
+
+/** What is missed is read again, because an older delivery may have failed since it was counted. */
+async function requestFor(id: string, selection: Selection): Promise<Recovery | undefined> {
+  if (selection !== 'missed') return selection;
+  const { oldest } = await getMissed(id);
+  return oldest === null ? undefined : { since: oldest };
+}
+
+function Offer({ endpoint, selection, onResend }: { endpoint: Endpoint; selection: Selection; onResend: () => void }) {
+  const query = useQuery([endpoint.id, selection], (signal) => preview(endpoint.id, selection, signal));
+  const replay = selection !== 'missed' && selection.includeSucceeded;
+  return (
+    <Loaded query={query}>
+      {({ count, hasMore, waiting }) => (
+        <>
+          {count === 0 && waiting === 0 && <p role="status">{t('recover.none')}</p>}
+          {count > 0 && (
+            <>
+              {replay ? (
+                <Notice tone="warning" role="status" title={t(hasMore ? 'replay.countMore' : 'replay.count', { count })}>{t('replay.warning')}</Notice>
+              ) : (
+                <p role="status">{describeMissed({ count, hasMore })}</p>
+              )}
+              <div>
+                <Button kind={endpoint.active ? 'primary' : 'plain'} icon="resend" disabled={!endpoint.active} onClick={onResend}>
+                  {hasMore ? t('recover.resendAll') : t('recover.resend', { count })}
+                </Button>
+              </div>
+            </>
+          )}
+          {waiting > 0 && <WaitingNotice endpoint={endpoint} count={waiting} onGone={query.reload} />}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+/** Counts the selected events, resends them, and follows the copies. The button waits for the endpoint to be active. */
+export function Resend({ endpoint, selection }: { endpoint: Endpoint; selection: Selection }) {
+  const [made, setMade] = useState<{ id: string; created: number }[]>([]);
   const resend = useAction(async () => {
+    const request = await requestFor(endpoint.id, selection);
     // A call skips what an earlier one has queued, so running again after a failure doubles nothing.
-    for (let more = true; more; ) {
-      const { created, hasMore } = await recoverUntilFound(endpoint.id, recovery);
-      setQueued((before) => before + created);
+    for (let more = true; request && more; ) {
+      const { id, created, hasMore } = await recoverUntilFound(endpoint.id, request);
+      if (id !== null) setMade((before) => [...before, { id, created }]);
       more = hasMore;
     }
     refreshAll();
   });
 
   if (resend.busy) {
-    return <><progress aria-label={t('recover.progress.label')} /><p role="status">{t('recover.queueing', { count: queued })}</p></>;
+    const count = made.reduce((sum, { created }) => sum + created, 0);
+    return <><progress aria-label={t('recover.progress.label')} /><p role="status">{t('recover.queueing', { count })}</p></>;
   }
-  if (queued > 0 && !resend.error) return <Progress endpoint={endpoint} queued={queued} />;
+  if (made.length === 0 || resend.error) {
+    return <><ErrorNotice error={resend.error} /><Offer endpoint={endpoint} selection={selection} onResend={resend.run} /></>;
+  }
+  const load = async (id: string, signal: AbortSignal) => {
+    const tally = await getRecovery(endpoint.id, id, signal);
+    return { ...tally, retrying: tally.pending > 0 && endpoint.failureCount > 0 };
+  };
   return (
-    <Loaded query={missed}>
-      {({ created: count, hasMore }) => (
-        <>
-          <p role="status">{count === 0 ? t('recover.none') : t(hasMore ? 'recover.missedMore' : 'recover.missed', { count })}</p>
-          <ErrorNotice error={resend.error} />
-          {count > 0 && (
-            <div>
-              <Button kind={endpoint.active ? 'primary' : 'plain'} icon="resend" disabled={!endpoint.active} onClick={resend.run}>
-                {hasMore ? t('recover.resendAll') : t('recover.resend', { count })}
-              </Button>
-            </div>
-          )}
-        </>
-      )}
-    </Loaded>
+    <>
+      <ResendResult ids={made.map(({ id }) => id)} load={load} paused={endpoint.paused} />
+      {!endpoint.active && <Notice tone="bad" role="alert">{t('recover.disabledAgain')}</Notice>}
+    </>
   );
 }

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { navigate } from '../app/router';
+import { openInNewTab, wantsNewTab } from '../app/tabs';
 
 export interface Column<Row> {
   name: string;
@@ -21,9 +22,11 @@ interface Props<Row> {
 
 export function Table<Row>({ label, rows, columns, rowKey, rowHref }: Props<Row>) {
   const shown = columns.filter((column) => column !== false);
-  const follow = ({ target }: MouseEvent, row: Row) => {
-    const onControl = target instanceof Element && target.closest('a, button, .select');
-    if (rowHref && !onControl && !getSelection()?.toString()) navigate(rowHref(row));
+  const follow = (event: MouseEvent, row: Row) => {
+    const onControl = event.target instanceof Element && event.target.closest('a, button, .select');
+    if (!rowHref || onControl || (event.shiftKey && getSelection()?.toString())) return;
+    if (wantsNewTab(event)) openInNewTab(rowHref(row));
+    else if (event.button === 0 && !getSelection()?.toString()) navigate(rowHref(row));
   };
   return (
     <table aria-label={label} class={rowHref && 'linked'}>
@@ -32,7 +35,7 @@ export function Table<Row>({ label, rows, columns, rowKey, rowHref }: Props<Row>
       </thead>
       <tbody>
         {rows.map((row) => (
-          <tr key={rowKey(row)} onClick={(event) => follow(event, row)}>
+          <tr key={rowKey(row)} onClick={(event) => follow(event, row)} onAuxClick={(event) => follow(event, row)}>
             {shown.map(({ name, cell, kind }) => <td key={name} class={kind} data-label={name}>{cell(row)}</td>)}
           </tr>
         ))}

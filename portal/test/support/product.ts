@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import type { TestContext } from 'node:test';
+import type { Page } from 'playwright-core';
 import { setting, type Customer } from './system';
 
 /** The embedding code that the first release's docs gave, which hosts have copied. */
@@ -37,7 +38,7 @@ export interface Product {
 
 /**
  * Serves a product until the test ends. /webhooks embeds the portal, /portal redirects to it, and any other page is
- * plain. Each page keeps the types of the messages that it gets, and whether it came from the back-forward cache.
+ * plain. /portal is the installation's sign-in URL. Each page keeps the types of the messages that it gets, and whether it came from the back-forward cache.
  */
 export async function startProduct(t: TestContext, customer: Customer, embedding = releasedEmbedding): Promise<Product> {
   const product: Product = { url: setting('PARENT_ORIGIN'), customer, tokens: [] };
@@ -47,10 +48,12 @@ export async function startProduct(t: TestContext, customer: Customer, embedding
     return portalUrl;
   };
   const server = createServer(({ url }, response) => {
+    const { pathname, searchParams } = new URL(url ?? '/', product.url);
     if (url === '/api/webhooks-link') {
       newLink().then((portalUrl) => response.end(JSON.stringify({ portalUrl })), assert.ifError);
-    } else if (url === '/portal') {
-      newLink().then((portalUrl) => response.writeHead(303, { Location: portalUrl }).end(), assert.ifError);
+    } else if (pathname === '/portal') {
+      const path = searchParams.get('path');
+      newLink().then((portalUrl) => response.writeHead(303, { Location: path ? `${portalUrl}&path=${encodeURIComponent(path)}` : portalUrl }).end(), assert.ifError);
     } else {
       response.setHeader('Content-Type', 'text/html');
       response.end(`<!doctype html><a href="/account">Account</a> <a href="/portal">Portal</a> <a href="/webhooks">Embedded</a><script>
@@ -67,4 +70,10 @@ export async function startProduct(t: TestContext, customer: Customer, embedding
     await once(server, 'close');
   });
   return product;
+}
+
+/** Makes a profile's pages see an installation that has no --portal-sign-in-url. */
+export async function withoutSignInUrl(page: Page): Promise<void> {
+  const config = (await (await fetch(`${setting('ENTREGA_URL')}/portal/config.json`)).json()) as object;
+  await page.context().route('**/portal/config.json', (route) => route.fulfill({ json: { ...config, signInUrl: '' } }));
 }

@@ -120,11 +120,6 @@ export const historyMessages = {
   'resend.action': ['Resend', 'Reenviar', 'Reenviar'],
   'resend.all': ['Select all', 'Selecionar tudo', 'Seleccionar todo'],
   'resend.clear': ['Clear', 'Limpar', 'Quitar'],
-  'resend.done': [
-    '{count} delivery queued | {count} deliveries queued',
-    '{count} entrega na fila | {count} entregas na fila',
-    '{count} entrega en cola | {count} entregas en cola',
-  ],
   'resend.duplicates': [
     '{count} delivery has already succeeded, so the receiver will get that event again. | {count} deliveries have already succeeded, so the receiver will get those events again.',
     '{count} entrega já teve sucesso, e o destino receberá esse evento de novo. | {count} entregas já tiveram sucesso, e o destino receberá esses eventos de novo.',
