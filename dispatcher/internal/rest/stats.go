@@ -16,7 +16,7 @@ type Counts struct {
 	Deliveries int64 `json:"deliveries" doc:"Deliveries made, redelivered and recovered ones included."`
 	Succeeded  int64 `json:"succeeded" doc:"Deliveries that succeeded in the interval, whenever they were made."`
 	Failed     int64 `json:"failed" doc:"Deliveries that failed for good in the interval, whenever they were made."`
-	Attempts   int64 `json:"attempts" doc:"Attempts recorded, whatever their outcome."`
+	Attempts   int64 `json:"attempts" doc:"Attempts recorded, whatever their outcome. A batch's request counts once for each of its events."`
 	Bytes      int64 `json:"bytes" doc:"The length of the events' payloads."`
 }
 
@@ -59,17 +59,18 @@ type bucket struct {
 }
 
 type latency struct {
-	_    struct{} `nullable:"true"`
-	Mean int64    `json:"mean"`
-	P50  int64    `json:"p50" doc:"Estimated from a histogram."`
-	P95  int64    `json:"p95" doc:"Estimated from a histogram."`
-	Max  int64    `json:"max"`
+	_     struct{} `nullable:"true"`
+	Mean  int64    `json:"mean"`
+	P50   int64    `json:"p50" doc:"Within 10%, unless rough."`
+	P95   int64    `json:"p95" doc:"Within 10%, unless rough."`
+	Max   int64    `json:"max"`
+	Rough bool     `json:"rough" doc:"True if p50 or p95 may be off by more than 10%, since hours that store format 2 counted have wider ranges."`
 }
 
 func bucketOf(b *history.Bucket) bucket {
 	out := bucket{Start: stamp(b.Start), Counts: countsOf(&b.Counts), FailedAttempts: b.FailedAttempts()}
 	if l := &b.Latency; b.Attempts > 0 {
-		out.LatencyMs = &latency{Mean: l.Mean(), P50: l.Percentile(50), P95: l.Percentile(95), Max: l.Max}
+		out.LatencyMs = &latency{Mean: l.Mean(), P50: l.Percentile(50), P95: l.Percentile(95), Max: l.Max, Rough: l.IsRough(50) || l.IsRough(95)}
 	}
 	return out
 }

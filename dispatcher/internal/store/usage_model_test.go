@@ -272,9 +272,13 @@ func (l *usageModel) publishWhileRollingUp() {
 
 // expect works a query's answer out from the records.
 func (l *usageModel) expect(q usage.Query) []usage.Bucket {
-	length, buckets := time.Duration(q.Interval), map[usage.Bucket]*webhook.Counts{}
+	type bucketKey struct {
+		Start  time.Time
+		Tenant string
+	}
+	length, buckets := time.Duration(q.Interval), map[bucketKey]*webhook.Counts{}
 	at := func(t time.Time, tenant string) *webhook.Counts {
-		key := usage.Bucket{Start: t.Truncate(length), Tenant: tenant}
+		key := bucketKey{Start: t.Truncate(length), Tenant: tenant}
 		if key.Start.Before(q.Since) {
 			key.Start = q.Since
 		}
@@ -313,9 +317,9 @@ func (l *usageModel) expect(q usage.Query) []usage.Bucket {
 			at(d.endedAt, d.event.Tenant).Failed++
 		}
 	}
-	want := slices.SortedFunc(maps.Keys(buckets), func(a, b usage.Bucket) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Tenant, b.Tenant)) })
-	for i := range want {
-		want[i].Counts = *buckets[want[i]]
+	var want []usage.Bucket
+	for _, key := range slices.SortedFunc(maps.Keys(buckets), func(a, b bucketKey) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Tenant, b.Tenant)) }) {
+		want = append(want, usage.Bucket{Counts: *buckets[key], Start: key.Start, Tenant: key.Tenant})
 	}
 	return want
 }

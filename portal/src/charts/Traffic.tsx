@@ -18,6 +18,8 @@ function SuccessRate({ total: { succeeded, failed, failedAttempts } }: Pick<Stat
 export function Traffic({ buckets, total, backlog }: Pick<Stats, 'buckets' | 'total' | 'backlog'>) {
   const starts = startsOf(buckets);
   const { attempts, latencyMs } = total;
+  const rough = [total, ...buckets].some((bucket) => bucket.latencyMs?.rough);
+  const about = (ms: number) => (latencyMs?.rough ? '≈ ' : '') + formatDuration(ms);
   return (
     <>
       <Figures>
@@ -25,8 +27,8 @@ export function Traffic({ buckets, total, backlog }: Pick<Stats, 'buckets' | 'to
         <SuccessRate total={total} />
         <Figure
           name={t('traffic.median')}
-          value={latencyMs ? formatDuration(latencyMs.p50) : '–'}
-          note={latencyMs && t('traffic.p95.note', { duration: formatDuration(latencyMs.p95) })}
+          value={latencyMs ? about(latencyMs.p50) : '–'}
+          note={latencyMs && t('traffic.p95.note', { duration: about(latencyMs.p95) })}
         />
         <Figure
           name={t('traffic.waiting')}
@@ -35,7 +37,7 @@ export function Traffic({ buckets, total, backlog }: Pick<Stats, 'buckets' | 'to
         />
       </Figures>
       <div class="halves">
-        <Card title={t('traffic.attempts')}>
+        <Card title={t('traffic.attempts')} description={t('traffic.attempts.text')}>
           <Chart
             label={t('traffic.attempts')}
             kind="bars"
@@ -46,7 +48,7 @@ export function Traffic({ buckets, total, backlog }: Pick<Stats, 'buckets' | 'to
             ]}
           />
         </Card>
-        <Card title={t('traffic.latency')}>
+        <Card title={t('traffic.latency')} description={t(rough ? 'traffic.latency.rough' : 'traffic.latency.text')}>
           <Chart
             label={t('traffic.latency')}
             kind="lines"

@@ -208,7 +208,7 @@ func (r *usageRead) addBucket(start schema.Hour, tenant string, c *webhook.Count
 		c.HideInternal()
 	}
 	switch {
-	case r.page.HasMore || start < r.from.Start || *c == (webhook.Counts{}):
+	case r.page.HasMore || start < r.from.Start || c.IsZero():
 	case len(r.page.Items) == r.query.Limit:
 		r.page.HasMore, r.page.NextCursor = true, schema.UsageCursor{Length: r.from.Length, Start: start, Tenant: tenant}.String()
 	default:

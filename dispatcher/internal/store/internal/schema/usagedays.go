@@ -63,7 +63,7 @@ func numbersOf(c *webhook.Counts) [10]*int64 {
 	}
 }
 
-// counts writes which of the numbers and buckets are above 0, and then those. If none is, it writes
+// counts writes which of the numbers and coarse ranges are above 0, and then those. If none is, it writes
 // nothing and returns false.
 func (p *packer) counts(c *webhook.Counts) bool {
 	var present int64
@@ -71,7 +71,11 @@ func (p *packer) counts(c *webhook.Counts) bool {
 	for _, number := range numbersOf(c) {
 		values = append(values, *number)
 	}
-	values = append(values, c.Latency.Buckets[:]...)
+	var coarse [webhook.CoarseRanges]int64
+	for _, r := range c.Latency.Coarse {
+		coarse[r.Range] = r.Count
+	}
+	values = append(values, coarse[:]...)
 	for i, value := range values {
 		present |= flag(value > 0) << i
 	}
@@ -93,8 +97,10 @@ func (u *unpacker) counts() (c webhook.Counts) {
 		switch i := bits.TrailingZeros64(present); {
 		case i < len(numbers):
 			*numbers[i] = u.number()
-		case i < len(numbers)+len(c.Latency.Buckets):
-			c.Latency.Buckets[i-len(numbers)] = u.number()
+		case i < len(numbers)+webhook.CoarseRanges:
+			if count := u.number(); count > 0 {
+				c.Latency.Coarse = append(c.Latency.Coarse, webhook.RangeCount{Range: i - len(numbers), Count: count})
+			}
 		default:
 			u.rest, u.err = nil, errDamaged
 		}
@@ -105,33 +111,53 @@ func (u *unpacker) counts() (c webhook.Counts) {
 // EachHour calls visit, in order, for the hours that have a count.
 func (d *UsageDay) EachHour(visit func(Hour, webhook.Counts)) error {
 	u := unpacker{rest: d.counts}
+	ranges := u
+	for range bits.OnesCount64(uint64(d.Hours & WholeDay)) {
+		ranges.counts()
+	}
 	for hours := uint64(d.Hours & WholeDay); hours != 0; hours &= hours - 1 {
 		c := u.counts()
-		if u.err != nil {
+		c.Latency.Fine = ranges.fineRanges(nil, finelyRanged(&c))
+		if ranges.err != nil {
 			break
 		}
 		visit(d.Day+Hour(bits.TrailingZeros64(hours)), c)
 	}
-	return u.err
+	return ranges.err
 }
 
-// Edit lets change alter the counts of one of the day's hours. What it leaves below 0 becomes 0.
+// Edit lets change alter the counts of one of the day's hours. What it leaves below 0 becomes 0. It must observe
+// a latency for each attempt that it adds.
 func (d *UsageDay) Edit(hour Hour, change func(*webhook.Counts)) error {
 	bit := Hours(1) << (hour - d.Day)
 	u := unpacker{rest: d.counts}
+	read := func() int { return len(d.counts) - len(u.rest) }
+	earlier := make([]int64, 0, HoursPerDay)
 	for range bits.OnesCount64(uint64(d.Hours & (bit - 1))) {
-		u.counts()
+		c := u.counts()
+		earlier = append(earlier, finelyRanged(&c))
 	}
-	p := append(make(packer, 0, len(d.counts)+32), d.counts[:len(d.counts)-len(u.rest)]...)
+	p := append(make(packer, 0, len(d.counts)+32), d.counts[:read()]...)
 	var c webhook.Counts
 	if d.Hours&bit != 0 {
 		c = u.counts()
 	}
+	// The later hours' counts and the earlier hours' ranges lie between this hour's two parts.
+	from := read()
+	for range bits.OnesCount64(uint64(d.Hours & WholeDay &^ (2*bit - 1))) {
+		u.counts()
+	}
+	u.skipFineRanges(earlier)
+	between := d.counts[from:read()]
+	c.Latency.Fine = u.fineRanges(nil, finelyRanged(&c))
+
 	change(&c)
 	d.Hours &^= bit
 	if p.counts(&c) {
 		d.Hours |= bit
 	}
+	p = append(p, between...)
+	p.fineRanges(c.Latency.Fine)
 	p = append(p, u.rest...)
 	d.counts = p
 	return u.err
