@@ -134,7 +134,7 @@ var _ = Describe("Finding events", Label("history"), onBothDatabases, func() {
 		second := shop.finished(shop.redeliver(first).ID).ID
 
 		want := []routing{
-			{sent, "", []string{first, second}, false}, {other, "not_subscribed", []string{}, false}, {widened, "not_subscribed", []string{}, true},
+			{sent, "", []string{first, second}, false}, {other, "not_subscribed", []string{}, false}, {widened, "settings_changed", []string{}, true},
 			{picky, "filtered", []string{}, false}, {late, "created_later", []string{}, true},
 		}
 		path, acme := "/events/"+e.ID+"/routing", shop.withKey(system.KeyOptions{Tenant: "acme"})

@@ -152,28 +152,40 @@ func (e *Entry) PostponedTarget() webhook.Target {
 	return webhook.Target{Endpoint: &e.EndpointLifecycle, FilterPending: e.filter != nil}
 }
 
-// Wanted reports for each endpoint whether it subscribes to an event and its filter, if any, passes that.
-// It decodes the payload once at most, in the owner's turn.
-func (d *Directory) Wanted(ctx context.Context, owner fair.Owner, stored *webhook.Event, endpoints []*Entry) (map[*Entry]bool, error) {
+// Verdict is what an endpoint's present settings make of an event. It is zero if the filter is broken or fails on it.
+type Verdict struct {
+	Wanted bool
+	// Refusal is ReasonNotSubscribed or ReasonFiltered if the settings make no delivery.
+	Refusal webhook.RoutingReason
+}
+
+// Judge returns each endpoint's verdict on an event. It decodes the payload once at most, in the owner's turn.
+func (d *Directory) Judge(ctx context.Context, owner fair.Owner, stored *webhook.Event, endpoints []*Entry) (map[*Entry]Verdict, error) {
 	release, err := d.ReserveDecoding(ctx, owner, len(stored.Payload))
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	var yielder fair.Yielder
-	event, wanted := expr.NewEvent(stored.Field, stored.Tenant, stored.Payload), make(map[*Entry]bool, len(endpoints))
+	event, verdicts := expr.NewEvent(stored.Field, stored.Tenant, stored.Payload), make(map[*Entry]Verdict, len(endpoints))
 	for _, e := range endpoints {
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case !e.Subscribes(stored.Field) || e.FilterError() != nil:
+		case !e.Subscribes(stored.Field):
+			verdicts[e] = Verdict{Refusal: webhook.ReasonNotSubscribed}
+		case e.FilterError() != nil:
 		case e.filter == nil:
-			wanted[e] = true
+			verdicts[e] = Verdict{Wanted: true}
 		default:
 			verdict := e.filter.Value.Evaluate(event)
-			wanted[e] = verdict.Match && verdict.Err == nil
 			yielder.Did(verdict.Cost)
+			if verdict.Err == nil && verdict.Match {
+				verdicts[e] = Verdict{Wanted: true}
+			} else if verdict.Err == nil {
+				verdicts[e] = Verdict{Refusal: webhook.ReasonFiltered}
+			}
 		}
 	}
-	return wanted, nil
+	return verdicts, nil
 }

@@ -226,7 +226,7 @@ func traceContext(header http.Header) string {
 type routing struct {
 	EndpointID  string   `json:"endpointId"`
 	DeliveryIDs []string `json:"deliveryIds" nullable:"false" doc:"Oldest first, with redeliveries and recoveries."`
-	Reason      *string  `json:"reason" enum:"created_later,not_subscribed,filtered,internal" doc:"Why there is no delivery, by today's settings. Null if there is one."`
+	Reason      *string  `json:"reason" enum:"created_later,not_subscribed,filtered,internal,settings_changed,unknown" doc:"Why there is no delivery. settings_changed stands for a reason that today's settings do not give. Null if there is one."`
 	MatchesNow  bool     `json:"matchesNow" doc:"There is no delivery, but today's settings would make one. A recovery with includeMissed sends it."`
 }
 

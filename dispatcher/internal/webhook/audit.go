@@ -73,9 +73,10 @@ var impersonalKeys = []string{
 	"since", "until", "includeMissed", "includeSucceeded", "created", "retried", "deliveryId",
 }
 
+func isSet(value json.RawMessage) bool { return value != nil && string(value) != "null" }
+
 // Erase removes the values of all changes but the impersonal ones, keeps their keys, and reports whether it has removed anything.
 func (c Changes) Erase() (erased bool) {
-	isSet := func(value json.RawMessage) bool { return value != nil && string(value) != "null" }
 	for key, change := range c {
 		if !slices.Contains(impersonalKeys, key) && (isSet(change.From) || isSet(change.To)) {
 			c[key], erased = Change{}, true

@@ -35,7 +35,7 @@ export function EventDeliveries({ eventId }: { eventId: string }) {
 function Reason({ route: { reason, matchesNow } }: { route: Route }) {
   return (
     <div>
-      {translateCode(`routing.${reason ?? 'changed'}`) ?? reason}
+      {translateCode(`routing.${reason ?? 'unknown'}`) ?? reason}
       {matchesNow && <div class="muted small">{t('routing.matchesNow')}</div>}
     </div>
   );

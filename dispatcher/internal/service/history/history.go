@@ -5,6 +5,7 @@ package history
 import (
 	"context"
 	"strings"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -35,9 +36,10 @@ type Records interface {
 	Attempts(ctx context.Context, q AttemptQuery) (store.Page[webhook.Delivery], error)
 }
 
-// Audit is the part of the store that lists audit lines.
+// Audit is the part of the store that reads the audit trail.
 type Audit interface {
 	AuditLines(ctx context.Context, q AuditQuery) (store.Page[webhook.AuditLine], error)
+	Rewind(ctx context.Context, scope webhook.Scope, to time.Time, rewinds []*webhook.Rewind) error
 }
 
 // Meter is the part of the store that counts traffic.
