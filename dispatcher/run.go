@@ -178,7 +178,7 @@ func (d *dispatcher) newService(st *store.Store, view *kube.View) *service.Servi
 		// No lane holds a test request back, and no metric counts it.
 		Send: d.sending.sender.Send, CheckURL: d.sending.guard.CheckURL,
 		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
-		PublicURL: d.PublicURL, ConfirmNamespace: view.Identities.Confirm,
+		PublicURL: d.PublicURL, HeaderPrefix: d.HeaderPrefix, ConfirmNamespace: view.Identities.Confirm,
 	})
 }
 

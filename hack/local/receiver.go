@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
 // receiver stands in for a customer's server. At /hooks/NAME it checks a request against the
@@ -110,10 +111,11 @@ func (r *receiver) verify(ctx context.Context, name string, header http.Header, 
 		return errors.New("X-Joinotify-Signature-256 does not match")
 	}
 
-	verifier, err := standardwebhooks.NewWebhookRaw(secret)
-	if bytes.HasPrefix(secret, []byte("whsec_")) {
-		verifier, err = standardwebhooks.NewWebhook(string(secret))
+	standardKey := secret
+	if bytes.HasPrefix(secret, []byte(signature.SecretPrefix)) {
+		standardKey, _ = signature.DecodedKey(string(secret))
 	}
+	verifier, err := standardwebhooks.NewWebhookRaw(standardKey)
 	if err != nil {
 		return err
 	}

@@ -131,6 +131,15 @@ func (d Defaults) signaturesOf(spec *entregav1.WebhookEndpointSpec) []entregav1.
 	}
 }
 
+// SignatureLayouts returns the signatures that an endpoint adds to Entrega's own, with every default filled in.
+func (d Defaults) SignatureLayouts(spec *entregav1.WebhookEndpointSpec) []signature.Spec {
+	layouts := signatureSpecs(d.signaturesOf(spec))
+	for i := range layouts {
+		layouts[i] = layouts[i].Filled()
+	}
+	return layouts
+}
+
 // CheckSignatures returns an error that begins with the field, such as "signatures[0].item: ".
 func CheckSignatures(signatures []entregav1.Signature) error {
 	_, err := compileSignatures(signatures)

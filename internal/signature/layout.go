@@ -56,6 +56,19 @@ var presets = map[string]Spec{
 	"outpost": {Header: "x-outpost-signature", Separator: new(","), Value: "v0={items}"},
 }
 
+// Filled returns the spec with its preset's values, and then the defaults, in place of those that it leaves out.
+func (s Spec) Filled() Spec {
+	preset := presets[s.Preset]
+	s.Header, s.Algorithm = cmp.Or(s.Header, preset.Header), cmp.Or(s.Algorithm, "hmac-sha256")
+	s.Key, s.Encoding = cmp.Or(s.Key, preset.Key, "raw"), cmp.Or(s.Encoding, preset.Encoding, "hex")
+	s.Content, s.Item = cmp.Or(s.Content, preset.Content, Body.String()), cmp.Or(s.Item, preset.Item, Signature.String())
+	s.Value, s.Separator = cmp.Or(s.Value, preset.Value, Items.String()), cmp.Or(s.Separator, preset.Separator, new(""))
+	if s.Headers == nil {
+		s.Headers = preset.Headers
+	}
+	return s
+}
+
 // Algorithm is the hash function of an HMAC.
 type Algorithm uint8
 
@@ -145,13 +158,13 @@ type claimedHeader struct {
 }
 
 func (c *compiler) compile(spec Spec) (l Layout, err error) {
-	preset, known := presets[spec.Preset]
-	if !known && spec.Preset != "" {
+	if _, known := presets[spec.Preset]; !known && spec.Preset != "" {
 		return l, fmt.Errorf("preset: must be one of %s", strings.Join(slices.Sorted(maps.Keys(presets)), ", "))
 	}
 	if spec.Preset == "" && spec.Header == "" {
 		return l, errors.New("header: is required without a preset")
 	}
+	spec = spec.Filled()
 	// in keeps the first error.
 	in := func(field string, fieldErr error) {
 		if err == nil && fieldErr != nil {
@@ -159,36 +172,33 @@ func (c *compiler) compile(spec Spec) (l Layout, err error) {
 		}
 	}
 	choose := func(field, value string, choices ...string) int {
-		i := slices.Index(choices, cmp.Or(value, choices[0]))
+		i := slices.Index(choices, value)
 		if i < 0 {
 			in(field, fmt.Errorf("must be one of %s", strings.Join(choices, ", ")))
 		}
 		return i
 	}
 	parse := func(field, text string, own Placeholder) Template {
-		t, err := parseTemplate(cmp.Or(text, own.String()), own)
+		t, err := parseTemplate(text, own)
 		in(field, err)
 		return t
 	}
-	name, nameErr := c.claim(cmp.Or(spec.Header, preset.Header), Items.String())
+	name, nameErr := c.claim(spec.Header, Items.String())
 	in("header", nameErr)
 	l = Layout{
 		Name:       name,
 		Algorithm:  Algorithm(choose("algorithm", spec.Algorithm, "hmac-sha256", "hmac-sha1", "hmac-sha512")),
-		DecodesKey: choose("key", cmp.Or(spec.Key, preset.Key), "raw", "base64") == 1,
-		Base64:     choose("encoding", cmp.Or(spec.Encoding, preset.Encoding), "hex", "base64") == 1,
-		Content:    parse("content", cmp.Or(spec.Content, preset.Content), Body),
-		Item:       parse("item", cmp.Or(spec.Item, preset.Item), Signature),
-		Value:      parse("value", cmp.Or(spec.Value, preset.Value), Items),
-		Separator:  *cmp.Or(spec.Separator, preset.Separator, new("")),
+		DecodesKey: choose("key", spec.Key, "raw", "base64") == 1,
+		Base64:     choose("encoding", spec.Encoding, "hex", "base64") == 1,
+		Content:    parse("content", spec.Content, Body),
+		Item:       parse("item", spec.Item, Signature),
+		Value:      parse("value", spec.Value, Items),
+		Separator:  *spec.Separator,
 	}
 	if utf8.RuneCountInString(l.Separator) > maxSeparatorChars {
 		in("separator", fmt.Errorf("is longer than %d characters", maxSeparatorChars))
 	} else if hasControl(l.Separator) {
 		in("separator", errControl)
-	}
-	if spec.Headers == nil {
-		spec.Headers = preset.Headers
 	}
 	if len(spec.Headers) > maxHeaders {
 		in("headers", fmt.Errorf("must have at most %d entries", maxHeaders))

@@ -53,6 +53,7 @@ var trespasses = map[string]trespass{
 	"POST /webhook-endpoints/deliveries/{id}/cancel":    {"manage", "", 404, 404},
 	"POST /webhook-endpoints/{id}/rotate-secret":        {"manage", "", 404, 404},
 	"GET /webhook-endpoints/{id}/stats":                 {"read", "", 404, 404},
+	"GET /webhook-endpoints/{id}/signatures":            {"read", "", 404, 404},
 	"GET /usage":                                        {"read", "", 200, 200},
 	"GET /overview":                                     {"read", "", 200, 200},
 	"GET /webhook-endpoints/deliveries":                 {"read", "", 200, 200},

@@ -460,10 +460,12 @@ func (e OverviewInterval) Valid() bool {
 
 // Defines values for RoutingReason.
 const (
-	RoutingReasonCreatedLater  RoutingReason = "created_later"
-	RoutingReasonFiltered      RoutingReason = "filtered"
-	RoutingReasonInternal      RoutingReason = "internal"
-	RoutingReasonNotSubscribed RoutingReason = "not_subscribed"
+	RoutingReasonCreatedLater    RoutingReason = "created_later"
+	RoutingReasonFiltered        RoutingReason = "filtered"
+	RoutingReasonInternal        RoutingReason = "internal"
+	RoutingReasonNotSubscribed   RoutingReason = "not_subscribed"
+	RoutingReasonSettingsChanged RoutingReason = "settings_changed"
+	RoutingReasonUnknown         RoutingReason = "unknown"
 )
 
 // Valid indicates whether the value is a known member of the RoutingReason enum.
@@ -476,6 +478,10 @@ func (e RoutingReason) Valid() bool {
 	case RoutingReasonInternal:
 		return true
 	case RoutingReasonNotSubscribed:
+		return true
+	case RoutingReasonSettingsChanged:
+		return true
+	case RoutingReasonUnknown:
 		return true
 	default:
 		return false
@@ -875,7 +881,7 @@ type BrokerCredentials struct {
 
 // Bucket defines model for Bucket.
 type Bucket struct {
-	// Attempts Attempts recorded, whatever their outcome.
+	// Attempts Attempts recorded, whatever their outcome. A batch's request counts once for each of its events.
 	Attempts int64 `json:"attempts"`
 
 	// Bytes The length of the events' payloads.
@@ -1335,11 +1341,14 @@ type Latency struct {
 	Max  int64 `json:"max"`
 	Mean int64 `json:"mean"`
 
-	// P50 Estimated from a histogram.
+	// P50 Within 10%, unless rough.
 	P50 int64 `json:"p50"`
 
-	// P95 Estimated from a histogram.
+	// P95 Within 10%, unless rough.
 	P95 int64 `json:"p95"`
+
+	// Rough True if p50 or p95 may be off by more than 10%, since hours that store format 2 counted have wider ranges.
+	Rough bool `json:"rough"`
 }
 
 // Me defines model for Me.
@@ -1512,17 +1521,28 @@ type Routing struct {
 	// MatchesNow There is no delivery, but today's settings would make one. A recovery with includeMissed sends it.
 	MatchesNow bool `json:"matchesNow"`
 
-	// Reason Why there is no delivery, by today's settings. Null if there is one.
+	// Reason Why there is no delivery. settings_changed stands for a reason that today's settings do not give. Null if there is one.
 	Reason nullable.Nullable[RoutingReason] `json:"reason"`
 }
 
-// RoutingReason Why there is no delivery, by today's settings. Null if there is one.
+// RoutingReason Why there is no delivery. settings_changed stands for a reason that today's settings do not give. Null if there is one.
 type RoutingReason string
 
 // Secret defines model for Secret.
 type Secret struct {
 	// Secret Null for an Ed25519 endpoint.
 	Secret nullable.Nullable[string] `json:"secret"`
+}
+
+// SentSignatures defines model for SentSignatures.
+type SentSignatures struct {
+	// HeaderPrefix What begins the names of Entrega's own headers, such as PREFIX-Delivery.
+	//
+	// Examples: X-Joinotify
+	HeaderPrefix string `json:"headerPrefix"`
+
+	// Layouts Those that are sent beside Entrega's own, with presets and the installation's defaults filled in.
+	Layouts []SignatureLayout `json:"layouts"`
 }
 
 // Signature defines model for Signature.
@@ -1537,6 +1557,31 @@ type Signature struct {
 	Preset    *string            `json:"preset,omitempty"`
 	Separator *string            `json:"separator,omitempty"`
 	Value     *string            `json:"value,omitempty"`
+}
+
+// SignatureLayout defines model for SignatureLayout.
+type SignatureLayout struct {
+	// Algorithm Examples: hmac-sha256
+	Algorithm string `json:"algorithm"`
+
+	// Content Examples: {timestamp}.{body}
+	Content string `json:"content"`
+
+	// Encoding Examples: hex
+	Encoding string `json:"encoding"`
+	Header   string `json:"header"`
+
+	// Item Examples: v1={signature}
+	Item string `json:"item"`
+
+	// Key Examples: raw
+	Key string `json:"key"`
+
+	// Separator Empty if only the current secret signs.
+	Separator string `json:"separator"`
+
+	// Value Examples: t={timestamp},{items}
+	Value string `json:"value"`
 }
 
 // Source defines model for Source.
@@ -1647,7 +1692,7 @@ type TransformPreset string
 
 // Usage defines model for Usage.
 type Usage struct {
-	// Attempts Attempts recorded, whatever their outcome.
+	// Attempts Attempts recorded, whatever their outcome. A batch's request counts once for each of its events.
 	Attempts int64 `json:"attempts"`
 
 	// Bytes The length of the events' payloads.
@@ -2606,6 +2651,13 @@ type ClientInterface interface {
 	// Corresponds with GET /webhook-endpoints/{id}/secret (the `GetSecret` operationId).
 	GetSecret(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetSignatures Get the layouts of the signatures that an endpoint is sent
+	//
+	// Needs the scope read.
+	//
+	// Corresponds with GET /webhook-endpoints/{id}/signatures (the `GetSignatures` operationId).
+	GetSignatures(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetEndpointStats Get an endpoint's traffic, latency and backlog
 	//
 	// Needs the scope read.
@@ -3527,6 +3579,23 @@ func (c *Client) RotateSecret(ctx context.Context, id string, params *RotateSecr
 // Corresponds with GET /webhook-endpoints/{id}/secret (the `GetSecret` operationId).
 func (c *Client) GetSecret(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetSecretRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetSignatures Get the layouts of the signatures that an endpoint is sent
+//
+// Needs the scope read.
+//
+// Corresponds with GET /webhook-endpoints/{id}/signatures (the `GetSignatures` operationId).
+func (c *Client) GetSignatures(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetSignaturesRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
@@ -6128,6 +6197,40 @@ func NewGetSecretRequest(server string, id string) (*http.Request, error) {
 	return req, nil
 }
 
+// NewGetSignaturesRequest constructs an http.Request for the GetSignatures method
+func NewGetSignaturesRequest(server string, id string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/webhook-endpoints/" + pathParam0 + "/signatures"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetEndpointStatsRequest constructs an http.Request for the GetEndpointStats method
 func NewGetEndpointStatsRequest(server string, id string, params *GetEndpointStatsParams) (*http.Request, error) {
 	var err error
@@ -6762,6 +6865,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /webhook-endpoints/{id}/secret (the `GetSecret` operationId).
 	GetSecretWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*GetSecretResponse, error)
+
+	// GetSignaturesWithResponse Get the layouts of the signatures that an endpoint is sent
+	//
+	// Needs the scope read.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /webhook-endpoints/{id}/signatures (the `GetSignatures` operationId).
+	GetSignaturesWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*GetSignaturesResponse, error)
 
 	// GetEndpointStatsWithResponse Get an endpoint's traffic, latency and backlog
 	//
@@ -11656,6 +11768,121 @@ func (r GetSecretResponse) ContentType() string {
 	return ""
 }
 
+// GetSignaturesResponse429Headers the declared response headers of an HTTP 429 response for GetSignatures
+type GetSignaturesResponse429Headers struct {
+	RetryAfter *int
+}
+
+// GetSignaturesResponse503Headers the declared response headers of an HTTP 503 response for GetSignatures
+type GetSignaturesResponse503Headers struct {
+	RetryAfter *int
+}
+
+type GetSignaturesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data SentSignatures `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *GetSignaturesResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *GetSignaturesResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetSignaturesResponse) GetJSON200() *struct {
+	Data SentSignatures `json:"data"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r GetSignaturesResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r GetSignaturesResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r GetSignaturesResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r GetSignaturesResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r GetSignaturesResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r GetSignaturesResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r GetSignaturesResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r GetSignaturesResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetSignaturesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetSignaturesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetSignaturesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetSignaturesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // GetEndpointStatsResponse429Headers the declared response headers of an HTTP 429 response for GetEndpointStats
 type GetEndpointStatsResponse429Headers struct {
 	RetryAfter *int
@@ -12663,6 +12890,21 @@ func (c *ClientWithResponses) GetSecretWithResponse(ctx context.Context, id stri
 		return nil, err
 	}
 	return ParseGetSecretResponse(rsp)
+}
+
+// GetSignaturesWithResponse Get the layouts of the signatures that an endpoint is sent
+//
+// Needs the scope read.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /webhook-endpoints/{id}/signatures (the `GetSignatures` operationId).
+func (c *ClientWithResponses) GetSignaturesWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*GetSignaturesResponse, error) {
+	rsp, err := c.GetSignatures(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetSignaturesResponse(rsp)
 }
 
 // GetEndpointStatsWithResponse Get an endpoint's traffic, latency and backlog
@@ -17212,6 +17454,113 @@ func ParseGetSecretResponse(rsp *http.Response) (*GetSecretResponse, error) {
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers GetSecretResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseGetSignaturesResponse parses an HTTP response from a GetSignaturesWithResponse call
+func ParseGetSignaturesResponse(rsp *http.Response) (*GetSignaturesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetSignaturesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data SentSignatures `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers GetSignaturesResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers GetSignaturesResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {

@@ -159,6 +159,10 @@ var usageRoutes = []route{
 		needs: auth.Read, status: http.StatusOK,
 	}, listUsage),
 	newRoute(operation{
+		pattern: "GET /webhook-endpoints/{id}/signatures", id: "getSignatures", summary: "Get the layouts of the signatures that an endpoint is sent",
+		needs: auth.Read, status: http.StatusOK,
+	}, getSignatures),
+	newRoute(operation{
 		pattern: "GET /webhook-endpoints/{id}/stats", id: "getEndpointStats", summary: "Get an endpoint's traffic, latency and backlog",
 		needs: auth.Read, status: http.StatusOK,
 	}, getEndpointStats),

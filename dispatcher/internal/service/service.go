@@ -6,6 +6,7 @@ package service
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 
 	"k8s.io/utils/clock"
@@ -56,6 +57,8 @@ type Options struct {
 	Namespaces []string
 	// PublicURL has no slash at its end. Without it, a portal link is only a path.
 	PublicURL string
+	// HeaderPrefix begins the names of Entrega's own headers.
+	HeaderPrefix string
 }
 
 // Service holds the use cases. It is safe for concurrent use.
@@ -65,6 +68,8 @@ type Service struct {
 	Endpoints  *endpoints.Service
 	History    *history.Service
 	Tenancy    *tenancy.Service
+	// HeaderPrefix has no dash at its end.
+	HeaderPrefix string
 
 	keys *apikeys.Keyring
 }
@@ -75,7 +80,7 @@ func New(opts Options) *Service {
 	auditTrail := trail.Trail{Store: st.Trail}
 	newTenants := check.NewTenants{Events: st.History, Tenants: st.Tenancy, Directory: opts.Directory}
 	limiter := expressions.NewLimiter(opts.Directory, waited)
-	s := &Service{keys: opts.Keys}
+	s := &Service{HeaderPrefix: strings.TrimSuffix(opts.HeaderPrefix, "-"), keys: opts.Keys}
 	s.Endpoints = endpoints.New(endpoints.Options{
 		Repository: opts.Repository, Directory: opts.Directory, Store: st.Endpoints, EventTypes: opts.EventTypes, Defaults: opts.Defaults,
 		NewTenants: newTenants, Trail: auditTrail, Expressions: limiter, Send: opts.Send, CheckURL: opts.CheckURL, Suspensions: opts.Suspensions.All,

@@ -680,6 +680,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/webhook-endpoints/{id}/signatures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get the layouts of the signatures that an endpoint is sent
+         * @description Needs the scope read.
+         */
+        get: operations["getSignatures"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/webhook-endpoints/{id}/stats": {
         parameters: {
             query?: never;
@@ -887,7 +907,7 @@ export interface components {
         Bucket: {
             /**
              * Format: int64
-             * @description Attempts recorded, whatever their outcome.
+             * @description Attempts recorded, whatever their outcome. A batch's request counts once for each of its events.
              */
             attempts: number;
             /**
@@ -1312,14 +1332,16 @@ export interface components {
             mean: number;
             /**
              * Format: int64
-             * @description Estimated from a histogram.
+             * @description Within 10%, unless rough.
              */
             p50: number;
             /**
              * Format: int64
-             * @description Estimated from a histogram.
+             * @description Within 10%, unless rough.
              */
             p95: number;
+            /** @description True if p50 or p95 may be off by more than 10%, since hours that store format 2 counted have wider ranges. */
+            rough: boolean;
         } | null;
         Me: {
             /** @description Opaque. It is the same for all credentials of one tenant, or of one whole namespace. */
@@ -1537,14 +1559,23 @@ export interface components {
             /** @description There is no delivery, but today's settings would make one. A recovery with includeMissed sends it. */
             matchesNow: boolean;
             /**
-             * @description Why there is no delivery, by today's settings. Null if there is one.
+             * @description Why there is no delivery. settings_changed stands for a reason that today's settings do not give. Null if there is one.
              * @enum {string|null}
              */
-            reason: "created_later" | "not_subscribed" | "filtered" | "internal" | null;
+            reason: "created_later" | "not_subscribed" | "filtered" | "internal" | "settings_changed" | "unknown" | null;
         };
         Secret: {
             /** @description Null for an Ed25519 endpoint. */
             secret: string | null;
+        };
+        SentSignatures: {
+            /**
+             * @description What begins the names of Entrega's own headers, such as PREFIX-Delivery.
+             * @example X-Joinotify
+             */
+            headerPrefix: string;
+            /** @description Those that are sent beside Entrega's own, with presets and the installation's defaults filled in. */
+            layouts: components["schemas"]["SignatureLayout"][];
         };
         Signature: {
             algorithm?: string;
@@ -1559,6 +1590,23 @@ export interface components {
             preset?: string;
             separator?: string;
             value?: string;
+        };
+        SignatureLayout: {
+            /** @example hmac-sha256 */
+            algorithm: string;
+            /** @example {timestamp}.{body} */
+            content: string;
+            /** @example hex */
+            encoding: string;
+            header: string;
+            /** @example v1={signature} */
+            item: string;
+            /** @example raw */
+            key: string;
+            /** @description Empty if only the current secret signs. */
+            separator: string;
+            /** @example t={timestamp},{items} */
+            value: string;
         };
         Source: {
             /**
@@ -1654,7 +1702,7 @@ export interface components {
         Usage: {
             /**
              * Format: int64
-             * @description Attempts recorded, whatever their outcome.
+             * @description Attempts recorded, whatever their outcome. A batch's request counts once for each of its events.
              */
             attempts: number;
             /**
@@ -6109,6 +6157,104 @@ export interface operations {
             };
             /** @description `conflict`: The secret is lost, and must be restored or rotated. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    getSignatures: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["SentSignatures"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
                 headers: {
                     [name: string]: unknown;
                 };

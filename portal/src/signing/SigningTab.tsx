@@ -6,7 +6,7 @@ export function SigningTab({ endpoint }: { endpoint: Endpoint }) {
   return (
     <>
       <SecretCard endpoint={endpoint} />
-      <VerifyCard asymmetric={endpoint.signingKeyType === 'Ed25519'} />
+      <VerifyCard endpoint={endpoint} />
     </>
   );
 }

@@ -1,45 +1,66 @@
+import { api, data } from '../api/client';
+import { byId } from '../api/endpoints';
+import type { Endpoint } from '../api/types';
+import { useQuery } from '../api/useQuery';
 import { setFilters, useRoute } from '../app/router';
-import { t } from '../i18n';
+import { language, t } from '../i18n';
 import { Card } from '../ui/Card';
 import { Code } from '../ui/Code';
 import { CopyButton } from '../ui/CopyButton';
+import { Select } from '../ui/fields';
+import { Notice } from '../ui/Notice';
 import { Segmented } from '../ui/Segmented';
-import ed25519Go from './snippets/ed25519.go.txt';
-import ed25519Node from './snippets/ed25519.mjs.txt';
-import ed25519Php from './snippets/ed25519.php.txt';
-import ed25519Python from './snippets/ed25519.py.txt';
-import hmacGo from './snippets/hmac.go.txt';
-import hmacJava from './snippets/hmac.java.txt';
-import hmacNode from './snippets/hmac.mjs.txt';
-import hmacPhp from './snippets/hmac.php.txt';
-import hmacPython from './snippets/hmac.py.txt';
-import hmacRuby from './snippets/hmac.rb.txt';
+import { Loaded } from '../ui/states';
+import { ed25519Code, hmacCode, signsTime, standard, type Signatures } from './code';
 
-// The snippets check the Standard Webhooks headers, whose names do not depend on --header-prefix, and which carry
-// both signatures during a rotation.
-const hmac = { 'Node.js': hmacNode, Python: hmacPython, Go: hmacGo, PHP: hmacPhp, Ruby: hmacRuby, Java: hmacJava };
-const ed25519 = { 'Node.js': ed25519Node, Python: ed25519Python, Go: ed25519Go, PHP: ed25519Php };
-
-const tokens = /("[^"\n]*"|'[^'\n]*'|`[^`\n]*`)|((?:\/\/|#) .*)|\b(import|from|export|function|func|def|return|const|if|for|foreach|in|package|require|class|static|final|new|try|except|end|unless|throws|range)\b/g;
+const tokens = /("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`)|((?:\/\/|#) .*)|\b(import|from|export|function|func|def|return|const|if|for|foreach|in|package|require|class|static|final|new|try|except|end|unless|throws|range)\b/g;
 
 function colour(code: string) {
   const kinds = [undefined, 'token-string', 'token-comment', 'token-key'];
   return code.split(tokens).map((part: string | undefined, i) => (part && i % 4 ? <span key={i} class={kinds[i % 4]}>{part}</span> : part));
 }
 
-export function VerifyCard({ asymmetric }: { asymmetric: boolean }) {
-  const snippets = Object.entries(asymmetric ? ed25519 : hmac);
+function Snippet({ snippets }: { snippets: [language: string, code: string][] }) {
   const wanted = useRoute().query.get('code');
-  const [name, code] = snippets.find(([language]) => language === wanted) ?? snippets[0] ?? ['', ''];
+  const [name, code] = snippets.find(([known]) => known === wanted) ?? snippets[0] ?? ['', ''];
   const toolbar = (
     <>
-      <Segmented label={t('verify.language')} value={name} options={snippets.map(([language]) => [language, language] as const)} onChange={(chosen) => setFilters({ code: chosen }, { replace: true })} />
+      <Segmented label={t('verify.language')} value={name} options={snippets.map(([known]) => [known, known] as const)} onChange={(chosen) => setFilters({ code: chosen }, { replace: true })} />
       <span class="push"><CopyButton text={code} what={t('verify.code')} /></span>
     </>
   );
+  return <Code keepLines label={t('verify.code')} toolbar={toolbar}>{colour(code.trimEnd())}</Code>;
+}
+
+/** Starts with the endpoint's own signature, unless that would let a request be replayed. */
+function LayoutChoice({ layouts, headerPrefix }: Signatures) {
+  const [all, wanted] = [[...layouts, standard], useRoute().query.get('header')];
+  const layout = all.find(({ header }) => header === wanted) ?? all.find(signsTime) ?? standard;
+  const headers = all.map(({ header }) => header);
+  const choice = <Select label={t('verify.header')} value={layout.header} options={headers.map((header) => [header, header] as const)} onChange={(header) => setFilters({ header }, { replace: true })} />;
   return (
-    <Card title={t('verify.title')} description={t('verify.text')}>
-      <Code keepLines label={t('verify.code')} toolbar={toolbar}>{colour(code.trimEnd())}</Code>
+    <Card title={t('verify.title')} description={t('verify.several', { headers: new Intl.ListFormat(language.value).format(headers) })}>
+      {choice}
+      {!signsTime(layout) && <Notice tone="warning">{t('verify.untimed')}</Notice>}
+      {!layout.separator && <Notice tone="info">{t('verify.unrotated')}</Notice>}
+      <Snippet snippets={hmacCode(layout, headerPrefix)} />
     </Card>
+  );
+}
+
+export function VerifyCard({ endpoint: { id, signingKeyType, signatures } }: { endpoint: Endpoint }) {
+  const query = useQuery([id, signatures], (signal) => data(api.GET('/webhook-endpoints/{id}/signatures', { params: byId(id), signal })));
+  return (
+    <Loaded framed query={query}>
+      {(sent) =>
+        sent.layouts.length > 0 ? (
+          <LayoutChoice {...sent} />
+        ) : (
+          <Card title={t('verify.title')} description={t('verify.text')}>
+            <Snippet snippets={signingKeyType === 'Ed25519' ? ed25519Code : hmacCode(standard, sent.headerPrefix)} />
+          </Card>
+        )
+      }
+    </Loaded>
   );
 }
