@@ -117,7 +117,7 @@ void test('usage is summed for each tenant, and saved as CSV that holds no formu
   await page.getByRole('table', { name: 'By day' }).waitFor();
   assert.match(
     await download(page, 'Download CSV'),
-    /^\uFEFFstart,tenant,events,deliveries,succeeded,failed,attempts,bytes\r\n([\d-]+T00:00:00\.000Z,"'=SUM\(1,""2""\)",\d,0,0,0,0,\d+\r\n){1,2}$/,
+    /^\uFEFFstart,tenant,events,deliveries,succeeded,failed,attempts,bytes,tenantName\r\n([\d-]+T00:00:00\.000Z,"'=SUM\(1,""2""\)",\d,0,0,0,0,\d+,""\r\n){1,2}$/,
   );
 });
 

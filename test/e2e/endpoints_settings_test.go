@@ -284,7 +284,7 @@ var _ = Describe("Settings over REST", Label("endpoints"), onBothDatabases, func
 		Expect(found("q=s%C3%83o+jo")).To(ConsistOf(failing.ID))
 		Expect(found("q=crm-")).To(ConsistOf(fine.ID))
 		Expect(found("q=receiver.invalid")).To(ConsistOf(fine.ID, broken))
-		Expect(found("q=hidden-path")).To(BeEmpty())
+		Expect(found("q=hidden-path")).To(ConsistOf(failing.ID))
 		Expect(found("q=" + failing.URL)).To(ConsistOf(failing.ID))
 		Expect(get[described](shop, endpointsPath+"/"+broken)).To(And(HaveField("ManagedBy", "kubernetes"), HaveField("Ready", false),
 			HaveField("Problem", ContainSubstring(`"absent"`)), HaveField("Diagnosis.Code", "not_ready")))

@@ -96,7 +96,7 @@ func (c *call) forbidCaching() { c.w.Header().Set("Cache-Control", "no-store") }
 type endpointQuery struct {
 	Tenant     string `query:"tenant"`
 	ExternalID string `query:"externalId"`
-	Text       string `query:"q" doc:"Part of the name, host, tenant or externalId, in any case; or a whole id or object name."`
+	Text       string `query:"q" doc:"Part of the name, URL, tenant or externalId, in any case; or a whole id or object name."`
 	Health     string `query:"health" enum:"disabled,not_ready,failing,paused,healthy,unhealthy" doc:"unhealthy is any of the first three. paused also finds one that is failing and paused."`
 	Limit      limit  `query:"limit"`
 	Cursor     string `query:"cursor"`

@@ -24,7 +24,8 @@ export function rangeQuery(range: Range): { since: string; interval: 'hour' | 'd
   return { interval, since: new Date((Math.floor(now() / step) - buckets + 1) * step).toISOString() };
 }
 
-export function RangeChoice({ range }: { range: Range }) {
+/** Without a range none is marked, as while a month is shown instead. */
+export function RangeChoice({ range }: { range: Range | undefined }) {
   const options = (Object.keys(ranges) as Range[]).map((name) => [name, t(`range.${name}`)] as const);
-  return <Segmented label={t('period.label')} value={range} options={options} onChange={(chosen) => setFilters({ range: chosen })} />;
+  return <Segmented<string> label={t('period.label')} value={range ?? ''} options={options} onChange={(chosen) => setFilters({ range: chosen, month: null })} />;
 }

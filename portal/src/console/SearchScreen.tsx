@@ -1,9 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { api, body } from '../api/client';
 import { getDelivery, listDeliveries } from '../api/deliveries';
-import { hasStatus } from '../api/error';
 import { idIn } from '../api/events';
-import { findOne, pageOf } from '../api/findOne';
+import { findOne, pageOf, unlessRefused } from '../api/findOne';
 import type { Delivery } from '../api/types';
 import type { Page } from '../api/usePage';
 import { useQuery, type QueryResult } from '../api/useQuery';
@@ -22,16 +21,9 @@ import { TenantTable } from './TenantTable';
 
 const firstPage = { limit: 5, cursor: undefined };
 
-/** Searches one kind of thing. Text that the API refuses, such as too long for a tag, matches none of them. */
+/** Searches one kind of thing. */
 function useFound<T>(q: string, wanted: boolean, load: (signal: AbortSignal) => Promise<Page<T>>): QueryResult<Page<T>> {
-  return useQuery(q, async (signal) => {
-    try {
-      return wanted ? await load(signal) : pageOf<T>([]);
-    } catch (error) {
-      if (hasStatus(error, 422)) return pageOf<T>([]);
-      throw error;
-    }
-  });
+  return useQuery(q, async (signal) => (wanted ? unlessRefused(load(signal)) : pageOf<T>([])));
 }
 
 const hasNews = ({ data, error }: QueryResult<Page<unknown>>) => Boolean(error ?? (data && (data.data.length > 0 || data.hasMore)));
@@ -65,7 +57,7 @@ function Results({ q }: { q: string }) {
       <Group title={t('nav.tenants')} query={tenants} all={href('/tenants', { q })}>{(rows) => <TenantTable tenants={rows} />}</Group>
       <Group title={t('nav.endpoints')} query={endpoints} all={href('/endpoints', { q })}>{(rows) => <EndpointTable endpoints={rows} showTenant />}</Group>
       {eventGroups.map(([name, title, query]) => (
-        <Group key={name} title={title} query={query} all={href('/events', { [name]: q })}>{(rows) => <EventTable events={rows} showTenant />}</Group>
+        <Group key={name} title={title} query={query} all={href('/events', { [name]: q, searchIn: name === 'q' ? name : null })}>{(rows) => <EventTable events={rows} showTenant />}</Group>
       ))}
       <Group title={t('nav.deliveries')} query={deliveries} all={href('/deliveries', { q })}>{(rows) => <DeliveryTable deliveries={rows} showEndpoint showTenant />}</Group>
       {searching && <Card flush><Loading /></Card>}

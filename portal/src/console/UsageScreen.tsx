@@ -5,20 +5,22 @@ import { useAction } from '../api/useAction';
 import { useQuery } from '../api/useQuery';
 import { hrefWith } from '../app/router';
 import { Chart } from '../charts/Chart';
-import { RangeChoice, rangeQuery, useRange, type Range } from '../charts/range';
+import { RangeChoice, rangeQuery, useRange } from '../charts/range';
 import { startsOf } from '../charts/Traffic';
+import { TenantFilter } from '../history/TenantFilter';
 import { t } from '../i18n';
 import { day, formatBytes, formatDayAndClock, formatNumber, formatUtcDay, hour } from '../i18n/format';
 import { Button } from '../ui/Button';
 import { Card } from '../ui/Card';
 import { Figure, Figures } from '../ui/Facts';
-import { SelectFilter, TextFilter, useFilters } from '../ui/filters';
+import { SelectFilter, useFilters } from '../ui/filters';
 import { saveFile } from '../ui/saveFile';
 import { Screen } from '../ui/Screen';
 import { Empty, Loaded } from '../ui/states';
 import { Table, type Column } from '../ui/Table';
 import { toastError } from '../ui/Toasts';
-import { countNames, totalsByTenant, usageCsv, type Counts, type UsageQuery } from './usage';
+import { MonthChoice, monthQuery, useMonth } from './months';
+import { countNames, tenantNames, totalsByTenant, usageCsv, type Counts, type UsageQuery } from './usage';
 
 const shownAtOnce = 50;
 
@@ -38,7 +40,7 @@ function Totals({ overview: { total, buckets } }: { overview: Overview }) {
       <Figures>
         <Figure name={t('usage.events')} value={formatNumber(total.events)} />
         <Figure name={t('usage.deliveries')} value={formatNumber(total.deliveries)} />
-        <Figure name={t('usage.attempts')} value={formatNumber(total.attempts)} />
+        <Figure name={t('usage.attempts')} value={formatNumber(total.attempts)} note={t('traffic.attempts.text')} />
         <Figure name={t('usage.bytes')} value={formatBytes(total.bytes)} />
       </Figures>
       <div class="halves">
@@ -68,6 +70,13 @@ function ByTenant({ period, buckets }: { period: UsageQuery; buckets: Bucket[] }
   const start = starts.find((known) => known === at);
   const span = start ? { interval, since: start, until: new Date(Date.parse(start) + (interval === 'day' ? day : hour)).toISOString() } : period;
   const query = useQuery(span, (signal) => totalsByTenant(span, signal));
+  const names = useQuery('names', (signal) => tenantNames(undefined, signal));
+  const title = (tenant: string, name: string | undefined) => (
+    <>
+      <a class="title" href={hrefWith({ tenant, at: null })}>{name ?? tenant}</a>
+      {name && <div class="muted small mono">{tenant}</div>}
+    </>
+  );
   const [shown, setShown] = useState(shownAtOnce);
   const choice = <SelectFilter name="at" label={t('usage.span')} options={[['', t('usage.whole')], ...starts.map((known) => [known, formatStart(known, interval)] as const)]} />;
   return (
@@ -86,7 +95,7 @@ function ByTenant({ period, buckets }: { period: UsageQuery; buckets: Bucket[] }
                   {
                     name: t('column.tenant'),
                     kind: 'main',
-                    cell: ({ tenant }) => (tenant ? <a class="title" href={hrefWith({ tenant, at: null })}>{tenant}</a> : <span class="muted">{t('tenant.none')}</span>),
+                    cell: ({ tenant }) => (tenant ? title(tenant, names.data?.get(tenant)) : <span class="muted">{t('tenant.none')}</span>),
                   },
                   ...countColumns(),
                 ]}
@@ -112,13 +121,13 @@ function ByInterval({ buckets, interval }: { buckets: Bucket[]; interval: UsageQ
   );
 }
 
-function CsvButton({ tenant, range }: { tenant: string | undefined; range: Range }) {
+function CsvButton({ periodNow }: { periodNow: () => UsageQuery }) {
   const [rows, setRows] = useState(0);
   const leaving = useMemo(() => new AbortController(), []);
   useEffect(() => () => leaving.abort(), [leaving]);
   const download = useAction(
     async () => {
-      const query = { tenant, ...rangeQuery(range) };
+      const query = periodNow();
       setRows(0);
       saveFile(`usage-${query.since.slice(0, 10)}.csv`, await usageCsv(query, leaving.signal, setRows), 'text/csv');
     },
@@ -132,14 +141,19 @@ function CsvButton({ tenant, range }: { tenant: string | undefined; range: Range
 export function UsageScreen() {
   const { tenant } = useFilters('tenant');
   const range = useRange('30d');
+  const month = useMonth();
+  const periodNow = () => ({ tenant, ...(month ? monthQuery(month) : rangeQuery(range)) });
   const load = async (signal: AbortSignal) => {
-    const period = { tenant, ...rangeQuery(range) };
+    const period = periodNow();
     return { period, overview: await getOverview(period, signal) };
   };
-  const query = useQuery([tenant, range], load);
+  const query = useQuery([tenant, month ?? range], load);
   return (
-    <Screen title={t('nav.usage')} description={t('usage.description')} actions={<CsvButton tenant={tenant} range={range} />}>
-      <div class="section-head usage-filters"><TextFilter name="tenant" label={t('column.tenant')} /><RangeChoice range={range} /></div>
+    <Screen title={t('nav.usage')} description={t('usage.description')} actions={<CsvButton periodNow={periodNow} />}>
+      <div class="section-head usage-filters">
+        <TenantFilter />
+        <div class="actions"><RangeChoice range={month ? undefined : range} /><MonthChoice /></div>
+      </div>
       <Loaded framed query={query}>
         {({ period, overview }) => (
           <>

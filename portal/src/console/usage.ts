@@ -39,14 +39,27 @@ export async function totalsByTenant(query: UsageQuery, signal: AbortSignal): Pr
   return [...totals.values()].sort((a, b) => b.events - a.events || b.attempts - a.attempts);
 }
 
+/** Returns, by id, the names of all tenants that have one, or of one tenant. */
+export async function tenantNames(tenant: string | undefined, signal: AbortSignal): Promise<ReadonlyMap<string | null, string>> {
+  const names = new Map<string, string>();
+  let cursor: string | undefined;
+  do {
+    const page = await body(api.GET('/tenants', { params: { query: { q: tenant, cursor, limit: 1000 } }, signal }));
+    for (const { id, name } of page.data) if (name) names.set(id, name);
+    cursor = (page.hasMore && page.nextCursor) || undefined;
+  } while (cursor);
+  return names;
+}
+
 /** Quotes text, and keeps a spreadsheet from reading it as a formula. */
 const csvText = (text: string) => `"${text.replace(/^(?=\s*[=+\-@]|[\t\r\n])/, "'").replaceAll('"', '""')}"`;
 
 export async function usageCsv(query: UsageQuery, signal: AbortSignal, onProgress: (rows: number) => void): Promise<string> {
   // The mark makes Excel read the file as UTF-8.
-  const lines = [`\uFEFFstart,tenant,${countNames.join(',')}`];
+  const lines = [`\uFEFFstart,tenant,${countNames.join(',')},tenantName`];
+  const names = await tenantNames(query.tenant, signal);
   for await (const page of usagePages(query, signal)) {
-    lines.push(...page.map((row) => [row.start, csvText(row.tenant ?? ''), ...countNames.map((name) => row[name])].join(',')));
+    lines.push(...page.map((row) => [row.start, csvText(row.tenant ?? ''), ...countNames.map((name) => row[name]), csvText(names.get(row.tenant) ?? '')].join(',')));
     onProgress(lines.length - 1);
   }
   return `${lines.join('\r\n')}\r\n`;

@@ -4,6 +4,7 @@ import { usePage, type PageRequest } from '../api/usePage';
 import { often } from '../api/useQuery';
 import { href } from '../app/router';
 import { useSession } from '../app/session';
+import { TenantFilter } from '../history/TenantFilter';
 import { t } from '../i18n';
 import { LinkButton } from '../ui/Button';
 import { Card } from '../ui/Card';
@@ -34,7 +35,7 @@ export function EndpointsScreen() {
       <Card flush>
         <FilterBar>
           <TextFilter search name="q" label={t('endpoints.search')} />
-          {team && <TextFilter name="tenant" label={t('column.tenant')} />}
+          <TenantFilter />
           <SelectFilter name="health" label={t('column.health')} options={[['', t('health.any')], ...healthFilters.map((health) => [health, t(`health.${health}`)] as const)]} />
         </FilterBar>
         <Paged query={endpoints} filtered={anySet(filters)} empty={<Empty icon="endpoint" title={t('endpoints.empty')} text={t('endpoints.empty.text')}>{add}</Empty>}>

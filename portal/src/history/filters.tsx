@@ -11,9 +11,7 @@ export function FieldFilter() {
   return <TextFilter name="field" label={t('column.eventType')} suggestions={useEventTypes().data?.map(({ field }) => field)} />;
 }
 
-export function TenantFilter() {
-  return useSession().team ? <TextFilter name="tenant" label={t('column.tenant')} /> : null;
-}
+export { TenantFilter } from './TenantFilter';
 
 /** A choice among a tenant's endpoints. A namespace has too many to list, so there it only shows what a link has set. */
 export function EndpointFilter() {

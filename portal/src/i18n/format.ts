@@ -30,12 +30,13 @@ const percent = numbers({ style: 'percent', maximumFractionDigits: 1 });
 /** Rounds down, so that 100% means that nothing failed. */
 export const formatShare = (part: number, whole: number): string => (whole ? percent(Math.floor((part * 1000) / whole) / 1000) : '–');
 
+const threeDigits = numbers({ maximumSignificantDigits: 3 });
 const milliseconds = units('millisecond', 0);
 
 /** Drops the zeros with which Go ends a duration, so that 1h0m0s reads 1h. */
 export const shortInterval = (text: string): string => text.replace(/(?<=m)0s$/, '').replace(/(?<=h)0m$/, '');
 
-export const formatDuration = (ms: number): string => (ms < 1000 ? milliseconds(ms) : `${formatNumber(Math.round(ms / 100) / 10)} s`);
+export const formatDuration = (ms: number): string => (ms < 1000 ? milliseconds(ms) : `${threeDigits(ms / 1000)} s`);
 
 const [kilobytes, megabytes, gigabytes] = [units('kilobyte'), units('megabyte'), units('gigabyte')];
 
@@ -49,6 +50,7 @@ export const formatClock = dates({ hour: 'numeric', minute: '2-digit' });
 export const formatDayAndClock = dates({ month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
 export const formatDay = dates({ month: 'short', day: 'numeric' });
 export const formatUtcDay = dates({ month: 'short', day: 'numeric', timeZone: 'UTC' });
+export const formatUtcMonth = dates({ month: 'long', year: 'numeric', timeZone: 'UTC' });
 export const formatMoment = dates({ month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit', second: '2-digit' });
 export const formatFullMoment = dates({ dateStyle: 'medium', timeStyle: 'long' });
 

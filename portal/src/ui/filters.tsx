@@ -1,9 +1,11 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { asError } from '../api/error';
 import { route, setFilters, useRoute } from '../app/router';
 import { t } from '../i18n';
 import { Button } from './Button';
 import { Select, TextField, type Options } from './fields';
+import { toastError } from './Toasts';
 import { typingPauseMs } from './useDebounced';
 
 /** Returns those of the named filters that the address sets. */
@@ -23,24 +25,58 @@ export function FilterBar({ children }: { children: ComponentChildren }) {
   return <div class="filters" role="search" aria-label={t('filter.label')}>{children}</div>;
 }
 
-/** A text filter that reaches the address when typing pauses. */
-export function TextFilter({ name, label, search, suggestions }: { name: string; label: string; search?: boolean; suggestions?: readonly string[] }) {
-  const applied = useRoute().query.get(name) ?? '';
-  const [typed, setTyped] = useState<string>();
-  const timer = useRef<number>();
-  useEffect(() => () => clearTimeout(timer.current), []);
+function cancel({ timer, lookUp }: { timer?: number; lookUp?: AbortController }): void {
+  clearTimeout(timer);
+  lookUp?.abort();
+}
 
-  const apply = (value: string) => {
-    clearTimeout(timer.current);
+interface TextFilterProps {
+  name: string;
+  label: string;
+  search?: boolean;
+  suggestions?: readonly string[];
+  /** A parameter that only holds for the earlier text. */
+  clears?: string;
+  /** Turns what was typed into what the address gets. */
+  resolve?: (text: string, signal: AbortSignal) => Promise<string>;
+}
+
+/** A text filter that reaches the address when typing pauses. */
+export function TextFilter({ name, label, search, suggestions, clears, resolve }: TextFilterProps) {
+  const inAddress = useRoute().query.get(name) ?? '';
+  const [typed, setTyped] = useState<string>();
+  const [latest, setLatest] = useState({ text: '', value: '' });
+  const applied = latest.value === inAddress ? latest.text : inAddress;
+  const pending = useRef<{ timer?: number; lookUp?: AbortController }>({});
+  useEffect(() => () => cancel(pending.current), []);
+
+  const show = (text: string, value: string) => {
     const before = route.value.query.get(name) ?? '';
     // Refining a search is one step of the history, not one for each pause.
-    if (value !== before) setFilters({ [name]: value }, { replace: before !== '' && value !== '' });
+    if (value !== before) setFilters({ [name]: value, ...(clears && { [clears]: null }) }, { replace: before !== '' && value !== '' });
+    setLatest({ text, value });
     setTyped(undefined);
+  };
+  const apply = (text: string) => {
+    cancel(pending.current);
+    if (!resolve || !text.trim()) {
+      show(text, text);
+      return;
+    }
+    const { signal } = (pending.current.lookUp = new AbortController());
+    resolve(text.trim(), signal).then(
+      (value) => {
+        if (!signal.aborted) show(text, value);
+      },
+      (error: unknown) => {
+        if (!signal.aborted) toastError(asError(error));
+      },
+    );
   };
   const type = (value: string) => {
     setTyped(value);
-    clearTimeout(timer.current);
-    timer.current = setTimeout(() => apply(value), typingPauseMs);
+    cancel(pending.current);
+    pending.current.timer = setTimeout(() => apply(value), typingPauseMs);
   };
   return (
     <div class={search ? 'filter-search' : 'filter-text'}>

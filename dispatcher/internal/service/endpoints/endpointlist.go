@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ import (
 // Query selects the caller's endpoints. Empty fields do not filter.
 type Query struct {
 	Tenant, ExternalID string
-	// Text is looked for, in any case, in the name, host, tenant and externalId. An id or object name must be whole.
+	// Text is looked for, in any case, in the name, URL, tenant and externalId. An id or object name must be whole.
 	Text   string
 	Health endpoint.Health
 	Limit  int
@@ -162,7 +163,20 @@ func (q *Query) matches(e *directory.Entry) bool {
 		return false
 	}
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), q.Text) }
-	return q.Text == "" || holds(cmp.Or(spec.DisplayName, e.Name)) || holds(e.Tenant) || holds(spec.ExternalID) ||
-		holds(e.URL) && (holds(check.HostOf(e.URL)) || strings.Contains(q.Text, strings.ToLower(check.HostOf(e.URL)))) ||
+	return q.Text == "" || holds(e.DisplayName()) || holds(e.Tenant) || holds(spec.ExternalID) ||
+		urlHolds(e.URL, q.Text) ||
 		q.Text == e.Name || strings.EqualFold(q.Text, e.ID)
+}
+
+// urlHolds looks for a lower-case text in a URL, as it is written and with its escapes decoded. The list shows each
+// URL whole, so a match tells the caller nothing more. The scheme only counts with what follows it, as nearly all share it.
+func urlHolds(address, text string) bool {
+	if _, rest, found := strings.Cut(address, "://"); found && !strings.Contains(text, "://") {
+		address = rest
+	}
+	if strings.Contains(strings.ToLower(address), text) {
+		return true
+	}
+	decoded, err := url.PathUnescape(address)
+	return err == nil && decoded != address && strings.Contains(strings.ToLower(decoded), text)
 }

@@ -39,10 +39,12 @@ type foundEvent struct {
 }
 
 var reasons = map[string]string{
-	"created_later":  "the endpoint was created later",
-	"not_subscribed": "it does not subscribe to this event",
-	"filtered":       "its filter rejects the payload",
-	"internal":       "the event's type is internal",
+	"created_later":    "the endpoint was created later",
+	"not_subscribed":   "it does not subscribe to this event",
+	"filtered":         "its filter rejects the payload",
+	"internal":         "the event's type is internal",
+	"settings_changed": "its settings were different then",
+	"unknown":          "the reason is not on record",
 }
 
 func newSearchCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
@@ -51,8 +53,9 @@ func newSearchCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Cloc
 		Use:   "search [TEXT]",
 		Short: "Find events, and see where each was sent or why not",
 		Long: `Find events, newest first, and show what became of each at its tenant's
-endpoints. TEXT is an event's id, or is looked for in payloads. That reads
-every event in the period, so prefer --tag, which has an index.
+endpoints. TEXT is an event's id, a tag, an event's name, a pattern such as
+order.*, or part of a payload. Looking in payloads reads every event in the
+period, so prefer --tag, which has an index.
 
 ` + timeHelp,
 		Example: `  # Did order 81723 go out?
@@ -86,7 +89,7 @@ func (c *searchCommand) search(ctx context.Context, text string) error {
 	if id, ok := cli.AsID("evt_", text); ok {
 		events[0], err = c.conn.Client.REST().Event(ctx, id)
 	} else {
-		events, more, err = c.conn.Client.REST().Events(ctx, cluster.EventQuery{
+		events, more, err = findEvents(ctx, c.conn.Client.REST(), cluster.EventQuery{
 			Filter: filter, Text: text, Tag: string(c.tag), IdempotencyKey: string(c.idempotencyKey), Field: string(c.field),
 			WithoutPayloads: c.streams.Format == "",
 		}, c.limit)
@@ -108,7 +111,7 @@ func (c *searchCommand) search(ctx context.Context, text string) error {
 	if len(found) == 0 {
 		c.streams.Log.Textf("No events found in %s.", c.conn.Where())
 		if text != "" {
-			c.streams.Log.Textf("TEXT is looked for in payloads only; --tag and --idempotency-key find those.")
+			c.streams.Log.Textf("A tag or an event's name must be whole, and only --idempotency-key finds a key.")
 		}
 	}
 	err = c.printEvents(ctx, found)
