@@ -12,6 +12,16 @@ spec:
   groups:
     - name: entrega
       rules:
+        # A deploy of the receiver slows an endpoint too, and needs nobody. A long outage goes on to be degraded.
+        - alert: EntregaEndpointSlowed
+          expr: >-
+            max by (endpoint_namespace, endpoint) (label_replace(
+            entrega_endpoint_unhealthy{state="slowed"}, "endpoint", "$1", "exported_endpoint", "(.+)")) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} has been failing for 5 minutes, and its deliveries wait."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-is-slowed
         - alert: EntregaEndpointDegraded
           expr: >-
             max by (endpoint_namespace, endpoint) (label_replace(
@@ -38,6 +48,15 @@ spec:
           annotations:
             summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} is not ready, and its deliveries wait."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-endpoint-is-not-ready
+        - alert: EntregaEndpointExpressionFailing
+          expr: >-
+            max by (endpoint_namespace, endpoint) (label_replace(
+            entrega_endpoint_unhealthy{state="expression_error"}, "endpoint", "$1", "exported_endpoint", "(.+)")) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} is sent nothing, because its filter or transform fails."
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-filter-or-transform-fails
         - alert: EntregaEventTypesForbidden
           expr: max(entrega_event_types_forbidden) == 1
           for: 5m

@@ -33,11 +33,15 @@ var demoTenants = []struct {
 		{"Data warehouse", "slow", `"events":["*"]`},
 		{"Large invoices", "flaky", `"events":["invoice.*"],"filter":"payload.total > 10000","retry":{"intervals":["10s","1m","5m"]}`},
 		{"Support desk", "outage", `"events":["customer.*","order.refunded"],"autoDisable":{"afterFailures":8}`},
+		{"Shipping", "crashing", `"events":["*"]`},
 	}},
 	{"globex", "Globex", []demoEndpoint{{"Production", "healthy", `"events":["*"]`}, {"Staging", "healthy", `"events":["*"],"paused":true`}}},
 	{"initech", "Initech", []demoEndpoint{{"Billing", "failing", `"events":["invoice.*"],"autoDisable":{"afterFailures":1000}`}}},
 	{"northwind", "Northwind Traders", []demoEndpoint{{"Fulfilment", "flaky", `"events":["order.*"]`}}},
-	{"contoso", "Contoso", []demoEndpoint{{"CRM", "healthy", `"events":["customer.*"]`}}},
+	{"contoso", "Contoso", []demoEndpoint{
+		{"CRM", "healthy", `"events":["customer.*"]`},
+		{"Loyalty", "healthy", `"events":["*"],"filter":"payload.tier == 'gold'"`},
+	}},
 }
 
 // fillDemo adds event types, tenants with their endpoints, and some history.

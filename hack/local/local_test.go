@@ -66,6 +66,21 @@ var _ = Describe("the tour", Ordered, func() {
 		Expect(out).To(gbytes.Say(`204 whd_\w+: signatures verified, order.created {"id":1,"amount":250}`))
 	})
 
+	It("has a sample endpoint that its 50th failure disables, as the next steps say", func(ctx SpecContext) {
+		receiver := apicall.Caller{URL: t.receiver.url}
+		Expect(receiver.Post(ctx, "/fail", nil)).To(Succeed())
+		for range 50 {
+			Expect(t.api.Post(ctx, "/events", []byte(event))).To(Succeed())
+		}
+		type endpoint struct {
+			DisabledReason string
+			FailureCount   int
+		}
+		Eventually(apicall.Data[[]endpoint], time.Minute).WithArguments(ctx, t.api, http.MethodGet, "/webhook-endpoints", []byte(nil)).
+			Should(ConsistOf(endpoint{"TooManyFailures", 50}))
+		Expect(receiver.Post(ctx, "/heal", nil)).To(Succeed())
+	})
+
 	It("fills the demo, and prints a link to the portal and one to the console", func(ctx SpecContext) {
 		Expect(t.fillDemo(ctx)).To(Succeed())
 		var steps strings.Builder
@@ -74,12 +89,15 @@ var _ = Describe("the tour", Ordered, func() {
 		Expect(links).To(HaveLen(2))
 		type endpoint struct{ Tenant string }
 		customer, team := apicall.Caller{URL: t.system.URL, Key: links[0][1]}, apicall.Caller{URL: t.system.URL, Key: links[1][1]}
-		Expect(apicall.Data[[]endpoint](ctx, customer, http.MethodGet, "/webhook-endpoints", nil)).To(And(HaveLen(4), HaveEach(endpoint{portalTenant})))
+		Expect(apicall.Data[[]endpoint](ctx, customer, http.MethodGet, "/webhook-endpoints", nil)).To(And(HaveLen(5), HaveEach(endpoint{portalTenant})))
 		Expect(apicall.Data[[]endpoint](ctx, team, http.MethodGet, "/webhook-endpoints", nil)).To(ContainElement(endpoint{"globex"}))
 		for _, status := range []string{"succeeded", "failed"} {
 			Eventually(apicall.Data[[]endpoint], time.Minute).WithArguments(ctx, customer, http.MethodGet, "/webhook-endpoints/deliveries?status="+status, []byte(nil)).
 				ShouldNot(BeEmpty())
 		}
+		type diagnosed struct{ Diagnosis struct{ Code string } }
+		Eventually(apicall.Data[[]diagnosed], time.Minute).WithArguments(ctx, customer, http.MethodGet, "/webhook-endpoints", []byte(nil)).
+			Should(ContainElement(HaveField("Diagnosis.Code", "slowed")))
 	})
 
 	It("has a receiver that checks each signature, and fails on request", func(ctx SpecContext) {

@@ -67,6 +67,8 @@ var _ = DescribeTable("The health rules", func(status, argo, flux string) {
 	Entry("paused", `observedGeneration: 2, conditions: [{type: Ready, status: "True", reason: Paused}]`, "Suspended", "current"),
 	Entry("missing a Secret", `observedGeneration: 2, conditions: [{type: Ready, status: "False", reason: SecretNotFound}]`, "Degraded", "inProgress"),
 	Entry("failing", `observedGeneration: 2, conditions: [{type: Ready, status: "True"}, {type: Degraded, status: "True"}]`, "Degraded", "current"),
+	Entry("slowed", `observedGeneration: 2, conditions: [{type: Ready, status: "True", reason: Slowed}]`, "Degraded", "current"),
+	Entry("failing in its filter", `observedGeneration: 2, conditions: [{type: Ready, status: "True", reason: ExpressionError}]`, "Degraded", "current"),
 	Entry("switched off", `observedGeneration: 2, disabledReason: Manual, conditions: [{type: Ready, status: "False"}]`, "Suspended", "current"),
 	Entry("disabled", `observedGeneration: 2, disabledReason: TooManyFailures, conditions: [{type: Ready, status: "False"}]`, "Degraded", "failed"),
 )

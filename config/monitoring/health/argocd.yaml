@@ -13,7 +13,7 @@ data:
     if status.disabledReason == "Manual" or ready.reason == "Paused" then
       return {status = "Suspended", message = ready.message}
     end
-    if ready.status ~= "True" then
+    if ready.status ~= "True" or ready.reason == "Slowed" or ready.reason == "ExpressionError" then
       return {status = "Degraded", message = ready.message}
     end
     if degraded.status == "True" then

@@ -35,6 +35,25 @@ tests:
           - {labels: '{alertname="EntregaEndpointDisabled",endpoint="erp"}', value: 1}
           - {labels: '{alertname="EntregaEndpointDisabled",endpoint="mail"}', value: 1}
           - {labels: '{alertname="EntregaEndpointNotReady",endpoint="chat"}', value: 1}
+  - name: an outage alerts as slowed and then as degraded, a blip does not alert, and a failing expression does
+    interval: 1m
+    input_series:
+      - {series: entrega_store_up, values: 1x30}
+      - {series: 'entrega_endpoint_unhealthy{instance="a",endpoint_namespace="shop",endpoint="crm",state="slowed"}', values: 1x10 stale}
+      - {series: 'entrega_endpoint_unhealthy{instance="b",endpoint_namespace="shop",endpoint="crm",state="slowed"}', values: 1x10 stale}
+      - {series: 'entrega_endpoint_unhealthy{instance="a",endpoint_namespace="shop",endpoint="crm",state="degraded"}', values: _x11 1x10}
+      - {series: 'entrega_endpoint_unhealthy{instance="a",endpoint_namespace="shop",endpoint="blip",state="slowed"}', values: 1x3 stale}
+      - {series: 'entrega_endpoint_unhealthy{endpoint="metrics",endpoint_namespace="shop",exported_endpoint="erp",state="expression_error"}', values: 1x7 stale}
+    promql_expr_test:
+      - {eval_time: 3m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 6m
+        expr: count by (alertname, endpoint) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="EntregaEndpointSlowed",endpoint="crm"}', value: 1}
+          - {labels: '{alertname="EntregaEndpointExpressionFailing",endpoint="erp"}', value: 1}
+      - eval_time: 13m
+        expr: count by (alertname, endpoint) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="EntregaEndpointDegraded",endpoint="crm"}', value: 1}]
   - name: refusals that last alert, unlike a burst of them or a key at its own rate limit
     interval: 1m
     input_series:
