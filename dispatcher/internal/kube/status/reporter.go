@@ -126,6 +126,8 @@ func reported(e *watch.Endpoint, state *webhook.EndpointState) (*entregav1.Webho
 	status := e.Object.Status
 	status.FailureCount = int32(min(state.FailureCount, math.MaxInt32))
 	status.FailingSince, status.ExpressionFailure = toTheSecond(state.FailingSince), nil
+	slowedSince, nextAttemptAt := state.Slowing(&e.Endpoint)
+	status.SlowedSince, status.NextAttemptAt = toTheSecond(slowedSince), toTheSecond(nextAttemptAt)
 	if failure := state.ExpressionFailure.Under(e.Digests); !failure.Since.IsZero() {
 		status.ExpressionFailure = &entregav1.ExpressionFailure{
 			Expression: webhook.Cause(failure.Error, 0), Since: *toTheSecond(failure.Since), Error: failure.Error,
