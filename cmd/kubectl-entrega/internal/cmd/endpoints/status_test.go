@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
@@ -24,8 +25,8 @@ var now = time.Date(2026, time.July, 27, 12, 0, 0, 0, time.UTC)
 
 func printed(show func(*statusCommand)) string {
 	var text strings.Builder
-	printer := display.NewPrinter(&text)
-	show(&statusCommand{conn: &cli.Connection{}, streams: &cli.Streams{Out: printer, Log: printer}, clock: clocktesting.NewFakeClock(now)})
+	printer, conn := display.NewPrinter(&text), &cli.Connection{Flags: genericclioptions.NewConfigFlags(false)}
+	show(&statusCommand{conn: conn, streams: &cli.Streams{Out: printer, Log: printer}, clock: clocktesting.NewFakeClock(now)})
 	return strings.Join(strings.Fields(text.String()), " ")
 }
 
