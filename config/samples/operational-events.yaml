@@ -7,6 +7,7 @@ spec:
   url: https://alerts.example.com/hooks
   events:
     - entrega.endpoint.degraded
+    - entrega.endpoint.healthy
     - entrega.endpoint.disabled
     - entrega.endpoint.reactivated
     - entrega.delivery.exhausted

@@ -1623,12 +1623,17 @@ type TLS struct {
 
 // Tenant defines model for Tenant.
 type Tenant struct {
-	Endpoints int64 `json:"endpoints"`
+	// Contacts They get mail when one of its endpoints is degraded, disabled or healthy again, if the dispatcher has --smtp-url.
+	Contacts  []string `json:"contacts"`
+	Endpoints int64    `json:"endpoints"`
 
 	// FailingEndpoints Those that are failing, and those that Entrega has disabled.
-	FailingEndpoints int64                     `json:"failingEndpoints"`
-	ID               string                    `json:"id"`
-	Name             nullable.Nullable[string] `json:"name"`
+	FailingEndpoints int64  `json:"failingEndpoints"`
+	ID               string `json:"id"`
+
+	// Language That of its mail: en, pt-BR or es. Null means English.
+	Language nullable.Nullable[string] `json:"language"`
+	Name     nullable.Nullable[string] `json:"name"`
 
 	// Offboarded True from the end of its removal until its suspension is lifted.
 	Offboarded bool `json:"offboarded"`
@@ -1856,6 +1861,12 @@ type ListTenantsParamsStatus string
 
 // ChangeTenantJSONBody defines body for ChangeTenant for application/json ContentType.
 type ChangeTenantJSONBody struct {
+	// Contacts Email addresses, which replace the earlier ones. Null or an empty list clears them.
+	Contacts nullable.Nullable[[]string] `json:"contacts,omitempty"`
+
+	// Language That of its mail: en, pt-BR or es, in any case and with any region. Null clears it.
+	Language nullable.Nullable[string] `json:"language,omitempty"`
+
 	// Name Null clears it.
 	Name nullable.Nullable[string] `json:"name,omitempty"`
 

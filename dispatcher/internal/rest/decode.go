@@ -155,7 +155,8 @@ var (
 	formsByType = map[reflect.Type]string{
 		reflect.TypeFor[metav1.Duration](): `a duration in the units ms, s, m or h, such as "20s" or "48h"`,
 		reflect.TypeFor[instant]():         instantForms,
-		reflect.TypeFor[tenantName]():      "a string or null",
+		reflect.TypeFor[clearableText]():   "a string or null",
+		reflect.TypeFor[contactList]():     `an array of email addresses, such as ["ops@example.com"], or null`,
 		reflect.TypeFor[scopeList]():       "an array of strings",
 	}
 	formsByKind = map[reflect.Kind]string{

@@ -179,6 +179,7 @@ func operationalEvents(schemas huma.Registry) map[string]*huma.PathItem {
 	events := map[string]*huma.PathItem{}
 	for field, summary := range map[string]string{
 		webhook.FieldDegraded:       "An endpoint keeps failing, and is on its way to being disabled",
+		webhook.FieldHealthy:        "A degraded endpoint has succeeded again",
 		webhook.FieldDisabled:       "An endpoint was disabled",
 		webhook.FieldReactivated:    "An endpoint was turned back on",
 		webhook.FieldExhausted:      "A delivery's last attempt failed",

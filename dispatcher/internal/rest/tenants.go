@@ -12,18 +12,21 @@ import (
 )
 
 type tenant struct {
-	ID               string  `json:"id"`
-	Name             *string `json:"name"`
-	Suspended        bool    `json:"suspended"`
-	Offboarding      bool    `json:"offboarding" doc:"True while its removal is going on."`
-	Offboarded       bool    `json:"offboarded" doc:"True from the end of its removal until its suspension is lifted."`
-	Endpoints        int     `json:"endpoints"`
-	FailingEndpoints int     `json:"failingEndpoints" doc:"Those that are failing, and those that Entrega has disabled."`
+	ID               string   `json:"id"`
+	Name             *string  `json:"name"`
+	Contacts         []string `json:"contacts" nullable:"false" doc:"They get mail when one of its endpoints is degraded, disabled or healthy again, if the dispatcher has --smtp-url."`
+	Language         *string  `json:"language" doc:"That of its mail: en, pt-BR or es. Null means English."`
+	Suspended        bool     `json:"suspended"`
+	Offboarding      bool     `json:"offboarding" doc:"True while its removal is going on."`
+	Offboarded       bool     `json:"offboarded" doc:"True from the end of its removal until its suspension is lifted."`
+	Endpoints        int      `json:"endpoints"`
+	FailingEndpoints int      `json:"failingEndpoints" doc:"Those that are failing, and those that Entrega has disabled."`
 }
 
 func tenantOf(t *tenancy.Tenant) tenant {
 	return tenant{
 		ID: t.ID, Name: orNull(t.Name), Suspended: t.Suspended, Offboarding: t.Offboarding, Offboarded: t.Offboarded,
+		Contacts: append([]string{}, t.Contacts...), Language: orNull(string(t.Language)),
 		Endpoints: t.Endpoints, FailingEndpoints: t.FailingEndpoints,
 	}
 }
@@ -46,27 +49,45 @@ func getTenant(c *call, _, _ *none) (one[tenant], error) {
 	return one[tenant]{tenantOf(&t)}, err
 }
 
-// tenantName tells null, which clears the name, from a name that is left out.
-type tenantName struct{ text *string }
+// clearableText tells null, which clears a text, from a text that is left out.
+type clearableText struct{ text *string }
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (n *tenantName) UnmarshalJSON(text []byte) error {
+func (n *clearableText) UnmarshalJSON(text []byte) error {
 	n.text = new("")
 	return json.Unmarshal(text, n.text)
 }
 
 // Schema implements huma.SchemaProvider.
-func (tenantName) Schema(huma.Registry) *huma.Schema {
+func (clearableText) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeString, Nullable: true, MaxLength: new(200)}
 }
 
+// contactList tells null, which clears the list, from a list that is left out.
+type contactList struct{ addresses *[]string }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *contactList) UnmarshalJSON(text []byte) error {
+	l.addresses = new([]string)
+	return json.Unmarshal(text, l.addresses)
+}
+
+// Schema implements huma.SchemaProvider.
+func (contactList) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeArray, Nullable: true, MaxItems: new(webhook.MaxContacts), Items: &huma.Schema{Type: huma.TypeString}}
+}
+
 type tenantChange struct {
-	Name      tenantName `json:"name,omitempty" doc:"Null clears it."`
-	Suspended *bool      `json:"suspended,omitempty" doc:"While true, its endpoints act as paused, and its keys and tokens can only read."`
+	Name      clearableText `json:"name,omitempty" doc:"Null clears it."`
+	Contacts  contactList   `json:"contacts,omitempty" doc:"Email addresses, which replace the earlier ones. Null or an empty list clears them."`
+	Language  clearableText `json:"language,omitempty" doc:"That of its mail: en, pt-BR or es, in any case and with any region. Null clears it."`
+	Suspended *bool         `json:"suspended,omitempty" doc:"While true, its endpoints act as paused, and its keys and tokens can only read."`
 }
 
 func changeTenant(c *call, _ *none, body *tenantChange) (one[tenant], error) {
-	t, err := c.Tenancy.ChangeTenant(c.ctx, c.request, c.tenant, tenancy.TenantChange{Name: body.Name.text, Suspended: body.Suspended})
+	t, err := c.Tenancy.ChangeTenant(c.ctx, c.request, c.tenant, tenancy.TenantChange{
+		Name: body.Name.text, Suspended: body.Suspended, Contacts: body.Contacts.addresses, Language: (*webhook.Language)(body.Language.text),
+	})
 	return one[tenant]{tenantOf(&t)}, err
 }
 

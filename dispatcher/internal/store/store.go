@@ -19,6 +19,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/reader"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/writer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/ledger"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/mailqueue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/retention"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
@@ -57,6 +58,7 @@ type Store struct {
 	Meter        *usage.Meter
 	Trail        *audit.Trail
 	Tenancy      *tenancy.Tenancy
+	Mail         *mailqueue.Queue
 	Retention    *retention.Retention
 	Eraser       *erasure.Eraser
 	Ledgers      *ledger.Ledger
@@ -86,6 +88,7 @@ func New(migrated Database, clk clock.PassiveClock) *Store {
 	s.Meter = usage.New(db, s.writer)
 	s.Trail = audit.New(db, s.writer)
 	s.Tenancy = tenancy.New(db, s.writer)
+	s.Mail = mailqueue.New(db, s.writer)
 	s.Retention = retention.New(db, s.writer, s.Expander, s.Trail)
 	s.Eraser = erasure.New(db, s.writer, s.Trail, s.Tenancy, s.Retention)
 	s.Ledgers = ledger.New(db, s.writer, s.Eraser)

@@ -5,6 +5,7 @@ import "strings"
 // The fields of the events that Entrega itself sends.
 const (
 	FieldDegraded       = "entrega.endpoint.degraded"
+	FieldHealthy        = "entrega.endpoint.healthy"
 	FieldDisabled       = "entrega.endpoint.disabled"
 	FieldReactivated    = "entrega.endpoint.reactivated"
 	FieldExhausted      = "entrega.delivery.exhausted"

@@ -122,11 +122,15 @@ func (s *EndpointState) Count(a Attempt, activation time.Time, p *endpoint.Polic
 	if s.Refusal() != "" || !activation.Equal(s.Activation) {
 		return nil
 	}
+	var fields []string
 	if a.Succeeded() {
+		if p.WarnAfter > 0 && s.FailureCount >= p.WarnAfter {
+			fields = append(fields, FieldHealthy)
+		}
 		s.FailureCount, s.FailingSince = 0, time.Time{}
 		s.ExpressionFailure = ExpressionFailure{}
 		s.stopSlowing()
-		return nil
+		return fields
 	}
 	now, gone := a.EndedAt(), p.OnGone && a.ResponseStatus == http.StatusGone
 	if s.IsSlowed(p) && a.Probe == 0 && !gone {
@@ -140,7 +144,6 @@ func (s *EndpointState) Count(a Attempt, activation time.Time, p *endpoint.Polic
 	}
 	s.LastFailure = Failure{At: now, ResponseStatus: a.ResponseStatus, Error: a.Error}
 
-	var fields []string
 	if s.FailureCount == p.WarnAfter {
 		fields = append(fields, FieldDegraded)
 	}

@@ -36,6 +36,9 @@ type Token struct {
 type Tenant struct {
 	ID, Name  string
 	Suspended bool
+	// Contacts are the bare addresses that get mail about its endpoints. Language is empty if none was chosen.
+	Contacts []string
+	Language Language
 	// Offboarding is true while its removal is going on.
 	Offboarding bool
 	// Offboarded is true from the end of that until its suspension is lifted.

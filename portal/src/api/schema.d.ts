@@ -793,6 +793,23 @@ export interface webhooks {
         patch?: never;
         trace?: never;
     };
+    "entrega.endpoint.healthy": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A degraded endpoint has succeeded again */
+        post: operations["entrega.endpoint.healthy"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "entrega.endpoint.reactivated": {
         parameters: {
             query?: never;
@@ -1642,6 +1659,8 @@ export interface components {
             systemRoots?: boolean;
         };
         Tenant: {
+            /** @description They get mail when one of its endpoints is degraded, disabled or healthy again, if the dispatcher has --smtp-url. */
+            contacts: string[];
             /** Format: int64 */
             endpoints: number;
             /**
@@ -1650,6 +1669,8 @@ export interface components {
              */
             failingEndpoints: number;
             id: string;
+            /** @description That of its mail: en, pt-BR or es. Null means English. */
+            language: string | null;
             name: string | null;
             /** @description True from the end of its removal until its suspension is lifted. */
             offboarded: boolean;
@@ -3610,6 +3631,10 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
+                    /** @description Email addresses, which replace the earlier ones. Null or an empty list clears them. */
+                    contacts?: string[] | null;
+                    /** @description That of its mail: en, pt-BR or es, in any case and with any region. Null clears it. */
+                    language?: string | null;
                     /** @description Null clears it. */
                     name?: string | null;
                     /** @description While true, its endpoints act as paused, and its keys and tokens can only read. */
@@ -6586,6 +6611,35 @@ export interface operations {
         };
     };
     "entrega.endpoint.disabled": {
+        parameters: {
+            query?: never;
+            header: {
+                /** @description The event's id. It is the same in every attempt, so use it to ignore repeats. */
+                "webhook-id": string;
+                /** @description The time of this attempt, in Unix seconds. */
+                "webhook-timestamp": string;
+                /** @description Signatures as in Standard Webhooks 1.0, separated by spaces. */
+                "webhook-signature": string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Notice"];
+            };
+        };
+        responses: {
+            /** @description The event was received. Any other answer is a failure, and is retried. */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    "entrega.endpoint.healthy": {
         parameters: {
             query?: never;
             header: {

@@ -13,7 +13,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	tenancystore "github.com/entrega-dev/entrega/dispatcher/internal/store/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -76,11 +75,8 @@ func (s *Service) ChangeTenant(ctx context.Context, r *admission.Request, id str
 	if err := s.NewTenants.Check(ctx, of); err != nil {
 		return Tenant{}, err
 	}
-	if change.Name != nil {
-		change.Name = new(strings.TrimSpace(*change.Name))
-		if fault := check.TextFault(*change.Name, check.MaxNameChars); fault != "" {
-			return Tenant{}, check.Invalid("name: %s", fault)
-		}
+	if change, err = cleanChange(change); err != nil {
+		return Tenant{}, err
 	}
 	before, after, err := s.Store.ChangeTenant(context.WithoutCancel(ctx), of, change)
 	if err != nil {
@@ -89,6 +85,12 @@ func (s *Service) ChangeTenant(ctx context.Context, r *admission.Request, id str
 	changes := webhook.Changes{}
 	if before.Name != after.Name {
 		changes.With("name", nonEmpty(before.Name), nonEmpty(after.Name))
+	}
+	if !slices.Equal(before.Contacts, after.Contacts) {
+		changes.With("contacts", before.Contacts, after.Contacts)
+	}
+	if before.Language != after.Language {
+		changes.With("language", nonEmpty(string(before.Language)), nonEmpty(string(after.Language)))
 	}
 	if before.Suspended != after.Suspended {
 		changes.With("suspended", before.Suspended, after.Suspended)

@@ -223,7 +223,7 @@ func (s *Eraser) eraseURLs(ctx context.Context, scope webhook.Scope) error {
 	return nil
 }
 
-// eraseTenantRecords removes a tenant's values from the audit trail, and an offboarded tenant's name. It may be repeated.
+// eraseTenantRecords removes a tenant's values from the audit trail, and an offboarded tenant's name and contacts. It may be repeated.
 func (s *Eraser) eraseTenantRecords(ctx context.Context, e *Erasure) error {
 	if e.Tenant == "" {
 		return errNoTenant
@@ -231,7 +231,7 @@ func (s *Eraser) eraseTenantRecords(ctx context.Context, e *Erasure) error {
 	if err := s.trail.EraseValues(ctx, e.Scope); err != nil || !e.Offboard {
 		return err
 	}
-	_, _, err := s.tenants.ChangeTenant(ctx, e.Scope, tenancy.TenantChange{Name: new("")})
+	_, _, err := s.tenants.ChangeTenant(ctx, e.Scope, tenancy.TenantChange{Name: new(""), Contacts: new([]string), Language: new(webhook.Language)})
 	return err
 }
 

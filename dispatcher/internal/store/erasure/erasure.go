@@ -72,7 +72,7 @@ type Offboarding struct {
 	Repeated bool
 }
 
-// BeginOffboarding suspends a tenant, deletes its tokens and records that the rest must go, all in one
+// BeginOffboarding suspends a tenant, deletes its tokens and contacts and records that the rest must go, all in one
 // transaction. endpoints is how many of those there are.
 func (s *Eraser) BeginOffboarding(ctx context.Context, of webhook.Scope, actor string, endpoints int) (Offboarding, error) {
 	if of.Tenant == "" {
@@ -80,7 +80,7 @@ func (s *Eraser) BeginOffboarding(ctx context.Context, of webhook.Scope, actor s
 	}
 	var o Offboarding
 	err := s.writer.LedgerTask(ctx, of, writer.TaskRows, func(t *writer.Txn, n *writer.NamespaceRow) (err error) {
-		if _, _, err = tenancy.ChangeIn(t, of, tenancy.TenantChange{Suspended: new(true)}); err != nil {
+		if _, _, err = tenancy.ChangeIn(t, of, tenancy.TenantChange{Suspended: new(true), Contacts: new([]string)}); err != nil {
 			return err
 		}
 		if o.Erasure, err = s.nextRound(t, Key{Scope: of}, n, true); err != nil {
@@ -170,7 +170,9 @@ func (s *Eraser) RunErasure(ctx context.Context, e *Erasure) error {
 	}
 	_, err := s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Tenant: e.Tenant}, upTo: e.UpTo})
 	// These have no tenant, but hold one's payload, or its endpoint's name and metadata.
-	fields := []string{webhook.FieldSourceRejected, webhook.FieldDegraded, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted}
+	fields := []string{
+		webhook.FieldSourceRejected, webhook.FieldDegraded, webhook.FieldHealthy, webhook.FieldDisabled, webhook.FieldReactivated, webhook.FieldExhausted,
+	}
 	upTo := e.UpTo
 	if e.Offboard {
 		// The tenant's last attempts may cause such events after the offboarding has begun.

@@ -1,9 +1,10 @@
-// Package tenancy stores tenants' names and suspensions, tokens, and when keys and tokens were last used.
+// Package tenancy stores tenants' names, contacts and suspensions, tokens, and when keys and tokens were last used.
 package tenancy
 
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ func (s *Tenancy) Tenants(ctx context.Context, namespace, after string, limit in
 type TenantChange struct {
 	Name      *string
 	Suspended *bool
+	Contacts  *[]string
+	Language  *webhook.Language
 }
 
 // ChangeTenant returns Conflict for lifting the suspension of a tenant that is being offboarded.
@@ -73,8 +76,14 @@ func ChangeIn(t *writer.Txn, of webhook.Scope, change TenantChange) (before, aft
 	if change.Suspended != nil {
 		after.Suspended, after.Offboarded = *change.Suspended, before.Offboarded && *change.Suspended
 	}
+	if change.Language != nil {
+		after.Language = *change.Language
+	}
+	if change.Contacts != nil {
+		after.Contacts = *change.Contacts
+	}
 	switch {
-	case after == before:
+	case reflect.DeepEqual(after, before):
 	case after.Suspended == before.Suspended:
 		err = t.Send(t.SQL.SaveTenant(of.Namespace, &after))
 	case before.Offboarding:
@@ -84,6 +93,9 @@ func ChangeIn(t *writer.Txn, of webhook.Scope, change TenantChange) (before, aft
 		if err == nil {
 			err = t.AddToLedger(of.Namespace, webhook.LedgerEntry{Kind: webhook.Suspension, Subject: of.Tenant, Lifted: !after.Suspended}, 0)
 		}
+	}
+	if err == nil && change.Contacts != nil && len(after.Contacts) == 0 {
+		err = t.Send(t.SQL.DeleteMail(of)...)
 	}
 	return before, after, err
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"time"
 
@@ -175,10 +176,10 @@ func (SQL) DeleteKeyUses(before time.Time, deleted *[]int64) Statement {
 	return Statement{SQL: `DELETE FROM key_uses WHERE last_used_at < $1 RETURNING last_used_at`, Args: row{Micros(before)}, Each: column(deleted)}
 }
 
-var tenantsTable = newTable("tenants", "namespace:t id:t name:t suspended")
+var tenantsTable = newTable("tenants", "namespace:t id:t name:t suspended contacts:t language:t")
 
 // An offboarding suspends its tenant no later than it is recorded, so a later entry of a suspension is a lift or a new one.
-const selectTenants = `SELECT id, name, suspended, coalesce((SELECT offboard FROM erasures AS e
+const selectTenants = `SELECT id, name, contacts, language, suspended, coalesce((SELECT offboard FROM erasures AS e
 	WHERE e.namespace = t.namespace AND e.tenant = t.id AND e.event = 0 AND e.finished_at = 0), 0),
 	(SELECT count(*) FROM ledger AS o JOIN ledger AS s ON s.namespace = o.namespace AND s.kind = '` + string(webhook.Suspension) + `' AND s.subject = o.subject
 		WHERE o.namespace = t.namespace AND o.kind = '` + string(webhook.Offboarding) + `' AND o.subject = t.id AND s.at <= o.at)
@@ -186,7 +187,9 @@ const selectTenants = `SELECT id, name, suspended, coalesce((SELECT offboard FRO
 
 func scanTenant(s scanner, t *webhook.Tenant) error {
 	var suspended, offboarding, offboarded int64
-	err := s.Scan(&t.ID, &t.Name, &suspended, &offboarding, &offboarded)
+	var contacts, language string
+	err := s.Scan(&t.ID, &t.Name, &contacts, &language, &suspended, &offboarding, &offboarded)
+	t.Contacts, t.Language = slices.Collect(strings.FieldsSeq(contacts)), webhook.Language(language)
 	t.Suspended, t.Offboarding = suspended != 0, offboarding != 0
 	t.Offboarded = t.Suspended && !t.Offboarding && offboarded != 0
 	return err
@@ -208,17 +211,18 @@ func (SQL) Tenants(namespace, after string, limit int, into *[]webhook.Tenant) S
 	}
 }
 
-const insertTenant = `INSERT INTO tenants (namespace, id, name, suspended) VALUES ($1, $2, $3, $4) ON CONFLICT (namespace, id) `
+const insertTenant = `INSERT INTO tenants (namespace, id, name, suspended, contacts, language) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (namespace, id) `
 
 // ListTenant gives a tenant a row, unless it has one.
 func (SQL) ListTenant(of webhook.Scope) Statement {
-	return Statement{SQL: insertTenant + `DO NOTHING`, Args: row{of.Namespace, of.Tenant, "", int64(0)}}
+	return Statement{SQL: insertTenant + `DO NOTHING`, Args: row{of.Namespace, of.Tenant, "", int64(0), "", ""}}
 }
 
 // SaveTenant writes a tenant's row. A change of its suspension needs MarkSuspensions too.
 func (SQL) SaveTenant(namespace string, t *webhook.Tenant) Statement {
 	return Statement{
-		SQL: insertTenant + `DO UPDATE SET name = excluded.name, suspended = excluded.suspended`, Args: row{namespace, t.ID, t.Name, flag(t.Suspended)},
+		SQL:  insertTenant + `DO UPDATE SET name = excluded.name, suspended = excluded.suspended, contacts = excluded.contacts, language = excluded.language`,
+		Args: row{namespace, t.ID, t.Name, flag(t.Suspended), strings.Join(t.Contacts, " "), string(t.Language)},
 	}
 }
 
@@ -239,10 +243,10 @@ func (SQL) SuspendedTenants(into *[]webhook.Scope) Statement {
 	}
 }
 
-// DeleteTenancy deletes a namespace's tenants, tokens, erasures, uses of keys and records of fields.
+// DeleteTenancy deletes a namespace's tenants, their mail, tokens, erasures, uses of keys and records of fields.
 func (q SQL) DeleteTenancy(namespace string) []Statement {
 	var statements []Statement
-	for _, table := range [...]string{tenantsTable.Name, tokensTable.Name, erasuresTable.Name, keyUsesTable.Name, fieldsTable.Name} {
+	for _, table := range [...]string{tenantsTable.Name, mailboxesTable.Name, mailNewsTable.Name, tokensTable.Name, erasuresTable.Name, keyUsesTable.Name, fieldsTable.Name} {
 		statements = append(statements, Statement{SQL: `DELETE FROM ` + table + ` WHERE namespace = $1`, Args: row{namespace}})
 	}
 	return append(statements, q.MarkSuspensions(), q.MarkFields())

@@ -23,6 +23,8 @@ type batch struct {
 	lockedRows []schema.Namespace
 	// operationalEvents is the Announce hook, or nil.
 	operationalEvents func(webhook.Notice) []webhook.Publication
+	// tenantToMail is the hook of that name, or nil.
+	tenantToMail func(endpointID string) string
 }
 
 // errRowReplaced ends a transaction, before it has written, that finds another history under a namespace's name.
@@ -53,6 +55,9 @@ func (b *batch) applyLocked() error {
 		return err
 	}
 	if err := b.publishOperationalEvents(); err != nil {
+		return err
+	}
+	if err := b.writeNews(); err != nil {
 		return err
 	}
 	b.txn.stageEndpoints()

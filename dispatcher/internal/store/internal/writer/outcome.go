@@ -131,8 +131,8 @@ func (d *recorder) record() {
 	}
 }
 
-// recordVerdicts moves the counter once, since all of the outcomes come from one request. An attempt to send an
-// operational event causes no further one, which could otherwise go on for ever.
+// recordVerdicts moves the counter once, since all of the outcomes come from one request. A failure to send an
+// operational event causes no further one, which could otherwise go on for ever. It may still cause a mail.
 func (d *recorder) recordVerdicts(row *EndpointRow, verdicts []Verdict) {
 	var fields []string
 	counted, announced := false, false
@@ -146,7 +146,7 @@ func (d *recorder) recordVerdicts(row *EndpointRow, verdicts []Verdict) {
 		if !counted {
 			fields, counted = row.Count(a, o.Activation, &o.Endpoint.Policy, row.namespace.Head), true
 		}
-		if webhook.IsOperational(o.Job.Field) {
+		if webhook.IsOperational(o.Job.Field) && !a.Succeeded() {
 			continue
 		}
 		announced = true
@@ -156,6 +156,8 @@ func (d *recorder) recordVerdicts(row *EndpointRow, verdicts []Verdict) {
 	}
 	if announced {
 		d.txn.addNotices(row, fields)
+	} else {
+		d.txn.addNews(row, fields)
 	}
 }
 

@@ -31,6 +31,8 @@ type Txn struct {
 	spaces  []*lockedNamespace
 	touched []*EndpointRow
 	notices []webhook.Notice
+	// news has the changes of state that may be mailed.
+	news []webhook.Notice
 	// added has the events that the transaction publishes, by position within each namespace.
 	added []addedEvent
 }
@@ -139,6 +141,7 @@ func (t *Txn) Adopt(row *EndpointRow, live *webhook.EndpointLifecycle) {
 }
 
 func (t *Txn) addNotices(row *EndpointRow, fields []string) {
+	t.addNews(row, fields)
 	for _, field := range fields {
 		t.notices = append(t.notices, webhook.Notice{Field: field, Endpoint: row.EndpointState})
 	}

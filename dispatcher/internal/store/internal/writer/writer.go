@@ -31,6 +31,8 @@ type Hooks struct {
 	Changed func(webhook.EndpointState)
 	// Announce turns a notice into the operational events that have subscribers. They commit with their cause.
 	Announce func(webhook.Notice) []webhook.Publication
+	// TenantToMail returns an endpoint's tenant, or "". Without it, nothing is kept to be mailed.
+	TenantToMail func(endpointID string) string
 	// Committed reports each transaction: the requests it carried, how long it took, and its error.
 	Committed func(requests int, took time.Duration, err error)
 	// Waited is told of waits for the store's shared resources, on any goroutine.
@@ -162,7 +164,7 @@ func (w *Writer) begin(ctx context.Context, requests []*request) (*batch, error)
 		Ctx: ctx, SQL: w.db.SQL, Holder: Holder{cluster: w.cluster, session: w.Session(), draining: &w.draining},
 		db: w.db, cache: &w.cache, inDoubt: &w.inDoubt,
 	}
-	b := &batch{txn: t, requests: requests, recorder: recorder{txn: t}, operationalEvents: w.hooks.Announce}
+	b := &batch{txn: t, requests: requests, recorder: recorder{txn: t}, operationalEvents: w.hooks.Announce, tenantToMail: w.hooks.TenantToMail}
 	w.cache.resetForSession(t.Holder.session)
 	names := map[string]bool{}
 	for _, r := range requests {

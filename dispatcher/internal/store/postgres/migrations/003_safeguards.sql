@@ -9,7 +9,7 @@ BEGIN
     FOR round IN 1..10 LOOP
         BEGIN
             PERFORM set_config('lock_timeout', 2 * round || 's', true);
-            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls IN ACCESS EXCLUSIVE MODE;
+            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls, tenants IN ACCESS EXCLUSIVE MODE;
             RETURN;
         EXCEPTION WHEN deadlock_detected OR lock_not_available THEN
             PERFORM pg_sleep(0.2);
@@ -91,3 +91,36 @@ CREATE TABLE recoveries (
     reached    bigint NOT NULL
 );
 CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, recovery);
+
+ALTER TABLE tenants ADD COLUMN contacts text NOT NULL DEFAULT '';
+ALTER TABLE tenants ADD COLUMN language text NOT NULL DEFAULT '';
+
+CREATE TABLE mailboxes (
+    namespace     text COLLATE "C" NOT NULL,
+    tenant        text COLLATE "C" NOT NULL,
+    latest        bigint NOT NULL,
+    told_all      bigint NOT NULL,
+    told          text NOT NULL,
+    waiting_since bigint NOT NULL,
+    due_at        bigint NOT NULL,
+    refusals      bigint NOT NULL,
+    PRIMARY KEY (namespace, tenant)
+);
+CREATE INDEX mailboxes_waiting ON mailboxes (due_at) WHERE waiting_since <> 0;
+
+CREATE TABLE mail_news (
+    namespace       text COLLATE "C" NOT NULL,
+    endpoint_id     text COLLATE "C" NOT NULL,
+    tenant          text COLLATE "C" NOT NULL,
+    number          bigint NOT NULL,
+    changes         bigint NOT NULL,
+    field           text NOT NULL,
+    degraded_at     bigint NOT NULL,
+    disabled_at     bigint NOT NULL,
+    healthy_at      bigint NOT NULL,
+    reactivated_at  bigint NOT NULL,
+    cause           text NOT NULL,
+    disabled_reason text NOT NULL,
+    PRIMARY KEY (namespace, endpoint_id)
+);
+CREATE INDEX mail_news_by_tenant ON mail_news (namespace, tenant, number);

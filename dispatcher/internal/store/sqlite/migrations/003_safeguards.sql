@@ -71,3 +71,36 @@ CREATE TABLE recoveries (
     reached    INTEGER NOT NULL
 );
 CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, recovery);
+
+ALTER TABLE tenants ADD COLUMN contacts TEXT NOT NULL DEFAULT '';
+ALTER TABLE tenants ADD COLUMN language TEXT NOT NULL DEFAULT '';
+
+CREATE TABLE mailboxes (
+    namespace     TEXT NOT NULL,
+    tenant        TEXT NOT NULL,
+    latest        INTEGER NOT NULL,
+    told_all      INTEGER NOT NULL,
+    told          TEXT NOT NULL,
+    waiting_since INTEGER NOT NULL,
+    due_at        INTEGER NOT NULL,
+    refusals      INTEGER NOT NULL,
+    PRIMARY KEY (namespace, tenant)
+) WITHOUT ROWID;
+CREATE INDEX mailboxes_waiting ON mailboxes (due_at) WHERE waiting_since <> 0;
+
+CREATE TABLE mail_news (
+    namespace       TEXT NOT NULL,
+    endpoint_id     TEXT NOT NULL,
+    tenant          TEXT NOT NULL,
+    number          INTEGER NOT NULL,
+    changes         INTEGER NOT NULL,
+    field           TEXT NOT NULL,
+    degraded_at     INTEGER NOT NULL,
+    disabled_at     INTEGER NOT NULL,
+    healthy_at      INTEGER NOT NULL,
+    reactivated_at  INTEGER NOT NULL,
+    cause           TEXT NOT NULL,
+    disabled_reason TEXT NOT NULL,
+    PRIMARY KEY (namespace, endpoint_id)
+) WITHOUT ROWID;
+CREATE INDEX mail_news_by_tenant ON mail_news (namespace, tenant, number);
