@@ -15,6 +15,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube"
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube/endpointrepo"
 	"github.com/entrega-dev/entrega/dispatcher/internal/maintenance"
+	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
@@ -176,7 +177,7 @@ func (d *dispatcher) newService(st *store.Store, view *kube.View) *service.Servi
 			Fingerprint: st.Copier.Fingerprint, Clock: clock.RealClock{},
 		}),
 		// No lane holds a test request back, and no metric counts it.
-		Send: d.sending.sender.Send, CheckURL: d.sending.guard.CheckURL,
+		Send: d.sending.sender.Send, CheckURL: d.sending.guard.CheckURL, RebuildRequest: sender.Rebuild,
 		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
 		PublicURL: d.PublicURL, HeaderPrefix: d.HeaderPrefix, ConfirmNamespace: view.Identities.Confirm,
 	})

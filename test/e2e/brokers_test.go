@@ -171,7 +171,14 @@ var _ = Describe("Brokers", Label("brokers"), onHarness, func() {
 		id := shop.post(`{"field":"a","tenant":"acme","payload":[1, 2]}`).DeliveryIDs[0]
 		Expect(shop.finished(id).Status).To(Equal("succeeded"))
 		Expect(acme.call("GET", deliveriesPath+"/"+id, "").Body).To(ContainSubstring(`"responseStatus":null`))
-		Expect(q.Messages(ctx)).To(ConsistOf(HaveField("Body", "[1, 2]")))
+		sent := get[sentRequest](acme, requestPath(id, ""))
+		Expect(sent.Body).To(Equal("[1, 2]"))
+		messages := must(q.Messages(ctx))
+		Expect(messages).To(ConsistOf(HaveField("Body", sent.Body)))
+		Expect(sent.Headers).To(HaveKey("webhook-signature"))
+		for name, value := range sent.Headers {
+			Expect(messages[0].Headers).To(HaveKeyWithValue(name, value))
+		}
 	})
 })
 

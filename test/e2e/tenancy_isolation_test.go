@@ -58,6 +58,7 @@ var trespasses = map[string]trespass{
 	"GET /overview":                                     {"read", "", 200, 200},
 	"GET /webhook-endpoints/deliveries":                 {"read", "", 200, 200},
 	"GET /webhook-endpoints/deliveries/{id}":            {"read", "", 404, 404},
+	"GET /webhook-endpoints/deliveries/{id}/request":    {"read", "", 404, 404},
 	"POST /webhook-endpoints/deliveries/{id}/redeliver": {"manage", "", 404, 404},
 	"GET /webhook-endpoints/{id}/secret":                {"manage", "", 404, 404},
 	"GET /audit":                                        {"read", "", 200, 200},

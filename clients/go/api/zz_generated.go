@@ -1534,6 +1534,16 @@ type Secret struct {
 	Secret nullable.Nullable[string] `json:"secret"`
 }
 
+// SentRequest defines model for SentRequest.
+type SentRequest struct {
+	// Body After the transform of that time; for a batch, the whole of it.
+	Body string `json:"body"`
+
+	// Headers Credentials are [hidden]. So is a signature whose secret is gone, and every one for a caller without the scope manage.
+	Headers map[string]string `json:"headers"`
+	URL     string            `json:"url"`
+}
+
 // SentSignatures defines model for SentSignatures.
 type SentSignatures struct {
 	// HeaderPrefix What begins the names of Entrega's own headers, such as PREFIX-Delivery.
@@ -2029,6 +2039,11 @@ type ListDeliveriesParamsStatus string
 type RedeliverParams struct {
 	// IdempotencyKey A repeat returns the first result; other content under the same key is 409.
 	IdempotencyKey *string `json:"Idempotency-Key,omitempty"`
+}
+
+// GetDeliveryRequestParams defines parameters for GetDeliveryRequest.
+type GetDeliveryRequestParams struct {
+	Attempt *int64 `form:"attempt,omitempty" json:"attempt,omitempty"`
 }
 
 // ChangeEndpointJSONBody defines body for ChangeEndpoint for application/json ContentType.
@@ -2551,6 +2566,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /webhook-endpoints/deliveries/{id}/redeliver (the `Redeliver` operationId).
 	Redeliver(ctx context.Context, id string, params *RedeliverParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetDeliveryRequest Get the request that an attempt sent
+	//
+	// Needs the scope read.
+	//
+	// Corresponds with GET /webhook-endpoints/deliveries/{id}/request (the `GetDeliveryRequest` operationId).
+	GetDeliveryRequest(ctx context.Context, id string, params *GetDeliveryRequestParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RetryDelivery Make a pending delivery's retry due now
 	//
@@ -3340,6 +3362,23 @@ func (c *Client) CancelDelivery(ctx context.Context, id string, reqEditors ...Re
 // Corresponds with POST /webhook-endpoints/deliveries/{id}/redeliver (the `Redeliver` operationId).
 func (c *Client) Redeliver(ctx context.Context, id string, params *RedeliverParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewRedeliverRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetDeliveryRequest Get the request that an attempt sent
+//
+// Needs the scope read.
+//
+// Corresponds with GET /webhook-endpoints/deliveries/{id}/request (the `GetDeliveryRequest` operationId).
+func (c *Client) GetDeliveryRequest(ctx context.Context, id string, params *GetDeliveryRequestParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetDeliveryRequestRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -5719,6 +5758,67 @@ func NewRedeliverRequest(server string, id string, params *RedeliverParams) (*ht
 	return req, nil
 }
 
+// NewGetDeliveryRequestRequest constructs an http.Request for the GetDeliveryRequest method
+func NewGetDeliveryRequestRequest(server string, id string, params *GetDeliveryRequestParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/webhook-endpoints/deliveries/" + pathParam0 + "/request"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewRetryDeliveryRequest constructs an http.Request for the RetryDelivery method
 func NewRetryDeliveryRequest(server string, id string) (*http.Request, error) {
 	var err error
@@ -6750,6 +6850,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /webhook-endpoints/deliveries/{id}/redeliver (the `Redeliver` operationId).
 	RedeliverWithResponse(ctx context.Context, id string, params *RedeliverParams, reqEditors ...RequestEditorFn) (*RedeliverResponse, error)
+
+	// GetDeliveryRequestWithResponse Get the request that an attempt sent
+	//
+	// Needs the scope read.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /webhook-endpoints/deliveries/{id}/request (the `GetDeliveryRequest` operationId).
+	GetDeliveryRequestWithResponse(ctx context.Context, id string, params *GetDeliveryRequestParams, reqEditors ...RequestEditorFn) (*GetDeliveryRequestResponse, error)
 
 	// RetryDeliveryWithResponse Make a pending delivery's retry due now
 	//
@@ -10473,6 +10582,128 @@ func (r RedeliverResponse) ContentType() string {
 	return ""
 }
 
+// GetDeliveryRequestResponse429Headers the declared response headers of an HTTP 429 response for GetDeliveryRequest
+type GetDeliveryRequestResponse429Headers struct {
+	RetryAfter *int
+}
+
+// GetDeliveryRequestResponse503Headers the declared response headers of an HTTP 503 response for GetDeliveryRequest
+type GetDeliveryRequestResponse503Headers struct {
+	RetryAfter *int
+}
+
+type GetDeliveryRequestResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data SentRequest `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON409 the response for an HTTP 409 `application/json` response
+	JSON409 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *GetDeliveryRequestResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *GetDeliveryRequestResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON200() *struct {
+	Data SentRequest `json:"data"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON409 returns the response for an HTTP 409 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON409() *ErrorReply {
+	return r.JSON409
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r GetDeliveryRequestResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r GetDeliveryRequestResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetDeliveryRequestResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetDeliveryRequestResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetDeliveryRequestResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetDeliveryRequestResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // RetryDeliveryResponse429Headers the declared response headers of an HTTP 429 response for RetryDelivery
 type RetryDeliveryResponse429Headers struct {
 	RetryAfter *int
@@ -12691,6 +12922,21 @@ func (c *ClientWithResponses) RedeliverWithResponse(ctx context.Context, id stri
 		return nil, err
 	}
 	return ParseRedeliverResponse(rsp)
+}
+
+// GetDeliveryRequestWithResponse Get the request that an attempt sent
+//
+// Needs the scope read.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /webhook-endpoints/deliveries/{id}/request (the `GetDeliveryRequest` operationId).
+func (c *ClientWithResponses) GetDeliveryRequestWithResponse(ctx context.Context, id string, params *GetDeliveryRequestParams, reqEditors ...RequestEditorFn) (*GetDeliveryRequestResponse, error) {
+	rsp, err := c.GetDeliveryRequest(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetDeliveryRequestResponse(rsp)
 }
 
 // RetryDeliveryWithResponse Make a pending delivery's retry due now
@@ -16237,6 +16483,120 @@ func ParseRedeliverResponse(rsp *http.Response) (*RedeliverResponse, error) {
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers RedeliverResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseGetDeliveryRequestResponse parses an HTTP response from a GetDeliveryRequestWithResponse call
+func ParseGetDeliveryRequestResponse(rsp *http.Response) (*GetDeliveryRequestResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetDeliveryRequestResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data SentRequest `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 409:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON409 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers GetDeliveryRequestResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers GetDeliveryRequestResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {

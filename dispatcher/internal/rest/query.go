@@ -81,6 +81,12 @@ func setParameter(text string, tag reflect.StructTag, into reflect.Value) string
 		if err != nil || n < 1 || n > maxLimit {
 			return "must be a whole number from 1 to " + strconv.Itoa(maxLimit)
 		}
+	case *ordinal:
+		n, err := strconv.Atoi(text)
+		*target = ordinal(n)
+		if err != nil || n < 1 {
+			return "must be a whole number from 1"
+		}
 	case *wait:
 		if !target.parse(text) {
 			return waitForms

@@ -11,6 +11,7 @@ var routes = slices.Concat(
 	eventRoutes,
 	endpointRoutes,
 	deliveryRoutes,
+	requestRoutes,
 	recoveryRoutes,
 	auditRoutes,
 	tenantRoutes,

@@ -48,6 +48,7 @@ type Options struct {
 	// ConfirmNamespace refuses a namespace whose history is not known to be its own; see identity.Keeper.Confirm.
 	ConfirmNamespace func(namespace string) error
 	Send             func(context.Context, *webhook.Endpoint, webhook.Job) webhook.Attempt
+	RebuildRequest   history.RebuildRequest
 	// CheckURL is the egress guard's verdict on a URL's text.
 	CheckURL        func(url, tenant string) error
 	Telemetry       *telemetry.Telemetry
@@ -67,6 +68,7 @@ type Service struct {
 	Publishing *publishing.Service
 	Endpoints  *endpoints.Service
 	History    *history.Service
+	Requests   *history.Requests
 	Tenancy    *tenancy.Service
 	// HeaderPrefix has no dash at its end.
 	HeaderPrefix string
@@ -106,6 +108,9 @@ func New(opts Options) *Service {
 		Rescheduler: st.Queue.Rescheduler(), Rates: auth.NewLimiter(opts.Clock),
 		Directory: opts.Directory, Endpoints: s.Endpoints, Trail: auditTrail, Expressions: limiter,
 		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
+	}
+	s.Requests = &history.Requests{
+		Store: st.History, Directory: opts.Directory, Expressions: limiter, Rebuild: opts.RebuildRequest, MaxPayloadBytes: opts.MaxPayloadBytes,
 	}
 	return s
 }
