@@ -24,6 +24,9 @@ const (
 	ReasonInvalidURL        = "InvalidURL"
 )
 
+// AuthorizationTwice is the message of the Problem that oauth2 and a header both set Authorization.
+const AuthorizationTwice = "Both oauth2 and an extra header set Authorization. Remove one of them."
+
 // Problem is something that the endpoint's owner must fix. Message says what, and never holds a secret value.
 type Problem struct {
 	Reason  string
@@ -237,7 +240,7 @@ func (c *Credentials) resolveOAuth2(obj *entregav1.WebhookEndpoint, lookup Secre
 	case c.OAuth2.ClientSecret == "":
 		return missingEntry(secret, "clientSecret")
 	case c.Headers["Authorization"] != nil:
-		return problemf(ReasonInvalidHeaders, "Both oauth2 and an extra header set Authorization. Remove one of them.")
+		return &Problem{Reason: ReasonInvalidHeaders, Message: AuthorizationTwice}
 	case c.Signatures.Sets("Authorization"):
 		return problemf(ReasonInvalidSignatures, "Both oauth2 and signatures set Authorization. Remove one of them.")
 	}

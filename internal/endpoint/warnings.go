@@ -31,6 +31,10 @@ func Warnings(obj *entregav1.WebhookEndpoint, lookup SecretLookup) []string {
 		warnings = append(warnings,
 			`spec.filter is empty, so every event passes. YAML drops an expression that begins with "!" unless it is quoted. Quote it, or remove the field.`)
 	}
+	// The API server refuses this pair, except on an endpoint that already has it.
+	if spec.Batch != nil && spec.Transform != nil && spec.Transform.Preset == entregav1.TransformSlack {
+		warnings = append(warnings, "spec.batch wraps each Slack message in a list, which Slack refuses. Remove batch, or the preset slack.")
+	}
 	// An Ed25519 key either parses, and then signs as it should, or is the endpoint's problem.
 	if secret, problem := usableSecret(lookup, "signingSecretName", SigningSecretName(obj)); problem == nil && !IsEd25519(spec) {
 		for _, key := range []string{SecretKey, PreviousKey} {

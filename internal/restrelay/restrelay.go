@@ -20,4 +20,4 @@ const (
 )
 
 // PassedHeaders are the headers of a REST request that are relayed.
-var PassedHeaders = []string{"Content-Type", "Idempotency-Key", "If-None-Match"}
+var PassedHeaders = []string{"Content-Type", "Idempotency-Key", "If-Match", "If-None-Match"}

@@ -71,6 +71,11 @@ type Output struct {
 	Cost int
 }
 
+// BatchError is the error of a transform that would compile for an endpoint without batches.
+type BatchError string
+
+func (e BatchError) Error() string { return string(e) }
+
 // Compile checks a transform, for an endpoint that sends batches or not. Its error begins with the key at fault.
 // All of its expressions share one limit on the work of compiling.
 func Compile(spec *entregav1.Transform, batched bool) (*Transform, error) {
@@ -86,9 +91,9 @@ func CompileContext(ctx context.Context, spec *entregav1.Transform, batched bool
 	}
 	switch {
 	case batched && len(spec.Headers) > 0:
-		return nil, errors.New("transform.headers: cannot be set together with batch, since a request then has many events")
+		return nil, BatchError("transform.headers: cannot be set together with batch, since a request then has many events")
 	case batched && t.encoding != asJSON:
-		return nil, errors.New("transform.contentType: must be JSON together with batch")
+		return nil, BatchError("transform.contentType: must be JSON together with batch")
 	case len(spec.Headers) > maxHeaders:
 		return nil, fmt.Errorf("transform.headers: must have at most %d", maxHeaders)
 	}

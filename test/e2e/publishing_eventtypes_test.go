@@ -189,7 +189,7 @@ var _ = Describe("Event types", Label("publishing"), onBothDatabases, func() {
 		reader := shop.withKey(system.KeyOptions{Tenant: "acme", Scopes: []string{"read"}})
 		preview := func(body string) reply { return reader.call("POST", "/previews", body) }
 		Expect(preview(`{"field":"e","payload":{"total":99},"filter":"payload.total > 100"}`).Body).To(MatchJSON(
-			`{"data":{"matches":false,"body":null,"contentType":null,"headers":{}}}`))
+			`{"data":{"matches":false,"reason":"filtered","body":null,"contentType":null,"headers":{}}}`))
 		Expect(preview(`{"field":"order.paid","filter":"payload.total > 100 && tenant == 'acme'"}`).Body).To(ContainSubstring(`"matches":true`))
 		Expect(preview(`{"field":"e","payload":null}`).Body).To(ContainSubstring(`"matches":true`))
 		Expect(preview(`{"field":"e","payload":1,"filter":"true &&\n paylod"}`)).To(beRefusal(422, "filter: line 2, column 2"))

@@ -631,6 +631,14 @@ spec:
                 many events
               rule: '!has(self.batch) || !has(self.transform) || !has(self.transform.headers)
                 || size(self.transform.headers) == 0'
+            - fieldPath: .batch
+              message: cannot be set together with the preset slack, since Slack takes
+                one message in a request
+              optionalOldSelf: true
+              rule: '!(has(self.batch) && has(self.transform) && has(self.transform.preset)
+                && self.transform.preset == ''slack'') || (oldSelf.hasValue() && has(oldSelf.value().batch)
+                && has(oldSelf.value().transform) && has(oldSelf.value().transform.preset)
+                && oldSelf.value().transform.preset == ''slack'')'
           status:
             default:
               active: true

@@ -14,15 +14,16 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
-func oneEndpoint(e endpoints.Endpoint, err error) (one[Endpoint], error) {
-	if err != nil {
-		return one[Endpoint]{}, err
+// oneEndpoint gives no ETag for a dry run, since the endpoint would never have that one.
+func (c *call) oneEndpoint(e *endpoints.Endpoint, dryRun bool) one[Endpoint] {
+	if !dryRun {
+		c.setETag(e)
 	}
-	return one[Endpoint]{endpointOf(&e)}, nil
+	return one[Endpoint]{endpointOf(e)}
 }
 
 // uncleared are the keys for which null is the same as leaving them out.
-var uncleared = []string{"active", "name", "url", "events", "tenant", "secret"}
+var uncleared = []string{"active", "name", "url", "events", "tenant", "secret", "keep"}
 
 // allowClearing lets every other key of a body be null.
 func allowClearing(s *huma.Schema) *huma.Schema {
@@ -88,7 +89,7 @@ func createEndpoint(c *call, q *writeQuery, body *newEndpoint) (out one[endpoint
 		return out, err
 	}
 	c.forbidCaching()
-	return one[endpointWithSecret]{endpointWithSecret{endpointOf(&created.Endpoint), orNull(created.Secret)}}, nil
+	return one[endpointWithSecret]{endpointWithSecret{c.oneEndpoint(&created.Endpoint, q.DryRun).Data, orNull(created.Secret)}}, nil
 }
 
 func (c *call) forbidCaching() { c.w.Header().Set("Cache-Control", "no-store") }
@@ -109,19 +110,24 @@ func listEndpoints(c *call, q *endpointQuery, _ *none) (list[Endpoint], error) {
 }
 
 func getEndpoint(c *call, _, _ *none) (one[Endpoint], error) {
-	return oneEndpoint(c.Endpoints.Get(c.ctx, c.request, endpoints.ByID(c.id)))
+	e, err := c.Endpoints.Get(c.ctx, c.request, endpoints.ByID(c.id))
+	if err != nil {
+		return one[Endpoint]{}, err
+	}
+	return c.oneEndpoint(&e, false), nil
 }
 
 type endpointChange struct {
 	setting.Settings
 
-	Active *bool `json:"active,omitempty"`
+	Active *bool    `json:"active,omitempty"`
+	Keep   []string `json:"keep,omitempty" doc:"The stored secret values that the credentials in this patch take over: headers.NAME, oauth2.clientSecret, tls.ca, tls.certificate, tls.key, or a key of credentials. None goes to another origin."`
 	keys   []string
 }
 
 func (b *endpointChange) inspect(members []rawjson.Member) error { //nolint:unparam // other bodies refuse what they inspect
 	for _, member := range members {
-		if member.Name != "active" && (!isNull(member.Value) || !slices.Contains(uncleared, member.Name)) {
+		if member.Name != "active" && member.Name != "keep" && (!isNull(member.Value) || !slices.Contains(uncleared, member.Name)) {
 			b.keys = append(b.keys, member.Name)
 		}
 	}
@@ -133,13 +139,25 @@ func (*endpointChange) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Sc
 	return allowClearing(s)
 }
 
-func changeEndpoint(c *call, q *writeQuery, body *endpointChange) (one[Endpoint], error) {
-	change := endpoints.Change{Settings: body.Settings, Keys: body.keys, Active: body.Active, DryRun: q.DryRun}
-	return oneEndpoint(c.Endpoints.Change(c.ctx, c.request, endpoints.ByID(c.id), change))
+func changeEndpoint(c *call, q *writeQuery, body *endpointChange) (out one[Endpoint], err error) {
+	change := endpoints.Change{Settings: body.Settings, Keys: body.keys, Keep: body.Keep, Active: body.Active, DryRun: q.DryRun}
+	only, err := c.precondition()
+	if err != nil {
+		return out, err
+	}
+	e, err := c.Endpoints.Change(c.ctx, c.request, endpoints.ByID(c.id).If(only), change)
+	if err != nil {
+		return out, err
+	}
+	return c.oneEndpoint(&e, q.DryRun), nil
 }
 
 func deleteEndpoint(c *call, _, _ *none) (none, error) {
-	return none{}, c.Endpoints.Delete(c.ctx, c.request, endpoints.ByID(c.id))
+	only, err := c.precondition()
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, c.Endpoints.Delete(c.ctx, c.request, endpoints.ByID(c.id).If(only))
 }
 
 type testOutcome struct {

@@ -189,6 +189,8 @@ type previewRequest struct {
 	Payload   json.RawMessage      `json:"payload,omitempty" doc:"Any JSON value. The default is the example of the field's type."`
 	Filter    string               `json:"filter,omitempty" maxLength:"4096" doc:"CEL over payload, field and tenant. An error is 422, with its line and column."`
 	Transform *entregav1.Transform `json:"transform,omitempty" doc:"As an endpoint has it. An error is 422 too."`
+	Events    []string             `json:"events,omitempty" doc:"As an endpoint has them. Without them, the event is taken to be subscribed to."`
+	Batch     *entregav1.Batch     `json:"batch,omitempty" doc:"As an endpoint has it. The body is then that of a batch with this one event."`
 	Tenant    tenantID             `json:"tenant,omitempty" minLength:"1" maxLength:"200" doc:"What the expressions see as tenant. A tenant's key always has its own."`
 }
 
@@ -202,8 +204,9 @@ func (b *previewRequest) inspect(members []rawjson.Member) error { //nolint:unpa
 }
 
 type previewResult struct {
-	Matches     bool              `json:"matches" doc:"True without a filter."`
-	Body        *string           `json:"body" doc:"What would be sent. Null if the filter does not pass the event."`
+	Matches     bool              `json:"matches" doc:"Whether the event would be sent."`
+	Reason      string            `json:"reason,omitempty" enum:"not_subscribed,filtered,internal" doc:"Why it would not be."`
+	Body        *string           `json:"body" doc:"What would be sent. Null if nothing would be."`
 	ContentType *string           `json:"contentType"`
 	Headers     map[string]string `json:"headers" doc:"Those that the transform adds."`
 }
@@ -213,8 +216,12 @@ func previewLimit(maxPayloadBytes int) (int, string) {
 }
 
 func preview(c *call, _ *none, body *previewRequest) (one[previewResult], error) {
-	job, err := c.Endpoints.Preview(c.ctx, c.request, endpoints.Preview{Field: body.Field, Tenant: string(body.Tenant), Payload: body.Payload, Filter: body.Filter, Transform: body.Transform})
-	result := previewResult{Matches: job != nil, Headers: map[string]string{}}
+	previewed, err := c.Endpoints.Preview(c.ctx, c.request, endpoints.Preview{
+		Field: body.Field, Tenant: string(body.Tenant), Payload: body.Payload,
+		Events: body.Events, Filter: body.Filter, Transform: body.Transform, Batched: body.Batch != nil,
+	})
+	job := previewed.Job
+	result := previewResult{Matches: job != nil, Reason: string(previewed.Unsent), Headers: map[string]string{}}
 	if job != nil {
 		result.Body, result.ContentType = new(string(job.Payload)), &job.ContentType
 		for name := range job.Header {

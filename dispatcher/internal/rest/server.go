@@ -91,6 +91,8 @@ type operation struct {
 	conflict, unfinished string
 	// idempotent is true of a route that honours Idempotency-Key.
 	idempotent bool
+	// tagged is true of a route whose reply has an endpoint's ETag, and conditional of one that honours If-Match.
+	tagged, conditional bool
 	// bodyLimit is nil for a route with a small body or none.
 	bodyLimit func(maxPayloadBytes int) (int, string)
 }
@@ -210,6 +212,7 @@ var refusals = map[webhook.Kind]struct {
 	webhook.Gone:         {http.StatusGone, "gone"},
 	webhook.Unavailable:  {http.StatusServiceUnavailable, "unavailable"},
 	webhook.Unauthorized: {http.StatusUnauthorized, "unauthorized"},
+	webhook.Stale:        {http.StatusPreconditionFailed, "precondition_failed"},
 	webhook.RateLimited:  {http.StatusTooManyRequests, "rate_limited"},
 }
 
@@ -221,7 +224,7 @@ func (s *server) refuse(w http.ResponseWriter, req *http.Request, owner fair.Own
 	if refusal.Cause != nil && req.Context().Err() == nil {
 		s.logThrottle.Do(func() { s.log.Error(err, "A request failed", "route", req.Pattern) })
 	}
-	p := problem{Type: refusals[refusal.Kind].name, Message: refusal.Message}
+	p := problem{Type: refusals[refusal.Kind].name, Message: refusal.Message, Field: refusal.Field(), Code: string(refusal.Code), Limit: refusal.Limit}
 	switch refusal.Kind {
 	case webhook.Unauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
@@ -250,12 +253,12 @@ func AllowOrigins(api http.Handler, origins []string) http.Handler {
 		}
 		header.Set(allowOriginHeader, origin)
 		if req.Method != http.MethodOptions {
-			header.Set("Access-Control-Expose-Headers", "Retry-After")
+			header.Set("Access-Control-Expose-Headers", "Retry-After, "+etagHeader)
 			api.ServeHTTP(w, req)
 			return
 		}
 		header.Set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE")
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, "+idempotencyHeader)
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, "+idempotencyHeader+", "+ifMatchHeader)
 		header.Set("Access-Control-Max-Age", "7200")
 		w.WriteHeader(http.StatusNoContent)
 	})

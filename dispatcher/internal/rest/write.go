@@ -33,6 +33,9 @@ type errorReply struct {
 type problem struct {
 	Type    string `json:"type" doc:"One word for the status code, such as invalid or not_found."`
 	Message string `json:"message" doc:"Names the field and the cause."`
+	Field   string `json:"field,omitempty" doc:"The key or parameter at fault, such as retry.intervals[2]. The message begins with it."`
+	Code    string `json:"code,omitempty" doc:"Tells apart the causes for which an endpoint's setting is refused, such as too_long or reserved. A later release may add codes."`
+	Limit   *int   `json:"limit,omitempty" doc:"The limit that was passed, for the codes that begin with too_."`
 	// ReturnURL lets the portal lead back from a link that had expired before it was opened.
 	ReturnURL string `json:"returnUrl,omitempty" doc:"Only for a token that had one, in the day after it has expired."`
 }

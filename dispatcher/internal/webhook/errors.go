@@ -22,6 +22,7 @@ const (
 	Unavailable       // worth retrying
 	Unauthorized      // no valid key or token
 	RateLimited       // over the key's rate limit
+	Stale             // based on a version that has since changed
 )
 
 // Error is a refusal. Its message is safe to show to the caller; its cause is for logs only.
@@ -31,6 +32,9 @@ type Error struct {
 	Cause   error
 	// RetryAfter is set for RateLimited only.
 	RetryAfter time.Duration
+	// Code and Limit may be set on the refusal of a field.
+	Code  Code
+	Limit *int
 }
 
 // Errorf returns an *Error of the given kind.

@@ -1,7 +1,7 @@
 import createClient from 'openapi-fetch';
 import { checkedToken, expireToken } from '../app/credential';
 import { noteServerTime } from './clock';
-import { ApiError } from './error';
+import { ApiError, type Fault } from './error';
 import { holdBack, takeTurn } from './pace';
 import type { paths } from './schema';
 import { refreshAll } from './useQuery';
@@ -10,7 +10,7 @@ const maxRateLimitRetries = 2;
 const maxSilentWaitSeconds = 2;
 
 interface Refusal {
-  error?: { message?: string; returnUrl?: string };
+  error?: Fault & { message?: string; returnUrl?: string };
 }
 
 const scheme = 'Bearer ';
@@ -42,7 +42,7 @@ async function send(request: Request): Promise<Response> {
     if (response.status === 401) expireToken(token, error?.returnUrl);
     // The page offered what the caller may not do, so what it knows of the caller is out of date, as after a suspension.
     if (response.status === 403 && request.method !== 'GET') refreshAll();
-    throw new ApiError(response.status, error?.message ?? '');
+    throw new ApiError(response.status, error?.message ?? '', error);
   }
 }
 

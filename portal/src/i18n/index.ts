@@ -9,6 +9,7 @@ import { endpointMessages } from './messages/endpoints';
 import { formMessages } from './messages/form';
 import { historyMessages } from './messages/history';
 import { recoveryMessages } from './messages/recovery';
+import { refusalMessages } from './messages/refusals';
 import { shapingMessages } from './messages/shaping';
 import { signInMessages } from './messages/signIn';
 import { signingMessages } from './messages/signing';
@@ -23,6 +24,7 @@ const messages = {
   ...formMessages,
   ...historyMessages,
   ...recoveryMessages,
+  ...refusalMessages,
   ...shapingMessages,
   ...signInMessages,
   ...signingMessages,

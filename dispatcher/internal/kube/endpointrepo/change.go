@@ -35,8 +35,15 @@ type patch struct {
 // Change returns once the cache shows the change.
 func (r *Repository) Change(ctx context.Context, by endpoints.Author, e *directory.Entry, change endpoints.Change) (*directory.Entry, error) {
 	var p *patch
+	resolves := false
 	err := retry.OnError(conflictBackoff, apierrors.IsConflict, func() (err error) {
 		p, err = r.tryChange(ctx, by, e, change)
+		if p != nil && !change.DryRun {
+			// The settings are written, so another try only has the activation left. It must not fail for this one's
+			// own write, nor undo a later one.
+			resolves = resolves || p.resolves
+			p.resolves, by, change = resolves, by.If(nil), endpoints.Change{Active: change.Active}
+		}
 		return err
 	})
 	if err != nil {
@@ -70,8 +77,11 @@ func (r *Repository) tryChange(ctx context.Context, by endpoints.Author, cached 
 	if !e.MadeByREST && len(change.Keys) > 0 {
 		return nil, check.Forbidden("endpoint %s is managed in Kubernetes, so only active may be changed here", e.ID)
 	}
+	if err := by.CheckPrecondition(&e.Entry); err != nil {
+		return nil, err
+	}
 	p := &patch{before: e}
-	if p.draft, err = r.newDraft(ctx, by, e.Object, change.Settings, change.Keys, randomVersion()); err != nil {
+	if p.draft, err = r.patchedDraft(ctx, by, e.Object, &change); err != nil {
 		return nil, err
 	}
 	if len(p.secrets) > 0 || slices.Contains(change.Keys, "signatures") {
@@ -115,6 +125,19 @@ func (r *Repository) tryChange(ctx context.Context, by endpoints.Author, cached 
 	}
 	auditChange(ctx, by, e.Object, obj, p.secretKeys...)
 	return p, err
+}
+
+// patchedDraft is newDraft for a patch, which may keep stored values.
+func (r *Repository) patchedDraft(ctx context.Context, by endpoints.Author, base *entregav1.WebhookEndpoint, change *endpoints.Change) (*draft, error) {
+	settings, err := r.secrets.withKept(ctx, base, change)
+	if err != nil {
+		return nil, err
+	}
+	d, err := r.newDraft(ctx, by, base, settings, change.Keys, randomVersion())
+	if err != nil {
+		return nil, err
+	}
+	return d, checkKeptStayHome(&base.Spec, &d.obj.Spec, change.Keep)
 }
 
 // writePatch removes the new Secrets again unless the endpoint may have come to name them.

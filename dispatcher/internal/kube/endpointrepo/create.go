@@ -22,7 +22,6 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube/watch"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -276,7 +275,7 @@ func (r *Repository) checkRoom(ctx context.Context, obj *entregav1.WebhookEndpoi
 	}
 	const maxPerTenant = endpoint.MaxRESTEndpointsPerTenant
 	if obj.Spec.Tenant != "" && len(slices.DeleteFunc(earlier, func(e *directory.Entry) bool { return !e.MadeByREST })) >= maxPerTenant {
-		return check.Invalid("tenant: it has %d endpoints already, which is the limit; delete one first", maxPerTenant)
+		return webhook.CodeTooMany.Limitf(webhook.Invalid, "tenant", "it has %d endpoints already, which is the limit; delete one first", maxPerTenant)
 	}
 	return nil
 }
@@ -294,7 +293,7 @@ func (r *Repository) checkExternalID(ctx context.Context, obj *entregav1.Webhook
 			return fromKubernetes(err)
 		}
 		if live != nil && live.ID == other.ID && live.Object.Spec.ExternalID == id && live.Object.DeletionTimestamp == nil {
-			return webhook.Errorf(webhook.Conflict, "externalId: endpoint %s already has %q", other.ID, id)
+			return webhook.CodeTaken.Errorf(webhook.Conflict, "externalId: endpoint %s already has %q", other.ID, id)
 		}
 	}
 	return nil

@@ -83,7 +83,7 @@ func setHeaders(_ endpoints.Author, s *setting.Settings, spec *entregav1.Webhook
 		return nil, nil
 	}
 	if len(s.Headers) > maxHeaders {
-		return nil, check.Invalid("headers: must have at most %d", maxHeaders)
+		return nil, webhook.CodeTooMany.Limitf(webhook.Invalid, "headers", "must have at most %d", maxHeaders)
 	}
 	entries := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
@@ -94,13 +94,13 @@ func setHeaders(_ endpoints.Author, s *setting.Settings, spec *entregav1.Webhook
 		case !headerName.MatchString(name):
 			return nil, check.Invalid("headers: a name must be 1 to 128 letters, digits or characters of -_.")
 		case signature.IsReserved(name):
-			return nil, check.Invalid("headers.%s: is reserved", name)
+			return nil, webhook.CodeReserved.Errorf(webhook.Invalid, "headers.%s: is reserved", name)
 		case repeated:
-			return nil, check.Invalid("headers.%s: is given twice, in different case", canonical)
+			return nil, webhook.CodeRepeated.Errorf(webhook.Invalid, "headers.%s: is given twice, in different case", canonical)
 		case !httpguts.ValidHeaderFieldValue(value):
 			return nil, check.Invalid("headers.%s: must not contain line breaks or other control characters", name)
 		case len(value) > maxHeaderBytes:
-			return nil, check.Invalid("headers.%s: is longer than %d bytes", name, maxHeaderBytes)
+			return nil, webhook.CodeTooLong.Limitf(webhook.Invalid, "headers."+name, "is longer than %d bytes", maxHeaderBytes)
 		}
 		entries[canonical] = value
 	}
@@ -122,9 +122,9 @@ func setOAuth2(by endpoints.Author, s *setting.Settings, spec *entregav1.Webhook
 	case userInfo.MatchString(tokenURL):
 		return nil, check.Invalid("oauth2.tokenURL: must not contain user:password@; use clientID and clientSecret")
 	case strings.TrimFunc(s.OAuth2.ClientID, check.IsBlank) == "":
-		return nil, check.Invalid("oauth2.clientID: is required")
+		return nil, webhook.CodeRequired.Errorf(webhook.Invalid, "oauth2.clientID: is required")
 	case strings.TrimFunc(s.OAuth2.ClientSecret, check.IsBlank) == "":
-		return nil, check.Invalid("oauth2.clientSecret: is required, since oauth2 is replaced whole")
+		return nil, webhook.CodeRequired.Errorf(webhook.Invalid, "oauth2.clientSecret: is required, unless keep names it")
 	}
 	for _, name := range []string{"grant_type", "scope", "client_id", "client_secret"} {
 		if _, set := s.OAuth2.Params[name]; set {
@@ -145,16 +145,16 @@ func setTLS(_ endpoints.Author, s *setting.Settings, spec *entregav1.WebhookEndp
 	ca, certificate, key := pem(s.TLS.CA), pem(s.TLS.Certificate), pem(s.TLS.Key)
 	for _, part := range [...][2]string{{"ca", ca}, {"certificate", certificate}, {"key", key}} {
 		if err := endpoint.CheckKeySizes([]byte(part[1])); err != nil {
-			return nil, check.Invalid("tls.%s: %v", part[0], err)
+			return nil, webhook.CodeKeyTooLarge.Errorf(webhook.Invalid, "tls.%s: %v", part[0], err)
 		}
 	}
 	switch {
 	case ca == "" && certificate == "" && key == "":
-		return nil, check.Invalid("tls: needs ca, or certificate and key; null clears it")
+		return nil, check.Invalid("tls: needs ca, or certificate and key")
 	case ca != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(ca)):
 		return nil, check.Invalid("tls.ca: must hold a certificate in PEM form")
 	case certificate == "" && key != "":
-		return nil, check.Invalid("tls.certificate: is required with key")
+		return nil, webhook.CodeRequired.Errorf(webhook.Invalid, "tls.certificate: is required with key")
 	case certificate != "":
 		// The parser's error is left out because it can quote the key.
 		if _, err := tls.X509KeyPair([]byte(certificate), []byte(key)); err != nil {
@@ -187,7 +187,7 @@ func setLogin(_ endpoints.Author, s *setting.Settings, spec *entregav1.WebhookEn
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		value, wanted := strings.TrimFunc(given[key], check.IsBlank), key == name || key == secret
 		if wanted != (value != "") {
-			return nil, check.Invalid("credentials: must be %s and %s for %s", name, secret, kind)
+			return nil, webhook.CodeRequired.Errorf(webhook.Invalid, "credentials: must be %s and %s for %s", name, secret, kind)
 		}
 		if fault := check.TextFault(value, maxLoginChars); fault != "" {
 			return nil, check.Invalid("credentials.%s: %s", key, fault)

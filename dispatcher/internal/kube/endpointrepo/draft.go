@@ -47,7 +47,7 @@ func (r *Repository) newDraft(ctx context.Context, by endpoints.Author, base *en
 	}
 	if kind := brokerurl.KindOf(settings.URL); login != nil && kind != "" {
 		if settings.Credentials != nil {
-			return nil, check.Invalid("url: has user:password@, and credentials is set; give only one")
+			return nil, webhook.CodeRepeated.Errorf(webhook.Invalid, "url: has user:password@, and credentials is set; give only one")
 		}
 		settings.Credentials, keys, login = brokerCredentials(kind, login), append(keys, "credentials"), nil
 	}
@@ -89,22 +89,37 @@ func (r *Repository) newDraft(ctx context.Context, by endpoints.Author, base *en
 		}
 	}
 	if len(unsent) > 0 {
-		return nil, check.Invalid("%s: the URL moves to another origin, so send this again in the same request, or clear it with null", unsent[0])
+		return nil, originChanged(unsent[0])
 	}
 	if spec.URL != base.Spec.URL || len(d.secretKeys) > 0 || slices.Contains(keys, "credentials") {
 		if err := endpoint.CheckDestination(spec); err != nil {
-			return nil, check.Invalid("%s", strings.Replace(err.Error(), "credentialsSecretName", "credentials", 1))
+			return nil, misfitRefusal(spec, err)
 		}
 	}
 	markSetByREST(d.obj, changed)
 	return d, nil
 }
 
+// misfitRefusal words the error of endpoint.CheckDestination, which is about a broker's URL or about a credential
+// that the kind of URL needs or cannot have.
+func misfitRefusal(spec *entregav1.WebhookEndpointSpec, err error) error {
+	refusal := &webhook.Error{
+		Kind: webhook.Invalid, Code: webhook.CodeNotForDestination, Message: strings.Replace(err.Error(), "credentialsSecretName", "credentials", 1),
+	}
+	switch field := refusal.Field(); {
+	case field == "url":
+		refusal.Code = webhook.CodeBrokerURL
+	case field == "credentials" && spec.CredentialsSecretName == "":
+		refusal.Code = webhook.CodeRequired
+	}
+	return refusal
+}
+
 // otherHeaders returns a new map of the headers that go with a URL's user:password@: those of the same
 // request, or else those that REST has set before.
 func (s secretStore) otherHeaders(ctx context.Context, base *entregav1.WebhookEndpoint, sent map[string]string, given bool) (map[string]string, error) {
 	if hasHeader(sent, "Authorization") {
-		return nil, check.Invalid("url: has user:password@, and headers has Authorization; give only one")
+		return nil, webhook.CodeAuthorizationTwice.Errorf(webhook.Invalid, "url: has user:password@, and headers has Authorization; give only one")
 	}
 	headers := map[string]string{}
 	maps.Copy(headers, sent)
@@ -136,7 +151,7 @@ func (d *draft) setCredentials(by endpoints.Author, settings *setting.Settings, 
 		}
 	}
 	if d.obj.Spec.OAuth2 != nil && slices.Contains(keys, "headers") && hasHeader(settings.Headers, "Authorization") {
-		return check.Invalid("oauth2: sets the Authorization header, and so do headers or the URL's user:password@; give only one")
+		return webhook.CodeAuthorizationTwice.Errorf(webhook.Invalid, "oauth2: sets the Authorization header, and so do headers or the URL's user:password@; give only one")
 	}
 	return nil
 }
@@ -167,6 +182,8 @@ func (r *Repository) resolves(ctx context.Context, by endpoints.Author, d *draft
 		return false, check.Invalid("signatures: the endpoint's signing secret could not be used with these; rotate it first")
 	case problem.Reason == endpoint.ReasonSecretNotFound || problem.Reason == endpoint.ReasonSecretLost:
 		return false, webhook.Errorf(webhook.Unavailable, "the endpoint is being changed by someone else")
+	case problem.Message == endpoint.AuthorizationTwice:
+		return false, webhook.CodeAuthorizationTwice.Errorf(webhook.Invalid, "headers: %s", problem.Message)
 	default:
 		return false, check.Invalid("headers: %s", by.Request.RedactForCaller(problem.Message))
 	}
@@ -191,7 +208,7 @@ func pastedURL(key, text string) (string, error) {
 			continue
 		}
 		if r != ' ' && check.IsBlank(r) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			return "", check.Invalid("%s: character %d is %U, which cannot be seen; remove it, or percent-encode it", key, i+1, r)
+			return "", webhook.CodeInvisibleCharacter.Errorf(webhook.Invalid, "%s: character %d is %U, which cannot be seen; remove it, or percent-encode it", key, i+1, r)
 		}
 	}
 	return trimmed, nil

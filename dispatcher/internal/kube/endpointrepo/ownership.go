@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
-	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
+	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
@@ -126,15 +126,19 @@ func checkOwnership(before, after *entregav1.WebhookEndpoint, changed []string) 
 	}
 	sendsAny := len(before.Spec.Headers) > 0 || slices.ContainsFunc(credentialKinds, func(kind credentialKind) bool { return sends(kind.key) })
 	if sendsAny && before.Spec.URL != after.Spec.URL {
-		return check.Forbidden("url: this endpoint sends credentials that were set in Kubernetes, so its URL can be changed only there")
+		return webhook.CodeManagedInKubernetes.Errorf(webhook.Forbidden, "url: this endpoint sends credentials that were set in Kubernetes, so its URL can be changed only there")
 	}
 	for _, field := range changed {
 		switch key := setting.Of(field).Key; {
 		case theirs[key]:
-			return check.Forbidden("%s: was last set in Kubernetes, so it can be changed only there", key)
+			return setInKubernetes(key)
 		case (key == "tls" || key == "transform") && sendsAny, key == "oauth2" && after.Spec.OAuth2 != nil && sends("tls"):
-			return check.Forbidden("%s: this endpoint sends credentials that were set in Kubernetes, so this can be changed only there", key)
+			return webhook.CodeManagedInKubernetes.Errorf(webhook.Forbidden, "%s: this endpoint sends credentials that were set in Kubernetes, so this can be changed only there", key)
 		}
 	}
 	return nil
+}
+
+func setInKubernetes(key string) error {
+	return webhook.CodeManagedInKubernetes.Errorf(webhook.Forbidden, "%s: was last set in Kubernetes, so it can be changed only there", key)
 }

@@ -5,13 +5,11 @@ package endpointrepo
 import (
 	"context"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -141,7 +139,7 @@ func fromKubernetes(err error) error {
 	case apierrors.IsNotFound(err):
 		return webhook.Errorf(webhook.NotFound, "the endpoint no longer exists")
 	case apierrors.IsInvalid(err) && answered && status.ErrStatus.Details != nil:
-		return webhook.Errorf(webhook.Invalid, "%s", describeCauses(status.ErrStatus.Details.Causes))
+		return refusalOfCauses(status.ErrStatus.Details.Causes)
 	case apierrors.IsForbidden(err):
 		return &webhook.Error{Kind: webhook.Forbidden, Message: "the cluster refused the change, for a quota, a policy or a missing permission", Cause: err}
 	case apierrors.IsConflict(err):
@@ -151,33 +149,22 @@ func fromKubernetes(err error) error {
 	}
 }
 
-// describeCauses uses REST's names for fields, and drops the quoted value, which may be a URL.
-func describeCauses(causes []metav1.StatusCause) string {
-	var messages []string
-	for _, cause := range causes {
-		field, inSpec := strings.CutPrefix(cause.Field, "spec.")
-		if !inSpec && len(causes) > 1 {
-			continue
-		}
-		message := strings.TrimPrefix(cause.Message, "Invalid value: ")
-		if value, err := strconv.QuotedPrefix(message); err == nil {
-			message = strings.TrimPrefix(message[len(value):], ": ")
-		}
-		messages = append(messages, strings.Replace(field, "displayName", "name", 1)+": "+message)
-	}
-	return strings.Join(messages, "; ")
-}
-
 // Delete removes a REST-made endpoint with its Secrets.
 func (r *Repository) Delete(ctx context.Context, by endpoints.Author, e *directory.Entry) (gone bool, err error) {
-	live, err := r.Cache.Live(ctx, e.Namespace, e.Name)
+	var live *watch.Endpoint
+	err = retry.OnError(conflictBackoff, apierrors.IsConflict, func() (err error) {
+		if live, err = r.Cache.Live(ctx, e.Namespace, e.Name); err != nil {
+			return fromKubernetes(err)
+		}
+		if live == nil || live.UID != e.UID {
+			return endpoints.NotFound(e.ID)
+		}
+		if err := by.CheckPrecondition(&live.Entry); err != nil {
+			return err
+		}
+		return r.deleteObject(ctx, by, live.Object)
+	})
 	if err != nil {
-		return false, fromKubernetes(err)
-	}
-	if live == nil || live.UID != e.UID {
-		return false, endpoints.NotFound(e.ID)
-	}
-	if err := r.deleteObject(ctx, by, live.Object); err != nil {
 		return false, err
 	}
 	return r.finishDeletion(ctx, live.Object)
@@ -203,9 +190,11 @@ func (r *Repository) DeleteAll(ctx context.Context, by endpoints.Author, entries
 }
 
 func (r *Repository) deleteObject(ctx context.Context, by endpoints.Author, obj *entregav1.WebhookEndpoint) error {
-	err := callAPIServer(ctx, r.Client, func(ctx context.Context, c client.Client) error {
-		return c.Delete(ctx, obj.DeepCopy(), client.Preconditions{UID: &obj.UID})
-	})
+	only := client.Preconditions{UID: &obj.UID}
+	if by.IsConditional() {
+		only.ResourceVersion = &obj.ResourceVersion
+	}
+	err := callAPIServer(ctx, r.Client, func(ctx context.Context, c client.Client) error { return c.Delete(ctx, obj.DeepCopy(), only) })
 	if err == nil {
 		auditChange(ctx, by, obj, nil)
 	}

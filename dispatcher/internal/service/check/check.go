@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
+	"github.com/entrega-dev/entrega/dispatcher/internal/egress"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	historystore "github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -133,6 +134,9 @@ func (n NewTenants) hasDotTenant(ctx context.Context, of webhook.Scope) (bool, e
 	event, err := LatestEvent(ctx, n.Events, query, func(*webhook.Event) bool { return true })
 	return event != nil, err
 }
+
+// IsEgressRefusal tells a URL that the guard does not allow from one that cannot be read.
+func IsEgressRefusal(err error) bool { return strings.HasPrefix(err.Error(), egress.RefusedPrefix) }
 
 // HostOf returns a URL's host and port, without the path, which may be secret.
 func HostOf(text string) string {

@@ -3,6 +3,7 @@ package endpoints
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/transform"
@@ -118,6 +120,8 @@ type Change struct {
 
 	// Keys names the settings that it sets. A zero value clears one, and the others stay as they are.
 	Keys []string
+	// Keep names the stored secret values that the credentials among them take over, such as tls.key.
+	Keep []string
 	// Active is nil to leave it as it is.
 	Active *bool
 	// DryRun makes every check and writes nothing.
@@ -132,7 +136,7 @@ func (s *Service) Change(ctx context.Context, r *admission.Request, ref Ref, cha
 	}
 	defer release()
 	// What is written must be checked and tidied up, whether or not the caller waits.
-	by, ctx := s.author(r), context.WithoutCancel(ctx)
+	by, ctx := s.author(r).If(ref.only), context.WithoutCancel(ctx)
 	if e, err = s.Repository.Change(ctx, by, e, change); err != nil {
 		return Endpoint{}, err
 	}
@@ -153,7 +157,7 @@ func (s *Service) Delete(ctx context.Context, r *admission.Request, ref Ref) err
 		return check.Forbidden("endpoint %s is managed in Kubernetes; delete it there", e.ID)
 	}
 	ctx = context.WithoutCancel(ctx)
-	if gone, err := s.Repository.Delete(ctx, s.author(r), e); !gone {
+	if gone, err := s.Repository.Delete(ctx, s.author(r).If(ref.only), e); !gone {
 		return err
 	}
 	deleted := e.EndpointLifecycle
@@ -221,6 +225,7 @@ type Author struct {
 	Request *admission.Request
 
 	opts *Options
+	only Precondition
 }
 
 func (s *Service) author(r *admission.Request) Author { return Author{Request: r, opts: &s.Options} }
@@ -251,10 +256,8 @@ func (a Author) CheckSettings(ctx context.Context, spec *entregav1.WebhookEndpoi
 	}
 	if spec.Transform != nil && (given("transform") || given("batch")) {
 		err := a.inTurn(ctx, spec.Tenant, func() error {
-			if _, err := transform.CompileContext(ctx, spec.Transform, spec.Batch != nil); err != nil {
-				return check.Invalid("%s", webhook.Excerpt(err.Error()))
-			}
-			return nil
+			_, err := compileTransform(ctx, spec.Transform, spec.Batch != nil)
+			return err
 		})
 		if err != nil {
 			return err
@@ -271,6 +274,20 @@ func (a Author) CheckSettings(ctx context.Context, spec *entregav1.WebhookEndpoi
 	return nil
 }
 
+// compileTransform is stricter than a stored endpoint's own compilation, which lets Slack go on with batches.
+func compileTransform(ctx context.Context, spec *entregav1.Transform, batched bool) (*transform.Transform, error) {
+	if batched && spec.Preset == entregav1.TransformSlack {
+		return nil, webhook.CodeNotBatchable.Errorf(webhook.Invalid, "batch: cannot be set together with the preset slack, since Slack takes one message in a request")
+	}
+	compiled, err := transform.CompileContext(ctx, spec, batched)
+	if _, is := errors.AsType[transform.BatchError](err); is {
+		return nil, webhook.CodeNotBatchable.Errorf(webhook.Invalid, "%v", err)
+	} else if err != nil {
+		return nil, check.Invalid("%s", webhook.Excerpt(err.Error()))
+	}
+	return compiled, nil
+}
+
 // inTurn runs work on the expressions of a tenant's endpoint. The turn is that tenant's, whoever's key asks.
 func (a Author) inTurn(ctx context.Context, tenant string, work func() error) error {
 	owner := a.Request.Caller.Owner()
@@ -285,29 +302,36 @@ func (a Author) CheckTenantLimits(spec *entregav1.WebhookEndpointSpec, changed [
 	}
 	for _, key := range changed {
 		if setting.Of(key).ProviderOnly {
-			return check.Forbidden("%s: only the provider can set this", key)
+			return webhook.CodeProviderOnly.Errorf(webhook.Forbidden, "%s: only the provider can set this", key)
 		}
 	}
 	most := a.opts.Defaults.RateLimit
 	if slices.Contains(changed, "rateLimit") && most != nil && spec.RateLimit != nil && spec.RateLimit.PerSecond > most.PerSecond {
-		return check.Forbidden("rateLimit: only the provider can set more than %d a second", most.PerSecond)
+		return webhook.CodeTooLarge.Limitf(webhook.Forbidden, "rateLimit", "only the provider can set more than %d a second", int(most.PerSecond))
 	}
 	return nil
 }
 
 // CheckDestination asks the egress guard about a URL's text.
 func (a Author) CheckDestination(key, text, tenant string) error {
-	if err := a.opts.CheckURL(text, tenant); err != nil {
-		return check.Invalid("%s: %s", key, a.Request.RedactForCaller(err.Error()))
+	err := a.opts.CheckURL(text, tenant)
+	if err == nil {
+		return nil
 	}
-	return nil
+	var code webhook.Code
+	if check.IsEgressRefusal(err) {
+		code = webhook.CodeDestinationRefused
+	} else if brokerurl.KindOf(text) != "" {
+		code = webhook.CodeBrokerURL
+	}
+	return code.Errorf(webhook.Invalid, "%s: %s", key, a.Request.RedactForCaller(err.Error()))
 }
 
 // CheckGivenSecret accepts a short secret from the namespace, which may be importing one that a customer already
 // holds. A tenant chooses its own, and is not shown the warning about it.
 func (a Author) CheckGivenSecret(spec *entregav1.WebhookEndpointSpec, secret string) error {
 	if a.Request.IsTenant() && endpoint.IsShortSecret(secret) {
-		return check.Invalid("secret: must have at least %d characters", endpoint.MinSafeSecretChars)
+		return webhook.CodeTooShort.Limitf(webhook.Invalid, "secret", "must have at least %d characters", endpoint.MinSafeSecretChars)
 	}
 	if err := a.opts.Defaults.CheckSecret(spec, secret); err != nil {
 		return check.Invalid("secret: %s", err)

@@ -35,6 +35,9 @@ type Repository interface {
 	// GetAfterReactivation is Get, but waits for a reactivation that has been asked for.
 	GetAfterReactivation(ctx context.Context, namespace, name string) (*directory.Entry, error)
 
+	// ETag stands for an endpoint's settings, credentials and signing secret, and reveals none of them.
+	ETag(e *directory.Entry) string
+
 	Create(ctx context.Context, by Author, n NewEndpoint) (Created, error)
 	// Change returns, for a dry run, the entry that the endpoint would have.
 	Change(ctx context.Context, by Author, e *directory.Entry, change Change) (*directory.Entry, error)
@@ -131,6 +134,7 @@ type Endpoint struct {
 type Ref struct {
 	text   string
 	byName bool
+	only   Precondition
 }
 
 // ByID finds an endpoint in the directory.

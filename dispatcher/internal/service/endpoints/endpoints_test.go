@@ -117,12 +117,12 @@ var _ = Describe("A tenant", func() {
 		preview := Preview{Field: "e", Payload: []byte(`{"n":1}`), Filter: "payload.n == 2"}
 		// The bucket holds two seconds of them.
 		for range 2 * previewsPerSecond {
-			Expect(svc.Preview(ctx, as("acme"), preview)).To(BeNil())
+			Expect(svc.Preview(ctx, as("acme"), preview)).To(HaveField("Unsent", webhook.ReasonFiltered))
 		}
 		_, err := svc.Preview(ctx, as("acme"), preview)
 		Expect(webhook.KindOf(err)).To(Equal(webhook.RateLimited))
 		clk.Step(time.Second)
-		Expect(svc.Preview(ctx, as("acme"), preview)).To(BeNil())
+		Expect(svc.Preview(ctx, as("acme"), preview)).To(HaveField("Unsent", webhook.ReasonFiltered))
 	})
 })
 

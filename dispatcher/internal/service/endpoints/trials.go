@@ -169,47 +169,78 @@ const (
 	previewsPerSecond = 10
 )
 
-// Preview is an event, a filter and a transform, none of which need exist.
+// Preview is an event and an endpoint's settings, none of which need exist.
 type Preview struct {
 	Field string
 	// Tenant is the caller's own, if it has one.
 	Tenant string
 	// Payload is nil for the example of the field's type.
 	Payload []byte
-	Filter  string
+	// Events is nil to take it that the endpoint subscribes to the field.
+	Events []string
+	Filter string
 	// Transform may be nil.
 	Transform *entregav1.Transform
+	Batched   bool
 }
 
-// Preview returns what would be sent, or nil if the filter does not pass the event. It sends and stores nothing.
-// The error of an expression is Invalid, and gives the position.
-func (s *Service) Preview(ctx context.Context, r *admission.Request, p Preview) (*webhook.Job, error) {
+// Previewed has what would be sent, or else why nothing would.
+type Previewed struct {
+	Job    *webhook.Job
+	Unsent webhook.RoutingReason
+}
+
+// Preview sends and stores nothing. The error of an expression is Invalid, and gives the position.
+func (s *Service) Preview(ctx context.Context, r *admission.Request, p Preview) (Previewed, error) {
 	if err := r.Require(auth.Read); err != nil {
-		return nil, err
+		return Previewed{}, err
 	}
 	owner := fair.Owner{Namespace: r.Caller.Scope.Namespace, Tenant: r.Caller.Scope.Tenant, Member: "(previews)"}
 	if owner.Tenant != "" {
 		if wait := s.previewRates.Take(owner, previewsPerSecond, 1, 0); wait > 0 {
 			s.Waited("rate_limit", owner, 0, false)
-			return nil, &webhook.Error{Kind: webhook.RateLimited, RetryAfter: wait, Message: fmt.Sprintf(
+			return Previewed{}, &webhook.Error{Kind: webhook.RateLimited, RetryAfter: wait, Message: fmt.Sprintf(
 				"over a tenant's limit of %d previews a second", previewsPerSecond)}
 		}
 	}
 	if err := s.completePreview(r, &p); err != nil {
-		return nil, err
+		return Previewed{}, err
 	}
-	job, err := s.evaluate(ctx, owner, &p)
+	unsent := s.whyNotRouted(r, &p)
+	job, err := s.evaluate(ctx, owner, &p, unsent == "")
 	if job == nil {
-		return nil, err
+		return Previewed{Unsent: cmp.Or(unsent, webhook.ReasonFiltered)}, err
+	}
+	if p.Batched {
+		*job = batchedAlone(&webhook.Endpoint{Policy: s.Defaults.Policy(&entregav1.WebhookEndpointSpec{Batch: &entregav1.Batch{}})}, *job)
+		job.ContentType = transform.JSON
 	}
 	// The reply holds the body again, as a JSON string.
-	return job, r.Memory.Keep(ctx, 3*len(job.Payload))
+	return Previewed{Job: job}, r.Memory.Keep(ctx, 3*len(job.Payload))
 }
 
-func (s *Service) evaluate(ctx context.Context, owner fair.Owner, p *Preview) (*webhook.Job, error) {
+// whyNotRouted is empty if the event would get as far as the filter. To a tenant an internal type is the same as none.
+func (s *Service) whyNotRouted(r *admission.Request, p *Preview) webhook.RoutingReason {
+	if p.Events == nil {
+		return ""
+	}
+	if !(&webhook.Endpoint{Tenant: p.Tenant, Events: p.Events}).Subscribes(p.Field) {
+		return webhook.ReasonNotSubscribed
+	}
+	if entry, _ := s.EventTypes.Lookup(r.Caller.Scope.Namespace, p.Field); entry.Internal && p.Tenant != "" && !r.IsTenant() {
+		return webhook.ReasonInternal
+	}
+	return ""
+}
+
+// evaluate returns nil for an event that is not routed, or that the filter does not pass. It compiles the expressions in any case.
+func (s *Service) evaluate(ctx context.Context, owner fair.Owner, p *Preview, routed bool) (*webhook.Job, error) {
 	now := s.Clock.Now()
-	job := webhook.Job{EventID: webhook.NewID(webhook.EventPrefix, now), Field: p.Field, Tenant: p.Tenant, Payload: p.Payload, ContentType: transform.JSON}
-	if p.Filter == "" && p.Transform == nil {
+	job := webhook.Job{
+		EventID: webhook.NewID(webhook.EventPrefix, now), DeliveryID: webhook.NewID(webhook.DeliveryPrefix, now), CreatedAt: now,
+		Field: p.Field, Tenant: p.Tenant, Payload: p.Payload, ContentType: transform.JSON,
+	}
+	if routed && p.Filter == "" && p.Transform == nil {
 		return &job, nil
 	}
 	release, err := s.Expressions.BeginTrial(ctx, owner, len(p.Payload))
@@ -218,16 +249,18 @@ func (s *Service) evaluate(ctx context.Context, owner fair.Owner, p *Preview) (*
 	}
 	defer release()
 	var t *transform.Transform
-	matches := true
+	matches := routed
 	err = s.Expressions.Run(ctx, owner, func() (err error) {
-		if t, err = transform.CompileContext(ctx, cmp.Or(p.Transform, &entregav1.Transform{}), false); err != nil {
-			return check.Invalid("%s", webhook.Excerpt(err.Error()))
+		if t, err = compileTransform(ctx, cmp.Or(p.Transform, &entregav1.Transform{}), p.Batched); err != nil || p.Filter == "" {
+			return err
 		}
-		if p.Filter == "" {
-			return nil
+		if routed {
+			matches, err = expr.Try(ctx, p.Filter, expr.NewEvent(p.Field, p.Tenant, p.Payload))
+		} else {
+			_, err = expr.NewCompiler(ctx).Filter(p.Filter)
 		}
-		if matches, err = expr.Try(ctx, p.Filter, expr.NewEvent(p.Field, p.Tenant, p.Payload)); err != nil {
-			return check.Invalid("filter: %v", err)
+		if err != nil {
+			return check.Invalid("filter: %s", webhook.Excerpt(err.Error()))
 		}
 		return nil
 	})
