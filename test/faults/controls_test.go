@@ -20,23 +20,23 @@ var _ = define("a replica's death with order, rate, concurrency and recovery int
 	narrow := t.addEndpoint("narrow", never, concurrency(3))
 	t.load.publish(60)
 
-	outage := &outage{trial: newTrial(t.installation, t.random)}
-	defer outage.close()
-	outage.failEverything()
-	receivers := append([]*receiver{outage.receiver}, t.receivers...)
-	outage.raceToRecover(outageEvents)
+	recovery := &recovery{trial: newTrial(t.installation, t.random)}
+	defer recovery.close()
+	recovery.failEverything()
+	receivers := append([]*receiver{recovery.receiver}, t.receivers...)
+	recovery.raceToRecover(recoveredEvents)
 	victim, _ := t.corner(func() {
 		t.load.publish(20)
-		outage.pause(false)
+		recovery.pause(false)
 	}, receivers...)
 
 	t.load.start(gentle)
 	t.load.advance(10 + t.random.IntN(20))
 	t.kill(victim)
-	outage.interruptions++
+	recovery.interruptions++
 	end := time.Now()
 	release(receivers...)
-	outage.raceToRecover(0)
+	recovery.raceToRecover(0)
 	t.load.advance(20)
 	t.load.halt()
 	awaitTakeover(end, receivers...)
@@ -44,9 +44,9 @@ var _ = define("a replica's death with order, rate, concurrency and recovery int
 
 	committed := t.audit()
 	Expect(eventsInTurn(ordered)).To(Equal(committed), "no delivery should overtake an earlier one")
-	outage.audit()
-	Expect(len(outage.receiver.arrivals()) - outage.receiver.repeats()).To(Equal(2 * outageEvents))
-	outage.deleteEndpoints()
+	recovery.audit()
+	Expect(len(recovery.receiver.arrivals()) - recovery.receiver.repeats()).To(Equal(2 * recoveredEvents))
+	recovery.deleteEndpoints()
 	Expect(narrow.mostAtOnce()).To(Equal(narrow.slots()))
 	Expect(ordered.mostAtOnce()).To(Equal(1))
 	// A busy machine can move a start into the next second, but only one that already has a slot.

@@ -113,6 +113,12 @@ func (r *receiver) mostAtOnce() int {
 	return r.peak
 }
 
+func (r *receiver) forgetPeak() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.peak = r.inFlight
+}
+
 // repeats counts the requests that were an earlier one over again, which a retry is not.
 func (r *receiver) repeats() int {
 	arrivals, distinct := r.arrivals(), map[attempt]bool{}

@@ -87,15 +87,20 @@ func (t *trial) expectDisabledThenReactivate() {
 		}
 	}
 	expectActive(0)
-	// An event that reaches a replica before its watch has shown the reactivation still fails at once.
 	for _, r := range t.receivers {
-		for _, replica := range t.Dispatchers {
-			Eventually(func() (string, error) {
-				_, body, err := t.rest.try(t.ctx, replica, get("/webhook-endpoints/"+r.endpoint.Status.ID))
-				return string(body), err
-			}).Should(ContainSubstring(`"active":true`), "%s should come to know of the reactivation", replica.Name)
-		}
+		t.awaitReactivation(r)
 	}
 	t.load.publish(1)
 	expectActive(1)
+}
+
+// awaitReactivation asks every replica, because an event that reaches one before its watch has shown the change still fails at once.
+func (t *trial) awaitReactivation(r *receiver) {
+	GinkgoHelper()
+	for _, replica := range t.Dispatchers {
+		Eventually(func() (string, error) {
+			_, body, err := t.rest.try(t.ctx, replica, get("/webhook-endpoints/"+r.endpoint.Status.ID))
+			return string(body), err
+		}).Should(ContainSubstring(`"active":true`), "%s should come to know of the reactivation", replica.Name)
+	}
 }
