@@ -136,7 +136,7 @@ func (e *endpoints) clearFailures(ctx context.Context) (int, error) {
 	}
 	all, err := e.list(ctx, client.MatchingLabels{prefixLabel: "pool"})
 	failing := slices.DeleteFunc(all, func(ep entregav1.WebhookEndpoint) bool { return ep.Status.FailureCount == 0 })
-	patch := client.RawPatch(types.MergePatchType, []byte(`{"status":{"failureCount":0,"lastFailure":null,"failingSince":null}}`))
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"status":{"failureCount":0,"lastFailure":null,"failingSince":null,"slowedSince":null,"nextAttemptAt":null}}`))
 	var group errgroup.Group
 	group.SetLimit(16)
 	for i := range failing {

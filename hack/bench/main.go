@@ -30,6 +30,7 @@ const neighbours = "neighbours"
 var stages = [][]part{
 	{{"idle", idleMemory}, {"everyday", everyday}, {"baseline", againstBaseline}},
 	{{"plain", plain}, {"latency", latency}, {"variants", variants}, {"distance", distance}, {"replicas", replicas}, {"recover", recovery}},
+	{{"outage", shortOutage}, {"flaky", flakyReceiver}},
 	{
 		{"neighbours/readers", slowReaders(24)}, {"neighbours/readers-x10", slowReaders(240)},
 		{"neighbours/uploads", slowUploads(3)}, {"neighbours/uploads-x10", slowUploads(30)},
@@ -43,7 +44,7 @@ var stages = [][]part{
 	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}, {"neighbours/expressions", costlyExpressions}},
 	{{"neighbours/shared-secret", renewSharedSecret}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
-	{{"neighbours/failures", failures}},
+	{{"neighbours/failures", failures}, {"neighbours/outage", massOutage}},
 	{{"endpoints", manyEndpoints}},
 	{{"customers", manyCustomers}},
 }

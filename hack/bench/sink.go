@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -27,6 +28,7 @@ const (
 	answersSlowly
 	hangs
 	fails
+	failsAThird
 )
 
 const (
@@ -89,6 +91,10 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	case fails:
 		w.WriteHeader(http.StatusInternalServerError)
+	case failsAThird:
+		if rand.IntN(3) == 0 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
 	case answersSlowly:
 		time.Sleep(slowAnswer)
 	case answers:
