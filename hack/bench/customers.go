@@ -101,9 +101,26 @@ func (r *rig) addCustomers(ctx context.Context, count int, row string) (err erro
 	if err != nil {
 		return err
 	}
-	if r.customers, err = r.seedCustomers(ctx, count); err != nil {
+	if r.customers, err = r.seedCustomers(ctx, count, r.receivers.tlsURL); err != nil {
 		return err
 	}
+	if err := r.resumeOperator(ctx, count); err != nil {
+		return err
+	}
+	peak, peakErr := processMemory(r.install.sys.Operator.PID(), "VmHWM")
+	after, err := r.install.controlPlaneUse(ctx)
+	if err := errors.Join(peakErr, err); err != nil {
+		return err
+	}
+	r.report.note(row+"the operator's peak memory", "%d MiB", peak>>10)
+	r.report.note(row+"added to etcd's database", "%.0f MiB", (after.etcdDisk-before.etcdDisk)/(1<<20))
+	r.report.note(row+"added to etcd's memory", "%.0f MiB", (after.etcdMemory-before.etcdMemory)/(1<<20))
+	r.report.note(row+"added to kube-apiserver's memory", "%.0f MiB", (after.apiServerMemory-before.apiServerMemory)/(1<<20))
+	return nil
+}
+
+// resumeOperator starts it after a seeding, and waits until it has seen so many endpoints.
+func (r *rig) resumeOperator(ctx context.Context, count int) error {
 	operator := r.install.sys.Operator
 	if err := operator.Launch(); err != nil {
 		return err
@@ -115,19 +132,7 @@ func (r *rig) addCustomers(ctx context.Context, count int, row string) (err erro
 		}
 		return err
 	}
-	if err := errors.Join(operator.WaitReady(ctx), poll(ctx, 500*time.Millisecond, 5*time.Minute, reconciled), awaitRest(ctx, operator.PID())); err != nil {
-		return err
-	}
-	peak, peakErr := processMemory(operator.PID(), "VmHWM")
-	after, err := r.install.controlPlaneUse(ctx)
-	if err := errors.Join(peakErr, err); err != nil {
-		return err
-	}
-	r.report.note(row+"the operator's peak memory", "%d MiB", peak>>10)
-	r.report.note(row+"added to etcd's database", "%.0f MiB", (after.etcdDisk-before.etcdDisk)/(1<<20))
-	r.report.note(row+"added to etcd's memory", "%.0f MiB", (after.etcdMemory-before.etcdMemory)/(1<<20))
-	r.report.note(row+"added to kube-apiserver's memory", "%.0f MiB", (after.apiServerMemory-before.apiServerMemory)/(1<<20))
-	return nil
+	return errors.Join(operator.WaitReady(ctx), poll(ctx, 500*time.Millisecond, 5*time.Minute, reconciled), awaitRest(ctx, operator.PID()))
 }
 
 // etcdBatch is the most operations that etcd takes in one transaction.
@@ -148,10 +153,10 @@ type model struct {
 
 // seedCustomers makes one endpoint through REST, and writes copies of it straight into etcd while the API
 // server is down. Making them all through REST would take a quarter of an hour.
-func (r *rig) seedCustomers(ctx context.Context, count int) (*customers, error) {
+func (r *rig) seedCustomers(ctx context.Context, count int, url string) (*customers, error) {
 	began := time.Now()
 	c := &customers{count: count}
-	m, err := r.makeModel(ctx, c)
+	m, err := r.makeModel(ctx, c, url)
 	if err != nil {
 		return nil, err
 	}
@@ -180,14 +185,14 @@ func (r *rig) seedCustomers(ctx context.Context, count int) (*customers, error) 
 	return c, nil
 }
 
-func (r *rig) makeModel(ctx context.Context, c *customers) (m *model, err error) {
+func (r *rig) makeModel(ctx context.Context, c *customers, url string) (m *model, err error) {
 	if err := r.install.useEmpty(ctx); err != nil {
 		return nil, err
 	}
 	if c.namespace, c.api, err = r.install.newNamespace(ctx, "customers"); err != nil {
 		return nil, err
 	}
-	body := fmt.Appendf(nil, `{"name":"Orders for our warehouse","url":%q,"events":[%q],"tenant":%q}`, r.receivers.tlsURL, orderField, tenantName(0))
+	body := fmt.Appendf(nil, `{"name":"Orders for our warehouse","url":%q,"events":[%q],"tenant":%q}`, url, orderField, tenantName(0))
 	made, err := apicall.Data[struct{ ObjectName string }](ctx, c.api, http.MethodPost, "/webhook-endpoints", body)
 	if err != nil {
 		return nil, err
@@ -223,7 +228,8 @@ func (m *model) copy(scheme *runtime.Scheme, i int) (resource, secret etcdOperat
 	to.Namespace, to.Name, to.Spec.Tenant = from.Namespace, fmt.Sprintf("%s%07d", from.Name[:len(from.Name)-7], i), tenantName(i)
 	replacer := strings.NewReplacer(
 		endpoint.GeneratedSecretName(from), endpoint.GeneratedSecretName(&to), from.Name, to.Name,
-		string(from.UID), string(uuid.NewUUID()), from.Status.ID, endpoint.IDOf(&to), `"`+from.Spec.Tenant+`"`, `"`+to.Spec.Tenant+`"`)
+		string(from.UID), string(uuid.NewUUID()), from.Status.ID, endpoint.IDOf(&to), `"`+from.Spec.Tenant+`"`, `"`+to.Spec.Tenant+`"`,
+		from.Spec.Tenant+hostDomain, to.Spec.Tenant+hostDomain)
 	resource.Put.Key = []byte("/registry/entrega.dev/webhookendpoints/" + to.Namespace + "/" + to.Name)
 	resource.Put.Value = []byte(replacer.Replace(m.endpointJSON))
 

@@ -47,6 +47,8 @@ type installation struct {
 	program string
 	shipped [][]string
 	pprof   string
+	// launcher is empty, or a command through which the next dispatchers start.
+	launcher []string
 	// peakAnon is the most anonymous memory seen in the first dispatcher since it started, in KiB.
 	peakAnon atomic.Int64
 }
@@ -208,7 +210,8 @@ func (in *installation) launch(program string, replicas int, flags ...string) er
 	}
 	in.peakAnon.Store(0)
 	for i, dispatcher := range in.sys.Dispatchers[:replicas] {
-		dispatcher.Path, dispatcher.Args = program, slices.Concat(in.shipped[i], []string{"--database=" + in.store.address}, flags)
+		command := slices.Concat(in.launcher, []string{program}, in.shipped[i], []string{"--database=" + in.store.address}, flags)
+		dispatcher.Path, dispatcher.Args = command[0], command[1:]
 		if program == in.program {
 			dispatcher.Args = append(dispatcher.Args, strings.Fields(in.opts.flags)...)
 			if i == 0 && in.pprof != "" {

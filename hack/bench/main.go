@@ -45,7 +45,9 @@ var stages = [][]part{
 	{{"neighbours/shared-secret", renewSharedSecret}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}, {"neighbours/outage", massOutage}},
+	{{"internet", internetLoad("Internet", answers)}, {"internet/failures", internetLoad("Internet with 5% refused", failsATwentieth)}},
 	{{"endpoints", manyEndpoints}},
+	{{"quiet-servers", quietServers}},
 	{{"customers", manyCustomers}},
 }
 
@@ -89,13 +91,15 @@ func main() {
 	case "":
 		err = run(opts)
 	case "relay":
-		err = serveRelay(flag.Arg(0), flag.Arg(1))
+		err = serveRelay(flag.Arg(0), clients, func([]byte) string { return flag.Arg(1) })
+	case "hosts-relay":
+		err = serveRelay(flag.Arg(0), hostsRelayRequests, func(event []byte) string { return hostURL(tenantOf(event), flag.Arg(1)) })
 	case "delay":
 		err = serveDelay(flag.Arg(0), flag.Arg(1), flag.Arg(2))
 	case "bystanders":
 		err = serveBystanders(flag.Arg(0))
 	default:
-		err = fmt.Errorf("-role: %q is not relay, delay or bystanders", *role)
+		err = fmt.Errorf("-role: %q is not relay, hosts-relay, delay or bystanders", *role)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -126,7 +130,7 @@ func run(opts options) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r := &rig{opts: opts, topRate: map[string]float64{}}
+	r := &rig{opts: opts, topRate: map[string]float64{}, internets: map[int]*internet{}}
 	defer func() { err = errors.Join(err, r.report.print(os.Stdout), r.work.close()) }()
 	if err := r.start(ctx); err != nil {
 		return err

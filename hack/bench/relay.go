@@ -12,14 +12,17 @@ import (
 	"github.com/entrega-dev/entrega/hack/internal/apicall"
 )
 
+// hostsRelayRequests is how many requests the relay has in flight to servers that take their time, as a dispatcher has.
+const hostsRelayRequests = 2048
+
 // serveRelay is the ceiling for the job on this machine: it acknowledges a request, then signs and
 // forwards its body, and stores nothing.
-func serveRelay(address, sinkURL string) error {
+func serveRelay(address string, requests int, urlOf func(event []byte) string) error {
 	queue := make(chan []byte, 4096)
-	for range clients {
+	for range requests {
 		go func() {
 			for body := range queue {
-				if err := forward(sinkURL, body); err != nil {
+				if err := forward(urlOf(body), body); err != nil {
 					log.Print(err)
 				}
 			}
@@ -31,6 +34,12 @@ func serveRelay(address, sinkURL string) error {
 		}
 		w.WriteHeader(http.StatusAccepted)
 	}))
+}
+
+func tenantOf(event []byte) string {
+	_, rest, _ := bytes.Cut(event, []byte(`"tenant":"`))
+	tenant, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(tenant)
 }
 
 func forward(url string, body []byte) error {

@@ -38,6 +38,8 @@ type rig struct {
 	typed caller
 	// customers is nil until the part of that name has made them.
 	customers *customers
+	// internets has those that a part has made, by their number of hosts.
+	internets map[int]*internet
 }
 
 // start brings everything up but the dispatchers. The caller must close r.work, even after an error.
@@ -99,13 +101,20 @@ type workspace struct {
 
 // startRole runs this program again, so that the role does not queue behind the load's goroutines. It returns the role's address.
 func (w *workspace) startRole(ctx context.Context, role string, args ...string) (string, error) {
+	_, address, err := w.launchRole(ctx, nil, role, args...)
+	return address, err
+}
+
+// launchRole is startRole through a launcher, which is a command that runs its arguments. It may be empty.
+func (w *workspace) launchRole(ctx context.Context, launcher []string, role string, args ...string) (*proc.Process, string, error) {
 	self, selfErr := os.Executable()
 	address, addressErr := proc.FreeAddress()
 	if err := errors.Join(selfErr, addressErr); err != nil {
-		return "", err
+		return nil, "", err
 	}
+	command := slices.Concat(launcher, []string{self, "-role", role, address}, args)
 	process := &proc.Process{
-		Name: role, Path: self, Args: append([]string{"-role", role, address}, args...), Env: w.env, LogFile: filepath.Join(w.dir, role+".log"),
+		Name: role, Path: command[0], Args: command[1:], Env: w.env, LogFile: filepath.Join(w.dir, role+".log"),
 		Ready: func(context.Context) error {
 			conn, err := net.Dial("tcp", address)
 			if err != nil {
@@ -115,7 +124,7 @@ func (w *workspace) startRole(ctx context.Context, role string, args ...string) 
 		},
 	}
 	w.add(process.Stop)
-	return address, process.Start(ctx)
+	return process, address, process.Start(ctx)
 }
 
 type caller = apicall.Caller

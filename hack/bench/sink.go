@@ -3,7 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/pem"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/client-go/util/cert"
 )
 
 // behaviour is what a sink does with a request.
@@ -29,7 +31,11 @@ const (
 	hangs
 	fails
 	failsAThird
+	failsATwentieth
 )
+
+// refusesOneIn is how often each behaviour that fails does so, at random.
+var refusesOneIn = [...]int{fails: 1, failsAThird: 3, failsATwentieth: 20}
 
 const (
 	slowAnswer = 50 * time.Millisecond
@@ -42,10 +48,15 @@ type receivers struct {
 	sink            sink
 	sinkURL, tlsURL string
 	relay, tlsRelay caller
+	// authority signs the certificates of further servers, and the programs trust it.
+	authority *tls.Certificate
 }
 
 // start starts servers that end with the process: closing them would wait for the requests that hang.
-func (r *receivers) start(ctx context.Context, work *workspace) error {
+func (r *receivers) start(ctx context.Context, work *workspace) (err error) {
+	if r.authority, err = newAuthority(); err != nil {
+		return err
+	}
 	cleartext, secure := httptest.NewUnstartedServer(&r.sink), httptest.NewUnstartedServer(&r.sink)
 	cleartext.Config.ConnState, secure.EnableHTTP2 = r.sink.countSockets, true
 	cleartext.Start()
@@ -54,7 +65,8 @@ func (r *receivers) start(ctx context.Context, work *workspace) error {
 
 	roots := filepath.Join(work.dir, "roots.pem")
 	work.env = []string{"SSL_CERT_FILE=" + roots}
-	if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+	trusted, err := cert.EncodeCertificates(secure.Certificate(), r.authority.Leaf)
+	if err := errors.Join(err, os.WriteFile(roots, trusted, 0o600)); err != nil {
 		return err
 	}
 	relay, relayErr := work.startRole(ctx, "relay", r.sinkURL)
@@ -83,16 +95,14 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if _, err := io.Copy(io.Discard, req.Body); err != nil {
 		return
 	}
-	switch behaviour(s.behaviour.Load()) {
+	switch b := behaviour(s.behaviour.Load()); b {
 	case hangs:
 		s.hanging.Add(1)
 		<-req.Context().Done()
 		s.hanging.Add(-1)
 		return
-	case fails:
-		w.WriteHeader(http.StatusInternalServerError)
-	case failsAThird:
-		if rand.IntN(3) == 0 {
+	case fails, failsAThird, failsATwentieth:
+		if rand.IntN(refusesOneIn[b]) == 0 {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	case answersSlowly:

@@ -55,13 +55,17 @@ func (r *rig) besideRelay(ctx context.Context, relay caller, base load, contende
 		return err
 	}
 	for i, c := range contenders {
-		perSecond, ofRelay := medianOf(results[i+1], rate), share(results[i+1], results[0])
-		r.report.note(c.name+": events a second", "%.0f", perSecond)
-		r.report.note(c.name+": share of the relay", "%.2f", ofRelay)
-		r.report.bars = append(r.report.bars, bar{c.name, r.install.database, perSecond, ofRelay})
-		r.topRate[r.install.database] = max(r.topRate[r.install.database], perSecond)
+		r.noteShare(c.name, results[i+1], results[0])
 	}
 	return nil
+}
+
+func (r *rig) noteShare(name string, runs, relay []result) {
+	perSecond, ofRelay := medianOf(runs, rate), share(runs, relay)
+	r.report.note(name+": events a second", "%.0f", perSecond)
+	r.report.note(name+": share of the relay", "%.2f", ofRelay)
+	r.report.bars = append(r.report.bars, bar{name, r.install.database, perSecond, ofRelay})
+	r.topRate[r.install.database] = max(r.topRate[r.install.database], perSecond)
 }
 
 func everyday(ctx context.Context, r *rig) error {
