@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 )
 
@@ -22,6 +24,8 @@ type conn struct {
 	anonymous bool
 	// challenged is set when the receiver asks for that certificate, and answered by its first response.
 	challenged, answered atomic.Bool
+	// outdated is set when its host has moved, and closeRequested when an attempt has been told to end it.
+	outdated, closeRequested atomic.Bool
 
 	// The pool's mutex guards the rest.
 	users                 int
@@ -29,6 +33,8 @@ type conn struct {
 	idleSince             time.Time
 	owner                 fair.Owner
 	older, newer          *conn
+	// recheck is nil unless the host is a name.
+	recheck clock.Timer
 }
 
 // Write hides the failure of a write to a peer that has hung up. The reader is about to
@@ -54,7 +60,11 @@ func (c *conn) Close() error {
 	c.pool.mu.Lock()
 	c.closed = true
 	c.pool.remove(c)
+	recheck := c.recheck
 	c.pool.mu.Unlock()
+	if recheck != nil {
+		recheck.Stop()
+	}
 	return c.Conn.Close()
 }
 

@@ -1,21 +1,20 @@
 package egress
 
 import (
-	"bufio"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"syscall"
 	"time"
+
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -33,12 +32,17 @@ type Options struct {
 	Roots *x509.CertPool
 	// MaxIdle caps the idle connections of all transports together. It is 1,024 if unset.
 	MaxIdle int
+	// Clock ages the answers of DNS. It is nil for the real one.
+	Clock clock.WithDelayedExecution
 }
 
 // Dialer makes transports whose connections pass the guard. It is safe for concurrent use.
 type Dialer struct {
-	opts Options
-	idle idleConns
+	opts     Options
+	idle     idleConns
+	book     addressBook
+	rechecks rechecker
+	sessions *sessions
 	// pems has the certificates that some transport or socket uses.
 	pems memo.Shared[endpoint.TLS, parsedPEM]
 }
@@ -46,7 +50,15 @@ type Dialer struct {
 // NewDialer returns a dialer that has no connections.
 func NewDialer(opts Options) *Dialer {
 	opts.MaxIdle = cmp.Or(opts.MaxIdle, defaultMaxIdle)
-	return &Dialer{opts: opts, idle: idleConns{shares: fair.NewShares(opts.MaxIdle)}}
+	if opts.Clock == nil {
+		opts.Clock = clock.RealClock{}
+	}
+	d := &Dialer{
+		opts: opts, idle: idleConns{shares: fair.NewShares(opts.MaxIdle)}, sessions: newSessions(sessionMemory),
+		book: addressBook{resolver: opts.Resolver, clock: opts.Clock, answers: lru.New(maxAddresses)},
+	}
+	d.rechecks = rechecker{book: &d.book, pool: &d.idle, clock: opts.Clock}
+	return d
 }
 
 // Profile is what the connections of one transport have in common.
@@ -56,15 +68,22 @@ type Profile struct {
 	TLS    endpoint.TLS
 	// HTTP1 leaves HTTP/2 out of the handshake.
 	HTTP1 bool
+	// Credentials is a digest of all by which a receiver could identify the client, which includes TLS. Only equal ones share a TLS session.
+	Credentials [sha256.Size]byte
 }
 
 // profileDialer opens the connections of one profile.
 type profileDialer struct {
 	*Options
 
-	tenant bool
-	tls    *tls.Config
-	pem    *memo.Result[parsedPEM]
+	book     *addressBook
+	rechecks *rechecker
+	sessions *sessions
+
+	tenant      bool
+	credentials [sha256.Size]byte
+	tls         *tls.Config
+	pem         *memo.Result[parsedPEM]
 }
 
 func (d *Dialer) profile(profile Profile) (*profileDialer, error) {
@@ -72,11 +91,12 @@ func (d *Dialer) profile(profile Profile) (*profileDialer, error) {
 	if pem.Err != nil {
 		return nil, pem.Err
 	}
-	own := &profileDialer{Options: &d.opts, tenant: profile.Tenant, pem: pem, tls: &tls.Config{
+	own := &profileDialer{Options: &d.opts, book: &d.book, rechecks: &d.rechecks, sessions: d.sessions, tenant: profile.Tenant, credentials: profile.Credentials, pem: pem}
+	own.tls = &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12, RootCAs: pem.Value.roots,
 		// Some servers ask for the client's certificate only when they have seen the path.
 		Renegotiation: tls.RenegotiateOnceAsClient,
-	}}
+	}
 	if profile.HTTP1 {
 		own.tls.NextProtos = []string{"http/1.1"}
 	}
@@ -113,7 +133,8 @@ func bounded(dial func(context.Context, string) (net.Conn, error)) func(context.
 	}
 }
 
-func (d *profileDialer) dial(ctx context.Context, address string) (net.Conn, error) {
+// dial connects to a host:port, and returns the address that the host had. The guard judges every address that is tried.
+func (d *profileDialer) dial(ctx context.Context, address string) (net.Conn, netip.Addr, error) {
 	if d.Proxy != nil {
 		return d.tunnel(ctx, address)
 	}
@@ -125,37 +146,95 @@ func (d *profileDialer) dial(ctx context.Context, address string) (net.Conn, err
 		}
 		return d.Guard.checkAddress(target.Addr(), d.tenant)
 	}}
-	return direct.DialContext(ctx, "tcp", address)
+	conn, err := direct.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, netip.Addr{}, err
+	}
+	return conn, conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), nil
+}
+
+// shortcutPatience is how long a host's last address gets before all of its addresses are looked up and tried.
+const shortcutPatience = 3 * time.Second
+
+// dialKnown tries the address that the book has for a host. It returns nil if there is none, or it fails.
+func (d *profileDialer) dialKnown(ctx context.Context, host hostKey, port string) (net.Conn, answer) {
+	ctx, cancel := context.WithTimeout(ctx, shortcutPatience)
+	defer cancel()
+	if known, found := d.book.find(ctx, host); found {
+		if conn, _, err := d.dial(ctx, net.JoinHostPort(known.address.String(), port)); err == nil {
+			return conn, known
+		}
+	}
+	d.book.forget(host)
+	return nil, answer{}
+}
+
+// open gives c its socket, by way of the address book if the host is a name.
+func (d *profileDialer) open(ctx context.Context, c *conn, address string) error {
+	name, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return err
+	}
+	if _, err := netip.ParseAddr(name); err == nil {
+		c.Conn, _, err = d.dial(ctx, address)
+		return err
+	}
+	host := hostKey{name, d.tenant}
+	var used answer
+	if c.Conn, used = d.dialKnown(ctx, host, port); c.Conn == nil {
+		used.lookedUpAt = d.Clock.Now()
+		if c.Conn, used.address, err = d.dial(ctx, address); err != nil {
+			return err
+		}
+	}
+	d.book.remember(host, used)
+	d.rechecks.watch(c, host, used.address, connectionTrust-d.Clock.Since(used.lookedUpAt))
+	return nil
 }
 
 func (d *profileDialer) dialPlain(ctx context.Context, address string) (net.Conn, error) {
-	raw, err := d.dial(ctx, address)
-	if err != nil {
+	c := &conn{pool: exchangeOf(ctx).pool}
+	if err := d.open(ctx, c, address); err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: raw, pool: exchangeOf(ctx).pool}
 	exchangeOf(ctx).add(c)
 	return c, nil
 }
 
+// dialTLS tries again without the stored session if the server has refused a handshake with it. Some servers issue
+// tickets that they cannot resume, as OpenSSL does when it asks for client certificates and has no session context.
 func (d *profileDialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
+	key := sessionKey{address, d.tenant, d.credentials}
+	first := &connSessions{of: d.sessions, key: key, stored: d.sessions.get(key)}
+	conn, err := d.handshake(ctx, address, first)
+	if err == nil || !first.offered || ctx.Err() != nil {
+		return conn, err
+	}
+	return d.handshake(ctx, address, &connSessions{of: d.sessions, key: key})
+}
+
+func (d *profileDialer) handshake(ctx context.Context, address string, resumption *connSessions) (net.Conn, error) {
 	identity := &d.pem.Value.identity
 	config, c := d.tls.Clone(), &conn{pool: exchangeOf(ctx).pool, anonymous: identity.Certificate == nil}
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		c.challenged.Store(true)
 		return identity, nil
 	}
+	resumption.challenged = &c.challenged
+	config.ClientSessionCache, config.VerifyConnection = resumption, resumption.noteIssuers
 	var err error
 	if config.ServerName, _, err = net.SplitHostPort(address); err != nil {
 		return nil, err
 	}
-	if c.Conn, err = d.dial(ctx, address); err != nil {
+	if err := d.open(ctx, c, address); err != nil {
 		return nil, err
 	}
 	exchangeOf(ctx).phase.Store(handshaking)
 	secure := tls.Client(c, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = c.Close()
+		// The host may have left its address to another.
+		d.book.forget(hostKey{config.ServerName, d.tenant})
 		return nil, handshakeFailure(err)
 	}
 	if secure.ConnectionState().NegotiatedProtocol == "h2" {
@@ -164,61 +243,3 @@ func (d *profileDialer) dialTLS(ctx context.Context, address string) (net.Conn, 
 	exchangeOf(ctx).add(c)
 	return secure, nil
 }
-
-// tunnel resolves the name itself and asks the proxy for an address that the guard has passed, so
-// that the proxy cannot resolve the name to another.
-func (d *profileDialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, err
-	}
-	candidates, err := d.Resolver.LookupNetIP(ctx, "ip", host)
-	for _, candidate := range candidates {
-		refusal := d.Guard.checkAddress(candidate, d.tenant)
-		if refusal != nil {
-			err = cmp.Or(err, refusal)
-			continue
-		}
-		var conn net.Conn
-		if conn, err = d.connect(ctx, net.JoinHostPort(candidate.Unmap().String(), port)); err == nil {
-			return conn, nil
-		}
-	}
-	return nil, err
-}
-
-func (d *profileDialer) connect(ctx context.Context, target string) (net.Conn, error) {
-	exchangeOf(ctx).phase.Store(connecting)
-	direct := &net.Dialer{Resolver: d.Resolver}
-	dial, port := direct.DialContext, "80"
-	if d.Proxy.Scheme == "https" {
-		dial, port = (&tls.Dialer{NetDialer: direct}).DialContext, "443"
-	}
-	conn, err := dial(ctx, "tcp", net.JoinHostPort(d.Proxy.Hostname(), cmp.Or(d.Proxy.Port(), port)))
-	if err != nil {
-		return nil, Error("connection to the egress proxy failed: " + Describe(err))
-	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
-	if user := d.Proxy.User; user != nil {
-		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
-	}
-	if err := req.Write(conn); err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	resp, err := http.ReadResponse(bufio.NewReader(byteReader{conn}), req) //nolint:bodyclose // the body is the tunnel
-	if err == nil && resp.StatusCode/100 != 2 {
-		err = Error(fmt.Sprintf("connection refused by the egress proxy with status %d", resp.StatusCode))
-	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return conn, nil
-}
-
-// byteReader keeps a buffer from reading past the proxy's answer, into the greeting of a server that speaks first.
-type byteReader struct{ from io.Reader }
-
-func (r byteReader) Read(p []byte) (int, error) { return r.from.Read(p[:min(len(p), 1)]) }

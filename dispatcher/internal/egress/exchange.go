@@ -121,6 +121,12 @@ func (e *Exchange) Answered() {
 // Evicted reports whether the latest request was given a connection that the cap had just closed, so that none of it was sent.
 func (e *Exchange) Evicted() bool { return e.evicted }
 
+// MustEndConnection reports whether the host has moved away from the latest request's connection, and a further request must ask to
+// close it. Only one attempt is told. Busy HTTP/2 needs this, since it is never idle.
+func (e *Exchange) MustEndConnection() bool {
+	return e.HTTP2() && e.conn.outdated.Load() && !e.conn.closeRequested.Swap(true)
+}
+
 // HTTP2 reports whether the latest request went over HTTP/2.
 func (e *Exchange) HTTP2() bool { return e.conn != nil && e.conn.batch != nil }
 

@@ -35,6 +35,10 @@ func (p *idleConns) release(c *conn, owner fair.Owner, evicted []*conn) []*conn 
 	if c.users > 0 || c.closed || c.evicted {
 		return evicted
 	}
+	if c.outdated.Load() {
+		c.evicted = true
+		return append(evicted, c)
+	}
 	c.idle, c.idleSince, c.owner, c.older = true, time.Now(), owner, p.newest
 	if p.newest == nil {
 		p.oldest = c
@@ -53,6 +57,21 @@ func (p *idleConns) release(c *conn, owner fair.Owner, evicted []*conn) []*conn 
 		victim = next
 	}
 	return evicted
+}
+
+// evictIfIdle closes a connection that has been idle for at least so long, and reports whether it is closed.
+func (p *idleConns) evictIfIdle(c *conn, idleFor time.Duration) bool {
+	p.mu.Lock()
+	closed, evict := c.closed, c.idle && time.Since(c.idleSince) >= idleFor
+	if evict {
+		p.remove(c)
+		c.evicted = true
+	}
+	p.mu.Unlock()
+	if evict {
+		_ = c.Close()
+	}
+	return closed || evict
 }
 
 func (p *idleConns) remove(c *conn) {

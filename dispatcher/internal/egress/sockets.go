@@ -57,7 +57,7 @@ func (s *Sockets) Dial(ctx context.Context, address string) (net.Conn, error) {
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
 	// The phases of an HTTP attempt's dial are not followed here.
-	conn, err := s.dialer.dial(context.WithValue(ctx, exchangeKey{}, &Exchange{}), address)
+	conn, _, err := s.dialer.dial(context.WithValue(ctx, exchangeKey{}, &Exchange{}), address)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {

@@ -2,6 +2,7 @@ package sender_test
 
 import (
 	"net/netip"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -89,6 +90,7 @@ var _ = Describe("The guard", func() {
 		f.dns.point("127.0.0.2", "127.0.0.1")
 		Expect(f.send(ep)).To(beDelivered())
 		f.dns.point("127.0.0.2")
+		f.dnsClock.Step(30 * time.Second)
 		Expect(f.send(ep)).To(failWith("egress refused: 127.0.0.2 is not a public address"))
 	})
 })

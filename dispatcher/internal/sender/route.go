@@ -22,6 +22,8 @@ type route struct {
 	pool     atomic.Pointer[pool]
 	// previousAccepted is true if the latest success was signed with the previous secret.
 	previousAccepted atomic.Bool
+	// closeNext makes the next request the last on its connection.
+	closeNext atomic.Bool
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
 	// secrets are worked out for the first response that could hold one.
@@ -115,7 +117,7 @@ func (s *Sender) parse(rawURL string, ep *webhook.Endpoint) (*url.URL, error) {
 func (s *Sender) join(key poolKey, pem endpoint.TLS) (*pool, error) {
 	p := s.pools[key]
 	if p == nil {
-		transport, err := s.dialer.Transport(egress.Profile{Tenant: key.tenant, TLS: pem, HTTP1: key.http1})
+		transport, err := s.dialer.Transport(egress.Profile{Tenant: key.tenant, TLS: pem, HTTP1: key.http1, Credentials: key.credentials})
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -131,6 +130,9 @@ func (s *Sender) requestOverEitherVersion(ctx context.Context, exchange *egress.
 	if a.TimedOut && exchange.HTTP2() {
 		s.retire(r, p)
 	}
+	if exchange.MustEndConnection() {
+		r.closeNext.Store(true)
+	}
 	return err
 }
 
@@ -152,7 +154,7 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 		exchange.Answered()
 		header["Authorization"] = []string{"Bearer " + token.AccessToken}
 	}
-	resp, err := post(ctx, exchange, p, r.url, header, job.Payload)
+	resp, err := post(ctx, exchange, p, r, header, job.Payload)
 	if err != nil {
 		return err
 	}
@@ -186,10 +188,10 @@ var errStale = errors.New("the idle connection had been closed")
 
 // post sends a request again, once and on a new connection, if it met one that had been
 // closed while idle. Left to itself, net/http would try every idle connection in turn.
-func post(ctx context.Context, exchange *egress.Exchange, p *pool, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+func post(ctx context.Context, exchange *egress.Exchange, p *pool, r *route, header http.Header, body []byte) (*http.Response, error) {
 	try := func(transport http.RoundTripper) (*http.Response, error) {
 		req := http.Request{
-			Method: http.MethodPost, URL: target, Header: header,
+			Method: http.MethodPost, URL: r.url, Header: header, Close: r.closeNext.Swap(false),
 			Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 			GetBody: func() (io.ReadCloser, error) { return nil, errStale },
 		}

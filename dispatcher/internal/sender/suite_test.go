@@ -53,14 +53,17 @@ type fixture struct {
 
 	clock *clocktesting.FakeClock
 	dns   *nameServer
+	// dnsClock ages addresses. It is apart, so that a spec can move it and end no attempt.
+	dnsClock *clocktesting.FakeClock
 }
 
 func newFixture(changes ...func(*sender.Options)) *fixture {
 	GinkgoHelper()
 	// The verifier compares timestamps with the real time.
 	f := &fixture{clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), dns: newNameServer()}
+	f.dnsClock = clocktesting.NewFakeClock(time.Now())
 	opts := sender.Options{
-		Egress:       egress.Options{Guard: egress.Guard{AllowHTTP: true, AllowCIDRs: loopback}, Resolver: f.dns.resolver()},
+		Egress:       egress.Options{Guard: egress.Guard{AllowHTTP: true, AllowCIDRs: loopback}, Resolver: f.dns.resolver(), Clock: f.dnsClock},
 		HeaderPrefix: "X-Joinotify", UserAgent: "Entrega/test", Clock: f.clock,
 	}
 	for _, change := range changes {
