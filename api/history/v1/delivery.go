@@ -69,6 +69,8 @@ type DeliveryStatus struct {
 	Error string `json:"error,omitempty"`
 	// NextRetryAt is set while a retry is scheduled.
 	NextRetryAt *metav1.Time `json:"nextRetryAt,omitempty"`
+	// ResolvedBy names, for a failed delivery, the copy that has succeeded.
+	ResolvedBy string `json:"resolvedBy,omitempty"`
 	// Attempts has every attempt, oldest first. A list shows only the latest.
 	// +listType=atomic
 	Attempts []Attempt `json:"attempts,omitempty"`

@@ -20,7 +20,8 @@ var GroupVersion = schema.GroupVersion{Group: "history.entrega.dev", Version: "v
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Delivery{}, &DeliveryList{}, &WebhookEvent{}, &WebhookEventList{},
-		&EndpointTest{}, &EndpointRecovery{}, &EndpointReport{}, &AttemptReport{}, &ConsoleToken{})
+		&EndpointTest{}, &EndpointRecovery{}, &EndpointReport{}, &AttemptReport{}, &ConsoleToken{},
+		&EndpointRetry{}, &RecoveryReport{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

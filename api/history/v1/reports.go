@@ -30,6 +30,8 @@ type EndpointReportStatus struct {
 	Backlog int64 `json:"backlog"`
 	// OldestPendingAt is when the oldest of them was created.
 	OldestPendingAt *metav1.Time `json:"oldestPendingAt,omitempty"`
+	// Missed is absent if the endpoint has missed no event. It is not limited to the last 24 hours.
+	Missed *MissedEvents `json:"missed,omitempty"`
 	// Hours has 24 entries, oldest first.
 	// +listType=atomic
 	Hours []ReportHour `json:"hours,omitempty"`
@@ -55,7 +57,7 @@ type ReportHour struct {
 // FailureGroup is the failures that have one cause.
 type FailureGroup struct {
 	// Cause is "DNS", "TLS", "slow handler", "connection", "egress guard", "OAuth2", "filter", "transform",
-	// "inactive", "deleted", "expired", or "HTTP" and a status.
+	// "inactive", "deleted", "expired", "cancelled", or "HTTP" and a status.
 	Cause string `json:"cause"`
 	// Count is the number of deliveries.
 	Count int32 `json:"count"`

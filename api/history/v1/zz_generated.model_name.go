@@ -86,6 +86,21 @@ func (in EndpointReportStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in EndpointRetry) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.EndpointRetry"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in EndpointRetrySpec) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.EndpointRetrySpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in EndpointRetryStatus) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.EndpointRetryStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in EndpointTest) OpenAPIModelName() string {
 	return "dev.entrega.history.v1.EndpointTest"
 }
@@ -103,6 +118,26 @@ func (in EndpointTestStatus) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in FailureGroup) OpenAPIModelName() string {
 	return "dev.entrega.history.v1.FailureGroup"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MissedEvents) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.MissedEvents"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RecoveryReport) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.RecoveryReport"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RecoveryReportSpec) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.RecoveryReportSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RecoveryReportStatus) OpenAPIModelName() string {
+	return "dev.entrega.history.v1.RecoveryReportStatus"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -18,7 +18,7 @@ rules:
     verbs: [get, list]
   # Creating a report only reads.
   - apiGroups: [history.entrega.dev]
-    resources: [endpointreports, attemptreports]
+    resources: [endpointreports, attemptreports, recoveryreports]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -41,7 +41,7 @@ rules:
     resources: [webhookevents]
     verbs: [get, list, create]
   - apiGroups: [history.entrega.dev]
-    resources: [deliveries/redeliver, endpointtests, endpointrecoveries]
+    resources: [deliveries/redeliver, deliveries/retry, deliveries/cancel, endpointtests, endpointretries, endpointrecoveries]
     verbs: [create]
   # Both lead to the REST API, with only the scopes that the user's other rules give.
   - apiGroups: [history.entrega.dev]

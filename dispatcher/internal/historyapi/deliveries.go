@@ -38,6 +38,7 @@ func deliveryOf(d *webhook.Delivery) *historyv1.Delivery {
 		},
 		Status: historyv1.DeliveryStatus{
 			Phase: phases[d.Status], Attempt: int32(d.Last.Number), ResponseStatus: int32(d.Last.ResponseStatus), Error: d.Error,
+			ResolvedBy: d.ResolvedBy,
 		},
 	}
 	if !d.NextRetryAt.IsZero() {
@@ -121,18 +122,40 @@ func (*deliveries) ConvertToTable(_ context.Context, object, _ runtime.Object) (
 	return table, nil
 }
 
-type redeliveries struct {
-	resource[*historyv1.Delivery]
+// deliveryUseCase acts on the delivery with an id, and returns the one that results.
+type deliveryUseCase func(ctx context.Context, c call, id string) (webhook.Delivery, error)
+
+func redeliver(ctx context.Context, c call, id string) (webhook.Delivery, error) {
+	return c.History.Redeliver(ctx, c.request, id, "")
 }
 
-func (*redeliveries) Create(
+func retryDelivery(ctx context.Context, c call, id string) (webhook.Delivery, error) {
+	return c.History.RetryDelivery(ctx, c.request, id)
+}
+
+func cancelDelivery(ctx context.Context, c call, id string) (webhook.Delivery, error) {
+	return c.History.CancelDelivery(ctx, c.request, id)
+}
+
+// deliveryAction is a subresource whose create acts on one delivery.
+type deliveryAction struct {
+	resource[*historyv1.Delivery]
+
+	run deliveryUseCase
+}
+
+func newDeliveryAction(run deliveryUseCase) *deliveryAction {
+	return &deliveryAction{resource[*historyv1.Delivery]{"delivery"}, run}
+}
+
+func (a *deliveryAction) Create(
 	ctx context.Context, name string, _ runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions,
 ) (runtime.Object, error) {
 	return serve(ctx, func(c call) (runtime.Object, error) {
 		if isDryRun(options) {
 			return nil, errNoDryRun
 		}
-		d, err := c.History.Redeliver(ctx, c.request, name, "")
+		d, err := a.run(ctx, c, name)
 		return deliveryOf(&d), err
 	})
 }

@@ -41,15 +41,32 @@ func test(ctx context.Context, c call, dryRun bool, t *historyv1.EndpointTest) e
 }
 
 func recoverEvents(ctx context.Context, c call, dryRun bool, r *historyv1.EndpointRecovery) error {
-	if r.Spec.Since.IsZero() {
-		return webhook.Errorf(webhook.Invalid, "since: is required; give the time at which the outage began")
+	recovery := history.Recovery{
+		Period:        history.Period{Since: r.Spec.Since.Time},
+		IncludeMissed: r.Spec.IncludeMissed, IncludeSucceeded: r.Spec.IncludeSucceeded, DryRun: r.Spec.DryRun || dryRun,
 	}
-	recovery := history.Recovery{Period: history.Period{Since: r.Spec.Since.Time}, IncludeMissed: r.Spec.IncludeMissed, DryRun: r.Spec.DryRun || dryRun}
 	if r.Spec.Until != nil {
 		recovery.Until = r.Spec.Until.Time
 	}
 	done, err := c.History.Recover(ctx, c.request, endpoints.ByName(r.Spec.Endpoint), recovery)
-	r.Status = historyv1.EndpointRecoveryStatus{Created: int32(done.Created), HasMore: done.HasMore}
+	r.Status = historyv1.EndpointRecoveryStatus{
+		ID: done.ID, Since: metav1.NewTime(done.Since), Created: int32(done.Created), Waiting: int64(done.Waiting), HasMore: done.HasMore,
+	}
+	return err
+}
+
+func reportRecovery(ctx context.Context, c call, _ bool, r *historyv1.RecoveryReport) error {
+	p, err := c.History.RecoveryProgress(ctx, c.request, endpoints.ByName(r.Spec.Endpoint), r.Spec.ID)
+	r.Status = historyv1.RecoveryReportStatus{Created: int64(p.Created()), Pending: int64(p.Pending), Succeeded: int64(p.Succeeded), Failed: int64(p.Failed)}
+	return err
+}
+
+func retryEndpoint(ctx context.Context, c call, dryRun bool, r *historyv1.EndpointRetry) error {
+	if dryRun {
+		return errNoDryRun
+	}
+	retried, err := c.History.RetryEndpoint(ctx, c.request, endpoints.ByName(r.Spec.Endpoint))
+	r.Status.Retried = int64(retried)
 	return err
 }
 

@@ -166,6 +166,7 @@ var statuses = map[webhook.Kind]metav1.Status{
 	webhook.NotFound:    {Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound},
 	webhook.Conflict:    {Code: http.StatusConflict, Reason: metav1.StatusReasonConflict},
 	webhook.Gone:        {Code: http.StatusGone, Reason: metav1.StatusReasonExpired},
+	webhook.RateLimited: {Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests},
 	webhook.Unavailable: {Code: http.StatusServiceUnavailable, Reason: metav1.StatusReasonServiceUnavailable},
 }
 

@@ -62,10 +62,14 @@ func NewHandler(gate *service.Gate, access *Access, relayed REST) (http.Handler,
 	group.NegotiatedSerializer = withoutProtobuf{codecs}
 	group.VersionedResourcesStorageMap[historyv1.GroupVersion.Version] = map[string]rest.Storage{
 		"deliveries":           &deliveries{resource[*historyv1.Delivery]{"delivery"}},
-		"deliveries/redeliver": &redeliveries{resource[*historyv1.Delivery]{"delivery"}},
+		"deliveries/redeliver": newDeliveryAction(redeliver),
+		"deliveries/retry":     newDeliveryAction(retryDelivery),
+		"deliveries/cancel":    newDeliveryAction(cancelDelivery),
 		"webhookevents":        &events{resource[*historyv1.WebhookEvent]{"webhookevent"}},
 		"endpointtests":        newOperation("endpointtest", test),
 		"endpointrecoveries":   newOperation("endpointrecovery", recoverEvents),
+		"endpointretries":      newOperation("endpointretry", retryEndpoint),
+		"recoveryreports":      newOperation("recoveryreport", reportRecovery),
 		"endpointreports":      newOperation("endpointreport", reportEndpoint),
 		"attemptreports":       newOperation("attemptreport", reportAttempts),
 		consoleTokens:          newOperation("consoletoken", issueConsoleToken),
@@ -90,7 +94,8 @@ func addToServerScheme(scheme *runtime.Scheme) error {
 	}
 	scheme.AddKnownTypes(schema.GroupVersion{Group: historyv1.GroupVersion.Group, Version: runtime.APIVersionInternal},
 		&historyv1.Delivery{}, &historyv1.DeliveryList{}, &historyv1.WebhookEvent{}, &historyv1.WebhookEventList{},
-		&historyv1.EndpointTest{}, &historyv1.EndpointRecovery{}, &historyv1.EndpointReport{}, &historyv1.AttemptReport{}, &historyv1.ConsoleToken{})
+		&historyv1.EndpointTest{}, &historyv1.EndpointRecovery{}, &historyv1.EndpointReport{}, &historyv1.AttemptReport{}, &historyv1.ConsoleToken{},
+		&historyv1.EndpointRetry{}, &historyv1.RecoveryReport{})
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 	return errors.Join(
 		scheme.SetVersionPriority(historyv1.GroupVersion),

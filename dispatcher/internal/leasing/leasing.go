@@ -34,8 +34,8 @@ const (
 
 // Lanes is what sends for the leases that this replica holds.
 type Lanes interface {
-	// Wake has an endpoint's lane read the store. It reports false if there is no lane to do so.
-	Wake(endpointID string) bool
+	// Wake has an endpoint's lane read the store. It does nothing if there is no such lane.
+	Wake(endpointID string)
 	// HandOver calls choose with the number of lanes that have sent within the period, and passes one
 	// of them to each session that it returns. It returns how many it has kept.
 	HandOver(period time.Duration, choose func(busy int) []string) int
@@ -85,16 +85,16 @@ func (m *Manager) Run(ctx context.Context) {
 	m.opts.Store.Cluster().Advertise(departing)
 }
 
-// listen wakes the lanes for which another replica has stored deliveries.
+// listen wakes the lanes whose deliveries another replica has added or changed. The poll opens a lane that is missing,
+// and tells one that exists of a retry, a cancellation or an ended gap.
 func (m *Manager) listen(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case id := <-m.opts.Store.Cluster().Woken():
-			if !m.opts.Lanes.Wake(id) {
-				m.PollSoon()
-			}
+			m.opts.Lanes.Wake(id)
+			m.PollSoon()
 		}
 	}
 }

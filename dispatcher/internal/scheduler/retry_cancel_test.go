@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -101,5 +102,30 @@ var _ = backends.Describe("Retrying now and cancelling", func(empty func() strin
 		requests := w.requests("crm")
 		Expect(requests).To(HaveLen(2))
 		Expect(members(requests[1].Job)).To(Equal([]int{0, 2, 3}))
+	})
+})
+
+var _ = backends.Describe("Retrying a slowed endpoint now", func(empty func() string) {
+	It("ends the gap, at most once a second, and cannot get it disabled early", func() {
+		o := newOutage(empty())
+		o.begin(60)
+		o.failUpTo(30)
+		for failures := 31; failures <= 55; failures++ {
+			for range 2 {
+				Expect(o.r.store.Queue.Rescheduler().RetryAll(ctx, o.endpoint("crm"))).Error().NotTo(HaveOccurred())
+			}
+			Eventually(o.r.settle).Should(BeZero())
+			Expect(o.sent()).To(HaveLen(failures - 1))
+			o.clk.Step(time.Second + time.Millisecond)
+			o.awaitFailures(failures)
+		}
+		Expect(o.state().DisabledAt).To(BeZero())
+
+		o.respond(always(200))
+		waiting, err := o.r.deliveries(webhook.Pending)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(o.r.store.Queue.Rescheduler().Retry(ctx, shop, waiting[0].ID)).To(Succeed())
+		o.clk.Step(time.Second + time.Millisecond)
+		o.awaitFailures(0)
 	})
 })

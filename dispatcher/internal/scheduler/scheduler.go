@@ -166,20 +166,13 @@ func (s *Scheduler) Run(ctx context.Context) {
 }
 
 // Wake implements leasing.Lanes.
-func (s *Scheduler) Wake(id string) bool {
+func (s *Scheduler) Wake(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := s.lanes[id]
-	if l == nil || l.phase != sending {
-		return false
+	if l := s.lanes[id]; l != nil && l.phase == sending {
+		l.window.markUnread()
+		l.advance()
 	}
-	if l.slowing.active {
-		// A peer may have ended the gap, which only a grant would show.
-		s.leases.PollSoon()
-	}
-	l.window.markUnread()
-	l.advance()
-	return true
 }
 
 // HandOver implements leasing.Lanes.

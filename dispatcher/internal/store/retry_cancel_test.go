@@ -8,7 +8,6 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
-	"github.com/entrega-dev/entrega/dispatcher/internal/store/usage"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
@@ -24,10 +23,7 @@ var _ = backends.Describe("Retrying now and cancelling", func(empty func() strin
 		GinkgoHelper()
 		Expect(r.Expander.CatchUp(ctx)).To(Succeed())
 		Expect(r.Endpoints.EndpointBacklog(ctx, crm.ID)).To(HaveField("Count", waiting))
-		day := usage.Query{Scope: shop, Interval: usage.Daily, Limit: 10}
-		day.Since, day.Until = start.Truncate(24*time.Hour), start.Add(24*time.Hour).Truncate(24*time.Hour)
-		Expect(r.Meter.Usage(ctx, day)).To(HaveField("Items", ConsistOf(
-			And(HaveField("Counts.Succeeded", succeeded), HaveField("Counts.Failed", failed)))))
+		Expect(r.rolledUp("shop")).To(ConsistOf(And(HaveField("Counts.Succeeded", succeeded), HaveField("Counts.Failed", failed))))
 	}
 
 	It("makes more retries due than one transaction holds, and no other endpoint's", func() {

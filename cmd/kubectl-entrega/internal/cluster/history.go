@@ -37,7 +37,21 @@ func (h History) Delivery(ctx context.Context, id string) (*historyv1.Delivery, 
 
 // Redeliver returns a new copy of a delivery.
 func (h History) Redeliver(ctx context.Context, id string) (*historyv1.Delivery, error) {
-	request := h.post(&historyv1.Delivery{ObjectMeta: metav1.ObjectMeta{Name: id}}).Name(id).SubResource("redeliver")
+	return h.actOnDelivery(ctx, id, "redeliver")
+}
+
+// RetryDelivery makes a pending delivery's retry due now, and returns the delivery.
+func (h History) RetryDelivery(ctx context.Context, id string) (*historyv1.Delivery, error) {
+	return h.actOnDelivery(ctx, id, "retry")
+}
+
+// Cancel fails a pending delivery, and returns it.
+func (h History) Cancel(ctx context.Context, id string) (*historyv1.Delivery, error) {
+	return h.actOnDelivery(ctx, id, "cancel")
+}
+
+func (h History) actOnDelivery(ctx context.Context, id, subresource string) (*historyv1.Delivery, error) {
+	request := h.post(&historyv1.Delivery{ObjectMeta: metav1.ObjectMeta{Name: id}}).Name(id).SubResource(subresource)
 	return send[historyv1.Delivery](ctx, h.namespace, historyResource("deliveries", "edit"), request)
 }
 
@@ -58,6 +72,18 @@ func (h History) Test(ctx context.Context, name, field string) (historyv1.Endpoi
 // Recover makes or counts one batch of deliveries.
 func (h History) Recover(ctx context.Context, spec historyv1.EndpointRecoverySpec) (historyv1.EndpointRecoveryStatus, error) {
 	reply, err := ask(ctx, h, "endpointrecoveries", "edit", &historyv1.EndpointRecovery{Spec: spec})
+	return reply.Status, err
+}
+
+// RecoveryProgress counts the deliveries of one of an endpoint's recoveries.
+func (h History) RecoveryProgress(ctx context.Context, name, id string) (historyv1.RecoveryReportStatus, error) {
+	reply, err := ask(ctx, h, "recoveryreports", "view", &historyv1.RecoveryReport{Spec: historyv1.RecoveryReportSpec{Endpoint: name, ID: id}})
+	return reply.Status, err
+}
+
+// RetryEndpoint makes an endpoint's waiting retries due now.
+func (h History) RetryEndpoint(ctx context.Context, name string) (historyv1.EndpointRetryStatus, error) {
+	reply, err := ask(ctx, h, "endpointretries", "edit", &historyv1.EndpointRetry{Spec: historyv1.EndpointRetrySpec{Endpoint: name}})
 	return reply.Status, err
 }
 

@@ -179,3 +179,9 @@ func (c REST) SetSecret(ctx context.Context, id, secret, idempotencyKey string, 
 	_, err := c.writeREST(ctx, call, map[string]string{"secret": secret}, dryRun)
 	return err
 }
+
+// DismissMissed dismisses the events that an endpoint has missed so far.
+func (c REST) DismissMissed(ctx context.Context, id string) error {
+	_, err := callREST[struct{}](ctx, c, restCall{method: http.MethodDelete, path: endpointPath(id) + "/missed"})
+	return err
+}

@@ -31,6 +31,7 @@ var _ = Describe("RBAC", Label("access"), func() {
 		reads = [][]string{{"status"}, {"status", "crm"}}
 		writes = [][]string{
 			{"test", "crm"}, {"reactivate", "crm"}, {"redeliver", failed}, {"recover", "crm", "--since", "1h"},
+			{"retry", "crm"}, {"dismiss", "crm"},
 			{"publish", "order.created", "-d", "{}", "--wait"}, {"rotate-secret", "crm"},
 			{"key", "create", "shop"}, {"key", "list"}, {"key", "revoke", "shop"},
 			{"search", "-o", "json"}, {"usage", "-o", "json"}, {"audit", "-o", "json"}, {"export", "--secrets"},

@@ -17,7 +17,7 @@ var _ = Describe("The command line", Label("cli"), func() {
 
 	It("has help with examples for every command, and a version, without a cluster", func() {
 		for _, command := range []string{
-			"", "status", "publish", "tail", "test", "redeliver", "reactivate", "rotate-secret", "recover",
+			"", "status", "publish", "tail", "test", "redeliver", "reactivate", "rotate-secret", "recover", "retry", "cancel", "dismiss",
 			"key", "key create", "key list", "key revoke", "version",
 			"import", "export", "event-types", "event-types import", "search", "usage", "audit", "console",
 		} {
@@ -45,7 +45,8 @@ var _ = Describe("The command line", Label("cli"), func() {
 		Entry("a file that is not there", "publish a -f absent.json", "absent.json: no such file"),
 		Entry("a field that is not UTF-8", "publish caf\xe9 -d 1", "not UTF-8"),
 		Entry("a payload flag that is not UTF-8", "publish a -d \"caf\xe9\"", "not UTF-8"),
-		Entry("a recovery without a period", "recover crm", "--since is required"),
+		Entry("a replay without a period", "recover crm --include-succeeded", "needs --since"),
+		Entry("a retry of two endpoints", "retry crm erp", "one endpoint, or only the ids"),
 		Entry("a recovery from the future", "recover crm --since 2999-01-01", "in the future"),
 		Entry("a period that ends before it begins", "recover crm --since 1h --until 2h", "must be later than --since"),
 		Entry("an import without a file", "import", "FILE is missing"),
@@ -58,7 +59,7 @@ var _ = Describe("The command line", Label("cli"), func() {
 	)
 
 	It("names an endpoint that does not exist, and where it looked", func() {
-		for _, command := range []string{"status", "tail", "test", "reactivate", "rotate-secret", "recover --since 1h", "usage", "audit"} {
+		for _, command := range []string{"status", "tail", "test", "reactivate", "rotate-secret", "recover --since 1h", "retry", "dismiss", "usage", "audit"} {
 			Expect(admin.fails(strings.Fields(command + " absent")...)).To(say(`"absent" not found in the namespace "` + namespace))
 		}
 	})

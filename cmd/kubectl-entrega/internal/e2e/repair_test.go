@@ -93,7 +93,7 @@ var _ = Describe("recover", Label("history"), func() {
 		Expect(admin.succeeds("recover", "crm", "--since", "7d", "--until", time.Now().Add(-time.Hour).Format(time.RFC3339))).
 			To(say("Nothing to recover for crm from"))
 		Expect(decode[historyv1.EndpointRecoveryStatus](admin.succeeds("recover", "crm", "--since", "1h", "--dry-run", "--include-missed", "-o", "json"))).
-			To(Equal(historyv1.EndpointRecoveryStatus{Created: 3}))
+			To(And(HaveField("Created", int32(3)), HaveField("HasMore", false)))
 
 		screen, code := admin.inTerminal("recover", "crm", "--since", "1h")
 		Expect(code).To(BeZero())

@@ -42,8 +42,8 @@ var _ = Describe("status", Label("endpoints"), func() {
 		crm.awaitDisabled()
 		deliver("6")
 		Expect(status("crm", "-n", namespace)()).To(And(Not(say("secret-path")), say(
-			"State Disabled .* after 4 failed attempts in a row", `HTTP 404 4 \S+ ago `+last, "inactive 1", `Check spec\.url`,
-			"kubectl entrega reactivate crm -n "+namespace, "kubectl entrega recover crm --since 24h -n "+namespace,
+			"State Disabled .* after 4 failed attempts in a row", "Missed 5 events", `HTTP 404 4 \S+ ago `+last, "inactive 1", `Check spec\.url`,
+			"kubectl entrega reactivate crm -n "+namespace, `kubectl entrega recover crm --since \S+Z -n `+namespace,
 		)))
 		for _, format := range []string{"json", "yaml"} {
 			h := decode[health](status("crm", "-o", format)())

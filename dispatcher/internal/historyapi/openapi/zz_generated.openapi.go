@@ -32,10 +32,17 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.EndpointReport{}.OpenAPIModelName():                schema_entrega_api_history_v1_EndpointReport(ref),
 		v1.EndpointReportSpec{}.OpenAPIModelName():            schema_entrega_api_history_v1_EndpointReportSpec(ref),
 		v1.EndpointReportStatus{}.OpenAPIModelName():          schema_entrega_api_history_v1_EndpointReportStatus(ref),
+		v1.EndpointRetry{}.OpenAPIModelName():                 schema_entrega_api_history_v1_EndpointRetry(ref),
+		v1.EndpointRetrySpec{}.OpenAPIModelName():             schema_entrega_api_history_v1_EndpointRetrySpec(ref),
+		v1.EndpointRetryStatus{}.OpenAPIModelName():           schema_entrega_api_history_v1_EndpointRetryStatus(ref),
 		v1.EndpointTest{}.OpenAPIModelName():                  schema_entrega_api_history_v1_EndpointTest(ref),
 		v1.EndpointTestSpec{}.OpenAPIModelName():              schema_entrega_api_history_v1_EndpointTestSpec(ref),
 		v1.EndpointTestStatus{}.OpenAPIModelName():            schema_entrega_api_history_v1_EndpointTestStatus(ref),
 		v1.FailureGroup{}.OpenAPIModelName():                  schema_entrega_api_history_v1_FailureGroup(ref),
+		v1.MissedEvents{}.OpenAPIModelName():                  schema_entrega_api_history_v1_MissedEvents(ref),
+		v1.RecoveryReport{}.OpenAPIModelName():                schema_entrega_api_history_v1_RecoveryReport(ref),
+		v1.RecoveryReportSpec{}.OpenAPIModelName():            schema_entrega_api_history_v1_RecoveryReportSpec(ref),
+		v1.RecoveryReportStatus{}.OpenAPIModelName():          schema_entrega_api_history_v1_RecoveryReportStatus(ref),
 		v1.ReportHour{}.OpenAPIModelName():                    schema_entrega_api_history_v1_ReportHour(ref),
 		v1.ReportedAttempt{}.OpenAPIModelName():               schema_entrega_api_history_v1_ReportedAttempt(ref),
 		v1.WebhookEvent{}.OpenAPIModelName():                  schema_entrega_api_history_v1_WebhookEvent(ref),
@@ -604,6 +611,13 @@ func schema_entrega_api_history_v1_DeliveryStatus(ref common.ReferenceCallback) 
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"resolvedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ResolvedBy names, for a failed delivery, the copy that has succeeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"attempts": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -698,7 +712,7 @@ func schema_entrega_api_history_v1_EndpointRecoverySpec(ref common.ReferenceCall
 					},
 					"since": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Since is the start of the period, inclusive.",
+							Description: "Since is the start of the period, inclusive. The default is every delivery that ended failed since the latest outage began, whenever it was made.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -710,7 +724,14 @@ func schema_entrega_api_history_v1_EndpointRecoverySpec(ref common.ReferenceCall
 					},
 					"includeMissed": {
 						SchemaProps: spec.SchemaProps{
-							Description: "IncludeMissed adds matching events that never had a delivery to the endpoint.",
+							Description: "IncludeMissed adds matching events that never had a delivery to the endpoint, and those that were dismissed.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"includeSucceeded": {
+						SchemaProps: spec.SchemaProps{
+							Description: "IncludeSucceeded replays the period, with the events that the endpoint has received. It needs Since.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -723,7 +744,7 @@ func schema_entrega_api_history_v1_EndpointRecoverySpec(ref common.ReferenceCall
 						},
 					},
 				},
-				Required: []string{"endpoint", "since"},
+				Required: []string{"endpoint"},
 			},
 		},
 		Dependencies: []string{
@@ -738,12 +759,33 @@ func schema_entrega_api_history_v1_EndpointRecoveryStatus(ref common.ReferenceCa
 				Description: "EndpointRecoveryStatus is a recovery's outcome.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
+					"id": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ID stands for the deliveries made, in a RecoveryReport. It is absent if none was.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Since is the spec's, or else when the latest outage began. It is absent if there has been none.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
 					"created": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Created is the number of deliveries made, or that a dry run would make.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"waiting": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Waiting is the number of pending deliveries that it has left alone.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
 						},
 					},
 					"hasMore": {
@@ -758,6 +800,8 @@ func schema_entrega_api_history_v1_EndpointRecoveryStatus(ref common.ReferenceCa
 				Required: []string{"created", "hasMore"},
 			},
 		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -861,6 +905,12 @@ func schema_entrega_api_history_v1_EndpointReportStatus(ref common.ReferenceCall
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"missed": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Missed is absent if the endpoint has missed no event. It is not limited to the last 24 hours.",
+							Ref:         ref(v1.MissedEvents{}.OpenAPIModelName()),
+						},
+					},
 					"hours": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -902,7 +952,101 @@ func schema_entrega_api_history_v1_EndpointReportStatus(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			v1.FailureGroup{}.OpenAPIModelName(), v1.ReportHour{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1.FailureGroup{}.OpenAPIModelName(), v1.MissedEvents{}.OpenAPIModelName(), v1.ReportHour{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_EndpointRetry(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "EndpointRetry makes, when it is created, all of an endpoint's waiting retries due now. It also ends a slowed endpoint's current gap. It is not stored.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Spec names the endpoint.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.EndpointRetrySpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Status is the outcome.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.EndpointRetryStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1.EndpointRetrySpec{}.OpenAPIModelName(), v1.EndpointRetryStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_EndpointRetrySpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "EndpointRetrySpec names the endpoint to retry.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"endpoint": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Endpoint is the WebhookEndpoint's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"endpoint"},
+			},
+		},
+	}
+}
+
+func schema_entrega_api_history_v1_EndpointRetryStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "EndpointRetryStatus is a retry's outcome.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"retried": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Retried is the number of retries that were due later, and are due now.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"retried"},
+			},
+		},
 	}
 }
 
@@ -1025,7 +1169,7 @@ func schema_entrega_api_history_v1_FailureGroup(ref common.ReferenceCallback) co
 				Properties: map[string]spec.Schema{
 					"cause": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Cause is \"DNS\", \"TLS\", \"slow handler\", \"connection\", \"egress guard\", \"OAuth2\", \"filter\", \"transform\", \"inactive\", \"deleted\", \"expired\", or \"HTTP\" and a status.",
+							Description: "Cause is \"DNS\", \"TLS\", \"slow handler\", \"connection\", \"egress guard\", \"OAuth2\", \"filter\", \"transform\", \"inactive\", \"deleted\", \"expired\", \"cancelled\", or \"HTTP\" and a status.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1066,6 +1210,175 @@ func schema_entrega_api_history_v1_FailureGroup(ref common.ReferenceCallback) co
 		},
 		Dependencies: []string{
 			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_MissedEvents(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MissedEvents is the events whose deliveries to an endpoint have all failed, but for those cancelled or dismissed.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"count": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Count is at most 10,000.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"hasMore": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HasMore is true if the count has stopped early.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"oldest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Oldest is when the first of them was published.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"newest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Newest is when the last of them was published.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"count", "oldest", "newest"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_RecoveryReport(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RecoveryReport counts, when it is created, the deliveries that a recovery has made. It is not stored.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Spec names the recovery.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.RecoveryReportSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Status has the counts.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.RecoveryReportStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1.RecoveryReportSpec{}.OpenAPIModelName(), v1.RecoveryReportStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_entrega_api_history_v1_RecoveryReportSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RecoveryReportSpec names the recovery to report on.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"endpoint": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Endpoint is the WebhookEndpoint's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"id": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ID is the one in the EndpointRecovery's status.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"endpoint", "id"},
+			},
+		},
+	}
+}
+
+func schema_entrega_api_history_v1_RecoveryReportStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RecoveryReportStatus counts a recovery's own deliveries. It leaves out those that the filter has dropped, or that have been removed.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"created": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Created is the sum of the others.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"pending": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Pending wait for an attempt.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"succeeded": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Succeeded have arrived.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"failed": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Failed have failed for good.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"created", "pending", "succeeded", "failed"},
+			},
+		},
 	}
 }
 

@@ -189,6 +189,15 @@ func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoint
 	if backlog.Count > 0 {
 		report.OldestPendingAt = new(metav1.NewTime(backlog.Oldest))
 	}
+	missed, err := s.Copier.Missed(ctx, &e.Endpoint, maxRecovered)
+	if err != nil {
+		return report, err
+	}
+	if missed.Count > 0 {
+		report.Missed = &historyv1.MissedEvents{
+			Count: int64(missed.Count), HasMore: missed.HasMore, Oldest: metav1.NewTime(missed.Oldest), Newest: metav1.NewTime(missed.Newest),
+		}
+	}
 	now := s.Clock.Now()
 	for ago := reportHours; ago > 0; ago-- {
 		period := store.Period{Since: now.Add(-time.Duration(ago) * time.Hour)}

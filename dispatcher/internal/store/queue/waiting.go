@@ -60,7 +60,7 @@ func makeDue(t *writer.Txn, row *writer.EndpointRow, positions []int64, endGap b
 	}
 	before := row.EndpointState
 	if endGap {
-		row.MarkDue()
+		row.EndGap(t.Now)
 	}
 	if len(moved) > 0 || row.EndpointState != before {
 		t.Reschedule(row)

@@ -110,7 +110,7 @@ func (h health) latestCause() string {
 		return ""
 	}
 	groups := slices.DeleteFunc(slices.Clone(h.Report.Failures), func(group historyv1.FailureGroup) bool {
-		return slices.Contains([]string{"inactive", "deleted", "expired", "filter", "transform"}, group.Cause)
+		return slices.Contains([]string{"inactive", "deleted", "expired", "cancelled", "filter", "transform"}, group.Cause)
 	})
 	if len(groups) == 0 {
 		return ""
@@ -135,7 +135,7 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 		if h.Status.DisabledReason != entregav1.DisabledManual {
 			text = remedy(h.latestCause()) + " " + diagnosis.ThenReactivate + ":"
 		}
-		return display.Advise(text, test, c.conn.Entrega("reactivate", h.Name), recoveryCommand(c.conn, c.clock, h.obj))
+		return display.Advise(text, test, c.conn.Entrega("reactivate", h.Name), c.recoverMissed(h))
 	case stateNotReady:
 		return display.Advise(meta.FindStatusCondition(h.Status.Conditions, entregav1.ConditionReady).Message)
 	case stateDegraded, stateSlowed, stateFailing:
@@ -153,12 +153,13 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 	switch report := h.Report; {
 	case report == nil:
 		return display.Advice{}
+	case report.Missed != nil:
+		return display.Advise("It works now, but has missed events. Send them, or else dismiss them:", c.recoverMissed(h), c.conn.Entrega("dismiss", h.Name))
 	case report.OldestPendingAt != nil && c.clock.Since(report.OldestPendingAt.Time) > staleBacklog:
 		return display.Advise("The backlog is old. It waits for retries, or is held back by spec.maxConcurrency, "+
-			"spec.rateLimit or spec.ordered. To watch it move, run:", c.conn.Entrega("tail", h.Name))
-	case len(report.Failures) > 0:
-		return display.Advise("It works now. To count the events that it has still not received, run:",
-			append(recoveryCommand(c.conn, c.clock, h.obj), "--dry-run"))
+			"spec.rateLimit or spec.ordered. To send the retries now and watch it move, run:", c.conn.Entrega("retry", h.Name), c.conn.Entrega("tail", h.Name))
+	case report.Backlog > 0 && len(report.Failures) > 0:
+		return display.Advise("It works now. To send what waits for a retry now, run:", c.conn.Entrega("retry", h.Name))
 	case report.Backlog == 0 && tallyOf(report.Hours).total == 0:
 		return display.Advise("Nothing was sent in the last day. To check the receiver, run:", test)
 	default:

@@ -39,8 +39,8 @@ func newStatusCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Cloc
 		Use:   "status [NAME]",
 		Short: "Show endpoints' health, and what to do about it",
 		Long: `Show the health of every endpoint, those in trouble first. With a name, show
-one endpoint's backlog, its success rate and latency over the last day, its
-failures by cause, and the next step to take.`,
+one endpoint's backlog, what it has missed, its success rate and latency over
+the last day, its failures by cause, and the next step to take.`,
 		Example: `  # Every endpoint in the cluster
   kubectl entrega status -A
 
@@ -120,6 +120,7 @@ func (c *statusCommand) printOverview(all []health) {
 		}
 		rows = append(rows, []string{h.Namespace, h.Name, string(h.State), backlog, success, chart})
 	}
+	display.AddColumn(rows, "MISSED", func(i int) string { return missedCell(all[i].Report) })
 	display.AddColumn(rows, "TENANT", func(i int) string { return all[i].Tenant })
 	display.AddColumn(rows, "DISPLAY NAME", func(i int) string { return all[i].DisplayName })
 	layout := display.Layout{Clip: []string{"TENANT", "DISPLAY NAME"}, HideFirst: !c.conn.AllNamespaces}
@@ -214,6 +215,7 @@ func (c *statusCommand) printDay(report *historyv1.EndpointReportStatus) {
 		backlog = display.Count(report.Backlog, "delivery", "deliveries") + ", the oldest from " + display.Age(c.clock, report.OldestPendingAt.Time) + " ago"
 	}
 	c.streams.Out.Field("Backlog", backlog)
+	c.printMissed(report.Missed)
 	day := tallyOf(report.Hours)
 	if day.total == 0 {
 		return

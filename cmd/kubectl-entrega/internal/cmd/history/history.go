@@ -1,5 +1,5 @@
-// Package history has the commands that make deliveries (publish, redeliver and recover) and those that read
-// what has happened (tail, search, usage and audit).
+// Package history has the commands that make or change deliveries (publish, redeliver, recover, retry, cancel and dismiss)
+// and those that read what has happened (tail, search, usage and audit).
 package history
 
 import (
@@ -25,6 +25,7 @@ import (
 func Commands(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) []*cobra.Command {
 	return []*cobra.Command{
 		newPublishCommand(conn, streams, clk), newRedeliverCommand(conn, streams, clk), newRecoverCommand(conn, streams, clk),
+		newRetryCommand(conn, streams, clk), newCancelCommand(conn, streams, clk), newDismissCommand(conn, streams),
 		newTailCommand(conn, streams, clk), newSearchCommand(conn, streams, clk), newUsageCommand(conn, streams, clk), newAuditCommand(conn, streams, clk),
 	}
 }

@@ -41,7 +41,7 @@ func (f *failedEvents) recover(_ context.Context, spec historyv1.EndpointRecover
 
 var _ = Describe("A recovery of more than one batch", func() {
 	start := time.Date(2026, time.July, 27, 0, 0, 0, 0, time.UTC)
-	ignore := func(int64) {}
+	ignore := func(int64, string) {}
 	plan := func(ctx context.Context, events *failedEvents) recoveryPlan {
 		events.start = start
 		plan, err := planRecovery(ctx, events.recover, historyv1.EndpointRecoverySpec{Since: metav1.NewTime(start)}, start.Add(time.Hour))
@@ -57,9 +57,22 @@ var _ = Describe("A recovery of more than one batch", func() {
 		Expect(p.total).To(BeEquivalentTo(8))
 		Expect(p.inexact).To(BeFalse())
 		var progress []int64
-		Expect(p.run(ctx, events.recover, func(done int64) { progress = append(progress, done) })).To(BeEquivalentTo(8))
+		Expect(p.run(ctx, events.recover, func(done int64, _ string) { progress = append(progress, done) })).To(BeEquivalentTo(8))
 		Expect(events.sent).To(Equal([]int{0, 1, 2, 3, 4, 5, 6, 7}))
 		Expect(progress).To(Equal([]int64{0, 1, 4, 6, 8}))
+	})
+
+	It("divides a recovery without a period where the outage began", func(ctx context.Context) {
+		events := &failedEvents{start: start, seconds: []int{-90, -60, 0, 1, 2, 1800}, failAgain: true}
+		sinceOutage := func(ctx context.Context, spec historyv1.EndpointRecoverySpec) (historyv1.EndpointRecoveryStatus, error) {
+			status, err := events.recover(ctx, spec)
+			status.Since = metav1.NewTime(start)
+			return status, err
+		}
+		p, err := planRecovery(ctx, sinceOutage, historyv1.EndpointRecoverySpec{}, start.Add(time.Hour))
+		Expect(p.total, err).To(BeEquivalentTo(6))
+		Expect(p.run(ctx, sinceOutage, ignore)).To(BeEquivalentTo(6))
+		Expect(events.sent).To(Equal([]int{0, 1, 2, 3, 4, 5}))
 	})
 
 	It("repeats the call for a second that has more than a batch", func(ctx context.Context) {

@@ -19,7 +19,7 @@ import (
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 )
 
-// sendCommand is publish or redeliver: it makes deliveries, and can wait for their outcomes.
+// sendCommand is publish, redeliver, retry or cancel: it makes or changes deliveries, and can wait for their outcomes.
 type sendCommand struct {
 	conn    *cli.Connection
 	streams *cli.Streams
@@ -106,45 +106,55 @@ cycle of attempts. The original does not change.`,
 }
 
 func (c *sendCommand) redeliver(ctx context.Context, ids []string) error {
-	copies, errs := c.copyDeliveries(ctx, ids)
-	if len(copies) == 0 {
+	copies, errs := c.actOnEach(ctx, ids, c.conn.Client.History().Redeliver, func(id string, copied *historyv1.Delivery) {
+		c.streams.Out.Textf("Redelivered %s as %s.", id, copied.Name)
+	})
+	return c.conclude(ctx, copies, errs)
+}
+
+// conclude shows the deliveries that a command has acted on and, if it waits, their outcomes. It returns errs with its own.
+func (c *sendCommand) conclude(ctx context.Context, deliveries []*historyv1.Delivery, errs []error) error {
+	if len(deliveries) == 0 {
 		return errors.Join(errs...)
 	}
 	var outcomes []*historyv1.Delivery
 	if c.wait {
-		names := make([]string, len(copies))
-		for i, delivery := range copies {
+		names := make([]string, len(deliveries))
+		for i, delivery := range deliveries {
 			names[i] = delivery.Name
 		}
 		if ended, err := c.awaitOutcomes(ctx, names); err != nil {
-			errs = append(errs, fmt.Errorf("the deliveries were made, but their outcome is unknown: %w", err))
+			errs = append(errs, fmt.Errorf("the deliveries are on their way, but their outcome is unknown: %w", err))
 		} else {
-			copies, outcomes = ended, ended
+			deliveries, outcomes = ended, ended
 		}
 	}
-	err := c.streams.Show(cli.ListOf(copies), func() { c.printOutcomes(outcomes) })
+	err := c.streams.Show(cli.ListOf(deliveries), func() { c.printOutcomes(outcomes) })
 	return errors.Join(append(errs, err, c.requireSuccess(outcomes))...)
 }
 
-// copyDeliveries redelivers each id. It goes on after an error that concerns only that id, and stops at any other.
-func (c *sendCommand) copyDeliveries(ctx context.Context, args []string) (copies []*historyv1.Delivery, errs []error) {
+// actOnEach calls act for each id, and then tell unless the output is a document. It goes on after an error that
+// concerns only that id, and stops at any other.
+func (c *sendCommand) actOnEach(
+	ctx context.Context, args []string, act func(context.Context, string) (*historyv1.Delivery, error), tell func(string, *historyv1.Delivery),
+) (results []*historyv1.Delivery, errs []error) {
 	for _, id := range deliveryIDs(args) {
-		delivery, err := c.conn.Client.History().Redeliver(ctx, id)
+		delivery, err := act(ctx, id)
 		switch {
 		case err == nil:
-			copies = append(copies, delivery)
+			results = append(results, delivery)
 			if c.streams.Format == "" {
-				c.streams.Out.Textf("Redelivered %s as %s.", id, delivery.Name)
+				tell(id, delivery)
 			}
 		case apierrors.IsConflict(err):
 			errs = append(errs, c.explainConflict(ctx, id, err))
 		case cluster.Missing(err):
 			errs = append(errs, err)
 		default:
-			return copies, append(errs, err)
+			return results, append(errs, err)
 		}
 	}
-	return copies, errs
+	return results, errs
 }
 
 // explainConflict adds advice with the endpoint's name, because the refusal gives only its id.

@@ -156,6 +156,7 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 		{SQL: `DELETE FROM urls WHERE endpoint > $1 AND endpoint <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM batches WHERE last_member > $1 AND last_member <= $2` + empty, Args: args},
+		{SQL: `DELETE FROM recoveries WHERE first_copy > $1 AND first_copy <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},
 	}
 }
