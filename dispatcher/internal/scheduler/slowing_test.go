@@ -2,14 +2,17 @@ package scheduler
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -275,6 +278,27 @@ var _ = backends.Describe("An established endpoint in an outage", func(empty fun
 		Entry("the clock is set back", func() { o.clk.SetTime(start) }),
 	)
 
+	DescribeTable("is judged by its history after an upgrade", func(dropped int, want types.GomegaMatcher) {
+		o.r.stop()
+		driver := "sqlite"
+		if strings.Contains(o.address, "://") {
+			driver = "pgx"
+		}
+		db, err := sql.Open(driver, o.address)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(db.ExecContext(ctx, `UPDATE endpoints SET successes = 0, successes_uncounted = 1`)).Error().NotTo(HaveOccurred())
+		Expect(db.ExecContext(ctx, `UPDATE results SET status = 3 WHERE position IN (SELECT position FROM results LIMIT $1)`, dropped)).Error().NotTo(HaveOccurred())
+		Expect(db.Close()).To(Succeed())
+
+		o.r = o.start(2048)
+		o.respond(always(503))
+		o.publish(o.r, "crm", 100)
+		Eventually(o.state).Should(want)
+	},
+		Entry("and slowed with 20 stored successes", 0, HaveField("SlowedSince", start)),
+		Entry("and disabled at once with 19", 1, HaveField("DisabledAt", start)),
+	)
+
 	It("goes back to its gaps if a new URL fails too, and sends nothing while it is paused", func() {
 		o.begin(100)
 		o.failUpTo(40)
@@ -287,5 +311,33 @@ var _ = backends.Describe("An established endpoint in an outage", func(empty fun
 		o.change("crm", func(ep *webhook.Endpoint) { ep.Blocked = "" })
 		o.awaitFailures(42)
 		Expect(o.state().DisabledAt).To(BeZero())
+	})
+})
+
+var _ = Describe("A slowed endpoint on two replicas", func() {
+	var o *outage
+	var holder *replica
+	BeforeEach(func() {
+		o = newOutage(backends.Postgres())
+		o.begin(100)
+		o.failUpTo(21)
+		holder, o.r = o.r, o.start(2048)
+	})
+
+	It("keeps its gap and its turn through a handover", func() {
+		successor := o.r.store.Queue.Cluster().Session().ID()
+		holder.eachLane(func(l *lane) { l.drain(successor) })
+		Eventually(func() int { _, lanes := o.r.Load(); return lanes }).Should(Equal(1))
+		Expect(o.r.settle()).To(BeZero())
+		Expect(o.sent()).To(HaveLen(21))
+		o.failUpTo(22)
+		Expect(o.sent()[21:]).To(ConsistOf(And(HaveField("Payload", BeEquivalentTo("94")), WithTransform(func(s sent) bool { return s.by == o.r }, BeTrue()))))
+	})
+
+	It("is tried when the replica that does not send for it ends the gap", func() {
+		o.clk.Step(time.Second)
+		o.respond(always(200))
+		Expect(o.r.store.Endpoints.EndGap(ctx, o.endpoint("crm").EndpointLifecycle)).To(Succeed())
+		Eventually(o.state).Should(HaveField("FailureCount", 0))
 	})
 })

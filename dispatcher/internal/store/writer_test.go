@@ -80,6 +80,7 @@ var _ = Describe("A writer whose traffic on PostgreSQL is healthy", func() {
 			r.answer(crm, r.deliver(crm), 200)
 		}
 		db.right.Store(0)
+		db.wrong.Store(0)
 		for before = webhook.EstablishedAfter; db.right.Load() == 0; before++ {
 			Expect(before).To(BeNumerically("<", 1000))
 			r.deliver(crm)
