@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -133,6 +134,20 @@ var _ = Describe("Publishing", func() {
 		_, err := client.PublishBatch(ctx, []entrega.Event{{Field: "a", Payload: []byte("2"), IdempotencyKey: "reçu"}})
 		Expect(err).To(And(BeAssignableToTypeOf(&entrega.Error{}), HaveField("Status", http.StatusConflict), HaveField("Type", "conflict")))
 		Expect(tries).To(Equal(2))
+	})
+
+	It("changes an endpoint only if it still has its ETag, and names a refused field", func(ctx context.Context) {
+		client := watched("ENTREGA_KEY", func(*http.Response, error) error { return nil })
+		created := must(client.API.CreateEndpointWithResponse(ctx, nil, api.CreateEndpointJSONRequestBody{URL: "http://127.0.0.1:1/", Events: &[]string{"never"}}))
+		id, ifSame := created.JSON201.Data.ID, &api.ChangeEndpointParams{IfMatch: pointer(created.HTTPResponse.Header.Get("ETag"))}
+		rename := func(name string) error {
+			_, err := client.API.ChangeEndpointWithResponse(ctx, id, ifSame, api.ChangeEndpointJSONRequestBody{Name: &name})
+			return err
+		}
+		Expect(rename(strings.Repeat("x", 201))).To(And(HaveField("Field", "name"), HaveField("Code", "too_long"), HaveField("Limit", int64(200))))
+		Expect(rename("first")).To(Succeed())
+		Expect(rename("second")).To(HaveField("Status", http.StatusPreconditionFailed))
+		must(client.API.DeleteEndpointWithResponse(ctx, id))
 	})
 
 	It("does not take an empty tenant for none", func(ctx context.Context) {

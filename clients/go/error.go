@@ -1,6 +1,7 @@
 package entrega
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ type Error struct {
 	// Type is Entrega's name for the cause, such as "invalid" or "conflict". It is empty if something else answered, such as a proxy.
 	Type    string
 	Message string
+	// Field is the key or parameter at fault, if any. Code may say what is wrong with it, and Limit is set for a code that begins with too_.
+	Field, Code string
+	Limit       int64
 	// RetryAfter is the wait that the reply asked for, or zero.
 	RetryAfter time.Duration
 }
@@ -30,6 +34,7 @@ func errorOf(resp *http.Response, body []byte) *Error {
 	var reply api.ErrorReply
 	if json.Unmarshal(body, &reply) == nil && reply.Error.Type != "" {
 		e.Type, e.Message = reply.Error.Type, reply.Error.Message
+		e.Field, e.Code, e.Limit = orZero(reply.Error.Field), orZero(reply.Error.Code), orZero(reply.Error.Limit)
 	}
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32); err == nil {
 		e.RetryAfter = time.Duration(seconds) * time.Second
@@ -38,3 +43,5 @@ func errorOf(resp *http.Response, body []byte) *Error {
 	}
 	return e
 }
+
+func orZero[T any](value *T) T { return *cmp.Or(value, new(T)) }

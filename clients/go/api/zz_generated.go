@@ -458,6 +458,27 @@ func (e OverviewInterval) Valid() bool {
 	}
 }
 
+// Defines values for PreviewResultReason.
+const (
+	PreviewResultReasonFiltered      PreviewResultReason = "filtered"
+	PreviewResultReasonInternal      PreviewResultReason = "internal"
+	PreviewResultReasonNotSubscribed PreviewResultReason = "not_subscribed"
+)
+
+// Valid indicates whether the value is a known member of the PreviewResultReason enum.
+func (e PreviewResultReason) Valid() bool {
+	switch e {
+	case PreviewResultReasonFiltered:
+		return true
+	case PreviewResultReasonInternal:
+		return true
+	case PreviewResultReasonNotSubscribed:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for RoutingReason.
 const (
 	RoutingReasonCreatedLater    RoutingReason = "created_later"
@@ -1422,19 +1443,34 @@ type OverviewInterval string
 
 // PreviewResult defines model for PreviewResult.
 type PreviewResult struct {
-	// Body What would be sent. Null if the filter does not pass the event.
+	// Body What would be sent. Null if nothing would be.
 	Body        nullable.Nullable[string] `json:"body"`
 	ContentType nullable.Nullable[string] `json:"contentType"`
 
 	// Headers Those that the transform adds.
 	Headers map[string]string `json:"headers"`
 
-	// Matches True without a filter.
+	// Matches Whether the event would be sent.
 	Matches bool `json:"matches"`
+
+	// Reason Why it would not be.
+	Reason *PreviewResultReason `json:"reason,omitempty"`
 }
+
+// PreviewResultReason Why it would not be.
+type PreviewResultReason string
 
 // Problem defines model for Problem.
 type Problem struct {
+	// Code Tells apart the causes for which an endpoint's setting is refused, such as too_long or reserved. A later release may add codes.
+	Code *string `json:"code,omitempty"`
+
+	// Field The key or parameter at fault, such as retry.intervals[2]. The message begins with it.
+	Field *string `json:"field,omitempty"`
+
+	// Limit The limit that was passed, for the codes that begin with too_.
+	Limit *int64 `json:"limit,omitempty"`
+
 	// Message Names the field and the cause.
 	Message string `json:"message"`
 
@@ -1837,7 +1873,12 @@ type GetOverviewParamsInterval string
 
 // PreviewJSONBody defines body for Preview for application/json ContentType.
 type PreviewJSONBody struct {
-	Field *string `json:"field,omitempty"`
+	// Batch As an endpoint has it. The body is then that of a batch with this one event.
+	Batch *Batch `json:"batch,omitempty"`
+
+	// Events As an endpoint has them. Without them, the event is taken to be subscribed to.
+	Events nullable.Nullable[[]string] `json:"events,omitempty"`
+	Field  *string                     `json:"field,omitempty"`
 
 	// Filter CEL over payload, field and tenant. An error is 422, with its line and column.
 	Filter *string `json:"filter,omitempty"`
@@ -2071,6 +2112,9 @@ type ChangeEndpointJSONBody struct {
 	// Headers Extra request headers, replaced whole. No reply has their values.
 	Headers nullable.Nullable[map[string]string] `json:"headers,omitempty"`
 
+	// Keep The stored secret values that the credentials in this patch take over: headers.NAME, oauth2.clientSecret, tls.ca, tls.certificate, tls.key, or a key of credentials. None goes to another origin.
+	Keep nullable.Nullable[[]string] `json:"keep,omitempty"`
+
 	// MaxConcurrency Not for a tenant.
 	MaxConcurrency nullable.Nullable[int32] `json:"maxConcurrency,omitempty"`
 
@@ -2115,6 +2159,9 @@ type ChangeEndpointJSONBody struct {
 // ChangeEndpointParams defines parameters for ChangeEndpoint.
 type ChangeEndpointParams struct {
 	DryRun *bool `form:"dryRun,omitempty" json:"dryRun,omitempty"`
+
+	// IfMatch The endpoint's ETag as it was read. The answer is 412 if it has changed since.
+	IfMatch *string `json:"If-Match,omitempty"`
 }
 
 // ChangeEndpointJSONBodySigningKeyType defines model for ChangeEndpointJSONBody.SigningKeyType.
@@ -5991,6 +6038,21 @@ func NewChangeEndpointRequestWithBody(server string, id string, params *ChangeEn
 	}
 
 	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IfMatch != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "If-Match", *params.IfMatch, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("If-Match", headerParam0)
+		}
+
+	}
 
 	return req, nil
 }
@@ -9978,6 +10040,11 @@ func (r ListEndpointsResponse) ContentType() string {
 	return ""
 }
 
+// CreateEndpointResponse201Headers the declared response headers of an HTTP 201 response for CreateEndpoint
+type CreateEndpointResponse201Headers struct {
+	ETag *string
+}
+
 // CreateEndpointResponse429Headers the declared response headers of an HTTP 429 response for CreateEndpoint
 type CreateEndpointResponse429Headers struct {
 	RetryAfter *int
@@ -10013,6 +10080,8 @@ type CreateEndpointResponse struct {
 	JSON503 *ErrorReply
 	// JSONDefault the response for an HTTP default `application/json` response
 	JSONDefault *ErrorReply
+	// Headers201 the parsed response headers for an HTTP 201 response
+	Headers201 *CreateEndpointResponse201Headers
 	// Headers429 the parsed response headers for an HTTP 429 response
 	Headers429 *CreateEndpointResponse429Headers
 	// Headers503 the parsed response headers for an HTTP 503 response
@@ -10847,6 +10916,8 @@ type DeleteEndpointResponse struct {
 	JSON403 *ErrorReply
 	// JSON404 the response for an HTTP 404 `application/json` response
 	JSON404 *ErrorReply
+	// JSON412 the response for an HTTP 412 `application/json` response
+	JSON412 *ErrorReply
 	// JSON422 the response for an HTTP 422 `application/json` response
 	JSON422 *ErrorReply
 	// JSON429 the response for an HTTP 429 `application/json` response
@@ -10879,6 +10950,11 @@ func (r DeleteEndpointResponse) GetJSON403() *ErrorReply {
 // GetJSON404 returns the response for an HTTP 404 `application/json` response
 func (r DeleteEndpointResponse) GetJSON404() *ErrorReply {
 	return r.JSON404
+}
+
+// GetJSON412 returns the response for an HTTP 412 `application/json` response
+func (r DeleteEndpointResponse) GetJSON412() *ErrorReply {
+	return r.JSON412
 }
 
 // GetJSON422 returns the response for an HTTP 422 `application/json` response
@@ -10930,6 +11006,11 @@ func (r DeleteEndpointResponse) ContentType() string {
 	return ""
 }
 
+// GetEndpointResponse200Headers the declared response headers of an HTTP 200 response for GetEndpoint
+type GetEndpointResponse200Headers struct {
+	ETag *string
+}
+
 // GetEndpointResponse429Headers the declared response headers of an HTTP 429 response for GetEndpoint
 type GetEndpointResponse429Headers struct {
 	RetryAfter *int
@@ -10963,6 +11044,8 @@ type GetEndpointResponse struct {
 	JSON503 *ErrorReply
 	// JSONDefault the response for an HTTP default `application/json` response
 	JSONDefault *ErrorReply
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *GetEndpointResponse200Headers
 	// Headers429 the parsed response headers for an HTTP 429 response
 	Headers429 *GetEndpointResponse429Headers
 	// Headers503 the parsed response headers for an HTTP 503 response
@@ -11045,6 +11128,11 @@ func (r GetEndpointResponse) ContentType() string {
 	return ""
 }
 
+// ChangeEndpointResponse200Headers the declared response headers of an HTTP 200 response for ChangeEndpoint
+type ChangeEndpointResponse200Headers struct {
+	ETag *string
+}
+
 // ChangeEndpointResponse429Headers the declared response headers of an HTTP 429 response for ChangeEndpoint
 type ChangeEndpointResponse429Headers struct {
 	RetryAfter *int
@@ -11072,6 +11160,8 @@ type ChangeEndpointResponse struct {
 	JSON404 *ErrorReply
 	// JSON409 the response for an HTTP 409 `application/json` response
 	JSON409 *ErrorReply
+	// JSON412 the response for an HTTP 412 `application/json` response
+	JSON412 *ErrorReply
 	// JSON413 the response for an HTTP 413 `application/json` response
 	JSON413 *ErrorReply
 	// JSON422 the response for an HTTP 422 `application/json` response
@@ -11082,6 +11172,8 @@ type ChangeEndpointResponse struct {
 	JSON503 *ErrorReply
 	// JSONDefault the response for an HTTP default `application/json` response
 	JSONDefault *ErrorReply
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *ChangeEndpointResponse200Headers
 	// Headers429 the parsed response headers for an HTTP 429 response
 	Headers429 *ChangeEndpointResponse429Headers
 	// Headers503 the parsed response headers for an HTTP 503 response
@@ -11118,6 +11210,11 @@ func (r ChangeEndpointResponse) GetJSON404() *ErrorReply {
 // GetJSON409 returns the response for an HTTP 409 `application/json` response
 func (r ChangeEndpointResponse) GetJSON409() *ErrorReply {
 	return r.JSON409
+}
+
+// GetJSON412 returns the response for an HTTP 412 `application/json` response
+func (r ChangeEndpointResponse) GetJSON412() *ErrorReply {
+	return r.JSON412
 }
 
 // GetJSON413 returns the response for an HTTP 413 `application/json` response
@@ -16025,6 +16122,16 @@ func ParseCreateEndpointResponse(rsp *http.Response) (*CreateEndpointResponse, e
 	}
 
 	switch {
+	case rsp.StatusCode == 201:
+		var headers CreateEndpointResponse201Headers
+		if values := rsp.Header.Values("ETag"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "ETag", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ETag = &value
+		}
+		response.Headers201 = &headers
 	case rsp.StatusCode == 429:
 		var headers CreateEndpointResponse429Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
@@ -16769,6 +16876,13 @@ func ParseDeleteEndpointResponse(rsp *http.Response) (*DeleteEndpointResponse, e
 		}
 		response.JSON404 = &dest
 
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 412:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON412 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
 		var dest ErrorReply
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
@@ -16907,6 +17021,16 @@ func ParseGetEndpointResponse(rsp *http.Response) (*GetEndpointResponse, error) 
 	}
 
 	switch {
+	case rsp.StatusCode == 200:
+		var headers GetEndpointResponse200Headers
+		if values := rsp.Header.Values("ETag"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "ETag", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ETag = &value
+		}
+		response.Headers200 = &headers
 	case rsp.StatusCode == 429:
 		var headers GetEndpointResponse429Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
@@ -16990,6 +17114,13 @@ func ParseChangeEndpointResponse(rsp *http.Response) (*ChangeEndpointResponse, e
 		}
 		response.JSON409 = &dest
 
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 412:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON412 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 413:
 		var dest ErrorReply
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
@@ -17028,6 +17159,16 @@ func ParseChangeEndpointResponse(rsp *http.Response) (*ChangeEndpointResponse, e
 	}
 
 	switch {
+	case rsp.StatusCode == 200:
+		var headers ChangeEndpointResponse200Headers
+		if values := rsp.Header.Values("ETag"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "ETag", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.ETag = &value
+		}
+		response.Headers200 = &headers
 	case rsp.StatusCode == 429:
 		var headers ChangeEndpointResponse429Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {

@@ -1480,17 +1480,31 @@ export interface components {
             total: components["schemas"]["Bucket"];
         };
         PreviewResult: {
-            /** @description What would be sent. Null if the filter does not pass the event. */
+            /** @description What would be sent. Null if nothing would be. */
             body: string | null;
             contentType: string | null;
             /** @description Those that the transform adds. */
             headers: {
                 [key: string]: string;
             };
-            /** @description True without a filter. */
+            /** @description Whether the event would be sent. */
             matches: boolean;
+            /**
+             * @description Why it would not be.
+             * @enum {string}
+             */
+            reason?: "not_subscribed" | "filtered" | "internal";
         };
         Problem: {
+            /** @description Tells apart the causes for which an endpoint's setting is refused, such as too_long or reserved. A later release may add codes. */
+            code?: string;
+            /** @description The key or parameter at fault, such as retry.intervals[2]. The message begins with it. */
+            field?: string;
+            /**
+             * Format: int64
+             * @description The limit that was passed, for the codes that begin with too_.
+             */
+            limit?: number;
             /** @description Names the field and the cause. */
             message: string;
             /** @description Only for a token that had one, in the day after it has expired. */
@@ -3135,6 +3149,10 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
+                    /** @description As an endpoint has it. The body is then that of a batch with this one event. */
+                    batch?: components["schemas"]["Batch"];
+                    /** @description As an endpoint has them. Without them, the event is taken to be subscribed to. */
+                    events?: string[] | null;
                     field?: string;
                     /** @description CEL over payload, field and tenant. An error is 422, with its line and column. */
                     filter?: string;
@@ -4492,6 +4510,8 @@ export interface operations {
             /** @description Success */
             201: {
                 headers: {
+                    /** @description Changes with the settings, the credentials and the signing secret. A dry run has none. */
+                    ETag?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -5240,6 +5260,8 @@ export interface operations {
             /** @description Success */
             200: {
                 headers: {
+                    /** @description Changes with the settings, the credentials and the signing secret. A dry run has none. */
+                    ETag?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -5378,6 +5400,15 @@ export interface operations {
                     "application/json": components["schemas"]["ErrorReply"];
                 };
             };
+            /** @description `precondition_failed`: The endpoint no longer has the ETag that If-Match names, and nothing was done. */
+            412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
             /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
             422: {
                 headers: {
@@ -5423,7 +5454,10 @@ export interface operations {
             query?: {
                 dryRun?: boolean;
             };
-            header?: never;
+            header?: {
+                /** @description The endpoint's ETag as it was read. The answer is 412 if it has changed since. */
+                "If-Match"?: string;
+            };
             path: {
                 id: string;
             };
@@ -5449,6 +5483,8 @@ export interface operations {
                     headers?: {
                         [key: string]: string;
                     } | null;
+                    /** @description The stored secret values that the credentials in this patch take over: headers.NAME, oauth2.clientSecret, tls.ca, tls.certificate, tls.key, or a key of credentials. None goes to another origin. */
+                    keep?: string[] | null;
                     /**
                      * Format: int32
                      * @description Not for a tenant.
@@ -5491,6 +5527,8 @@ export interface operations {
             /** @description Success */
             200: {
                 headers: {
+                    /** @description Changes with the settings, the credentials and the signing secret. A dry run has none. */
+                    ETag?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -5537,6 +5575,15 @@ export interface operations {
             };
             /** @description `conflict`: Another endpoint of the tenant has the externalId. */
             409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `precondition_failed`: The endpoint no longer has the ETag that If-Match names, and nothing was done. */
+            412: {
                 headers: {
                     [name: string]: unknown;
                 };

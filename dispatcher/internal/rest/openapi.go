@@ -94,6 +94,7 @@ func (r *route) describe(schemas huma.Registry) *huma.Operation {
 			Name: idempotencyHeader, In: "header", Schema: text, Description: "A repeat returns the first result; other content under the same key is 409.",
 		})
 	}
+	r.describeETags(op)
 	if r.body == reflect.TypeFor[newEvent]() {
 		describeCloudEvents(op, schemas)
 	}
@@ -110,6 +111,9 @@ func (r *route) refusalCauses() map[webhook.Kind]string {
 		webhook.RateLimited:  "The caller is over a limit. Wait for Retry-After seconds.",
 		webhook.Unavailable:  "The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds.",
 		webhook.Conflict:     r.conflict,
+	}
+	if r.conditional {
+		causes[webhook.Stale] = "The endpoint no longer has the ETag that If-Match names, and nothing was done."
 	}
 	if strings.Contains(r.pattern, "{") {
 		causes[webhook.NotFound] = "The path names nothing that the caller may see."

@@ -56,7 +56,7 @@ var eventRoutes = []route{
 var endpointRoutes = []route{
 	newRoute(operation{
 		pattern: "POST /webhook-endpoints", id: "createEndpoint", summary: "Create an endpoint; the reply has its secret",
-		needs: auth.Manage, status: http.StatusCreated,
+		needs: auth.Manage, status: http.StatusCreated, tagged: true,
 		idempotent: true, conflict: "The idempotency key was used with other content, or another endpoint of the tenant has the externalId.",
 	}, createEndpoint),
 	newRoute(operation{
@@ -65,16 +65,16 @@ var endpointRoutes = []route{
 	}, listEndpoints),
 	newRoute(operation{
 		pattern: "GET /webhook-endpoints/{id}", id: "getEndpoint", summary: "Get an endpoint",
-		needs: auth.Read, status: http.StatusOK,
+		needs: auth.Read, status: http.StatusOK, tagged: true,
 	}, getEndpoint),
 	newRoute(operation{
 		pattern: "PATCH /webhook-endpoints/{id}", id: "changeEndpoint", summary: "Change, disable or reactivate an endpoint",
-		needs: auth.Manage, status: http.StatusOK,
+		needs: auth.Manage, status: http.StatusOK, tagged: true, conditional: true,
 		conflict: "Another endpoint of the tenant has the externalId.",
 	}, changeEndpoint),
 	newRoute(operation{
 		pattern: "DELETE /webhook-endpoints/{id}", id: "deleteEndpoint", summary: "Delete an endpoint; its history stays",
-		needs: auth.Manage, status: http.StatusNoContent,
+		needs: auth.Manage, status: http.StatusNoContent, conditional: true,
 	}, deleteEndpoint),
 	newRoute(operation{
 		pattern: "POST /webhook-endpoints/{id}/test", id: "testEndpoint", summary: "Send one request now: entrega.test, or an event type's example",
