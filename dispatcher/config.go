@@ -48,6 +48,9 @@ type Config struct {
 	// PortalThemeFile is the path of the portal's name, logo and color.
 	PortalThemeFile string
 
+	// SMTPURL turns mail on, and needs MailFrom. MailLink is where a mail sends its reader.
+	SMTPURL, MailFrom, MailLink string
+
 	AllowHTTP       bool
 	AllowCIDRs      []netip.Prefix
 	AllowForTenants bool

@@ -38,6 +38,7 @@ type dispatcher struct {
 	cluster   *clientrest.Config
 	database  location
 	defaults  endpoint.Defaults
+	mail      mailSettings
 	sending   *sending
 	telemetry *telemetry.Telemetry
 	gauges    *telemetry.Gauges
@@ -78,6 +79,9 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 		return nil, fmt.Errorf("--database: %w", err)
 	}
 	if d.defaults, err = endpoint.LoadDefaults(config.EndpointDefaultsFile); err != nil {
+		return nil, err
+	}
+	if d.mail, err = config.mailSettings(); err != nil {
 		return nil, err
 	}
 	if d.telemetry, err = telemetry.New(ctx); err != nil {
@@ -137,12 +141,16 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	if err := view.Suspensions.Read(ctx); err != nil {
 		return err
 	}
-	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
-	err = st.Start(ctx, store.Hooks{
+	hooks := store.Hooks{
 		Grant: d.sending.lanes.Grant, Announce: svc.Publishing.Announce, Committed: d.telemetry.Committed, Waited: d.telemetry.Waited,
 		LedgerChanged: view.Identities.Record, Changed: func(state webhook.EndpointState) { view.Reporter.Consider(&state) },
-	})
-	if err != nil {
+	}
+	mail := d.newMailer(st, view, clk)
+	if mail != nil {
+		hooks.TenantToMail = mail.TenantToMail
+	}
+	// Peers hand lanes to whoever has joined them, so that comes only once this replica can send.
+	if err := st.Start(ctx, hooks); err != nil {
 		return err
 	}
 	watchers.Go(func() { view.Reconcile(watching) })
@@ -160,6 +168,9 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 		maintenance.Run(ctx, maintenance.Options{Store: st, Retention: d.Retention, Clock: clk, Watch: watch, Logger: d.Logger})
 	})
 	workers.Go(func() { d.readSources(ctx, st, view, svc) })
+	if mail != nil {
+		workers.Go(func() { mail.Run(ctx) })
+	}
 	<-ctx.Done()
 	d.shutDown(context.WithoutCancel(ctx), st, &workers, func() {
 		svc.History.EndWaits()

@@ -61,6 +61,15 @@ portal:
   # name, color (such as "#4f46e5") and logo (a data:image/ URL).
   theme: {}
 
+mail:
+  # A Secret in the release's namespace, and its entry that holds the smtp:// or smtps:// URL. Without it mail is off.
+  secretName: ""
+  secretKey: url
+  # The sender's address, with or without a name.
+  from: ""
+  # Your product's page for webhooks, to which each mail links.
+  link: ""
+
 history:
   # Delivery records in kubectl, and the kubectl plugin. Delivery and REST work without them.
   enabled: true

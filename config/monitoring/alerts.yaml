@@ -152,6 +152,20 @@ spec:
           annotations:
             summary: An erasure or an offboarding has been going on for more than an hour.
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#an-erasure-does-not-finish
+        # News may wait 15 minutes for its turn.
+        - alert: EntregaMailDelayed
+          expr: max(entrega_mail_oldest_seconds) > 1200
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Mail to a tenant has been waiting for more than 20 minutes.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#mail-is-not-being-sent
+        - alert: EntregaMailRefused
+          expr: sum(increase(entrega_mails_total{outcome="refused"}[1h])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: The mail server has refused a tenant's contact, who was not told of an outage.
+            runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#mail-is-not-being-sent
         - alert: EntregaDispatcherAbsent
           expr: absent(entrega_store_up)
           for: 5m

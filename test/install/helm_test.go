@@ -55,6 +55,7 @@ var _ = Describe("The chart", func() {
 		Expect(offline.helm("template", "entrega", chart, "--set="+value)).Error().To(MatchError(ContainSubstring(cause)))
 	},
 		Entry("SQLite with several replicas", "replicas=2", "SQLite serves one replica"),
+		Entry("a mail server without a sender", "mail.secretName=smtp", "mail needs both"),
 		Entry("a misspelt value", "egress.allowHttp=true", "'allowHttp' not allowed"),
 		Entry("a duration in days", "endpointDefaults.timeout=2d", "/endpointDefaults/timeout"),
 		Entry("an unknown signature", "endpointDefaults.signatures[0].preset=paypal", "/endpointDefaults/signatures/0/preset"),
@@ -82,6 +83,15 @@ var _ = Describe("The chart", func() {
 		Expect(pod.Containers[0].VolumeMounts).To(ContainElement(And(HaveField("Name", "portal-theme"), HaveField("MountPath", "/etc/entrega/portal"))))
 		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "portal-theme" })]
 		Expect(got["ConfigMap/entrega-system/"+volume.ConfigMap.Name].Object).To(HaveKeyWithValue("data", HaveKeyWithValue("theme.yaml", MatchYAML(`color: "#4f46e5"`))))
+	})
+
+	It("takes the mail server's URL from a Secret", func() {
+		got := objects(offline.helm("template", "entrega", chart, everyOption,
+			"--set=mail.secretName=smtp,mail.from=Shop: <hooks@example.com>,mail.link=https://app.example.com/webhooks"))
+		container := deployment(got[dispatcher]).Spec.Template.Spec.Containers[0]
+		Expect(container.Args).To(ContainElements("--mail-from=Shop: <hooks@example.com>", "--mail-link=https://app.example.com/webhooks"))
+		Expect(container.Env).To(ContainElement(And(
+			HaveField("Name", "ENTREGA_SMTP_URL"), HaveField("ValueFrom.SecretKeyRef", And(HaveField("Name", "smtp"), HaveField("Key", "url"))))))
 	})
 
 	It("mounts REST's certificate, and grants token reviews when asked", func() {

@@ -7,6 +7,10 @@
 {{- if and $sqlite (gt (int .Values.replicas) 1) }}
 {{- fail "SQLite serves one replica: set replicas to 1, or database.type to postgres" }}
 {{- end }}
+{{- $mail := .Values.mail | default dict }}
+{{- if and (or $mail.secretName $mail.from $mail.link) (not (and $mail.secretName $mail.from)) }}
+{{- fail "mail needs both mail.secretName, a Secret with the server's URL, and mail.from" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -103,6 +107,12 @@ spec:
             {{- if $portal.theme }}
             - --portal-theme=/etc/entrega/portal/theme.yaml
             {{- end }}
+            {{- with $mail.from }}
+            - {{ printf "--mail-from=%s" . | quote }}
+            {{- end }}
+            {{- with $mail.link }}
+            - {{ printf "--mail-link=%s" . | quote }}
+            {{- end }}
             {{- if ne .Values.retention "720h" }}
             - --retention={{ .Values.retention }}
             {{- end }}
@@ -145,6 +155,13 @@ spec:
                 secretKeyRef:
                   name: {{ quote .Values.database.postgres.secretName }}
                   key: {{ quote .Values.database.postgres.secretKey }}
+            {{- end }}
+            {{- with $mail.secretName }}
+            - name: ENTREGA_SMTP_URL
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote . }}
+                  key: {{ $mail.secretKey | default "url" | quote }}
             {{- end }}
             {{- include "entrega.memoryLimit" . | nindent 12 }}
             {{- range .Values.dispatcher.env }}

@@ -140,8 +140,8 @@ func (s *System) program(name string, pod *pod, opts Options) (*Program, error) 
 		Args: slices.Concat(pod.args, []string{
 			"--kubeconfig=" + pod.kubeconfig, "--metrics-bind-address=" + metrics, "--health-probe-bind-address=" + health,
 		}),
-		// A developer's own ENTREGA_DATABASE must not reach a test.
-		Env:     slices.Concat([]string{"ENTREGA_DATABASE=", "GOGC="}, pod.env, opts.Env),
+		// A developer's own database or mail server must not reach a test.
+		Env:     slices.Concat([]string{"ENTREGA_DATABASE=", "ENTREGA_SMTP_URL=", "GOGC="}, pod.env, opts.Env),
 		LogFile: filepath.Join(s.dir, name+".log"),
 		Ready:   proc.HTTPReady(p.HealthURL + pod.readinessPath),
 	}

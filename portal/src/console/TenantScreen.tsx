@@ -15,6 +15,7 @@ import { Copyable } from '../ui/CopyButton';
 import { Notice } from '../ui/Notice';
 import { Screen } from '../ui/Screen';
 import { Empty, Loaded, LoadedScreen } from '../ui/states';
+import { Contacts } from './Contacts';
 import { OffboardDialog, RenameDialog, SuspensionDialog } from './tenantDialogs';
 import { TenantBadge } from './TenantTable';
 import { Tokens } from './Tokens';
@@ -98,6 +99,7 @@ function Details({ tenant, unused }: Found) {
       <Standing tenant={tenant} unused={unused} />
       <TenantTraffic tenant={id} />
       <TenantEndpoints tenant={id} />
+      <Contacts tenant={tenant} />
       <Tokens tenant={id} />
       {OpenDialog && <OpenDialog tenant={tenant} onClose={() => setDialog(undefined)} />}
     </Screen>

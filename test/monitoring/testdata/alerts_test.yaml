@@ -180,6 +180,29 @@ tests:
       - {series: 'entrega_store_room_bytes', values: Inf Inf Inf}
     promql_expr_test:
       - {eval_time: 6m, expr: ALERTS, exp_samples: []}
+  - name: mail alerts when it is late or refused, and not while it waits for its turn
+    interval: 1m
+    input_series:
+      - {series: entrega_mail_oldest_seconds, values: 0+60x15 0+60x40}
+      - {series: 'entrega_mails_total{outcome="sent"}', values: 0+1x60}
+      - {series: 'entrega_mails_total{outcome="refused"}', values: 0x30 1x30}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: EntregaMailDelayed}
+      - {eval_time: 25m, alertname: EntregaMailRefused}
+      - eval_time: 50m
+        alertname: EntregaMailDelayed
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Mail to a tenant has been waiting for more than 20 minutes.
+              runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#mail-is-not-being-sent
+      - eval_time: 50m
+        alertname: EntregaMailRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The mail server has refused a tenant's contact, who was not told of an outage.
+              runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#mail-is-not-being-sent
   - name: an erasure warns only after an hour
     interval: 1m
     input_series:

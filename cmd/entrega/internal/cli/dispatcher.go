@@ -17,6 +17,7 @@ import (
 
 const (
 	databaseVariable = "ENTREGA_DATABASE"
+	smtpVariable     = "ENTREGA_SMTP_URL"
 	databaseUsage    = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
 )
 
@@ -48,6 +49,7 @@ func newDispatcherCommand() *cobra.Command {
 				return err
 			}
 			config.Database = cmp.Or(database(config.Database), "entrega.db")
+			config.SMTPURL = cmp.Or(config.SMTPURL, os.Getenv(smtpVariable))
 			config.Namespaces = cluster.namespaces
 			config.MetricsBindAddress = common.metricsAddress
 			config.HealthProbeBindAddress = common.probeAddress
@@ -70,6 +72,9 @@ func newDispatcherCommand() *cobra.Command {
 	flags.StringSliceVar(&config.AllowOrigins, "allow-origin", nil, "let this `origin` frame the portal, and call REST from a browser with a tenant's token; repeatable")
 	flags.StringVar(&config.PortalSignInURL, "portal-sign-in-url", "", "`URL` of your product's page that sends a signed-in customer to the portal; offered where the portal has no session")
 	flags.StringVar(&config.PortalThemeFile, "portal-theme", "", "YAML `file` with the portal's name, logo and color")
+	flags.StringVar(&config.SMTPURL, "smtp-url", "", "mail tenants' contacts through the server at this smtp:// or smtps:// `URL` (default $"+smtpVariable+")")
+	flags.StringVar(&config.MailFrom, "mail-from", "", "`address` that mail comes from, with or without a name")
+	flags.StringVar(&config.MailLink, "mail-link", "", "`URL` in each mail, at which a customer manages its endpoints")
 	flags.StringVar(&config.HistoryBindAddress, "history-bind-address", ":10250", "`address` of the history API; 0 turns it off")
 	flags.StringVar(&config.HistoryCertDir, "history-cert-dir", "", "`directory` of the history API's tls.crt and tls.key; without it that API is off")
 	flags.StringVar(&config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")

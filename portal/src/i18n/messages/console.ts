@@ -1,6 +1,24 @@
 import type { Messages } from '../message';
 
 export const consoleMessages = {
+  'contacts.addresses': ['Email addresses', 'Endereços de e-mail', 'Direcciones de correo'],
+  'contacts.addresses.hint': ['Up to 5, one on each line.', 'Até 5, um em cada linha.', 'Hasta 5, una en cada línea.'],
+  'contacts.description': [
+    'If the dispatcher has a mail server, they get an email when an endpoint is degraded, disabled or healthy again.',
+    'Se o dispatcher tiver um servidor de e-mail, eles são avisados quando um endpoint fica degradado, é desativado ou se recupera.',
+    'Si el dispatcher tiene un servidor de correo, se les avisa cuando un endpoint se degrada, se desactiva o se recupera.',
+  ],
+  'contacts.edit': ['Edit contacts', 'Editar contatos', 'Editar contactos'],
+  'contacts.empty': ['No contacts, so nobody gets an email.', 'Não há contatos, então ninguém recebe e-mail.', 'No hay contactos, así que nadie recibe correo.'],
+  'contacts.invalid': [
+    '“{address}” cannot be used. Write one address such as ops@example.com, with no accents before the @.',
+    '“{address}” não pode ser usado. Escreva um endereço como ops@example.com, sem acentos antes do @.',
+    '“{address}” no se puede usar. Escribe una dirección como ops@example.com, sin acentos antes de la @.',
+  ],
+  'contacts.language': ['Language of the emails', 'Idioma dos e-mails', 'Idioma de los correos'],
+  'contacts.title': ['Contacts', 'Contatos', 'Contactos'],
+  'contacts.tooMany': ['There can be at most 5 addresses.', 'Pode haver no máximo 5 endereços.', 'Puede haber como máximo 5 direcciones.'],
+
   'overview.description': [
     'Traffic, backlog and endpoint health in {namespace}.',
     'Tráfego, fila e estado dos endpoints em {namespace}.',
