@@ -89,6 +89,19 @@ void test('the code follows each preset, and a layout with every placeholder and
   }
 });
 
+void test("the code reads the delivery's headers under the installation's prefix", async (t) => {
+  const { key, request, open } = await sentTo(t, { signatures: [{ header: 'X-Own', content: '{deliveryId}.{field}.{timestamp}.{body}' }] });
+  // This suite's dispatcher has the default prefix, so the reply and the request are both given another.
+  const page = await open();
+  await page.route('**/signatures', async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, body: (await response.text()).replace('X-Joinotify', 'X-Acme') });
+  });
+  await page.reload();
+  const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name.replace('x-joinotify', 'x-acme'), value]));
+  await checkCode(page, ['Node.js'], 'X-Own', [[key, { ...request, headers }]], [[key, request]]);
+});
+
 void test("the code checks an Ed25519 endpoint's requests", async (t) => {
   const [{ key, request, open }, other] = [await sentTo(t, { signingKeyType: 'Ed25519' }), await sentTo(t, { signingKeyType: 'Ed25519' })];
   // Python's code needs the package cryptography.

@@ -48,9 +48,10 @@ type ReportHour struct {
 	Succeeded int32 `json:"succeeded"`
 	// Failed counts those that have failed or wait for a retry.
 	Failed int32 `json:"failed"`
-	// MedianLatencyMs is the median duration of their latest attempts.
+	// MedianLatencyMs is the median duration of their latest attempts. For a sampled hour it is, within 10%, that of all
+	// attempts in the two hours of the clock that it overlaps.
 	MedianLatencyMs int64 `json:"medianLatencyMs"`
-	// Sampled is true when the figures cover only the hour's latest 200 deliveries.
+	// Sampled is true when the counts cover only the hour's latest 200 deliveries.
 	Sampled bool `json:"sampled,omitempty"`
 }
 

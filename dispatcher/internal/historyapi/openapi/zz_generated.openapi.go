@@ -1413,7 +1413,7 @@ func schema_entrega_api_history_v1_ReportHour(ref common.ReferenceCallback) comm
 					},
 					"medianLatencyMs": {
 						SchemaProps: spec.SchemaProps{
-							Description: "MedianLatencyMs is the median duration of their latest attempts.",
+							Description: "MedianLatencyMs is the median duration of their latest attempts. For a sampled hour it is, within 10%, that of all attempts in the two hours of the clock that it overlaps.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -1421,7 +1421,7 @@ func schema_entrega_api_history_v1_ReportHour(ref common.ReferenceCallback) comm
 					},
 					"sampled": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Sampled is true when the figures cover only the hour's latest 200 deliveries.",
+							Description: "Sampled is true when the counts cover only the hour's latest 200 deliveries.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},

@@ -212,6 +212,9 @@ func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoint
 		}
 		addHour(&report, period.Since, page)
 	}
+	if err := s.countBusyMedians(ctx, r, e.ID, report.Hours); err != nil {
+		return report, err
+	}
 	for i := range report.Failures {
 		report.Failures[i].Example = s.redactResponse(e.ID, report.Failures[i].Example)
 	}
@@ -237,7 +240,7 @@ func addHour(report *historyv1.EndpointReportStatus, start time.Time, page store
 	}
 	slices.Sort(latencies)
 	if len(latencies) > 0 {
-		hour.MedianLatencyMs = latencies[len(latencies)/2].Milliseconds()
+		hour.MedianLatencyMs = latencies[(len(latencies)-1)/2].Milliseconds()
 	}
 	report.Hours = append(report.Hours, hour)
 }
