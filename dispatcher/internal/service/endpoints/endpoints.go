@@ -193,6 +193,10 @@ func WithState(r *admission.Request, e *directory.Entry, state *webhook.Endpoint
 	if state.SameActivation(&e.EndpointLifecycle) {
 		described.FailureCount, described.FailingSince = state.FailureCount, state.FailingSince
 		described.ExpressionFailure = state.ExpressionFailure.Under(e.Digests)
+		described.SlowedSince, described.NextAttemptAt = state.Slowing(&e.Endpoint)
+		if described.TenantSuspended {
+			described.NextAttemptAt = time.Time{}
+		}
 		if !state.DisabledAt.IsZero() {
 			described.InactiveSince, described.InactiveReason = state.DisabledAt, state.DisabledReason
 		}
