@@ -137,6 +137,13 @@ func loadFormat(dir, address string) (want contents) {
 	}
 	execute(address, string(read(filepath.Join(dir, dump))))
 	Expect(json.Unmarshal(read(filepath.Join(dir, "contents.json")), &want)).To(Succeed())
+	if filepath.Base(dir) < "003" {
+		// These formats kept no count of successes.
+		for id, state := range want.Endpoints {
+			state.SuccessesUncounted = true
+			want.Endpoints[id] = state
+		}
+	}
 	return want
 }
 
