@@ -133,6 +133,14 @@ var _ = Describe("The truth about an outage", Label("delivery"), onBothDatabases
 		Eventually(shop.call).WithArguments("POST", path+"/retry", "").WithPolling(time.Millisecond).Should(beRefusal(429, "limited to 10"))
 	})
 
+	It("limits a tenant's replays, and not its other recoveries", func() {
+		declare(200, "tenant: acme")
+		acme := shop.token("acme", "").bearer()
+		Eventually(acme.call).WithArguments("POST", path+"/recover", `{"since":"2020-01-01","includeSucceeded":true}`).
+			WithPolling(time.Millisecond).Should(beRefusal(429, "replaying"))
+		Expect(acme.call("POST", path+"/recover", `{"since":"2020-01-01"}`).Status).To(Equal(200))
+	})
+
 	It("replays a period", func() {
 		declare(200)
 		shop.publishMany("e", 3)

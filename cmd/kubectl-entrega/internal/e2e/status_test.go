@@ -93,7 +93,7 @@ var _ = Describe("status", Label("endpoints"), func() {
 		newEndpoint("elsewhere", labelled, func(obj *entregav1.WebhookEndpoint) { obj.Namespace = other })
 		admin.fails("publish", "order.created", "-d", "{}", "--wait")
 
-		Eventually(status()).Should(say(`^NAME STATE .* billing Failing 0 0% \S{12} a-long\w+… Healthy 0 100% \S{12}$`))
+		Eventually(status()).Should(say(`^NAME STATE .* MISSED billing Failing 0 0% \S{12} 1 a-long\w+… Healthy 0 100% \S{12} -$`))
 		everywhere := admin.run("status", "-A", "-l", "spec="+namespace)
 		Expect(everywhere.stdout).To(say("^NAMESPACE NAME", namespace+" billing Failing", other+" elsewhere Healthy 0 - "))
 		Expect(everywhere.stderr).To(say("kubectl entrega status billing -n " + namespace))
