@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
@@ -30,6 +31,7 @@ func main() {
 	flag.StringVar(&opts.apiAddress, "api-bind-address", "127.0.0.1:8080", "where the REST API listens")
 	flag.Usage = func() {
 		fmt.Fprintln(flag.CommandLine.Output(), `Usage: make run ARGS="[FLAG...] [-- DISPATCHER_FLAG...]"`)
+		fmt.Fprintln(flag.CommandLine.Output(), "The operator gets --endpoint-defaults and --namespaces too.")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -46,9 +48,23 @@ func main() {
 
 func (o *options) system(dir string) system.Options {
 	return system.Options{
-		Dir: dir, APIAddress: o.apiAddress,
+		Dir: dir, APIAddress: o.apiAddress, OperatorArgs: sharedFlags(o.dispatcherArgs),
 		DispatcherArgs: append([]string{"--allow-for-tenants", "--public-url=http://" + o.apiAddress}, o.dispatcherArgs...),
 	}
+}
+
+// sharedFlags picks the flags on which the operator must agree with the dispatcher, each with its value.
+func sharedFlags(args []string) (shared []string) {
+	for i, arg := range args {
+		switch name, _, hasValue := strings.Cut(arg, "="); {
+		case name != "--endpoint-defaults" && name != "--namespaces":
+		case hasValue:
+			shared = append(shared, arg)
+		default:
+			shared = append(shared, args[i:min(i+2, len(args))]...)
+		}
+	}
+	return shared
 }
 
 func run(ctx context.Context, opts options) (err error) {
