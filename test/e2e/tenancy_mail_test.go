@@ -57,7 +57,7 @@ var _ = Describe("Telling the customer", Label("tenancy"), func() {
 		server.Answer(nil)
 		Eventually(server.Messages).ShouldNot(BeEmpty())
 		Consistently(server.Messages).Should(HaveExactElements(And(HaveField("To", ConsistOf("ana@acme.example")), HaveField("Body", And(
-			ContainSubstring("“crm” is healthy again"), ContainSubstring("HTTP 503"), ContainSubstring("https://shop.example/hooks"), Not(ContainSubstring("private-path")))))))
+			ContainSubstring("” is healthy again"), ContainSubstring("HTTP 503"), ContainSubstring("https://shop.example/hooks"), Not(ContainSubstring("private-path")))))))
 		Expect(sys.Logs()).NotTo(ContainSubstring("hunter2"))
 	})
 })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,6 +51,7 @@ func (r *Repository) Change(ctx context.Context, by endpoints.Author, e *directo
 		return nil, err
 	}
 	if change.DryRun {
+		p.foresee(change.Active, r.Clock.Now())
 		return entryOf(r.Cache.Unstored(p.obj, p.secrets)), nil
 	}
 	if err := r.keepExternalID(ctx, by, p); err != nil {
@@ -61,6 +63,21 @@ func (r *Repository) Change(ctx context.Context, by endpoints.Author, e *directo
 		err = endpoints.NotFound(e.ID)
 	}
 	return entryOf(changed), err
+}
+
+// foresee gives a dry run's object what the status patch and the operator would add to a real change of active.
+func (p *patch) foresee(active *bool, now time.Time) {
+	status := &p.obj.Status
+	switch {
+	case active == nil:
+	case p.reactivates:
+		p.obj.Spec.Active, status.Active, status.ActivatedAt = active, true, new(metav1.NewMicroTime(now))
+		status.DisabledAt, status.DisabledReason, status.FailureCount = nil, "", 0
+	case *active:
+		status.Active = true
+	default:
+		status.Active, status.DisabledAt = false, cmp.Or(status.DisabledAt, new(metav1.NewTime(now)))
+	}
 }
 
 func (p *patch) isInEffect(now *watch.Endpoint) bool {

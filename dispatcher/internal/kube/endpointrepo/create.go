@@ -56,14 +56,15 @@ func randomVersion() string {
 
 // Create returns once the endpoint gets deliveries.
 func (r *Repository) Create(ctx context.Context, by endpoints.Author, n endpoints.NewEndpoint) (endpoints.Created, error) {
-	c, err := r.newCreation(ctx, by, n)
+	c, err := r.newCreation(ctx, by, n, "")
 	if err != nil {
 		return endpoints.Created{}, err
 	}
 	return c.run(ctx)
 }
 
-func (r *Repository) newCreation(ctx context.Context, by endpoints.Author, n endpoints.NewEndpoint) (*creation, error) {
+// newCreation works the fingerprint of a keyed request out, unless it is given one.
+func (r *Repository) newCreation(ctx context.Context, by endpoints.Author, n endpoints.NewEndpoint, fingerprint string) (*creation, error) {
 	// The name is chosen here, so that a create whose answer is lost can still be undone.
 	base := &entregav1.WebhookEndpoint{ObjectMeta: metav1.ObjectMeta{
 		Namespace: by.Request.Caller.Scope.Namespace, Name: namePrefix + strings.ToLower(rand.Text()[:12]),
@@ -79,7 +80,7 @@ func (r *Repository) newCreation(ctx context.Context, by endpoints.Author, n end
 		if err != nil {
 			return nil, err
 		}
-		fingerprint := r.Fingerprint(base.Name, string(content))
+		fingerprint = cmp.Or(fingerprint, r.Fingerprint(base.Name, string(content)))
 		base.Annotations, version = map[string]string{requestAnnotation: fingerprint}, fingerprint[:endpoints.SecretVersionChars]
 	}
 	d, err := r.newDraft(ctx, by, base, n.Settings, append(n.GivenKeys(), "url"), version)
@@ -95,6 +96,11 @@ func (r *Repository) newCreation(ctx context.Context, by endpoints.Author, n end
 	c.signing = newSecret(base.Namespace, endpoint.GeneratedSecretName(base), map[string]string{endpoint.SecretKey: secret})
 	if n.Secret != "" {
 		c.imported, d.secretKeys = c.signing, append(d.secretKeys, "secret")
+	}
+	if c.keyed() {
+		if d.obj.Annotations[requestSpecAnnotation], err = c.requestSpec(); err != nil {
+			return nil, err
+		}
 	}
 	_, err = r.resolves(ctx, by, d, c.signing, false)
 	return c, err
@@ -224,8 +230,9 @@ func (c *creation) repeat(ctx context.Context) (created endpoints.Created, found
 		return created, false, fromKubernetes(err)
 	}
 	obj := live.Object
-	if obj.Annotations[requestAnnotation] != c.obj.Annotations[requestAnnotation] {
-		return created, true, webhook.Errorf(webhook.Conflict, "Idempotency-Key: was already used to create endpoint %s, with other content", live.ID)
+	first, err := c.asFirstMade(ctx, live)
+	if err != nil {
+		return created, true, err
 	}
 	if c.request.DryRun {
 		created.Endpoint, err = c.by.WithStoredState(ctx, &live.Entry)
@@ -240,7 +247,7 @@ func (c *creation) repeat(ctx context.Context) (created endpoints.Created, found
 	var missing []*corev1.Secret
 	if live.Credentials.Secret == "" {
 		named := credentialSecretNames(obj)
-		missing = slices.DeleteFunc(slices.Clone(c.secrets), func(secret *corev1.Secret) bool { return !slices.Contains(named, secret.Name) })
+		missing = slices.DeleteFunc(slices.Clone(first.secrets), func(secret *corev1.Secret) bool { return !slices.Contains(named, secret.Name) })
 	}
 	if created.Endpoint, err = c.complete(ctx, obj, missing); err != nil {
 		return endpoints.Created{}, true, err

@@ -104,14 +104,31 @@ func (r *Repository) await(ctx context.Context, namespace, name string, done fun
 	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
 	for {
-		if e := r.Cache.ByName(namespace, name); done(e) {
+		e := r.Cache.ByName(namespace, name)
+		if done(e) {
 			return e, nil
 		}
 		select {
 		case <-ctx.Done():
-			return nil, webhook.Errorf(webhook.Unavailable, "the operator did not respond within %s; check that it is running", endpoints.OperatorTimeout)
+			return nil, r.whyLate(context.WithoutCancel(ctx), namespace, name, e)
 		case <-ticker.C:
 		}
+	}
+}
+
+// watchBehind is the cause of a wait for something that the API server has already.
+const watchBehind = "this dispatcher's watch of the Kubernetes API is behind; check the API server and the network to it"
+
+// whyLate blames the operator only if the API server has nothing that the cache lacks. cached may be nil.
+func (r *Repository) whyLate(ctx context.Context, namespace, name string, cached *watch.Endpoint) error {
+	live, err := r.Cache.Live(ctx, namespace, name)
+	switch {
+	case err != nil:
+		return fromKubernetes(err)
+	case live == nil || cached == nil || live.Object.ResourceVersion != cached.Object.ResourceVersion:
+		return webhook.Errorf(webhook.Unavailable, "the change did not show within %s: %s", endpoints.OperatorTimeout, watchBehind)
+	default:
+		return webhook.Errorf(webhook.Unavailable, "the operator did not respond within %s; check that it is running", endpoints.OperatorTimeout)
 	}
 }
 
@@ -204,8 +221,12 @@ func (r *Repository) deleteObject(ctx context.Context, by endpoints.Author, obj 
 // finishDeletion waits until the cache shows a deletion. It then removes the Secrets, unless an object of that name remains.
 func (r *Repository) finishDeletion(ctx context.Context, obj *entregav1.WebhookEndpoint) (gone bool, err error) {
 	left, err := r.await(ctx, obj.Namespace, obj.Name, func(now *watch.Endpoint) bool { return now == nil || now.Object.UID != obj.UID || now.Deleting })
-	if err != nil || left != nil {
-		return false, err
+	if err != nil {
+		// The operator has no part in a deletion.
+		return false, webhook.Errorf(webhook.Unavailable, "the endpoint has been deleted, but may still be sent to: %s", watchBehind)
+	}
+	if left != nil {
+		return false, nil
 	}
 	r.secrets.deleteOwned(ctx, obj)
 	return true, nil

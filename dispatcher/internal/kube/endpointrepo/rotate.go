@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,10 +25,12 @@ import (
 )
 
 const (
-	// rotationKeysAnnotation lists "key:content", both fingerprints, for the latest rotations that had an idempotency key.
+	// rotationKeysAnnotation lists "key:content", both digests, for the latest rotations that had an idempotency key.
 	rotationKeysAnnotation = "entrega.dev/rotation-keys"
 	rememberedRotationKeys = 10
 )
+
+var errOtherRotation = webhook.Errorf(webhook.Conflict, "Idempotency-Key: was already used for a rotation with other content")
 
 // sharedSecret is empty for a private key, which receivers do not need and no reply holds.
 func sharedSecret(spec *entregav1.WebhookEndpointSpec, secret string) string {
@@ -100,7 +103,6 @@ type rotating struct {
 // Rotate replaces the signing secret, and returns it once it signs. It is empty for a private key.
 func (r *Repository) Rotate(ctx context.Context, by endpoints.Author, e *directory.Entry, rotation endpoints.Rotation) (string, error) {
 	o := &rotating{repo: r, by: by, asked: rotation}
-	o.identify(e.UID)
 	err := retry.OnError(conflictBackoff, apierrors.IsConflict, func() error { return o.begin(ctx, e) })
 	if o.began {
 		by.AuditRotation(ctx, e)
@@ -123,18 +125,23 @@ func (r *Repository) Rotate(ctx context.Context, by endpoints.Author, e *directo
 	return sharedSecret(e.Spec, secret), err
 }
 
-// identify sets request and mark. With an idempotency key, a repeat gets the same ones.
-func (o *rotating) identify(uid string) {
+// identify sets request and mark. With an idempotency key, a repeat gets the same ones, whichever database is in use.
+func (o *rotating) identify(obj *entregav1.WebhookEndpoint) {
 	key, keyed := rand.Text(), o.asked.IdempotencyKey != ""
+	digest, secret := plainDigest, strconv.FormatBool(o.asked.Secret != "")
 	if keyed {
-		key = o.repo.Fingerprint(uid, o.asked.IdempotencyKey)[:20]
+		// The endpoint may remember the key by a fingerprint, which covers the secret too.
+		if strings.Contains(obj.Annotations[rotationKeysAnnotation], o.repo.Fingerprint(string(obj.UID), o.asked.IdempotencyKey)[:20]) {
+			digest, secret = o.repo.Fingerprint, o.asked.Secret
+		}
+		key = digest(string(obj.UID), o.asked.IdempotencyKey)[:20]
 	}
 	o.request = key
 	if o.asked.Overlap != nil {
 		o.request = endpoint.WithOverlap(key, o.asked.Overlap.Duration)
 	}
 	if keyed {
-		o.mark = key + ":" + o.repo.Fingerprint(o.request, o.asked.Secret)[:12]
+		o.mark = key + ":" + digest(o.request, secret)[:12]
 	}
 }
 
@@ -163,6 +170,9 @@ func (o *rotating) begin(ctx context.Context, cached *directory.Entry) error {
 		return err
 	}
 	obj := e.Object.DeepCopy()
+	if o.request == "" {
+		o.identify(obj)
+	}
 	if err := o.noteKey(obj); err != nil {
 		return err
 	}
@@ -177,8 +187,11 @@ func (o *rotating) begin(ctx context.Context, cached *directory.Entry) error {
 		}
 		isLatest := endpoint.IsLatestRotation(signing, o.request) &&
 			!slices.ContainsFunc(otherManagers(&signing.ObjectMeta), func(set managedSet) bool { return set.hasSecret() })
-		if isLatest || imports && endpoint.Entry(signing, endpoint.SecretKey) == o.asked.Secret {
+		switch {
+		case isLatest && !imports, imports && endpoint.Entry(signing, endpoint.SecretKey) == o.asked.Secret:
 			return nil
+		case isLatest:
+			return errOtherRotation
 		}
 		return webhook.Errorf(webhook.Conflict, "Idempotency-Key: a later rotation has replaced the secret that this one made")
 	}
@@ -210,7 +223,7 @@ func (o *rotating) noteKey(obj *entregav1.WebhookEndpoint) error {
 	}
 	key, _, _ := strings.Cut(o.mark, ":")
 	if slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(mark, key) }) {
-		return webhook.Errorf(webhook.Conflict, "Idempotency-Key: was already used for a rotation with other content")
+		return errOtherRotation
 	}
 	marks = append(marks[max(len(marks)-rememberedRotationKeys+1, 0):], o.mark)
 	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, rotationKeysAnnotation, strings.Join(marks, " "))
