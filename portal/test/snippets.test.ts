@@ -67,7 +67,7 @@ void test("the code checks the endpoint's own header, with either secret of a ro
   await checkCode(page, languages, 'X-Hub-Signature-256', [[next, request]], [[key, request]]);
 
   await field(page, 'Signature to check').selectOption('webhook-signature');
-  await shows(page, 'split');
+  await shows(page.getByRole('group', { name: 'Verification code' }), 'v1,');
   await checkCode(page, ['Node.js'], 'webhook-signature', [[key, request], [next, request]]);
 });
 
