@@ -53,11 +53,21 @@ var _ = Describe("Telling the customer", Label("tenancy"), func() {
 		deliver()
 		Eventually(alerts.bodies).Should(HaveExactElements(And(ContainSubstring(`"type":"entrega.endpoint.healthy"`), ContainSubstring(`"failureCount":0`))))
 		Eventually(sys.Logs).Should(ContainSubstring("try later"))
+		scrape := func() (both string) {
+			for _, d := range sys.Dispatchers {
+				both += request("GET", d.MetricsURL, "").Body
+			}
+			return both
+		}
+		Eventually(scrape).Should(And(MatchRegexp(`entrega_mails_total{outcome="failed"} [1-9]`), MatchRegexp(`entrega_mail_oldest_seconds [1-9]`)))
+		Expect(scrape()).NotTo(MatchRegexp(`entrega_mails_total{outcome="sent"} [1-9]`))
 
 		server.Answer(nil)
 		Eventually(server.Messages).ShouldNot(BeEmpty())
 		Consistently(server.Messages).Should(HaveExactElements(And(HaveField("To", ConsistOf("ana@acme.example")), HaveField("Body", And(
 			ContainSubstring("” is healthy again"), ContainSubstring("HTTP 503"), ContainSubstring("https://shop.example/hooks"), Not(ContainSubstring("private-path")))))))
+		Eventually(scrape).Should(And(
+			ContainSubstring(`entrega_mails_total{outcome="sent"} 1`), Not(MatchRegexp(`entrega_mail_(oldest_seconds|waiting_tenants) [1-9]`))))
 		Expect(sys.Logs()).NotTo(ContainSubstring("hunter2"))
 	})
 })

@@ -2497,7 +2497,7 @@ type ClientInterface interface {
 	// Corresponds with GET /tenants/{tenant} (the `GetTenant` operationId).
 	GetTenant(ctx context.Context, tenant string, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ChangeTenantWithBody Name, suspend or resume a tenant
+	// ChangeTenantWithBody Name, suspend or resume a tenant, or set its contacts
 	//
 	// Needs the scope manage.
 	//
@@ -2506,7 +2506,7 @@ type ClientInterface interface {
 	// Corresponds with PATCH /tenants/{tenant} (the `ChangeTenant` operationId).
 	ChangeTenantWithBody(ctx context.Context, tenant string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ChangeTenant Name, suspend or resume a tenant
+	// ChangeTenant Name, suspend or resume a tenant, or set its contacts
 	//
 	// Needs the scope manage.
 	//
@@ -3152,7 +3152,7 @@ func (c *Client) GetTenant(ctx context.Context, tenant string, reqEditors ...Req
 	return c.Client.Do(req)
 }
 
-// ChangeTenantWithBody Name, suspend or resume a tenant
+// ChangeTenantWithBody Name, suspend or resume a tenant, or set its contacts
 //
 // Needs the scope manage.
 //
@@ -3171,7 +3171,7 @@ func (c *Client) ChangeTenantWithBody(ctx context.Context, tenant string, conten
 	return c.Client.Do(req)
 }
 
-// ChangeTenant Name, suspend or resume a tenant
+// ChangeTenant Name, suspend or resume a tenant, or set its contacts
 //
 // Needs the scope manage.
 //
@@ -6778,7 +6778,7 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /tenants/{tenant} (the `GetTenant` operationId).
 	GetTenantWithResponse(ctx context.Context, tenant string, reqEditors ...RequestEditorFn) (*GetTenantResponse, error)
 
-	// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant
+	// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant, or set its contacts
 	//
 	// Needs the scope manage.
 	//
@@ -6787,7 +6787,7 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with PATCH /tenants/{tenant} (the `ChangeTenant` operationId).
 	ChangeTenantWithBodyWithResponse(ctx context.Context, tenant string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ChangeTenantResponse, error)
 
-	// ChangeTenantWithResponse Name, suspend or resume a tenant
+	// ChangeTenantWithResponse Name, suspend or resume a tenant, or set its contacts
 	//
 	// Needs the scope manage.
 	//
@@ -12796,7 +12796,7 @@ func (c *ClientWithResponses) GetTenantWithResponse(ctx context.Context, tenant 
 	return ParseGetTenantResponse(rsp)
 }
 
-// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant
+// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant, or set its contacts
 //
 // Needs the scope manage.
 //
@@ -12811,7 +12811,7 @@ func (c *ClientWithResponses) ChangeTenantWithBodyWithResponse(ctx context.Conte
 	return ParseChangeTenantResponse(rsp)
 }
 
-// ChangeTenantWithResponse Name, suspend or resume a tenant
+// ChangeTenantWithResponse Name, suspend or resume a tenant, or set its contacts
 //
 // Needs the scope manage.
 //

@@ -314,7 +314,7 @@ export interface paths {
         options?: never;
         head?: never;
         /**
-         * Name, suspend or resume a tenant
+         * Name, suspend or resume a tenant, or set its contacts
          * @description Needs the scope manage.
          */
         patch: operations["changeTenant"];

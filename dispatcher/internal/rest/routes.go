@@ -130,7 +130,7 @@ var tenantRoutes = []route{
 		needs: auth.Read, status: http.StatusOK,
 	}, getTenant),
 	newRoute(operation{
-		pattern: "PATCH /tenants/{tenant}", id: "changeTenant", summary: "Name, suspend or resume a tenant",
+		pattern: "PATCH /tenants/{tenant}", id: "changeTenant", summary: "Name, suspend or resume a tenant, or set its contacts",
 		needs: auth.Manage, status: http.StatusOK,
 		conflict: "The tenant is still being offboarded.",
 	}, changeTenant),

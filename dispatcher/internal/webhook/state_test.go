@@ -79,6 +79,9 @@ var _ = Describe("An endpoint's state", func() {
 					inFlight = inFlight[1:]
 					var want []string
 					if counts := active && begun.Equal(current.Activation); counts && status == 200 {
+						if threshold > 0 && count*10 >= threshold*6 {
+							want = append(want, webhook.FieldHealthy)
+						}
 						count = 0
 					} else if counts {
 						if count++; threshold > 0 && count*10 >= threshold*6 && (count-1)*10 < threshold*6 {
