@@ -56,7 +56,7 @@ type Signature struct {
 	// +optional
 	Item string `json:"item,omitempty"`
 
-	// Separator joins an item for each live secret during a rotation. Unset or empty, only the current secret signs.
+	// Separator joins an item for each live secret during a rotation. Unset or empty, one secret signs at a time.
 	// +kubebuilder:validation:MaxLength=8
 	// +kubebuilder:validation:XValidation:rule="!self.matches('[[:cntrl:]]')",message="must not contain line breaks or other control characters"
 	// +optional

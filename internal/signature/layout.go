@@ -104,7 +104,7 @@ type Layout struct {
 	// DecodesKey is "key: base64", and Base64 is "encoding: base64".
 	DecodesKey, Base64   bool
 	Content, Item, Value Template
-	// Separator is empty if only the current secret signs.
+	// Separator is empty if one secret signs at a time.
 	Separator string
 	Headers   []Header
 }

@@ -1623,7 +1623,7 @@ type SignatureLayout struct {
 	// Key Examples: raw
 	Key string `json:"key"`
 
-	// Separator Empty if only the current secret signs.
+	// Separator Empty if one secret signs at a time.
 	Separator string `json:"separator"`
 
 	// Value Examples: t={timestamp},{items}

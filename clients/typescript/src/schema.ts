@@ -1663,7 +1663,7 @@ export interface components {
             item: string;
             /** @example raw */
             key: string;
-            /** @description Empty if only the current secret signs. */
+            /** @description Empty if one secret signs at a time. */
             separator: string;
             /** @example t={timestamp},{items} */
             value: string;

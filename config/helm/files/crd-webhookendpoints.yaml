@@ -464,7 +464,7 @@ spec:
                       type: string
                     separator:
                       description: Separator joins an item for each live secret during
-                        a rotation. Unset or empty, only the current secret signs.
+                        a rotation. Unset or empty, one secret signs at a time.
                       maxLength: 8
                       type: string
                       x-kubernetes-validations:

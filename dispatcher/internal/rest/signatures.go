@@ -15,7 +15,7 @@ type signatureLayout struct {
 	Content   string `json:"content" example:"{timestamp}.{body}"`
 	Encoding  string `json:"encoding" example:"hex"`
 	Item      string `json:"item" example:"v1={signature}"`
-	Separator string `json:"separator" doc:"Empty if only the current secret signs."`
+	Separator string `json:"separator" doc:"Empty if one secret signs at a time."`
 	Value     string `json:"value" example:"t={timestamp},{items}"`
 }
 

@@ -42,8 +42,8 @@ function Resolution({ delivery: { id, eventId, endpointId } }: { delivery: Deliv
 function Payload({ eventId }: { eventId: string }) {
   const event = useQuery(eventId, (signal) => getEvent(eventId, signal));
   return (
-    <Card title={t('history.payload')}>
-      <Loaded query={event}>{({ payload }) => <JsonView text={payload} label={t('history.payload')} fileName={`${eventId}.json`} />}</Loaded>
+    <Card title={t('request.published')}>
+      <Loaded query={event}>{({ payload }) => <JsonView text={payload} label={t('request.published')} fileName={`${eventId}.json`} />}</Loaded>
     </Card>
   );
 }
@@ -68,19 +68,17 @@ function Details({ delivery }: { delivery: DeliveryWithAttempts }) {
       {status === 'failed' && inactive && (
         <Notice tone="warning" actions={<LinkButton small href={endpointHref(endpointId)}>{t('delivery.openEndpoint')}</LinkButton>}>{t('delivery.inactive')}</Notice>
       )}
+      <Card title={t('delivery.attempts')}><Timeline delivery={delivery} paused={endpoint.data?.paused === true} /></Card>
       <div class="halves top">
-        <Card title={t('delivery.attempts')}><Timeline delivery={delivery} paused={endpoint.data?.paused === true} /></Card>
-        <div class="stack">
-          <Card title={t('history.details')}>
-            <Facts>
-              <Fact name={t('column.endpoint')}><EndpointLink id={endpointId} /></Fact>
-              <Fact name={t('column.tenant')}>{team && <TenantLink id={delivery.tenant} />}</Fact>
-              <Fact name={t('history.event')}><a class="subtle mono small" href={eventHref(eventId)}>{eventId}</a></Fact>
-              <Fact name={t('delivery.copyOf')}>{redeliveryOf && <a class="subtle mono small" href={deliveryHref(redeliveryOf)}>{redeliveryOf}</a>}</Fact>
-            </Facts>
-          </Card>
-          <Payload eventId={eventId} />
-        </div>
+        <Card title={t('history.details')}>
+          <Facts>
+            <Fact name={t('column.endpoint')}><EndpointLink id={endpointId} /></Fact>
+            <Fact name={t('column.tenant')}>{team && <TenantLink id={delivery.tenant} />}</Fact>
+            <Fact name={t('history.event')}><a class="subtle mono small" href={eventHref(eventId)}>{eventId}</a></Fact>
+            <Fact name={t('delivery.copyOf')}>{redeliveryOf && <a class="subtle mono small" href={deliveryHref(redeliveryOf)}>{redeliveryOf}</a>}</Fact>
+          </Facts>
+        </Card>
+        <Payload eventId={eventId} />
       </div>
       {resending && <ResendDialog deliveries={[delivery]} onResent={(_, copy) => navigate(deliveryHref(copy.id))} onClose={() => setResending(false)} />}
     </Screen>

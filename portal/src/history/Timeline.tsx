@@ -1,20 +1,22 @@
+import { useState } from 'preact/hooks';
 import { now } from '../api/clock';
 import type { DeliveryWithAttempts } from '../api/types';
 import { t } from '../i18n';
 import { formatDuration } from '../i18n/format';
 import { Icon } from '../ui/Icon';
 import { RelativeTime, Time } from '../ui/Time';
-import { Answer, describeFailure, describeResponse } from './outcome';
+import { Exchange, type Attempt } from './Exchange';
+import { describeFailure, describeResponse } from './outcome';
 
-type Attempt = DeliveryWithAttempts['attempts'][number];
-
-function AttemptStep({ attempt, succeeded, latest }: { attempt: Attempt; succeeded: boolean; latest: boolean }) {
-  const { durationMs, startedAt, url } = attempt;
+function AttemptStep({ deliveryId, attempt, succeeded, latest }: { deliveryId: string; attempt: Attempt; succeeded: boolean; latest: boolean }) {
+  const { durationMs, startedAt } = attempt;
+  // A request is built again for each reader, so only an attempt that has been opened asks for its own.
+  const [opened, setOpened] = useState(latest);
   const tone = succeeded ? 'good' : 'bad';
   return (
     <li>
       <span class={`marker ${tone}`}><Icon name={succeeded ? 'check' : 'close'} /></span>
-      <details class="attempt" open={latest}>
+      <details class="attempt" open={latest} onToggle={() => setOpened(true)}>
         <summary>
           <span class="attempt-head">
             <strong>{t('attempt.number', { number: attempt.attempt })}</strong>
@@ -24,10 +26,7 @@ function AttemptStep({ attempt, succeeded, latest }: { attempt: Attempt; succeed
           </span>
           <Icon name="next" />
         </summary>
-        <div class="stack tight">
-          {url && <p class="muted small mono">{url.startsWith('http') && 'POST '}{url}</p>}
-          <Answer {...attempt} />
-        </div>
+        {opened && <Exchange deliveryId={deliveryId} attempt={attempt} />}
       </details>
     </li>
   );
@@ -63,7 +62,7 @@ export function Timeline({ delivery, paused }: { delivery: DeliveryWithAttempts;
     <ol class="timeline" aria-label={t('delivery.attempts')}>
       <Outlook delivery={delivery} paused={paused} />
       {delivery.attempts.toReversed().map((attempt, i) => (
-        <AttemptStep key={attempt.attempt} attempt={attempt} latest={i === 0} succeeded={i === 0 && delivery.status === 'succeeded'} />
+        <AttemptStep key={attempt.attempt} deliveryId={delivery.id} attempt={attempt} latest={i === 0} succeeded={i === 0 && delivery.status === 'succeeded'} />
       ))}
       <li>
         <span class="marker"><Icon name="event" /></span>

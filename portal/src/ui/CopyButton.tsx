@@ -20,8 +20,8 @@ async function copy(text: string): Promise<void> {
   }
 }
 
-/** Copies `text`, which may be a function that fetches it. */
-export function CopyButton({ text, what, small }: { text: string | (() => Promise<string>); what: string; small?: boolean }) {
+/** Copies `text`, which may be a function that fetches it. Without words of its own, the button is an icon that is named after `what`. */
+export function CopyButton({ text, what, small, children }: { text: string | (() => Promise<string>); what: string; small?: boolean; children?: string }) {
   const [copied, setCopied] = useState(false);
   useEffect(() => {
     const timer = copied ? setTimeout(() => setCopied(false), 2000) : undefined;
@@ -34,7 +34,9 @@ export function CopyButton({ text, what, small }: { text: string | (() => Promis
   };
   return (
     <span class="copy">
-      <Button kind="quiet" small={small} icon={copied ? 'check' : 'copy'} label={t('copy.label', { what })} onClick={() => void run().catch(toastError)} />
+      <Button kind={children ? 'plain' : 'quiet'} small={small} icon={copied ? 'check' : 'copy'} label={children ?? t('copy.label', { what })} onClick={() => void run().catch(toastError)}>
+        {children}
+      </Button>
       <span class="visually-hidden" aria-live="polite">{copied && t('copy.done')}</span>
     </span>
   );

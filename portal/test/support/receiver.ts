@@ -5,6 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import type { TestContext } from 'node:test';
 
 export interface Received {
+  url: string | undefined;
   headers: IncomingHttpHeaders;
   body: Buffer;
 }
@@ -14,6 +15,7 @@ export interface Receiver {
   /** How it answers from now on. */
   status: number;
   reply: string;
+  headers?: Record<string, string>;
   requests: Received[];
 }
 
@@ -21,8 +23,8 @@ export interface Receiver {
 export async function startReceiver(t: TestContext, status = 200, reply = 'ok'): Promise<Receiver> {
   const server = createServer((request, response) => {
     void buffer(request).then((body) => {
-      receiver.requests.push({ headers: request.headers, body });
-      response.writeHead(receiver.status).end(receiver.reply);
+      receiver.requests.push({ url: request.url, headers: request.headers, body });
+      response.writeHead(receiver.status, receiver.headers).end(receiver.reply);
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -19,7 +19,7 @@ var _ = Describe("The command line", Label("cli"), func() {
 		for _, command := range []string{
 			"", "status", "publish", "tail", "test", "redeliver", "reactivate", "rotate-secret", "recover", "retry", "cancel", "dismiss",
 			"key", "key create", "key list", "key revoke", "version",
-			"import", "export", "event-types", "event-types import", "search", "usage", "audit", "console",
+			"import", "export", "event-types", "event-types import", "search", "request", "usage", "audit", "console",
 		} {
 			Expect(offline.succeeds(strings.Fields(command + " --help")...)).
 				To(say("Usage: kubectl entrega "+command, "Examples: .*kubectl entrega "+command, "--namespace", "--context"))

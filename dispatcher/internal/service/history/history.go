@@ -159,7 +159,7 @@ func (s *Service) Delivery(ctx context.Context, r *admission.Request, in webhook
 	s.prepareDelivery(r, &d)
 	bytes := DeliveryBytes(&d)
 	for i := range attempts {
-		bytes += admission.RowBytes + len(attempts[i].ResponseBody) + len(attempts[i].URL)
+		bytes += admission.RowBytes + len(attempts[i].ResponseBody) + len(attempts[i].ResponseHeaders) + len(attempts[i].URL)
 		attempts[i].Error = r.RedactForCaller(attempts[i].Error)
 		attempts[i].ResponseBody = s.redactResponse(d.EndpointID, attempts[i].ResponseBody)
 	}

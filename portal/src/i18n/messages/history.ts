@@ -27,6 +27,23 @@ export const historyMessages = {
   'attempt.error': ['Error', 'Erro', 'Error'],
   'attempt.number': ['Attempt {number}', 'Tentativa {number}', 'Intento {number}'],
   'attempt.response': ['Response', 'Resposta', 'Respuesta'],
+  'attempt.responseHeaders': ['Response headers', 'Cabeçalhos da resposta', 'Cabeceras de la respuesta'],
+
+  'request.body': ['Request body', 'Corpo da requisição', 'Cuerpo de la solicitud'],
+  'request.copyAsCurl': ['Copy as curl', 'Copiar como curl', 'Copiar como curl'],
+  'request.headers': ['Request headers', 'Cabeçalhos da requisição', 'Cabeceras de la solicitud'],
+  'request.hidden': [
+    'Credentials are hidden. So is a signature if its secret is gone, or if your access is read-only.',
+    'As credenciais ficam ocultas. Uma assinatura também, se o segredo dela não existe mais ou se o seu acesso é somente leitura.',
+    'Las credenciales se ocultan. También una firma, si su secreto ya no existe o si tu acceso es de solo lectura.',
+  ],
+  'request.published': ['Payload as published', 'Payload como foi publicado', 'Payload tal como se publicó'],
+  'request.title': ['Request', 'Requisição', 'Solicitud'],
+  'request.unavailable': [
+    'This request cannot be shown. It was not recorded, or something that it was made from is gone, such as another event of its batch.',
+    'Não é possível mostrar esta requisição. Ela não foi registrada, ou algo que a compunha não existe mais, como outro evento do lote.',
+    'No se puede mostrar esta solicitud. No se registró, o ya no existe algo de lo que la componía, como otro evento de su lote.',
+  ],
 
   'deliveries.any': ['Any status', 'Qualquer status', 'Cualquier estado'],
   'deliveries.description': [

@@ -154,6 +154,5 @@ func (c *operatorRequest) describeRotation(obj *entregav1.WebhookEndpoint, wasLo
 		c.streams.Out.Textf(lost)
 		return
 	}
-	c.streams.Out.Textf("The old one also signs webhook-signature for 24 hours. " +
-		"A receiver that checks only the Signature-256 header needs the new one now.")
+	c.streams.Out.Textf("The old one also signs for 24 hours. Give the receiver the new one before then.")
 }

@@ -1,5 +1,5 @@
 // Package history has the commands that make or change deliveries (publish, redeliver, recover, retry, cancel and dismiss)
-// and those that read what has happened (tail, search, usage and audit).
+// and those that read what has happened (tail, search, request, usage and audit).
 package history
 
 import (
@@ -27,6 +27,7 @@ func Commands(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) []*co
 		newPublishCommand(conn, streams, clk), newRedeliverCommand(conn, streams, clk), newRecoverCommand(conn, streams, clk),
 		newRetryCommand(conn, streams, clk), newCancelCommand(conn, streams, clk), newDismissCommand(conn, streams),
 		newTailCommand(conn, streams, clk), newSearchCommand(conn, streams, clk), newUsageCommand(conn, streams, clk), newAuditCommand(conn, streams, clk),
+		newRequestCommand(conn, streams),
 	}
 }
 
