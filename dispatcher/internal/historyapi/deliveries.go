@@ -37,7 +37,7 @@ func deliveryOf(d *webhook.Delivery) *historyv1.Delivery {
 			Endpoint: d.EndpointName, EndpointID: d.EndpointID, EventID: d.EventID, Field: d.Field, Tenant: d.Tenant, RedeliveryOf: d.RedeliveryOf,
 		},
 		Status: historyv1.DeliveryStatus{
-			Phase: phases[d.Status], Attempt: int32(d.Last.Number), ResponseStatus: int32(d.Last.ResponseStatus), Error: d.Error,
+			Phase: phases[d.Status], Attempt: int32(d.Last.Number), ResponseStatus: int32(d.Last.ResponseStatus), Error: printable(d.Error),
 			ResolvedBy: d.ResolvedBy,
 		},
 	}
@@ -45,7 +45,7 @@ func deliveryOf(d *webhook.Delivery) *historyv1.Delivery {
 		out.Status.NextRetryAt = new(metav1.NewTime(d.NextRetryAt))
 	}
 	if d.Last.Number > 0 {
-		out.Status.Attempts = []historyv1.Attempt{attemptOf(&d.Last)}
+		out.Status.Attempts = []historyv1.Attempt{printableAttempt(&d.Last)}
 	}
 	return out
 }
@@ -62,7 +62,7 @@ func (*deliveries) Get(ctx context.Context, name string, _ *metav1.GetOptions) (
 		out := deliveryOf(&d)
 		out.Status.Attempts = nil
 		for i := range attempts {
-			out.Status.Attempts = append(out.Status.Attempts, attemptOf(&attempts[i]))
+			out.Status.Attempts = append(out.Status.Attempts, printableAttempt(&attempts[i]))
 		}
 		return out, err
 	})

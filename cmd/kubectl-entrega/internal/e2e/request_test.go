@@ -22,6 +22,7 @@ var _ = Describe("request", Label("history"), func() {
 		Expect(admin.succeeds("request", id, "--attempt", "1", "--body")).To(Equal(crm.bodies()[0]))
 		Expect(admin.succeeds("request", id, "-o", "json")).To(say(`"Webhook-Id": "evt_`, `"responseHeaders": \{ "content-length"`))
 		Expect(admin.kubectl("get", "delivery", id, "-o", "yaml")).To(say("responseHeaders: content-length"))
+		expectHarmless(must(admin.kubectl("get", "delivery", id, "-o", "json")))
 
 		Expect(admin.fails("request", id, "--attempt", "2")).To(say("--attempt must be from 1 to 1"))
 		Expect(userWith("view").fails("request", id)).To(And(say("< HTTP 502", "permission denied", `the role "edit"`), Not(say("order"))))
