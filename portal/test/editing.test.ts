@@ -12,7 +12,7 @@ void test('an edit takes a name that was only typed, and keeps, replaces and rem
   const oauth2 = { tokenURL: receiver.url, clientID: 'shop', clientSecret: 'a secret' };
   const { id } = await customer.addEndpoint(receiver.url, { events: ['order.paid'], headers: { 'X-Shop': 'main' }, oauth2 });
   const page = await open(t, await customer.link(`/endpoints/${id}/edit`));
-  await button(page, 'Replace: Headers').waitFor();
+  await button(page, 'Change: Headers').waitFor();
   await checkScreen(page);
   await field(page, 'Event type').fill('invoice.issued');
   await button(page, 'Remove: Headers').click();
@@ -29,7 +29,7 @@ void test('an edit takes a name that was only typed, and keeps, replaces and rem
   assert.deepEqual([saved.events, saved.headerNames, saved.oauth2], [['order.paid', 'invoice.issued'], ['X-Shop'], null]);
 
   await link(page, 'Edit').click();
-  await button(page, 'Replace: Headers').click();
+  await button(page, 'Change: Headers').click();
   await field(page, 'Value of header 1').fill('outlet');
   await button(page, 'Save changes').click();
   await hasTitle(page, 'Warehouse');
@@ -80,6 +80,6 @@ void test('failed events are paged, limited to a period, and resent together', a
   receiver.requests = [];
   await button(page, 'Resend failed events').click();
   await button(dialog(page), 'Resend 27 events').click();
-  await shows(dialog(page), '27 events were resent.');
+  await shows(dialog(page), 'All 27 events arrived');
   assert.equal(receiver.requests.length, 27);
 });

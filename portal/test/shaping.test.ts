@@ -31,7 +31,7 @@ void test('a customer previews a transform, saves it, and then asks for batches'
   await page.getByRole('checkbox', { name: 'Send in batches' }).check();
   await field(page, 'Most events').fill('2');
   await button(page, 'Save changes').click();
-  await shows(page, 'Cannot be set together with batch');
+  await shows(page, 'cannot have computed headers');
   await field(page, 'Computed headers').fill('');
   await button(page, 'Save changes').click();
   await shows(page, 'Up to 2 events or 1s');
@@ -44,7 +44,7 @@ void test("a broker's URL asks for its own pair of credentials", async (t) => {
   const page = await open(t, await customer.link('/endpoints/new'));
   await field(page, 'URL').fill('sqs+http://127.0.0.1:1/123456789012/orders?region=eu-west-1');
   await button(page, 'Create endpoint').click();
-  await shows(page, 'Is required for sqs+http');
+  await shows(page, 'This broker needs a login');
   await button(page, 'Add: Broker login').click();
   await field(page, 'Access key ID').fill('key');
   await field(page, 'Secret access key').fill('secret');

@@ -93,7 +93,8 @@ export function setFilters(changes: Query, options?: { replace?: boolean }): voi
   navigate(hrefWith({ cursor: null, ...changes }), options);
 }
 
-function readAddress(): void {
+/** Shows the screen that the address names. */
+export function readAddress(): void {
   const link = new URLSearchParams(location.hash.startsWith('#/') ? '' : location.hash.slice(1));
   const token = link.get('token')?.trim();
   if (!token) {
@@ -109,7 +110,19 @@ function readAddress(): void {
   navigate(path ? `#/${path.replace(/^\/+/, '')}` : hrefWith({}), { replace: true });
 }
 
+let holdsBack: (() => boolean) | undefined;
+
+/** Lets a screen stay, by returning true, when the browser has moved to another address. Returns the way to end that. */
+export function guardScreen(guard: () => boolean): () => void {
+  holdsBack = guard;
+  return () => {
+    if (holdsBack === guard) holdsBack = undefined;
+  };
+}
+
 export function startRouter(): void {
   readAddress();
-  addEventListener('hashchange', readAddress);
+  addEventListener('hashchange', () => {
+    if (!holdsBack?.()) readAddress();
+  });
 }

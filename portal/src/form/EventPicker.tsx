@@ -1,4 +1,4 @@
-import { useMemo, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { useEventTypes } from '../api/eventTypes';
 import { matching } from '../catalogue/search';
 import { t } from '../i18n';
@@ -7,7 +7,8 @@ import { Button } from '../ui/Button';
 import { TextField } from '../ui/fields';
 import { Icon } from '../ui/Icon';
 import { Loaded } from '../ui/states';
-import { add, covers, remove, treeOf, type TreeNode } from './subscriptions';
+import type { SectionProps } from './draft';
+import { add, covers, rejoin, remove, treeOf, type TreeNode } from './subscriptions';
 
 /** With more types than this, groups start closed. */
 const maxOpenTypes = 40;
@@ -45,39 +46,49 @@ function Branch({ node, ...shared }: BranchProps) {
   );
 }
 
-interface Props {
-  selected: string[];
-  error: string | undefined;
-  onChange: (patterns: string[]) => void;
-  onType: (names: string[]) => void;
-}
-
 const namesIn = (text: string) => text.split(/[,;]/).map((name) => name.trim()).filter(Boolean);
 
 /** Picks subscriptions from the catalogue's tree. A name that the catalogue lacks can be typed. */
-export function EventPicker({ selected, error, onChange, onType }: Props) {
+export function EventPicker({ draft: { events: selected, splitPatterns, typedEvents }, set, errorOf }: SectionProps) {
   const query = useEventTypes();
   const [search, setSearch] = useState('');
+  // Once the user has ticked or unticked something that the text found, the text is known to be a search.
+  const [searched, setSearched] = useState(false);
   const types = useMemo(() => query.data ?? [], [query.data]);
   const found = useMemo(() => matching(types, search.replace(/\*\s*$/, '')), [types, search]);
   const typed = namesIn(search);
+  // Enter and Save take a whole name or pattern, and not a word that may only be meant to narrow the tree.
+  const complete = found.length === 0 || search.trim().endsWith('*') || found.some(({ field }) => field === search.trim());
+  const pending = searched ? '' : search.trim();
+  useLayoutEffect(() => set({ typedEvents: complete ? namesIn(pending) : [], unclearEvent: complete ? '' : pending }), [pending, complete, set]);
+
   const type = (text: string) => {
     setSearch(text);
-    // With a catalogue, the text may only be a search.
-    onType(query.data?.length === 0 ? namesIn(text) : []);
+    setSearched(false);
   };
+  const choose = (patterns: string[]) => set({ events: rejoin(patterns.reduce(add, selected), splitPatterns, types) });
   const addTyped = () => {
-    onChange(typed.reduce(add, selected));
+    choose(typed);
     type('');
   };
-  const toggle = (pattern: string, on: boolean) => onChange(on ? add(selected, pattern) : remove(selected, pattern, treeOf(types)));
-  // Enter takes a whole name or pattern, and not a word that was only meant to narrow the tree.
-  const complete = found.length === 0 || search.trim().endsWith('*') || found.some(({ field }) => field === search.trim());
+  const drop = (pattern: string, events: string[]) => {
+    const wider = selected.filter((other) => other !== pattern && covers(other, pattern));
+    const split = selected.filter((other) => wider.some((wide) => covers(wide, other)));
+    set({ events, splitPatterns: [...splitPatterns, ...split].filter((other) => !covers(pattern, other)) });
+    if (found.some(({ field }) => covers(pattern, field))) setSearched(true);
+  };
+  const toggle = (pattern: string, on: boolean) => {
+    if (on) choose([pattern]);
+    else drop(pattern, remove(selected, pattern, treeOf(types)));
+    setSearched(true);
+  };
+  const isNew = (pattern: string) => !selected.some((other) => covers(other, pattern));
+  const [unadded, narrowed] = [typedEvents.filter(isNew), splitPatterns.filter((pattern) => pattern.endsWith('*') && isNew(pattern))];
 
   return (
     <div class="stack tight">
       <div class="picker-search">
-        <TextField label={t(types.length ? 'picker.search' : 'picker.name')} hint={t('picker.hint')} error={error} value={search} onInput={type} onEnter={() => complete && addTyped()} />
+        <TextField label={t(types.length ? 'picker.search' : 'picker.name')} hint={t('picker.hint')} error={errorOf('events')} value={search} onInput={type} onEnter={() => complete && addTyped()} />
         <Button icon="plus" disabled={typed.length === 0} onClick={addTyped}>{t('action.add')}</Button>
       </div>
       <Loaded query={query}>
@@ -93,11 +104,13 @@ export function EventPicker({ selected, error, onChange, onType }: Props) {
           {selected.map((pattern) => (
             <li key={pattern} class="applied">
               <code>{pattern}</code>
-              <Button kind="quiet" small icon="close" label={t('action.removeNamed', { name: pattern })} onClick={() => onChange(selected.filter((other) => other !== pattern))} />
+              <Button kind="quiet" small icon="close" label={t('action.removeNamed', { name: pattern })} onClick={() => drop(pattern, selected.filter((other) => other !== pattern))} />
             </li>
           ))}
         </ul>
       )}
+      {unadded.length > 0 && <p class="hint">{t('picker.unadded', { names: unadded.join(', ') })}</p>}
+      {narrowed.length > 0 && <p class="hint">{t('picker.narrowed', { names: [...new Set(narrowed)].join(', ') })}</p>}
     </div>
   );
 }

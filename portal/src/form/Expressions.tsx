@@ -7,7 +7,7 @@ import { formats, type TransformDraft } from './shaping';
 /** The filter and the transform, with one preview of both. */
 export function Expressions({ draft, set, errorOf }: SectionProps) {
   const preview = usePreview(draft);
-  const errorAt = (key: string) => (preview.refusal?.field === key ? preview.refusal.cause : errorOf(key));
+  const errorAt = (key: string) => errorOf(key) ?? (preview.refusal?.field === key ? preview.refusal.cause : undefined);
   const change = (changes: Partial<TransformDraft>) => set({ transform: { ...draft.transform, ...changes } });
   const bind = (key: 'body' | 'contentType' | 'headers') => ({
     label: t(`transform.${key}`), hint: t(`transform.${key}.hint`), value: draft.transform[key], error: errorAt(`transform.${key}`),

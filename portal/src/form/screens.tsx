@@ -1,7 +1,6 @@
-import { useRef, useState } from 'preact/hooks';
-import { api, data, newIdempotencyKey } from '../api/client';
-import { changeEndpoint, getEndpoint } from '../api/endpoints';
-import type { Endpoint } from '../api/types';
+import { useState } from 'preact/hooks';
+import { noteEndpoints } from '../api/endpointNames';
+import { getTagged, type Tagged } from '../api/tagged';
 import { useQuery } from '../api/useQuery';
 import { endpointHref } from '../app/links';
 import { navigate, useRoute } from '../app/router';
@@ -12,46 +11,57 @@ import { t } from '../i18n';
 import { Screen } from '../ui/Screen';
 import { Loaded } from '../ui/states';
 import { toast } from '../ui/Toasts';
-import { changeOf, draftOf, newEndpointOf, type Draft } from './draft';
+import { ConflictNotice } from './Conflict';
+import { draftOf } from './draft';
 import { EndpointForm } from './EndpointForm';
+import { Creation, Edit, type Conflict } from './saving';
 
 export function NewEndpointScreen() {
   const { team } = useSession();
   const tenant = useRoute().query.get('tenant') ?? '';
-  // Saving the same thing again after a lost reply must not make a second endpoint.
-  const last = useRef({ content: '', key: '' });
-  const create = async (draft: Draft) => {
-    const body = newEndpointOf(draft);
-    const content = JSON.stringify(body);
-    if (content !== last.current.content) last.current = { content, key: newIdempotencyKey() };
-    const { id } = await data(api.POST('/webhook-endpoints', { body, headers: { 'Idempotency-Key': last.current.key } }));
-    navigate(endpointHref(id, 'signing'), { replace: true });
+  const [initial] = useState(() => draftOf(undefined, team ? tenant : ''));
+  const [draft, setDraft] = useState(initial);
+  const [creation] = useState(() => new Creation());
+  const save = async () => {
+    navigate(endpointHref(await creation.save(draft), 'signing'), { replace: true });
     toast(t('endpoint.created'));
   };
   return (
     <Screen narrow title={t('endpoint.add')} parent={{ href: '#/endpoints', label: t('nav.endpoints') }}>
-      <EndpointForm initial={draftOf(undefined, team ? tenant : '')} cancelHref="#/endpoints" save={create} />
+      <EndpointForm {...{ initial, draft, setDraft, save }} cancelHref="#/endpoints" />
     </Screen>
   );
 }
 
-function Editor(props: { endpoint: Endpoint }) {
-  // Changes are measured from what the form began with, so that they do not undo someone else's.
-  const [endpoint] = useState(props.endpoint);
-  const save = async (draft: Draft) => {
-    const change = changeOf(draft, endpoint);
-    if (Object.keys(change).length) await changeEndpoint(endpoint.id, change);
+function Editor({ loaded }: { loaded: Tagged }) {
+  const [edit] = useState(() => new Edit(loaded));
+  const { endpoint } = edit.base;
+  const [draft, setDraft] = useState(() => draftOf(endpoint));
+  const [conflict, setConflict] = useState<Conflict>();
+  const save = async () => {
+    setConflict(undefined);
+    const found = await edit.save(draft, setDraft);
+    setConflict(found);
+    if (found) return;
     navigate(endpointHref(endpoint.id), { replace: true });
     toast(t('endpoint.saved'));
   };
-  return <EndpointForm initial={draftOf(endpoint)} endpoint={endpoint} cancelHref={endpointHref(endpoint.id)} save={save} />;
+  return (
+    <EndpointForm {...{ draft, setDraft, endpoint, save }} initial={draftOf(endpoint)} cancelHref={endpointHref(endpoint.id)}>
+      {conflict && <ConflictNotice conflict={conflict} endpoint={endpoint} />}
+    </EndpointForm>
+  );
 }
 
 export function EditEndpointScreen({ id }: { id: string }) {
-  const query = useQuery(id, (signal) => getEndpoint(id, signal));
+  const query = useQuery(id, async (signal) => {
+    const loaded = await getTagged(id, signal);
+    noteEndpoints([loaded.endpoint]);
+    return loaded;
+  });
   return (
-    <Screen narrow title={t('endpoint.edit')} parent={{ href: endpointHref(id), label: query.data?.name ?? t('column.endpoint') }}>
-      <Loaded framed query={query}>{(endpoint) => (isEditable(endpoint) ? <Editor endpoint={endpoint} /> : <ManagedNotice />)}</Loaded>
+    <Screen narrow title={t('endpoint.edit')} parent={{ href: endpointHref(id), label: query.data?.endpoint.name ?? t('column.endpoint') }}>
+      <Loaded framed query={query}>{(loaded) => (isEditable(loaded.endpoint) ? <Editor loaded={loaded} /> : <ManagedNotice />)}</Loaded>
     </Screen>
   );
 }

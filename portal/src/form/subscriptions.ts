@@ -38,3 +38,16 @@ export function remove(patterns: readonly string[], pattern: string, tree: TreeN
   const kept = patterns.flatMap((other) => (covers(pattern, other) ? [] : covers(other, pattern) ? rest(tree).filter((part) => covers(other, part)) : [other]));
   return [...new Set(kept)];
 }
+
+/**
+ * Puts back each of the patterns that were split, once all of its types are chosen again. Names that were chosen
+ * beside such a pattern are in `split` too, and stay.
+ */
+export function rejoin(patterns: string[], split: readonly string[], types: readonly EventType[]): string[] {
+  const isChosen = (chosen: string[], name: string) => chosen.some((other) => covers(other, name));
+  return split.reduce((chosen, wide) => {
+    const under = types.filter(({ field }) => covers(wide, field));
+    if (isChosen(chosen, wide) || under.length === 0 || !under.every(({ field }) => isChosen(chosen, field))) return chosen;
+    return [...chosen.filter((other) => !covers(wide, other) || split.includes(other)), wide];
+  }, patterns);
+}

@@ -12,7 +12,6 @@ export const commonMessages = {
   'action.pause': ['Pause', 'Pausar', 'Pausar'],
   'action.remove': ['Remove', 'Remover', 'Quitar'],
   'action.removeNamed': ['Remove {name}', 'Remover {name}', 'Quitar {name}'],
-  'action.replace': ['Replace', 'Substituir', 'Reemplazar'],
   'action.resume': ['Resume', 'Retomar', 'Reanudar'],
   'action.retry': ['Try again', 'Tentar de novo', 'Reintentar'],
   'action.save': ['Save', 'Salvar', 'Guardar'],

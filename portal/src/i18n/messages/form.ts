@@ -21,12 +21,6 @@ export const formMessages = {
     'Cabeceras, OAuth 2.0 o certificados que exige tu receptor.',
   ],
   'form.ed25519': ['Ed25519 (public key)', 'Ed25519 (chave pública)', 'Ed25519 (clave pública)'],
-  'form.error.events': ['Choose at least one event type.', 'Escolha pelo menos um tipo de evento.', 'Elige al menos un tipo de evento.'],
-  'form.error.header': ['Each header needs a name and a value.', 'Cada cabeçalho precisa de nome e valor.', 'Cada cabecera necesita un nombre y un valor.'],
-  'form.error.number': ['Enter a whole number.', 'Digite um número inteiro.', 'Escribe un número entero.'],
-  'form.error.params': ['Write one name=value on each line.', 'Escreva um nome=valor por linha.', 'Escribe un nombre=valor por línea.'],
-  'form.error.repeated': ['{name} is given twice.', '{name} aparece duas vezes.', '{name} aparece dos veces.'],
-  'form.error.url': ['Enter the URL that receives the events.', 'Digite a URL que recebe os eventos.', 'Escribe la URL que recibe los eventos.'],
   'form.events.some': ['Selected events', 'Eventos selecionados', 'Eventos seleccionados'],
   'form.events.text': ['What this endpoint receives.', 'O que este endpoint recebe.', 'Lo que recibe este endpoint.'],
   'form.expressions': ['Filter and format', 'Filtro e formato', 'Filtro y formato'],
@@ -96,11 +90,13 @@ export const formMessages = {
   ],
 
   'credential.removing': ['Will be removed when you save.', 'A remoção ocorre ao salvar.', 'Se quitará al guardar.'],
-  'credential.replacing': [
-    'This replaces everything that is stored, so enter the secret parts again.',
-    'Isto substitui tudo o que está guardado; digite de novo as partes secretas.',
-    'Esto reemplaza todo lo guardado; vuelve a escribir las partes secretas.',
+  'credential.change': ['Change', 'Alterar', 'Cambiar'],
+  'credential.changing': [
+    'A secret value that you leave empty stays as it is.',
+    'Um valor secreto deixado em branco continua como está.',
+    'Un valor secreto que dejes vacío se queda como está.',
   ],
+  'credential.unchanged': ['Unchanged', 'Sem alteração', 'Sin cambios'],
   'credential.set': ['Configured', 'Configurado', 'Configurado'],
   'header.add': ['Add header', 'Adicionar cabeçalho', 'Añadir cabecera'],
   'header.name': ['Name of header {number}', 'Nome do cabeçalho {number}', 'Nombre de la cabecera {number}'],
@@ -114,14 +110,10 @@ export const formMessages = {
     'Obtén un token con el flujo client credentials.',
   ],
   'oauth2.params': ['Extra parameters', 'Parâmetros extras', 'Parámetros adicionales'],
+  'oauth2.params.hint': ['Write one name=value on each line.', 'Escreva um nome=valor por linha.', 'Escribe un nombre=valor por línea.'],
   'oauth2.scopes': ['Scopes', 'Escopos', 'Ámbitos'],
   'oauth2.scopes.hint': ['Separated by spaces.', 'Separados por espaços.', 'Separados por espacios.'],
   'oauth2.tokenURL': ['Token URL', 'URL do token', 'URL del token'],
-  'tls.again': [
-    'Paste it again to keep it. If this is empty, the stored one is removed.',
-    'Cole de novo para manter. Se ficar vazio, o atual é removido.',
-    'Pégalo de nuevo para conservarlo. Si queda vacío, se elimina el actual.',
-  ],
   'tls.ca': ['Certificate authority', 'Autoridade certificadora', 'Autoridad de certificación'],
   'tls.certificate': ['Client certificate', 'Certificado de cliente', 'Certificado de cliente'],
   'tls.hint': [
@@ -130,6 +122,8 @@ export const formMessages = {
     'Confía en una autoridad privada o presenta un certificado de cliente.',
   ],
   'tls.key': ['Private key', 'Chave privada', 'Clave privada'],
+  'tls.removeCa': ['Remove the stored authority', 'Remover a autoridade guardada', 'Quitar la autoridad guardada'],
+  'tls.removeCertificate': ['Remove the stored certificate and key', 'Remover o certificado e a chave guardados', 'Quitar el certificado y la clave guardados'],
   'tls.systemRoots': ['Also trust public authorities', 'Confiar também nas autoridades públicas', 'Confiar también en las autoridades públicas'],
 
   'picker.group': ['Event types in {name}', 'Tipos de evento em {name}', 'Tipos de evento en {name}'],
@@ -139,6 +133,11 @@ export const formMessages = {
     'Un nombre como order.paid, o un patrón como order.*, que también cubre tipos futuros.',
   ],
   'picker.name': ['Event type', 'Tipo de evento', 'Tipo de evento'],
+  'picker.narrowed': [
+    'Only the ticked types are sent in place of {names}, and no future ones.',
+    'No lugar de {names}, só os tipos marcados são enviados, e nenhum tipo futuro.',
+    'En lugar de {names}, solo se envían los tipos marcados, y ninguno futuro.',
+  ],
   'picker.noMatch': [
     'No known event type matches. You can still add it.',
     'Nenhum tipo de evento conhecido corresponde. Você ainda pode adicioná-lo.',
@@ -146,9 +145,37 @@ export const formMessages = {
   ],
   'picker.search': ['Search event types', 'Buscar tipos de evento', 'Buscar tipos de evento'],
   'picker.selected': ['Selected event types', 'Tipos de evento selecionados', 'Tipos de evento seleccionados'],
+  'picker.unadded': ['Saving also adds {names}.', 'Salvar também adiciona {names}.', 'Al guardar también se añade {names}.'],
+
+  'conflict.title': ['Someone else has changed this endpoint', 'Outra pessoa alterou este endpoint', 'Otra persona ha cambiado este endpoint'],
+  'conflict.text': [
+    'Nothing was saved. The form now has their changes together with yours. Where you both changed the same thing, saving again keeps yours.',
+    'Nada foi salvo. O formulário agora tem as alterações dela junto com as suas. Onde os dois alteraram a mesma coisa, salvar de novo mantém a sua.',
+    'No se guardó nada. El formulario ahora tiene sus cambios junto con los tuyos. Donde ambos cambiaron lo mismo, al guardar de nuevo queda lo tuyo.',
+  ],
+  'conflict.hidden': [
+    'What changed is a secret value, or a setting that this form does not show.',
+    'O que mudou foi um valor secreto, ou uma configuração que este formulário não exibe.',
+    'Lo que cambió es un valor secreto, o un ajuste que este formulario no muestra.',
+  ],
+  'conflict.own.title': ['Your earlier save went through', 'O salvamento anterior foi concluído', 'El guardado anterior se completó'],
+  'conflict.own.text': [
+    'It changed these credentials. To go back to the old values, enter them again. Then save.',
+    'Ele alterou estas credenciais. Para voltar aos valores antigos, digite-os de novo. Depois, salve.',
+    'Cambió estas credenciales. Para volver a los valores anteriores, escríbelos de nuevo. Luego guarda.',
+  ],
+  'leave.title': ['Discard your changes?', 'Descartar suas alterações?', '¿Descartar tus cambios?'],
+  'leave.text': ['What you have entered here has not been saved.', 'O que você preencheu aqui ainda não foi salvo.', 'Lo que has escrito aquí aún no se ha guardado.'],
+  'leave.stay': ['Keep editing', 'Continuar editando', 'Seguir editando'],
+  'leave.discard': ['Discard', 'Descartar', 'Descartar'],
 
   'preview.field': ['Sample event type', 'Tipo do evento de exemplo', 'Tipo del evento de ejemplo'],
   'preview.filtered': ['This event would be filtered out.', 'Este evento seria descartado pelo filtro.', 'El filtro descartaría este evento.'],
+  'preview.internal': [
+    'This event would not be sent: {field} is internal, so no tenant gets it.',
+    'Este evento não seria enviado: {field} é interno, e nenhum cliente o recebe.',
+    'Este evento no se enviaría: {field} es interno y ningún cliente lo recibe.',
+  ],
   'preview.latest': ['Use the latest event', 'Usar o último evento', 'Usar el último evento'],
   'preview.matches': ['This event would be sent.', 'Este evento seria enviado.', 'Este evento se enviaría.'],
   'preview.noFilter': [
@@ -157,6 +184,11 @@ export const formMessages = {
     'Escribe un filtro o elige un formato para probarlo con este ejemplo.',
   ],
   'preview.notJson': ['This is not valid JSON.', 'Este JSON não é válido.', 'Este JSON no es válido.'],
+  'preview.notSubscribed': [
+    'This event would not be sent: the endpoint does not subscribe to {field}.',
+    'Este evento não seria enviado: o endpoint não assina {field}.',
+    'Este evento no se enviaría: el endpoint no está suscrito a {field}.',
+  ],
   'preview.payload': ['Sample payload', 'Payload de exemplo', 'Payload de ejemplo'],
   'preview.title': ['Preview', 'Prévia', 'Vista previa'],
 } as const satisfies Messages;

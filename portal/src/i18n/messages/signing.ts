@@ -17,6 +17,15 @@ export const signingMessages = {
     'Até lá, as requisições levam as duas assinaturas.',
     'Hasta entonces, las solicitudes llevan ambas firmas.',
   ],
+  'secret.overlap.current': ['Stop signing with the current one', 'Parar de assinar com o atual', 'Dejar de firmar con el actual'],
+  'secret.previous.open': ['The previous one also signs, with no end set.', 'O anterior também assina, sem prazo definido.', 'El anterior también firma, sin fecha de fin.'],
+  'secret.previous.until': ['The previous one also signs until {time}.', 'O anterior também assina até {time}.', 'El anterior también firma hasta el {time}.'],
+  'secret.running': ['The last rotation is still running', 'A última rotação ainda está em andamento', 'La última rotación sigue en curso'],
+  'secret.running.text': [
+    'Rotating again ends that at once. If your receiver still has the previous one, it will refuse every request.',
+    'Rotacionar de novo encerra isso na hora. Se o seu receptor ainda usa o anterior, ele recusará todas as requisições.',
+    'Rotar de nuevo lo termina al instante. Si tu receptor aún usa el anterior, rechazará todas las solicitudes.',
+  ],
   'secret.publicKey': ['Public key', 'Chave pública', 'Clave pública'],
   'secret.publicKey.text': [
     'Your receiver verifies requests with this key. It need not be kept secret.',
@@ -25,6 +34,12 @@ export const signingMessages = {
   ],
   'secret.readOnly': ['Read-only access does not show the secret.', 'O acesso somente leitura não exibe o segredo.', 'El acceso de solo lectura no muestra el secreto.'],
   'secret.rotate': ['Rotate', 'Rotacionar', 'Rotar'],
+  'secret.rotate.anyway': ['Rotate anyway', 'Rotacionar mesmo assim', 'Rotar de todos modos'],
+  'secret.rotate.unanswered': [
+    'No answer came, so the rotation may have happened. Trying again here finishes it, and does not rotate twice.',
+    'Não houve resposta, então a rotação pode ter ocorrido. Tentar de novo aqui a conclui, sem rotacionar duas vezes.',
+    'No llegó respuesta, así que la rotación puede haberse hecho. Reintentar aquí la completa, sin rotar dos veces.',
+  ],
   'secret.rotate.text': [
     'A new one is generated. Give it to your receiver before the old one stops signing.',
     'Um novo será gerado. Configure-o no receptor antes que o anterior pare de assinar.',
