@@ -122,11 +122,7 @@ export const historyMessages = {
     'Los eventos aparecen aquí en cuanto se publican.',
   ],
   'event.published': ['Published', 'Publicação', 'Publicación'],
-  'event.search': [
-    'Tag, event type, ID or text in a payload',
-    'Tag, tipo de evento, ID ou texto de um payload',
-    'Etiqueta, tipo de evento, ID o texto de un payload',
-  ],
+  'event.search': ['Tag, type, ID or text', 'Tag, tipo, ID ou texto', 'Etiqueta, tipo, ID o texto'],
   'event.searchIn': ['Search in', 'Buscar em', 'Buscar en'],
   'event.searchIn.field': ['Event types', 'Tipos de evento', 'Tipos de evento'],
   'event.searchIn.q': ['Payloads', 'Payloads', 'Payloads'],
