@@ -22,6 +22,7 @@ void test('each count of the overview leads to a list of that length', async (t)
 
   const page = await openConsole(t, '/');
   await link(page, 'Healthy 0').waitFor();
+  await shows(page, 'counts under both');
   await checkScreen(page);
   for (const [count, names] of [['Failing 3', ['First', 'Second', 'Third']], ['Paused 2', ['Third', 'Warehouse']]] as const) {
     await link(page, count).click();
@@ -82,7 +83,6 @@ void test('a misspelt tenant is not active, but one that only has events is', as
   const page = await openConsole(t, '/tenants/acmee');
   await shows(page, 'No tenant uses this ID');
   assert.deepEqual(await page.getByRole('main').locator('.badge').allInnerTexts(), ['Not in use']);
-  assert.equal(await button(page, 'Offboard').count(), 0);
   await checkScreen(page);
   await rest('POST', '/events', { tenant: 'acmee', field: 'order.paid', payload: {} });
   await page.reload();

@@ -60,7 +60,8 @@ var _ = Describe("Event types", Label("publishing"), onBothDatabases, func() {
 		shop.awaitTypes("order.completed")
 		first := shop.call("GET", "/event-types?limit=2", "")
 		Expect(open[[]json.RawMessage](first, 200).Data).To(HaveExactElements(ContainSubstring(`"deprecated":true`), MatchJSON(`{
-			"field": "order.paid", "description": "An order was paid in full.", "validation": "Enforce", "deprecated": false, "internal": false,
+			"field": "order.paid", "description": "An order was paid in full.", "validation": "Enforce", "validated": true, "problem": null,
+			"deprecated": false, "internal": false,
 			"schema": {"type": "object", "required": ["id", "total"], "properties": {"id": {"type": "integer"}, "total": {"type": "number", "minimum": 0}}},
 			"example": {"id": 81723, "total": 149.9}, "tags": ["\"order:\" + string(payload.id)"]}`)))
 		Expect(open[[]event](shop.call("GET", "/event-types?cursor="+open[[]event](first, 200).NextCursor, ""), 200)).

@@ -17,8 +17,9 @@ import { Sources } from './Sources';
 
 function HealthCounts({ counts }: { counts: Overview['endpoints'] }) {
   const shares = healths.map((health) => ({ health, count: counts[health === 'not_ready' ? 'notReady' : health] }));
+  const overlap = shares.reduce((sum, { count }) => sum + count, 0) > counts.total;
   return (
-    <Card title={t('overview.endpoints', { count: counts.total })}>
+    <Card title={t('overview.endpoints', { count: counts.total })} description={overlap ? t('overview.overlap') : undefined}>
       <div class="health-bar">
         {shares.map(({ health, count }) => count > 0 && <span key={health} class={`series-${healthTones[health]}`} style={{ flexGrow: count }} />)}
       </div>

@@ -67,7 +67,7 @@ interface Found {
 async function find(id: string, signal: AbortSignal): Promise<Found> {
   const path = { tenant: id };
   const tenant = await data(api.GET('/tenants/{tenant}', { params: { path }, signal }));
-  if (tenant.name !== null || tenant.suspended || tenant.endpoints > 0) return { tenant, unused: false };
+  if (tenant.name !== null || tenant.suspended || tenant.endpoints + tenant.contacts.length > 0) return { tenant, unused: false };
   const [tokens, events] = await Promise.all([
     data(api.GET('/tenants/{tenant}/tokens', { params: { path, query: { limit: 1 } }, signal })),
     data(api.GET('/events', { params: { query: { tenant: id, limit: 1 } }, signal })),
@@ -87,7 +87,7 @@ function Details({ tenant, unused }: Found) {
   const [dialog, setDialog] = useState<keyof typeof dialogs>();
   const OpenDialog = dialog && dialogs[dialog];
   const { id, name, suspended, offboarding } = tenant;
-  const actions = canManage && !offboarding && !unused && (
+  const actions = canManage && !offboarding && (
     <>
       <Button icon="edit" onClick={() => setDialog('rename')}>{t('tenants.rename')}</Button>
       <Button icon={suspended ? 'play' : 'pause'} onClick={() => setDialog('suspension')}>{t(suspended ? 'tenants.resume' : 'tenants.suspend')}</Button>

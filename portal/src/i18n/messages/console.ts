@@ -38,6 +38,11 @@ export const consoleMessages = {
     'Primero los que tienen más fallos seguidos.',
   ],
   'overview.noneFailing': ['No endpoint is failing', 'Nenhum endpoint está falhando', 'Ningún endpoint está fallando'],
+  'overview.overlap': [
+    'One that is failing and paused counts under both.',
+    'Um endpoint com falhas e pausado conta nos dois grupos.',
+    'Un endpoint con fallos y en pausa cuenta en ambos grupos.',
+  ],
 
   'search.description': [
     'Find anything, across all tenants.',
