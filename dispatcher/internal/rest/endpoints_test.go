@@ -71,7 +71,8 @@ var _ = Describe("The resource's spec and REST's JSON", func() {
 	It("have the same keys, with the Go names and types by which they are copied", func() {
 		accepted := maps.Clone(create)
 		maps.Copy(accepted, change)
-		wanted := map[string]bool{}
+		// keep says how a patch treats the stored credentials, and is no setting.
+		wanted := map[string]bool{"keep": true}
 		for key, field := range spec {
 			if other, ok := reshaped[key]; ok {
 				wanted[other] = true
