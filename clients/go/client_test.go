@@ -138,7 +138,7 @@ var _ = Describe("Publishing", func() {
 
 	It("changes an endpoint only if it still has its ETag, and names a refused field", func(ctx context.Context) {
 		client := watched("ENTREGA_KEY", func(*http.Response, error) error { return nil })
-		created := must(client.API.CreateEndpointWithResponse(ctx, nil, api.CreateEndpointJSONRequestBody{URL: "http://127.0.0.1:1/", Events: &[]string{"never"}}))
+		created := must(client.API.CreateEndpointWithResponse(ctx, nil, api.CreateEndpointJSONRequestBody{URL: "http://127.0.0.1:1/"}))
 		id, ifSame := created.JSON201.Data.ID, &api.ChangeEndpointParams{IfMatch: pointer(created.HTTPResponse.Header.Get("ETag"))}
 		rename := func(name string) error {
 			_, err := client.API.ChangeEndpointWithResponse(ctx, id, ifSame, api.ChangeEndpointJSONRequestBody{Name: &name})

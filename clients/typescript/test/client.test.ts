@@ -76,16 +76,6 @@ test('publishing waits as long as Retry-After says', async () => {
   assert.equal(early, 0);
 });
 
-test('an endpoint is changed only if it still has its ETag, and a refused field is named', async () => {
-  const { data, response } = await client.api.POST('/webhook-endpoints', { body: { url: 'http://127.0.0.1:1/', events: ['never'] } });
-  const params = { path: { id: data?.data.id ?? '' }, header: { 'If-Match': response.headers.get('ETag') ?? '' } };
-  const rename = (name: string) => client.api.PATCH('/webhook-endpoints/{id}', { params, body: { name } });
-  await assert.rejects(rename('x'.repeat(201)), { field: 'name', code: 'too_long', limit: 200 });
-  await rename('first');
-  await assert.rejects(rename('second'), { status: 412, type: 'precondition_failed' });
-  await client.api.DELETE('/webhook-endpoints/{id}', { params: { path: params.path } });
-});
-
 test('a refusal is an EntregaError, after one try', async () => {
   let tries = 0;
   const counted = through((request) => (tries++, fetch(request)));
@@ -176,3 +166,13 @@ for (const [field, settings] of Object.entries({ hmac: {}, own: { secret: 'a sec
     for (const unusable of ['', 'whpk_AAAA']) await assert.rejects(verify(unusable, headers, body), TypeError);
   });
 }
+
+test('an endpoint is changed only if it still has its ETag, and a refused field is named', async () => {
+  const { data, response } = await client.api.POST('/webhook-endpoints', { body: { url: 'http://127.0.0.1:1/', events: ['never'] } });
+  const params = { path: { id: data?.data.id ?? '' }, header: { 'If-Match': response.headers.get('ETag') ?? '' } };
+  const rename = (name: string) => client.api.PATCH('/webhook-endpoints/{id}', { params, body: { name } });
+  await assert.rejects(rename('x'.repeat(201)), { field: 'name', code: 'too_long', limit: 200 });
+  await rename('first');
+  await assert.rejects(rename('second'), { status: 412, type: 'precondition_failed' });
+  await client.api.DELETE('/webhook-endpoints/{id}', { params: { path: params.path } });
+});
