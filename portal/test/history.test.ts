@@ -170,7 +170,7 @@ void test('many deliveries are resent, past one that is refused, and none twice'
   await button(page, 'Resend').click();
   await button(dialog(page), 'Resend').click();
   await shows(dialog(page), '1 delivery could not be resent');
-  await shows(dialog(page), '2 of 3 queued');
+  await shows(dialog(page), '2 arrived · 1 failed · 0 still waiting');
 
   await rest('PATCH', `/webhook-endpoints/${billing.id}`, { active: true });
   await button(dialog(page), 'Try again').click();

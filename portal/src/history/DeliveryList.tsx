@@ -88,7 +88,7 @@ export function DeliveryList({ endpointId, actions }: { endpointId?: string; act
           </Paged>
         )}
       </Card>
-      {(chosen.length > 0 || resending) && (
+      {chosen.length > 0 && (
         <div class="selection-bar" role="group" aria-label={t('resend.selection')}>
           <strong role="status">{t('resend.selected', { count: chosen.length })}</strong>
           <div class="actions">

@@ -54,10 +54,11 @@ export function ResendDialog({ deliveries, onResent, onClose }: Props) {
     setRefusals([...refused.values()]);
   });
 
+  const result = <ResendResult ids={[...copies.values()].map(({ id }) => id)} load={tallyOf} refused={refusals.length} />;
   if (done === total && !resend.busy) {
     return (
       <Dialog title={t('resend.resent', { count: total })} onClose={onClose} footer={<Button onClick={onClose}>{t('action.done')}</Button>}>
-        <ResendResult ids={[...copies.values()].map(({ id }) => id)} load={tallyOf} />
+        {result}
       </Dialog>
     );
   }
@@ -88,6 +89,7 @@ export function ResendDialog({ deliveries, onResent, onClose }: Props) {
           {[...new Set(refusals)].map((cause) => <p key={cause}>{cause}</p>)}
         </Notice>
       )}
+      {refusals.length > 0 && done > 0 && result}
       <ErrorNotice error={resend.error} />
     </Dialog>
   );

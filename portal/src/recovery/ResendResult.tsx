@@ -1,5 +1,5 @@
-import { useRef, useState } from 'preact/hooks';
-import { useQuery } from '../api/useQuery';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { refreshAll, useQuery } from '../api/useQuery';
 import { t } from '../i18n';
 import { Notice } from '../ui/Notice';
 import { Loaded } from '../ui/states';
@@ -43,11 +43,13 @@ interface Props {
   /** The recoveries or the single deliveries that make up the resend. */
   ids: string[];
   load: (id: string, signal: AbortSignal) => Promise<Tally>;
+  /** How many could not be resent at all. They count as failed. */
+  refused?: number;
   paused?: boolean;
 }
 
 /** Follows a resend until nothing of it is pending. It is green only when every copy has arrived. */
-export function ResendResult({ ids, load, paused = false }: Props) {
+export function ResendResult({ ids, load, refused = 0, paused = false }: Props) {
   const known = useRef(new Map<string, Tally>()).current;
   const [settled, setSettled] = useState<string>();
   const loadAll = async (signal: AbortSignal) => {
@@ -55,10 +57,12 @@ export function ResendResult({ ids, load, paused = false }: Props) {
     for (const id of ids) {
       if (known.get(id)?.pending !== 0) known.set(id, await load(id, signal));
     }
-    const total = sum([...known.values()]);
+    const total = sum([...known.values(), { created: refused, pending: 0, succeeded: 0, failed: refused }]);
     if (total.pending === 0) setSettled(ids.join());
     return total;
   };
+  // The page behind the result has counted these copies as waiting.
+  useEffect(() => (settled ? refreshAll() : undefined), [settled]);
   const query = useQuery(ids, loadAll, settled === ids.join() ? 0 : pollMs);
   return <Loaded query={query}>{(tally) => <Summary tally={tally} paused={paused} />}</Loaded>;
 }
