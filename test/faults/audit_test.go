@@ -102,7 +102,7 @@ func (t *trial) auditDeliveries(acknowledged map[int]receipt) []delivery {
 func (t *trial) auditRequests(r *receiver, deliveries []delivery, acknowledged map[int]receipt) {
 	GinkgoHelper()
 	var wrong findings
-	arrived := map[attempt]arrival{}
+	arrived, unrecorded := map[attempt]arrival{}, 0
 	for _, a := range r.arrivals() {
 		arrived[a.attempt] = a
 		if acknowledged[a.number].ID != a.eventID {
@@ -125,12 +125,17 @@ func (t *trial) auditRequests(r *receiver, deliveries []delivery, acknowledged m
 		if last.accepted != (d.Status == "succeeded") || d.Status == "failed" && !exhausted && !cutOff {
 			wrong.add("%+v ended with %+v", d, last)
 		}
+		// A disable may come before a request that was in flight at a crash is repeated.
+		if next := (attempt{d.ID, d.Attempt + 1}); cutOff && arrived[next].attempt == next {
+			delete(arrived, next)
+			unrecorded++
+		}
 	}
 	for _, a := range arrived {
 		wrong.add("%+v was never recorded", a)
 	}
 	wrong.expectNone("differences between the records of " + r.endpoint.Name + " and its requests")
-	Expect(r.repeats()).To(BeNumerically("<=", t.interruptions*r.slots()),
+	Expect(r.repeats()+unrecorded).To(BeNumerically("<=", t.interruptions*r.slots()),
 		"only requests to %s that were in flight may be repeated", r.endpoint.Name)
 }
 

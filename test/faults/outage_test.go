@@ -155,7 +155,7 @@ type slowState struct {
 	uncounted int
 }
 
-// slowStateOf waits until the receiver holds a request, and every earlier one is on record.
+// slowStateOf waits until the receiver holds a request, and the earlier ones are on record.
 func (t *trial) slowStateOf(u *unreliable) slowState {
 	GinkgoHelper()
 	var failures int
@@ -163,7 +163,8 @@ func (t *trial) slowStateOf(u *unreliable) slowState {
 		g.Expect(u.refusals.Load()).To(BeNumerically(">=", u.holdAt.Load()))
 		g.Expect(u.held.Load()).To(BeEquivalentTo(1))
 		failures = t.failedAttempts(u.receiver)
-		g.Expect(failures).To(Equal(u.refusedAttempts() - 1))
+		// An attempt that a kill has cut off waits for its turn like any other.
+		g.Expect(u.refusedAttempts() - 1 - failures).To(And(BeNumerically(">=", 0), BeNumerically("<=", t.interruptions)))
 	}).Should(Succeed(), "%s should get one request at a time", u.endpoint.Name)
 
 	shown, err := call[struct {
