@@ -63,7 +63,15 @@ CREATE TABLE public.endpoints (
     url_number bigint DEFAULT 0 NOT NULL,
     url_hash bigint DEFAULT 0 NOT NULL,
     batch_cap bigint DEFAULT 0 NOT NULL,
-    batch_cap_settings bigint DEFAULT 0 NOT NULL
+    batch_cap_settings bigint DEFAULT 0 NOT NULL,
+    expression_failing_since bigint DEFAULT 0 NOT NULL,
+    expression_error text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C",
+    expression_digest bigint DEFAULT 0 NOT NULL,
+    successes bigint DEFAULT 0 NOT NULL,
+    successes_uncounted bigint DEFAULT 1 NOT NULL,
+    slowed_since bigint DEFAULT 0 NOT NULL,
+    next_attempt_at bigint DEFAULT 0 NOT NULL,
+    probed bigint DEFAULT 0 NOT NULL
 );
 CREATE TABLE public.entrega_migrations (
     id integer NOT NULL,
@@ -116,7 +124,8 @@ CREATE TABLE public.failed_attempts (
     url_number integer NOT NULL,
     response_status smallint NOT NULL,
     response_body text NOT NULL COLLATE pg_catalog."C",
-    error text NOT NULL COLLATE pg_catalog."C"
+    error text NOT NULL COLLATE pg_catalog."C",
+    details bytea DEFAULT '\x'::bytea NOT NULL
 );
 CREATE TABLE public.fields (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -140,6 +149,30 @@ CREATE TABLE public.ledger (
     lifted bigint NOT NULL,
     page bigint NOT NULL,
     "position" bigint NOT NULL
+);
+CREATE TABLE public.mail_news (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    endpoint_id text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    number bigint NOT NULL,
+    changes bigint NOT NULL,
+    field text NOT NULL,
+    degraded_at bigint NOT NULL,
+    disabled_at bigint NOT NULL,
+    healthy_at bigint NOT NULL,
+    reactivated_at bigint NOT NULL,
+    cause text NOT NULL,
+    disabled_reason text NOT NULL
+);
+CREATE TABLE public.mailboxes (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    latest bigint NOT NULL,
+    told_all bigint NOT NULL,
+    told text NOT NULL,
+    waiting_since bigint NOT NULL,
+    due_at bigint NOT NULL,
+    refusals bigint NOT NULL
 );
 CREATE TABLE public.namespace_proofs (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -183,6 +216,15 @@ CREATE TABLE public.postings (
     last_entry bigint NOT NULL,
     entries bytea NOT NULL
 );
+CREATE TABLE public.recoveries (
+    first_copy bigint NOT NULL,
+    last_copy bigint NOT NULL,
+    recovery bigint NOT NULL,
+    endpoint bigint NOT NULL,
+    made_at bigint NOT NULL,
+    replay bigint NOT NULL,
+    reached bigint NOT NULL
+);
 CREATE TABLE public.replicas (
     id text NOT NULL COLLATE pg_catalog."C",
     busy bigint NOT NULL,
@@ -200,7 +242,8 @@ CREATE TABLE public.results (
     url_number integer NOT NULL,
     status smallint NOT NULL,
     response_status smallint NOT NULL,
-    text text NOT NULL COLLATE pg_catalog."C"
+    text text NOT NULL COLLATE pg_catalog."C",
+    details bytea DEFAULT '\x'::bytea NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.02');
 CREATE TABLE public.revisions (
@@ -222,7 +265,9 @@ CREATE TABLE public.tenants (
     namespace text NOT NULL COLLATE pg_catalog."C",
     id text NOT NULL COLLATE pg_catalog."C",
     name text NOT NULL COLLATE pg_catalog."C",
-    suspended bigint NOT NULL
+    suspended bigint NOT NULL,
+    contacts text DEFAULT ''::text NOT NULL,
+    language text DEFAULT ''::text NOT NULL
 );
 CREATE TABLE public.tokens (
     id text NOT NULL COLLATE pg_catalog."C",
@@ -240,7 +285,8 @@ CREATE TABLE public.urls (
     endpoint bigint NOT NULL,
     number bigint NOT NULL,
     replaced bigint NOT NULL,
-    url text NOT NULL COLLATE pg_catalog."C"
+    url text NOT NULL COLLATE pg_catalog."C",
+    shape text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C"
 );
 CREATE TABLE public.usage_days (
     namespace bigint NOT NULL,
@@ -264,8 +310,8 @@ INSERT INTO public.attempt_log VALUES (17592186044424, '\x000402');
 INSERT INTO public.attempt_log VALUES (17592186044428, '\x000b01');
 INSERT INTO public.attempt_log VALUES (17592186044430, '\x000b02');
 INSERT INTO public.attempt_log VALUES (17592186044435, '\x001201');
-INSERT INTO public.endpoints VALUES (17592186044417, 'whe_crm', 'shop', 'crm', 'uid', 1785160800000000, 0, '', 0, 3, 1785160800012000, 1785160860012000, 429, '', 0, '', 0, 'ended', 17592186044418, 0, 0, '', 17592186044436, 2, 2944828261356035903, 0, 0);
-INSERT INTO public.endpoints VALUES (17592186044437, 'whe_acme', 'shop', 'acme', 'uid', 1785160801000000, 0, '', 0, 0, 0, 0, 0, '', 17592186044441, 'Endpoint is inactive.', 17592186044441, 'ended', 17592186044438, 0, 0, 'açme', 17592186044444, 0, 0, 0, 0);
+INSERT INTO public.endpoints VALUES (17592186044417, 'whe_crm', 'shop', 'crm', 'uid', 1785160800000000, 0, '', 0, 3, 1785160800012000, 1785160860012000, 429, '', 0, '', 0, 'ended', 17592186044418, 0, 0, '', 17592186044436, 2, 9153908677056611067, 0, 0, 0, '', 0, 1, 0, 0, 0, 0);
+INSERT INTO public.endpoints VALUES (17592186044437, 'whe_acme', 'shop', 'acme', 'uid', 1785160801000000, 0, '', 0, 0, 0, 0, 0, '', 17592186044441, 'Endpoint is inactive.', 17592186044441, 'ended', 17592186044438, 0, 0, 'açme', 17592186044444, 0, 0, 0, 0, 0, '', 0, 0, 0, 0, 0, 0);
 INSERT INTO public.entrega_migrations VALUES (1, 0, true, '2026-07-27 14:00:00');
 INSERT INTO public.entrega_migrations VALUES (2, 1, true, '2026-07-27 14:00:00');
 INSERT INTO public.entrega_migrations VALUES (3, 2, true, '2026-07-27 14:00:00');
@@ -277,10 +323,10 @@ INSERT INTO public.entries VALUES (17592186044433, 1785160860000000, 0, 0, 1, 2,
 INSERT INTO public.entries VALUES (17592186044439, 1785160860000000, 0, 0, 1, 2, 'açme', 'messages', '\x000000000000000815', '\x28b52ffd00001100007b7d');
 INSERT INTO public.entries VALUES (17592186044445, 1785160860000000, 17592186044439, 0, 0, 2, 'açme', 'messages', '\x020000001e6576745f30314b594859323042305233574d5430324b364b4d59435756471e7768645f30314b5948593230423043564158533630463335594244565848000015', '\x');
 INSERT INTO public.entries VALUES (35184372088833, 1785160860000000, 0, 0, 0, 2, '', 'unmatched', '\x04000000000000', '\x28b52ffd00001100007b7d');
-INSERT INTO public.failed_attempts VALUES (17592186044420, 1785160800000000, 12, 1, 1, 500, 'body', '');
-INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 1, 2, 503, 'body', '');
-INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 2, 2, 500, 'body', '');
-INSERT INTO public.failed_attempts VALUES (17592186044434, 1785160860000000, 12, 1, 2, 429, 'body', '');
+INSERT INTO public.failed_attempts VALUES (17592186044420, 1785160800000000, 12, 1, 1, 500, 'body', '', '\x');
+INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 1, 2, 503, 'body', '', '\x');
+INSERT INTO public.failed_attempts VALUES (17592186044427, 1785160800000000, 12, 2, 2, 500, 'body', '', '\x');
+INSERT INTO public.failed_attempts VALUES (17592186044434, 1785160860000000, 12, 1, 2, 429, 'body', '', '\x');
 INSERT INTO public.fields VALUES ('shop', 'fraud.flagged', 1, 'uid', 1785160800000000, 1);
 INSERT INTO public.ledger VALUES ('shop', 'suspension', 'globex', 1785160860000000, 0, 0, 0, 0);
 INSERT INTO public.namespace_proofs VALUES ('shop', 'identity:THEIDENTITYOFTHEFIXTURE', 'shop', 1785160860000000);
@@ -296,18 +342,19 @@ INSERT INTO public.postings VALUES (17592186044417, 17592186044419, 175921860444
 INSERT INTO public.postings VALUES (17592186044437, 17592186044439, 17592186044445, '\x0006');
 INSERT INTO public.postings VALUES (2263973046809916733, 17592186044439, 17592186044445, '\x0006');
 INSERT INTO public.postings VALUES (5904069273428652167, 17592186044419, 17592186044445, '\x000706010606');
-INSERT INTO public.results VALUES (17592186044420, 0, 0, 0, 1785160800000000, 1785160800000000, 12, 2, 1, 1, 200, 'body');
-INSERT INTO public.results VALUES (17592186044427, 17592186044417, 0, 17592186044426, 1785160800000000, 0, 0, 2, 0, 2, 0, '');
-INSERT INTO public.results VALUES (17592186044440, 17592186044437, 2263973046809916733, 0, 1785160860000000, 0, 0, 0, 0, 2, 0, 'Endpoint is inactive.');
-INSERT INTO public.settings VALUES ('fields', '\x4e46524c58374a4f4552353333444e5634593241564b32374d59');
+INSERT INTO public.recoveries VALUES (17592186044445, 17592186044445, 17592186044445, 17592186044437, 1785160860000000, 0, 17592186044439);
+INSERT INTO public.results VALUES (17592186044420, 0, 0, 0, 1785160800000000, 1785160800000000, 12, 2, 1, 1, 200, 'body', '\x');
+INSERT INTO public.results VALUES (17592186044427, 17592186044417, 0, 17592186044426, 1785160800000000, 0, 0, 2, 0, 2, 0, '', '\x');
+INSERT INTO public.results VALUES (17592186044440, 17592186044437, 2263973046809916733, 0, 1785160860000000, 0, 0, 0, 0, 2, 0, 'Endpoint is inactive.', '\x');
+INSERT INTO public.settings VALUES ('fields', '\x4b54414736365a4351495a4e49534b464a4b4c4550444e344649');
 INSERT INTO public.settings VALUES ('secret', '\x74686520736563726574206f662074686520666f726d61742066697874757265');
-INSERT INTO public.settings VALUES ('suspensions', '\x35595142544b483332585a37354c525244524f53354541584a53');
-INSERT INTO public.tenants VALUES ('shop', 'globex', '', 1);
-INSERT INTO public.urls VALUES (17592186044417, 1, 17592186044428, 'https://crm.example.com/old');
-INSERT INTO public.urls VALUES (17592186044417, 2, 0, 'https://crm.example.com/new');
-INSERT INTO public.usage_days VALUES (1, 0, 495864, 0, 17592186044436, 16384, '', '\xf327031e040101053c0c05');
-INSERT INTO public.usage_days VALUES (1, 1, 495864, 0, 17592186044436, 16384, '', '\xf327031e040101053c0c05');
-INSERT INTO public.usage_days VALUES (1, 2, 495864, 7990589225390028081, 17592186044436, 16384, '', '\xf327031e040101053c0c05');
+INSERT INTO public.settings VALUES ('suspensions', '\x4a52564835414f5556324c4c4a54464452595332563552514241');
+INSERT INTO public.tenants VALUES ('shop', 'globex', '', 1, '', '');
+INSERT INTO public.urls VALUES (17592186044417, 1, 17592186044428, 'https://crm.example.com/old', '');
+INSERT INTO public.urls VALUES (17592186044417, 2, 0, 'https://crm.example.com/new', '');
+INSERT INTO public.usage_days VALUES (1, 0, 495864, 0, 17592186044436, 16384, '', '\xf307031e040101053c0c8b04');
+INSERT INTO public.usage_days VALUES (1, 1, 495864, 0, 17592186044436, 16384, '', '\xf307031e040101053c0c8b04');
+INSERT INTO public.usage_days VALUES (1, 2, 495864, 7990589225390028081, 17592186044436, 16384, '', '\xf307031e040101053c0c8b04');
 INSERT INTO public.usage_log VALUES (17592186044441, 1785160860000000, '\x020561c3a76d6502087f36349deeb6dc2102');
 INSERT INTO public.usage_log VALUES (17592186044443, 1785160860000000, '\x2386a21e0561c3a76d657f36349deeb6dc2100');
 INSERT INTO public.usage_log VALUES (17592186044445, 1785160860000000, '\x0e0561c3a76d657f36349deeb6dc2100');
@@ -337,6 +384,10 @@ ALTER TABLE ONLY public.key_uses
     ADD CONSTRAINT key_uses_pkey PRIMARY KEY (namespace, name);
 ALTER TABLE ONLY public.ledger
     ADD CONSTRAINT ledger_pkey PRIMARY KEY (namespace, kind, subject);
+ALTER TABLE ONLY public.mail_news
+    ADD CONSTRAINT mail_news_pkey PRIMARY KEY (namespace, endpoint_id);
+ALTER TABLE ONLY public.mailboxes
+    ADD CONSTRAINT mailboxes_pkey PRIMARY KEY (namespace, tenant);
 ALTER TABLE ONLY public.namespace_proofs
     ADD CONSTRAINT namespace_proofs_pkey PRIMARY KEY (name, proof);
 ALTER TABLE ONLY public.namespaces
@@ -349,6 +400,8 @@ ALTER TABLE ONLY public.pending
     ADD CONSTRAINT pending_pkey PRIMARY KEY ("position");
 ALTER TABLE ONLY public.postings
     ADD CONSTRAINT postings_pkey PRIMARY KEY (term, first_entry);
+ALTER TABLE ONLY public.recoveries
+    ADD CONSTRAINT recoveries_pkey PRIMARY KEY (first_copy);
 ALTER TABLE ONLY public.replicas
     ADD CONSTRAINT replicas_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.results
@@ -373,7 +426,7 @@ CREATE INDEX batches_by_endpoint ON public.batches USING btree (endpoint, last_m
 CREATE INDEX endpoints_by_name ON public.endpoints USING btree (name);
 CREATE INDEX endpoints_by_revision ON public.endpoints USING btree (revision);
 CREATE INDEX endpoints_due ON public.endpoints USING btree (due_at) WHERE (due_at > 0);
-CREATE INDEX endpoints_failing ON public.endpoints USING btree (namespace, tenant) WHERE ((failure_count > 0) AND (deleted = 0));
+CREATE INDEX endpoints_failing ON public.endpoints USING btree (namespace, tenant) WHERE (((failure_count + expression_failing_since) > 0) AND (deleted = 0));
 CREATE INDEX endpoints_held ON public.endpoints USING btree (holder) WHERE (holder <> ''::text);
 CREATE INDEX endpoints_unswept ON public.endpoints USING btree (number) WHERE (swept < cutoff);
 CREATE INDEX entries_by_event ON public.entries USING btree (event) WHERE (event <> 0);
@@ -385,11 +438,14 @@ CREATE INDEX failed_by_position ON public.results USING btree ("position") WHERE
 CREATE INDEX failed_by_tenant ON public.results USING btree (tenant, "position") WHERE (tenant <> 0);
 CREATE INDEX ledger_by_page ON public.ledger USING btree (namespace, page);
 CREATE INDEX ledger_unoffered ON public.ledger USING btree (namespace, page) WHERE (offered < at);
+CREATE INDEX mail_news_by_tenant ON public.mail_news USING btree (namespace, tenant, number);
+CREATE INDEX mailboxes_waiting ON public.mailboxes USING btree (due_at) WHERE (waiting_since <> 0);
 CREATE INDEX pending_by_due ON public.pending USING btree (endpoint, due_at, "position");
 CREATE INDEX pending_by_endpoint ON public.pending USING btree (endpoint, "position");
 CREATE INDEX pending_by_schedule ON public.pending USING btree (scheduled_at) WHERE (scheduled_at <> 0);
 CREATE INDEX pending_by_tenant ON public.pending USING btree (tenant, "position") WHERE (tenant <> 0);
 CREATE INDEX postings_by_age ON public.postings USING btree (first_entry);
+CREATE INDEX recoveries_by_endpoint ON public.recoveries USING btree (endpoint, recovery);
 CREATE INDEX revisions_by_tenant ON public.revisions USING btree (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON public.revisions USING btree (deleted_at) WHERE (deleted_at <> 0);
 CREATE INDEX tenants_suspended ON public.tenants USING btree (namespace, id) WHERE (suspended <> 0);

@@ -44,7 +44,7 @@ CREATE TABLE endpoints (
     token               INTEGER NOT NULL,
     epoch               INTEGER NOT NULL,
     due_at              INTEGER NOT NULL
-, tenant TEXT NOT NULL DEFAULT '', revision INTEGER NOT NULL DEFAULT 0, url_number INTEGER NOT NULL DEFAULT 0, url_hash INTEGER NOT NULL DEFAULT 0, batch_cap INTEGER NOT NULL DEFAULT 0, batch_cap_settings INTEGER NOT NULL DEFAULT 0);
+, tenant TEXT NOT NULL DEFAULT '', revision INTEGER NOT NULL DEFAULT 0, url_number INTEGER NOT NULL DEFAULT 0, url_hash INTEGER NOT NULL DEFAULT 0, batch_cap INTEGER NOT NULL DEFAULT 0, batch_cap_settings INTEGER NOT NULL DEFAULT 0, expression_failing_since INTEGER NOT NULL DEFAULT 0, expression_error TEXT NOT NULL DEFAULT '', expression_digest INTEGER NOT NULL DEFAULT 0, successes INTEGER NOT NULL DEFAULT 0, successes_uncounted INTEGER NOT NULL DEFAULT 1, slowed_since INTEGER NOT NULL DEFAULT 0, next_attempt_at INTEGER NOT NULL DEFAULT 0, probed INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE entrega_migrations (
 		id INTEGER PRIMARY KEY AUTOINCREMENT,
 		version_id INTEGER NOT NULL,
@@ -87,7 +87,7 @@ CREATE TABLE failed_attempts (
     response_status INTEGER NOT NULL,
     url_number      INTEGER NOT NULL,
     response_body   TEXT NOT NULL,
-    error           TEXT NOT NULL,
+    error           TEXT NOT NULL, details BLOB NOT NULL DEFAULT x'',
     PRIMARY KEY (delivery, number)
 );
 CREATE TABLE fields (
@@ -115,6 +115,32 @@ CREATE TABLE ledger (
     page      INTEGER NOT NULL,
     position  INTEGER NOT NULL,
     PRIMARY KEY (namespace, kind, subject)
+) WITHOUT ROWID;
+CREATE TABLE mail_news (
+    namespace       TEXT NOT NULL,
+    endpoint_id     TEXT NOT NULL,
+    tenant          TEXT NOT NULL,
+    number          INTEGER NOT NULL,
+    changes         INTEGER NOT NULL,
+    field           TEXT NOT NULL,
+    degraded_at     INTEGER NOT NULL,
+    disabled_at     INTEGER NOT NULL,
+    healthy_at      INTEGER NOT NULL,
+    reactivated_at  INTEGER NOT NULL,
+    cause           TEXT NOT NULL,
+    disabled_reason TEXT NOT NULL,
+    PRIMARY KEY (namespace, endpoint_id)
+) WITHOUT ROWID;
+CREATE TABLE mailboxes (
+    namespace     TEXT NOT NULL,
+    tenant        TEXT NOT NULL,
+    latest        INTEGER NOT NULL,
+    told_all      INTEGER NOT NULL,
+    told          TEXT NOT NULL,
+    waiting_since INTEGER NOT NULL,
+    due_at        INTEGER NOT NULL,
+    refusals      INTEGER NOT NULL,
+    PRIMARY KEY (namespace, tenant)
 ) WITHOUT ROWID;
 CREATE TABLE namespace_proofs (
     name      TEXT NOT NULL,
@@ -152,6 +178,15 @@ CREATE TABLE postings (
     entries     BLOB NOT NULL,
     PRIMARY KEY (term, first_entry)
 ) WITHOUT ROWID;
+CREATE TABLE recoveries (
+    first_copy INTEGER PRIMARY KEY,
+    last_copy  INTEGER NOT NULL,
+    recovery   INTEGER NOT NULL,
+    endpoint   INTEGER NOT NULL,
+    made_at    INTEGER NOT NULL,
+    replay     INTEGER NOT NULL,
+    reached    INTEGER NOT NULL
+);
 CREATE TABLE results (
     position        INTEGER PRIMARY KEY,
     endpoint        INTEGER NOT NULL,
@@ -165,7 +200,7 @@ CREATE TABLE results (
     response_status INTEGER NOT NULL,
     url_number      INTEGER NOT NULL,
     text            TEXT NOT NULL
-);
+, details BLOB NOT NULL DEFAULT x'');
 CREATE TABLE revisions (
     uid         TEXT PRIMARY KEY,
     namespace   TEXT NOT NULL,
@@ -185,7 +220,7 @@ CREATE TABLE tenants (
     namespace TEXT NOT NULL,
     id        TEXT NOT NULL,
     name      TEXT NOT NULL,
-    suspended INTEGER NOT NULL,
+    suspended INTEGER NOT NULL, contacts TEXT NOT NULL DEFAULT '', language TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (namespace, id)
 ) WITHOUT ROWID;
 CREATE TABLE tokens (
@@ -204,7 +239,7 @@ CREATE TABLE urls (
     endpoint INTEGER NOT NULL,
     number   INTEGER NOT NULL,
     replaced INTEGER NOT NULL,
-    url      TEXT NOT NULL,
+    url      TEXT NOT NULL, shape TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (endpoint, number)
 ) WITHOUT ROWID;
 CREATE TABLE usage_days (
@@ -230,7 +265,7 @@ CREATE INDEX batches_by_endpoint ON batches (endpoint, last_member, first_member
 CREATE INDEX endpoints_by_name ON endpoints (name);
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_due ON endpoints (due_at) WHERE due_at > 0;
-CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count > 0 AND deleted = 0;
+CREATE INDEX endpoints_failing ON endpoints (namespace, tenant) WHERE failure_count + expression_failing_since > 0 AND deleted = 0;
 CREATE INDEX endpoints_held ON endpoints (holder) WHERE holder <> '';
 CREATE INDEX endpoints_unswept ON endpoints (number) WHERE swept < cutoff;
 CREATE INDEX entries_by_event ON entries (event) WHERE event <> 0;
@@ -242,11 +277,14 @@ CREATE INDEX failed_by_position ON results (position) WHERE endpoint <> 0;
 CREATE INDEX failed_by_tenant ON results (tenant) WHERE tenant <> 0;
 CREATE INDEX ledger_by_page ON ledger (namespace, page);
 CREATE INDEX ledger_unoffered ON ledger (namespace, page) WHERE offered < at;
+CREATE INDEX mail_news_by_tenant ON mail_news (namespace, tenant, number);
+CREATE INDEX mailboxes_waiting ON mailboxes (due_at) WHERE waiting_since <> 0;
 CREATE INDEX pending_by_due ON pending (endpoint, due_at);
 CREATE INDEX pending_by_endpoint ON pending (endpoint);
 CREATE INDEX pending_by_schedule ON pending (scheduled_at) WHERE scheduled_at <> 0;
 CREATE INDEX pending_by_tenant ON pending (tenant) WHERE tenant <> 0;
 CREATE INDEX postings_by_age ON postings (first_entry);
+CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, recovery);
 CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
 CREATE INDEX tenants_suspended ON tenants (namespace, id) WHERE suspended <> 0;
@@ -259,8 +297,8 @@ INSERT INTO attempt_log VALUES(17592186044424,X'000402');
 INSERT INTO attempt_log VALUES(17592186044428,X'000B01');
 INSERT INTO attempt_log VALUES(17592186044430,X'000B02');
 INSERT INTO attempt_log VALUES(17592186044435,X'001201');
-INSERT INTO endpoints VALUES(17592186044417,'whe_crm','shop','crm','uid',1785160800000000,0,'',0,3,1785160800012000,1785160860012000,429,'',0,'',0,'ended',17592186044418,0,0,'',17592186044436,2,2944828261356035903,0,0);
-INSERT INTO endpoints VALUES(17592186044437,'whe_acme','shop','acme','uid',1785160801000000,0,'',0,0,0,0,0,'',17592186044441,'Endpoint is inactive.',17592186044441,'ended',17592186044438,0,0,'açme',17592186044444,0,0,0,0);
+INSERT INTO endpoints VALUES(17592186044417,'whe_crm','shop','crm','uid',1785160800000000,0,'',0,3,1785160800012000,1785160860012000,429,'',0,'',0,'ended',17592186044418,0,0,'',17592186044436,2,9153908677056611067,0,0,0,'',0,1,0,0,0,0);
+INSERT INTO endpoints VALUES(17592186044437,'whe_acme','shop','acme','uid',1785160801000000,0,'',0,0,0,0,0,'',17592186044441,'Endpoint is inactive.',17592186044441,'ended',17592186044438,0,0,'açme',17592186044444,0,0,0,0,0,'',0,0,0,0,0,0);
 INSERT INTO entrega_migrations VALUES(1,0,1,'2026-07-27 14:00:00');
 INSERT INTO entrega_migrations VALUES(2,1,1,'2026-07-27 14:00:00');
 INSERT INTO entrega_migrations VALUES(3,2,1,'2026-07-27 14:00:00');
@@ -272,10 +310,10 @@ INSERT INTO entries VALUES(17592186044433,1,1785160860000000,0,0,2,'','messages'
 INSERT INTO entries VALUES(17592186044439,1,1785160860000000,0,0,2,'açme','messages',X'000000000000000815',X'28B52FFD00001100007B7D');
 INSERT INTO entries VALUES(17592186044445,0,1785160860000000,17592186044439,0,2,'açme','messages',X'020000001E6576745F30314B594859323042305233574D5430324B364B4D59435756471E7768645F30314B5948593230423043564158533630463335594244565848000015',X'');
 INSERT INTO entries VALUES(35184372088833,0,1785160860000000,0,0,2,'','unmatched',X'04000000000000',X'28B52FFD00001100007B7D');
-INSERT INTO failed_attempts VALUES(17592186044420,1,1785160800000000,12,500,1,'body','');
-INSERT INTO failed_attempts VALUES(17592186044427,1,1785160800000000,12,503,2,'body','');
-INSERT INTO failed_attempts VALUES(17592186044427,2,1785160800000000,12,500,2,'body','');
-INSERT INTO failed_attempts VALUES(17592186044434,1,1785160860000000,12,429,2,'body','');
+INSERT INTO failed_attempts VALUES(17592186044420,1,1785160800000000,12,500,1,'body','',X'');
+INSERT INTO failed_attempts VALUES(17592186044427,1,1785160800000000,12,503,2,'body','',X'');
+INSERT INTO failed_attempts VALUES(17592186044427,2,1785160800000000,12,500,2,'body','',X'');
+INSERT INTO failed_attempts VALUES(17592186044434,1,1785160860000000,12,429,2,'body','',X'');
 INSERT INTO fields VALUES('shop','fraud.flagged',1,'uid',1785160800000000,1);
 INSERT INTO ledger VALUES('shop','suspension','globex',1785160860000000,0,0,0,0);
 INSERT INTO namespace_proofs VALUES('shop','identity:THEIDENTITYOFTHEFIXTURE','shop',1785160860000000);
@@ -291,18 +329,19 @@ INSERT INTO postings VALUES(17592186044417,17592186044419,17592186044433,X'00070
 INSERT INTO postings VALUES(17592186044437,17592186044439,17592186044445,X'0006');
 INSERT INTO postings VALUES(2263973046809916733,17592186044439,17592186044445,X'0006');
 INSERT INTO postings VALUES(5904069273428652167,17592186044419,17592186044445,X'000706010606');
-INSERT INTO results VALUES(17592186044420,0,0,0,1785160800000000,1785160800000000,1,2,12,200,1,'body');
-INSERT INTO results VALUES(17592186044427,17592186044417,0,17592186044426,1785160800000000,0,2,2,0,0,0,'');
-INSERT INTO results VALUES(17592186044440,17592186044437,2263973046809916733,0,1785160860000000,0,2,0,0,0,0,'Endpoint is inactive.');
-INSERT INTO settings VALUES('fields',X'4E46524C58374A4F4552353333444E5634593241564B32374D59');
+INSERT INTO recoveries VALUES(17592186044445,17592186044445,17592186044445,17592186044437,1785160860000000,0,17592186044439);
+INSERT INTO results VALUES(17592186044420,0,0,0,1785160800000000,1785160800000000,1,2,12,200,1,'body',X'');
+INSERT INTO results VALUES(17592186044427,17592186044417,0,17592186044426,1785160800000000,0,2,2,0,0,0,'',X'');
+INSERT INTO results VALUES(17592186044440,17592186044437,2263973046809916733,0,1785160860000000,0,2,0,0,0,0,'Endpoint is inactive.',X'');
+INSERT INTO settings VALUES('fields',X'4B54414736365A4351495A4E49534B464A4B4C4550444E344649');
 INSERT INTO settings VALUES('secret',X'74686520736563726574206F662074686520666F726D61742066697874757265');
-INSERT INTO settings VALUES('suspensions',X'35595142544B483332585A37354C525244524F53354541584A53');
-INSERT INTO tenants VALUES('shop','globex','',1);
-INSERT INTO urls VALUES(17592186044417,1,17592186044428,'https://crm.example.com/old');
-INSERT INTO urls VALUES(17592186044417,2,0,'https://crm.example.com/new');
-INSERT INTO usage_days VALUES(1,0,495864,0,'',17592186044436,16384,X'F327031E040101053C0C05');
-INSERT INTO usage_days VALUES(1,1,495864,0,'',17592186044436,16384,X'F327031E040101053C0C05');
-INSERT INTO usage_days VALUES(1,2,495864,7990589225390028081,'',17592186044436,16384,X'F327031E040101053C0C05');
+INSERT INTO settings VALUES('suspensions',X'4A52564835414F5556324C4C4A54464452595332563552514241');
+INSERT INTO tenants VALUES('shop','globex','',1,'','');
+INSERT INTO urls VALUES(17592186044417,1,17592186044428,'https://crm.example.com/old','');
+INSERT INTO urls VALUES(17592186044417,2,0,'https://crm.example.com/new','');
+INSERT INTO usage_days VALUES(1,0,495864,0,'',17592186044436,16384,X'F307031E040101053C0C8B04');
+INSERT INTO usage_days VALUES(1,1,495864,0,'',17592186044436,16384,X'F307031E040101053C0C8B04');
+INSERT INTO usage_days VALUES(1,2,495864,7990589225390028081,'',17592186044436,16384,X'F307031E040101053C0C8B04');
 INSERT INTO usage_log VALUES(17592186044441,1785160860000000,X'020561C3A76D6502087F36349DEEB6DC2102');
 INSERT INTO usage_log VALUES(17592186044443,1785160860000000,X'2386A21E0561C3A76D657F36349DEEB6DC2100');
 INSERT INTO usage_log VALUES(17592186044445,1785160860000000,X'0E0561C3A76D657F36349DEEB6DC2100');
