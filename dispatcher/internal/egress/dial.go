@@ -68,7 +68,7 @@ type Profile struct {
 	TLS    endpoint.TLS
 	// HTTP1 leaves HTTP/2 out of the handshake.
 	HTTP1 bool
-	// Credentials is a digest of all by which a receiver could identify the client, which includes TLS. Only equal ones share a TLS session.
+	// Credentials is a digest of all by which a receiver could identify the client. Profiles share a TLS session only if this and TLS are equal.
 	Credentials [sha256.Size]byte
 }
 
@@ -204,7 +204,7 @@ func (d *profileDialer) dialPlain(ctx context.Context, address string) (net.Conn
 // dialTLS tries again without the stored session if the server has refused a handshake with it. Some servers issue
 // tickets that they cannot resume, as OpenSSL does when it asks for client certificates and has no session context.
 func (d *profileDialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
-	key := sessionKey{address, d.tenant, d.credentials}
+	key := sessionKey{address, d.tenant, d.credentials, d.pem.Value.digest}
 	first := &connSessions{of: d.sessions, key: key, stored: d.sessions.get(key)}
 	conn, err := d.handshake(ctx, address, first)
 	if err == nil || !first.offered || ctx.Err() != nil {

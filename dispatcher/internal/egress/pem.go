@@ -1,8 +1,10 @@
 package egress
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"runtime"
 
 	"github.com/entrega-dev/entrega/internal/endpoint"
@@ -15,6 +17,8 @@ type parsedPEM struct {
 	roots *x509.CertPool
 	// identity is empty without mutual TLS.
 	identity tls.Certificate
+	// digest stands for both of them.
+	digest [sha256.Size]byte
 }
 
 // Preload parses certificates now, and keeps them parsed until release is called. Call it before you take a lock
@@ -29,6 +33,7 @@ func (d *Dialer) Preload(pem endpoint.TLS) (release func()) {
 
 func (d *Dialer) parse(pem endpoint.TLS) *memo.Result[parsedPEM] {
 	return d.pems.Get(pem, func() (parsed parsedPEM, err error) {
+		parsed.digest = sha256.Sum256(fmt.Appendf(nil, "%#v", pem))
 		if parsed.roots, err = d.opts.roots(pem); err != nil || pem.Certificate == "" {
 			return parsed, err
 		}

@@ -24,6 +24,8 @@ type sessionKey struct {
 	address     string
 	tenant      bool
 	credentials [sha256.Size]byte
+	// pem stands for the client's certificate and the authorities that it trusts, which a resumed handshake leaves out.
+	pem [sha256.Size]byte
 }
 
 // session is a TLS session in its encoded form. Most of that is the issuers' certificates, which all sessions share.

@@ -59,6 +59,41 @@ var _ = DescribeTableSubtree("A TLS session", func(version int) {
 		}
 	})
 
+	Context("with an OAuth2 issuer", func() {
+		var issuer *receiver
+		BeforeEach(func() {
+			// The tokens expire at once, so each attempt fetches one.
+			issuer = newReceiver(grant(1), serving(ca.issue("127.0.0.1")), func(s *httptest.Server) {
+				s.TLS.MaxVersion, s.TLS.ClientAuth = uint16(version), tls.RequestClientCert
+			})
+		})
+		client := func(id string) *webhook.Endpoint { return changed(ca.trustedAt(r.URL), authorizedBy(issuer.URL, id)) }
+		handshake := func(ep *webhook.Endpoint) *tls.ConnectionState {
+			GinkgoHelper()
+			Expect(f.send(ep)).To(beDelivered())
+			return issuer.last().TLS
+		}
+
+		It("never shows one endpoint's client certificate for another", func() {
+			for _, name := range []string{"acme", "globex"} {
+				ep := changed(client("shop"), presenting(ca.issue(name)))
+				Expect(handshake(ep).PeerCertificates).To(ConsistOf(HaveField("Subject.CommonName", name)))
+			}
+			Expect(handshake(client("shop")).PeerCertificates).To(BeEmpty())
+		})
+
+		It("is resumed only by the same client", func() {
+			Expect(handshake(client("shop")).DidResume).To(BeFalse())
+			Expect(handshake(client("shop")).DidResume).To(BeTrue())
+			Expect(handshake(client("bank")).DidResume).To(BeFalse())
+		})
+
+		It("is not resumed for deliveries, which trust fewer authorities", func() {
+			Expect(f.send(changed(ca.trustedAt(issuer.URL), authorizedBy(issuer.URL, "shop")))).To(beDelivered())
+			Expect(issuer.requests()).To(And(HaveLen(2), HaveEach(HaveField("TLS.DidResume", false))))
+		})
+	})
+
 	It("is not shared with an endpoint that has other headers, or does not trust the server", func() {
 		Expect(resumes(ep)).To(BeFalse())
 		Expect(resumes(changed(ca.trustedAt(r.URL), func(ep *webhook.Endpoint) {

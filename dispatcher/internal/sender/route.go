@@ -92,7 +92,7 @@ func (s *Sender) newRoute(ep *webhook.Endpoint, key poolKey) (*route, error) {
 	}
 	r.endpoint.Store(ep)
 	if c.OAuth2 != nil {
-		if r.tokens, err = s.newTokenSource(ep); err != nil {
+		if r.tokens, err = s.newTokenSource(ep, key); err != nil {
 			return nil, tokenFailure(err)
 		}
 	}

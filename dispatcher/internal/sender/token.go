@@ -28,7 +28,7 @@ type tokenSource struct {
 	config   clientcredentials.Config
 }
 
-func (s *Sender) newTokenSource(ep *webhook.Endpoint) (*tokenSource, error) {
+func (s *Sender) newTokenSource(ep *webhook.Endpoint, key poolKey) (*tokenSource, error) {
 	c := ep.Credentials.OAuth2
 	target, err := s.parse(c.TokenURL, ep)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *Sender) newTokenSource(ep *webhook.Endpoint) (*tokenSource, error) {
 		params.Set(name, value)
 	}
 	t := &tokenSource{
-		dialer: s.dialer, profile: egress.Profile{Tenant: ep.Tenant != "", TLS: ep.Credentials.TLS}, fetching: make(chan struct{}, 1),
+		dialer: s.dialer, profile: egress.Profile{Tenant: key.tenant, TLS: ep.Credentials.TLS, Credentials: key.credentials}, fetching: make(chan struct{}, 1),
 		config: clientcredentials.Config{
 			TokenURL: target.String(), ClientID: c.ClientID, ClientSecret: c.ClientSecret, Scopes: c.Scopes, EndpointParams: params,
 		},
