@@ -114,8 +114,8 @@ spec:
                     type: boolean
                   slowDown:
                     description: |-
-                      SlowDown gives an endpoint that has succeeded 20 times one attempt at a time, with growing gaps, after 10 failures
-                      in a row. An outage shorter than the sum of the retry intervals then cannot disable it. The default is true.
+                      SlowDown gives an endpoint that has succeeded 20 times one attempt at a time, with growing gaps, after 10 failures in a row.
+                      An afterFailures over 10 then disables it no sooner than the sum of the retry intervals; onGone still does at once. The default is true.
                     type: boolean
                 type: object
               batch:
