@@ -1,4 +1,4 @@
-# Disabled by 100 failures in a row that have lasted an hour, or by one 410.
+# Disabled by 100 failures in a row that have lasted an hour, or by one 410. It is never slowed down first.
 apiVersion: entrega.dev/v1
 kind: WebhookEndpoint
 metadata:
@@ -10,3 +10,4 @@ spec:
     afterFailures: 100
     minDuration: 1h
     onGone: true
+    slowDown: false

@@ -70,7 +70,7 @@ var _ = Describe("Endpoints over REST", Label("endpoints"), onBothDatabases, fun
 		Expect(shop.call("DELETE", path, "")).To(beRefusal(403, "Kubernetes"))
 
 		own := shop.register(`{"url":"` + unusedURL + `"}`)
-		shop.patch(own.Name, "headersSecretName: token")
+		shop.patch(own.ObjectName, "headersSecretName: token")
 		Expect(shop.call("PATCH", "/webhook-endpoints/"+own.ID, `{"url":"https://other.invalid"}`)).To(beRefusal(403, "credentials"))
 	})
 

@@ -123,6 +123,7 @@ type delivery struct {
 
 type endpoint struct {
 	ID, Name, URL, Tenant, Secret string
+	ObjectName                    string
 	Events                        []string
 	Active                        bool
 	FailureCount                  int

@@ -65,9 +65,10 @@ var _ = backends.Describe("Slowing down", func(empty func() string) {
 		for i := range 6 {
 			id := r.deliver(crm)
 			positions = append(positions, r.job(id).Position)
-			if i == 0 || i == 5 {
+			switch i {
+			case 0, 5:
 				r.answer(crm, id, 503)
-			} else if i == 2 {
+			case 2:
 				Expect(r.Expander.Expand(ctx, shop)).Error().NotTo(HaveOccurred())
 			}
 		}

@@ -3,6 +3,7 @@ package webhook
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -41,12 +42,18 @@ type Slowdown struct {
 // It has only 16 bits because it is stored, and must be of no use for guessing a credential.
 type SettingsHash uint16
 
+// noSettings is the hash of no endpoint, so a gap after it is over whatever the clock shows.
+const noSettings SettingsHash = 1
+
 // SettingsOf hashes an endpoint's URL, credentials, expressions and retry policy.
 func SettingsOf(ep *Endpoint) SettingsHash {
 	c, hash := &ep.Credentials, sha256.New()
 	_, _ = fmt.Fprintln(hash, ep.UID, ep.URL, c.Secret, c.Headers, c.TLS, c.OAuth2, c.Login, ep.Digests,
 		ep.Policy.Timeout, ep.Policy.Intervals, ep.Policy.AfterFailures)
-	return SettingsHash(max(binary.BigEndian.Uint16(hash.Sum(nil)), 1))
+	if c.Signatures != nil {
+		_ = json.NewEncoder(hash).Encode(c.Signatures.Specs) // They came from JSON.
+	}
+	return max(SettingsHash(binary.BigEndian.Uint16(hash.Sum(nil))), noSettings+1)
 }
 
 // Established reports whether enough attempts have succeeded for the endpoint to be slowed in an outage.
@@ -89,7 +96,7 @@ func (s *EndpointState) EndGap(now time.Time) {
 	switch soonest := latest(now, s.LastFailure.At.Add(endedGap)); {
 	case s.SlowedSince.IsZero():
 	case !s.NextAttemptAt.After(now):
-		s.NextAttemptAt = storable(now)
+		s.NextAttemptAt, s.Probed = storable(now), noSettings
 	case soonest.Before(s.NextAttemptAt):
 		s.NextAttemptAt = storable(soonest)
 	}

@@ -12,6 +12,7 @@ import (
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/signature"
 )
 
 const (
@@ -206,6 +207,12 @@ var _ = Describe("Slowing down", func() {
 		Entry("ahead", 40, 400*24*time.Hour), Entry("back", 40, -400*24*time.Hour), Entry("back before it begins", 5, -400*24*time.Hour),
 	)
 
+	It("does not wait for the time that a wrong clock showed when a gap was ended", func() {
+		p.fail(20)
+		p.EndGap(p.clock.Now().Add(400 * 24 * time.Hour))
+		Expect(p.gap()).To(BeZero())
+	})
+
 	DescribeTable("hashes what may mend an endpoint", func(edit func(*webhook.Endpoint), same bool) {
 		build := func() *webhook.Endpoint {
 			return &webhook.Endpoint{URL: "https://a.example", Policy: defaults(), Credentials: endpoint.Credentials{
@@ -214,7 +221,11 @@ var _ = Describe("Slowing down", func() {
 		}
 		changed := build()
 		edit(changed)
-		Expect(webhook.SettingsOf(changed) == webhook.SettingsOf(build())).To(Equal(same))
+		matcher := Equal(webhook.SettingsOf(build()))
+		if !same {
+			matcher = Not(matcher)
+		}
+		Expect(webhook.SettingsOf(changed)).To(matcher)
 	},
 		Entry("the URL", func(ep *webhook.Endpoint) { ep.URL += "/v2" }, false),
 		Entry("the signing secret", func(ep *webhook.Endpoint) { ep.Credentials.Secret = "new" }, false),
@@ -222,6 +233,9 @@ var _ = Describe("Slowing down", func() {
 		Entry("OAuth2", func(ep *webhook.Endpoint) { ep.Credentials.OAuth2.ClientSecret = "new" }, false),
 		Entry("a certificate", func(ep *webhook.Endpoint) { ep.Credentials.TLS.CA = "new" }, false),
 		Entry("a broker's login", func(ep *webhook.Endpoint) { ep.Credentials.Login.Secret = "new" }, false),
+		Entry("the signatures", func(ep *webhook.Endpoint) {
+			ep.Credentials.Signatures = &signature.Set{Specs: []signature.Spec{{Preset: "github"}}}
+		}, false),
 		Entry("the intervals", func(ep *webhook.Endpoint) { ep.Policy.Intervals = nil }, false),
 		Entry("but not its events", func(ep *webhook.Endpoint) { ep.Events = []string{"a"} }, true),
 	)
