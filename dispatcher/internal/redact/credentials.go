@@ -55,11 +55,17 @@ func (s Secrets) WithProxy(proxy *url.URL) Secrets {
 }
 
 // WithRequest adds the Authorization header of one request, which OAuth2, a signature or a transform may have set.
-func (s Secrets) WithRequest(header http.Header) Secrets {
+// It also adds the headers with the given canonical names.
+func (s Secrets) WithRequest(header http.Header, credentials ...string) Secrets {
 	for name, values := range header {
-		if strings.EqualFold(name, "Authorization") && len(values) > 0 {
+		if strings.EqualFold(name, "Authorization") {
+			name = "Authorization"
+		} else if !slices.Contains(credentials, name) {
+			continue
+		}
+		if len(values) > 0 {
 			s.values = slices.Clone(s.values)
-			s.addHeader("Authorization", values[0])
+			s.addHeader(name, values[0])
 		}
 	}
 	return s

@@ -11,7 +11,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/transform"
 )
 
 var _ = Describe("A credential that the receiver echoes", func() {
@@ -62,6 +64,22 @@ var _ = Describe("A credential that the receiver echoes", func() {
 		ep := changed(endpointAt(r.URL), authorizedBy(issuer.URL, "shop"))
 		ep.Credentials.OAuth2.ClientSecret = "the client's secret"
 		Expect(newFixture().send(ep).ResponseBody).To(Equal("[hidden], [hidden], [hidden]"))
+	})
+
+	It("is hidden if a transform has set it, in a header that is named like one", func() {
+		r := newReceiver(func(w http.ResponseWriter, req *http.Request) {
+			w.Header().Set("X-Error", "no such key: "+req.Header.Get("X-Api-Key"))
+			reply(http.StatusUnauthorized, req.Header.Get("X-Api-Key")+" in "+req.Header.Get("X-Region"))(w, req)
+		})
+		ep := endpointAt(r.URL)
+		var err error
+		ep.Transform, err = transform.Compile(&entregav1.Transform{Headers: map[string]string{"x-api-key": `"9f8e7d6c5b4a"`, "X-Region": `"south-east"`}}, false)
+		Expect(err).NotTo(HaveOccurred())
+		sent, _, err := job.Transformed(ep.Transform, 1000)
+		Expect(err).NotTo(HaveOccurred())
+		a := newFixture().sendJob(ep, sent)
+		Expect(a.ResponseBody).To(Equal("[hidden] in south-east"))
+		Expect(string(a.ResponseHeaders)).To(ContainSubstring("x-error: no such key: [hidden]\n"))
 	})
 
 	It("is hidden if it is the proxy's", func() {

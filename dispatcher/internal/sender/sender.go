@@ -166,7 +166,7 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 	if token != nil && resp.StatusCode == http.StatusUnauthorized {
 		r.tokens.reject(token)
 	}
-	secrets := func() redact.Secrets { return r.secrets().WithRequest(header) }
+	secrets := func() redact.Secrets { return r.secrets().WithRequest(header, a.Sent.Shape.TransformCredentials...) }
 	a.ResponseHeaders = keptHeaders(resp, secrets)
 	// After 101 the body is the bare connection, which no deadline would interrupt.
 	if resp.ContentLength == 0 || resp.StatusCode == http.StatusSwitchingProtocols {
