@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -153,7 +153,19 @@ func (m *Mailer) sendLetter(s *session, of webhook.Scope, tenant *webhook.Tenant
 		}
 		return nil
 	})
-	return s.send(sender.From.Address, letter.Contacts, sender.message(letter.Contacts, subject, body, m.Clock.Now()))
+	r, err := s.send(sender.From.Address, letter.Contacts, sender.message(letter.Contacts, subject, body, m.Clock.Now()))
+	if err != nil {
+		err = errors.New(hideContacts(err.Error(), tenant.Contacts))
+	}
+	return r, err
+}
+
+// hideContacts makes a server's reply fit for the log, where an erasure cannot reach an address.
+func hideContacts(reply string, contacts []string) string {
+	for _, contact := range contacts {
+		reply = regexp.MustCompile(`(?i)`+regexp.QuoteMeta(contact)).ReplaceAllString(reply, "[contact]")
+	}
+	return reply
 }
 
 // record adds a receipt to a claim's result, to the metrics and to the log.
@@ -164,9 +176,9 @@ func (m *Mailer) record(of webhook.Scope, claim *mailqueue.Claim, r *receipt, re
 	result.Done = append(result.Done, r.accepted...)
 	m.Metrics.Sent(len(r.accepted))
 	for _, no := range r.refused {
-		// The log names a contact by its place in the list, since an erasure cannot reach an address there.
+		// The log names a contact by its place in the list.
 		log := m.Logger.WithValues("namespace", of.Namespace, "tenant", of.Tenant, "contact", slices.Index(claim.Tenant.Contacts, no.contact))
-		reply := fmt.Errorf("%d %s", no.reply.Code, strings.ReplaceAll(no.reply.Msg, no.contact, "[contact]"))
+		reply := fmt.Errorf("%d %s", no.reply.Code, hideContacts(no.reply.Msg, claim.Tenant.Contacts))
 		if no.final || claim.Refusals()+1 >= maxRefusals {
 			result.Done = append(result.Done, no.contact)
 			m.Metrics.Refused()

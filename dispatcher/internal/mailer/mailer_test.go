@@ -253,6 +253,14 @@ var _ = Describe("Mail", func() {
 		Entry(nil, mailtest.Rcpt, 421, "4.3.2 shutting down"), Entry(nil, mailtest.Data, 451, "4.3.0 the disk is full"),
 		Entry(nil, mailtest.Data, 554, "5.7.1 over the daily quota"))
 
+	DescribeTable("keeps the contacts that a reply names out of the log", func(command mailtest.Command, code int) {
+		r.answer(crm, 500, 500)
+		refuse(command, "", code, "not verified: "+ana+", "+strings.ToUpper(bo))
+		clk.Step(mailqueue.Gathering)
+		_, err := r.mailer.Pass(ctx)
+		Expect(fmt.Sprint(err, string(logged.Contents()))).To(And(ContainSubstring("not verified: [contact], [contact]"), Not(ContainSubstring("@"))))
+	}, Entry("when it refuses the message", mailtest.Data, 554), Entry("when it ends the session", mailtest.Rcpt, 421))
+
 	It("mails the others while one tenant's message is refused, and gives that up after days", func() {
 		degradeBoth()
 		refuse(mailtest.Data, ana, 554, "5.7.1 spam")
