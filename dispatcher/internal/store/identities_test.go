@@ -137,6 +137,22 @@ var _ = backends.Describe("The histories of one name", func(empty func() string)
 		Entry("when the old identity is restored late", func() { Expect(r.bind("uid-2", first.Identity).Joined).To(ConsistOf("shop.1")) }),
 		Entry("by hand, from another process", func() { Expect(r.peerOn(storetest.Open(address)).Namespaces.Adopt(ctx, "shop")).To(Succeed()) }))
 
+	It("keep the contacts that were set last when they are joined", func() {
+		change := func(of webhook.Scope, c tenancy.TenantChange) {
+			Expect(r.Tenancy.ChangeTenant(ctx, of, c)).Error().NotTo(HaveOccurred())
+		}
+		change(acmeOfShop, tenancy.TenantChange{Contacts: &[]string{"left@acme.example"}, Language: new(webhook.Spanish)})
+		change(globexOfShop, tenancy.TenantChange{Contacts: &[]string{"ops@globex.example"}})
+		r.bind("uid-2")
+		change(acmeOfShop, tenancy.TenantChange{Contacts: &[]string{"ops@acme.example"}})
+		change(globexOfShop, tenancy.TenantChange{Language: new(webhook.Portuguese)})
+		Expect(r.Namespaces.Adopt(ctx, "shop")).To(Succeed())
+		Expect(r.Tenancy.Tenants(ctx, "shop", "", 10)).To(Equal([]webhook.Tenant{
+			{ID: "acme", Suspended: true, Contacts: []string{"ops@acme.example"}, Language: webhook.Spanish},
+			{ID: "globex", Contacts: []string{"ops@globex.example"}, Language: webhook.Portuguese},
+		}))
+	})
+
 	It("give each namespace only its own, however they follow each other", func() {
 		identities := map[int]string{1: first.Identity}
 		for life := 2; life <= 3; life++ {

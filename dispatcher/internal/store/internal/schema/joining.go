@@ -158,6 +158,7 @@ func (m *logMove) moveOtherRows(ctx context.Context) error {
 		{SQL: `UPDATE usage_log SET position = position + $3` + within("position"), Args: shifted},
 		{SQL: `UPDATE erasures SET up_to = up_to + $2, ` + plus("event", "$2") + ` WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
 		{SQL: `UPDATE ledger SET ` + plus("position", "$2") + ` WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
+		m.preferLater("contacts"), m.preferLater("language"),
 		// A tenant that either history has suspended stays suspended, and one that both have keeps its earlier name.
 		{
 			SQL:  `DELETE FROM tenants WHERE namespace = $1 AND suspended = 0 AND id IN (SELECT id FROM tenants WHERE namespace = $2)`,
@@ -220,4 +221,13 @@ func (d *UsageDay) add(other *UsageDay) error {
 		editErr = cmp.Or(editErr, d.Edit(hour, func(c *webhook.Counts) { c.Add(&more) }))
 	})
 	return cmp.Or(err, editErr)
+}
+
+// preferLater copies a column to the earlier history's tenants from those of the later one that have it set.
+func (m *logMove) preferLater(column string) Statement {
+	return Statement{
+		SQL: `UPDATE tenants SET ` + column + ` = later.` + column + ` FROM tenants AS later
+			WHERE tenants.namespace = $2 AND later.namespace = $1 AND later.id = tenants.id AND later.` + column + ` <> ''`,
+		Args: row{m.from.Name, m.to.Name},
+	}
 }
