@@ -58,6 +58,23 @@ var _ = Describe("Records in kubectl", Label("history"), onBothDatabases, func()
 		Expect(shop.tryKubectl(strings.Replace(manifest, "2}'", "'", 1), "create", "-f", "-")).Error().To(MatchError(ContainSubstring("spec.payload: is truncated")))
 	})
 
+	It("prints an event with control characters as YAML, and its payload stays the same JSON", func() {
+		crm := newReceiver(200)
+		shop.endpoint("crm", crm.URL)
+		const payload, spelt = "[\"a\x7f\u009b\u202e\uffffé\"]", `["a\u007f\u009b\u202e\uffffé"]`
+		id := shop.post(`{"field":"e","tags":["t\uffff"],"payload":`+payload+`}`, "Idempotency-Key", "k\uffff").ID
+		Expect([]string{shop.kubectl("get", "webhookevent", id, "-o", "yaml"), shop.kubectl("get", "webhookevents", "-o", "yaml")}).
+			To(HaveEach(ContainSubstring(spelt)))
+		Expect(shop.kubectl("get", "webhookevent", id, "-o=jsonpath={.spec.payload}")).To(MatchJSON(payload))
+
+		const manifest = `{"apiVersion":"history.entrega.dev/v1","kind":"WebhookEvent","spec":{"field":"e","payload":"\"\u009b\""}}`
+		for _, dryRun := range []string{"server", "none"} {
+			Expect(shop.tryKubectl(manifest, "create", "-f", "-", "-o", "yaml", "--dry-run="+dryRun)).To(ContainSubstring(`"\u009b"`))
+		}
+		shop.drain()
+		Expect(crm.bodies()).To(ConsistOf(payload, "\"\u009b\""))
+	})
+
 	It("serves Go clients, reports included", func() {
 		shop.endpoint("crm", newReceiver(502).URL, noRetries)
 		here := metav1.ObjectMeta{Namespace: shop.Namespace}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"golang.org/x/net/http2"
 )
@@ -62,5 +63,11 @@ func handshakeFailure(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return Error("TLS handshake failed: " + strings.TrimPrefix(err.Error(), "tls: "))
+	// The text may quote the names on a certificate. A control character there would keep kubectl from printing the endpoint's status.
+	return Error("TLS handshake failed: " + strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.TrimPrefix(err.Error(), "tls: ")))
 }

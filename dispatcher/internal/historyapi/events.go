@@ -27,7 +27,9 @@ func eventFields(e *historyv1.WebhookEvent) fields.Set {
 func eventOf(e *webhook.Event) *historyv1.WebhookEvent {
 	return &historyv1.WebhookEvent{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.ID, CreationTimestamp: metav1.NewTime(e.CreatedAt)},
-		Spec:       historyv1.WebhookEventSpec{Field: e.Field, Tenant: e.Tenant, Payload: string(e.Payload), IdempotencyKey: e.IdempotencyKey, Tags: e.Tags},
+		Spec: printableEvent(historyv1.WebhookEventSpec{
+			Field: e.Field, Tenant: e.Tenant, Payload: string(e.Payload), IdempotencyKey: e.IdempotencyKey, Tags: e.Tags,
+		}),
 	}
 }
 
@@ -73,7 +75,8 @@ func (*events) List(ctx context.Context, options *internalversion.ListOptions) (
 
 func (*events) Create(ctx context.Context, object runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	return serve(ctx, func(c call) (runtime.Object, error) {
-		spec := object.(*historyv1.WebhookEvent).Spec
+		event := object.(*historyv1.WebhookEvent)
+		spec := event.Spec
 		if spec.Tenant == "" && namesTenant(requestBody(ctx)) {
 			return nil, webhook.EmptyTenant("spec.tenant")
 		}
@@ -82,8 +85,9 @@ func (*events) Create(ctx context.Context, object runtime.Object, _ rest.Validat
 			return nil, webhook.Errorf(webhook.Invalid, "spec.payload: %s", err)
 		}
 		p := webhook.Publication{Field: spec.Field, Tenant: spec.Tenant, Payload: payload, IdempotencyKey: spec.IdempotencyKey, Tags: spec.Tags}
+		event.Spec = printableEvent(spec)
 		if isDryRun(options) {
-			return object, c.Publishing.Check(ctx, c.request, p)
+			return event, c.Publishing.Check(ctx, c.request, p)
 		}
 		receipt, err := c.Publishing.Publish(ctx, c.request, p)
 		for _, text := range receipt.Warnings {
@@ -91,7 +95,7 @@ func (*events) Create(ctx context.Context, object runtime.Object, _ rest.Validat
 		}
 		return &historyv1.WebhookEvent{
 			ObjectMeta: metav1.ObjectMeta{Namespace: request.NamespaceValue(ctx), Name: receipt.EventID, CreationTimestamp: metav1.NewTime(receipt.CreatedAt)},
-			Spec:       spec, Status: historyv1.WebhookEventStatus{DeliveryIDs: receipt.DeliveryIDs},
+			Spec:       event.Spec, Status: historyv1.WebhookEventStatus{DeliveryIDs: receipt.DeliveryIDs},
 		}, err
 	})
 }

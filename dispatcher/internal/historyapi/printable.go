@@ -2,23 +2,42 @@ package historyapi
 
 import (
 	"fmt"
-	"regexp"
-	"unicode/utf8"
+	"slices"
+	"strings"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// unescapedControls are those that JSON leaves as they are. kubectl passes them to the terminal with -o json, and
-// with -o yaml most of them make it refuse the whole object.
-var unescapedControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}\x{fffe}\x{ffff}]`)
+// isUnescapedControl is true of the controls that JSON leaves as they are. kubectl passes them to the terminal with
+// -o json, and with -o yaml most of them make it refuse the whole object.
+func isUnescapedControl(r rune) bool {
+	return r >= 0x7f && (r <= 0x9f || 0x202a <= r && r <= 0x202e || 0x2066 <= r && r <= 0x2069 || r == 0xfffe || r == 0xffff)
+}
 
-// printable spells those characters out.
+// printable spells those characters out. JSON text keeps its meaning, since they can stand only in its strings.
 func printable(text string) string {
-	return unescapedControls.ReplaceAllStringFunc(text, func(control string) string {
-		r, _ := utf8.DecodeRuneInString(control)
-		return fmt.Sprintf(`\u%04x`, r)
-	})
+	if !strings.ContainsFunc(text, isUnescapedControl) {
+		return text
+	}
+	var spelt strings.Builder
+	for _, r := range text {
+		if isUnescapedControl(r) {
+			fmt.Fprintf(&spelt, `\u%04x`, r)
+		} else {
+			spelt.WriteRune(r)
+		}
+	}
+	return spelt.String()
+}
+
+// printableEvent leaves the field and the tenant alone, since selectors match them.
+func printableEvent(spec historyv1.WebhookEventSpec) historyv1.WebhookEventSpec {
+	spec.Payload, spec.IdempotencyKey, spec.Tags = printable(spec.Payload), printable(spec.IdempotencyKey), slices.Clone(spec.Tags)
+	for i, tag := range spec.Tags {
+		spec.Tags[i] = printable(tag)
+	}
+	return spec
 }
 
 // printableAttempt is attemptOf for a Delivery, which kubectl prints itself.
