@@ -115,6 +115,18 @@ var _ = Describe("The request of an attempt", Label("history"), onBothDatabases,
 		Expect(shop.sent(d.ID, "")).To(Equal(accepted.shownWithout(append(ownSignatures, "X-Joinotify-Signature-256-Previous")...)))
 	})
 
+	It("has the response's headers in a test's result too", func() {
+		crm := newReceiver(200)
+		crm.handle(func(w http.ResponseWriter, _ arrival) {
+			w.Header().Set("X-Request-Id", "req-7")
+			w.Header().Set("Set-Cookie", "session=1")
+			w.WriteHeader(http.StatusBadGateway)
+		})
+		tested := shop.call("POST", "/webhook-endpoints/"+shop.endpoint("crm", crm.URL)+"/test", "")
+		Expect(open[struct{ ResponseHeaders map[string]string }](tested, 200).Data.ResponseHeaders).
+			To(And(HaveKeyWithValue("x-request-id", "req-7"), Not(HaveKey("set-cookie"))))
+	})
+
 	It("is the whole batch, until one of its events is erased", func() {
 		crm := newReceiver(500)
 		endpointID := shop.endpoint("crm", crm.URL, waits, "batch: {maxEvents: 3, maxWait: 5m}", "transform: {preset: standard}")

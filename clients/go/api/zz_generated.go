@@ -1707,11 +1707,14 @@ type TenantTokenScopes string
 
 // TestOutcome defines model for TestOutcome.
 type TestOutcome struct {
-	DurationMs     int64                     `json:"durationMs"`
-	Error          nullable.Nullable[string] `json:"error"`
-	ResponseBody   nullable.Nullable[string] `json:"responseBody"`
-	ResponseStatus nullable.Nullable[int64]  `json:"responseStatus"`
-	Status         TestOutcomeStatus         `json:"status"`
+	DurationMs   int64                     `json:"durationMs"`
+	Error        nullable.Nullable[string] `json:"error"`
+	ResponseBody nullable.Nullable[string] `json:"responseBody"`
+
+	// ResponseHeaders As an attempt of a delivery has them.
+	ResponseHeaders map[string]string        `json:"responseHeaders"`
+	ResponseStatus  nullable.Nullable[int64] `json:"responseStatus"`
+	Status          TestOutcomeStatus        `json:"status"`
 }
 
 // TestOutcomeStatus defines model for TestOutcome.Status.

@@ -1741,6 +1741,10 @@ export interface components {
             durationMs: number;
             error: string | null;
             responseBody: string | null;
+            /** @description As an attempt of a delivery has them. */
+            responseHeaders: {
+                [key: string]: string;
+            };
             /** Format: int64 */
             responseStatus: number | null;
             /** @enum {string} */

@@ -161,17 +161,20 @@ func deleteEndpoint(c *call, _, _ *none) (none, error) {
 }
 
 type testOutcome struct {
-	Status         string  `json:"status" enum:"succeeded,failed"`
-	ResponseStatus *int    `json:"responseStatus"`
-	ResponseBody   *string `json:"responseBody"`
-	Error          *string `json:"error"`
-	DurationMs     int64   `json:"durationMs"`
+	Status          string            `json:"status" enum:"succeeded,failed"`
+	ResponseStatus  *int              `json:"responseStatus"`
+	ResponseBody    *string           `json:"responseBody"`
+	ResponseHeaders map[string]string `json:"responseHeaders" doc:"As an attempt of a delivery has them."`
+	Error           *string           `json:"error"`
+	DurationMs      int64             `json:"durationMs"`
 }
 
 func testEndpoint(c *call, _ *none, body *testRequest) (one[testOutcome], error) {
 	made, err := c.Endpoints.Test(c.ctx, c.request, endpoints.ByID(c.id), body.Field)
 	a := attemptOf(&made)
-	outcome := testOutcome{Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, Error: a.Error, DurationMs: a.DurationMs}
+	outcome := testOutcome{
+		Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, ResponseHeaders: a.ResponseHeaders, Error: a.Error, DurationMs: a.DurationMs,
+	}
 	if made.Succeeded() {
 		outcome.Status = "succeeded"
 	}
