@@ -75,7 +75,7 @@ type deliveryQuery struct {
 	Tenant     string  `query:"tenant"`
 	Since      instant `query:"since" doc:"Inclusive."`
 	Until      instant `query:"until" doc:"Exclusive."`
-	Unresolved bool    `query:"unresolved" doc:"Only failed deliveries that have no pending or succeeded copy."`
+	Unresolved bool    `query:"unresolved" doc:"Only failed deliveries that have no pending or succeeded copy, and whose event was not cancelled."`
 	Limit      limit   `query:"limit"`
 	Cursor     string  `query:"cursor"`
 }

@@ -36,7 +36,8 @@ func (e *oracleEvent) has(wanted func(*oracleDelivery) bool) bool {
 
 // missedSince reports whether the event is missed through a delivery that ended at a time or later.
 func (e *oracleEvent) missedSince(ended time.Time) bool {
-	return !e.deliveries[len(e.deliveries)-1].cancelled && !e.has(func(d *oracleDelivery) bool { return d.status != webhook.Failed }) &&
+	last := slices.MaxFunc(e.deliveries, func(a, b *oracleDelivery) int { return a.endedAt.Compare(b.endedAt) })
+	return !last.cancelled && !e.has(func(d *oracleDelivery) bool { return d.status != webhook.Failed }) &&
 		e.has(func(d *oracleDelivery) bool { return !d.cancelled && !d.settled && !d.endedAt.Before(ended) })
 }
 

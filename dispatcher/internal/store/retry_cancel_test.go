@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -85,6 +86,37 @@ var _ = backends.Describe("Retrying now and cancelling", func(empty func() strin
 		Expect(r.Copier.Missed(ctx, crm, 10)).To(BeZero())
 		Expect(r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, IncludeMissed: true, IncludeSucceeded: true, Limit: 10})).To(Equal(queue.RecoveryResult{Waiting: 1}))
 	})
+
+	DescribeTable("leaves an event alone only if the last of its deliveries to end was cancelled", func(cancelsOriginal, cancelsLast bool) {
+		fails := r.deliver(crm)
+		copied, err := r.Copier.Redeliver(ctx, shop, fails, crm.EndpointLifecycle)
+		Expect(err).NotTo(HaveOccurred())
+		r.loadJobs(crm)
+		unwanted := copied.ID
+		if cancelsOriginal {
+			fails, unwanted = unwanted, fails
+		}
+		ends := []func(){
+			func() { Expect(r.Queue.Rescheduler().Cancel(ctx, shop, unwanted)).To(Succeed()) },
+			func() { r.answer(crm, fails, 500, 500) },
+		}
+		missed := 1
+		if cancelsLast {
+			slices.Reverse(ends)
+			missed = 0
+		}
+		for _, end := range ends {
+			r.clock.Step(time.Minute)
+			end()
+		}
+		Expect(r.Copier.Missed(ctx, crm, 10)).To(HaveField("Count", missed))
+		Expect(r.list(history.DeliveryQuery{Unresolved: true})).To(HaveLen(2 * missed))
+		Expect(r.Copier.Recover(ctx, queue.Recovery{Endpoint: crm, Limit: 10})).To(HaveField("Created", missed))
+	},
+		Entry("a spare copy is cancelled, and the original fails", false, false),
+		Entry("the original is cancelled, and its copy fails", true, false),
+		Entry("a copy fails, and the original is cancelled", true, true),
+		Entry("the original fails, and its copy is cancelled", false, true))
 
 	DescribeTable("keeps a delivery cancelled when its attempt in flight fails", func(intervals []time.Duration) {
 		crm.Policy.Intervals = intervals

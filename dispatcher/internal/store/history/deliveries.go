@@ -208,7 +208,7 @@ type DeliveryQuery struct {
 	EndpointID, EndpointName, EventID, Field, Tenant string
 	// FieldPattern has no index, so it is applied to what the other filters leave.
 	FieldPattern webhook.FieldPattern
-	// Unresolved keeps the failed deliveries whose event has no pending or succeeded one at that endpoint.
+	// Unresolved keeps the failed deliveries whose event has no pending or succeeded one at that endpoint, and was not cancelled there.
 	Unresolved bool
 	// Limit is at least 1.
 	Limit  int
@@ -394,7 +394,7 @@ func (p *deliveryPage) matching(refs []reader.DeliveryRef) ([]reader.DeliveryRef
 		return refs, nil
 	}
 	type pair struct{ event, endpoint int64 }
-	asked, resolved := map[pair]bool{}, map[pair]bool{}
+	asked, deliveries := map[pair]bool{}, map[pair][]reader.DeliveryRef{}
 	var positions []int64
 	for _, r := range refs {
 		asked[pair{r.Entry.EventPosition(), r.Target.Endpoint}], positions = true, append(positions, r.Entry.EventPosition())
@@ -402,10 +402,11 @@ func (p *deliveryPage) matching(refs []reader.DeliveryRef) ([]reader.DeliveryRef
 	events, err := p.search.Events(positions, func(event int64, t schema.Target) bool { return asked[pair{event, t.Endpoint}] })
 	for _, e := range events {
 		for _, r := range e.Deliveries {
-			if r.Status() != webhook.Failed {
-				resolved[pair{e.Event.Position, r.Target.Endpoint}] = true
-			}
+			key := pair{e.Event.Position, r.Target.Endpoint}
+			deliveries[key] = append(deliveries[key], r)
 		}
 	}
-	return slices.DeleteFunc(refs, func(r reader.DeliveryRef) bool { return resolved[pair{r.Entry.EventPosition(), r.Target.Endpoint}] }), err
+	return slices.DeleteFunc(refs, func(r reader.DeliveryRef) bool {
+		return !reader.IsMissed(deliveries[pair{r.Entry.EventPosition(), r.Target.Endpoint}])
+	}), err
 }

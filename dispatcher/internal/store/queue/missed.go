@@ -21,16 +21,6 @@ type Missed struct {
 	Oldest, Newest time.Time
 }
 
-// isMissed reports whether an event, given with its deliveries to one endpoint, is one that a recovery sends again.
-func isMissed(deliveries []reader.DeliveryRef) bool {
-	return !isCancelled(deliveries) && !slices.ContainsFunc(deliveries, func(d reader.DeliveryRef) bool { return d.Status() != webhook.Failed })
-}
-
-// isCancelled reports whether the latest of an event's deliveries to one endpoint was cancelled.
-func isCancelled(deliveries []reader.DeliveryRef) bool {
-	return len(deliveries) > 0 && deliveries[len(deliveries)-1].State.Status == schema.Cancelled
-}
-
 // Missed counts up to limit of the events that an endpoint has missed. It reads the index of unsettled failures and
 // the log's short tail, so the length of the history does not matter. It writes nothing.
 func (s *Copier) Missed(ctx context.Context, ep *webhook.Endpoint, limit int) (Missed, error) {
@@ -134,7 +124,7 @@ func pastFailures(sp schema.Span, order schema.Order, failures []schema.Failure)
 func (m missedSearch) verified(events []int64) (missed []int64, err error) {
 	found, err := m.search.Events(events, func(_ int64, t schema.Target) bool { return t.Endpoint == m.endpoint })
 	for _, e := range found {
-		if isMissed(e.Deliveries) {
+		if reader.IsMissed(e.Deliveries) {
 			missed = append(missed, e.Event.Position)
 		}
 	}

@@ -219,12 +219,12 @@ func (r *recovering) take(events []int64) (hasMore bool, err error) {
 func (r *recovering) eligible(log reader.Log, events []int64) ([]reader.EventDeliveries, error) {
 	found, err := log.Events(events, func(_ int64, t schema.Target) bool { return t.Endpoint == r.number })
 	return slices.DeleteFunc(found, func(e reader.EventDeliveries) bool {
-		return reader.Hidden(r.scope, e.Event) || !isMissed(e.Deliveries) && (!r.IncludeSucceeded || !mayReplay(e.Deliveries))
+		return reader.Hidden(r.scope, e.Event) || !reader.IsMissed(e.Deliveries) && (!r.IncludeSucceeded || !mayReplay(e.Deliveries))
 	}), err
 }
 
 func mayReplay(deliveries []reader.DeliveryRef) bool {
-	return !isCancelled(deliveries) && !slices.ContainsFunc(deliveries, func(d reader.DeliveryRef) bool { return d.Status() == webhook.Pending })
+	return !reader.IsCancelled(deliveries) && !slices.ContainsFunc(deliveries, func(d reader.DeliveryRef) bool { return d.Status() == webhook.Pending })
 }
 
 // candidates looks at the front of a stretch. It returns events that may need recovering, and what is left of the span.
