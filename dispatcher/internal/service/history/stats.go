@@ -190,10 +190,12 @@ func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoint
 		report.OldestPendingAt = new(metav1.NewTime(backlog.Oldest))
 	}
 	missed, err := s.Copier.Missed(ctx, &e.Endpoint, maxRecovered)
-	if err != nil {
+	if err != nil && webhook.KindOf(err) != webhook.Unavailable {
 		return report, err
 	}
-	if missed.Count > 0 {
+	// The count needs the whole history, which an upgrade may still be converting. The rest needs only the last day.
+	missed.HasMore = missed.HasMore || err != nil
+	if missed.Count > 0 || missed.HasMore {
 		report.Missed = &historyv1.MissedEvents{
 			Count: int64(missed.Count), HasMore: missed.HasMore, Oldest: metav1.NewTime(missed.Oldest), Newest: metav1.NewTime(missed.Newest),
 		}

@@ -153,7 +153,7 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 	switch report := h.Report; {
 	case report == nil:
 		return display.Advice{}
-	case report.Missed != nil:
+	case hasMissed(report):
 		return display.Advise("It works now, but has missed events. Send them, or else dismiss them:", c.recoverMissed(h), c.conn.Entrega("dismiss", h.Name))
 	case report.OldestPendingAt != nil && c.clock.Since(report.OldestPendingAt.Time) > staleBacklog:
 		return display.Advise("The backlog is old. It waits for retries, or is held back by spec.maxConcurrency, "+

@@ -12,6 +12,10 @@ func (c *statusCommand) printMissed(missed *historyv1.MissedEvents) {
 	if missed == nil {
 		return
 	}
+	if missed.Count == 0 {
+		c.streams.Out.Field("Missed", "could not be counted; try again later")
+		return
+	}
 	events := display.Count(missed.Count, "event", "events")
 	if missed.HasMore {
 		events = "at least " + events
@@ -19,9 +23,14 @@ func (c *statusCommand) printMissed(missed *historyv1.MissedEvents) {
 	c.streams.Out.Field("Missed", events+", the oldest from "+display.Age(c.clock, missed.Oldest.Time)+" ago")
 }
 
+// hasMissed is false too if the count has stopped before it found an event.
+func hasMissed(report *historyv1.EndpointReportStatus) bool {
+	return report != nil && report.Missed != nil && report.Missed.Count > 0
+}
+
 // recoverMissed returns the command that sends all that an endpoint has missed.
 func (c *statusCommand) recoverMissed(h health) []string {
-	if h.Report == nil || h.Report.Missed == nil {
+	if !hasMissed(h.Report) {
 		return recoveryCommand(c.conn, c.clock, h.obj)
 	}
 	return c.conn.Entrega("recover", h.Name, "--since", h.Report.Missed.Oldest.UTC().Format(time.RFC3339))
@@ -32,6 +41,8 @@ func missedCell(report *historyv1.EndpointReportStatus) string {
 	switch {
 	case report == nil || report.Missed == nil:
 		return ""
+	case report.Missed.Count == 0:
+		return "?"
 	case report.Missed.HasMore:
 		return display.Number(report.Missed.Count) + "+"
 	default:
