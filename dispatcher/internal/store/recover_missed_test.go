@@ -90,3 +90,18 @@ var _ = backends.Describe("Recovering missed events through a costly filter", fu
 		Entry("after a pause", func() { r.clock.Step(6 * time.Minute) }),
 	)
 })
+
+var _ = It("starts a replay again that one replica has begun and another has finished", func() {
+	address := backends.Postgres()
+	first, second, crm := open(address), open(address), newEndpoint("crm")
+	first.answer(crm, first.deliver(crm), 200)
+	first.publishMany(9, event("other"))
+	crm.Events, crm.Filter = []string{"*"}, &slowFilter{step: first.clock.Step}
+	replay := queue.Recovery{Endpoint: crm, IncludeMissed: true, IncludeSucceeded: true, Limit: 100}
+	begun := And(HaveField("Created", 1), HaveField("HasMore", true))
+
+	Expect(first.recovered(replay)).To(begun)
+	first.answer(crm, first.loadJobs(crm)[0], 200)
+	Expect(second.Copier.Recover(ctx, replay)).To(BeZero())
+	Expect(first.recovered(replay)).To(begun)
+})

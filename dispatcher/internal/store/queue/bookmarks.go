@@ -19,6 +19,8 @@ const (
 type bookmark struct {
 	// after is the last position that it has dealt with.
 	after int64
+	// replayed is the last event that a replay had copied by then, or 0.
+	replayed int64
 	// counted is a dry run's count so far.
 	counted int
 	savedAt time.Time

@@ -64,8 +64,10 @@ type recovering struct {
 	number int64
 	// replay is a schema.ReplayKey, or 0. first is the position of the first copy, once there is one.
 	replay, first int64
-	done          RecoveryResult
-	began         time.Time
+	// reached is the last event that this call of a replay has copied, or 0.
+	reached int64
+	done    RecoveryResult
+	began   time.Time
 }
 
 // stretch is a span of events to recover from.
@@ -157,12 +159,16 @@ func (r *recovering) walk(stretches []stretch) (hasMore bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if replayed < mark.replayed {
+		// Another replica has finished that replay, so this is a new one.
+		mark = bookmark{}
+	}
 	r.done.Created = mark.counted
 	moved := false
 	for _, st := range stretches {
 		for st.Span = st.Above(max(mark.after, replayed)); !st.Empty(); moved = true {
 			if moved && r.readsLog() && r.outOfTime() {
-				mark = bookmark{after: st.After, savedAt: r.search.DB.Clock.Now()}
+				mark = bookmark{after: st.After, replayed: max(replayed, r.reached), savedAt: r.search.DB.Clock.Now()}
 				if r.DryRun {
 					mark.counted = r.done.Created
 				}
@@ -363,6 +369,9 @@ func (r *recovering) copyEvents(events []int64) error {
 	if err == nil && !step.Copies.Empty() {
 		r.first, r.done.ID = step.Recovery, r.search.DB.Codec.ID(webhook.RecoveryPrefix, step.Recovery, r.began)
 		r.done.Created += int(step.Copies.Last - step.Copies.After)
+		if r.replay != 0 {
+			r.reached = step.Reached
+		}
 	}
 	return err
 }
