@@ -22,8 +22,10 @@ export function MissedNotice({ endpoint, onResend }: { endpoint: Endpoint; onRes
   const [dismissing, setDismissing] = useState(false);
   const { data: missed, error, reload } = useQuery(endpoint.id, (signal) => getMissed(endpoint.id, signal), seldom);
   // Silence would read as nothing missed.
-  if (!missed) return error ? <Notice tone="neutral" icon="alert" actions={<Button onClick={reload}>{t('action.retry')}</Button>}>{t('missed.unknown')}</Notice> : null;
-  if (missed.count === 0) return null;
+  if (missed ? missed.count === 0 && missed.hasMore : error) {
+    return <Notice tone="neutral" icon="alert" actions={<Button onClick={reload}>{t('action.retry')}</Button>}>{t('missed.unknown')}</Notice>;
+  }
+  if (!missed || missed.count === 0) return null;
   // A disabled endpoint is still missing events, and its own notice leads to resending them.
   const actions = canManage && endpoint.active && (
     <>

@@ -124,7 +124,7 @@ func (q SQL) Failures(endpoint int64, sp Span, order Order, limit int, into *[]F
 
 // SucceededCopiesOf reads, by position, the copies of events that have succeeded. An endpoint's number other than 0
 // leaves out most of those that went elsewhere.
-func (q SQL) SucceededCopiesOf(events []int64, endpoint int64, into *[]Entry) Statement {
+func (q SQL) SucceededCopiesOf(events []int64, endpoint int64, each func(*Entry)) Statement {
 	if len(events) == 0 {
 		return Statement{}
 	}
@@ -133,6 +133,14 @@ func (q SQL) SucceededCopiesOf(events []int64, endpoint int64, into *[]Entry) St
 	q.apply(EntryFilter{MayGoTo: endpoint}, &where)
 	where.add(`(SELECT status FROM results WHERE position = e.position) = %s`, int64(Succeeded))
 	return Statement{
-		SQL: selectEntries + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args, Each: collect(into, scanEntry),
+		SQL: selectEntries + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args,
+		Each: func(s scanner) error {
+			var e Entry
+			if err := scanEntry(s, &e); err != nil {
+				return err
+			}
+			each(&e)
+			return nil
+		},
 	}
 }
