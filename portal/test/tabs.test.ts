@@ -115,3 +115,25 @@ void test('from a frame a new tab signs in through the product, and without a si
   await hasTitle(await frame(), 'Acme orders');
   assert.equal(page.context().pages().length, 2);
 });
+
+void test("an address that only the console has does not offer the customers' sign-in", async (t) => {
+  const page = await open(t, `${portal}#/tenants/acme`);
+  await shows(page, 'kubectl entrega console');
+  assert.equal(await link(page, 'Sign in').count(), 0);
+});
+
+void test('a browser that refuses channels between tabs still shows the portal, in a frame too', async (t) => {
+  const { customer } = await customerWith(t, 'Acme orders');
+  const product = await startProduct(t, customer);
+  const page = await open(t, `${product.url}/account`);
+  // Firefox does this wherever cookies are blocked.
+  await page.context().addInitScript('window.BroadcastChannel = function () { throw new DOMException("The operation is insecure.", "SecurityError"); }');
+  await link(page, 'Embedded').click();
+  await page.frameLocator('iframe').getByRole('link', { name: 'Acme orders' }).waitFor();
+
+  await page.goto(await customer.link());
+  const tab = await tabOpenedBy(page, () => link(page, 'Acme orders').click(withControl));
+  await shows(tab, 'Sign in to see this page');
+  await button(page, 'Sign out').click();
+  await shows(page, 'You have signed out');
+});

@@ -8,6 +8,7 @@ import { Empty, Loading } from '../ui/states';
 import type { Config } from './config';
 import { embedded, tellParent } from './embed';
 import { returnPath, useRoute } from './router';
+import { isConsoleOnly } from './screens';
 import { signOut } from './signOut';
 
 // The screens for when there is no session to show.
@@ -51,9 +52,9 @@ interface EndedProps {
 export function Ended({ config, how, returnUrl, team }: EndedProps) {
   const { icon, title, text, message } = endings[how];
   useEffect(() => tellParent(config, { type: message }), [config, message]);
-  useRoute();
-  const signIn = !embedded && !team && config.signInUrl;
-  const explanation = signIn ? 'signIn.text' : returnUrl ? 'session.ended.return' : text;
+  const consoleOnly = isConsoleOnly(useRoute().segments);
+  const signIn = !embedded && !team && !consoleOnly && config.signInUrl;
+  const explanation = signIn ? 'signIn.text' : returnUrl ? 'session.ended.return' : consoleOnly && how === 'missing' ? 'signIn.console' : text;
   return (
     <Alone config={config}>
       <div role="alert">

@@ -30,6 +30,8 @@ function consoleScreen([section, id]: string[]): VNode | undefined {
   }
 }
 
+export const isConsoleOnly = (segments: string[]): boolean => consoleScreen(segments) !== undefined;
+
 /** Returns the screen at a path, or nothing if the session has no such screen. */
 export function screenAt(segments: string[], { team, canManage }: Session): VNode | undefined {
   const [section, id, tab] = segments;

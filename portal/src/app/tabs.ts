@@ -13,8 +13,17 @@ type Message = { type: 'ask'; hash: string; replyTo: string } | { type: 'signedO
 /** How long the user has to choose from the browser's menu, and the new tab to load. */
 const offerMs = 30_000;
 
-const tabs = new BroadcastChannel('entrega.tabs');
-const tellTabs = (message: Message) => tabs.postMessage(message);
+/** Firefox refuses a channel wherever cookies are blocked. Each tab then signs in by itself. */
+function openChannel(): BroadcastChannel | undefined {
+  try {
+    return new BroadcastChannel('entrega.tabs');
+  } catch {
+    return undefined;
+  }
+}
+
+const tabs = openChannel();
+const tellTabs = (message: Message) => tabs?.postMessage(message);
 
 let offers: { hash: string; madeAt: number }[] = [];
 
@@ -76,6 +85,7 @@ export const announceSignOut = (): void => tellTabs({ type: 'signedOut' });
 export function connectTabs({ signInUrl }: Config): void {
   newTabsWork = !embedded || Boolean(signInUrl);
   for (const type of ['click', 'auxclick', 'contextmenu'] as const) addEventListener(type, onLinkUsed);
+  if (!tabs) return;
   tabs.addEventListener('message', ({ data }: MessageEvent<Message>) => (data.type === 'ask' ? answer(data.hash, data.replyTo) : refreshAll()));
   if (!embedded && access.value.state === 'missing') askForToken();
 }
