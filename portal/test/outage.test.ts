@@ -142,6 +142,27 @@ void test('a recovery of several calls whose copies all fail says so, and they a
   await shows(page, '5 events have not been received.');
 });
 
+void test('a recovery that keeps finding its own failed copies stops, and says so', async (t) => {
+  const outage = await start(t, neverDisabled);
+  await outage.send(3, 503);
+  const page = await outage.visit();
+  await button(page, 'Resend').click();
+  await shows(dialog(page), '3 events have not been received.');
+
+  // Past 10,000 events, every call has more if the copies of the last one have failed by then.
+  let calls = 0;
+  await page.route('**/recover', async (route) => {
+    await outage.send(0, 503);
+    const { data } = (await (await route.fetch()).json()) as { data: object };
+    await route.fulfill({ json: { data: { ...data, hasMore: ++calls < 5 } } });
+  });
+  await button(dialog(page), 'Resend 3 events').click();
+  await showsResult(page, 0, 6, 0);
+  await shows(dialog(page), 'The rest was not resent');
+  assert.equal(calls, 2);
+  await checkScreen(page);
+});
+
 void test('a resent selection counts what failed, and failures that were recovered are marked and warn', async (t) => {
   const outage = await start(t);
   await outage.send(2, 503);

@@ -4,7 +4,7 @@ import { refreshAll } from './useQuery';
 
 export const getMissed = (id: string, signal?: AbortSignal) => data(api.GET('/webhook-endpoints/{id}/missed', { params: byId(id), signal }));
 
-export function getRecovery(id: string, recoveryId: string, signal: AbortSignal) {
+export function getRecovery(id: string, recoveryId: string, signal?: AbortSignal) {
   return data(api.GET('/webhook-endpoints/{id}/recoveries/{recoveryId}', { params: { path: { id, recoveryId } }, signal }));
 }
 

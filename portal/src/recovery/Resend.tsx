@@ -38,6 +38,20 @@ async function requestFor(id: string, selection: Selection): Promise<Recovery | 
   return oldest === null ? undefined : { since: oldest };
 }
 
+/**
+ * Whether half of the recoveries' copies have failed. A call takes the oldest missed events, which include such copies,
+ * so the calls might never end. The counts are read after 2, 4, 8 and so on calls, which keeps the reads few.
+ */
+async function isFutile(id: string, recoveryIds: string[]): Promise<boolean> {
+  if (recoveryIds.length < 2 || !Number.isInteger(Math.log2(recoveryIds.length))) return false;
+  let balance = 0;
+  for (const recoveryId of recoveryIds) {
+    const { created, failed } = await getRecovery(id, recoveryId);
+    balance += 2 * failed - created;
+  }
+  return balance >= 0;
+}
+
 function Offer({ endpoint, selection, onResend }: { endpoint: Endpoint; selection: Selection; onResend: () => void }) {
   const query = useQuery([endpoint.id, selection], (signal) => preview(endpoint.id, selection, signal));
   const replay = selection !== 'missed' && selection.includeSucceeded;
@@ -70,13 +84,21 @@ function Offer({ endpoint, selection, onResend }: { endpoint: Endpoint; selectio
 /** Counts the selected events, resends them, and follows the copies. The button waits for the endpoint to be active. */
 export function Resend({ endpoint, selection }: { endpoint: Endpoint; selection: Selection }) {
   const [made, setMade] = useState<{ id: string; created: number }[]>([]);
+  const [abandoned, setAbandoned] = useState(false);
   const resend = useAction(async () => {
     const request = await requestFor(endpoint.id, selection);
+    const recoveryIds: string[] = [];
     // A call skips what an earlier one has queued, so running again after a failure doubles nothing.
     for (let more = true; request && more; ) {
       const { id, created, hasMore } = await recoverUntilFound(endpoint.id, request);
-      if (id !== null) setMade((before) => [...before, { id, created }]);
-      more = hasMore;
+      if (id !== null) {
+        recoveryIds.push(id);
+        setMade((before) => [...before, { id, created }]);
+      }
+      // A replay goes on where it stopped, whatever has become of its copies.
+      const futile = hasMore && !request.includeSucceeded && (await isFutile(endpoint.id, recoveryIds));
+      setAbandoned(futile);
+      more = hasMore && !futile;
     }
     refreshAll();
   });
@@ -95,6 +117,7 @@ export function Resend({ endpoint, selection }: { endpoint: Endpoint; selection:
   return (
     <>
       <ResendResult ids={made.map(({ id }) => id)} load={load} paused={endpoint.paused} />
+      {abandoned && <Notice tone="warning" role="alert">{t('recover.abandoned')}</Notice>}
       {!endpoint.active && <Notice tone="bad" role="alert">{t('recover.disabledAgain')}</Notice>}
     </>
   );

@@ -17,6 +17,11 @@ export const recoveryMessages = {
   'reactivate.turnOn': ['Turn on', 'Reativar', 'Reactivar'],
 
   'recover.background': ['You can close this. Sending goes on.', 'Você pode fechar esta janela. O envio continua.', 'Puedes cerrar esta ventana. El envío continúa.'],
+  'recover.abandoned': [
+    'The rest was not resent, because so many have failed again. Fix the cause, and then resend.',
+    'O restante não foi reenviado, porque muitos falharam de novo. Corrija a causa e reenvie.',
+    'El resto no se reenvió, porque muchos han vuelto a fallar. Corrige la causa y reenvía.',
+  ],
   'recover.disabledAgain': [
     'The endpoint has been disabled again.',
     'O endpoint foi desativado de novo.',
