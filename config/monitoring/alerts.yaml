@@ -55,7 +55,7 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: "{{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} is sent nothing, because its filter or transform fails."
+            summary: "The filter or transform of {{ $labels.endpoint_namespace }}/{{ $labels.endpoint }} has failed, and no delivery has succeeded since."
             runbook_url: https://github.com/entrega-dev/entrega/blob/main/docs/runbooks.md#a-filter-or-transform-fails
         - alert: EntregaEventTypesForbidden
           expr: max(entrega_event_types_forbidden) == 1
