@@ -44,6 +44,15 @@ var _ = Describe("A patch that keeps stored values", Label("endpoints"), onHarne
 		Expect(spec.OAuth2.Scopes).To(Equal([]string{"w"}))
 	})
 
+	It("changes half of a broker's login, and takes neither half to another broker", func() {
+		const broker, keep = "nats://127.0.0.1:1/events", `"keep":["credentials.password"]`
+		e := shop.add(withURL(broker, `"credentials":{"username":"alice","password":"s3cret"}`))
+		shop.amend(e, `{"credentials":{"username":"bob"},`+keep+`}`)
+		Expect(shop.secretEntries(shop.object(e.ObjectName).Spec.CredentialsSecretName)).To(Equal(map[string]string{"username": "bob", "password": "s3cret"}))
+		Expect(shop.call("PATCH", e.path(), withURL("nats://127.0.0.1:2/events", `"credentials":{"username":"bob"}`, keep))).
+			To(beRefusal(422, "credentials: ", "another origin"))
+	})
+
 	It("never takes a value to another origin, or from a Secret of the provider's", func() {
 		first, second := newReceiver(200), newReceiver(200)
 		grant := func(url string) string { return fmt.Sprintf(`"oauth2":{"tokenURL":%q,"clientID":"shop"`, url) }
