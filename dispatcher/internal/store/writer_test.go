@@ -17,11 +17,11 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// tripCounter counts the transactions that commit with no earlier round trip, and the wrong guesses.
+// tripCounter counts the transactions that commit with no earlier round trip, those that read first, and the wrong guesses.
 type tripCounter struct {
 	store.Database
 
-	right, wrong atomic.Int64
+	right, long, wrong atomic.Int64
 	// stalled, if set, gets the next transaction instead of the server, to deliver when it likes.
 	stalled chan func() error
 }
@@ -62,6 +62,8 @@ func (c *tripCounter) Write(ctx context.Context, fn func(database.Tx) error) err
 		c.wrong.Add(1)
 	} else if err == nil && !watched.asked {
 		c.right.Add(1)
+	} else if err == nil {
+		c.long.Add(1)
 	}
 	return err
 }

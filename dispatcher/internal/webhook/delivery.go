@@ -104,6 +104,9 @@ type Job struct {
 	Payload    []byte
 	Trace      string
 	CreatedAt  time.Time
+	// EventPosition and StoredSize are the event's position and its payload's size, which the store needs to record a failure.
+	EventPosition int64
+	StoredSize    int
 	// Attempt is the number of the attempt to make, from 1.
 	Attempt int
 	// FilterPending means that the endpoint's filter has not judged the event yet.

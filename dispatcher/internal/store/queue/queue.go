@@ -42,7 +42,7 @@ func New(db *reader.DB, w *writer.Writer, expander *Expander, history *history.H
 // Acquire leases an endpoint unless a live peer has it. The lease, or news of one already held,
 // arrives through the Grant hook.
 func (s *Queue) Acquire(ctx context.Context, v webhook.EndpointLifecycle) error {
-	return s.writer.Edit(ctx, &v, (*writer.Txn).Acquire)
+	return s.writer.Acquire(ctx, &v)
 }
 
 // Release gives a lease up, noting when the endpoint next has work. With a successor, the lease passes

@@ -237,5 +237,6 @@ func (r *DeliveryRef) Delivery(codec *schema.Codec, e *schema.Endpoint) webhook.
 func JobOf(codec *schema.Codec, e *schema.Entry, payload []byte) webhook.Job {
 	return webhook.Job{
 		EventID: codec.EventID(e), Field: e.Field, Tenant: e.Tenant, Payload: payload, Trace: e.Trace, CreatedAt: e.CreatedAt, Attempt: 1,
+		EventPosition: e.EventPosition(), StoredSize: e.Size,
 	}
 }

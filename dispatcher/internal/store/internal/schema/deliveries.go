@@ -59,6 +59,14 @@ func NewPending(e *Entry, t Target) Pending {
 	return p
 }
 
+// PendingOf is NewPending for a job that was made from the entry, but leaves DueAt to the caller.
+func PendingOf(job *webhook.Job, endpoint int64) Pending {
+	return Pending{
+		Position: job.Position, Endpoint: endpoint, Tenant: TenantTerm(job.Tenant), Event: job.EventPosition,
+		Size: job.StoredSize, CreatedAt: job.CreatedAt,
+	}
+}
+
 func (p *Pending) row() row {
 	return row{p.Position, p.Endpoint, p.Tenant, p.Event, p.DueAt, int64(p.Attempts), int64(p.Size), Micros(p.CreatedAt), p.ScheduledAt}
 }
@@ -188,16 +196,16 @@ func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64]
 	}
 }
 
-// notUntried selects those of the listed deliveries that have ended, been tried or been erased.
-func (q SQL) notUntried(placeholder string) string {
-	return `SELECT listed.value FROM ` + q.Listed(placeholder) + ` WHERE (SELECT status FROM results WHERE position = listed.value) IS NOT NULL
-		OR (SELECT attempts FROM pending WHERE position = listed.value) > 0 OR ` + uncovered("listed.value")
+// notWaiting selects those of the listed deliveries that have ended, been erased, or had another number of attempts.
+func notWaiting(listed, attempts string) string {
+	return `SELECT listed.value FROM ` + listed + ` WHERE (SELECT status FROM results WHERE position = listed.value) IS NOT NULL
+		OR coalesce((SELECT attempts FROM pending WHERE position = listed.value), 0) <> ` + attempts + ` OR ` + uncovered("listed.value")
 }
 
 // NotUntried finds the deliveries that no longer wait for their first attempt. It is cheaper than States
 // where there are few.
 func (q SQL) NotUntried(positions []int64, into *[]int64) Statement {
-	return q.forInts(positions, q.notUntried("$1"), column(into))
+	return q.forInts(positions, notWaiting(q.Listed("$1"), "0"), column(into))
 }
 
 // DeliveryFilter selects pending or failed deliveries by their own indexes. Zero fields do not filter.

@@ -33,7 +33,7 @@ type Endpoint struct {
 	DueAt int64
 	// Tenant is known from the endpoint's first delivery on.
 	Tenant string
-	// Revision is the position at which the row last changed.
+	// Revision is what the namespace's became when the row last changed.
 	Revision int64
 	// URLNumber and URLHash stand for the URL of the latest attempt. The hash is 0 if that is not stored.
 	URLNumber, URLHash int64

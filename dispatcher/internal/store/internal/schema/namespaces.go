@@ -19,7 +19,7 @@ type Namespace struct {
 	// Trimmed is the highest position of an event that retention has removed. LateTrims counts the
 	// times that it has removed one below that, which it had kept at first.
 	Trimmed, LateTrims int64
-	// Revision is the position at which an endpoint's row last changed, and Purged that at which one was last deleted.
+	// Revision grows when an endpoint's row changes, and never passes Head. Purged is the one at which a row was last deleted.
 	Revision, Purged int64
 	// Every delivery up to Expanded has a pending row or a result. Every entry up to Indexed has its postings.
 	Expanded, Indexed int64

@@ -213,28 +213,47 @@ func (b *batch) catchUp() error {
 // round trip, and puts an error in the server's log.
 const optimisticAfter = 20
 
-var errNeedsLock = fmt.Errorf("the batch changes more than the log: %w", database.ErrOptimisticConflict)
+var errNeedsLock = fmt.Errorf("the batch has to read under the lock: %w", database.ErrOptimisticConflict)
 
-// canWriteOptimistically is true of healthy traffic: publishes to endpoints that the writer knows, and
-// first attempts that have succeeded.
+// canWriteOptimistically is true of everyday traffic: publishes, attempts and changes of lease, for endpoints that the writer knows.
 func (b *batch) canWriteOptimistically() bool {
-	return b.txn.SQL.Remote() && len(b.runs)+len(b.releases) == 0 && len(b.publishes)+len(b.recorder.reports) > 0 &&
+	return b.txn.SQL.Remote() && b.writes() &&
 		!slices.ContainsFunc(b.txn.spaces, func(n *lockedNamespace) bool { return n.predictable < optimisticAfter }) &&
-		!slices.ContainsFunc(b.recorder.reports, func(r *request) bool { return !r.Work.report.allFirstSuccesses() }) &&
+		!slices.ContainsFunc(b.runs, func(r *request) bool { return !r.Work.acquires }) &&
+		!slices.ContainsFunc(b.recorder.reports, func(r *request) bool { return r.Work.report.needsEntries() }) &&
 		len(b.unknownEndpoints()) == 0
 }
 
-// applyOptimistically sends the lock, the writes and the commit together, so that peers wait for no
-// round trip. It gives up, with nothing sent, if the batch changes an endpoint.
+// writes is false if the batch has only catch-ups.
+func (b *batch) writes() bool {
+	return len(b.publishes)+len(b.recorder.reports)+len(b.releases)+len(b.runs) > 0
+}
+
+// needsHead reports whether what the batch has done depends on the namespaces' true heads, as a cut-off and the end
+// of a URL do. News counts too, since its operational events may go to endpoints that have to be read.
+func (b *batch) needsHead() bool {
+	t := b.txn
+	return len(t.notices)+len(t.news) > 0 ||
+		slices.ContainsFunc(t.Changes.URLs, func(u schema.URL) bool { return u.Number > 1 }) ||
+		slices.ContainsFunc(t.touched, func(row *EndpointRow) bool {
+			return row.Cutoff != row.inTxn.before.Cutoff || row.EndpointLifecycle != row.inTxn.before.EndpointLifecycle
+		})
+}
+
+// applyOptimistically sends the lock, the writes and the commit together, so that peers wait for no round trip.
+// It gives up, with nothing sent, if the batch turns out to need a read. It may write whole rows of endpoints
+// from the cache, because the server aborts the transaction if any of the namespace's has changed.
 func (b *batch) applyOptimistically() error {
+	b.txn.optimistic = true
 	assumed := schema.Assumptions{UnusedKeys: b.keyHashes()}
-	assumed.Untried, _ = b.recorder.sortVerdicts()
+	assumed.Waiting, assumed.Attempts = b.recorder.assumeWaiting()
 	if err := b.apply(); err != nil {
 		return err
 	}
-	if len(b.txn.notices) > 0 || slices.ContainsFunc(b.txn.touched, (*EndpointRow).changed) {
+	if b.needsHead() {
 		return errNeedsLock
 	}
+	b.txn.stageEndpoints()
 	b.txn.stageUsage()
 	for _, n := range b.txn.spaces {
 		if len(n.ClockSteps) != len(n.seen.ClockSteps) {
@@ -259,9 +278,9 @@ func (b *batch) rebase() error {
 		added.entry.CreatedAt = schema.FromMicros(max(schema.Micros(added.entry.CreatedAt), n.found.LatestAt))
 	}
 	for _, n := range b.txn.spaces {
-		taken, latest := n.Head-n.seen.Head, max(n.LatestAt, n.found.LatestAt)
+		taken, latest, revision := n.Head-n.seen.Head, max(n.LatestAt, n.found.LatestAt), n.Revision
 		n.Namespace = n.found
-		n.Head, n.LatestAt = n.Head+taken, latest
+		n.Head, n.LatestAt, n.Revision = n.Head+taken, latest, revision
 	}
 	return nil
 }

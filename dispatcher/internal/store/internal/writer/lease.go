@@ -14,7 +14,7 @@ import (
 // session lapses.
 type Lease struct {
 	Session database.Session
-	// Token is a position, so it grows with every change of holder.
+	// Token grows with every change of holder.
 	Token int64
 }
 
@@ -82,10 +82,13 @@ func (h *Holder) findHolder(row *EndpointRow) {
 	row.inTxn.forPeer = !h.holds(row)
 }
 
-// Acquire leases an endpoint unless a live peer holds it.
-func (t *Txn) Acquire(row *EndpointRow) (err error) {
+// acquire leases an endpoint unless a live peer holds it.
+func (t *Txn) acquire(row *EndpointRow) (err error) {
 	row.inTxn.acquired, row.inTxn.backlog = true, true
 	if row.Holder != "" && !t.Holder.holds(row) {
+		if t.optimistic {
+			return errNeedsLock
+		}
 		if t.Holder.peers == nil {
 			if t.Holder.peers, err = t.Holder.cluster.Peers(t.Ctx, t.Tx); err != nil {
 				return err
@@ -128,6 +131,9 @@ func (b *batch) release() error {
 	}
 	if len(idle) == 0 {
 		return nil
+	}
+	if b.txn.optimistic {
+		return errNeedsLock
 	}
 	due := map[int64]int64{}
 	if err := b.txn.Run(b.txn.SQL.FirstDue(numbers, due)); err != nil {

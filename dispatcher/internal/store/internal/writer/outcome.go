@@ -34,6 +34,13 @@ func (r *Report) allFirstSuccesses() bool {
 	return !slices.ContainsFunc(r.Verdicts, func(v Verdict) bool { return !v.isFirstSuccess() })
 }
 
+// needsEntries is true if a verdict cannot be recorded from its job alone.
+func (r *Report) needsEntries() bool {
+	return slices.ContainsFunc(r.Verdicts, func(v Verdict) bool {
+		return v.Outcome == nil || !v.isFirstSuccess() && v.Outcome.Job.EventPosition == 0
+	})
+}
+
 // Verdict is an outcome or, without one, the rejection by a filter or a transform.
 type Verdict struct {
 	Position int64
@@ -48,7 +55,8 @@ func (v *Verdict) isFirstSuccess() bool {
 }
 
 // recorder applies a transaction's reports. It reads the state of each delivery first, except for a first
-// success, the common case, where it only checks that the delivery is still untried.
+// success, the common case, where it only checks that the delivery is still untried. In an optimistic
+// transaction it reads nothing, and the server checks that each delivery waits for the attempt that is reported.
 type recorder struct {
 	txn            *Txn
 	reports        []*request
@@ -70,7 +78,6 @@ type assumedUntried struct {
 
 // sortVerdicts returns the first successes whose deliveries the writer does not know to be untried, and the other verdicts.
 func (d *recorder) sortVerdicts() (firstSuccesses, others []int64) {
-	firstSuccesses = []int64{}
 	for _, r := range d.reports {
 		row := d.txn.cache.endpointOf(r.Work.endpoint)
 		for _, v := range r.Work.report.Verdicts {
@@ -85,6 +92,21 @@ func (d *recorder) sortVerdicts() (firstSuccesses, others []int64) {
 		}
 	}
 	return firstSuccesses, others
+}
+
+// assumeWaiting takes the place of reading the deliveries, and returns what the server has to check: their
+// positions, and how many attempts each has had.
+func (d *recorder) assumeWaiting() (positions, attempts []int64) {
+	positions, attempts = []int64{}, []int64{}
+	for _, r := range d.reports {
+		row := d.txn.cache.endpointOf(r.Work.endpoint)
+		for _, v := range r.Work.report.Verdicts {
+			if untried := row.takeUntried(v.Position); !untried || !v.isFirstSuccess() {
+				positions, attempts = append(positions, v.Position), append(attempts, int64(v.Outcome.Attempt.Number-1))
+			}
+		}
+	}
+	return positions, attempts
 }
 
 func (d *recorder) readDeliveries() []database.Statement {
@@ -178,6 +200,9 @@ func (d *recorder) recordVerdict(row *EndpointRow, v *Verdict) bool {
 		}
 		pending = schema.NewPending(ref.Entry, ref.Target)
 		pending.Attempts = state.Attempts
+	} else if !v.isFirstSuccess() {
+		// The server checks this; see assumeWaiting.
+		pending, state.Attempts = schema.PendingOf(&v.Outcome.Job, row.Number), v.Outcome.Attempt.Number-1
 	}
 	switch {
 	case v.Outcome != nil && state.Attempts == v.Outcome.Attempt.Number-1:

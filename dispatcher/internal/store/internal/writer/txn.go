@@ -27,6 +27,8 @@ type Txn struct {
 	db      *reader.DB
 	cache   *rowCache
 	inDoubt *inDoubtEndpoints
+	// optimistic is true if the transaction does not hold its locks yet, and so must read nothing.
+	optimistic bool
 	// spaces has the batch's namespaces, sorted by name.
 	spaces  []*lockedNamespace
 	touched []*EndpointRow

@@ -152,7 +152,7 @@ func (w *Writer) transactOnce(ctx context.Context, requests []*request) (func(),
 	if err != nil {
 		return nil, err
 	}
-	if len(b.publishes)+len(b.recorder.reports)+len(b.releases)+len(b.runs) == 0 {
+	if !b.writes() {
 		return announce, b.catchUp()
 	}
 	return announce, b.write(b.applyLocked)
@@ -217,6 +217,8 @@ type work struct {
 	report  *Report
 	release *release
 	run     func(*Txn) error
+	// acquires is true if run only takes a lease, and so may be tried optimistically and repeated.
+	acquires bool
 }
 
 type request = commit.Request[work]
@@ -249,6 +251,11 @@ func (w *Writer) submitFor(ctx context.Context, v *webhook.EndpointLifecycle, te
 // Edit runs fn, which has no SQL of its own, on one endpoint's row.
 func (w *Writer) Edit(ctx context.Context, v *webhook.EndpointLifecycle, fn func(*Txn, *EndpointRow) error) error {
 	return w.submitFor(ctx, v, "", work{run: func(t *Txn) error { return fn(t, t.Endpoint(v)) }})
+}
+
+// Acquire leases an endpoint unless a live peer holds it.
+func (w *Writer) Acquire(ctx context.Context, v *webhook.EndpointLifecycle) error {
+	return w.submitFor(ctx, v, "", work{acquires: true, run: func(t *Txn) error { return t.acquire(t.Endpoint(v)) }})
 }
 
 // Report commits a holder's verdicts on some of an endpoint's deliveries, in the tenant's turn.
