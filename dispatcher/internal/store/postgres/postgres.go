@@ -43,7 +43,8 @@ const (
 )
 
 // A dispatcher's connections do not depend on the size of its node. It has one more, which listens.
-const sendingConnections, writingConnections = 3, 3
+// The writers leave two of theirs for the session's renewal, notifications and the writes that take no lock.
+const sendingConnections, writingConnections = 3, database.RemoteWriters + 2
 
 // LimitParameter is the URL's parameter for the bytes that the store may take.
 const LimitParameter = "entrega_max_bytes"

@@ -17,7 +17,7 @@ func TestCommit(t *testing.T) {
 
 var _ = Describe("The commit queue", func() {
 	var q *Queue[string]
-	BeforeEach(func() { q = NewQueue[string]() })
+	BeforeEach(func() { q = newQueue[string](newQueuedBytes()) })
 	add := func(n int, name string, kind Kind, o fair.Owner, cost int) {
 		for range n {
 			Expect(q.Add(&Request[string]{Work: name, Kind: kind, Owner: o, Cost: cost})).To(Succeed())

@@ -18,7 +18,7 @@ import (
 
 // runWriter makes each commit take as long as commitTime says.
 func runWriter(commitTime func() time.Duration) *Queue[string] {
-	q := NewQueue[string]()
+	q := newQueue[string](newQueuedBytes())
 	go q.Run(func(context.Context, []*Request[string]) (func(), error) {
 		time.Sleep(commitTime())
 		return func() {}, nil

@@ -1,4 +1,4 @@
-// Package commit is the writer's queue and loop: whatever queues during one commit forms the next, with
+// Package commit is the writers' queues and loop: whatever queues during one commit forms the next, with
 // turns for those who share the store and a bound on the time that a commit takes.
 package commit
 
@@ -51,15 +51,15 @@ type Request[T any] struct {
 	done      chan struct{}
 }
 
-// Queue holds the requests that wait for the writer.
+// Queue holds the requests that wait for one writer.
 type Queue[T any] struct {
-	// Observe, which may be nil, must be set before the queue is used.
-	Observe fair.Observer
+	// observer may be nil.
+	observer fair.Observer
+	bytes    *queuedBytes
 
 	mu                 sync.Mutex
 	arrived            sync.Cond
 	bookkeeping, turns fair.Queue[*Request[T]]
-	bytes              *fair.Shares
 	closed             bool
 	// taskIsNext is true when a batch has been cut short for the task whose turn it was.
 	taskIsNext bool
@@ -71,9 +71,8 @@ type Queue[T any] struct {
 	publishes, awaited int
 }
 
-// NewQueue returns an empty queue.
-func NewQueue[T any]() *Queue[T] {
-	q := &Queue[T]{bytes: fair.NewShares(maxQueuedBytes)}
+func newQueue[T any](bytes *queuedBytes) *Queue[T] {
+	q := &Queue[T]{bytes: bytes}
 	q.arrived.L = &q.mu
 	return q
 }
@@ -86,11 +85,9 @@ func (q *Queue[T]) Add(r *Request[T]) error {
 	switch {
 	case q.closed:
 		return webhook.Errorf(webhook.Unavailable, "the dispatcher is shutting down")
-	case r.Bytes > 0 && !q.bytes.Admits(r.Owner, r.Bytes):
+	case r.Bytes > 0 && !q.bytes.take(r.Owner, r.Bytes):
 		q.observe(r, false)
 		return webhook.Errorf(webhook.Unavailable, "writes are arriving faster than the store commits them: this sender's share of the commit queue is full")
-	case r.Bytes > 0:
-		q.bytes.Take(r.Owner, r.Bytes)
 	}
 	r.round = q.round
 	if r.Kind == Bookkeeping {
@@ -133,8 +130,8 @@ func (q *Queue[T]) Submit(ctx context.Context, r *Request[T]) error {
 }
 
 func (q *Queue[T]) observe(r *Request[T], granted bool) {
-	if q.Observe != nil {
-		q.Observe(resource, r.Owner, time.Since(r.queuedAt), granted)
+	if q.observer != nil {
+		q.observer(resource, r.Owner, time.Since(r.queuedAt), granted)
 	}
 }
 
@@ -206,7 +203,7 @@ func (q *Queue[T]) longestUsefulWait(lastCommit time.Duration) time.Duration {
 func (q *Queue[T]) pop(from *fair.Queue[*Request[T]], batch []*Request[T]) []*Request[T] {
 	r, _ := from.Pop()
 	if r.Bytes > 0 {
-		q.bytes.Give(r.Owner, r.Bytes)
+		q.bytes.give(r.Owner, r.Bytes)
 	}
 	if r.abandoned.Load() {
 		return batch

@@ -55,6 +55,9 @@ const (
 	UserConnections = 6
 )
 
+// RemoteWriters is how many transactions of different namespaces a dispatcher has in flight on a remote database.
+const RemoteWriters = 4
+
 // Space is a store's disk use, in bytes.
 type Space struct {
 	// Size is what holds data, and Room how much more would fit.

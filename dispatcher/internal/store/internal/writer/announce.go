@@ -219,7 +219,7 @@ func (w *Writer) FollowPeers(ctx context.Context) {
 			}
 			for i := range found {
 				if w.progress.request(found[i].Name, found[i].Head) {
-					_ = w.queue.Add(&request{Owner: fair.Owner{Namespace: found[i].Name}, Cost: 1})
+					_ = w.queues.Of(found[i].Name).Add(&request{Owner: fair.Owner{Namespace: found[i].Name}, Cost: 1})
 				}
 			}
 		}

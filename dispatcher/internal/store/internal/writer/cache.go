@@ -12,7 +12,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// rowCache is the rows that the writer keeps between transactions. Only the writer's goroutine uses it.
+// rowCache is the rows that one of the writer's goroutines keeps between transactions. No other uses it.
 type rowCache struct {
 	// session is the one under which the rows were read.
 	session    database.Session

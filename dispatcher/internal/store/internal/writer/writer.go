@@ -1,4 +1,5 @@
-// Package writer makes the store's writes. One goroutine commits whatever has queued as one transaction.
+// Package writer makes the store's writes. A goroutine commits whatever has queued as one transaction. SQLite has
+// one such goroutine, and PostgreSQL several, each for some of the namespaces.
 //
 // That transaction first locks the counter row of each namespace that it touches, in sorted order. This one
 // lock makes positions commit in order, and serialises every change to the namespace's endpoints, leases
@@ -21,8 +22,9 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-// Hooks connect the writer to the rest of the dispatcher. They run on the writer's goroutine, in
-// commit order, so they must not block or write to the store. Any may be nil.
+// Hooks connect the writer to the rest of the dispatcher. They run on the writer's goroutines, so they must not
+// block or write to the store. One namespace's calls come in commit order, and those of different namespaces
+// may come at once. Any may be nil.
 type Hooks struct {
 	// Grant receives, after each commit, the endpoints it touched that this dispatcher holds.
 	// Without it the store takes no leases.
@@ -57,21 +59,24 @@ type Writer struct {
 	Cutoffs, Growths database.Signal
 
 	db          *reader.DB
-	queue       *commit.Queue[work]
+	queues      *commit.Queues[work]
 	hooks       Hooks
 	onPublished func()
 	// cluster is nil in a store that takes no leases.
 	cluster  database.Cluster
 	draining atomic.Bool
-	cache    rowCache
 	inDoubt  inDoubtEndpoints
 	progress logProgress
 }
 
 // New returns a writer that calls onPublished, which must not block, after each commit that adds events.
 func New(db *reader.DB, onPublished func()) *Writer {
+	writers := 1
+	if db.SQL.Remote() {
+		writers = database.RemoteWriters
+	}
 	return &Writer{
-		Cutoffs: database.NewSignal(), Growths: database.NewSignal(), db: db, queue: commit.NewQueue[work](), onPublished: onPublished,
+		Cutoffs: database.NewSignal(), Growths: database.NewSignal(), db: db, queues: commit.NewQueues[work](writers), onPublished: onPublished,
 		inDoubt:  inDoubtEndpoints{views: map[string]webhook.EndpointLifecycle{}},
 		progress: logProgress{heads: map[string]int64{}, queued: map[string]bool{}, longTail: map[string]bool{}},
 	}
@@ -79,7 +84,8 @@ func New(db *reader.DB, onPublished func()) *Writer {
 
 // Start must precede Run. With a Grant hook, it joins the store's dispatchers.
 func (w *Writer) Start(ctx context.Context, hooks Hooks) error {
-	w.hooks, w.queue.Observe = hooks, hooks.Waited
+	w.hooks = hooks
+	w.queues.Observe(hooks.Waited)
 	if hooks.Grant == nil {
 		return nil
 	}
@@ -92,10 +98,10 @@ func (w *Writer) Start(ctx context.Context, hooks Hooks) error {
 }
 
 // Run commits requests until Close.
-func (w *Writer) Run() { w.queue.Run(w.transact, w.hooks.Committed) }
+func (w *Writer) Run() { w.queues.Run(w.newTransact, w.hooks.Committed) }
 
 // Close makes Run return once the queued requests have committed.
-func (w *Writer) Close() { w.queue.Close() }
+func (w *Writer) Close() { w.queues.Close() }
 
 // Drain stops the writer from taking new leases.
 func (w *Writer) Drain() { w.draining.Store(true) }
@@ -129,17 +135,20 @@ func (w *Writer) HasLongTail(namespace string) bool {
 	return w.progress.longTail[namespace]
 }
 
-// transact implements commit.Transact.
-func (w *Writer) transact(ctx context.Context, requests []*request) (func(), error) {
-	announce, err := w.transactOnce(ctx, requests)
-	if errors.Is(err, errRowReplaced) {
-		return w.transactOnce(ctx, requests)
+// newTransact returns what commits for one goroutine, with a cache of that goroutine's namespaces.
+func (w *Writer) newTransact() commit.Transact[work] {
+	cache := &rowCache{}
+	return func(ctx context.Context, requests []*request) (func(), error) {
+		announce, err := w.transactOnce(ctx, cache, requests)
+		if errors.Is(err, errRowReplaced) {
+			return w.transactOnce(ctx, cache, requests)
+		}
+		return announce, err
 	}
-	return announce, err
 }
 
-func (w *Writer) transactOnce(ctx context.Context, requests []*request) (func(), error) {
-	b, err := w.begin(ctx, requests)
+func (w *Writer) transactOnce(ctx context.Context, cache *rowCache, requests []*request) (func(), error) {
+	b, err := w.begin(ctx, cache, requests)
 	announce := func() { w.announce(b.txn, b.recorder.recorded) }
 	if err == nil && b.canWriteOptimistically() {
 		if err = b.write(b.applyOptimistically); err == nil {
@@ -147,7 +156,7 @@ func (w *Writer) transactOnce(ctx context.Context, requests []*request) (func(),
 		} else if !errors.Is(err, database.ErrOptimisticConflict) {
 			return nil, err
 		}
-		b, err = w.begin(ctx, requests)
+		b, err = w.begin(ctx, cache, requests)
 	}
 	if err != nil {
 		return nil, err
@@ -159,13 +168,13 @@ func (w *Writer) transactOnce(ctx context.Context, requests []*request) (func(),
 }
 
 // begin sorts requests by kind, and finds the rows of their namespaces.
-func (w *Writer) begin(ctx context.Context, requests []*request) (*batch, error) {
+func (w *Writer) begin(ctx context.Context, cache *rowCache, requests []*request) (*batch, error) {
 	t := &Txn{
 		Ctx: ctx, SQL: w.db.SQL, Holder: Holder{cluster: w.cluster, session: w.Session(), draining: &w.draining},
-		db: w.db, cache: &w.cache, inDoubt: &w.inDoubt,
+		db: w.db, cache: cache, inDoubt: &w.inDoubt,
 	}
 	b := &batch{txn: t, requests: requests, recorder: recorder{txn: t}, operationalEvents: w.hooks.Announce, tenantToMail: w.hooks.TenantToMail}
-	w.cache.resetForSession(t.Holder.session)
+	cache.resetForSession(t.Holder.session)
 	names := map[string]bool{}
 	for _, r := range requests {
 		switch {
@@ -183,7 +192,7 @@ func (w *Writer) begin(ctx context.Context, requests []*request) (*batch, error)
 		r.Err, names[r.Owner.Namespace] = nil, true
 	}
 	for name := range names {
-		n, err := w.cache.open(ctx, w.db, name)
+		n, err := cache.open(ctx, w.db, name)
 		if err != nil {
 			return nil, err
 		}
@@ -231,7 +240,7 @@ func (w *Writer) submit(ctx context.Context, r *request) error {
 	if full := w.db.Database.Fullness(); r.Work.publish != nil && full >= database.FullForEvents || r.Work.report != nil && full >= database.FullForOutcomes {
 		return errFull
 	}
-	return database.Unavailable(w.queue.Submit(ctx, r))
+	return database.Unavailable(w.queues.Of(r.Owner.Namespace).Submit(ctx, r))
 }
 
 // submitFor queues bookkeeping on one endpoint.
