@@ -30,6 +30,7 @@ const neighbours = "neighbours"
 var stages = [][]part{
 	{{"idle", idleMemory}, {"everyday", everyday}, {"baseline", againstBaseline}},
 	{{"plain", plain}, {"latency", latency}, {"variants", variants}, {"distance", distance}, {"replicas", replicas}, {"recover", recovery}},
+	{{"distance/failures", distantFailures}, {"distance/namespaces", distantNamespacesAgainstOne}},
 	{{"outage", shortOutage}, {"flaky", flakyReceiver}},
 	{
 		{"neighbours/readers", slowReaders(24)}, {"neighbours/readers-x10", slowReaders(240)},
