@@ -149,7 +149,7 @@ var _ = ginkgo.Describe("The cache", func() {
 	})
 
 	ginkgo.It("dates a disable by when it shows, not by the activation", func() {
-		obj := put("shop", "crm", entregav1.WebhookEndpointSpec{}).Object.DeepCopy()
+		obj := put("shop", "crm", entregav1.WebhookEndpointSpec{}).Object().DeepCopy()
 		obj.Spec.Active, obj.Annotations = new(false), map[string]string{endpoint.DisabledActivationAnnotation: endpoint.Activation(obj)}
 		patched := clk.Now()
 		for range 2 {

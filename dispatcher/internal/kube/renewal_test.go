@@ -176,7 +176,7 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 		Expect(slices.Concat(r.Directory.OfTenant("shop", ""), r.Directory.OfTenant("shop", "acme"))).To(HaveLen(len(latest)))
 		for name, obj := range latest {
 			e := r.Cache.ByName("shop", name)
-			Expect(e.Object).To(BeIdenticalTo(obj))
+			Expect(e.Object()).To(And(HaveField("UID", obj.UID), HaveField("Spec", obj.Spec)))
 			Expect(e.Credentials.Secret).To(Equal(values[slices.Index(secrets, obj.Spec.SigningSecretName)]))
 		}
 		for _, tenant := range []string{"", "acme"} {

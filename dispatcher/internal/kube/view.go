@@ -105,7 +105,7 @@ func New(opts Options) (*View, error) {
 			if deleted {
 				v.syncer.QueueDeletion(e.EndpointLifecycle)
 			}
-			v.auditor.OnWatchDelete(e.Object, deleted)
+			v.auditor.OnWatchDelete(e.Object(), deleted)
 		},
 		OnChange: func(id string) {
 			opts.OnChange(id)

@@ -88,11 +88,11 @@ func (a *Auditor) OnWatchUpdate(obj *entregav1.WebhookEndpoint) {
 	}
 	cached := a.opts.Cache.ByName(obj.Namespace, obj.Name)
 	same := cached != nil && cached.UID == string(obj.UID)
-	if same && cached.Object.Generation == obj.Generation && rotationDigest(cached.Object) == rotationDigest(obj) {
+	if same && cached.Object().Generation == obj.Generation && rotationDigest(cached.Object()) == rotationDigest(obj) {
 		return
 	}
 	// A list's objects may have been trimmed already. Only a list replaces an object, and only a restore takes its generation back.
-	if obj.ManagedFields == nil || cached != nil && (!same || obj.Generation < cached.Object.Generation) ||
+	if obj.ManagedFields == nil || cached != nil && (!same || obj.Generation < cached.Object().Generation) ||
 		!a.add(obj.Namespace, ObservedRevisionOf(obj), maxObservationBytes) {
 		notify(a.missed)
 	}

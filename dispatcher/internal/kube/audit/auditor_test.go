@@ -76,7 +76,7 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 		cache := watch.NewCache(watch.Options{
 			Client: api, Directory: entries, Keys: apikeys.NewKeyring(), Sources: &sources.Index{}, Identities: confirmed{}, Clock: clk, Logger: ginkgo.GinkgoLogr,
 			OnWatchUpdate: func(obj *entregav1.WebhookEndpoint) { a.OnWatchUpdate(obj) },
-			OnWatchDelete: func(e *watch.Endpoint, deleted bool) { a.OnWatchDelete(e.Object, deleted) }, OnChange: func(string) {},
+			OnWatchDelete: func(e *watch.Endpoint, deleted bool) { a.OnWatchDelete(e.Object(), deleted) }, OnChange: func(string) {},
 		})
 		a = New(Options{Store: st, Client: api, Namespaces: namespaces, Cache: cache, Directory: entries, Identities: confirmed{}, Clock: clk, Logger: ginkgo.GinkgoLogr})
 		running, cancel := context.WithCancel(ctx)
@@ -165,7 +165,7 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 		}
 		charge(maxObservationBytes)
 		patch("kubectl", obj, `{"paused":true}`)
-		Eventually(a.opts.Cache.ByName).WithArguments(namespace, "crm").Should(HaveField("Object.Spec.Paused", true))
+		Eventually(a.opts.Cache.ByName).WithArguments(namespace, "crm").Should(HaveField("Spec.Paused", true))
 		charge(-maxObservationBytes)
 		Eventually(trail).Should(Equal([]string{"helm created", "kubectl updated [paused]"}))
 	})

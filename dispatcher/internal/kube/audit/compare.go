@@ -37,7 +37,7 @@ func (a *Auditor) compare(ctx context.Context) error {
 		e := a.opts.Cache.ByID(known.EndpointID)
 		cached := e != nil && e.UID == known.UID
 		switch {
-		case cached && isRecorded(e.Object, known):
+		case cached && isRecorded(e.Object(), known):
 			agreed[e.UID] = struct{}{}
 		case cached || !known.Deleted && a.opts.Namespaces.Serves(namespace):
 			differing[known.UID] = unrecorded{client.ObjectKey{Namespace: namespace, Name: known.Name}, new(*known)}
@@ -53,11 +53,11 @@ func (a *Auditor) compare(ctx context.Context) error {
 		}
 		switch _, known := differing[e.UID]; {
 		case known:
-		case e.Object.CreationTimestamp.Time.Before(began.Truncate(time.Second)):
+		case e.CreatedAt().Before(began.Truncate(time.Second)):
 			// It predates the audit trail, so record a baseline and no line.
-			a.addInTurn(ctx, e.Namespace, ObservedRevisionOf(e.Object))
+			a.addInTurn(ctx, e.Namespace, ObservedRevisionOf(e.Object()))
 		default:
-			differing[e.UID] = unrecorded{key: client.ObjectKeyFromObject(e.Object)}
+			differing[e.UID] = unrecorded{key: client.ObjectKeyFromObject(e.Object())}
 		}
 	}
 	if len(differing) > auditListPage {

@@ -57,7 +57,7 @@ func (r *Repository) Change(ctx context.Context, by endpoints.Author, e *directo
 	if err := r.keepExternalID(ctx, by, p); err != nil {
 		return nil, err
 	}
-	defer r.secrets.deleteReplaced(ctx, p.before.Object, p.obj)
+	defer r.secrets.deleteReplaced(ctx, p.before.Object(), p.obj)
 	changed, err := r.await(ctx, e.Namespace, e.Name, func(now *watch.Endpoint) bool { return now == nil || p.isInEffect(now) })
 	if err == nil && changed == nil {
 		err = endpoints.NotFound(e.ID)
@@ -81,7 +81,7 @@ func (p *patch) foresee(active *bool, now time.Time) {
 }
 
 func (p *patch) isInEffect(now *watch.Endpoint) bool {
-	return now.Object.Status.ObservedGeneration >= p.obj.Generation && !endpoint.Held(now.Object) &&
+	return now.Object().Status.ObservedGeneration >= p.obj.Generation && !endpoint.Held(now.Object()) &&
 		(!p.reactivates || now.Activation.After(p.before.Activation)) && (!p.resolves || now.Credentials.Secret != "")
 }
 
@@ -98,7 +98,7 @@ func (r *Repository) tryChange(ctx context.Context, by endpoints.Author, cached 
 		return nil, err
 	}
 	p := &patch{before: e}
-	if p.draft, err = r.patchedDraft(ctx, by, e.Object, &change); err != nil {
+	if p.draft, err = r.patchedDraft(ctx, by, e.Object(), &change); err != nil {
 		return nil, err
 	}
 	if len(p.secrets) > 0 || slices.Contains(change.Keys, "signatures") {
@@ -120,7 +120,7 @@ func (r *Repository) tryChange(ctx context.Context, by endpoints.Author, cached 
 		obj.Spec.Active = change.Active
 	}
 	if change.DryRun {
-		return p, r.patch(ctx, obj, lockedMergeFrom(e.Object), client.DryRunAll)
+		return p, r.patch(ctx, obj, lockedMergeFrom(e.Object()), client.DryRunAll)
 	}
 	if err := r.writePatch(ctx, p); err != nil {
 		return nil, err
@@ -137,10 +137,10 @@ func (r *Repository) tryChange(ctx context.Context, by endpoints.Author, cached 
 		if err != nil {
 			// The first write stands, and another try starts from it.
 			obj.Status = base.Status
-			r.secrets.deleteReplaced(ctx, e.Object, obj)
+			r.secrets.deleteReplaced(ctx, e.Object(), obj)
 		}
 	}
-	auditChange(ctx, by, e.Object, obj, p.secretKeys...)
+	auditChange(ctx, by, e.Object(), obj, p.secretKeys...)
 	return p, err
 }
 
@@ -161,7 +161,7 @@ func (r *Repository) patchedDraft(ctx context.Context, by endpoints.Author, base
 func (r *Repository) writePatch(ctx context.Context, p *patch) error {
 	err, unnamed := r.secrets.create(ctx, p.obj, p.secrets), true
 	if err == nil {
-		err = r.patch(ctx, p.obj, lockedMergeFrom(p.before.Object))
+		err = r.patch(ctx, p.obj, lockedMergeFrom(p.before.Object()))
 		unnamed = webhook.KindOf(err) != webhook.Unavailable || apierrors.IsConflict(err)
 	}
 	if err != nil && unnamed {
@@ -171,7 +171,7 @@ func (r *Repository) writePatch(ctx context.Context, p *patch) error {
 }
 
 func (p *patch) claimsExternalID() bool {
-	return p.obj.Spec.ExternalID != "" && p.obj.Spec.ExternalID != p.before.Object.Spec.ExternalID
+	return p.obj.Spec.ExternalID != "" && p.obj.Spec.ExternalID != p.before.Spec.ExternalID
 }
 
 func (r *Repository) checkNewExternalID(ctx context.Context, p *patch) error {
@@ -188,7 +188,7 @@ func (r *Repository) keepExternalID(ctx context.Context, by endpoints.Author, p 
 		return nil
 	}
 	obj := p.obj
-	_, err := r.await(ctx, obj.Namespace, obj.Name, func(now *watch.Endpoint) bool { return now == nil || now.Object.Generation >= obj.Generation })
+	_, err := r.await(ctx, obj.Namespace, obj.Name, func(now *watch.Endpoint) bool { return now == nil || now.Object().Generation >= obj.Generation })
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (r *Repository) keepExternalID(ctx context.Context, by endpoints.Author, p 
 		return refusal
 	}
 	undone := obj.DeepCopy()
-	undone.Spec = *p.before.Object.Spec.DeepCopy()
+	undone.Spec = *p.before.Spec.DeepCopy()
 	markSetByREST(undone, changedFields(&obj.Spec, &undone.Spec))
 	if err := r.patch(ctx, undone, client.MergeFrom(obj)); err != nil {
 		return err

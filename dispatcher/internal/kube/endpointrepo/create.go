@@ -200,7 +200,7 @@ func (c *creation) importSecret(ctx context.Context) error {
 
 // complete gives a stored endpoint its Secrets, and waits until it is in effect.
 func (c *creation) complete(ctx context.Context, obj *entregav1.WebhookEndpoint, secrets []*corev1.Secret) (endpoints.Endpoint, error) {
-	e, err := c.repo.await(ctx, obj.Namespace, obj.Name, func(e *watch.Endpoint) bool { return e != nil && e.Object.UID == obj.UID })
+	e, err := c.repo.await(ctx, obj.Namespace, obj.Name, func(e *watch.Endpoint) bool { return e != nil && e.UID == string(obj.UID) })
 	if err != nil {
 		return endpoints.Endpoint{}, err
 	}
@@ -229,7 +229,7 @@ func (c *creation) repeat(ctx context.Context) (created endpoints.Created, found
 	if err != nil || live == nil {
 		return created, false, fromKubernetes(err)
 	}
-	obj := live.Object
+	obj := live.Object()
 	first, err := c.asFirstMade(ctx, live)
 	if err != nil {
 		return created, true, err
@@ -299,7 +299,7 @@ func (r *Repository) checkExternalID(ctx context.Context, obj *entregav1.Webhook
 		if err != nil {
 			return fromKubernetes(err)
 		}
-		if live != nil && live.ID == other.ID && live.Object.Spec.ExternalID == id && live.Object.DeletionTimestamp == nil {
+		if live != nil && live.ID == other.ID && live.Spec.ExternalID == id && live.Object().DeletionTimestamp == nil {
 			return webhook.CodeTaken.Errorf(webhook.Conflict, "externalId: endpoint %s already has %q", other.ID, id)
 		}
 	}

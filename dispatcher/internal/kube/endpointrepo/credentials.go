@@ -284,10 +284,10 @@ func (s secretStore) deleteOwned(ctx context.Context, obj *entregav1.WebhookEndp
 
 // generated reads the signing Secret that the operator made. A lost one is nil, or has no value.
 func (s secretStore) generated(ctx context.Context, e *watch.Endpoint) (signing *corev1.Secret, lost bool, err error) {
-	if signing, err = s.read(ctx, e.Namespace, endpoint.GeneratedSecretName(e.Object)); err != nil {
+	if signing, err = s.read(ctx, e.Namespace, endpoint.GeneratedSecretName(e.Object())); err != nil {
 		return nil, false, err
 	}
-	lost = endpoint.IsSecretLost(e.Object, signing)
+	lost = endpoint.IsSecretLost(e.Object(), signing)
 	if signing == nil && !lost {
 		return nil, false, webhook.Errorf(webhook.Unavailable, "the operator has yet to generate the secret of endpoint %s", e.ID)
 	}

@@ -38,7 +38,7 @@ func (c *creation) requestSpec() (string, error) {
 
 // asFirstMade returns the creation that has made an endpoint, or Conflict if that had other content than this one.
 func (c *creation) asFirstMade(ctx context.Context, live *watch.Endpoint) (*creation, error) {
-	annotations := live.Object.Annotations
+	annotations := live.Object().Annotations
 	fingerprint := annotations[requestAnnotation]
 	if fingerprint == c.obj.Annotations[requestAnnotation] {
 		return c, nil
@@ -53,9 +53,9 @@ func (c *creation) asFirstMade(ctx context.Context, live *watch.Endpoint) (*crea
 	if err != nil {
 		return nil, err
 	}
-	same, err := first.hasMadeSpec(ctx, live.Object)
+	same, err := first.hasMadeSpec(ctx, live.Object())
 	if same {
-		same, err = first.hasMadeSecrets(ctx, live.Object)
+		same, err = first.hasMadeSecrets(ctx, live.Object())
 	}
 	switch {
 	case err != nil:

@@ -78,7 +78,7 @@ func entryOf(e *watch.Endpoint) *directory.Entry {
 
 func (r *Repository) getAfterReactivation(ctx context.Context, namespace, name string) (*watch.Endpoint, error) {
 	live, err := r.Cache.Live(ctx, namespace, name)
-	if err != nil || live == nil || !endpoint.ReactivationRequested(live.Object) {
+	if err != nil || live == nil || !endpoint.ReactivationRequested(live.Object()) {
 		return live, fromKubernetes(err)
 	}
 	return r.await(ctx, namespace, name, func(e *watch.Endpoint) bool { return e == nil || e.Activation.After(live.Activation) })
@@ -87,7 +87,7 @@ func (r *Repository) getAfterReactivation(ctx context.Context, namespace, name s
 // getForWrite is getAfterReactivation for a write, which needs the managed fields and annotations that the cache leaves out.
 func (r *Repository) getForWrite(ctx context.Context, cached *directory.Entry) (*watch.Endpoint, error) {
 	e, err := r.getAfterReactivation(ctx, cached.Namespace, cached.Name)
-	if err == nil && e != nil && e.Object.ManagedFields == nil {
+	if err == nil && e != nil && e.Whole == nil {
 		e, err = r.Cache.Live(ctx, cached.Namespace, cached.Name)
 		err = fromKubernetes(err)
 	}
@@ -125,7 +125,7 @@ func (r *Repository) whyLate(ctx context.Context, namespace, name string, cached
 	switch {
 	case err != nil:
 		return fromKubernetes(err)
-	case live == nil || cached == nil || live.Object.ResourceVersion != cached.Object.ResourceVersion:
+	case live == nil || cached == nil || live.Object().ResourceVersion != cached.Object().ResourceVersion:
 		return webhook.Errorf(webhook.Unavailable, "the change did not show within %s: %s", endpoints.OperatorTimeout, watchBehind)
 	default:
 		return webhook.Errorf(webhook.Unavailable, "the operator did not respond within %s; check that it is running", endpoints.OperatorTimeout)
@@ -179,12 +179,12 @@ func (r *Repository) Delete(ctx context.Context, by endpoints.Author, e *directo
 		if err := by.CheckPrecondition(&live.Entry); err != nil {
 			return err
 		}
-		return r.deleteObject(ctx, by, live.Object)
+		return r.deleteObject(ctx, by, live.Object())
 	})
 	if err != nil {
 		return false, err
 	}
-	return r.finishDeletion(ctx, live.Object)
+	return r.finishDeletion(ctx, live.Object())
 }
 
 // DeleteAll asks for every deletion before it waits for any.
@@ -192,10 +192,10 @@ func (r *Repository) DeleteAll(ctx context.Context, by endpoints.Author, entries
 	var deleted []*entregav1.WebhookEndpoint
 	for _, e := range entries {
 		if cached := r.Cache.ByID(e.ID); cached != nil && cached.UID == e.UID {
-			if err := r.deleteObject(ctx, by, cached.Object); err != nil && webhook.KindOf(err) != webhook.NotFound {
+			if err := r.deleteObject(ctx, by, cached.Object()); err != nil && webhook.KindOf(err) != webhook.NotFound {
 				return err
 			}
-			deleted = append(deleted, cached.Object)
+			deleted = append(deleted, cached.Object())
 		}
 	}
 	for _, obj := range deleted {
@@ -220,7 +220,7 @@ func (r *Repository) deleteObject(ctx context.Context, by endpoints.Author, obj 
 
 // finishDeletion waits until the cache shows a deletion. It then removes the Secrets, unless an object of that name remains.
 func (r *Repository) finishDeletion(ctx context.Context, obj *entregav1.WebhookEndpoint) (gone bool, err error) {
-	left, err := r.await(ctx, obj.Namespace, obj.Name, func(now *watch.Endpoint) bool { return now == nil || now.Object.UID != obj.UID || now.Deleting })
+	left, err := r.await(ctx, obj.Namespace, obj.Name, func(now *watch.Endpoint) bool { return now == nil || now.UID != string(obj.UID) || now.Deleting })
 	if err != nil {
 		// The operator has no part in a deletion.
 		return false, webhook.Errorf(webhook.Unavailable, "the endpoint has been deleted, but may still be sent to: %s", watchBehind)

@@ -56,7 +56,7 @@ func (r *Repository) Secret(ctx context.Context, e *directory.Entry) (string, er
 // readableSecret is Forbidden unless REST made the endpoint, and its secret was generated or came through REST.
 func (r *Repository) readableSecret(ctx context.Context, e *watch.Endpoint) (*corev1.Secret, error) {
 	refusal := check.Forbidden("the secret of endpoint %s is managed in Kubernetes, and cannot be read here", e.ID)
-	if !e.MadeByREST || e.Object.Spec.SigningSecretName != "" {
+	if !e.MadeByREST || e.Spec.SigningSecretName != "" {
 		return nil, refusal
 	}
 	signing, lost, err := r.secrets.generated(ctx, e)
@@ -75,7 +75,7 @@ func (r *Repository) readableSecret(ctx context.Context, e *watch.Endpoint) (*co
 		if err != nil {
 			return nil, err
 		}
-		if !set.hasLabel(endpoint.UseLabel) || !isRestored(live.Object) {
+		if !set.hasLabel(endpoint.UseLabel) || !isRestored(live.Object()) {
 			return nil, refusal
 		}
 	}
@@ -147,9 +147,9 @@ func (o *rotating) identify(obj *entregav1.WebhookEndpoint) {
 
 func (o *rotating) check(e *watch.Endpoint) error {
 	switch {
-	case e.Object.Spec.SigningSecretName != "" && o.by.Request.IsTenant():
+	case e.Spec.SigningSecretName != "" && o.by.Request.IsTenant():
 		return webhook.Errorf(webhook.Conflict, "only the provider can rotate the secret of endpoint %s", e.ID)
-	case e.Object.Spec.SigningSecretName != "":
+	case e.Spec.SigningSecretName != "":
 		return webhook.Errorf(webhook.Conflict,
 			"endpoint %s signs with a Secret of its owner's; move its entry secret to previous there, and set a new one", e.ID)
 	case o.asked.Secret == "":
@@ -157,7 +157,7 @@ func (o *rotating) check(e *watch.Endpoint) error {
 	case !e.MadeByREST:
 		return check.Forbidden("secret: endpoint %s is managed in Kubernetes, so it can only be given a generated secret here", e.ID)
 	}
-	return o.by.CheckGivenSecret(&e.Object.Spec, o.asked.Secret)
+	return o.by.CheckGivenSecret(e.Spec, o.asked.Secret)
 }
 
 // begin asks the operator for a generated secret, or writes the given one. Both writes are under optimistic locks.
@@ -169,7 +169,7 @@ func (o *rotating) begin(ctx context.Context, cached *directory.Entry) error {
 	if err := o.check(e); err != nil {
 		return err
 	}
-	obj := e.Object.DeepCopy()
+	obj := e.Object().DeepCopy()
 	if o.request == "" {
 		o.identify(obj)
 	}
@@ -205,13 +205,13 @@ func (o *rotating) begin(ctx context.Context, cached *directory.Entry) error {
 	}
 	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpoint.RotateAnnotation, request)
 	err = callAPIServer(ctx, o.repo.Client, func(ctx context.Context, c client.Client) error {
-		if err := c.Patch(ctx, obj, lockedMergeFrom(e.Object)); err != nil || !imports {
+		if err := c.Patch(ctx, obj, lockedMergeFrom(e.Object())); err != nil || !imports {
 			return err
 		}
 		return o.importSecret(ctx, c, obj, signing)
 	})
 	unanswered := errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err)
-	o.began = (err == nil || unanswered) && (imports || e.Object.Annotations[endpoint.RotateAnnotation] != request)
+	o.began = (err == nil || unanswered) && (imports || e.Object().Annotations[endpoint.RotateAnnotation] != request)
 	return err
 }
 
@@ -254,11 +254,11 @@ func (o *rotating) importSecret(ctx context.Context, c client.Client, obj *entre
 func (o *rotating) withdraw(ctx context.Context, e *directory.Entry) error {
 	return retry.OnError(conflictBackoff, apierrors.IsConflict, func() error {
 		live, err := o.repo.Cache.Live(ctx, e.Namespace, e.Name)
-		if err != nil || live == nil || live.Object.Annotations[endpoint.RotateAnnotation] != o.request {
+		if err != nil || live == nil || live.Object().Annotations[endpoint.RotateAnnotation] != o.request {
 			return fromKubernetes(err)
 		}
-		obj := live.Object.DeepCopy()
+		obj := live.Object().DeepCopy()
 		obj.Annotations[endpoint.RotateAnnotation] = ""
-		return o.repo.patch(ctx, obj, lockedMergeFrom(live.Object))
+		return o.repo.patch(ctx, obj, lockedMergeFrom(live.Object()))
 	})
 }

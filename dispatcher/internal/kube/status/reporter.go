@@ -75,7 +75,7 @@ func (r *Reporter) Consider(state *webhook.EndpointState) {
 
 func (r *Reporter) enqueue(e *watch.Endpoint, status *entregav1.WebhookEndpointStatus) {
 	queue := r.counters
-	if status.DisabledAt != nil && e.Object.Status.DisabledAt == nil {
+	if status.DisabledAt != nil && e.Object().Status.DisabledAt == nil {
 		queue = r.disables
 	}
 	queue.AddAfter(e.ID, reportGap-time.Since(e.ReportedAt()))
@@ -99,12 +99,13 @@ func (r *Reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 	if err := limiter.Wait(ctx); err != nil {
 		return err
 	}
-	obj := e.Object.DeepCopy()
+	before := e.Object()
+	obj := before.DeepCopy()
 	obj.Status = *status
 	ctx, cancel := context.WithTimeout(ctx, watch.RequestTimeout)
 	defer cancel()
 	// After a conflict the watch is about to show the other write, which queues the endpoint again.
-	_, err = Patch(ctx, r.client, e.Object, obj)
+	_, err = Patch(ctx, r.client, before, obj)
 	return err
 }
 
@@ -120,10 +121,11 @@ func Patch(ctx context.Context, c client.Client, before, after client.Object) (w
 
 // reported returns the status that shows the store's state, and whether that differs from the present one.
 func reported(e *watch.Endpoint, state *webhook.EndpointState) (*entregav1.WebhookEndpointStatus, bool) {
-	if !state.SameActivation(&e.EndpointLifecycle) || state.Deleted || endpoint.ReactivationRequested(e.Object) {
+	obj := e.Object()
+	if !state.SameActivation(&e.EndpointLifecycle) || state.Deleted || endpoint.ReactivationRequested(obj) {
 		return nil, false
 	}
-	status := e.Object.Status
+	status := obj.Status
 	status.FailureCount = int32(min(state.FailureCount, math.MaxInt32))
 	status.FailingSince, status.ExpressionFailure = toTheSecond(state.FailingSince), nil
 	slowedSince, nextAttemptAt := state.Slowing(&e.Endpoint)
@@ -138,11 +140,11 @@ func reported(e *watch.Endpoint, state *webhook.EndpointState) (*entregav1.Webho
 			At: *toTheSecond(last.At), ResponseStatus: int32(last.ResponseStatus), Error: last.Error,
 		}
 	}
-	if !state.DisabledAt.IsZero() && !endpoint.Disabled(e.Object) {
+	if !state.DisabledAt.IsZero() && !endpoint.Disabled(obj) {
 		status.Active, status.DisabledAt = false, new(metav1.NewTime(state.DisabledAt))
 		status.DisabledReason = entregav1.DisabledReason(state.DisabledReason)
 	}
-	return &status, !equality.Semantic.DeepEqual(&status, &e.Object.Status)
+	return &status, !equality.Semantic.DeepEqual(&status, &obj.Status)
 }
 
 // toTheSecond returns a time as the API server keeps it, or nil for the zero time.

@@ -34,7 +34,7 @@ var _ = ginkgo.Describe("The reporter", func() {
 		r = NewReporter(cached, nil, nil)
 	})
 	put := func(namespace, name string, spec entregav1.WebhookEndpointSpec) *watch.Endpoint {
-		e := &watch.Endpoint{Object: &entregav1.WebhookEndpoint{Spec: spec, Status: entregav1.WebhookEndpointStatus{Active: true}}}
+		e := &watch.Endpoint{Whole: &entregav1.WebhookEndpoint{Spec: spec, Status: entregav1.WebhookEndpointStatus{Active: true}}}
 		e.ID, e.Namespace, e.Tenant, e.Activation = endpoint.ID(namespace, spec.Tenant, name), namespace, spec.Tenant, activated
 		cached[e.ID] = e
 		return e
@@ -47,7 +47,7 @@ var _ = ginkgo.Describe("The reporter", func() {
 		status, _ := reported(e, &state)
 		Expect(status.FailingSince.Time).To(BeTemporally("==", activated.Add(time.Second)))
 
-		e.Object.Status.FailingSince = status.FailingSince
+		e.Whole.Status.FailingSince = status.FailingSince
 		status, differs := reported(e, &webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle})
 		Expect(differs).To(BeTrue())
 		Expect(status.FailingSince).To(BeNil())

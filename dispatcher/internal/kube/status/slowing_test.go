@@ -19,8 +19,8 @@ var _ = ginkgo.Describe("The report of slowing down", func() {
 		failedAt  = activated.Add(time.Hour)
 	)
 	healthy := func(name string) (*watch.Endpoint, *webhook.EndpointState) {
-		e := &watch.Endpoint{Object: &entregav1.WebhookEndpoint{Status: entregav1.WebhookEndpointStatus{Active: true}}}
-		e.ID, e.Activation, e.Policy = name, activated, endpoint.Defaults{}.Policy(&e.Object.Spec)
+		e := &watch.Endpoint{Whole: &entregav1.WebhookEndpoint{Status: entregav1.WebhookEndpointStatus{Active: true}}}
+		e.ID, e.Activation, e.Policy = name, activated, endpoint.Defaults{}.Policy(&e.Whole.Spec)
 		state := &webhook.EndpointState{EndpointLifecycle: e.EndpointLifecycle}
 		state.Successes = webhook.EstablishedAfter
 		return e, state
@@ -36,7 +36,7 @@ var _ = ginkgo.Describe("The report of slowing down", func() {
 		ginkgo.GinkgoHelper()
 		status, differs := reported(e, state)
 		Expect(differs).To(BeTrue())
-		e.Object.Status = *status
+		e.Whole.Status = *status
 		_, differs = reported(e, state)
 		Expect(differs).To(BeFalse())
 		return *status

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
@@ -22,19 +21,15 @@ import (
 type Endpoint struct {
 	directory.Entry
 
-	// Object lacks its conditions, its managed fields and others' annotations, unless it is from a live read.
-	Object *entregav1.WebhookEndpoint
+	// Whole is the resource of a live read or a dry run. A cached endpoint has rest in its place. Object serves both.
+	Whole *entregav1.WebhookEndpoint
+	rest  *remainder
 
-	// reportedAt is when the cache last saw a dispatcher's report in the status, from whichever replica, or nil.
-	reportedAt *time.Time
 	// transform keeps the compiled transform remembered for other endpoints.
 	transform *memo.Result[*transform.Transform]
 	// signing is the signing Secret that the entry was built with, or nil.
 	signing *cachedSecret
 }
-
-// ReportedAt is when the status last changed by a dispatcher's report. It is zero if the cache has seen none.
-func (e *Endpoint) ReportedAt() time.Time { return ptr.Deref(e.reportedAt, time.Time{}) }
 
 // entry accepts nil.
 func (e *Endpoint) entry() *directory.Entry {
@@ -78,7 +73,7 @@ func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs)
 // build takes obj over. previous may be nil, or the entry of an earlier object with the same name.
 func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Endpoint) *Endpoint {
 	resolved, problem := endpoint.Resolve(obj, secrets.lookup, b.defaults)
-	e := &Endpoint{Object: obj, transform: p.transform, signing: secrets[endpoint.SigningSecretName(obj)], Entry: directory.Entry{
+	e := &Endpoint{Whole: obj, transform: p.transform, signing: secrets[endpoint.SigningSecretName(obj)], Entry: directory.Entry{
 		Endpoint: webhook.Endpoint{
 			EndpointLifecycle: b.lifecycleOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
 			Policy: resolved.Policy, Credentials: resolved.Credentials, Digests: p.digests,

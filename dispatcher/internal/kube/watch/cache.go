@@ -158,7 +158,7 @@ func (c *Cache) PutEndpoint(obj *entregav1.WebhookEndpoint) {
 // rebuild brings an endpoint's entry up to date with its Secrets. It compiles nothing, since the entry holds its programs.
 func (c *Cache) rebuild(namespace, name string) {
 	e := c.ByName(namespace, name)
-	for e != nil && !c.tryInstall(e.Object, c.builder.compile(e.Spec), e) {
+	for e != nil && !c.tryInstall(e.Object(), c.builder.compile(e.Spec), e) {
 		e = c.ByName(namespace, name)
 	}
 }
@@ -167,6 +167,7 @@ func (c *Cache) rebuild(namespace, name string) {
 func (c *Cache) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, previous *Endpoint) bool {
 	key, secrets := client.ObjectKeyFromObject(obj), c.secretsOf(obj.Namespace, endpoint.SecretNames(obj))
 	e := c.builder.build(obj, programs, secrets, previous)
+	e.compact()
 	c.mu.Lock()
 	current := c.byName[key] == previous && c.secrets.stillHas(obj.Namespace, secrets)
 	if current {
@@ -185,18 +186,19 @@ func (c *Cache) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, pr
 }
 
 func (c *Cache) installLocked(e, previous *Endpoint) {
+	obj := e.Object()
 	if previous == nil || previous.UID != e.UID {
 		c.arrived++
 		e.Arrival = c.arrived
 	} else {
-		e.Arrival, e.reportedAt = previous.Arrival, previous.reportedAt
-		if previous.SameActivation(&e.EndpointLifecycle) && reportsDiffer(&previous.Object.Status, &e.Object.Status) {
-			e.reportedAt = new(time.Now())
+		e.Arrival, e.rest.reportedAt = previous.Arrival, previous.rest.reportedAt
+		if previous.SameActivation(&e.EndpointLifecycle) && reportsDiffer(&previous.Object().Status, &obj.Status) {
+			e.rest.reportedAt = new(time.Now())
 		}
 	}
-	c.byName[client.ObjectKeyFromObject(e.Object)] = e
+	c.byName[client.ObjectKeyFromObject(obj)] = e
 	c.opts.Directory.Put(&e.Entry, previous.entry())
-	for _, name := range endpoint.SecretNames(e.Object) {
+	for _, name := range endpoint.SecretNames(obj) {
 		directory.PutSorted(c.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 	if previous != nil {
@@ -213,7 +215,7 @@ func reportsDiffer(a, b *entregav1.WebhookEndpointStatus) bool {
 func compareNames(a, b *Endpoint) int { return cmp.Compare(a.Name, b.Name) }
 
 func (c *Cache) releaseSecretsLocked(e *Endpoint) {
-	for _, name := range endpoint.SecretNames(e.Object) {
+	for _, name := range endpoint.SecretNames(e.Object()) {
 		directory.DeleteSorted(c.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
 	}
 }

@@ -62,15 +62,6 @@ func (c *Cache) Watch(ctx context.Context, namespaces *Namespaces, catalogue *ev
 	loops.Wait()
 }
 
-// trimEndpoint drops what the dispatcher never reads.
-func trimEndpoint(obj *entregav1.WebhookEndpoint) {
-	obj.ManagedFields, obj.Status.Conditions = nil, nil
-	kubecache.TrimEndpoint(obj)
-	delete(obj.Annotations, endpoint.GeneratedSecretAnnotation)
-	delete(obj.Annotations, endpoint.AnsweredRotationsAnnotation)
-	obj.Annotations = ownAnnotations(obj.Annotations)
-}
-
 func trimSecret(secret *corev1.Secret) {
 	kubecache.TrimSecret(secret)
 	secret.OwnerReferences, secret.Annotations = nil, ownAnnotations(secret.Annotations)
