@@ -12,7 +12,7 @@ import (
 // Policy holds the rules of an endpoint's deliveries, with every default applied.
 type Policy struct {
 	Timeout time.Duration
-	// Intervals are the gaps between attempts, so there are 1+len(Intervals) attempts.
+	// Intervals are the gaps between attempts, so there are 1+len(Intervals) attempts. Policies may share the slice.
 	Intervals     []time.Duration
 	JitterPercent int
 	// AfterFailures is the auto-disable threshold, and WarnAfter is 60% of it, rounded up. Zero means never.
@@ -33,11 +33,13 @@ type BatchLimits struct {
 	MaxWait             time.Duration
 }
 
+var builtInIntervals = []time.Duration{time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour}
+
 // Policy lays spec over the installation's defaults, and those over the built-in ones, field by field.
 func (d Defaults) Policy(spec *entregav1.WebhookEndpointSpec) Policy {
 	p := Policy{
 		Timeout:        20 * time.Second,
-		Intervals:      []time.Duration{time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 6 * time.Hour},
+		Intervals:      builtInIntervals,
 		AfterFailures:  50,
 		MaxConcurrency: 32,
 		SlowDown:       true,

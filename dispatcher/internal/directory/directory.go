@@ -17,8 +17,6 @@ type Directory struct {
 
 	mu   sync.RWMutex
 	byID map[string]*Entry
-	// routes has each route's endpoints, sorted by name.
-	routes map[route][]*Entry
 	// namespaces has those that have endpoints.
 	namespaces map[string]*namespaceIndex
 }
@@ -27,12 +25,14 @@ type Directory struct {
 func New(waited fair.Observer) *Directory {
 	return &Directory{
 		decoding: fair.NewPool("filter_memory", decodingBytes, waited),
-		byID:     map[string]*Entry{}, routes: map[route][]*Entry{}, namespaces: map[string]*namespaceIndex{},
+		byID:     map[string]*Entry{}, namespaces: map[string]*namespaceIndex{},
 	}
 }
 
-// namespaceIndex answers for a tenant, or for what needs attention, without a look at every endpoint.
+// namespaceIndex answers for an event, for a tenant, or for what needs attention, without a look at every endpoint.
 type namespaceIndex struct {
+	// fields and wildcards have each route's endpoints, sorted by name.
+	fields, wildcards map[route][]*Entry
 	// tenants has each tenant's endpoints by Arrival. Those without a tenant are under "".
 	tenants map[string][]*Entry
 	total   int
@@ -47,15 +47,18 @@ func (d *Directory) Put(e, previous *Entry) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.byID[e.ID] = e
-	for _, pattern := range e.Events {
-		PutSorted(d.routes, e.route(pattern), e, compareNames)
-	}
 	n := d.namespaces[e.Namespace]
 	if n == nil {
-		n = &namespaceIndex{tenants: map[string][]*Entry{}, troubled: map[*Entry]struct{}{}}
+		n = &namespaceIndex{
+			fields: map[route][]*Entry{}, wildcards: map[route][]*Entry{}, tenants: map[string][]*Entry{}, troubled: map[*Entry]struct{}{},
+		}
 		d.namespaces[e.Namespace] = n
 	}
-	PutSorted(n.tenants, e.Tenant, e, compareArrivals)
+	for _, pattern := range e.Events {
+		routes, name := n.routesOf(pattern)
+		putSorted(routes, route{e.Tenant, name}, e, compareNames)
+	}
+	putSorted(n.tenants, e.Tenant, e, compareArrivals)
 	n.total++
 	if e.Troubled() {
 		n.troubled[e] = struct{}{}
@@ -78,11 +81,12 @@ func (d *Directory) removeLocked(e *Entry) {
 	if d.byID[e.ID] == e {
 		delete(d.byID, e.ID)
 	}
-	for _, pattern := range e.Events {
-		DeleteSorted(d.routes, e.route(pattern), e, compareNames)
-	}
 	n := d.namespaces[e.Namespace]
-	DeleteSorted(n.tenants, e.Tenant, e, compareArrivals)
+	for _, pattern := range e.Events {
+		routes, name := n.routesOf(pattern)
+		deleteSorted(routes, route{e.Tenant, name}, e, compareNames)
+	}
+	deleteSorted(n.tenants, e.Tenant, e, compareArrivals)
 	delete(n.troubled, e)
 	n.total--
 	if n.total == 0 {
@@ -90,24 +94,33 @@ func (d *Directory) removeLocked(e *Entry) {
 	}
 }
 
-// PutSorted adds e to a sorted list, or replaces the entry that sorts the same.
-func PutSorted[K, E comparable](lists map[K][]E, key K, e E, compare func(a, b E) int) {
-	if i, found := slices.BinarySearchFunc(lists[key], e, compare); found {
-		lists[key][i] = e
-	} else {
-		lists[key] = slices.Insert(lists[key], i, e)
+// With adds e to a sorted list, or replaces the entry that sorts the same. It reuses the list.
+func With[E any](list []E, e E, compare func(a, b E) int) []E {
+	i, found := slices.BinarySearchFunc(list, e, compare)
+	if !found {
+		return slices.Insert(list, i, e)
 	}
+	list[i] = e
+	return list
 }
 
-// DeleteSorted removes e from a sorted list, unless another entry has replaced it there.
-func DeleteSorted[K, E comparable](lists map[K][]E, key K, e E, compare func(a, b E) int) {
-	list := lists[key]
-	switch i, found := slices.BinarySearchFunc(list, e, compare); {
-	case !found || list[i] != e:
-	case len(list) == 1:
+// Without removes e from a sorted list, unless another entry has replaced it there. It reuses the list.
+func Without[E comparable](list []E, e E, compare func(a, b E) int) []E {
+	if i, found := slices.BinarySearchFunc(list, e, compare); found && list[i] == e {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}
+
+func putSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
+	lists[key] = With(lists[key], e, compare)
+}
+
+func deleteSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
+	if list := Without(lists[key], e, compare); len(list) > 0 {
+		lists[key] = list
+	} else {
 		delete(lists, key)
-	default:
-		lists[key] = slices.Delete(list, i, i+1)
 	}
 }
 

@@ -26,14 +26,14 @@ const (
 )
 
 // route is a pattern that some of a tenant's endpoints subscribe to. A wildcard's name lacks its "*".
-type route struct {
-	namespace, tenant, name string
-	wildcard                bool
-}
+type route struct{ tenant, name string }
 
-func (e *Entry) route(pattern string) route {
-	name, wildcard := strings.CutSuffix(pattern, "*")
-	return route{e.Namespace, e.Tenant, name, wildcard}
+// routesOf returns the index that a pattern belongs in, and its name there.
+func (n *namespaceIndex) routesOf(pattern string) (routes map[route][]*Entry, name string) {
+	if prefix, wildcard := strings.CutSuffix(pattern, "*"); wildcard {
+		return n.wildcards, prefix
+	}
+	return n.fields, pattern
 }
 
 func compareNames(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }
@@ -47,13 +47,18 @@ func (d *Directory) Subscribers(namespace, tenant, field string) []*Entry {
 // subscribers builds its result in found, which is empty and may have room.
 func (d *Directory) subscribers(found []*Entry, namespace, tenant, field string) []*Entry {
 	d.mu.RLock()
-	found = append(found, d.routes[route{namespace, tenant, field, false}]...)
+	n := d.namespaces[namespace]
+	if n == nil {
+		d.mu.RUnlock()
+		return found
+	}
+	found = append(found, n.fields[route{tenant, field}]...)
 	if !webhook.IsOperational(field) {
-		found = append(found, d.routes[route{namespace, tenant, "", true}]...)
+		found = append(found, n.wildcards[route{tenant, ""}]...)
 	}
 	for i := range len(field) {
 		if field[i] == '.' && field != webhook.FieldSourceRejected {
-			found = append(found, d.routes[route{namespace, tenant, field[:i+1], true}]...)
+			found = append(found, n.wildcards[route{tenant, field[:i+1]}]...)
 		}
 	}
 	d.mu.RUnlock()

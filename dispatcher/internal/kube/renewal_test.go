@@ -190,8 +190,10 @@ var _ = ginkgo.Describe("A Secret that many endpoints share", func() {
 			r.Cache.RemoveEndpoint(client.ObjectKey{Namespace: "shop", Name: name}, false)
 		}
 		Expect(r.Directory).To(Equal(directory.New(nil)))
-		for _, index := range []string{"byName", "users"} {
-			Expect(reflect.ValueOf(r.Cache).Elem().FieldByName(index).Len()).To(BeZero())
+		cache := reflect.ValueOf(r.Cache).Elem()
+		Expect(cache.FieldByName("byName").Len()).To(BeZero())
+		for _, slot := range cache.FieldByName("secrets").FieldByName("slots").MapIndex(reflect.ValueOf("shop")).Seq2() {
+			Expect(slot.FieldByName("users").Len()).To(BeZero())
 		}
 	})
 })

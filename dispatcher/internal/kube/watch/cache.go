@@ -3,7 +3,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"sync"
@@ -21,6 +20,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
 const (
@@ -67,18 +67,16 @@ type Cache struct {
 	reads   singleflight.Group
 
 	mu      sync.RWMutex
-	byName  map[client.ObjectKey]*Endpoint
+	byName  kubecache.Map[*Endpoint]
 	arrived int64
 	secrets secretCache
-	// users has the endpoints that depend on each Secret, sorted by name.
-	users map[client.ObjectKey][]*Endpoint
 }
 
 // NewCache does not contact the API server.
 func NewCache(opts Options) *Cache {
 	return &Cache{
 		opts: opts, builder: &entryBuilder{defaults: opts.Defaults, clock: opts.Clock},
-		byName: map[client.ObjectKey]*Endpoint{}, secrets: secretCache{}, users: map[client.ObjectKey][]*Endpoint{},
+		byName: kubecache.Map[*Endpoint]{}, secrets: newSecretCache(),
 	}
 }
 
@@ -86,7 +84,7 @@ func NewCache(opts Options) *Cache {
 func (c *Cache) ByName(namespace, name string) *Endpoint {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.byName[client.ObjectKey{Namespace: namespace, Name: name}]
+	return c.byName[namespace][name]
 }
 
 // ByID returns a cached endpoint, or nil.
@@ -94,7 +92,7 @@ func (c *Cache) ByID(id string) *Endpoint {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if e := c.opts.Directory.ByID(id); e != nil {
-		return c.byName[client.ObjectKey{Namespace: e.Namespace, Name: e.Name}]
+		return c.byName[e.Namespace][e.Name]
 	}
 	return nil
 }
@@ -169,7 +167,7 @@ func (c *Cache) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, pr
 	e := c.builder.build(obj, programs, secrets, previous)
 	e.compact()
 	c.mu.Lock()
-	current := c.byName[key] == previous && c.secrets.stillHas(obj.Namespace, secrets)
+	current := c.byName.Get(key) == previous && c.secrets.stillHas(obj.Namespace, secrets)
 	if current {
 		c.installLocked(e, previous)
 	}
@@ -196,10 +194,10 @@ func (c *Cache) installLocked(e, previous *Endpoint) {
 			e.rest.reportedAt = new(time.Now())
 		}
 	}
-	c.byName[client.ObjectKeyFromObject(obj)] = e
+	c.byName.Set(client.ObjectKeyFromObject(obj), e)
 	c.opts.Directory.Put(&e.Entry, previous.entry())
 	for _, name := range endpoint.SecretNames(obj) {
-		directory.PutSorted(c.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
+		c.secrets.addUser(name, e)
 	}
 	if previous != nil {
 		c.releaseSecretsLocked(previous)
@@ -212,11 +210,9 @@ func reportsDiffer(a, b *entregav1.WebhookEndpointStatus) bool {
 		!reflect.DeepEqual(a.LastFailure, b.LastFailure) || !reflect.DeepEqual(a.ExpressionFailure, b.ExpressionFailure)
 }
 
-func compareNames(a, b *Endpoint) int { return cmp.Compare(a.Name, b.Name) }
-
 func (c *Cache) releaseSecretsLocked(e *Endpoint) {
 	for _, name := range endpoint.SecretNames(e.Object()) {
-		directory.DeleteSorted(c.users, client.ObjectKey{Namespace: e.Namespace, Name: name}, e, compareNames)
+		c.secrets.removeUser(name, e)
 	}
 }
 
@@ -224,9 +220,9 @@ func (c *Cache) releaseSecretsLocked(e *Endpoint) {
 // that is merely missing from a list may have been lost in a restore of etcd, and may come back.
 func (c *Cache) RemoveEndpoint(key client.ObjectKey, deleted bool) {
 	c.mu.Lock()
-	e := c.byName[key]
+	e := c.byName.Get(key)
 	if e != nil {
-		delete(c.byName, key)
+		c.byName.Delete(key)
 		c.opts.Directory.Remove(&e.Entry)
 		c.releaseSecretsLocked(e)
 	}
@@ -269,16 +265,7 @@ func (c *Cache) setSecret(key client.ObjectKey, apiKey *corev1.Secret, secret *c
 		return
 	}
 	c.mu.Lock()
-	if secret == nil {
-		delete(c.secrets, key)
-	} else {
-		c.secrets[key] = secret
-	}
-	// Names, unlike entries, let each old entry be collected as soon as it is replaced.
-	users := make([]string, len(c.users[key]))
-	for i, e := range c.users[key] {
-		users[i] = e.Name
-	}
+	users := c.secrets.set(key, secret)
 	c.mu.Unlock()
 
 	c.rebuildSources(key)
@@ -295,7 +282,7 @@ func (c *Cache) secretsOf(namespace string, names []string) secretSet {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, name := range names {
-		set[name] = c.secrets[client.ObjectKey{Namespace: namespace, Name: name}]
+		set[name] = c.secrets.get(namespace, name)
 	}
 	return set
 }

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
@@ -9,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
 var endpointUse = map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}
@@ -60,13 +63,59 @@ func (c *cachedSecret) equal(other *cachedSecret) bool {
 		slices.EqualFunc(c.entries, other.entries, func(a, b secretEntry) bool { return a.key == b.key && bytes.Equal(a.value, b.value) })
 }
 
-// secretCache has every Secret that is labelled for endpoints. The Cache's mutex guards it.
-type secretCache map[client.ObjectKey]*cachedSecret
+// secretCache has every Secret that is labelled for endpoints, or that an endpoint names. The Cache's mutex guards it.
+type secretCache struct{ slots kubecache.Map[secretSlot] }
+
+type secretSlot struct {
+	// secret is nil while it is missing.
+	secret *cachedSecret
+	// users are the endpoints that depend on it, sorted by name.
+	users []*Endpoint
+}
+
+func compareNames(a, b *Endpoint) int { return cmp.Compare(a.Name, b.Name) }
+
+func newSecretCache() secretCache { return secretCache{kubecache.Map[secretSlot]{}} }
+
+// get returns nil for a Secret that is missing.
+func (c secretCache) get(namespace, name string) *cachedSecret {
+	return c.slots[namespace][name].secret
+}
+
+// set replaces a Secret, or with nil removes it. It returns the names of its users which, unlike their entries, let each
+// old entry be collected as soon as it is replaced.
+func (c secretCache) set(key client.ObjectKey, secret *cachedSecret) (users []string) {
+	c.edit(key, func(slot *secretSlot) {
+		slot.secret, users = secret, make([]string, len(slot.users))
+		for i, e := range slot.users {
+			users[i] = e.Name
+		}
+	})
+	return users
+}
+
+func (c secretCache) addUser(name string, e *Endpoint) {
+	c.edit(client.ObjectKey{Namespace: e.Namespace, Name: name}, func(slot *secretSlot) { slot.users = directory.With(slot.users, e, compareNames) })
+}
+
+func (c secretCache) removeUser(name string, e *Endpoint) {
+	c.edit(client.ObjectKey{Namespace: e.Namespace, Name: name}, func(slot *secretSlot) { slot.users = directory.Without(slot.users, e, compareNames) })
+}
+
+func (c secretCache) edit(key client.ObjectKey, change func(*secretSlot)) {
+	slot := c.slots.Get(key)
+	change(&slot)
+	if slot.secret == nil && len(slot.users) == 0 {
+		c.slots.Delete(key)
+	} else {
+		c.slots.Set(key, slot)
+	}
+}
 
 // stillHas reports whether no Secret of the set has been added, replaced or removed since the set was read.
 func (c secretCache) stillHas(namespace string, set secretSet) bool {
 	for name, secret := range set {
-		if c[client.ObjectKey{Namespace: namespace, Name: name}] != secret {
+		if c.get(namespace, name) != secret {
 			return false
 		}
 	}

@@ -106,12 +106,12 @@ type feed[T client.Object] struct {
 
 	changes *sequencer
 	// versions has the resourceVersion of each object that has been put.
-	versions map[client.ObjectKey]string
+	versions kubecache.Map[string]
 }
 
 // run returns when ctx has ended and every change is applied.
 func (f *feed[T]) run(ctx context.Context, namespace string) {
-	f.changes, f.versions = newSequencer(), map[client.ObjectKey]string{}
+	f.changes, f.versions = newSequencer(), kubecache.Map[string]{}
 	defer f.changes.wait()
 	source := &toolscache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.source.WatchWithContext}
 	toolscache.NewReflectorWithOptions(kubecache.Paged(source, f.keep), f.example, f, toolscache.ReflectorOptions{
@@ -138,7 +138,7 @@ func (u unchanged) DeepCopyObject() runtime.Object { return u }
 
 func (f *feed[T]) keep(item runtime.Object) runtime.Object {
 	obj := item.(T)
-	if key := client.ObjectKeyFromObject(obj); f.versions[key] == obj.GetResourceVersion() {
+	if key := client.ObjectKeyFromObject(obj); f.versions.Get(key) == obj.GetResourceVersion() {
 		return unchanged(key)
 	}
 	f.trim(obj)
@@ -147,7 +147,7 @@ func (f *feed[T]) keep(item runtime.Object) runtime.Object {
 
 func (f *feed[T]) Add(item any) error {
 	obj := item.(T)
-	f.versions[client.ObjectKeyFromObject(obj)] = obj.GetResourceVersion()
+	f.versions.Set(client.ObjectKeyFromObject(obj), obj.GetResourceVersion())
 	f.changes.add(f.order(obj), func() { f.put(obj) })
 	return nil
 }
@@ -157,7 +157,7 @@ func (f *feed[T]) Update(item any) error { return f.Add(item) }
 func (f *feed[T]) Delete(item any) error {
 	obj := item.(T)
 	key := client.ObjectKeyFromObject(obj)
-	delete(f.versions, key)
+	f.versions.Delete(key)
 	f.changes.add(f.order(obj), func() { f.remove(key, true) })
 	return nil
 }
@@ -165,20 +165,20 @@ func (f *feed[T]) Delete(item any) error {
 // Replace takes a whole list. What it lacks was deleted while the watch was broken, or lost in a restore.
 func (f *feed[T]) Replace(items []any, _ string) error {
 	before := f.versions
-	f.versions = make(map[client.ObjectKey]string, len(items))
+	f.versions = kubecache.Map[string]{}
 	var changed []T
 	for _, item := range items {
 		if key, ok := item.(unchanged); ok {
-			f.versions[client.ObjectKey(key)] = before[client.ObjectKey(key)]
+			f.versions.Set(client.ObjectKey(key), before.Get(client.ObjectKey(key)))
 		} else {
 			changed = append(changed, item.(T))
-			f.versions[client.ObjectKeyFromObject(item.(T))] = ""
+			f.versions.Set(client.ObjectKeyFromObject(item.(T)), "")
 		}
 	}
 	// The removals come first, so that a namespace that was made again loses its old ledger before it gains new keys.
 	f.changes.wait()
-	for key := range before {
-		if _, listed := f.versions[key]; !listed {
+	for key := range before.Keys() {
+		if !f.versions.Has(key) {
 			f.remove(key, false)
 		}
 	}
