@@ -41,7 +41,8 @@ func Paged(source cache.ListerWatcherWithContext, keep func(runtime.Object) runt
 					return nil, err
 				}
 			}
-			return whole, nil
+			// keep may have skipped items once ctx had ended.
+			return whole, ctx.Err()
 		},
 	}}
 }

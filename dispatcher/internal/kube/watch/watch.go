@@ -34,11 +34,13 @@ func (c *Cache) Watch(ctx context.Context, namespaces *Namespaces, catalogue *ev
 			source: kubecache.Lists(api, &entregav1.WebhookEndpointList{}, namespace, ""), example: &entregav1.WebhookEndpoint{},
 			listing: &listings.endpoints, listingChanged: namespaces.checkSynced,
 			trim: trimEndpoint, order: endpointOrder, put: c.PutEndpoint, remove: c.RemoveEndpoint,
+			mayGoAhead: func(*entregav1.WebhookEndpoint) bool { return true },
 		}
 		secrets := &feed[*corev1.Secret]{
 			source: kubecache.Lists(api, &corev1.SecretList{}, namespace, usable), example: &corev1.Secret{},
 			listing: &listings.secrets, listingChanged: namespaces.checkSynced,
 			trim: trimSecret, order: secretOrder, put: c.PutSecret, remove: c.removeSecret,
+			mayGoAhead: isForEndpoints,
 		}
 		eventSources := &kubecache.OptionalWatch[*entregav1.EventSource]{
 			Client: api, Example: &entregav1.EventSource{}, EmptyList: &entregav1.EventSourceList{}, Kind: "EventSource",
@@ -67,6 +69,11 @@ func trimSecret(secret *corev1.Secret) {
 	secret.OwnerReferences, secret.Annotations = nil, ownAnnotations(secret.Annotations)
 }
 
+// isForEndpoints is false for API keys and ledgers.
+func isForEndpoints(secret *corev1.Secret) bool {
+	return secret.Labels[endpoint.UseLabel] == endpoint.UseEndpoint
+}
+
 // ownAnnotations drops what others have put on an object, such as kubectl's whole copy of it.
 func ownAnnotations(all map[string]string) map[string]string {
 	maps.DeleteFunc(all, func(name, _ string) bool { return !strings.HasPrefix(name, "entrega.dev/") })
@@ -86,7 +93,7 @@ func endpointOrder(obj *entregav1.WebhookEndpoint) []orderKey {
 // as its API keys, stay in order.
 func secretOrder(secret *corev1.Secret) []orderKey {
 	keys := []orderKey{{"object", secret.Namespace, secret.Name}}
-	if secret.Labels[endpoint.UseLabel] != endpoint.UseEndpoint {
+	if !isForEndpoints(secret) {
 		keys = append(keys, orderKey{kind: "namespace", namespace: secret.Namespace})
 	}
 	return keys
@@ -103,7 +110,12 @@ type feed[T client.Object] struct {
 	order  func(T) []orderKey
 	put    func(T)
 	remove func(key client.ObjectKey, deleted bool)
+	// mayGoAhead is true of an object that is put as its page of the first list arrives. No namespace is served from
+	// that list until it is whole, and the objects would take more room than the cache does.
+	mayGoAhead func(T) bool
 
+	// keeping is held while a listed object is kept, since a reflector that is stopped leaves its list running.
+	keeping sync.Mutex
 	changes *sequencer
 	// versions has the resourceVersion of each object that has been put.
 	versions kubecache.Map[string]
@@ -112,13 +124,16 @@ type feed[T client.Object] struct {
 // run returns when ctx has ended and every change is applied.
 func (f *feed[T]) run(ctx context.Context, namespace string) {
 	f.changes, f.versions = newSequencer(), kubecache.Map[string]{}
-	defer f.changes.wait()
 	source := &toolscache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.source.WatchWithContext}
-	toolscache.NewReflectorWithOptions(kubecache.Paged(source, f.keep), f.example, f, toolscache.ReflectorOptions{
+	keep := func(item runtime.Object) runtime.Object { return f.keep(ctx, item.(T)) }
+	toolscache.NewReflectorWithOptions(kubecache.Paged(source, keep), f.example, f, toolscache.ReflectorOptions{
 		Name: fmt.Sprintf("%T %s", f.example, namespace),
 		// By default the pause grows to a minute, for all of which a namespace that is back would be refused.
 		Backoff: &wait.Backoff{Duration: 800 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Cap: 8 * time.Second, Steps: 10},
 	}).RunWithContext(ctx)
+	f.keeping.Lock()
+	defer f.keeping.Unlock()
+	f.changes.wait()
 }
 
 func (f *feed[T]) listPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -130,25 +145,34 @@ func (f *feed[T]) listPage(ctx context.Context, options metav1.ListOptions) (run
 	return page, err
 }
 
-// unchanged stands in a list for an object that the cache has in the same version, so that a relist holds no second copy.
+// unchanged stands in a list for an object that the cache has in the same version, so that the list holds no second copy.
 type unchanged client.ObjectKey
 
 func (unchanged) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 func (u unchanged) DeepCopyObject() runtime.Object { return u }
 
-func (f *feed[T]) keep(item runtime.Object) runtime.Object {
-	obj := item.(T)
-	if key := client.ObjectKeyFromObject(obj); f.versions.Get(key) == obj.GetResourceVersion() {
+// keep returns what a list holds of an object.
+func (f *feed[T]) keep(ctx context.Context, obj T) runtime.Object {
+	f.keeping.Lock()
+	defer f.keeping.Unlock()
+	if key := client.ObjectKeyFromObject(obj); ctx.Err() != nil || f.versions.Get(key) == obj.GetResourceVersion() {
 		return unchanged(key)
 	}
 	f.trim(obj)
-	return obj
+	if f.listing.listed.Load() || !f.mayGoAhead(obj) {
+		return obj
+	}
+	f.add(obj)
+	return unchanged(client.ObjectKeyFromObject(obj))
+}
+
+func (f *feed[T]) add(obj T) {
+	f.versions.Set(client.ObjectKeyFromObject(obj), obj.GetResourceVersion())
+	f.changes.add(f.order(obj), func() { f.put(obj) })
 }
 
 func (f *feed[T]) Add(item any) error {
-	obj := item.(T)
-	f.versions.Set(client.ObjectKeyFromObject(obj), obj.GetResourceVersion())
-	f.changes.add(f.order(obj), func() { f.put(obj) })
+	f.add(item.(T))
 	return nil
 }
 
@@ -183,9 +207,7 @@ func (f *feed[T]) Replace(items []any, _ string) error {
 		}
 	}
 	for _, obj := range changed {
-		if err := f.Add(obj); err != nil {
-			return err
-		}
+		f.add(obj)
 	}
 	f.changes.wait()
 	f.listing.refusals.Store(0)
