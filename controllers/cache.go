@@ -2,93 +2,150 @@ package controllers
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
-// trim drops what no reconciler reads. It keeps an endpoint's managed fields only where they show a mistake.
-func trim(obj runtime.Object) {
-	switch known := obj.(type) {
-	case *corev1.Secret:
-		kubecache.TrimSecret(known)
-	case *entregav1.WebhookEndpoint:
-		kubecache.TrimEndpoint(known)
-		if !endpoint.HasEmptyFilter(known) {
-			known.ManagedFields = nil
-		}
-	default:
-		if object, err := meta.Accessor(obj); err == nil {
-			object.SetManagedFields(nil)
-		}
-	}
+// objectCache is the manager's cache. It holds the endpoints and their Secrets packed, since informers would keep each
+// as a whole object, and it queues the endpoints that a change concerns.
+type objectCache struct {
+	// Cache has no informers, and refuses to read any other kind.
+	cache.Cache
+
+	api client.WithWatch
+	log logr.Logger
+	// watched has a key for each namespace, or NamespaceAll alone. It never changes.
+	watched map[string]stores
+	// queue is nil until the operator leads.
+	queue atomic.Pointer[requestQueue]
 }
 
-// trimNew is the informers' transform. It must not write to an object that a relist has taken from the cache, since
-// reconcilers are reading that. Such an object has no managed fields.
-func trimNew(item any) (any, error) {
-	if obj, ok := item.(client.Object); ok && obj.GetManagedFields() != nil {
-		trim(obj)
+type stores struct{ endpoints, secrets *store }
+
+// newObjectCache takes the namespaces to watch, or none for all.
+func newObjectCache(namespaces []string, log logr.Logger) *objectCache {
+	c := &objectCache{log: log, watched: map[string]stores{}}
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
 	}
-	return item, nil
+	for _, namespace := range namespaces {
+		endpoints := newStore(func(key client.ObjectKey) { c.enqueue(key) })
+		c.watched[namespace] = stores{endpoints, newStore(func(secret client.ObjectKey) { c.enqueue(endpoints.usersOf(secret)...) })}
+	}
+	return c
 }
 
-// cachedOrTrimmed returns the cache's own copy of a listed object if that is the same version, so that a relist
-// holds no second copy.
-func cachedOrTrimmed(store toolscache.Store, listed runtime.Object) runtime.Object {
-	item, _, _ := store.Get(listed) // An error means no item.
-	if cached, ok := item.(client.Object); ok && cached.GetManagedFields() == nil &&
-		cached.GetResourceVersion() == listed.(client.Object).GetResourceVersion() {
-		return cached
+// connect is the manager's NewCache.
+func (c *objectCache) connect(config *rest.Config, options cache.Options) (_ cache.Cache, err error) {
+	options.ReaderFailOnMissingInformer = true
+	if c.Cache, err = cache.New(config, options); err != nil {
+		return nil, err
 	}
-	trim(listed)
-	return listed
+	c.api, err = client.NewWithWatch(config, client.Options{HTTPClient: options.HTTPClient, Scheme: options.Scheme, Mapper: options.Mapper, Log: c.log})
+	return c, err
 }
 
-func cacheOptions(namespaces []string, log logr.Logger) cache.Options {
-	options := cache.Options{
-		// Every reason for a pass arrives by a watch or is scheduled, so none is made over all endpoints.
-		SyncPeriod:       new(time.Duration(0)),
-		DefaultTransform: trimNew,
-		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{endpoint.UseLabel: endpoint.UseEndpoint})},
-		},
-		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			var informer toolscache.SharedIndexInformer
-			lists := toolscache.ToListerWatcherWithContext(source)
-			if len(namespaces) > 0 {
-				lists = tolerateForbidden(lists, func() bool { return informer.LastSyncResourceVersion() != "" }, log)
+// Start fills the cache until ctx ends.
+func (c *objectCache) Start(ctx context.Context) error {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	for namespace, of := range c.watched {
+		follow := func(s *store, example client.Object, list client.ObjectList, selector string) {
+			var source toolscache.ListerWatcherWithContext = kubecache.Lists(c.api, list, namespace, selector)
+			if namespace != metav1.NamespaceAll {
+				source = tolerateForbidden(source, s.listed.Load, c.log)
 			}
-			keep := func(listed runtime.Object) runtime.Object { return cachedOrTrimmed(informer.GetStore(), listed) }
-			informer = toolscache.NewSharedIndexInformer(kubecache.Paged(lists, keep), example, resync, indexers)
-			return informer
-		},
-	}
-	if len(namespaces) > 0 {
-		options.DefaultNamespaces = map[string]cache.Config{}
-		for _, name := range namespaces {
-			options.DefaultNamespaces[name] = cache.Config{}
+			loops.Go(func() { s.follow(logr.NewContext(ctx, c.log), source, example) })
 		}
+		follow(of.endpoints, &entregav1.WebhookEndpoint{}, &entregav1.WebhookEndpointList{}, "")
+		follow(of.secrets, &corev1.Secret{}, &corev1.SecretList{}, endpoint.UseLabel+"="+endpoint.UseEndpoint)
 	}
-	return options
+	return nil
 }
 
-// tolerateForbidden lets an informer start empty if its first list is forbidden. The manager starts nothing
-// until every informer has a list, so one of --namespaces that is gone would stop the others. The informer's
+// WaitForCacheSync returns false if ctx ends before everything has been listed.
+func (c *objectCache) WaitForCacheSync(ctx context.Context) bool {
+	var listed []toolscache.InformerSynced
+	for _, of := range c.watched {
+		listed = append(listed, of.endpoints.listed.Load, of.secrets.listed.Load)
+	}
+	return toolscache.WaitForCacheSync(ctx.Done(), listed...)
+}
+
+// Get gives the caller a copy of its own.
+func (c *objectCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	of, watched := c.watched[key.Namespace]
+	if !watched {
+		of, watched = c.watched[metav1.NamespaceAll]
+	}
+	if watched {
+		switch obj.(type) {
+		case *entregav1.WebhookEndpoint:
+			return unpackFound(of.endpoints.get(key), obj, endpointResource, key)
+		case *corev1.Secret:
+			return unpackFound(of.secrets.get(key), obj, corev1.Resource("secrets"), key)
+		}
+	}
+	return c.Cache.Get(ctx, key, obj, opts...)
+}
+
+func unpackFound(p *packed, obj client.Object, resource schema.GroupResource, key client.ObjectKey) error {
+	if p == nil {
+		return apierrors.NewNotFound(resource, key.Name)
+	}
+	return p.unpack(obj)
+}
+
+// feed is a source of the endpoints' controller, which the manager starts only once everything has been listed. Every
+// later reason for a pass arrives by a watch or is scheduled, so no other is made over all endpoints.
+func (c *objectCache) feed(_ context.Context, queue requestQueue) error {
+	c.queue.Store(&queue)
+	for _, of := range c.watched {
+		enqueueLast(queue, requestsFor(of.endpoints.keys()))
+	}
+	return nil
+}
+
+// enqueue asks for passes over the endpoints that one change concerns. When they are more than the workers can take at
+// once, they go last, so that renewing a Secret that thousands share holds up no new endpoint and no disable.
+func (c *objectCache) enqueue(endpoints ...client.ObjectKey) {
+	switch queue := c.queue.Load(); {
+	case queue == nil:
+	case len(endpoints) > workers:
+		enqueueLast(*queue, requestsFor(endpoints))
+	default:
+		for _, request := range requestsFor(endpoints) {
+			(*queue).Add(request)
+		}
+	}
+}
+
+func requestsFor(keys []client.ObjectKey) []reconcile.Request {
+	requests := make([]reconcile.Request, len(keys))
+	for i, key := range keys {
+		requests[i].NamespacedName = key
+	}
+	return requests
+}
+
+// tolerateForbidden lets a store start empty if its first list is forbidden. The manager starts nothing
+// until every store has a list, so one of --namespaces that is gone would stop the others. Its
 // watch then fails too, and it goes on trying.
 func tolerateForbidden(strict toolscache.ListerWatcherWithContext, hasListed func() bool, log logr.Logger) toolscache.ListerWatcherWithContext {
 	var startedEmpty atomic.Bool

@@ -8,16 +8,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -26,8 +27,7 @@ import (
 )
 
 const (
-	secretIndex = "secretNames"
-	workers     = 16
+	workers = 16
 	// maxBackoff is short because a Secret that blocks an endpoint may be one that no watch sees.
 	maxBackoff = 30 * time.Second
 )
@@ -47,18 +47,22 @@ type reconciler struct {
 	replaced sync.Map
 }
 
-func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
-	err := mgr.GetFieldIndexer().IndexField(ctx, &entregav1.WebhookEndpoint{}, secretIndex, func(obj client.Object) []string {
-		return endpoint.SecretNames(obj.(*entregav1.WebhookEndpoint))
-	})
-	if err != nil {
+func (r *reconciler) register(mgr manager.Manager, objects *objectCache) error {
+	const name = "webhookendpoint"
+	kind := entregav1.GroupVersion.WithKind(endpointKind)
+	if _, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
 		return err
 	}
+	log := mgr.GetLogger().WithValues("controller", name, "controllerGroup", kind.Group, "controllerKind", kind.Kind)
 	return builder.ControllerManagedBy(mgr).
-		For(&entregav1.WebhookEndpoint{}).
-		Watches(&corev1.Secret{}, secretHandler(r.client)).
-		// A relist shows every object again, and those that have not changed need no pass.
-		WithEventFilter(predicate.ResourceVersionChangedPredicate{}).
+		Named(name).
+		WithLogConstructor(func(req *reconcile.Request) logr.Logger {
+			if req == nil {
+				return log
+			}
+			return log.WithValues(endpointKind, klog.KRef(req.Namespace, req.Name), "namespace", req.Namespace, "name", req.Name)
+		}).
+		WatchesRawSource(source.Func(objects.feed)).
 		WatchesRawSource(source.Func(r.subscriptions.start)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,

@@ -75,7 +75,8 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	if err != nil {
 		return err
 	}
-	mgr, err := newManager(cfg, options)
+	objects := newObjectCache(options.Namespaces, options.Logger)
+	mgr, err := newManager(cfg, options, objects)
 	if err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}
@@ -89,7 +90,7 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	if r.subscriptions, err = addEventTypes(mgr, options, clk); err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}
-	if err := r.register(ctx, mgr); meta.IsNoMatchError(err) {
+	if err := r.register(mgr, objects); meta.IsNoMatchError(err) {
 		return errors.New("the WebhookEndpoint CRD is not installed: apply config/crd")
 	} else if err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
@@ -135,7 +136,7 @@ func addAdopter(mgr manager.Manager, options Options, clk clock.Clock) error {
 	return mgr.Add(a)
 }
 
-func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
+func newManager(cfg *rest.Config, options Options, objects *objectCache) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), entregav1.AddToScheme(scheme)); err != nil {
 		return nil, err
@@ -147,7 +148,7 @@ func newManager(cfg *rest.Config, options Options) (manager.Manager, error) {
 		BaseContext:                   func() context.Context { return logr.NewContext(context.Background(), options.Logger) },
 		Scheme:                        scheme,
 		Logger:                        options.Logger,
-		Cache:                         cacheOptions(options.Namespaces, options.Logger),
+		NewCache:                      objects.connect,
 		Client:                        client.Options{FieldOwner: component},
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(options.MetricsBindAddress, "0")},
 		HealthProbeBindAddress:        options.HealthProbeBindAddress,

@@ -22,6 +22,8 @@ const (
 	reasonRotated = "SigningSecretRotated"
 )
 
+var endpointResource = entregav1.GroupVersion.WithResource("webhookendpoints").GroupResource()
+
 // syncGeneratedSecret creates, adopts or rotates obj's generated Secret, and returns it as stored. It
 // returns nil if obj names its own or if the Secret is lost, and may return the Secret together with an error.
 func (r *reconciler) syncGeneratedSecret(ctx context.Context, obj *entregav1.WebhookEndpoint) (*corev1.Secret, error) {
@@ -86,7 +88,7 @@ func (r *reconciler) rotateLostSecret(ctx context.Context, obj *entregav1.Webhoo
 		return nil, err
 	}
 	if current.ResourceVersion != obj.ResourceVersion {
-		return nil, apierrors.NewConflict(entregav1.GroupVersion.WithResource("webhookendpoints").GroupResource(), obj.Name, errors.New("the cache is behind"))
+		return nil, apierrors.NewConflict(endpointResource, obj.Name, errors.New("the cache is behind"))
 	}
 	secret, err := r.createSecret(ctx, newGeneratedSecret(obj, key))
 	if err != nil {
