@@ -14,7 +14,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
-// route is how one endpoint is reached. It lasts until the endpoint's URL or credentials change.
+// route is how one endpoint is reached. It lasts until the endpoint's URL or credentials change, or a sweep.
 type route struct {
 	endpoint atomic.Pointer[webhook.Endpoint]
 	url      *url.URL
@@ -24,6 +24,8 @@ type route struct {
 	previousAccepted atomic.Bool
 	// closeNext makes the next request the last on its connection.
 	closeNext atomic.Bool
+	// used is true if an attempt has taken the route since the last sweep.
+	used atomic.Bool
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
 	// secrets are worked out for the first response that could hold one.
@@ -44,6 +46,7 @@ func (s *Sender) route(ep *webhook.Endpoint) (*route, error) {
 	r := s.routes[ep.ID]
 	s.mu.RUnlock()
 	if r != nil && r.serves(ep) {
+		r.used.Store(true)
 		return r, nil
 	}
 
@@ -59,6 +62,9 @@ func (s *Sender) route(ep *webhook.Endpoint) (*route, error) {
 	s.forget(ep.ID)
 	if err == nil {
 		s.routes[ep.ID] = r
+	}
+	if len(s.routes) >= s.swept+sweepEvery {
+		s.sweep()
 	}
 	return r, err
 }
@@ -91,6 +97,7 @@ func (s *Sender) newRoute(ep *webhook.Endpoint, key poolKey) (*route, error) {
 		return nil, err
 	}
 	r.endpoint.Store(ep)
+	r.used.Store(true)
 	if c.OAuth2 != nil {
 		if r.tokens, err = s.newTokenSource(ep, key); err != nil {
 			return nil, tokenFailure(err)

@@ -55,6 +55,8 @@ type Sender struct {
 	mu     sync.RWMutex
 	routes map[string]*route
 	pools  map[poolKey]*pool
+	// swept is how many routes the last sweep left.
+	swept int
 }
 
 // New refuses a prefix that cannot begin a header's name, or that would collide with Standard Webhooks.
