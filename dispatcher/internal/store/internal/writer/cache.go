@@ -85,6 +85,21 @@ func (n *NamespaceRow) noteUnknown(targets []webhook.Target, unknown map[string]
 	}
 }
 
+// spareEndpoints is how many rows a namespace may have cached, beyond two for each lease that is held.
+const spareEndpoints = 10_000
+
+// dropIdleEndpoints keeps the cache from growing to every endpoint that has ever been written. It is called between
+// transactions, each of which reads the rows that it lacks.
+func (n *NamespaceRow) dropIdleEndpoints() {
+	if len(n.endpoints) <= spareEndpoints+2*len(n.held) {
+		return
+	}
+	maps.DeleteFunc(n.endpoints, func(_ string, row *EndpointRow) bool {
+		_, held := n.held[row.Number]
+		return !held
+	})
+}
+
 // PurgeEndpoints makes every writer, this one included, drop its cached endpoints, because some rows have been deleted.
 func (n *NamespaceRow) PurgeEndpoints() {
 	clear(n.endpoints)

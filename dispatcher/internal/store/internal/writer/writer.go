@@ -196,6 +196,7 @@ func (w *Writer) begin(ctx context.Context, cache *rowCache, requests []*request
 		if err != nil {
 			return nil, err
 		}
+		n.dropIdleEndpoints()
 		t.spaces = append(t.spaces, &lockedNamespace{NamespaceRow: n, seen: n.Namespace})
 	}
 	slices.SortFunc(t.spaces, func(a, b *lockedNamespace) int { return cmp.Compare(a.Name, b.Name) })
