@@ -32,7 +32,7 @@ var _ = Describe("Endpoints over REST", Label("endpoints"), onBothDatabases, fun
 		Expect(shop.call("GET", path, "").Body + shop.call("GET", "/webhook-endpoints", "").Body).NotTo(ContainSubstring("whsec_"))
 
 		changed := open[endpoint](shop.call("PATCH", path, fmt.Sprintf(`{"name":"New","url":%q,"events":["b"]}`, second.URL)), 200).Data
-		Expect(changed).To(Equal(endpoint{ID: created.ID, Name: "New", URL: second.URL, Events: []string{"b"}, Active: true}))
+		Expect(changed).To(Equal(endpoint{ID: created.ID, ObjectName: created.ObjectName, Name: "New", URL: second.URL, Events: []string{"b"}, Active: true}))
 		Expect(publish("a")).To(BeEmpty())
 		Expect(open[endpoint](shop.call("PATCH", path, `{"active":false}`), 200).Data.DisabledAt).NotTo(BeNil())
 		Expect(shop.delivery(publish("b")[0]).Error).To(Equal("Endpoint is inactive."))
