@@ -26,6 +26,8 @@ type route struct {
 	closeNext atomic.Bool
 	// used is true if an attempt has taken the route since the last sweep.
 	used atomic.Bool
+	// attempts counts those in flight, which may yet learn something of the receiver.
+	attempts atomic.Int32
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
 	// secrets are worked out for the first response that could hold one.

@@ -109,6 +109,8 @@ func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Jo
 	defer exchange.End()
 	r, err := s.route(ep)
 	if err == nil {
+		r.attempts.Add(1)
+		defer r.attempts.Add(-1)
 		err = r.tryEachSecret(a, func() error { return s.requestOverEitherVersion(ctx, exchange, r, job, a) })
 	}
 	switch {

@@ -7,7 +7,7 @@ const sweepEvery = 10_000
 // come to hold those of every endpoint. It needs the mutex.
 func (s *Sender) sweep() {
 	for id, r := range s.routes {
-		if !r.used.Swap(false) && r.isPlain() {
+		if !r.used.Swap(false) && r.attempts.Load() == 0 && r.isPlain() {
 			s.forget(id)
 			s.shapes.forget(id)
 		}

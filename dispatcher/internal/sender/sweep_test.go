@@ -35,3 +35,27 @@ var _ = It("lets go of an idle endpoint after 20,000 others, unless its connecti
 	Expect(withCredentials.Value()).NotTo(BeNil())
 	Expect(latest.Value()).NotTo(BeNil())
 })
+
+var _ = It("keeps the route and the connection of an attempt that outlasts 20,000 other endpoints", func() {
+	f := newFixture()
+	held, answer := context.WithCancel(context.Background())
+	defer answer()
+	r := newReceiver(func(http.ResponseWriter, *http.Request) { <-held.Done() })
+	slow := endpointAt(r.URL)
+	done := f.begin(slow)
+	Eventually(r.requests).Should(HaveLen(1))
+
+	cancelled, cancel := context.WithCancel(context.Background())
+	cancel()
+	for range 20_000 {
+		// The header gives these another pool, so they do not keep the slow endpoint's open.
+		other := endpointAt(r.URL)
+		other.Credentials.Headers = http.Header{"X-Key": {"k"}}
+		f.Send(cancelled, other, job)
+	}
+	answer()
+	Eventually(done).Should(Receive(beDelivered()))
+
+	Expect(f.send(slow)).To(beDelivered())
+	Expect(r.connections()).To(Equal(1))
+})
