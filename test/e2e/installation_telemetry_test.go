@@ -21,7 +21,7 @@ var _ = Describe("Telemetry", Label("installation"), onSQLitePrograms, func() {
 	const traceparent = "00-" + traceID + "-00f067aa0ba902b7-01"
 
 	It("counts what happens, and has every metric that the alerts and the dashboard use", func() {
-		restartWith(nil, sourcesOnLoopback)
+		restartWith(nil, sourcesOnLoopback, "--smtp-url=smtp://127.0.0.1:1", "--mail-from=webhooks@shop.example")
 		crm := newReceiver(503)
 		shop.endpoint("crm", crm.URL, noRetries, "events: [e]", "autoDisable: {afterFailures: 1}")
 		shop.endpoint("paused", crm.URL, "events: [held]", "paused: true")

@@ -155,7 +155,8 @@ func (u unchanged) DeepCopyObject() runtime.Object { return u }
 func (f *feed[T]) keep(ctx context.Context, obj T) runtime.Object {
 	f.keeping.Lock()
 	defer f.keeping.Unlock()
-	if key := client.ObjectKeyFromObject(obj); ctx.Err() != nil || f.versions.Get(key) == obj.GetResourceVersion() {
+	key := client.ObjectKeyFromObject(obj)
+	if ctx.Err() != nil || f.versions.Get(key) == obj.GetResourceVersion() {
 		return unchanged(key)
 	}
 	f.trim(obj)
@@ -163,7 +164,7 @@ func (f *feed[T]) keep(ctx context.Context, obj T) runtime.Object {
 		return obj
 	}
 	f.add(obj)
-	return unchanged(client.ObjectKeyFromObject(obj))
+	return unchanged(key)
 }
 
 func (f *feed[T]) add(obj T) {
