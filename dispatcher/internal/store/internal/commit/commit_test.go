@@ -48,6 +48,19 @@ var _ = Describe("The commit queue", func() {
 		}
 	})
 
+	It("lets no task hold up its namespace's publishes while another namespace keeps publishing", func() {
+		add(1, "wide", Publish, flooder, 2000)
+		add(1, "task", Task, fair.Owner{Namespace: flooder.Namespace}, 500)
+		Expect(next()).To(Equal([]string{"wide"}))
+		add(1, "neighbour", Publish, fair.Owner{Namespace: flooder.Namespace, Tenant: "globex"}, 1)
+		var committed []string
+		for range 3 {
+			add(1, "other", Publish, fair.Owner{Namespace: "other"}, 1)
+			committed = append(committed, next()...)
+		}
+		Expect(committed).To(ContainElements("task", "neighbour"))
+	})
+
 	It("refuses the sender that has filled its share, and not another", func() {
 		large := func(o fair.Owner) error { return q.Add(&Request[string]{Kind: Publish, Owner: o, Bytes: 1 << 20}) }
 		Eventually(large).WithArguments(flooder).WithPolling(0).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("share of the commit queue")))

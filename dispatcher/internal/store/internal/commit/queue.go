@@ -61,8 +61,8 @@ type Queue[T any] struct {
 	arrived            sync.Cond
 	bookkeeping, turns fair.Queue[*Request[T]]
 	closed             bool
-	// taskIsNext is true when a batch has been cut short for the task whose turn it was.
-	taskIsNext bool
+	// nextTask is the task whose turn came while the last batch was formed, or nil.
+	nextTask *Request[T]
 	// backlogged is true when the last batch had no room for all whose turn was to come.
 	backlogged bool
 	// round counts the batches taken.
@@ -148,13 +148,18 @@ func (q *Queue[T]) Close() {
 func (q *Queue[T]) take(budget int, lastCommit time.Duration) ([]*Request[T], bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.bookkeeping.Len()+q.turns.Len() == 0 {
+	for q.nextTask == nil && q.bookkeeping.Len()+q.turns.Len() == 0 {
 		if q.closed {
 			return nil, false
 		}
 		q.arrived.Wait()
 	}
 	defer func() { q.round++ }()
+	task := q.nextTask
+	q.nextTask = nil
+	if task != nil && !task.abandoned.Load() {
+		return []*Request[T]{task}, true
+	}
 	batch := make([]*Request[T], 0, min(q.bookkeeping.Len()+q.turns.Len(), 2*budget))
 	cutoff := time.Now().Add(-q.longestUsefulWait(lastCommit))
 	q.backlogged = false
@@ -175,18 +180,22 @@ func (q *Queue[T]) take(budget int, lastCommit time.Duration) ([]*Request[T], bo
 			break
 		}
 		if r.Kind == Task {
-			if len(batch) > 0 || q.bookkeeping.Len() > 0 && !q.taskIsNext {
-				q.taskIsNext = true
+			if q.nextTask != nil {
 				break
 			}
-			q.taskIsNext = false
-			return q.pop(&q.turns, batch), true
+			// The task leaves the queue now. Left there, it would be passed by each new publish of another
+			// namespace, and hold up those of its own.
+			q.nextTask, _ = q.turns.Pop()
+			continue
 		}
 		batch, cost = q.pop(&q.turns, batch), cost+r.Cost
 	}
 	for cost := 0; cost < budget && q.bookkeeping.Len() > 0; {
 		r, _ := q.bookkeeping.Peek()
 		batch, cost = q.pop(&q.bookkeeping, batch), cost+r.Cost
+	}
+	if len(batch) == 0 && q.nextTask != nil {
+		batch, q.nextTask = append(batch, q.nextTask), nil
 	}
 	return batch, true
 }
