@@ -58,11 +58,12 @@ func (c *tripCounter) Write(ctx context.Context, fn func(database.Tx) error) err
 		watched.Tx = tx
 		return fn(&watched)
 	})
-	if errors.Is(err, database.ErrOptimisticConflict) {
+	switch {
+	case errors.Is(err, database.ErrOptimisticConflict):
 		c.wrong.Add(1)
-	} else if err == nil && !watched.asked {
+	case err == nil && !watched.asked:
 		c.right.Add(1)
-	} else if err == nil {
+	case err == nil:
 		c.long.Add(1)
 	}
 	return err
