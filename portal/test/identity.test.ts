@@ -32,7 +32,7 @@ async function evaluator(page: Page): Promise<(expression: string) => Promise<un
 }
 
 // For the same reason, a frame is asked for its text by message.
-const answerWithText = `addEventListener('message', ({ data, source }) => data === 'text?' && source.postMessage({ text: document.body.textContent }, '*'))`;
+const answerWithText = `addEventListener('message', ({ data, source }) => data === 'text?' && source.postMessage({ text: document.body?.textContent ?? '' }, '*'))`;
 const textOfFrame = `new Promise((resolve) => {
   addEventListener('message', ({ data }) => 'text' in data && resolve(data.text));
   setTimeout(resolve, 1000, '');
