@@ -19,6 +19,9 @@ WITH_KUBERNETES := KUBEBUILDER_ASSETS=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh kub
 export CGO_ENABLED := 0
 # The compiler and kube-apiserver otherwise spend much of their time collecting garbage.
 build test test-unit lint: export GOGC ?= 300
+# golangci-lint caches findings with their absolute paths. With a cache that checkouts share, it looks for
+# "nolint" comments in another checkout's files, and reports false findings once those are gone.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 .PHONY: help build generate test test-unit test-pods fuzz lint run bench soak image dist docker-build deploy undeploy
 
