@@ -41,7 +41,7 @@ var stages = [][]part{
 	},
 	// These share one store, which the last of them empties.
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
-	{{"lookups", lookups}, {"typed", typedEvents}, {"sources", sources}, {"kafka-backlog", kafkaBacklog}, {"shaping", shaping}},
+	{{"lookups", lookups}, {"search", searchPayloads}, {"typed", typedEvents}, {"sources", sources}, {"kafka-backlog", kafkaBacklog}, {"shaping", shaping}},
 	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}, {"neighbours/expressions", costlyExpressions}},
 	{{"neighbours/shared-secret", renewSharedSecret}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},

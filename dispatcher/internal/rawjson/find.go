@@ -2,6 +2,8 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +27,7 @@ type Finder struct {
 func NewFinder(text string) *Finder {
 	f := &Finder{typed: []byte(strings.TrimSpace(text))}
 	for _, unescape := range []bool{false, true} {
-		if folded := fold(nil, f.typed, unescape); len(folded) > 0 {
+		if folded, _ := fold(nil, f.typed, unescape); len(folded) > 0 {
 			f.folded = append(f.folded, folded)
 		}
 	}
@@ -35,11 +37,13 @@ func NewFinder(text string) *Finder {
 
 // In reports whether a document holds the text.
 func (f *Finder) In(document []byte) bool {
-	if bytes.Contains(document, f.typed) {
+	var simple bool
+	f.buffer, simple = fold(slices.Grow(f.buffer[:0], len(document)), document, true)
+	if len(f.typed) == 0 || slices.ContainsFunc(f.folded, func(text []byte) bool { return bytes.Contains(f.buffer, text) }) {
 		return true
 	}
-	f.buffer = fold(slices.Grow(f.buffer[:0], len(document)), document, true)
-	return slices.ContainsFunc(f.folded, func(text []byte) bool { return bytes.Contains(f.buffer, text) })
+	// The text may have been copied from the middle of an escape, or of a character.
+	return !simple && bytes.Contains(document, f.typed)
 }
 
 // Release frees the memory that In keeps for its next call.
@@ -58,16 +62,25 @@ func isPunctuation(c byte) bool { return strings.IndexByte("{}[]:,", c) >= 0 }
 
 // fold writes text into an empty buffer, in the form in which it is compared. White space becomes one
 // space, or none beside JSON's punctuation. That holds within strings too, since a fragment does not show
-// where they begin.
-func fold(out, text []byte, unescape bool) []byte {
-	spaced, ascii := false, true
+// where they begin. simple is true if the text has only ASCII, and no backslash.
+func fold(out, text []byte, unescape bool) (folded []byte, simple bool) {
+	spaced, ascii, backslash := false, true, false
 	for i := 0; i < len(text); {
+		if !spaced {
+			before := len(out)
+			out = appendPlainWords(out, text[i:])
+			i += len(out) - before
+			if i == len(text) {
+				break
+			}
+		}
 		if c := plain[text[i]]; c != 0 && !spaced {
 			out = append(out, c)
 			i++
 			continue
 		}
 		r, size := utf8.DecodeRune(text[i:])
+		ascii, backslash = ascii && r < utf8.RuneSelf, backslash || r == '\\'
 		if r == '\\' && unescape {
 			r, size = escaped(text[i:])
 		}
@@ -82,9 +95,28 @@ func fold(out, text []byte, unescape bool) []byte {
 		out, spaced, ascii = utf8.AppendRune(out, foldRune(r)), false, ascii && r < utf8.RuneSelf
 	}
 	if ascii {
-		return out
+		return out, !backslash
 	}
-	return norm.NFC.Bytes(out)
+	return norm.NFC.Bytes(out), false
+}
+
+// appendPlainWords appends the lower case of the plain characters with which text begins. It takes eight at a time,
+// and leaves the last few of the text alone.
+func appendPlainWords(out, text []byte) []byte {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		// Adding 0x80-c to seven bits sets the eighth if they are c or more, and carries nothing into the next byte.
+		low := word &^ highBits
+		upper := (low + (0x80-'A')*ones) &^ (low + (0x80-'Z'-1)*ones) & highBits
+		printable := (low + (0x80-'!')*ones) &^ (low + (0x80-'~'-1)*ones) &^ word
+		notBackslash := (low ^ '\\'*ones) + 0x7f*ones
+		out = binary.LittleEndian.AppendUint64(out, word|upper>>2)
+		if others := ^(printable & notBackslash) & highBits; others != 0 {
+			return out[:len(out)-8+bits.TrailingZeros64(others)/8]
+		}
+	}
+	return out
 }
 
 // foldRune also straightens the quotes that phones and editors curl.

@@ -85,7 +85,7 @@ func (s *eventSource) nextEvents(sp schema.Span, rows int) (events []schema.Entr
 	return events, s.beyond, err
 }
 
-// nextCandidates applies every filter but the text.
+// nextCandidates applies every filter but the text, for which it may leave some events out.
 func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.Entry, rest schema.Span, err error) {
 	q := s.query
 	switch {
@@ -93,6 +93,8 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 		events, rest, err = s.nextKeyed(sp, rows)
 	case q.EndpointID != "":
 		events, rest, err = s.nextOfEndpoint(sp, rows)
+	case s.text != nil && q.FieldPattern == "":
+		events, rest, err = s.nextSieved(sp, rows)
 	default:
 		events, rest, err = s.entries.Next(sp, rows)
 	}
@@ -103,6 +105,20 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 	if q.EndpointID != "" && err == nil {
 		events, err = s.keepDelivered(events)
 	}
+	return events, rest, err
+}
+
+// nextSieved leaves out the small events that lack the text.
+func (s *eventSource) nextSieved(sp schema.Span, rows int) (events []schema.Entry, rest schema.Span, err error) {
+	sieve := &schema.Sieve{Wants: s.text.In, SkipsInternal: reader.Hidden(s.query.Scope, &schema.Entry{Internal: true})}
+	err = s.inTurn(func() (err error) {
+		rest, err = s.entries.NextSieved(sp, rows, sieve)
+		return err
+	})
+	if err != nil {
+		return nil, sp, err
+	}
+	err = s.entriesAt(sieve.Kept, &events)
 	return events, rest, err
 }
 
@@ -185,14 +201,21 @@ func (s *eventSource) searchSome() ([]schema.Entry, error) {
 	if len(positions) == 0 {
 		return nil, nil
 	}
-	if !s.textSearches.Acquire(s.search.Ctx, s.search.Owner, 1, reader.ConnectionTimeout) {
-		return nil, webhook.Errorf(webhook.Unavailable, "too many searches of payloads at once; make one at a time")
-	}
-	defer s.textSearches.Release(s.search.Owner, 1)
-	defer s.text.Release()
 	holds := map[int64]bool{}
-	err := s.search.Run(s.search.SQL.EachPayload(positions, func(position int64, payload []byte) { holds[position] = s.text.In(payload) }))
+	err := s.inTurn(func() error {
+		return s.search.Run(s.search.SQL.EachPayload(positions, func(position int64, payload []byte) { holds[position] = s.text.In(payload) }))
+	})
 	searched := s.unsearched[:len(positions)]
 	s.unsearched = s.unsearched[len(positions):]
 	return slices.DeleteFunc(searched, func(e schema.Entry) bool { return !holds[e.Position] }), err
+}
+
+// inTurn waits for the owner's turn at a processor, and then calls searchPayloads.
+func (s *eventSource) inTurn(searchPayloads func() error) error {
+	if !s.textSearches.Acquire(s.search.Ctx, s.search.Owner, 1, reader.ConnectionTimeout) {
+		return webhook.Errorf(webhook.Unavailable, "too many searches of payloads at once; make one at a time")
+	}
+	defer s.textSearches.Release(s.search.Owner, 1)
+	defer s.text.Release()
+	return searchPayloads()
 }

@@ -44,22 +44,48 @@ func (s *Search) NextEntries(
 
 // Next reads up to limit entries from the front of a span, and returns what is left of that.
 func (r *EntryReader) Next(sp schema.Span, limit int) (entries []schema.Entry, rest schema.Span, err error) {
-	part, indexed := sp, sp.UpTo(r.indexed)
-	if len(r.terms) > 0 && !indexed.Empty() && (r.order == schema.OldestFirst || indexed == sp) {
-		positions, left, err := r.nextPosted(indexed, limit)
+	part, posted := r.front(sp)
+	if posted {
+		positions, left, err := r.nextPosted(part, limit)
 		if err == nil {
 			err = r.search.Run(r.search.SQL.EntriesAt(positions, r.filter, r.order, &entries))
 		}
 		return entries, r.order.From(sp, left), err
-	}
-	if len(r.terms) > 0 {
-		part = sp.Above(r.indexed)
 	}
 	err = r.search.Run(r.search.SQL.EntriesIn(part, r.filter, r.order, limit, &entries))
 	if len(entries) == limit {
 		part = entries[limit-1].Span()
 	}
 	return entries, r.order.Past(sp, part), err
+}
+
+// NextSieved is Next for a reader that wants only what a new sieve keeps of the entries.
+func (r *EntryReader) NextSieved(sp schema.Span, limit int, sieve *schema.Sieve) (rest schema.Span, err error) {
+	part, posted := r.front(sp)
+	if posted {
+		positions, left, err := r.nextPosted(part, limit)
+		if err == nil {
+			err = r.search.Run(r.search.SQL.SieveAt(positions, r.filter, r.order, sieve))
+		}
+		return r.order.From(sp, left), err
+	}
+	err = r.search.Run(r.search.SQL.SieveIn(part, r.filter, r.order, limit, sieve))
+	if sieve.Rows == limit {
+		part = schema.At(sieve.Last)
+	}
+	return r.order.Past(sp, part), err
+}
+
+// front returns the part of a span that is read first, and whether the terms' postings list its entries.
+func (r *EntryReader) front(sp schema.Span) (part schema.Span, posted bool) {
+	switch indexed := sp.UpTo(r.indexed); {
+	case len(r.terms) == 0:
+		return sp, false
+	case !indexed.Empty() && (r.order == schema.OldestFirst || indexed == sp):
+		return indexed, true
+	default:
+		return sp.Above(r.indexed), false
+	}
 }
 
 // nextPosted returns up to limit of the positions that all terms list, and what is left of the span.

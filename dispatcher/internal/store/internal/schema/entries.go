@@ -163,21 +163,6 @@ func (q SQL) Payloads(events []int64, into map[int64][]byte) Statement {
 	})
 }
 
-// EachPayload is Payloads for one at a time, which is valid only until each returns.
-func (q SQL) EachPayload(events []int64, each func(position int64, payload []byte)) Statement {
-	var position int64
-	var stored, payload []byte
-	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) (err error) {
-		if err = s.Scan(&position, &stored); err != nil {
-			return err
-		}
-		if payload, err = decoder().DecodeAll(stored, payload[:0]); err == nil {
-			each(position, payload)
-		}
-		return err
-	})
-}
-
 // LastBefore finds, in a span whose creation times never go back, the position that parts the entries
 // made before a time from the rest. Bisecting saves an index that every publish would have to pay for.
 func (SQL) LastBefore(run Span, at time.Time, into *int64) Statement {

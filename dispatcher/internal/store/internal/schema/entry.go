@@ -115,9 +115,12 @@ func (e *Entry) Targets() iter.Seq[Target] {
 	}
 }
 
+// internalBit marks an internal entry in the first byte of its details.
+const internalBit = 4
+
 func (e *Entry) packDetails() []byte {
 	p := make(packer, 0, 64+len(e.Key)+len(e.Trace)+len(e.targets))
-	p.number(int64(len(e.Tags))<<3 | flag(e.Internal)<<2 | int64(e.Origin))
+	p.number(int64(len(e.Tags))<<3 | flag(e.Internal)*internalBit | int64(e.Origin))
 	for _, tag := range e.Tags {
 		p.text(tag)
 	}
@@ -134,7 +137,7 @@ func (e *Entry) packDetails() []byte {
 func (e *Entry) unpackDetails(packed []byte) error {
 	u := unpacker{rest: packed}
 	head := u.number()
-	e.Origin, e.Internal = Origin(head&3), head&4 != 0
+	e.Origin, e.Internal = Origin(head&3), head&internalBit != 0
 	for n := head >> 3; n > 0 && u.err == nil; n-- {
 		e.Tags = append(e.Tags, u.text())
 	}

@@ -1,0 +1,87 @@
+package schema
+
+// maxSievedSize is the size up to which a Sieve reads a payload. It bounds the work of one statement.
+const maxSievedSize = 4 << 10
+
+// Sieve narrows a search of payloads down without reading the events' other columns, which would take as long as the search.
+type Sieve struct {
+	// Wants is given each small payload, which is valid only until it returns.
+	Wants func(payload []byte) bool
+	// SkipsInternal passes over internal events unread, so that not even the search's duration tells of their payloads.
+	SkipsInternal bool
+
+	// Kept has the positions of the events that are wanted, and of those that are too large to tell.
+	Kept []int64
+	// Rows counts the events that were read, and Last is the position of the latest.
+	Rows int
+	Last int64
+}
+
+// SieveIn gives a sieve up to limit of the entries that begin in a span.
+func (q SQL) SieveIn(sp Span, f EntryFilter, order Order, limit int, into *Sieve) Statement {
+	var where conditions
+	where.within("position", sp)
+	st := q.sieve(&where, f, order, into)
+	st.SQL += ` LIMIT ` + where.bind(int64(limit))
+	st.Args = where.args
+	return st
+}
+
+// SieveAt gives a sieve entries by position.
+func (q SQL) SieveAt(positions []int64, f EntryFilter, order Order, into *Sieve) Statement {
+	if len(positions) == 0 {
+		return Statement{}
+	}
+	var where conditions
+	where.add(`position `+q.In("%s"), q.Ints(positions))
+	return q.sieve(&where, f, order, into)
+}
+
+func (q SQL) sieve(where *conditions, f EntryFilter, order Order, into *Sieve) Statement {
+	q.apply(f, where)
+	var buffer payloadBuffer
+	var head []byte
+	columns := `position, CASE WHEN size <= ` + where.bind(int64(maxSievedSize)) + ` THEN payload ELSE ` + where.bind([]byte{}) + ` END`
+	targets := []any{&into.Last, &buffer.stored}
+	if into.SkipsInternal {
+		columns, targets = columns+`, substr(details, 1, 1)`, append(targets, &head)
+	}
+	each := func(s scanner) error {
+		into.Rows++
+		if err := s.Scan(targets...); err != nil || len(head) > 0 && head[0]&internalBit != 0 {
+			return err
+		}
+		if len(buffer.stored) > 0 {
+			if err := buffer.decode(); err != nil || !into.Wants(buffer.payload) {
+				return err
+			}
+		}
+		into.Kept = append(into.Kept, into.Last)
+		return nil
+	}
+	return Statement{SQL: `SELECT ` + columns + ` FROM entries AS e ` + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: each}
+}
+
+// EachPayload is Payloads for one at a time, which is valid only until each returns.
+func (q SQL) EachPayload(events []int64, each func(position int64, payload []byte)) Statement {
+	var position int64
+	var buffer payloadBuffer
+	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) error {
+		if err := s.Scan(&position, &buffer.stored); err != nil {
+			return err
+		}
+		err := buffer.decode()
+		if err == nil {
+			each(position, buffer.payload)
+		}
+		return err
+	})
+}
+
+// payloadBuffer decodes one payload after another into the same memory.
+type payloadBuffer struct{ stored, payload []byte }
+
+func (b *payloadBuffer) decode() (err error) {
+	b.payload, err = decoder().DecodeAll(b.stored, b.payload[:0])
+	return err
+}
