@@ -58,6 +58,7 @@ type Store struct {
 	Meter        *usage.Meter
 	Trail        *audit.Trail
 	Tenancy      *tenancy.Tenancy
+	SignIns      *tenancy.SignIns
 	Mail         *mailqueue.Queue
 	Retention    *retention.Retention
 	Eraser       *erasure.Eraser
@@ -88,6 +89,7 @@ func New(migrated Database, clk clock.PassiveClock) *Store {
 	s.Meter = usage.New(db, s.writer)
 	s.Trail = audit.New(db, s.writer)
 	s.Tenancy = tenancy.New(db, s.writer)
+	s.SignIns = tenancy.NewSignIns(db)
 	s.Mail = mailqueue.New(db, s.writer)
 	s.Retention = retention.New(db, s.writer, s.Expander, s.Trail)
 	s.Eraser = erasure.New(db, s.writer, s.Trail, s.Tenancy, s.Retention)

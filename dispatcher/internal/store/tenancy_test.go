@@ -113,7 +113,7 @@ var _ = backends.Describe("Tokens and tenants", func(empty func() string) {
 	It("counts only live tokens against a tenant's limit, and keeps a user's newest console tokens", func() {
 		rows := make([]string, tenancy.MaxTokens)
 		for i := range rows {
-			rows[i] = fmt.Sprintf(`('tok_%d', '%d', 'shop', 'acme', '', 'read', '', 1, %d, 0)`, i, i, start.Add(time.Minute).UnixMicro())
+			rows[i] = fmt.Sprintf(`('tok_%d', '%d', 'shop', 'acme', '', 'read', '', 1, %d, 0, '')`, i, i, start.Add(time.Minute).UnixMicro())
 		}
 		execute(address, `INSERT INTO tokens VALUES `+strings.Join(rows, ","))
 		Expect(r.Tenancy.CreateToken(ctx, &webhook.Token{ID: "tok_x", Scope: acmeOfShop})).Error().To(MatchError(ContainSubstring("1000 tokens")))

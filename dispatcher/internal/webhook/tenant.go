@@ -28,6 +28,8 @@ type Token struct {
 	Name      string
 	Scopes    []string
 	ReturnURL string
+	// User is set if the token comes from a sign-in, or was made with one that does. It has a scope only while RBAC gives the user that.
+	User *User
 	// LastUsedAt is right to within a minute, and zero before the first use.
 	CreatedAt, ExpiresAt, LastUsedAt time.Time
 }

@@ -355,6 +355,7 @@ func (s *Retention) Prune(ctx context.Context, cutoff Cutoff, throttle func(work
 	return database.Unavailable(cmp.Or(err,
 		r.deleteAll(sql.DeleteRevisions(cutoff(deletedRevisionLife), writer.TaskRows, &r.deleted)),
 		r.deleteAll(sql.DeleteExpiredTokens(cutoff(webhook.ExpiredTokenLife), writer.TaskRows, &r.deleted)),
+		r.deleteAll(sql.DeleteExpiredSignIns(cutoff(webhook.SignInLife), writer.TaskRows, &r.deleted)),
 		r.deleteAll(sql.DeleteKeyUses(cutoff(keyUseLife), &r.deleted)),
 		r.deleteAll(sql.DeleteOldErasures(cutoff(erasureCountsLife), &r.deleted))))
 }

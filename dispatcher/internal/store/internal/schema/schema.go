@@ -211,7 +211,7 @@ func Tables() []*database.Table {
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable, usageLogTable, usageDaysTable,
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
 		auditTable, revisionsTable,
-		tenantsTable, tokensTable, keyUsesTable, erasuresTable, mailboxesTable, mailNewsTable,
+		tenantsTable, tokensTable, signInsTable, keyUsesTable, erasuresTable, mailboxesTable, mailNewsTable,
 		proofsTable, ledgerTable, fieldsTable, recoveriesTable,
 	}
 }

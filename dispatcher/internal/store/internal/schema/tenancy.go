@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -15,7 +16,7 @@ import (
 )
 
 var (
-	tokensTable  = newTable("tokens", "id:t hash:b namespace:t tenant:t name:t scopes:t return_url:t created_at expires_at last_used_at")
+	tokensTable  = newTable("tokens", "id:t hash:b namespace:t tenant:t name:t scopes:t return_url:t created_at expires_at last_used_at signed_in_user:t")
 	keyUsesTable = newTable("key_uses", "namespace:t name:t last_used_at")
 )
 
@@ -57,14 +58,14 @@ func (c *Codec) TokenExpiry(text string) (time.Time, bool) {
 	return FromMicros(int64(binary.BigEndian.Uint64(raw))), true
 }
 
-const selectTokens = `SELECT id, namespace, tenant, name, scopes, return_url, created_at, expires_at, last_used_at FROM tokens `
+const selectTokens = `SELECT id, namespace, tenant, name, scopes, return_url, created_at, expires_at, last_used_at, signed_in_user FROM tokens `
 
 func scanToken(s scanner, t *webhook.Token) error {
-	var scopes string
+	var scopes, user string
 	var created, expires, used int64
-	err := s.Scan(&t.ID, &t.Scope.Namespace, &t.Scope.Tenant, &t.Name, &scopes, &t.ReturnURL, &created, &expires, &used)
+	err := s.Scan(&t.ID, &t.Scope.Namespace, &t.Scope.Tenant, &t.Name, &scopes, &t.ReturnURL, &created, &expires, &used, &user)
 	t.Scopes, t.CreatedAt, t.ExpiresAt, t.LastUsedAt = strings.Fields(scopes), FromMicros(created), FromMicros(expires), FromMicros(used)
-	return err
+	return cmp.Or(err, decodeUser(user, &t.User))
 }
 
 func hashes(into *[]webhook.TokenHash) func(scanner) error {
@@ -79,9 +80,10 @@ func hashes(into *[]webhook.TokenHash) func(scanner) error {
 // InsertToken stores a token that has not been used.
 func (SQL) InsertToken(t *webhook.Token, hash webhook.TokenHash) Statement {
 	return Statement{
-		SQL: `INSERT INTO tokens (` + tokensTable.ColumnList() + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0)`,
+		SQL: `INSERT INTO tokens (` + tokensTable.ColumnList() + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)`,
 		Args: row{
 			t.ID, hash[:], t.Scope.Namespace, t.Scope.Tenant, t.Name, strings.Join(t.Scopes, " "), t.ReturnURL, Micros(t.CreatedAt), Micros(t.ExpiresAt),
+			encodeUser(t.User),
 		},
 	}
 }

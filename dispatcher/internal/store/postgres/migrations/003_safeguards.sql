@@ -124,3 +124,13 @@ CREATE TABLE mail_news (
     PRIMARY KEY (namespace, endpoint_id)
 );
 CREATE INDEX mail_news_by_tenant ON mail_news (namespace, tenant, number);
+
+ALTER TABLE tokens ADD COLUMN signed_in_user text NOT NULL DEFAULT '';
+
+CREATE TABLE sign_ins (
+    id             text COLLATE "C" PRIMARY KEY,
+    ticket_hash    bytea NOT NULL,
+    signed_in_user text NOT NULL,
+    expires_at     bigint NOT NULL
+);
+CREATE INDEX sign_ins_by_ticket ON sign_ins (ticket_hash);

@@ -104,3 +104,13 @@ CREATE TABLE mail_news (
     PRIMARY KEY (namespace, endpoint_id)
 ) WITHOUT ROWID;
 CREATE INDEX mail_news_by_tenant ON mail_news (namespace, tenant, number);
+
+ALTER TABLE tokens ADD COLUMN signed_in_user TEXT NOT NULL DEFAULT '';
+
+CREATE TABLE sign_ins (
+    id             TEXT PRIMARY KEY,
+    ticket_hash    BLOB NOT NULL,
+    signed_in_user TEXT NOT NULL,
+    expires_at     INTEGER NOT NULL
+);
+CREATE INDEX sign_ins_by_ticket ON sign_ins (ticket_hash);
