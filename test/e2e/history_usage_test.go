@@ -69,6 +69,7 @@ var _ = Describe("Usage and statistics", Label("history"), onBothDatabases, func
 		all := map[string]usageCounts{"": {Events: 1, Bytes: 2}, "acme": ofAcme, "globex": {Events: 1, Deliveries: 2, Failed: 1, Attempts: 1, Bytes: 1}}
 		Eventually(shop.usageByTenant).WithArguments("").Should(Equal(all))
 		Expect(shop.usageByTenant("&interval=HOUR")).To(Equal(all))
+		Expect(shop.usageByTenant("&interval=month&timeZone=America/Sao_Paulo")).To(Equal(all))
 		Expect(shop.usageByTenant("&tenant=acme")).To(Equal(map[string]usageCounts{"acme": ofAcme}))
 		Expect(shop.usageByTenant("&endpointId=" + badID)).To(Equal(map[string]usageCounts{"acme": ofBad}))
 		Expect(shop.usageByTenant("&until=2020-01-01")).To(BeEmpty())
@@ -124,6 +125,13 @@ var _ = Describe("Usage and statistics", Label("history"), onBothDatabases, func
 				Expect(get[traffic](shop, path+"?interval=day"+query).Total.Events).To(Equal(events), path+query)
 			}
 		}
+		local := hour.In(must(time.LoadLocation("Pacific/Kiritimati")))
+		today, tomorrow := local.Format(time.DateOnly), local.AddDate(0, 0, 1).Format(time.DateOnly)
+		for query, events := range map[string]int{"&until=" + today: 0, "&since=" + today + "&until=" + tomorrow: 1, "&since=" + tomorrow: 0} {
+			Expect(shop.usageByTenant("&interval=month&timeZone=Pacific/Kiritimati" + query)[""].Events).To(Equal(events), query)
+		}
+		Expect(get[[]usageBucket](shop, "/usage?timeZone=Pacific/Kiritimati&since="+today)).To(HaveExactElements(
+			HaveField("Start", BeTemporally("==", hour.Add(-time.Duration(local.Hour())*time.Hour)))))
 		within := "?since=" + hour.Add(time.Second).Format(time.RFC3339) + "&until=" + hour.Add(2*time.Second).Format(time.RFC3339)
 		for _, path := range []string{stats, "/overview"} {
 			Expect(get[traffic](shop, path+within).Total.Events).To(Equal(1), "a chart takes any time, and counts its hour whole")
@@ -133,7 +141,8 @@ var _ = Describe("Usage and statistics", Label("history"), onBothDatabases, func
 	It("refuses a query that it cannot answer, and names the parameter", func() {
 		stats := "/webhook-endpoints/" + shop.endpoint("crm", unusedURL) + "/stats"
 		for path, name := range map[string]string{
-			"/usage?interval=month": "interval", "/usage?endpointId=crm": "endpointId", "/usage?since=2026-02-01&until=2026-01-01": "until",
+			"/usage?timeZone=Asia/Kolkata": "timeZone: Asia/Kolkata is at", "/usage?timeZone=Local": "timeZone", "/usage?timeZone=-03:00": "IANA",
+			"/overview?interval=month": "interval", "/usage?interval=year": "interval", "/usage?endpointId=crm": "endpointId", "/usage?since=2026-02-01&until=2026-01-01": "until",
 			stats + "?since=2020-01-01": "since", stats + "?since=0001-01-01&until=9999-01-01&interval=day": "since", "/overview?since=2020-01-01": "since",
 			"/usage?until=2026-03-01T00:00:00%2B05:30": "until: must be on a whole hour", "/usage?since=2026-03-01T00:30:00Z": "since: must be on a whole hour",
 		} {

@@ -703,8 +703,9 @@ func (e CreateTokenJSONBodyScopes) Valid() bool {
 
 // Defines values for ListUsageParamsInterval.
 const (
-	ListUsageParamsIntervalDay  ListUsageParamsInterval = "day"
-	ListUsageParamsIntervalHour ListUsageParamsInterval = "hour"
+	ListUsageParamsIntervalDay   ListUsageParamsInterval = "day"
+	ListUsageParamsIntervalHour  ListUsageParamsInterval = "hour"
+	ListUsageParamsIntervalMonth ListUsageParamsInterval = "month"
 )
 
 // Valid indicates whether the value is a known member of the ListUsageParamsInterval enum.
@@ -713,6 +714,8 @@ func (e ListUsageParamsInterval) Valid() bool {
 	case ListUsageParamsIntervalDay:
 		return true
 	case ListUsageParamsIntervalHour:
+		return true
+	case ListUsageParamsIntervalMonth:
 		return true
 	default:
 		return false
@@ -1961,6 +1964,7 @@ type ListUsageParams struct {
 	Since      *string                  `form:"since,omitempty" json:"since,omitempty"`
 	Until      *string                  `form:"until,omitempty" json:"until,omitempty"`
 	Interval   *ListUsageParamsInterval `form:"interval,omitempty" json:"interval,omitempty"`
+	TimeZone   *string                  `form:"timeZone,omitempty" json:"timeZone,omitempty"`
 	Limit      *int                     `form:"limit,omitempty" json:"limit,omitempty"`
 	Cursor     *string                  `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
@@ -2557,7 +2561,7 @@ type ClientInterface interface {
 	// Corresponds with DELETE /tenants/{tenant}/tokens/{id} (the `RevokeToken` operationId).
 	RevokeToken(ctx context.Context, tenant string, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ListUsage List exact counts for each hour or day and tenant, oldest first
+	// ListUsage List exact counts for each tenant and each hour, day or month, oldest first
 	//
 	// Needs the scope read.
 	//
@@ -3282,7 +3286,7 @@ func (c *Client) RevokeToken(ctx context.Context, tenant string, id string, reqE
 	return c.Client.Do(req)
 }
 
-// ListUsage List exact counts for each hour or day and tenant, oldest first
+// ListUsage List exact counts for each tenant and each hour, day or month, oldest first
 //
 // Needs the scope read.
 //
@@ -5295,6 +5299,18 @@ func NewListUsageRequest(server string, params *ListUsageParams) (*http.Request,
 
 		}
 
+		if params.TimeZone != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "timeZone", *params.TimeZone, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Limit != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
@@ -6844,7 +6860,7 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with DELETE /tenants/{tenant}/tokens/{id} (the `RevokeToken` operationId).
 	RevokeTokenWithResponse(ctx context.Context, tenant string, id string, reqEditors ...RequestEditorFn) (*RevokeTokenResponse, error)
 
-	// ListUsageWithResponse List exact counts for each hour or day and tenant, oldest first
+	// ListUsageWithResponse List exact counts for each tenant and each hour, day or month, oldest first
 	//
 	// Needs the scope read.
 	//
@@ -12904,7 +12920,7 @@ func (c *ClientWithResponses) RevokeTokenWithResponse(ctx context.Context, tenan
 	return ParseRevokeTokenResponse(rsp)
 }
 
-// ListUsageWithResponse List exact counts for each hour or day and tenant, oldest first
+// ListUsageWithResponse List exact counts for each tenant and each hour, day or month, oldest first
 //
 // Needs the scope read.
 //

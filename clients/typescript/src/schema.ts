@@ -392,7 +392,7 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * List exact counts for each hour or day and tenant, oldest first
+         * List exact counts for each tenant and each hour, day or month, oldest first
          * @description Needs the scope read.
          */
         get: operations["listUsage"];
@@ -4231,7 +4231,8 @@ export interface operations {
                 endpointId?: string;
                 since?: string;
                 until?: string;
-                interval?: "hour" | "day";
+                interval?: "hour" | "day" | "month";
+                timeZone?: string;
                 limit?: number;
                 cursor?: string;
             };

@@ -75,6 +75,11 @@ func setParameter(text string, tag reflect.StructTag, into reflect.Value) string
 		if !target.parse(text) {
 			return "must be " + instantForms
 		}
+	case *timeZone:
+		var known bool
+		if target.location, known = timestamp.Zone(text); !known {
+			return "must be " + timestamp.ZoneForms
+		}
 	case *limit:
 		n, err := strconv.Atoi(text)
 		*target = limit(n)
@@ -116,7 +121,20 @@ func setParameter(text string, tag reflect.StructTag, into reflect.Value) string
 }
 
 // instant is a time as a caller gives it. It is zero when left out.
-type instant struct{ time.Time }
+type instant struct {
+	time.Time
+
+	// isDate is true if it has no time of day. Time is then the date's start in UTC.
+	isDate bool
+}
+
+// inZone returns the time, with a date taken to begin in a zone.
+func (i *instant) inZone(zone *time.Location) time.Time {
+	if !i.isDate {
+		return i.Time
+	}
+	return timestamp.StartOfDay(i.Year(), i.Month(), i.Day(), zone)
+}
 
 const instantForms = "a date such as 2026-07-27, or a time with its zone such as 2026-07-27T14:02:11Z"
 
@@ -138,11 +156,19 @@ func (i *instant) parse(text string) bool {
 		}
 	}
 	// Nothing is older, and the zero time would read as no bound at all.
-	i.Time = t
+	i.Time, i.isDate = t, !ok && t.Unix() > 0
 	if t.Unix() < 0 {
 		i.Time = time.Unix(0, 0)
 	}
 	return true
+}
+
+// timeZone is a zone as a caller names it. Its location is nil when left out.
+type timeZone struct{ location *time.Location }
+
+// Schema implements huma.SchemaProvider.
+func (timeZone) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Examples: []any{"America/Sao_Paulo"}}
 }
 
 // wait is how long a call may wait for an event.

@@ -156,7 +156,7 @@ var tenantRoutes = []route{
 
 var usageRoutes = []route{
 	newRoute(operation{
-		pattern: "GET /usage", id: "listUsage", summary: "List exact counts for each hour or day and tenant, oldest first",
+		pattern: "GET /usage", id: "listUsage", summary: "List exact counts for each tenant and each hour, day or month, oldest first",
 		needs: auth.Read, status: http.StatusOK,
 	}, listUsage),
 	newRoute(operation{

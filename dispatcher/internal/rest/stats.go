@@ -2,13 +2,14 @@ package rest
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
-var intervals = map[string]history.Interval{"hour": history.Hourly, "day": history.Daily}
+var intervals = map[string]history.Interval{"hour": history.Hourly, "day": history.Daily, "month": history.Monthly}
 
 // Counts is exported only so that encoders see it where it is embedded.
 type Counts struct {
@@ -35,18 +36,20 @@ func usageOf(b *history.Bucket) usage {
 }
 
 type usageQuery struct {
-	Tenant     string  `query:"tenant"`
-	EndpointID string  `query:"endpointId"`
-	Since      instant `query:"since" doc:"Inclusive, and on a whole hour in UTC. A day that it cuts has only its later hours."`
-	Until      instant `query:"until" doc:"Exclusive, and on a whole hour in UTC. A day that it cuts has only its earlier hours."`
-	Interval   string  `query:"interval" enum:"hour,day" doc:"In UTC. The default is day."`
-	Limit      limit   `query:"limit"`
-	Cursor     string  `query:"cursor"`
+	Tenant     string   `query:"tenant"`
+	EndpointID string   `query:"endpointId"`
+	Since      instant  `query:"since" doc:"Inclusive, and on a whole hour in UTC. A date begins in timeZone. An interval that it cuts has only its later hours."`
+	Until      instant  `query:"until" doc:"Exclusive, and on a whole hour in UTC. A date begins in timeZone. An interval that it cuts has only its earlier hours."`
+	Interval   string   `query:"interval" enum:"hour,day,month" doc:"The default is day."`
+	TimeZone   timeZone `query:"timeZone" doc:"Where days and months begin: an IANA name of a zone that is a whole number of hours from UTC. The default is UTC."`
+	Limit      limit    `query:"limit"`
+	Cursor     string   `query:"cursor"`
 }
 
 func listUsage(c *call, q *usageQuery, _ *none) (list[usage], error) {
+	zone := cmp.Or(q.TimeZone.location, time.UTC)
 	return streamQuery(c, usageOf, c.History.Usage, history.UsageQuery{
-		Period: history.Period{Since: q.Since.Time, Until: q.Until.Time}, Tenant: q.Tenant, EndpointID: q.EndpointID,
+		Period: history.Period{Since: q.Since.inZone(zone), Until: q.Until.inZone(zone)}, Zone: zone, Tenant: q.Tenant, EndpointID: q.EndpointID,
 		Interval: intervals[cmp.Or(q.Interval, "day")], Limit: q.Limit.orDefault(), Cursor: q.Cursor,
 	})
 }

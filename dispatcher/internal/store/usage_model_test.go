@@ -276,9 +276,24 @@ func (l *usageModel) expect(q usage.Query) []usage.Bucket {
 		Start  time.Time
 		Tenant string
 	}
-	length, buckets := time.Duration(q.Interval), map[bucketKey]*webhook.Counts{}
+	zone, buckets := cmp.Or(q.Zone, time.UTC), map[bucketKey]*webhook.Counts{}
+	label := func(t time.Time) string {
+		return t.In(zone).Format(map[usage.Interval]string{usage.Hourly: "2006-01-02 15 -07", usage.Daily: time.DateOnly, usage.Monthly: "2006-01"}[q.Interval])
+	}
+	starts := map[string]time.Time{}
+	// An interval is all the hours that a calendar in the zone shows alike.
+	startOf := func(t time.Time) time.Time {
+		name := label(t)
+		if starts[name].IsZero() {
+			for t = t.Truncate(time.Hour); label(t.Add(-time.Hour)) == name; {
+				t = t.Add(-time.Hour)
+			}
+			starts[name] = t
+		}
+		return starts[name]
+	}
 	at := func(t time.Time, tenant string) *webhook.Counts {
-		key := bucketKey{Start: t.Truncate(length), Tenant: tenant}
+		key := bucketKey{Start: startOf(t), Tenant: tenant}
 		if key.Start.Before(q.Since) {
 			key.Start = q.Since
 		}
@@ -333,8 +348,9 @@ func (l *usageModel) check() {
 	for range 6 {
 		q := usage.Query{
 			Scope: webhook.Scope{Namespace: "shop", Tenant: oneOf(l, "", "", "acme")}, Tenant: oneOf(l, "", "", "", "acme", "globex"),
-			EndpointID: oneOf(l, "", "", oneOf(l, l.endpoints...).ID), Interval: oneOf(l, usage.Hourly, usage.Daily), Limit: oneOf(l, 2, 7, 1000),
+			EndpointID: oneOf(l, "", "", oneOf(l, l.endpoints...).ID), Interval: oneOf(l, usage.Hourly, usage.Daily, usage.Monthly), Limit: oneOf(l, 2, 7, 1000),
 		}
+		q.Zone = oneOf(l, nil, time.FixedZone("west", -3*3600), time.FixedZone("east", 13*3600))
 		if q.Since, q.Until = oneOf(l, time.Time{}, someTime()), oneOf(l, time.Time{}, someTime()); q.Until.IsZero() || q.Since.Before(q.Until) {
 			queries = append(queries, q)
 		}

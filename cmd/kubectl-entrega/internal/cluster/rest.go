@@ -110,9 +110,9 @@ type Usage struct {
 	Bytes      int64     `json:"bytes"`
 }
 
-// Usage lists usage by tenant and by "hour" or "day", oldest first.
-func (c REST) Usage(ctx context.Context, f Filter, interval string) ([]Usage, error) {
-	all, _, err := listREST[Usage](ctx, c, "/usage", f.query(map[string]string{"interval": interval}), 0)
+// Usage lists usage by tenant and by the "hour", "day" or "month" of a zone, oldest first.
+func (c REST) Usage(ctx context.Context, f Filter, interval string, zone *time.Location) ([]Usage, error) {
+	all, _, err := listREST[Usage](ctx, c, "/usage", f.query(map[string]string{"interval": interval, "timeZone": zone.String()}), 0)
 	return all, err
 }
 

@@ -67,6 +67,7 @@ var _ = Describe("Looking things up", Label("history"), func() {
 			`^TENANT EVENTS DELIVERIES SUCCEEDED FAILED ATTEMPTS BYTES - 2 2 1 1 2 49B acme\\u202e 1 0 0 0 0 1B \(total\) 3 2 1 1 2 50B$`))
 		Expect(admin.succeeds("usage", "crm", "--since", "2h", "--interval", "hour")).To(say(`^HOUR TENANT .* \d+-\d+-\d+ \d+:00 - `))
 		Expect(admin.run("usage", "--month", "2020-02").stderr).To(say("No usage .* from 2020-02-01 00:00 to 2020-03-01 00:00 UTC"))
+		Expect(admin.succeeds("usage", "--since", "2h", "--interval", "month", "--time-zone", "Asia/Tokyo")).To(say(`^MONTH TENANT .* \d{4}-\d\d - `))
 	})
 
 	It("shows who imported an endpoint and who changed its URL", func() {

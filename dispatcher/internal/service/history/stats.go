@@ -35,6 +35,8 @@ type (
 const (
 	Hourly = usage.Hourly
 	Daily  = usage.Daily
+	// Monthly is for Usage alone.
+	Monthly = usage.Monthly
 )
 
 // checkWholeHours refuses a bound within an hour. Counts are kept by the hour, so two periods that met there would

@@ -91,7 +91,8 @@ func endpointLabels(ctx context.Context, api cluster.REST, ids []string) (map[st
 type timeFlag struct {
 	time.Time
 	now func() time.Time
-	// relative is true if it was given as a duration ago.
+	// text is what was given, and relative is true if that is a duration ago.
+	text     string
 	relative bool
 }
 
@@ -107,6 +108,7 @@ func (m *timeFlag) String() string {
 func (m *timeFlag) Set(text string) (err error) {
 	m.Time, err = parseTime(text, m.now())
 	_, m.relative = parseAgo(text)
+	m.text = text
 	return err
 }
 
@@ -118,9 +120,10 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	if at, ok := timestamp.Parse(text); ok {
 		return at, nil
 	}
-	for _, layout := range []string{
-		time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04",
-	} {
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return timestamp.StartOfDay(date.Year(), date.Month(), date.Day(), now.Location()), nil
+	}
+	for _, layout := range []string{time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
 			return at, nil
 		}

@@ -39,18 +39,29 @@ var _ = Describe("Adjoining periods of usage", func() {
 	})
 })
 
-var _ = DescribeTable("The period of usage", func(month, since, until, interval, want string) {
+var _ = DescribeTable("The period of usage", func(zoneName, month, since, interval, want string) {
 	now := time.Date(2026, 7, 31, 22, 30, 0, 0, time.FixedZone("", -3*3600))
 	opts := usageOptions{period: newPeriod(now.UTC), month: cli.Word(month), interval: cli.Word(interval)}
-	for flag, text := range map[*timeFlag]string{&opts.since: since, &opts.until: until} {
-		if text != "" {
-			Expect(flag.Set(text)).To(Succeed())
-		}
+	if since != "" {
+		Expect(opts.since.Set(since)).To(Succeed())
 	}
-	p, asked, err := opts.wholePeriod(now)
+	zone, err := usageZone(cli.Word(zoneName), now)
+	Expect(err).NotTo(HaveOccurred())
+	p, asked, err := opts.wholePeriod(now.In(zone))
 	Expect(err).NotTo(HaveOccurred())
 	Expect(p.since.String() + " " + p.until.String() + " " + asked).To(Equal(want))
 },
-	Entry("is UTC's month so far", "", "", "", "", "2026-08-01T00:00:00Z  day"),
-	Entry("is a whole month", "2026-12", "", "", "", "2026-12-01T00:00:00Z 2027-01-01T00:00:00Z day"),
+	Entry("is UTC's month so far", "", "", "", "", "2026-08-01T00:00:00Z  month"),
+	Entry("is a whole month", "", "2026-12", "", "", "2026-12-01T00:00:00Z 2027-01-01T00:00:00Z month"),
+	Entry("is the zone's month so far", "America/Sao_Paulo", "", "", "", "2026-07-01T00:00:00-03:00  month"),
+	Entry("follows summer time", "Europe/Lisbon", "2026-03", "", "day", "2026-03-01T00:00:00Z 2026-04-01T00:00:00+01:00 day"),
+	Entry("begins a date in the zone", "Asia/Tokyo", "", "2026-07-02", "", "2026-07-02T00:00:00+09:00  month"),
+	Entry("goes back to the start of the zone's day", "America/Sao_Paulo", "", "7d", "day", "2026-07-24T00:00:00-03:00  day"),
+)
+
+var _ = DescribeTable("A zone in which usage cannot be counted is refused", func(name, cause string) {
+	Expect(usageZone(cli.Word(name), time.Date(2026, 7, 1, 9, 41, 0, 0, time.UTC))).Error().To(MatchError(ContainSubstring(cause)))
+},
+	Entry("for its offset", "Asia/Kolkata", "+05:30"),
+	Entry("for its name", "BRT", "IANA name"),
 )

@@ -262,7 +262,7 @@ func ParseUsageCursor(text string, length Hour) (UsageCursor, error) {
 	raw, _ := base64.RawURLEncoding.DecodeString(text) // What does not decode does not give the same text again.
 	u := unpacker{rest: raw[:max(len(raw)-crc32.Size, 0)]}
 	c := UsageCursor{Length: Hour(u.number()), Start: Hour(u.number()), Tenant: u.text()}
-	if c.String() != text || c.Length != length || c.Start%length != 0 {
+	if c.String() != text || c.Length != length {
 		return UsageCursor{}, webhook.Errorf(webhook.Malformed, "cursor: not a value that this list returned for this interval; pass it on unchanged")
 	}
 	return c, nil
