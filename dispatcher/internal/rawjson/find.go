@@ -39,12 +39,21 @@ func NewFinder(text string) *Finder {
 func (f *Finder) In(document []byte) bool {
 	var simple bool
 	f.buffer, simple = fold(slices.Grow(f.buffer[:0], len(document)), document, true)
-	if len(f.typed) == 0 || slices.ContainsFunc(f.folded, func(text []byte) bool { return bytes.Contains(f.buffer, text) }) {
+	if len(f.typed) == 0 || slices.ContainsFunc(f.folded, f.bufferHolds) {
 		return true
 	}
 	// The text may have been copied from the middle of an escape, or of a character.
 	return !simple && bytes.Contains(document, f.typed)
 }
+
+// bufferHolds first looks for the text without its leading punctuation. A search stops at each occurrence
+// of the first byte, and JSON is full of those.
+func (f *Finder) bufferHolds(text []byte) bool {
+	return bytes.Contains(f.buffer, bytes.TrimLeft(text, `"`+punctuation)) && bytes.Contains(f.buffer, text)
+}
+
+// Clone returns a Finder of the same text, for another goroutine.
+func (f *Finder) Clone() *Finder { return &Finder{typed: f.typed, folded: f.folded} }
 
 // Release frees the memory that In keeps for its next call.
 func (f *Finder) Release() { f.buffer = nil }
@@ -58,7 +67,9 @@ var plain = func() (table [256]byte) {
 	return table
 }()
 
-func isPunctuation(c byte) bool { return strings.IndexByte("{}[]:,", c) >= 0 }
+const punctuation = "{}[]:,"
+
+func isPunctuation(c byte) bool { return strings.IndexByte(punctuation, c) >= 0 }
 
 // fold writes text into an empty buffer, in the form in which it is compared. White space becomes one
 // space, or none beside JSON's punctuation. That holds within strings too, since a fragment does not show

@@ -28,7 +28,7 @@ var _ = backends.Describe("Searching payloads", func(empty func() string) {
 		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 		var all, ofTenant, ofField []string
 		for part := range 2 {
-			events, holds := make([]webhook.Publication, 60), make([]bool, 60)
+			events, holds := make([]webhook.Publication, 80), make([]bool, 80)
 			for i := range events {
 				events[i] = event([]string{"a", "b"}[random.IntN(2)], []*webhook.Endpoint{acme}[:random.IntN(2)]...)
 				holds[i], events[i].Internal = random.IntN(5) == 0, random.IntN(4) == 0
@@ -53,7 +53,7 @@ var _ = backends.Describe("Searching payloads", func(empty func() string) {
 				Expect(r.IndexAll(ctx, "shop")).To(Succeed())
 			}
 		}
-		for _, q := range []history.EventQuery{{Text: "joão", Limit: 2}, {Text: "joão", Limit: 3, Deadline: time.Unix(1, 0)}} {
+		for _, q := range []history.EventQuery{{Text: "joão"}, {Text: "joão", Limit: 2}, {Text: "joão", Limit: 3, Deadline: time.Unix(1, 0)}} {
 			r.finds(q, all...)
 			byField, byPattern, byTenant := q, q, q
 			byField.Field, byPattern.FieldPattern, byTenant.Scope = "a", "*", tenant

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// maxTextSearches is how many may use a processor at once. One namespace's take turns at one of them.
+	// maxTextSearches is how many may run at once. One namespace's take turns at one of the places.
 	maxTextSearches = 2
 	// textSearchBytes is how much of the payloads a search reads in one turn.
 	textSearchBytes = 1 << 20
@@ -110,15 +111,19 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 
 // nextSieved leaves out the small events that lack the text.
 func (s *eventSource) nextSieved(sp schema.Span, rows int) (events []schema.Entry, rest schema.Span, err error) {
-	sieve := &schema.Sieve{Wants: s.text.In, SkipsInternal: reader.Hidden(s.query.Scope, &schema.Entry{Internal: true})}
+	var kept []int64
 	err = s.inTurn(func() (err error) {
+		sifter := newSifter(s.text, rows)
+		sieve := &schema.Sieve{Small: sifter.add, SkipsInternal: reader.Hidden(s.query.Scope, &schema.Entry{Internal: true})}
 		rest, err = s.entries.NextSieved(sp, rows, sieve)
-		return err
+		found, decodeErr := sifter.finish()
+		kept = slices.Concat(found, sieve.Large)
+		return cmp.Or(err, decodeErr)
 	})
 	if err != nil {
 		return nil, sp, err
 	}
-	err = s.entriesAt(sieve.Kept, &events)
+	err = s.entriesAt(kept, &events)
 	return events, rest, err
 }
 
@@ -210,7 +215,7 @@ func (s *eventSource) searchSome() ([]schema.Entry, error) {
 	return slices.DeleteFunc(searched, func(e schema.Entry) bool { return !holds[e.Position] }), err
 }
 
-// inTurn waits for the owner's turn at a processor, and then calls searchPayloads.
+// inTurn waits for the owner's turn, and then calls searchPayloads.
 func (s *eventSource) inTurn(searchPayloads func() error) error {
 	if !s.textSearches.Acquire(s.search.Ctx, s.search.Owner, 1, reader.ConnectionTimeout) {
 		return webhook.Errorf(webhook.Unavailable, "too many searches of payloads at once; make one at a time")

@@ -59,7 +59,7 @@ func (r *EntryReader) Next(sp schema.Span, limit int) (entries []schema.Entry, r
 	return entries, r.order.Past(sp, part), err
 }
 
-// NextSieved is Next for a reader that wants only what a new sieve keeps of the entries.
+// NextSieved is Next for a reader that gives the entries to a new sieve.
 func (r *EntryReader) NextSieved(sp schema.Span, limit int, sieve *schema.Sieve) (rest schema.Span, err error) {
 	part, posted := r.front(sp)
 	if posted {

@@ -5,13 +5,13 @@ const maxSievedSize = 4 << 10
 
 // Sieve narrows a search of payloads down without reading the events' other columns, which would take as long as the search.
 type Sieve struct {
-	// Wants is given each small payload, which is valid only until it returns.
-	Wants func(payload []byte) bool
+	// Small is given each payload that is read.
+	Small func(StoredPayload)
 	// SkipsInternal passes over internal events unread, so that not even the search's duration tells of their payloads.
 	SkipsInternal bool
 
-	// Kept has the positions of the events that are wanted, and of those that are too large to tell.
-	Kept []int64
+	// Large has the positions of the events whose payloads are too large to be read so.
+	Large []int64
 	// Rows counts the events that were read, and Last is the position of the latest.
 	Rows int
 	Last int64
@@ -39,10 +39,9 @@ func (q SQL) SieveAt(positions []int64, f EntryFilter, order Order, into *Sieve)
 
 func (q SQL) sieve(where *conditions, f EntryFilter, order Order, into *Sieve) Statement {
 	q.apply(f, where)
-	var buffer payloadBuffer
-	var head []byte
+	var stored, head []byte
 	columns := `position, CASE WHEN size <= ` + where.bind(int64(maxSievedSize)) + ` THEN payload ELSE ` + where.bind([]byte{}) + ` END`
-	targets := []any{&into.Last, &buffer.stored}
+	targets := []any{&into.Last, &stored}
 	if into.SkipsInternal {
 		columns, targets = columns+`, substr(details, 1, 1)`, append(targets, &head)
 	}
@@ -51,12 +50,11 @@ func (q SQL) sieve(where *conditions, f EntryFilter, order Order, into *Sieve) S
 		if err := s.Scan(targets...); err != nil || len(head) > 0 && head[0]&internalBit != 0 {
 			return err
 		}
-		if len(buffer.stored) > 0 {
-			if err := buffer.decode(); err != nil || !into.Wants(buffer.payload) {
-				return err
-			}
+		if len(stored) == 0 {
+			into.Large = append(into.Large, into.Last)
+		} else {
+			into.Small(StoredPayload{Position: into.Last, stored: stored})
 		}
-		into.Kept = append(into.Kept, into.Last)
 		return nil
 	}
 	return Statement{SQL: `SELECT ` + columns + ` FROM entries AS e ` + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: each}
@@ -64,24 +62,26 @@ func (q SQL) sieve(where *conditions, f EntryFilter, order Order, into *Sieve) S
 
 // EachPayload is Payloads for one at a time, which is valid only until each returns.
 func (q SQL) EachPayload(events []int64, each func(position int64, payload []byte)) Statement {
-	var position int64
-	var buffer payloadBuffer
-	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) error {
-		if err := s.Scan(&position, &buffer.stored); err != nil {
+	var p StoredPayload
+	var payload []byte
+	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) (err error) {
+		if err = s.Scan(&p.Position, &p.stored); err != nil {
 			return err
 		}
-		err := buffer.decode()
-		if err == nil {
-			each(position, buffer.payload)
+		if payload, err = p.Decode(payload); err == nil {
+			each(p.Position, payload)
 		}
 		return err
 	})
 }
 
-// payloadBuffer decodes one payload after another into the same memory.
-type payloadBuffer struct{ stored, payload []byte }
+// StoredPayload is an event's payload as its row has it.
+type StoredPayload struct {
+	Position int64
+	stored   []byte
+}
 
-func (b *payloadBuffer) decode() (err error) {
-	b.payload, err = decoder().DecodeAll(b.stored, b.payload[:0])
-	return err
+// Decode returns the payload, in the buffer's memory if it fits there.
+func (p *StoredPayload) Decode(buffer []byte) ([]byte, error) {
+	return decoder().DecodeAll(p.stored, buffer[:0])
 }
