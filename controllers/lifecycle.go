@@ -40,7 +40,7 @@ func (r *reconciler) reactivate(ctx context.Context, obj *entregav1.WebhookEndpo
 	}
 	base := obj.DeepCopy()
 	obj.Spec.Active = new(true)
-	if err := r.client.Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
+	if err := r.writeEndpoint(ctx, obj, base); err != nil {
 		return fmt.Errorf("setting spec.active to true: %w", err)
 	}
 	return nil
@@ -63,7 +63,7 @@ func (r *reconciler) disable(ctx context.Context, obj *entregav1.WebhookEndpoint
 	base := obj.DeepCopy()
 	obj.Spec.Active = new(false)
 	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, endpoint.DisabledActivationAnnotation, status.ActivatedAt.UTC().Format(metav1.RFC3339Micro))
-	if err := r.client.Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
+	if err := r.writeEndpoint(ctx, obj, base); err != nil {
 		return fmt.Errorf("setting spec.active to false: %w", err)
 	}
 	return nil

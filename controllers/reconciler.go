@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -42,9 +41,7 @@ type reconciler struct {
 	defaults endpoint.Defaults
 	// subscriptions compares spec.events with the event types.
 	subscriptions *subscriptions
-	// replaced maps an endpoint's key to the resourceVersion that the last pass wrote over. While the
-	// cache still shows that version, another pass could only end in a conflict.
-	replaced sync.Map
+	overwritten   overwrittenVersions
 }
 
 func (r *reconciler) register(mgr manager.Manager, objects *objectCache) error {
@@ -73,16 +70,17 @@ func (r *reconciler) register(mgr manager.Manager, objects *objectCache) error {
 
 // Reconcile brings one endpoint's Secret, lifecycle and status up to date.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	replaced, _ := r.replaced.LoadAndDelete(req)
 	obj := &entregav1.WebhookEndpoint{}
 	if err := r.client.Get(ctx, req.NamespacedName, obj); err != nil || obj.DeletionTimestamp != nil {
 		r.subscriptions.forget(req.NamespacedName)
+		r.overwritten.forget(req.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	seen := obj.ResourceVersion
-	if seen == replaced {
+	if r.overwritten.has(obj) {
+		// The watch is about to show the operator's own write, which starts another pass.
 		return reconcile.Result{}, nil
 	}
+	r.overwritten.forget(req.NamespacedName)
 
 	recheck, err := r.sync(ctx, obj)
 	switch {
@@ -90,8 +88,6 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	case err != nil:
 		return reconcile.Result{}, err
-	case obj.ResourceVersion != seen:
-		r.replaced.Store(req, seen)
 	}
 	return reconcile.Result{RequeueAfter: recheck}, nil
 }
@@ -153,6 +149,16 @@ func (r *reconciler) writeStatus(ctx context.Context, obj *entregav1.WebhookEndp
 	if err := r.client.Status().Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
+	r.overwritten.note(base, obj)
+	return nil
+}
+
+// writeEndpoint stores how obj's spec and metadata differ from base's. It leaves the stored object in obj.
+func (r *reconciler) writeEndpoint(ctx context.Context, obj, base *entregav1.WebhookEndpoint) error {
+	if err := r.client.Patch(ctx, obj, lockedMergeFrom(base)); err != nil {
+		return err
+	}
+	r.overwritten.note(base, obj)
 	return nil
 }
 

@@ -185,7 +185,7 @@ func (r *reconciler) annotate(ctx context.Context, obj *entregav1.WebhookEndpoin
 	if maps.Equal(noted.Annotations, obj.Annotations) {
 		return nil
 	}
-	if err := r.client.Patch(ctx, noted, lockedMergeFrom(obj)); err != nil {
+	if err := r.writeEndpoint(ctx, noted, obj); err != nil {
 		return fmt.Errorf("noting the generated Secret: %w", err)
 	}
 	*obj = *noted
