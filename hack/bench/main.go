@@ -42,12 +42,13 @@ var stages = [][]part{
 	// These share one store, which the last of them empties.
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
 	{{"lookups", lookups}, {"search", searchPayloads}, {"typed", typedEvents}, {"sources", sources}, {"kafka-backlog", kafkaBacklog}, {"shaping", shaping}},
-	{{"neighbours/sockets", sockets}, {"neighbours/creates", creates}, {"neighbours/expressions", costlyExpressions}},
+	{{"neighbours/sockets", sockets}, {"creates", createRate}, {"neighbours/creates", creates}, {"neighbours/expressions", costlyExpressions}},
 	{{"neighbours/shared-secret", renewSharedSecret}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}, {"neighbours/outage", massOutage}},
 	{{"internet", internetLoad("Internet", answers)}, {"internet/failures", internetLoad("Internet with 5% refused", failsATwentieth)}},
 	{{"endpoints", manyEndpoints}},
+	{{"routes", routes}},
 	{{"quiet-servers", quietServers}},
 	{{"customers", manyCustomers}},
 }
