@@ -31,8 +31,8 @@ func New(waited fair.Observer) *Directory {
 
 // namespaceIndex answers for an event, for a tenant, or for what needs attention, without a look at every endpoint.
 type namespaceIndex struct {
-	// fields and wildcards have each route's endpoints, sorted by name.
-	fields, wildcards map[route][]*Entry
+	// routes has those of each tenant with more than maxScanned endpoints.
+	routes map[string]*routes
 	// tenants has each tenant's endpoints by Arrival. Those without a tenant are under "".
 	tenants map[string][]*Entry
 	total   int
@@ -49,16 +49,15 @@ func (d *Directory) Put(e, previous *Entry) {
 	d.byID[e.ID] = e
 	n := d.namespaces[e.Namespace]
 	if n == nil {
-		n = &namespaceIndex{
-			fields: map[route][]*Entry{}, wildcards: map[route][]*Entry{}, tenants: map[string][]*Entry{}, troubled: map[*Entry]struct{}{},
-		}
+		n = &namespaceIndex{routes: map[string]*routes{}, tenants: map[string][]*Entry{}, troubled: map[*Entry]struct{}{}}
 		d.namespaces[e.Namespace] = n
 	}
-	for _, pattern := range e.Events {
-		routes, name := n.routesOf(pattern)
-		putSorted(routes, route{e.Tenant, name}, e, compareNames)
-	}
 	putSorted(n.tenants, e.Tenant, e, compareArrivals)
+	if routes, own := n.routes[e.Tenant], n.tenants[e.Tenant]; routes != nil {
+		routes.add(e)
+	} else if len(own) > maxScanned {
+		n.routes[e.Tenant] = newRoutes(own)
+	}
 	n.total++
 	if e.Troubled() {
 		n.troubled[e] = struct{}{}
@@ -82,11 +81,12 @@ func (d *Directory) removeLocked(e *Entry) {
 		delete(d.byID, e.ID)
 	}
 	n := d.namespaces[e.Namespace]
-	for _, pattern := range e.Events {
-		routes, name := n.routesOf(pattern)
-		deleteSorted(routes, route{e.Tenant, name}, e, compareNames)
-	}
 	deleteSorted(n.tenants, e.Tenant, e, compareArrivals)
+	if len(n.tenants[e.Tenant]) <= maxScanned {
+		delete(n.routes, e.Tenant)
+	} else {
+		n.routes[e.Tenant].remove(e)
+	}
 	delete(n.troubled, e)
 	n.total--
 	if n.total == 0 {
@@ -112,11 +112,11 @@ func Without[E comparable](list []E, e E, compare func(a, b E) int) []E {
 	return list
 }
 
-func putSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
+func putSorted(lists map[string][]*Entry, key string, e *Entry, compare func(a, b *Entry) int) {
 	lists[key] = With(lists[key], e, compare)
 }
 
-func deleteSorted[K comparable](lists map[K][]*Entry, key K, e *Entry, compare func(a, b *Entry) int) {
+func deleteSorted(lists map[string][]*Entry, key string, e *Entry, compare func(a, b *Entry) int) {
 	if list := Without(lists[key], e, compare); len(list) > 0 {
 		lists[key] = list
 	} else {

@@ -15,7 +15,6 @@ import (
 type Entry struct {
 	webhook.Endpoint
 
-	Spec *entregav1.WebhookEndpointSpec
 	// Arrival orders endpoints as the watch first showed them.
 	Arrival int64
 	// CreatedUnix is the resource's creation time in seconds.
@@ -27,6 +26,7 @@ type Entry struct {
 	// Held is endpoint.Held of the resource. Deleting is true while a finalizer delays its deletion.
 	MadeByREST, Held, Deleting bool
 
+	spec splitSpec
 	// filter is nil if the spec has none.
 	filter *compiledFilter
 }
@@ -94,7 +94,7 @@ func (e *Entry) Health() endpoint.Health {
 	switch disabled := !e.DisabledAt.IsZero(); {
 	case disabled && e.DisabledReason != webhook.Manual:
 		return endpoint.HealthDisabled
-	case disabled || e.Spec.Paused:
+	case disabled || e.Spec().Paused:
 		return endpoint.HealthPaused
 	case e.Blocked != "":
 		return endpoint.HealthNotReady

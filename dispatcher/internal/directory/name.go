@@ -5,8 +5,8 @@ import "net/url"
 // DisplayName is what people call the endpoint. Without spec.displayName it is the resource's name or, since REST
 // generates a name that means nothing, the host of an endpoint that REST has made.
 func (e *Entry) DisplayName() string {
-	if e.Spec.DisplayName != "" {
-		return e.Spec.DisplayName
+	if e.spec.displayName != "" {
+		return e.spec.displayName
 	}
 	if !e.MadeByREST {
 		return e.Name

@@ -1,12 +1,10 @@
 package directory
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
@@ -25,21 +23,8 @@ const (
 	decodingTimeout = 2 * time.Second
 )
 
-// route is a pattern that some of a tenant's endpoints subscribe to. A wildcard's name lacks its "*".
-type route struct{ tenant, name string }
-
-// routesOf returns the index that a pattern belongs in, and its name there.
-func (n *namespaceIndex) routesOf(pattern string) (routes map[route][]*Entry, name string) {
-	if prefix, wildcard := strings.CutSuffix(pattern, "*"); wildcard {
-		return n.wildcards, prefix
-	}
-	return n.fields, pattern
-}
-
-func compareNames(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }
-
 // Subscribers returns, by name, the endpoints whose tenant and patterns match an event, inactive and
-// blocked ones too. It takes no longer for all the endpoints that do not match.
+// blocked ones too. It takes no longer for many endpoints that do not match.
 func (d *Directory) Subscribers(namespace, tenant, field string) []*Entry {
 	return d.subscribers(nil, namespace, tenant, field)
 }
@@ -52,13 +37,13 @@ func (d *Directory) subscribers(found []*Entry, namespace, tenant, field string)
 		d.mu.RUnlock()
 		return found
 	}
-	found = append(found, n.fields[route{tenant, field}]...)
-	if !webhook.IsOperational(field) {
-		found = append(found, n.wildcards[route{tenant, ""}]...)
-	}
-	for i := range len(field) {
-		if field[i] == '.' && field != webhook.FieldSourceRejected {
-			found = append(found, n.wildcards[route{tenant, field[:i+1]}]...)
+	if routes := n.routes[tenant]; routes != nil {
+		found = routes.appendMatching(found, field)
+	} else {
+		for _, e := range n.tenants[tenant] {
+			if e.Subscribes(field) {
+				found = append(found, e)
+			}
 		}
 	}
 	d.mu.RUnlock()

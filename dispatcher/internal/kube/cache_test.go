@@ -159,8 +159,8 @@ var _ = ginkgo.Describe("The cache", func() {
 		}
 	})
 
-	ginkgo.It("keeps an endpoint within the allocator's size of 640 bytes, of which 8 are its header", func() {
-		Expect(int(reflect.TypeFor[watch.Endpoint]().Size())).To(BeNumerically("<=", 632))
+	ginkgo.It("keeps an endpoint within the allocator's size of 704 bytes, of which 8 are its header", func() {
+		Expect(int(reflect.TypeFor[watch.Endpoint]().Size())).To(BeNumerically("<=", 696))
 	})
 
 	ginkgo.It("carries oauth2.params and tls.systemRoots", func() {

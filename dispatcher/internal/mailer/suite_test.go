@@ -134,7 +134,8 @@ func (r *replica) setContacts(tenant string, contacts ...string) {
 
 // addEndpoint makes one that is degraded by its second failure in a row, and disabled by its third.
 func addEndpoint(tenant, name string) *directory.Entry {
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{DisplayName: name}}
+	e := &directory.Entry{}
+	e.SetSpec(&entregav1.WebhookEndpointSpec{DisplayName: name})
 	id := webhook.NewID(webhook.EndpointPrefix, start)
 	e.EndpointLifecycle = webhook.EndpointLifecycle{ID: id, Namespace: "shop", Name: id, UID: id, Activation: start}
 	e.Tenant, e.URL, e.Policy = tenant, "https://"+tenant+".example:8443/SECRET-path?token=SECRET", endpoint.Policy{AfterFailures: 3, WarnAfter: 2}

@@ -295,7 +295,7 @@ func orEmptyMap(pairs map[string]string) map[string]string {
 }
 
 func endpointOf(e *endpoints.Endpoint) Endpoint {
-	spec, problem := e.Spec, e.Problem()
+	spec, problem := e.Spec(), e.Problem()
 	out := Endpoint{
 		ID: e.ID, Name: e.DisplayName(), ObjectName: e.Name, ManagedBy: "kubernetes", URL: e.URL, Events: e.Events,
 		Tenant: orNull(e.Tenant), ExternalID: orNull(spec.ExternalID), Metadata: orEmptyMap(spec.Metadata), CreatedAt: stamp(e.CreatedAt()),

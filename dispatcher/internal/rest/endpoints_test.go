@@ -94,10 +94,10 @@ var _ = Describe("The resource's spec and REST's JSON", func() {
 	})
 
 	It("have the same values, in a request and in a reply", func() {
-		entry := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}}
-		fill(reflect.ValueOf(entry.Spec).Elem())
-		entry.URL, entry.Events, entry.Tenant = entry.Spec.URL, entry.Spec.Events, entry.Spec.Tenant
-		want := membersOf(entry.Spec)
+		entry, spec := &directory.Entry{}, &entregav1.WebhookEndpointSpec{}
+		fill(reflect.ValueOf(spec).Elem())
+		entry.SetSpec(spec)
+		want := membersOf(spec)
 		maps.DeleteFunc(want, func(key string, _ json.RawMessage) bool { return reshaped[key] != "" || key == "active" })
 		text, err := json.Marshal(want)
 		Expect(err).NotTo(HaveOccurred())

@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
@@ -34,7 +33,7 @@ func (s series) emit(desc *prometheus.Desc, value float64, labels ...string) {
 var _ = It("names 100 endpoints of each unhealthy state out of 10,000, the latest disables first, and counts all", func() {
 	endpoints := directory.New(nil)
 	for i := range 10_000 {
-		e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, Arrival: int64(i)}
+		e := &directory.Entry{Arrival: int64(i)}
 		e.Namespace, e.Name, e.ID, e.Policy.WarnAfter = "shop", fmt.Sprint(i), fmt.Sprint(i), 30
 		switch i % 10 {
 		case 0:

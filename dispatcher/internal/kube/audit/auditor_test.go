@@ -165,7 +165,7 @@ var _ = ginkgo.Describe("The watch's part of the audit trail", ginkgo.Ordered, g
 		}
 		charge(maxObservationBytes)
 		patch("kubectl", obj, `{"paused":true}`)
-		Eventually(a.opts.Cache.ByName).WithArguments(namespace, "crm").Should(HaveField("Spec.Paused", true))
+		Eventually(a.opts.Cache.ByName).WithArguments(namespace, "crm").Should(HaveField("Spec().Paused", true))
 		charge(-maxObservationBytes)
 		Eventually(trail).Should(Equal([]string{"helm created", "kubectl updated [paused]"}))
 	})

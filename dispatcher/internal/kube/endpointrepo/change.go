@@ -171,7 +171,7 @@ func (r *Repository) writePatch(ctx context.Context, p *patch) error {
 }
 
 func (p *patch) claimsExternalID() bool {
-	return p.obj.Spec.ExternalID != "" && p.obj.Spec.ExternalID != p.before.Spec.ExternalID
+	return p.obj.Spec.ExternalID != "" && p.obj.Spec.ExternalID != p.before.Spec().ExternalID
 }
 
 func (r *Repository) checkNewExternalID(ctx context.Context, p *patch) error {
@@ -197,7 +197,7 @@ func (r *Repository) keepExternalID(ctx context.Context, by endpoints.Author, p 
 		return refusal
 	}
 	undone := obj.DeepCopy()
-	undone.Spec = *p.before.Spec.DeepCopy()
+	undone.Spec = *p.before.Spec().DeepCopy()
 	markSetByREST(undone, changedFields(&obj.Spec, &undone.Spec))
 	if err := r.patch(ctx, undone, client.MergeFrom(obj)); err != nil {
 		return err

@@ -292,14 +292,14 @@ func (r *Repository) checkRoom(ctx context.Context, obj *entregav1.WebhookEndpoi
 func (r *Repository) checkExternalID(ctx context.Context, obj *entregav1.WebhookEndpoint, others []*directory.Entry) error {
 	id := obj.Spec.ExternalID
 	for _, other := range others {
-		if id == "" || other.Spec.ExternalID != id || other.Name == obj.Name {
+		if id == "" || other.Spec().ExternalID != id || other.Name == obj.Name {
 			continue
 		}
 		live, err := r.Cache.Live(ctx, other.Namespace, other.Name)
 		if err != nil {
 			return fromKubernetes(err)
 		}
-		if live != nil && live.ID == other.ID && live.Spec.ExternalID == id && live.Object().DeletionTimestamp == nil {
+		if live != nil && live.ID == other.ID && live.Spec().ExternalID == id && live.Object().DeletionTimestamp == nil {
 			return webhook.CodeTaken.Errorf(webhook.Conflict, "externalId: endpoint %s already has %q", other.ID, id)
 		}
 	}

@@ -50,13 +50,13 @@ func (r *Repository) Secret(ctx context.Context, e *directory.Entry) (string, er
 	if err != nil {
 		return "", err
 	}
-	return sharedSecret(e.Spec, endpoint.Entry(signing, endpoint.SecretKey)), nil
+	return sharedSecret(e.Spec(), endpoint.Entry(signing, endpoint.SecretKey)), nil
 }
 
 // readableSecret is Forbidden unless REST made the endpoint, and its secret was generated or came through REST.
 func (r *Repository) readableSecret(ctx context.Context, e *watch.Endpoint) (*corev1.Secret, error) {
 	refusal := check.Forbidden("the secret of endpoint %s is managed in Kubernetes, and cannot be read here", e.ID)
-	if !e.MadeByREST || e.Spec.SigningSecretName != "" {
+	if !e.MadeByREST || e.Spec().SigningSecretName != "" {
 		return nil, refusal
 	}
 	signing, lost, err := r.secrets.generated(ctx, e)
@@ -122,7 +122,7 @@ func (r *Repository) Rotate(ctx context.Context, by endpoints.Author, e *directo
 		// Left standing, the request would later replace the secret with one that nobody was given.
 		return "", errors.Join(err, o.withdraw(ctx, e))
 	}
-	return sharedSecret(e.Spec, secret), err
+	return sharedSecret(e.Spec(), secret), err
 }
 
 // identify sets request and mark. With an idempotency key, a repeat gets the same ones, whichever database is in use.
@@ -147,9 +147,9 @@ func (o *rotating) identify(obj *entregav1.WebhookEndpoint) {
 
 func (o *rotating) check(e *watch.Endpoint) error {
 	switch {
-	case e.Spec.SigningSecretName != "" && o.by.Request.IsTenant():
+	case e.Spec().SigningSecretName != "" && o.by.Request.IsTenant():
 		return webhook.Errorf(webhook.Conflict, "only the provider can rotate the secret of endpoint %s", e.ID)
-	case e.Spec.SigningSecretName != "":
+	case e.Spec().SigningSecretName != "":
 		return webhook.Errorf(webhook.Conflict,
 			"endpoint %s signs with a Secret of its owner's; move its entry secret to previous there, and set a new one", e.ID)
 	case o.asked.Secret == "":
@@ -157,7 +157,7 @@ func (o *rotating) check(e *watch.Endpoint) error {
 	case !e.MadeByREST:
 		return check.Forbidden("secret: endpoint %s is managed in Kubernetes, so it can only be given a generated secret here", e.ID)
 	}
-	return o.by.CheckGivenSecret(e.Spec, o.asked.Secret)
+	return o.by.CheckGivenSecret(e.Spec(), o.asked.Secret)
 }
 
 // begin asks the operator for a generated secret, or writes the given one. Both writes are under optimistic locks.

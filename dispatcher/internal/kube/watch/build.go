@@ -21,9 +21,12 @@ import (
 type Endpoint struct {
 	directory.Entry
 
-	// Whole is the resource of a live read or a dry run. A cached endpoint has rest in its place. Object serves both.
-	Whole *entregav1.WebhookEndpoint
-	rest  *remainder
+	// Whole is the resource of a live read or a dry run. A cached endpoint has the next fields in its place. Object serves both.
+	Whole           *entregav1.WebhookEndpoint
+	resourceVersion string
+	generation      int64
+	// rest is nil while it would be empty.
+	rest *remainder
 
 	// transform keeps the compiled transform remembered for other endpoints.
 	transform *memo.Result[*transform.Transform]
@@ -75,12 +78,13 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 	resolved, problem := endpoint.Resolve(obj, secrets.lookup, b.defaults)
 	e := &Endpoint{Whole: obj, transform: p.transform, signing: secrets[endpoint.SigningSecretName(obj)], Entry: directory.Entry{
 		Endpoint: webhook.Endpoint{
-			EndpointLifecycle: b.lifecycleOf(obj, previous), Tenant: obj.Spec.Tenant, URL: obj.Spec.URL, Events: obj.Spec.Events,
-			Policy: resolved.Policy, Credentials: resolved.Credentials, Digests: p.digests,
+			EndpointLifecycle: b.lifecycleOf(obj, previous),
+			Policy:            resolved.Policy, Credentials: resolved.Credentials, Digests: p.digests,
 		},
-		Spec: &obj.Spec, CreatedUnix: obj.CreationTimestamp.Unix(), StatusWarnings: obj.Status.Warnings, ReportedFailures: obj.Status.FailureCount,
+		CreatedUnix: obj.CreationTimestamp.Unix(), StatusWarnings: obj.Status.Warnings, ReportedFailures: obj.Status.FailureCount,
 		ReportedTrouble: directory.TroubleOf(&obj.Status), MadeByREST: endpoint.MadeByREST(obj), Held: endpoint.Held(obj), Deleting: obj.DeletionTimestamp != nil,
 	}}
+	e.SetSpec(&obj.Spec)
 	e.SetFilter(p.filter, previous.entry())
 	if problem == nil && p.transform != nil {
 		e.Transform = p.transform.Value

@@ -156,7 +156,7 @@ func (c *Cache) PutEndpoint(obj *entregav1.WebhookEndpoint) {
 // rebuild brings an endpoint's entry up to date with its Secrets. It compiles nothing, since the entry holds its programs.
 func (c *Cache) rebuild(namespace, name string) {
 	e := c.ByName(namespace, name)
-	for e != nil && !c.tryInstall(e.Object(), c.builder.compile(e.Spec), e) {
+	for e != nil && !c.tryInstall(e.Object(), c.builder.compile(e.Spec()), e) {
 		e = c.ByName(namespace, name)
 	}
 }
@@ -189,9 +189,11 @@ func (c *Cache) installLocked(e, previous *Endpoint) {
 		c.arrived++
 		e.Arrival = c.arrived
 	} else {
-		e.Arrival, e.rest.reportedAt = previous.Arrival, previous.rest.reportedAt
+		e.Arrival = previous.Arrival
 		if previous.SameActivation(&e.EndpointLifecycle) && reportsDiffer(&previous.Object().Status, &obj.Status) {
-			e.rest.reportedAt = new(time.Now())
+			e.ensureRest().reportedAt = new(time.Now())
+		} else if at := previous.ReportedAt(); !at.IsZero() {
+			e.ensureRest().reportedAt = &at
 		}
 	}
 	c.byName.Set(client.ObjectKeyFromObject(obj), e)

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -27,13 +28,10 @@ func trimEndpoint(obj *entregav1.WebhookEndpoint) {
 	}
 }
 
-// remainder is what the cache keeps of a trimmed resource, beside what the entry says of it.
+// remainder is what the cache keeps of a trimmed resource to which something has happened.
 type remainder struct {
-	spec            entregav1.WebhookEndpointSpec
-	resourceVersion string
-	generation      int64
-	annotations     map[string]string
-	deletedAt       *metav1.Time
+	annotations map[string]string
+	deletedAt   *metav1.Time
 	// status is nil if it is the quietStatus.
 	status *entregav1.WebhookEndpointStatus
 	// reportedAt is when the cache last saw a dispatcher's report in the status, from whichever replica, or nil.
@@ -43,13 +41,25 @@ type remainder struct {
 // compact makes a new endpoint let go of its resource, which has been trimmed.
 func (e *Endpoint) compact() {
 	obj := e.Whole
-	e.rest = &remainder{
-		spec: obj.Spec, resourceVersion: obj.ResourceVersion, generation: obj.Generation, annotations: obj.Annotations, deletedAt: obj.DeletionTimestamp,
+	e.Whole, e.resourceVersion, e.generation = nil, obj.ResourceVersion, obj.Generation
+	if e.signing != nil && e.signing.signing == e.Credentials.Secret {
+		// The two then share their bytes.
+		e.Credentials.Secret = e.signing.signing
+	}
+	if obj.Annotations != nil || obj.DeletionTimestamp != nil {
+		e.rest = &remainder{annotations: obj.Annotations, deletedAt: obj.DeletionTimestamp}
 	}
 	if !equality.Semantic.DeepEqual(obj.Status, e.quietStatus(obj)) {
-		e.rest.status = new(obj.Status)
+		e.ensureRest().status = new(obj.Status)
 	}
-	e.Whole, e.Spec = nil, &e.rest.spec
+}
+
+// ensureRest is for an endpoint that is not installed yet.
+func (e *Endpoint) ensureRest() *remainder {
+	if e.rest == nil {
+		e.rest = &remainder{}
+	}
+	return e.rest
 }
 
 // quietStatus is the trimmed status of an endpoint that the operator has acted on, and to which nothing else has happened.
@@ -65,15 +75,16 @@ func (e *Endpoint) Object() *entregav1.WebhookEndpoint {
 	if e.Whole != nil {
 		return e.Whole
 	}
-	obj := &entregav1.WebhookEndpoint{Spec: e.rest.spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: e.Namespace, Name: e.Name, UID: types.UID(e.UID), ResourceVersion: e.rest.resourceVersion, Generation: e.rest.generation,
-		CreationTimestamp: metav1.NewTime(e.CreatedAt()), DeletionTimestamp: e.rest.deletedAt, Annotations: e.rest.annotations,
+	rest := cmp.Or(e.rest, &remainder{})
+	obj := &entregav1.WebhookEndpoint{Spec: *e.Spec(), ObjectMeta: metav1.ObjectMeta{
+		Namespace: e.Namespace, Name: e.Name, UID: types.UID(e.UID), ResourceVersion: e.resourceVersion, Generation: e.generation,
+		CreationTimestamp: metav1.NewTime(e.CreatedAt()), DeletionTimestamp: rest.deletedAt, Annotations: rest.annotations,
 	}}
 	if e.MadeByREST {
 		obj.Labels = madeByREST
 	}
-	if e.rest.status != nil {
-		obj.Status = *e.rest.status
+	if rest.status != nil {
+		obj.Status = *rest.status
 	} else {
 		obj.Status = e.quietStatus(obj)
 	}

@@ -15,11 +15,21 @@ import (
 	"github.com/entrega-dev/entrega/internal/kubecache"
 )
 
+// maxPlainSecret is the longest signing secret that is kept as text.
+const maxPlainSecret = 256
+
 var endpointUse = map[string]string{endpoint.UseLabel: endpoint.UseEndpoint}
 
-// cachedSecret is what endpoints need of a Secret. Most have one entry, for which the object and its map
+// cachedSecret is what endpoints need of a Secret. Most have only a signing secret, for which the object and its map
 // would take several times the room. It is never modified.
 type cachedSecret struct {
+	// signing is the entry endpoint.SecretKey of a Secret that has nothing else.
+	signing string
+	// whole is nil for such a Secret.
+	whole *wholeSecret
+}
+
+type wholeSecret struct {
 	// entries are sorted by key.
 	entries     []secretEntry
 	annotations map[string]string
@@ -33,22 +43,29 @@ type secretEntry struct {
 }
 
 func newCachedSecret(secret *corev1.Secret) *cachedSecret {
-	cached := &cachedSecret{entries: make([]secretEntry, 0, len(secret.Data)), annotations: ownAnnotations(secret.Annotations)}
+	annotations := ownAnnotations(secret.Annotations)
+	// A large value would be copied for each of its users, by object.
+	if signing, has := secret.Data[endpoint.SecretKey]; has && len(secret.Data) == 1 && annotations == nil && len(signing) <= maxPlainSecret {
+		return &cachedSecret{signing: string(signing)}
+	}
+	whole := &wholeSecret{entries: make([]secretEntry, 0, len(secret.Data)), annotations: annotations}
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
-		cached.entries = append(cached.entries, secretEntry{key, secret.Data[key]})
+		whole.entries = append(whole.entries, secretEntry{key, secret.Data[key]})
 	}
 	if len(secret.Data[corev1.ServiceAccountRootCAKey]) > 0 || len(secret.Data[corev1.TLSCertKey]) > 0 {
-		cached.pem = new(endpoint.InternPEM(secret))
+		whole.pem = new(endpoint.InternPEM(secret))
 	}
-	return cached
+	return &cachedSecret{whole: whole}
 }
 
 func (c *cachedSecret) object(name string) *corev1.Secret {
-	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: endpointUse, Annotations: c.annotations},
-		Data:       make(map[string][]byte, len(c.entries)),
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: endpointUse}, Data: map[string][]byte{}}
+	if c.whole == nil {
+		secret.Data[endpoint.SecretKey] = []byte(c.signing)
+		return secret
 	}
-	for _, entry := range c.entries {
+	secret.Annotations = c.whole.annotations
+	for _, entry := range c.whole.entries {
 		secret.Data[entry.key] = entry.value
 	}
 	return secret
@@ -56,11 +73,14 @@ func (c *cachedSecret) object(name string) *corev1.Secret {
 
 // equal accepts nil on either side.
 func (c *cachedSecret) equal(other *cachedSecret) bool {
-	if c == nil || other == nil {
+	switch {
+	case c == nil || other == nil:
 		return c == other
+	case c.whole == nil || other.whole == nil:
+		return *c == *other
 	}
-	return maps.Equal(c.annotations, other.annotations) &&
-		slices.EqualFunc(c.entries, other.entries, func(a, b secretEntry) bool { return a.key == b.key && bytes.Equal(a.value, b.value) })
+	return maps.Equal(c.whole.annotations, other.whole.annotations) &&
+		slices.EqualFunc(c.whole.entries, other.whole.entries, func(a, b secretEntry) bool { return a.key == b.key && bytes.Equal(a.value, b.value) })
 }
 
 // secretCache has every Secret that is labelled for endpoints, or that an endpoint names. The Cache's mutex guards it.

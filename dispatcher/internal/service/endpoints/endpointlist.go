@@ -158,7 +158,7 @@ func (q *Query) page(candidates []*directory.Entry) (page []*directory.Entry, en
 }
 
 func (q *Query) matches(e *directory.Entry) bool {
-	spec := e.Spec
+	spec := e.Spec()
 	if q.ExternalID != "" && q.ExternalID != spec.ExternalID {
 		return false
 	}

@@ -260,7 +260,7 @@ func (e *Endpoint) HeaderNames() []string {
 // OAuth2 returns the grant without its secret, or nil. Of one that was set in Kubernetes it shows
 // nothing from the Secret, and to a tenant nothing at all.
 func (e *Endpoint) OAuth2() *setting.OAuth2 {
-	spec := e.Spec.OAuth2
+	spec := e.Spec().OAuth2
 	if spec == nil {
 		return nil
 	}
@@ -276,7 +276,7 @@ func (e *Endpoint) OAuth2() *setting.OAuth2 {
 
 // PublicKey is empty unless the endpoint signs with Ed25519. The status may still show the key before a rotation.
 func (e *Endpoint) PublicKey() string {
-	if !endpoint.IsEd25519(e.Spec) {
+	if !endpoint.IsEd25519(e.Spec()) {
 		return ""
 	}
 	return endpoint.PublicKey(e.Credentials.Secret)

@@ -72,7 +72,7 @@ func as(tenant string) *admission.Request {
 
 func addEndpoint(tenant, name string) *directory.Entry {
 	_, earlier := dir.Troubled("shop")
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true, Arrival: int64(earlier)}
+	e := &directory.Entry{MadeByREST: true, Arrival: int64(earlier)}
 	e.EndpointLifecycle = webhook.EndpointLifecycle{
 		ID: webhook.NewID(webhook.EndpointPrefix, clk.Now()), Namespace: "shop", Name: name, UID: name, Activation: clk.Now(),
 	}

@@ -28,7 +28,7 @@ func (e *Endpoint) Health() endpoint.Health {
 	}
 }
 
-func (e *Endpoint) paused() bool { return e.Spec.Paused || e.TenantSuspended }
+func (e *Endpoint) paused() bool { return e.Spec().Paused || e.TenantSuspended }
 
 // Is reports whether a filter or a count by health includes the endpoint. One that was paused while failing is both.
 func (e *Endpoint) Is(wanted endpoint.Health) bool {

@@ -17,5 +17,5 @@ func (s *Service) Signatures(ctx context.Context, r *admission.Request, ref Ref)
 	if err != nil {
 		return nil, err
 	}
-	return s.Defaults.SignatureLayouts(e.Spec), nil
+	return s.Defaults.SignatureLayouts(e.Spec()), nil
 }

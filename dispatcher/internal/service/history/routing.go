@@ -82,7 +82,7 @@ func (s *Service) route(ctx context.Context, r *admission.Request, event *webhoo
 		case createdAfter(e, event.CreatedAt, verdicts[e].Wanted):
 			page[i].Reason = webhook.ReasonCreatedLater
 		default:
-			rewinds[i] = webhook.NewRewind(&e.Endpoint, e.Spec.Filter, event.Field)
+			rewinds[i] = webhook.NewRewind(&e.Endpoint, e.Spec().Filter, event.Field)
 		}
 	}
 	if err := s.Audit.Rewind(ctx, r.Caller.Scope, event.CreatedAt, slices.Collect(maps.Values(rewinds))); err != nil {

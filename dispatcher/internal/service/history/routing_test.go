@@ -36,9 +36,9 @@ type changingEndpoint struct {
 }
 
 func (c *changingEndpoint) set(w wants) *changingEndpoint {
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{Events: []string{w.pattern}, Filter: w.filter}}
+	e := &directory.Entry{}
+	e.SetSpec(&entregav1.WebhookEndpointSpec{Tenant: "acme", Events: []string{w.pattern}, Filter: w.filter})
 	e.ID, e.Namespace, e.Name, e.UID = cmp.Or(c.revision.EndpointID, webhook.NewID(webhook.EndpointPrefix, clk.Now())), "shop", "crm", "uid"
-	e.Tenant, e.Events = "acme", e.Spec.Events
 	settings := webhook.Settings{"events": {Value: must(json.Marshal(e.Events))}}
 	if w.filter != "" {
 		e.SetFilter(c.filters.Get(w.filter, func() (*expr.Filter, error) { return expr.Compile(w.filter) }), nil)

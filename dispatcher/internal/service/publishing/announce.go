@@ -80,7 +80,7 @@ func (s *Service) noticeOf(n *webhook.Notice, toTenant bool) Notice {
 		payload.Namespace, payload.Endpoint, redactForReader = "", "", admission.RedactForTenant
 	}
 	if e := s.Directory.ByID(state.ID); e != nil {
-		spec := e.Spec
+		spec := e.Spec()
 		payload.Name, payload.Host, payload.Tenant = e.DisplayName(), check.HostOf(e.URL), e.Tenant
 		payload.ExternalID, payload.Metadata = spec.ExternalID, spec.Metadata
 	}

@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
@@ -78,7 +77,7 @@ func as(tenant string) *admission.Request {
 
 func addEndpoint(tenant, name string) {
 	_, earlier := dir.Troubled("shop")
-	e := &directory.Entry{Spec: &entregav1.WebhookEndpointSpec{}, MadeByREST: true, Arrival: int64(earlier)}
+	e := &directory.Entry{MadeByREST: true, Arrival: int64(earlier)}
 	e.EndpointLifecycle = webhook.EndpointLifecycle{
 		ID: webhook.NewID(webhook.EndpointPrefix, clk.Now()), Namespace: "shop", Name: name, UID: name, Activation: clk.Now(),
 	}
