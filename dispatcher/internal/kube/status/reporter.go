@@ -26,6 +26,10 @@ const (
 	reportGap = time.Second
 	// reportsPerSecond caps the reports of counters, and apart from them those of disables.
 	reportsPerSecond = 25
+	// A blip is a run of failures that ends before status shows it, and so changes only lastFailure. Most receivers
+	// have some all the time. A run is reported only once it has lasted longestBlip, and blips have a low cap of their own.
+	longestBlip    = time.Second
+	blipsPerSecond = 2
 )
 
 // Endpoints finds cached endpoints.
@@ -39,7 +43,7 @@ type Reporter struct {
 	store     *store.Store
 	client    client.Client
 	// Disables have their own queue, so that they never wait behind counters.
-	counters, disables idQueue
+	counters, disables, blips idQueue
 }
 
 // NewReporter writes nothing until Run.
@@ -47,17 +51,21 @@ func NewReporter(endpoints Endpoints, st *store.Store, c client.Client) *Reporte
 	return &Reporter{
 		endpoints: endpoints, store: st, client: c,
 		counters: newIDQueue(&fairOrder{endpoints: endpoints}), disables: newIDQueue(&fairOrder{endpoints: endpoints}),
+		blips: newIDQueue(&fairOrder{endpoints: endpoints}),
 	}
 }
 
 // Run writes reports until ctx ends.
 func (r *Reporter) Run(ctx context.Context) {
 	var queues sync.WaitGroup
-	for _, queue := range []idQueue{r.counters, r.disables} {
-		limiter := rate.NewLimiter(reportsPerSecond, 2*reportsPerSecond)
+	for _, q := range []struct {
+		idQueue
+		perSecond, workers int
+	}{{r.counters, reportsPerSecond, 4}, {r.disables, reportsPerSecond, 4}, {r.blips, blipsPerSecond, 1}} {
+		limiter := rate.NewLimiter(rate.Limit(q.perSecond), 2*q.perSecond)
 		queues.Go(func() {
-			queue.work(ctx, 4, "Cannot report an endpoint's status; trying again", func(ctx context.Context, id string) error {
-				return r.report(ctx, id, limiter)
+			q.work(ctx, q.workers, "Cannot report an endpoint's status; trying again", func(ctx context.Context, id string) error {
+				return r.report(ctx, id, q.idQueue, limiter)
 			})
 		})
 	}
@@ -68,21 +76,32 @@ func (r *Reporter) Run(ctx context.Context) {
 func (r *Reporter) Consider(state *webhook.EndpointState) {
 	if e := r.endpoints.ByID(state.ID); e != nil {
 		if status, differs := reported(e, state); differs {
-			r.enqueue(e, status)
+			queue, wait := r.schedule(e, status, state.FailingSince, time.Now())
+			queue.AddAfter(e.ID, wait)
 		}
 	}
 }
 
-func (r *Reporter) enqueue(e *watch.Endpoint, status *entregav1.WebhookEndpointStatus) {
-	queue := r.counters
-	if status.DisabledAt != nil && e.Object().Status.DisabledAt == nil {
-		queue = r.disables
+// schedule returns the queue for a new status, and how long that must wait first.
+func (r *Reporter) schedule(e *watch.Endpoint, status *entregav1.WebhookEndpointStatus, failingSince, now time.Time) (idQueue, time.Duration) {
+	shown, wait := e.Object().Status, e.ReportedAt().Add(reportGap).Sub(now)
+	shown.LastFailure = status.LastFailure
+	switch lasted := now.Sub(failingSince); {
+	case status.DisabledAt != nil && shown.DisabledAt == nil:
+		return r.disables, wait
+	case shown.FailureCount > 0:
+		return r.counters, wait
+	case status.FailureCount > 0 && lasted >= 0 && lasted < longestBlip:
+		return r.counters, max(wait, longestBlip-lasted)
+	case status.FailureCount == 0 && equality.Semantic.DeepEqual(status, &shown):
+		return r.blips, wait
+	default:
+		return r.counters, wait
 	}
-	queue.AddAfter(e.ID, reportGap-time.Since(e.ReportedAt()))
 }
 
 // report reads the store just before it writes, so a report that has waited is not out of date.
-func (r *Reporter) report(ctx context.Context, id string, limiter *rate.Limiter) error {
+func (r *Reporter) report(ctx context.Context, id string, from idQueue, limiter *rate.Limiter) error {
 	e := r.endpoints.ByID(id)
 	state, found, err := r.store.Endpoints.EndpointState(ctx, id)
 	if e == nil || !found {
@@ -92,8 +111,8 @@ func (r *Reporter) report(ctx context.Context, id string, limiter *rate.Limiter)
 	if !differs {
 		return nil
 	}
-	if time.Since(e.ReportedAt()) < reportGap {
-		r.enqueue(e, status)
+	if queue, wait := r.schedule(e, status, state.FailingSince, time.Now()); queue != from || wait > 0 {
+		queue.AddAfter(id, wait)
 		return nil
 	}
 	if err := limiter.Wait(ctx); err != nil {
