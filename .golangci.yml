@@ -42,7 +42,7 @@ linters:
           list-mode: lax
           deny: &the-others [{pkg: github.com/entrega-dev/entrega/dispatcher, desc: it is not in this package's list}]
         leaves:
-          files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/redact/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**", "**/dispatcher/internal/apikeys/**", "**/dispatcher/internal/directory/**"]
+          files: ["!$test", "**/dispatcher/internal/rawjson/**", "**/dispatcher/internal/redact/**", "**/dispatcher/internal/signing/**", "**/dispatcher/internal/egress/**", "**/dispatcher/internal/apikeys/**", "**/dispatcher/internal/directory/**", "**/dispatcher/internal/openid/**"]
           list-mode: lax
           deny: *the-others
           allow:
@@ -183,7 +183,7 @@ linters:
             - github.com/entrega-dev/entrega/dispatcher/internal/fair
             - github.com/entrega-dev/entrega/dispatcher/internal/webhook
         use-cases:
-          files: ["!$test", "**/dispatcher/internal/service/*.go", "**/dispatcher/internal/service/history/**", "**/dispatcher/internal/service/publishing/**", "**/dispatcher/internal/service/tenancy/**"]
+          files: ["!$test", "**/dispatcher/internal/service/*.go", "**/dispatcher/internal/service/history/**", "**/dispatcher/internal/service/publishing/**", "**/dispatcher/internal/service/signin/**", "**/dispatcher/internal/service/tenancy/**"]
           list-mode: lax
           deny: *the-others
           allow:

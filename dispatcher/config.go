@@ -48,6 +48,16 @@ type Config struct {
 	// PortalThemeFile is the path of the portal's name, logo and color.
 	PortalThemeFile string
 
+	// OIDCIssuer and OIDCClientID let the team sign in to the console, and need PublicURL. A public client has no secret.
+	OIDCIssuer, OIDCClientID, OIDCClientSecret string
+	// OIDCCAFile replaces the system's roots for the provider.
+	OIDCCAFile string
+	// OIDCScopes are asked for beside openid.
+	OIDCScopes []string
+	// The claims and prefixes mean what kube-apiserver's flags of the same names do. A required claim is NAME=VALUE.
+	OIDCUsernameClaim, OIDCUsernamePrefix, OIDCGroupsClaim, OIDCGroupsPrefix string
+	OIDCRequiredClaims                                                       []string
+
 	// SMTPURL turns mail on, and needs MailFrom. MailLink is where a mail sends its reader.
 	SMTPURL, MailFrom, MailLink string
 

@@ -33,7 +33,7 @@ func (d *dispatcher) withPortal(api http.Handler) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--portal-theme: %w", err)
 	}
-	page := portal.NewHandler(theme, d.AllowOrigins, d.PortalSignInURL)
+	page := portal.NewHandler(theme, d.AllowOrigins, d.PortalSignInURL, d.signIn.provider != nil)
 	api = rest.AllowOrigins(api, d.AllowOrigins)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if path := req.URL.Path; strings.HasPrefix(path, portal.Path) || path == strings.TrimSuffix(portal.Path, "/") {

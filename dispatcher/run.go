@@ -39,6 +39,7 @@ type dispatcher struct {
 	database  location
 	defaults  endpoint.Defaults
 	mail      mailSettings
+	signIn    signIn
 	sending   *sending
 	telemetry *telemetry.Telemetry
 	gauges    *telemetry.Gauges
@@ -82,6 +83,9 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 		return nil, err
 	}
 	if d.mail, err = config.mailSettings(); err != nil {
+		return nil, err
+	}
+	if d.signIn, err = config.newSignIn(cluster); err != nil {
 		return nil, err
 	}
 	if d.telemetry, err = telemetry.New(ctx); err != nil {
@@ -187,6 +191,7 @@ func (d *dispatcher) newService(st *store.Store, view *kube.View) *service.Servi
 			Client: view.Client, Cache: view.Cache, Directory: view.Directory, Defaults: d.defaults,
 			Fingerprint: st.Copier.Fingerprint, Clock: clock.RealClock{},
 		}),
+		OpenID: d.signIn.provider, Users: d.signIn.users,
 		// No lane holds a test request back, and no metric counts it.
 		Send: d.sending.sender.Send, CheckURL: d.sending.guard.CheckURL, RebuildRequest: sender.Rebuild,
 		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,

@@ -110,3 +110,8 @@ func (c *Client) Sources(ctx context.Context, params api.ListSourcesParams) iter
 func (c *Client) KeyUses(ctx context.Context, params api.ListKeyUsesParams) iter.Seq2[api.KeyUse, error] {
 	return items[api.KeyUse](ctx, params, c.API.ListKeyUses)
 }
+
+// ConsoleTokens lists the live console tokens.
+func (c *Client) ConsoleTokens(ctx context.Context, params api.ListConsoleTokensParams) iter.Seq2[api.ConsoleToken, error] {
+	return items[api.ConsoleToken](ctx, params, c.API.ListConsoleTokens)
+}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
+	"github.com/entrega-dev/entrega/internal/testenv/oidctest"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
 )
 
@@ -28,6 +29,9 @@ const anyScope = "any"
 
 // ownCredential marks a REST route that names no record and ends its caller's token. tenancy_signout_test.go shows that it ends no other.
 const ownCredential = "own"
+
+// anonymous marks a step of signing in, which takes no credential. The spec aims the last one at the victim by itself.
+const anonymous = "anonymous"
 
 // trespasses has every REST route and every verb of the history API. A namespace's own lists and
 // creates succeed for its key; the spec checks that they show and change nothing of the victim's.
@@ -67,6 +71,11 @@ var trespasses = map[string]trespass{
 	"POST /previews":                                    {"read", `{"field":"ledger","filter":"payload.note != ''"}`, 422, 422},
 	"GET /me":                                           {anyScope, "", 200, 200},
 	"DELETE /me/token":                                  {ownCredential, "", 0, 0},
+	"POST /sign-in/start":                               {anonymous, "", 0, 0},
+	"POST /sign-in/finish":                              {anonymous, "", 0, 0},
+	"POST /sign-in/token":                               {anonymous, "", 0, 0},
+	"GET /console-tokens":                               {"read", "", 200, 403},
+	"DELETE /console-tokens/{id}":                       {"manage", "", 404, 403},
 	"GET /sources":                                      {"read", "", 200, 403},
 	"GET /keys":                                         {"read", "", 200, 403},
 	"GET /tenants":                                      {"read", "", 200, 403},
@@ -115,6 +124,11 @@ var _ = Describe("Keys and isolation", Label("tenancy"), onBothDatabases, func()
 	})
 
 	It("lets no key, token, ServiceAccount or user of another namespace or tenant see or change anything", func() {
+		// The harness has no flags, so only the real programs have a provider.
+		var provider *oidctest.Provider
+		if len(sys.Dispatchers) > 0 {
+			provider = restartWithProvider(oidctest.Behaviour{})
+		}
 		crm := newReceiver(500)
 		shop.eventType("ledger", "internal: true", "example: {note: private}")
 		endpointID := shop.endpoint("crm", crm.URL, "tenant: acme", noRetries)
@@ -123,12 +137,15 @@ var _ = Describe("Keys and isolation", Label("tenancy"), onBothDatabases, func()
 		d := shop.finished(shop.post(`{"field":"e","payload":"private","tenant":"acme","tags":["private"]}`).DeliveryIDs[0])
 		Expect(shop.call("PATCH", "/tenants/acme", `{"name":"private"}`).Status).To(Equal(200))
 		tokenID := shop.token("acme", `{"name":"private"}`).ID
+		shop.administrators("private")
+		consoleID := get[[]consoleToken](shop, "/console-tokens")[0].ID
 		Expect(shop.call("POST", "/previews", trespasses["POST /previews"].body).Status).To(Equal(200))
 		Eventually(shop.call).WithArguments("GET", "/usage?tenant=acme", "").Should(HaveField("Body", ContainSubstring(`"failed":1`)))
 		Eventually(shop.call).WithArguments("GET", "/webhook-endpoints/"+madeByREST.ID, "").Should(HaveField("Body", ContainSubstring(`"ready":true`)))
 		snapshot := func() (state []string) {
 			for _, path := range []string{
 				"/events", deliveriesPath, "/webhook-endpoints", "/tenants/acme", "/tenants/acme/tokens", "/webhook-endpoints/" + madeByREST.ID + "/secret",
+				"/console-tokens",
 			} {
 				state = append(state, shop.call("GET", path, "").Body)
 			}
@@ -140,6 +157,11 @@ var _ = Describe("Keys and isolation", Label("tenancy"), onBothDatabases, func()
 
 		neighbour, globex := newAccount(), shop.withKey(system.KeyOptions{Tenant: "globex"})
 		otherNamespace := append(neighbour.administrators("mallory"), neighbour)
+		if provider != nil {
+			ticket := logIn(provider, "mallory").finish(urls[0]).Ticket
+			Expect(openNamespace(urls[0], ticket, shop.Namespace)).To(beRefusal(403, "RBAC"))
+			otherNamespace = append(otherNamespace, open[token](openNamespace(urls[0], ticket, neighbour.Namespace), 201).Data.bearer())
+		}
 		otherTenant := []*account{globex, shop.token("globex", "").bearer()}
 		without := map[string]*account{
 			"publish": shop.withKey(system.KeyOptions{Scopes: []string{"read", "manage"}}),
@@ -151,7 +173,7 @@ var _ = Describe("Keys and isolation", Label("tenancy"), onBothDatabases, func()
 		for _, route := range slices.Backward(slices.Sorted(maps.Keys(trespasses))) {
 			By(route)
 			t := trespasses[route]
-			if t.scope == ownCredential {
+			if t.scope == ownCredential || t.scope == anonymous {
 				continue
 			}
 			verb, path, _ := strings.Cut(route, " ")
@@ -162,7 +184,7 @@ var _ = Describe("Keys and isolation", Label("tenancy"), onBothDatabases, func()
 			case strings.Contains(path, "events"):
 				ids = []string{d.EventID}
 			case strings.Contains(path, "tokens"):
-				ids = []string{tokenID}
+				ids = []string{tokenID, consoleID}
 			}
 			if t.scope == "" {
 				trespassAsUser(verb, path, ids[0], t, neighbour.Namespace, func(out string) { Expect(out).To(discreet) })

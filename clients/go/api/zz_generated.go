@@ -80,6 +80,45 @@ func (e AuditLineAction) Valid() bool {
 	}
 }
 
+// Defines values for ConsoleTokenOrigin.
+const (
+	ConsoleTokenOriginKubernetes ConsoleTokenOrigin = "kubernetes"
+	ConsoleTokenOriginSignIn     ConsoleTokenOrigin = "sign-in"
+)
+
+// Valid indicates whether the value is a known member of the ConsoleTokenOrigin enum.
+func (e ConsoleTokenOrigin) Valid() bool {
+	switch e {
+	case ConsoleTokenOriginKubernetes:
+		return true
+	case ConsoleTokenOriginSignIn:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for ConsoleTokenScopes.
+const (
+	ConsoleTokenScopesManage  ConsoleTokenScopes = "manage"
+	ConsoleTokenScopesPublish ConsoleTokenScopes = "publish"
+	ConsoleTokenScopesRead    ConsoleTokenScopes = "read"
+)
+
+// Valid indicates whether the value is a known member of the ConsoleTokenScopes enum.
+func (e ConsoleTokenScopes) Valid() bool {
+	switch e {
+	case ConsoleTokenScopesManage:
+		return true
+	case ConsoleTokenScopesPublish:
+		return true
+	case ConsoleTokenScopesRead:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for DeliveryStatus.
 const (
 	DeliveryStatusFailed    DeliveryStatus = "failed"
@@ -395,6 +434,27 @@ func (e EventTypeValidation) Valid() bool {
 	case EventTypeValidationNone:
 		return true
 	case EventTypeValidationWarn:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for IssuedConsoleTokenScopes.
+const (
+	IssuedConsoleTokenScopesManage  IssuedConsoleTokenScopes = "manage"
+	IssuedConsoleTokenScopesPublish IssuedConsoleTokenScopes = "publish"
+	IssuedConsoleTokenScopesRead    IssuedConsoleTokenScopes = "read"
+)
+
+// Valid indicates whether the value is a known member of the IssuedConsoleTokenScopes enum.
+func (e IssuedConsoleTokenScopes) Valid() bool {
+	switch e {
+	case IssuedConsoleTokenScopesManage:
+		return true
+	case IssuedConsoleTokenScopesPublish:
+		return true
+	case IssuedConsoleTokenScopesRead:
 		return true
 	default:
 		return false
@@ -961,6 +1021,33 @@ type CloudEvent struct {
 	Type string `json:"type"`
 }
 
+// ConsoleToken defines model for ConsoleToken.
+type ConsoleToken struct {
+	CreatedAt time.Time `json:"createdAt"`
+
+	// Current True for the token that makes this call.
+	Current     bool                      `json:"current"`
+	DisplayName nullable.Nullable[string] `json:"displayName"`
+	ExpiresAt   time.Time                 `json:"expiresAt"`
+	ID          string                    `json:"id"`
+
+	// LastUsedAt Right to within about a minute.
+	LastUsedAt nullable.Nullable[time.Time] `json:"lastUsedAt"`
+
+	// Origin Whether it comes from the OpenID provider, or from the Kubernetes API.
+	Origin ConsoleTokenOrigin `json:"origin"`
+
+	// Scopes Those that it was issued with.
+	Scopes []ConsoleTokenScopes `json:"scopes"`
+	User   string               `json:"user"`
+}
+
+// ConsoleTokenOrigin Whether it comes from the OpenID provider, or from the Kubernetes API.
+type ConsoleTokenOrigin string
+
+// ConsoleTokenScopes defines model for ConsoleToken.Scopes.
+type ConsoleTokenScopes string
+
 // Delivery defines model for Delivery.
 type Delivery struct {
 	// Attempt The number of attempts made.
@@ -1335,6 +1422,39 @@ type ExpressionFailure struct {
 	Since time.Time `json:"since"`
 }
 
+// FinishedSignIn defines model for FinishedSignIn.
+type FinishedSignIn struct {
+	DisplayName nullable.Nullable[string] `json:"displayName"`
+
+	// Groups With their prefix.
+	Groups []string `json:"groups"`
+
+	// Namespaces Those in use that the user may read. Any other may be named too.
+	Namespaces []string `json:"namespaces"`
+
+	// Partial True if some namespaces were not looked at.
+	Partial bool `json:"partial"`
+
+	// Ticket Good for one token, until 10 minutes after the start.
+	Ticket string `json:"ticket"`
+
+	// User The name that RBAC knows, with its prefix.
+	User string `json:"user"`
+}
+
+// IssuedConsoleToken defines model for IssuedConsoleToken.
+type IssuedConsoleToken struct {
+	ExpiresAt time.Time                  `json:"expiresAt"`
+	ID        string                     `json:"id"`
+	Scopes    []IssuedConsoleTokenScopes `json:"scopes"`
+
+	// Token It cannot be had again.
+	Token string `json:"token"`
+}
+
+// IssuedConsoleTokenScopes defines model for IssuedConsoleToken.Scopes.
+type IssuedConsoleTokenScopes string
+
 // IssuedToken defines model for IssuedToken.
 type IssuedToken struct {
 	ExpiresAt time.Time `json:"expiresAt"`
@@ -1378,8 +1498,11 @@ type Latency struct {
 // Me defines model for Me.
 type Me struct {
 	// Account Opaque. It is the same for all credentials of one tenant, or of one whole namespace.
-	Account   string                       `json:"account"`
-	ExpiresAt nullable.Nullable[time.Time] `json:"expiresAt"`
+	Account string `json:"account"`
+
+	// DisplayName What the OpenID provider calls that user, if they have signed in there.
+	DisplayName *string                      `json:"displayName,omitempty"`
+	ExpiresAt   nullable.Nullable[time.Time] `json:"expiresAt"`
 
 	// Namespace Null for a tenant.
 	Namespace nullable.Nullable[string] `json:"namespace"`
@@ -1389,6 +1512,9 @@ type Me struct {
 	Scopes    []MeScopes                `json:"scopes"`
 	Suspended bool                      `json:"suspended"`
 	Tenant    nullable.Nullable[string] `json:"tenant"`
+
+	// User Only for a console token.
+	User *string `json:"user,omitempty"`
 }
 
 // MeScopes defines model for Me.Scopes.
@@ -1655,6 +1781,17 @@ type Source struct {
 // SourceKind defines model for Source.Kind.
 type SourceKind string
 
+// StartedSignIn defines model for StartedSignIn.
+type StartedSignIn struct {
+	State string `json:"state"`
+
+	// URL The provider's page. It sends the browser back to the portal with code and state.
+	URL string `json:"url"`
+
+	// Verifier A secret that only this browser may know.
+	Verifier string `json:"verifier"`
+}
+
 // TLS defines model for TLS.
 type TLS struct {
 	// Ca PEM certificates to trust.
@@ -1780,6 +1917,12 @@ type ListAuditParams struct {
 	Cursor     *string `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ListConsoleTokensParams defines parameters for ListConsoleTokens.
+type ListConsoleTokensParams struct {
+	Limit  *int    `form:"limit,omitempty" json:"limit,omitempty"`
+	Cursor *string `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // ListEventTypesParams defines parameters for ListEventTypes.
 type ListEventTypesParams struct {
 	Limit  *int    `form:"limit,omitempty" json:"limit,omitempty"`
@@ -1897,6 +2040,19 @@ type PreviewJSONBody struct {
 
 	// Transform As an endpoint has it. An error is 422 too.
 	Transform *Transform `json:"transform,omitempty"`
+}
+
+// FinishSignInJSONBody defines body for FinishSignIn for application/json ContentType.
+type FinishSignInJSONBody struct {
+	Code     string `json:"code"`
+	State    string `json:"state"`
+	Verifier string `json:"verifier"`
+}
+
+// CreateConsoleTokenJSONBody defines body for CreateConsoleToken for application/json ContentType.
+type CreateConsoleTokenJSONBody struct {
+	Namespace string `json:"namespace"`
+	Ticket    string `json:"ticket"`
 }
 
 // ListSourcesParams defines parameters for ListSources.
@@ -2241,6 +2397,12 @@ type PublishBatchJSONRequestBody PublishBatchJSONBody
 // PreviewJSONRequestBody defines body for Preview for application/json ContentType.
 type PreviewJSONRequestBody PreviewJSONBody
 
+// FinishSignInJSONRequestBody defines body for FinishSignIn for application/json ContentType.
+type FinishSignInJSONRequestBody FinishSignInJSONBody
+
+// CreateConsoleTokenJSONRequestBody defines body for CreateConsoleToken for application/json ContentType.
+type CreateConsoleTokenJSONRequestBody CreateConsoleTokenJSONBody
+
 // ChangeTenantJSONRequestBody defines body for ChangeTenant for application/json ContentType.
 type ChangeTenantJSONRequestBody ChangeTenantJSONBody
 
@@ -2342,6 +2504,20 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /audit (the `ListAudit` operationId).
 	ListAudit(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListConsoleTokens List the namespace's live console tokens, newest first
+	//
+	// Needs the scope read.
+	//
+	// Corresponds with GET /console-tokens (the `ListConsoleTokens` operationId).
+	ListConsoleTokens(ctx context.Context, params *ListConsoleTokensParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevokeConsoleToken Revoke a console token
+	//
+	// Needs the scope manage.
+	//
+	// Corresponds with DELETE /console-tokens/{id} (the `RevokeConsoleToken` operationId).
+	RevokeConsoleToken(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListEventTypes List the event types, by field
 	//
@@ -2475,6 +2651,49 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /previews (the `Preview` operationId).
 	Preview(ctx context.Context, body PreviewJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// FinishSignInWithBody Redeem the provider's code for a ticket, once
+	//
+	// Needs no key or token.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+	FinishSignInWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// FinishSignIn Redeem the provider's code for a ticket, once
+	//
+	// Needs no key or token.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+	FinishSignIn(ctx context.Context, body FinishSignInJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// StartSignIn Start signing in to the console at the OpenID provider
+	//
+	// Needs no key or token.
+	//
+	// Corresponds with POST /sign-in/start (the `StartSignIn` operationId).
+	StartSignIn(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CreateConsoleTokenWithBody Spend a sign-in's ticket on a console token for one namespace
+	//
+	// Needs no key or token.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+	CreateConsoleTokenWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CreateConsoleToken Spend a sign-in's ticket on a console token for one namespace
+	//
+	// Needs no key or token.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+	CreateConsoleToken(ctx context.Context, body CreateConsoleTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListSources List the outboxes and brokers that events are read from, by name
 	//
@@ -2788,6 +3007,40 @@ func (c *Client) ListAudit(ctx context.Context, params *ListAuditParams, reqEdit
 	return c.Client.Do(req)
 }
 
+// ListConsoleTokens List the namespace's live console tokens, newest first
+//
+// Needs the scope read.
+//
+// Corresponds with GET /console-tokens (the `ListConsoleTokens` operationId).
+func (c *Client) ListConsoleTokens(ctx context.Context, params *ListConsoleTokensParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListConsoleTokensRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevokeConsoleToken Revoke a console token
+//
+// Needs the scope manage.
+//
+// Corresponds with DELETE /console-tokens/{id} (the `RevokeConsoleToken` operationId).
+func (c *Client) RevokeConsoleToken(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevokeConsoleTokenRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListEventTypes List the event types, by field
 //
 // Needs the scope read.
@@ -3081,6 +3334,99 @@ func (c *Client) PreviewWithBody(ctx context.Context, contentType string, body i
 // Corresponds with POST /previews (the `Preview` operationId).
 func (c *Client) Preview(ctx context.Context, body PreviewJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPreviewRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// FinishSignInWithBody Redeem the provider's code for a ticket, once
+//
+// Needs no key or token.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+func (c *Client) FinishSignInWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewFinishSignInRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// FinishSignIn Redeem the provider's code for a ticket, once
+//
+// Needs no key or token.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+func (c *Client) FinishSignIn(ctx context.Context, body FinishSignInJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewFinishSignInRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// StartSignIn Start signing in to the console at the OpenID provider
+//
+// Needs no key or token.
+//
+// Corresponds with POST /sign-in/start (the `StartSignIn` operationId).
+func (c *Client) StartSignIn(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewStartSignInRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CreateConsoleTokenWithBody Spend a sign-in's ticket on a console token for one namespace
+//
+// Needs no key or token.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+func (c *Client) CreateConsoleTokenWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateConsoleTokenRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CreateConsoleToken Spend a sign-in's ticket on a console token for one namespace
+//
+// Needs no key or token.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+func (c *Client) CreateConsoleToken(ctx context.Context, body CreateConsoleTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateConsoleTokenRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3872,6 +4218,106 @@ func NewListAuditRequest(server string, params *ListAuditParams) (*http.Request,
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListConsoleTokensRequest constructs an http.Request for the ListConsoleTokens method
+func NewListConsoleTokensRequest(server string, params *ListConsoleTokensParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/console-tokens"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewRevokeConsoleTokenRequest constructs an http.Request for the RevokeConsoleToken method
+func NewRevokeConsoleTokenRequest(server string, id string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/console-tokens/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -4726,6 +5172,113 @@ func NewPreviewRequestWithBody(server string, contentType string, body io.Reader
 	}
 
 	operationPath := "/previews"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewFinishSignInRequest calls the generic FinishSignIn builder with application/json body
+func NewFinishSignInRequest(server string, body FinishSignInJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewFinishSignInRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewFinishSignInRequestWithBody constructs an http.Request for the FinishSignIn method, with any body, and a specified content type
+func NewFinishSignInRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/sign-in/finish"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewStartSignInRequest constructs an http.Request for the StartSignIn method
+func NewStartSignInRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/sign-in/start"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewCreateConsoleTokenRequest calls the generic CreateConsoleToken builder with application/json body
+func NewCreateConsoleTokenRequest(server string, body CreateConsoleTokenJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewCreateConsoleTokenRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewCreateConsoleTokenRequestWithBody constructs an http.Request for the CreateConsoleToken method, with any body, and a specified content type
+func NewCreateConsoleTokenRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/sign-in/token"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -6608,6 +7161,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /audit (the `ListAudit` operationId).
 	ListAuditWithResponse(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*ListAuditResponse, error)
 
+	// ListConsoleTokensWithResponse List the namespace's live console tokens, newest first
+	//
+	// Needs the scope read.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /console-tokens (the `ListConsoleTokens` operationId).
+	ListConsoleTokensWithResponse(ctx context.Context, params *ListConsoleTokensParams, reqEditors ...RequestEditorFn) (*ListConsoleTokensResponse, error)
+
+	// RevokeConsoleTokenWithResponse Revoke a console token
+	//
+	// Needs the scope manage.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /console-tokens/{id} (the `RevokeConsoleToken` operationId).
+	RevokeConsoleTokenWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*RevokeConsoleTokenResponse, error)
+
 	// ListEventTypesWithResponse List the event types, by field
 	//
 	// Needs the scope read.
@@ -6760,6 +7331,51 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /previews (the `Preview` operationId).
 	PreviewWithResponse(ctx context.Context, body PreviewJSONRequestBody, reqEditors ...RequestEditorFn) (*PreviewResponse, error)
+
+	// FinishSignInWithBodyWithResponse Redeem the provider's code for a ticket, once
+	//
+	// Needs no key or token.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+	FinishSignInWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*FinishSignInResponse, error)
+
+	// FinishSignInWithResponse Redeem the provider's code for a ticket, once
+	//
+	// Needs no key or token.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+	FinishSignInWithResponse(ctx context.Context, body FinishSignInJSONRequestBody, reqEditors ...RequestEditorFn) (*FinishSignInResponse, error)
+
+	// StartSignInWithResponse Start signing in to the console at the OpenID provider
+	//
+	// Needs no key or token.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /sign-in/start (the `StartSignIn` operationId).
+	StartSignInWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*StartSignInResponse, error)
+
+	// CreateConsoleTokenWithBodyWithResponse Spend a sign-in's ticket on a console token for one namespace
+	//
+	// Needs no key or token.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+	CreateConsoleTokenWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CreateConsoleTokenResponse, error)
+
+	// CreateConsoleTokenWithResponse Spend a sign-in's ticket on a console token for one namespace
+	//
+	// Needs no key or token.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+	CreateConsoleTokenWithResponse(ctx context.Context, body CreateConsoleTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateConsoleTokenResponse, error)
 
 	// ListSourcesWithResponse List the outboxes and brokers that events are read from, by name
 	//
@@ -7221,6 +7837,233 @@ func (r ListAuditResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListAuditResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// ListConsoleTokensResponse429Headers the declared response headers of an HTTP 429 response for ListConsoleTokens
+type ListConsoleTokensResponse429Headers struct {
+	RetryAfter *int
+}
+
+// ListConsoleTokensResponse503Headers the declared response headers of an HTTP 503 response for ListConsoleTokens
+type ListConsoleTokensResponse503Headers struct {
+	RetryAfter *int
+}
+
+type ListConsoleTokensResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data    []ConsoleToken `json:"data"`
+		HasMore bool           `json:"hasMore"`
+
+		// NextCursor Pass it as cursor to go on. Null at the end, except with order=asc.
+		NextCursor nullable.Nullable[string] `json:"nextCursor"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON410 the response for an HTTP 410 `application/json` response
+	JSON410 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *ListConsoleTokensResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *ListConsoleTokensResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON200() *struct {
+	Data    []ConsoleToken `json:"data"`
+	HasMore bool           `json:"hasMore"`
+
+	// NextCursor Pass it as cursor to go on. Null at the end, except with order=asc.
+	NextCursor nullable.Nullable[string] `json:"nextCursor"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON410 returns the response for an HTTP 410 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON410() *ErrorReply {
+	return r.JSON410
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r ListConsoleTokensResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListConsoleTokensResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListConsoleTokensResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListConsoleTokensResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListConsoleTokensResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListConsoleTokensResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RevokeConsoleTokenResponse429Headers the declared response headers of an HTTP 429 response for RevokeConsoleToken
+type RevokeConsoleTokenResponse429Headers struct {
+	RetryAfter *int
+}
+
+// RevokeConsoleTokenResponse503Headers the declared response headers of an HTTP 503 response for RevokeConsoleToken
+type RevokeConsoleTokenResponse503Headers struct {
+	RetryAfter *int
+}
+
+type RevokeConsoleTokenResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *RevokeConsoleTokenResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *RevokeConsoleTokenResponse503Headers
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r RevokeConsoleTokenResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RevokeConsoleTokenResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RevokeConsoleTokenResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RevokeConsoleTokenResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RevokeConsoleTokenResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8731,6 +9574,372 @@ func (r PreviewResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PreviewResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// FinishSignInResponse429Headers the declared response headers of an HTTP 429 response for FinishSignIn
+type FinishSignInResponse429Headers struct {
+	RetryAfter *int
+}
+
+// FinishSignInResponse503Headers the declared response headers of an HTTP 503 response for FinishSignIn
+type FinishSignInResponse503Headers struct {
+	RetryAfter *int
+}
+
+type FinishSignInResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data FinishedSignIn `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON413 the response for an HTTP 413 `application/json` response
+	JSON413 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *FinishSignInResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *FinishSignInResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r FinishSignInResponse) GetJSON200() *struct {
+	Data FinishedSignIn `json:"data"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r FinishSignInResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r FinishSignInResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r FinishSignInResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r FinishSignInResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON413 returns the response for an HTTP 413 `application/json` response
+func (r FinishSignInResponse) GetJSON413() *ErrorReply {
+	return r.JSON413
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r FinishSignInResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r FinishSignInResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r FinishSignInResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r FinishSignInResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r FinishSignInResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r FinishSignInResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r FinishSignInResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r FinishSignInResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// StartSignInResponse429Headers the declared response headers of an HTTP 429 response for StartSignIn
+type StartSignInResponse429Headers struct {
+	RetryAfter *int
+}
+
+// StartSignInResponse503Headers the declared response headers of an HTTP 503 response for StartSignIn
+type StartSignInResponse503Headers struct {
+	RetryAfter *int
+}
+
+type StartSignInResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data StartedSignIn `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON413 the response for an HTTP 413 `application/json` response
+	JSON413 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *StartSignInResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *StartSignInResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r StartSignInResponse) GetJSON200() *struct {
+	Data StartedSignIn `json:"data"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r StartSignInResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r StartSignInResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r StartSignInResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r StartSignInResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON413 returns the response for an HTTP 413 `application/json` response
+func (r StartSignInResponse) GetJSON413() *ErrorReply {
+	return r.JSON413
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r StartSignInResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r StartSignInResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r StartSignInResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r StartSignInResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r StartSignInResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r StartSignInResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r StartSignInResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r StartSignInResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// CreateConsoleTokenResponse429Headers the declared response headers of an HTTP 429 response for CreateConsoleToken
+type CreateConsoleTokenResponse429Headers struct {
+	RetryAfter *int
+}
+
+// CreateConsoleTokenResponse503Headers the declared response headers of an HTTP 503 response for CreateConsoleToken
+type CreateConsoleTokenResponse503Headers struct {
+	RetryAfter *int
+}
+
+type CreateConsoleTokenResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *struct {
+		Data IssuedConsoleToken `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON413 the response for an HTTP 413 `application/json` response
+	JSON413 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *CreateConsoleTokenResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *CreateConsoleTokenResponse503Headers
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON201() *struct {
+	Data IssuedConsoleToken `json:"data"`
+} {
+	return r.JSON201
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON413 returns the response for an HTTP 413 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON413() *ErrorReply {
+	return r.JSON413
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r CreateConsoleTokenResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r CreateConsoleTokenResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CreateConsoleTokenResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CreateConsoleTokenResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CreateConsoleTokenResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CreateConsoleTokenResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -12500,6 +13709,36 @@ func (c *ClientWithResponses) ListAuditWithResponse(ctx context.Context, params 
 	return ParseListAuditResponse(rsp)
 }
 
+// ListConsoleTokensWithResponse List the namespace's live console tokens, newest first
+//
+// Needs the scope read.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /console-tokens (the `ListConsoleTokens` operationId).
+func (c *ClientWithResponses) ListConsoleTokensWithResponse(ctx context.Context, params *ListConsoleTokensParams, reqEditors ...RequestEditorFn) (*ListConsoleTokensResponse, error) {
+	rsp, err := c.ListConsoleTokens(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListConsoleTokensResponse(rsp)
+}
+
+// RevokeConsoleTokenWithResponse Revoke a console token
+//
+// Needs the scope manage.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /console-tokens/{id} (the `RevokeConsoleToken` operationId).
+func (c *ClientWithResponses) RevokeConsoleTokenWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*RevokeConsoleTokenResponse, error) {
+	rsp, err := c.RevokeConsoleToken(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevokeConsoleTokenResponse(rsp)
+}
+
 // ListEventTypesWithResponse List the event types, by field
 //
 // Needs the scope read.
@@ -12753,6 +13992,81 @@ func (c *ClientWithResponses) PreviewWithResponse(ctx context.Context, body Prev
 		return nil, err
 	}
 	return ParsePreviewResponse(rsp)
+}
+
+// FinishSignInWithBodyWithResponse Redeem the provider's code for a ticket, once
+//
+// Needs no key or token.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+func (c *ClientWithResponses) FinishSignInWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*FinishSignInResponse, error) {
+	rsp, err := c.FinishSignInWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseFinishSignInResponse(rsp)
+}
+
+// FinishSignInWithResponse Redeem the provider's code for a ticket, once
+//
+// Needs no key or token.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /sign-in/finish (the `FinishSignIn` operationId).
+func (c *ClientWithResponses) FinishSignInWithResponse(ctx context.Context, body FinishSignInJSONRequestBody, reqEditors ...RequestEditorFn) (*FinishSignInResponse, error) {
+	rsp, err := c.FinishSignIn(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseFinishSignInResponse(rsp)
+}
+
+// StartSignInWithResponse Start signing in to the console at the OpenID provider
+//
+// Needs no key or token.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /sign-in/start (the `StartSignIn` operationId).
+func (c *ClientWithResponses) StartSignInWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*StartSignInResponse, error) {
+	rsp, err := c.StartSignIn(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseStartSignInResponse(rsp)
+}
+
+// CreateConsoleTokenWithBodyWithResponse Spend a sign-in's ticket on a console token for one namespace
+//
+// Needs no key or token.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+func (c *ClientWithResponses) CreateConsoleTokenWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CreateConsoleTokenResponse, error) {
+	rsp, err := c.CreateConsoleTokenWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCreateConsoleTokenResponse(rsp)
+}
+
+// CreateConsoleTokenWithResponse Spend a sign-in's ticket on a console token for one namespace
+//
+// Needs no key or token.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /sign-in/token (the `CreateConsoleToken` operationId).
+func (c *ClientWithResponses) CreateConsoleTokenWithResponse(ctx context.Context, body CreateConsoleTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateConsoleTokenResponse, error) {
+	rsp, err := c.CreateConsoleToken(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCreateConsoleTokenResponse(rsp)
 }
 
 // ListSourcesWithResponse List the outboxes and brokers that events are read from, by name
@@ -13423,6 +14737,218 @@ func ParseListAuditResponse(rsp *http.Response) (*ListAuditResponse, error) {
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers ListAuditResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseListConsoleTokensResponse parses an HTTP response from a ListConsoleTokensWithResponse call
+func ParseListConsoleTokensResponse(rsp *http.Response) (*ListConsoleTokensResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListConsoleTokensResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data    []ConsoleToken `json:"data"`
+			HasMore bool           `json:"hasMore"`
+
+			// NextCursor Pass it as cursor to go on. Null at the end, except with order=asc.
+			NextCursor nullable.Nullable[string] `json:"nextCursor"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 410:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON410 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers ListConsoleTokensResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers ListConsoleTokensResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseRevokeConsoleTokenResponse parses an HTTP response from a RevokeConsoleTokenWithResponse call
+func ParseRevokeConsoleTokenResponse(rsp *http.Response) (*RevokeConsoleTokenResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RevokeConsoleTokenResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers RevokeConsoleTokenResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers RevokeConsoleTokenResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
@@ -14817,6 +16343,348 @@ func ParsePreviewResponse(rsp *http.Response) (*PreviewResponse, error) {
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers PreviewResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseFinishSignInResponse parses an HTTP response from a FinishSignInWithResponse call
+func ParseFinishSignInResponse(rsp *http.Response) (*FinishSignInResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &FinishSignInResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data FinishedSignIn `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 413:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON413 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers FinishSignInResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers FinishSignInResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseStartSignInResponse parses an HTTP response from a StartSignInWithResponse call
+func ParseStartSignInResponse(rsp *http.Response) (*StartSignInResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &StartSignInResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data StartedSignIn `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 413:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON413 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers StartSignInResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers StartSignInResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseCreateConsoleTokenResponse parses an HTTP response from a CreateConsoleTokenWithResponse call
+func ParseCreateConsoleTokenResponse(rsp *http.Response) (*CreateConsoleTokenResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CreateConsoleTokenResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest struct {
+			Data IssuedConsoleToken `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 413:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON413 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers CreateConsoleTokenResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers CreateConsoleTokenResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {

@@ -92,6 +92,10 @@ export class Entrega {
     return this.#items(`/tenants/${encodeURIComponent(tenant)}/tokens`, query, options);
   }
 
+  consoleTokens(query: Query<'listConsoleTokens'> = {}, options?: CallOptions): AsyncGenerator<Schemas['ConsoleToken']> {
+    return this.#items('/console-tokens', query, options);
+  }
+
   routing(eventId: string, query: Query<'getEventRouting'> = {}, options?: CallOptions): AsyncGenerator<Schemas['Routing']> {
     return this.#items(`/events/${encodeURIComponent(eventId)}/routing`, query, options);
   }

@@ -57,6 +57,10 @@ type Principal struct {
 	ExpiresAt time.Time
 	// TokenID and ReturnURL are set only for a token that Entrega has issued.
 	TokenID, ReturnURL string
+	// TokenName is the label of a tenant's token.
+	TokenName string
+	// User is set for a user who has signed in, and for each token that stems from that.
+	User *webhook.User
 
 	grants map[Permission]bool
 	// byRBAC is true if grants are all that RBAC allows the caller, whatever the request.
@@ -76,16 +80,11 @@ func AuthorizedUser(name, namespace string) Principal {
 func ScopedUser(name, namespace string, allows func(group, resource, verb string) (bool, error)) (Principal, error) {
 	p := Principal{Kind: KubernetesUser, Name: name, Scope: webhook.Scope{Namespace: namespace}, grants: map[Permission]bool{}, byRBAC: true}
 	for permission, r := range rules {
-		for _, verb := range r.verbs {
-			allowed, err := allows(r.group, r.resource, verb)
-			if err != nil {
-				return Principal{}, err
-			}
-			p.grants[permission] = allowed
-			if !allowed {
-				break
-			}
+		allowed, err := r.allowedBy(allows)
+		if err != nil {
+			return Principal{}, err
 		}
+		p.grants[permission] = allowed
 	}
 	return p, nil
 }

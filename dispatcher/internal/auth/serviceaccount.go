@@ -44,6 +44,27 @@ func (r rule) String() string {
 	return fmt.Sprintf("%s on %s.%s", strings.Join(r.verbs, ", "), r.resource, r.group)
 }
 
+func (r rule) allowedBy(allows func(group, resource, verb string) (bool, error)) (bool, error) {
+	for _, verb := range r.verbs {
+		if allowed, err := allows(r.group, r.resource, verb); err != nil || !allowed {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// askRBAC returns a function that asks the API server whether a subject may do something in a namespace.
+func askRBAC(
+	ctx context.Context, client kubernetes.Interface, subject authorizationv1.SubjectAccessReviewSpec, namespace string,
+) func(group, resource, verb string) (bool, error) {
+	return func(group, resource, verb string) (bool, error) {
+		asked := &authorizationv1.SubjectAccessReview{Spec: subject}
+		asked.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Namespace: namespace, Group: group, Resource: resource, Verb: verb}
+		review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, asked, metav1.CreateOptions{})
+		return err == nil && review.Status.Allowed, err
+	}
+}
+
 var rules = map[Permission]rule{
 	Publish: {historyv1.GroupVersion.Group, "webhookevents", []string{"create"}},
 	Read:    {historyv1.GroupVersion.Group, "webhookevents", []string{"list"}},
@@ -70,10 +91,15 @@ type verdict struct {
 	until     time.Time
 }
 
-func newServiceAccounts(cluster *rest.Config, clk clock.PassiveClock) (*serviceAccounts, error) {
+// unthrottledClient is for callers that have budgets of their own.
+func unthrottledClient(cluster *rest.Config) (*kubernetes.Clientset, error) {
 	config := rest.CopyConfig(cluster)
 	config.QPS, config.RateLimiter = -1, nil
-	client, err := kubernetes.NewForConfig(config)
+	return kubernetes.NewForConfig(config)
+}
+
+func newServiceAccounts(cluster *rest.Config, clk clock.PassiveClock) (*serviceAccounts, error) {
+	client, err := unthrottledClient(cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -166,15 +192,8 @@ func (s *serviceAccounts) review(ctx context.Context, token string) (Principal, 
 	for name, values := range user.Extra {
 		extra[name] = authorizationv1.ExtraValue(values)
 	}
-	p, err := ScopedUser(user.Username, namespace, func(group, resource, verb string) (bool, error) {
-		review, err := s.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{
-				User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra,
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Group: group, Resource: resource, Verb: verb},
-			},
-		}, metav1.CreateOptions{})
-		return err == nil && review.Status.Allowed, err
-	})
+	subject := authorizationv1.SubjectAccessReviewSpec{User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra}
+	p, err := ScopedUser(user.Username, namespace, askRBAC(ctx, s.client, subject, namespace))
 	p.Kind = ServiceAccount
 	return p, err
 }

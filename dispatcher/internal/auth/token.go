@@ -153,10 +153,11 @@ func (t *Tokens) read(ctx context.Context, key readKey) verdict {
 func principalOf(token *webhook.Token) Principal {
 	p := Principal{
 		Kind: TenantToken, Name: token.ID, Scope: token.Scope, RateLimit: tokenRate, Burst: tokenBurst,
-		ExpiresAt: token.ExpiresAt, TokenID: token.ID, ReturnURL: token.ReturnURL, grants: map[Permission]bool{},
+		ExpiresAt: token.ExpiresAt, TokenID: token.ID, ReturnURL: token.ReturnURL, TokenName: token.Name, User: token.User,
+		grants: map[Permission]bool{},
 	}
 	if token.Scope.Tenant == "" {
-		p.Kind, p.Name = ConsoleToken, token.Name
+		p.Kind, p.Name, p.TokenName = ConsoleToken, token.Name, ""
 	}
 	for _, scope := range token.Scopes {
 		p.grants[Permission(scope)] = true

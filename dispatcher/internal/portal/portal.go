@@ -31,6 +31,7 @@ type config struct {
 
 	AllowedOrigins []string `json:"allowedOrigins"`
 	SignInURL      string   `json:"signInUrl"`
+	ConsoleSignIn  bool     `json:"consoleSignIn"`
 }
 
 // file is one reply, with and without compression.
@@ -49,7 +50,7 @@ func newFile(content []byte) file {
 
 // readFiles compresses the bundle once, since anyone may ask for it.
 func readFiles(settings config) map[string]file {
-	text, _ := json.Marshal(settings) // It holds only strings.
+	text, _ := json.Marshal(settings) // It holds only strings and a flag.
 	files := map[string]file{"config.json": newFile(text)}
 	_ = fs.WalkDir(bundle, "dist", func(name string, _ fs.DirEntry, _ error) error {
 		if content, err := bundle.ReadFile(name); err == nil {
@@ -61,10 +62,10 @@ func readFiles(settings config) map[string]file {
 }
 
 // NewHandler serves the page under Path. Only the origins given, as ParseOrigin returns them, may frame it.
-// signInURL is as ParseSignInURL returns it.
-func NewHandler(theme Theme, origins []string, signInURL string) http.Handler {
+// signInURL is as ParseSignInURL returns it. consoleSignIn says whether the team can sign in at an OpenID provider.
+func NewHandler(theme Theme, origins []string, signInURL string, consoleSignIn bool) http.Handler {
 	files := sync.OnceValue(func() map[string]file {
-		return readFiles(config{Theme: theme, AllowedOrigins: append([]string{}, origins...), SignInURL: signInURL})
+		return readFiles(config{Theme: theme, AllowedOrigins: append([]string{}, origins...), SignInURL: signInURL, ConsoleSignIn: consoleSignIn})
 	})
 	policy := contentPolicy + "'none'"
 	if len(origins) > 0 {

@@ -31,14 +31,15 @@ func get(handler http.Handler, path string, header ...string) *httptest.Response
 }
 
 var _ = Describe("The page", func() {
-	plain := portal.NewHandler(portal.Theme{}, nil, "")
+	plain := portal.NewHandler(portal.Theme{}, nil, "", false)
 
 	It("may be framed by the listed origins only", func() {
 		Expect(get(plain, "/portal/").Header().Get("Content-Security-Policy")).To(HaveSuffix("frame-ancestors 'none'"))
-		framed := portal.NewHandler(portal.Theme{Name: "Acme"}, []string{"https://a.example", "https://b.example"}, "https://a.example/webhooks")
+		framed := portal.NewHandler(portal.Theme{Name: "Acme"}, []string{"https://a.example", "https://b.example"}, "https://a.example/webhooks", true)
 		Expect(get(framed, "/portal/").Header().Get("Content-Security-Policy")).To(HaveSuffix("frame-ancestors https://a.example https://b.example"))
 		Expect(get(framed, "/portal/config.json").Body).To(MatchJSON(
-			`{"name": "Acme", "logo": "", "color": "", "allowedOrigins": ["https://a.example", "https://b.example"], "signInUrl": "https://a.example/webhooks"}`))
+			`{"name": "Acme", "logo": "", "color": "", "allowedOrigins": ["https://a.example", "https://b.example"], "signInUrl": "https://a.example/webhooks",
+			"consoleSignIn": true}`))
 	})
 
 	It("is compressed for those who ask, and not sent twice", func() {

@@ -3,6 +3,7 @@ package rest
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"regexp"
@@ -70,6 +71,9 @@ func (r *route) describe(schemas huma.Registry) *huma.Operation {
 	if r.needs != "" {
 		op.Description = fmt.Sprintf("Needs the scope %s.", r.needs)
 	}
+	if r.anonymous {
+		op.Description, op.Security = "Needs no key or token.", []map[string][]string{{}}
+	}
 	answer := content(r.reply)
 	if answer != nil {
 		answer["application/json"].Schema.AdditionalProperties = nil
@@ -111,6 +115,9 @@ func (r *route) refusalCauses() map[webhook.Kind]string {
 		webhook.RateLimited:  "The caller is over a limit. Wait for Retry-After seconds.",
 		webhook.Unavailable:  "The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds.",
 		webhook.Conflict:     r.conflict,
+	}
+	if r.anonymous {
+		maps.Copy(causes, anonymousRefusals)
 	}
 	if r.conditional {
 		causes[webhook.Stale] = "The endpoint no longer has the ETag that If-Match names, and nothing was done."

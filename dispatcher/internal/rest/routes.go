@@ -15,6 +15,7 @@ var routes = slices.Concat(
 	recoveryRoutes,
 	auditRoutes,
 	tenantRoutes,
+	consoleRoutes,
 	usageRoutes,
 	eventTypeRoutes,
 	sourceRoutes,

@@ -47,6 +47,10 @@ func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger
 			mux = s.fallback
 		}
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) {
+			if r.anonymous {
+				s.serveAnonymous(&r, w, req)
+				return
+			}
 			svc, caller, err := s.identify(req)
 			if err == nil {
 				err = checkBrowser(w, &caller)
@@ -68,7 +72,7 @@ func NewHandler(gate *service.Gate, callers *auth.Authenticator, log logr.Logger
 	return s.mux
 }
 
-// call is one authenticated request.
+// call is one request.
 type call struct {
 	*service.Service
 
@@ -89,6 +93,8 @@ type operation struct {
 	status               int
 	// conflict and unfinished say when the route answers 409 and 202, if it ever does.
 	conflict, unfinished string
+	// anonymous is true of a route that takes no key or token.
+	anonymous bool
 	// idempotent is true of a route that honours Idempotency-Key.
 	idempotent bool
 	// tagged is true of a route whose reply has an endpoint's ETag, and conditional of one that honours If-Match.

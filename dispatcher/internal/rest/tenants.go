@@ -6,6 +6,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -117,13 +118,15 @@ func offboardTenant(c *call, _, _ *none) (offboarding, error) {
 }
 
 type me struct {
-	Account   string   `json:"account" doc:"Opaque. It is the same for all credentials of one tenant, or of one whole namespace."`
-	Tenant    *string  `json:"tenant"`
-	Namespace *string  `json:"namespace" doc:"Null for a tenant."`
-	Scopes    []string `json:"scopes" nullable:"false" enum:"publish,read,manage" doc:"Those in effect: at most read while the tenant is suspended."`
-	Suspended bool     `json:"suspended"`
-	ExpiresAt *string  `json:"expiresAt" format:"date-time"`
-	ReturnURL *string  `json:"returnUrl"`
+	Account     string   `json:"account" doc:"Opaque. It is the same for all credentials of one tenant, or of one whole namespace."`
+	Tenant      *string  `json:"tenant"`
+	Namespace   *string  `json:"namespace" doc:"Null for a tenant."`
+	User        string   `json:"user,omitempty" doc:"Only for a console token."`
+	DisplayName string   `json:"displayName,omitempty" doc:"What the OpenID provider calls that user, if they have signed in there."`
+	Scopes      []string `json:"scopes" nullable:"false" enum:"publish,read,manage" doc:"Those in effect: at most read while the tenant is suspended."`
+	Suspended   bool     `json:"suspended"`
+	ExpiresAt   *string  `json:"expiresAt" format:"date-time"`
+	ReturnURL   *string  `json:"returnUrl"`
 }
 
 func getCaller(c *call, _, _ *none) (one[me], error) {
@@ -134,6 +137,12 @@ func getCaller(c *call, _, _ *none) (one[me], error) {
 	}
 	if caller.Scope.Tenant == "" {
 		described.Namespace = &caller.Scope.Namespace
+	}
+	if caller.Kind == auth.ConsoleToken {
+		described.User = caller.Name
+		if caller.User != nil {
+			described.DisplayName = caller.User.DisplayName
+		}
 	}
 	return one[me]{described}, nil
 }

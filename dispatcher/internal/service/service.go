@@ -22,6 +22,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/expressions"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/publishing"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/signin"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/tenancy"
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
@@ -32,7 +33,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/eventtype"
 )
 
-// Options are all required, except Namespaces and PublicURL.
+// Options are all required, except Namespaces, PublicURL and OpenID.
 type Options struct {
 	Store          *store.Store
 	Repository     endpoints.Repository
@@ -58,6 +59,9 @@ type Options struct {
 	Namespaces []string
 	// PublicURL has no slash at its end. Without it, a portal link is only a path.
 	PublicURL string
+	// OpenID is the provider at which the team signs in to the console.
+	OpenID signin.Provider
+	Users  *auth.Users
 	// HeaderPrefix begins the names of Entrega's own headers.
 	HeaderPrefix string
 }
@@ -70,6 +74,7 @@ type Service struct {
 	History    *history.Service
 	Requests   *history.Requests
 	Tenancy    *tenancy.Service
+	SignIn     *signin.Service
 	// HeaderPrefix has no dash at its end.
 	HeaderPrefix string
 
@@ -88,15 +93,20 @@ func New(opts Options) *Service {
 		NewTenants: newTenants, Trail: auditTrail, Expressions: limiter, Send: opts.Send, CheckURL: opts.CheckURL, Suspensions: opts.Suspensions.All,
 		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
 	})
+	tenantMetrics := opts.Telemetry.NewTenants(opts.Suspensions.Count)
 	s.Tenancy = tenancy.New(tenancy.Options{
 		Store: st.Tenancy, Erasures: st.Eraser, Events: st.History, Fingerprint: st.Copier.Fingerprint,
 		Directory: opts.Directory, Suspensions: opts.Suspensions, Serves: opts.Serves, ConfirmNamespace: opts.ConfirmNamespace,
 		NewTenants: newTenants, Trail: auditTrail, DeleteEndpoints: s.Endpoints.DeleteAll,
-		Metrics: opts.Telemetry.NewTenants(opts.Suspensions.Count), Clock: opts.Clock, PublicURL: opts.PublicURL,
+		Metrics: tenantMetrics, Users: opts.Users, Clock: opts.Clock, PublicURL: opts.PublicURL,
 	})
 	s.Admission = admission.New(admission.Options{
 		Serves: opts.Serves, Suspended: opts.Suspensions.Suspended, ConfirmNamespace: opts.ConfirmNamespace, NoteUse: s.Tenancy.NoteUse,
 		Namespaces: opts.Namespaces, Waited: waited, Clock: opts.Clock,
+	})
+	s.SignIn = signin.New(signin.Options{
+		Provider: opts.OpenID, Users: opts.Users, Store: st.SignIns, Fingerprint: st.Copier.Fingerprint, Serves: opts.Serves,
+		Admission: s.Admission, Tenancy: s.Tenancy, Metrics: tenantMetrics, Clock: opts.Clock,
 	})
 	s.Publishing = &publishing.Service{
 		Store: st.Publisher, Events: st.History, Directory: opts.Directory, Catalogue: opts.EventTypes, InternalFields: opts.InternalFields,

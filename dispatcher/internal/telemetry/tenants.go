@@ -11,8 +11,27 @@ import (
 
 // Tenants is the metrics of tenants, their tokens and erasures.
 type Tenants struct {
-	accepted, refused, unavailable prometheus.Counter
-	oldestErasure                  prometheus.Gauge
+	tokens, signIns verdicts
+	oldestErasure   prometheus.Gauge
+}
+
+// verdicts counts how the checks of one kind of credential have ended.
+type verdicts struct{ accepted, refused, unavailable prometheus.Counter }
+
+func newVerdicts(metrics promauto.Factory, name, help string) verdicts {
+	checks := metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"outcome"})
+	return verdicts{checks.WithLabelValues("accepted"), checks.WithLabelValues("refused"), checks.WithLabelValues("unavailable")}
+}
+
+func (v verdicts) count(err error) {
+	switch kind := webhook.KindOf(err); {
+	case err == nil:
+		v.accepted.Inc()
+	case kind == webhook.Unauthorized || kind == webhook.Invalid:
+		v.refused.Inc()
+	default:
+		v.unavailable.Inc()
+	}
 }
 
 // NewTenants registers them, and may be called once. suspended counts the suspended tenants.
@@ -20,11 +39,9 @@ func (t *Telemetry) NewTenants(suspended func() int) *Tenants {
 	metrics := promauto.With(t.registry)
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "entrega_tenants_suspended", Help: "Tenants that are suspended, offboarded ones included."},
 		func() float64 { return float64(suspended()) })
-	checks := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "entrega_token_requests_total", Help: "Requests that came with a tenant's or a console token.",
-	}, []string{"outcome"})
 	return &Tenants{
-		accepted: checks.WithLabelValues("accepted"), refused: checks.WithLabelValues("refused"), unavailable: checks.WithLabelValues("unavailable"),
+		tokens:  newVerdicts(metrics, "entrega_token_requests_total", "Requests that came with a tenant's or a console token."),
+		signIns: newVerdicts(metrics, "entrega_sign_ins_total", "Sign-ins that came back from the OpenID provider."),
 		oldestErasure: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "entrega_erasure_oldest_seconds", Help: "Age of the oldest erasure or offboarding that has not finished, or 0.",
 		}),
@@ -32,16 +49,10 @@ func (t *Telemetry) NewTenants(suspended func() int) *Tenants {
 }
 
 // TokenChecked counts a request with a token.
-func (t *Tenants) TokenChecked(err error) {
-	switch {
-	case err == nil:
-		t.accepted.Inc()
-	case webhook.KindOf(err) == webhook.Unauthorized:
-		t.refused.Inc()
-	default:
-		t.unavailable.Inc()
-	}
-}
+func (t *Tenants) TokenChecked(err error) { t.tokens.count(err) }
+
+// SignInChecked counts a sign-in that has come back from the OpenID provider.
+func (t *Tenants) SignInChecked(err error) { t.signIns.count(err) }
 
 // OldestErasure sets the age of the oldest unfinished erasure, which is zero if there is none.
 func (t *Tenants) OldestErasure(age time.Duration) { t.oldestErasure.Set(age.Seconds()) }

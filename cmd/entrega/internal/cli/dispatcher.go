@@ -10,15 +10,17 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/entrega-dev/entrega/dispatcher"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
 const (
-	databaseVariable = "ENTREGA_DATABASE"
-	smtpVariable     = "ENTREGA_SMTP_URL"
-	databaseUsage    = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
+	databaseVariable   = "ENTREGA_DATABASE"
+	smtpVariable       = "ENTREGA_SMTP_URL"
+	oidcSecretVariable = "ENTREGA_OIDC_CLIENT_SECRET"
+	databaseUsage      = "SQLite `path` or postgres:// URL (default $" + databaseVariable + ")"
 )
 
 // database keeps the variable, which may hold a password, out of the flag's default and so out of --help.
@@ -50,6 +52,7 @@ func newDispatcherCommand() *cobra.Command {
 			}
 			config.Database = cmp.Or(database(config.Database), "entrega.db")
 			config.SMTPURL = cmp.Or(config.SMTPURL, os.Getenv(smtpVariable))
+			config.OIDCClientSecret = os.Getenv(oidcSecretVariable)
 			config.Namespaces = cluster.namespaces
 			config.MetricsBindAddress = common.metricsAddress
 			config.HealthProbeBindAddress = common.probeAddress
@@ -72,6 +75,7 @@ func newDispatcherCommand() *cobra.Command {
 	flags.StringSliceVar(&config.AllowOrigins, "allow-origin", nil, "let this `origin` frame the portal, and call REST from a browser with a tenant's token; repeatable")
 	flags.StringVar(&config.PortalSignInURL, "portal-sign-in-url", "", "`URL` of your product's page that sends a signed-in customer to the portal; offered where the portal has no session")
 	flags.StringVar(&config.PortalThemeFile, "portal-theme", "", "YAML `file` with the portal's name, logo and color")
+	registerSignInFlags(flags, &config)
 	flags.StringVar(&config.SMTPURL, "smtp-url", "", "mail tenants' contacts through the server at this smtp:// or smtps:// `URL` (default $"+smtpVariable+")")
 	flags.StringVar(&config.MailFrom, "mail-from", "", "`address` that mail comes from, with or without a name")
 	flags.StringVar(&config.MailLink, "mail-link", "", "`URL` in each mail, at which a customer manages its endpoints")
@@ -90,6 +94,18 @@ func newDispatcherCommand() *cobra.Command {
 	flags.IntVar(&config.MaxPayloadBytes, "max-payload-bytes", dispatcher.DefaultMaxPayloadBytes, "largest payload that is accepted")
 	flags.IntVar(&config.MaxRequests, "max-requests", dispatcher.DefaultMaxRequests, "most requests that this replica has in flight")
 	return cmd
+}
+
+func registerSignInFlags(flags *pflag.FlagSet, config *dispatcher.Config) {
+	flags.StringVar(&config.OIDCIssuer, "oidc-issuer", "", "let the team sign in to the console at the OpenID provider with this `URL`; needs --public-url")
+	flags.StringVar(&config.OIDCClientID, "oidc-client-id", "", "the console's client `id` at that provider; its secret, if it has one, is in $"+oidcSecretVariable)
+	flags.StringVar(&config.OIDCCAFile, "oidc-ca-file", "", "PEM `file` of the authorities that sign the provider's certificate, in place of the system's")
+	flags.StringSliceVar(&config.OIDCScopes, "oidc-scopes", []string{"email", "profile"}, "`scopes` to ask the provider for, beside openid")
+	flags.StringVar(&config.OIDCUsernameClaim, "oidc-username-claim", "sub", "`claim` that holds the user's name")
+	flags.StringVar(&config.OIDCUsernamePrefix, "oidc-username-prefix", "", "`prefix` of users' names, or - for none; by default the issuer and #, except for the claim email")
+	flags.StringVar(&config.OIDCGroupsClaim, "oidc-groups-claim", "", "`claim` that holds the user's groups; without it, users have none")
+	flags.StringVar(&config.OIDCGroupsPrefix, "oidc-groups-prefix", "", "`prefix` of groups' names")
+	flags.StringArrayVar(&config.OIDCRequiredClaims, "oidc-required-claim", nil, "refuse a user whose ID token lacks this `name=value`; repeatable")
 }
 
 func parseRanges(flag string, texts []string) (ranges []netip.Prefix, err error) {

@@ -55,6 +55,8 @@ type Options struct {
 	ConfirmNamespace func(namespace string) error
 	Metrics          *telemetry.Tenants
 	Clock            clock.Clock
+	// Users is asked only about tokens that stem from a sign-in.
+	Users *auth.Users
 	// PublicURL has no slash at its end. Without it, a portal link is only a path.
 	PublicURL string
 }
@@ -89,6 +91,9 @@ func (s *Service) Authenticate(ctx context.Context, text string) (auth.Principal
 		if err = s.ConfirmNamespace(namespace); err == nil {
 			caller, err = s.tokens.Authenticate(ctx, text)
 		}
+	}
+	if err == nil && caller.User != nil {
+		caller, err = s.Users.Narrow(ctx, caller)
 	}
 	s.Metrics.TokenChecked(err)
 	return caller, err

@@ -92,6 +92,8 @@ func (s *Service) issue(ctx context.Context, r *admission.Request, token *webhoo
 	if r.Caller.Kind == auth.ConsoleToken && token.ExpiresAt.After(r.Caller.ExpiresAt) {
 		token.ExpiresAt = r.Caller.ExpiresAt
 	}
+	// A user who loses their rights must not keep them through a token that they have made for a tenant.
+	token.User = r.Caller.User
 	text, err := s.Store.CreateToken(context.WithoutCancel(ctx), token)
 	if err != nil {
 		return IssuedToken{}, err
@@ -160,9 +162,16 @@ func (s *Service) Tokens(ctx context.Context, r *admission.Request, tenant strin
 	if err != nil {
 		return admission.PageEnd{}, err
 	}
-	s.uses.flushBriefly(ctx, r.Caller.Scope.Namespace)
+	return s.listTokens(ctx, r, of, limit, cursor, emit)
+}
+
+func (s *Service) listTokens(
+	ctx context.Context, r *admission.Request, of webhook.Scope, limit int, cursor string, emit admission.Emit[webhook.Token],
+) (admission.PageEnd, error) {
+	s.uses.flushBriefly(ctx, of.Namespace)
 	return admission.NamedPager[webhook.Token]{
-		List: "tokens", Limit: limit, Cursor: cursor, ItemBytes: 2*admission.RowBytes + maxReturnURLBytes, Name: func(t *webhook.Token) string { return t.ID },
+		List: "tokens", Limit: limit, Cursor: cursor, ItemBytes: 2*admission.RowBytes + maxReturnURLBytes + webhook.MaxGroupBytes,
+		Name: func(t *webhook.Token) string { return t.ID },
 		Read: func(below string, rows int) ([]webhook.Token, error) { return s.Store.Tokens(ctx, of, below, rows) },
 	}.Stream(ctx, r, emit)
 }
@@ -173,6 +182,11 @@ func (s *Service) RevokeToken(ctx context.Context, r *admission.Request, tenant,
 	if err != nil {
 		return err
 	}
+	return s.revokeNamed(ctx, r, of, id)
+}
+
+// revokeNamed takes an id as its caller has typed it.
+func (s *Service) revokeNamed(ctx context.Context, r *admission.Request, of webhook.Scope, id string) error {
 	id, ok := webhook.ParseID(webhook.TokenIDPrefix, id)
 	if !ok {
 		// The text is not quoted, since it may be the token itself.
@@ -214,7 +228,7 @@ const (
 	writeUsesEvery = 5 * time.Second
 )
 
-// credential is a key, by the name of its Secret, or a tenant's token, by its id.
+// credential is a key, by the name of its Secret, or a token, by its id.
 type credential struct {
 	namespace, name string
 	kind            auth.Kind
@@ -317,9 +331,9 @@ func (s *Service) KeyUses(ctx context.Context, r *admission.Request, limit int, 
 	}.Stream(ctx, r, emit)
 }
 
-// NoteUse records that a key or a tenant's token has been used.
+// NoteUse records that a key or an issued token has been used.
 func (s *Service) NoteUse(caller *auth.Principal) {
-	if kind := caller.Kind; kind == auth.APIKey || kind == auth.TenantToken {
-		s.uses.note(credential{caller.Scope.Namespace, caller.Name, kind}, s.Clock.Now())
+	if caller.Kind == auth.APIKey || caller.TokenID != "" {
+		s.uses.note(credential{caller.Scope.Namespace, cmp.Or(caller.TokenID, caller.Name), caller.Kind}, s.Clock.Now())
 	}
 }
