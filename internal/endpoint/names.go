@@ -22,10 +22,11 @@ const (
 	UseLedger = "ledger"
 )
 
-// The field managers under which the two programs write.
+// The field managers under which the programs write.
 const (
 	OperatorManager   = "entrega-operator"
 	DispatcherManager = "entrega-dispatcher"
+	PluginManager     = "kubectl-entrega"
 )
 
 const (

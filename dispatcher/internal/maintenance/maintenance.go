@@ -14,6 +14,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/retention"
 	"github.com/entrega-dev/entrega/internal/clockjump"
 )
 
@@ -30,10 +31,12 @@ const (
 	keepClockEvery = clockjump.Tolerance / 3
 )
 
-// Options are all required.
+// Options are all required, except NamespaceRetention.
 type Options struct {
 	Store     *store.Store
 	Retention time.Duration
+	// NamespaceRetention looks up the shorter period that a namespace may have.
+	NamespaceRetention retention.NamespacePeriod
 	// Clock is the one by which retries are sent.
 	Clock clock.PassiveClock
 	// Watch watches that clock, and has resumed from the store's record.
@@ -54,7 +57,7 @@ type job struct {
 func Run(ctx context.Context, opts Options) {
 	st, log := opts.Store, opts.Logger
 	election := &Election{Store: st.Queue, Logger: log}
-	retain := &Retention{Store: st.Retention, Period: opts.Retention, Watch: opts.Watch, Logger: log}
+	retain := &Retention{Store: st.Retention, Period: opts.Retention, NamespacePeriod: opts.NamespaceRetention, Watch: opts.Watch, Logger: log}
 	elect := job{"electing the replica that maintains it", electEvery, nil, election.Run}
 	jobs := []job{
 		elect,

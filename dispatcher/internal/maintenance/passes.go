@@ -52,16 +52,21 @@ func (r *RollUp) Run(ctx context.Context) error {
 // Retention removes what is old, and gives the space back. It leaves doubted jumps of the clock out of every age.
 type Retention struct {
 	Store *retention.Retention
-	// Period is how long history is kept.
+	// Period is how long history is kept at most.
 	Period time.Duration
-	Watch  *clockjump.Watch
-	Logger logr.Logger
+	// NamespacePeriod may be nil.
+	NamespacePeriod retention.NamespacePeriod
+	Watch           *clockjump.Watch
+	Logger          logr.Logger
 }
 
 // Run makes one pass. A step that fails does not keep the next from freeing space.
 func (r *Retention) Run(ctx context.Context) error {
 	began := time.Now()
 	done, retainErr := r.Store.Retain(ctx, r.Watch.Cutoff(r.Period), retention.Throttle)
+	shorter, shorterErr := r.Store.RetainShorter(ctx, r.NamespacePeriod, r.Watch.Cutoff, retention.Throttle)
+	done.ExpiredDeliveries += shorter.ExpiredDeliveries
+	done.RemovedEvents += shorter.RemovedEvents
 	pruneErr := r.Store.Prune(ctx, r.Watch.Cutoff, retention.Throttle)
 	reclaimed, reclaimErr := r.Store.Reclaim(ctx, retention.Throttle)
 	log := r.Logger
@@ -70,7 +75,7 @@ func (r *Retention) Run(ctx context.Context) error {
 	}
 	log.Info("Applied retention", "expiredDeliveries", done.ExpiredDeliveries, "removedEvents", done.RemovedEvents,
 		"reclaimedBytes", reclaimed, "took", time.Since(began))
-	return cmp.Or(retainErr, pruneErr, reclaimErr)
+	return cmp.Or(retainErr, shorterErr, pruneErr, reclaimErr)
 }
 
 // ResumeWatch has a watch compare the clock with the store's record. It must precede the store's first write.

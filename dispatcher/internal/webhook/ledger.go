@@ -5,13 +5,14 @@ import "strings"
 // LedgerKind is what a ledger entry records. The values are part of the stored format.
 type LedgerKind string
 
-// The kinds. A revocation has no subject, an event's erasure has the event's id, and the others have a tenant.
+// The kinds. A revocation has no subject, an event's erasure has the event's id, a tag's has a digest, and the others have a tenant.
 const (
 	Revocation    LedgerKind = "revocation"
 	Suspension    LedgerKind = "suspension"
 	TenantErasure LedgerKind = "erasure"
 	Offboarding   LedgerKind = "offboarding"
 	EventErasure  LedgerKind = "event"
+	TagErasure    LedgerKind = "tag"
 )
 
 // LedgerEntry is the latest act of one kind on one subject. A namespace's ledger is kept both in the store and in

@@ -41,6 +41,9 @@ type Tenant struct {
 	// Contacts are the bare addresses that get mail about its endpoints. Language is empty if none was chosen.
 	Contacts []string
 	Language Language
+	// Retention is how long its history is kept, or 0 for as long as the namespace's.
+	Retention time.Duration
+	Metadata  map[string]string
 	// Offboarding is true while its removal is going on.
 	Offboarding bool
 	// Offboarded is true from the end of that until its suspension is lifted.

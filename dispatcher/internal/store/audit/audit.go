@@ -4,7 +4,6 @@ package audit
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -53,31 +52,39 @@ func (a *trailUpdate) keep(r *webhook.Revision) {
 // update reads the revisions of some objects, and writes what fn has added.
 func (s *Trail) update(ctx context.Context, scope webhook.Scope, uids []string, fn func(*trailUpdate)) error {
 	return s.writer.Task(ctx, scope, auditLineRows*(1+len(uids)), func(t *writer.Txn, _ *writer.NamespaceRow) error {
-		a := &trailUpdate{began: t.Now.Add(-schema.ClockTolerance), known: map[string]*webhook.Revision{}, changed: map[string]*webhook.Revision{}}
-		var latest int64
-		var stored []schema.NamespacedRevision
-		// A line that a wrong clock has dated far ahead must not drag the later ones along.
-		upTo := schema.Micros(t.Now.Add(schema.ClockTolerance))
-		err := t.Run(t.SQL.LatestAudit(scope.Namespace, upTo, &latest), t.SQL.AuditBegan(&a.began), t.SQL.Revisions(uids, &stored))
-		if err != nil {
-			return err
-		}
-		a.foreign = map[string]bool{}
-		for i := range stored {
-			a.known[stored[i].UID], a.foreign[stored[i].UID] = &stored[i].Revision, stored[i].Namespace != scope.Namespace
-		}
-		fn(a)
-		for i := range a.lines {
-			latest = max(latest+1, schema.Micros(t.Now))
-			a.lines[i].At = schema.FromMicros(latest)
-		}
-		table, rows := schema.AuditRows(scope.Namespace, a.lines)
-		if err := t.Tx.Insert(t.Ctx, table, rows); err != nil {
-			return err
-		}
-		table, rows = schema.RevisionRows(scope.Namespace, t.Now, slices.Collect(maps.Values(a.changed)))
-		return t.Tx.Insert(t.Ctx, table, rows)
+		return updateIn(t, scope.Namespace, uids, fn)
 	})
+}
+
+// updateIn is update as a part of a larger transaction.
+func updateIn(t *writer.Txn, namespace string, uids []string, fn func(*trailUpdate)) error {
+	a := &trailUpdate{began: t.Now.Add(-schema.ClockTolerance), known: map[string]*webhook.Revision{}, changed: map[string]*webhook.Revision{}}
+	var latest int64
+	var stored []schema.NamespacedRevision
+	// A line that a wrong clock has dated far ahead must not drag the later ones along.
+	upTo := schema.Micros(t.Now.Add(schema.ClockTolerance))
+	err := t.Run(t.SQL.LatestAudit(namespace, upTo, &latest), t.SQL.AuditBegan(&a.began), t.SQL.Revisions(uids, &stored))
+	if err != nil {
+		return err
+	}
+	a.foreign = map[string]bool{}
+	for i := range stored {
+		a.known[stored[i].UID], a.foreign[stored[i].UID] = &stored[i].Revision, stored[i].Namespace != namespace
+	}
+	fn(a)
+	for i := range a.lines {
+		latest = max(latest+1, schema.Micros(t.Now))
+		a.lines[i].At = schema.FromMicros(latest)
+		if err := nameAnnouncer(t, namespace, &a.lines[i]); err != nil {
+			return err
+		}
+	}
+	table, rows := schema.AuditRows(namespace, a.lines)
+	if err := t.Tx.Insert(t.Ctx, table, rows); err != nil {
+		return err
+	}
+	table, rows = schema.RevisionRows(namespace, t.Now, slices.Collect(maps.Values(a.changed)))
+	return t.Tx.Insert(t.Ctx, table, rows)
 }
 
 // Audit adds a line, and gives it its time.
@@ -175,44 +182,6 @@ func (s *Trail) CheckAuditRoom(ctx context.Context, scope webhook.Scope) error {
 	}
 }
 
-// Query selects lines of one namespace. Empty fields do not filter.
-type Query struct {
-	Scope webhook.Scope
-	reader.Period
-	Tenant, EndpointID string
-	// Limit is at least 1.
-	Limit  int
-	Cursor string
-}
-
-// AuditLines returns a page of the audit trail, newest first.
-func (s *Trail) AuditLines(ctx context.Context, q Query) (page reader.Page[webhook.AuditLine], err error) {
-	times := schema.Span{After: schema.Micros(q.Since) - 1, Last: math.MaxInt64}
-	if !q.Until.IsZero() {
-		times.Last = schema.Micros(q.Until) - 1
-	}
-	if q.Cursor != "" {
-		cursor, err := s.db.Codec.ParseCursor(q.Cursor, schema.AuditList)
-		if err != nil {
-			return page, err
-		}
-		times = times.UpTo(cursor.Position - 1)
-	}
-	tenant, possible := reader.TenantOf(q.Scope.Tenant, q.Tenant)
-	if !possible || !reader.Storable(tenant, q.EndpointID) {
-		return page, nil
-	}
-	if err := s.db.Search(ctx, q.Scope).Run(s.db.SQL.AuditLines(q.Scope.Namespace, tenant, q.EndpointID, times, q.Limit+1, &page.Items)); err != nil {
-		return reader.Page[webhook.AuditLine]{}, database.Unavailable(err)
-	}
-	page.HasMore = len(page.Items) > q.Limit
-	if page.HasMore {
-		page.Items = page.Items[:q.Limit]
-		page.NextCursor = s.db.Codec.CursorText(schema.Cursor{Listing: schema.AuditList, Position: schema.Micros(page.Items[q.Limit-1].At)})
-	}
-	return page, nil
-}
-
 // EraseValues removes a tenant's URLs, names and settings from the audit trail, in batches, and keeps the lines. It may be repeated.
 func (s *Trail) EraseValues(ctx context.Context, scope webhook.Scope) error {
 	// The revisions come first, since a line that is added meanwhile takes its earlier values from them.
@@ -227,7 +196,7 @@ func (s *Trail) EraseValues(ctx context.Context, scope webhook.Scope) error {
 		after = lines[len(lines)-1].At
 		var updates []database.Statement
 		for i := range lines {
-			erased := lines[i].Changes.Erase()
+			erased := lines[i].Erase()
 			if erased {
 				updates = append(updates, s.db.SQL.SaveErasedAuditLine(scope.Namespace, &lines[i]))
 			}

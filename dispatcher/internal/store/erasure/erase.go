@@ -77,6 +77,8 @@ type selection struct {
 	upTo   int64
 	// about, if set, leaves only the operational events about that tenant.
 	about string
+	// tagged, if set, leaves only the events that it removes.
+	tagged taggedUpTo
 }
 
 // eraseEvents works in batches, which it counts in the scope's Erasure if there is one.
@@ -87,10 +89,17 @@ func (s *Eraser) eraseEvents(ctx context.Context, scope webhook.Scope, which sel
 	if err == nil {
 		err = reader.CheckConverted(&n, n.Span())
 	}
+	term := schema.Numbered(reader.TermOf(f))
+	if f.MayHaveTag != "" {
+		term = schema.TagTerm(n.Number, f.MayHaveTag)
+	}
 	for sp := n.Span().UpTo(which.upTo); err == nil && !sp.Empty(); {
 		var entries []schema.Entry
-		if entries, sp, err = search.NextEntries(&n, sp, reader.TermOf(f), f, schema.OldestFirst, reader.MaxStep); err == nil && which.about != "" {
+		if entries, sp, err = search.NewEntryReader(&n, f, schema.OldestFirst, term).Next(sp, reader.MaxStep); err == nil && which.about != "" {
 			entries, err = keepAbout(search, which.about, entries)
+		}
+		if which.tagged != nil {
+			entries = slices.DeleteFunc(entries, func(e schema.Entry) bool { return !which.tagged.removes(s.db.Codec, &e) })
 		}
 		if err == nil {
 			err = checkErasable(search, entries...)
@@ -223,7 +232,7 @@ func (s *Eraser) eraseURLs(ctx context.Context, scope webhook.Scope) error {
 	return nil
 }
 
-// eraseTenantRecords removes a tenant's values from the audit trail, and an offboarded tenant's name and contacts. It may be repeated.
+// eraseTenantRecords removes a tenant's values from the audit trail, and an offboarded tenant's own details. It may be repeated.
 func (s *Eraser) eraseTenantRecords(ctx context.Context, e *Erasure) error {
 	if e.Tenant == "" {
 		return errNoTenant
@@ -231,7 +240,9 @@ func (s *Eraser) eraseTenantRecords(ctx context.Context, e *Erasure) error {
 	if err := s.trail.EraseValues(ctx, e.Scope); err != nil || !e.Offboard {
 		return err
 	}
-	_, _, err := s.tenants.ChangeTenant(ctx, e.Scope, tenancy.TenantChange{Name: new(""), Contacts: new([]string), Language: new(webhook.Language)})
+	_, _, err := s.tenants.ChangeTenant(ctx, e.Scope, tenancy.TenantChange{
+		Name: new(""), Contacts: new([]string), Language: new(webhook.Language), Retention: new(time.Duration), Metadata: new(map[string]string),
+	})
 	return err
 }
 

@@ -1,4 +1,4 @@
-// Package erasure removes an event, a tenant's data or a namespace on request. An erasure is recorded before it
+// Package erasure removes an event, a tag's events, a tenant's data or a namespace on request. An erasure is recorded before it
 // runs, so that some replica finishes it even if the caller disconnects or the dispatcher restarts.
 package erasure
 
@@ -36,11 +36,12 @@ type Eraser struct {
 	trail     *audit.Trail
 	tenants   *tenancy.Tenancy
 	retention *retention.Retention
+	tags      knownTags
 }
 
 // New returns a store's eraser.
 func New(db *reader.DB, w *writer.Writer, trail *audit.Trail, tenants *tenancy.Tenancy, r *retention.Retention) *Eraser {
-	return &Eraser{db, w, trail, tenants, r}
+	return &Eraser{db: db, writer: w, trail: trail, tenants: tenants, retention: r}
 }
 
 // errNoTenant keeps an empty name from selecting every event of the namespace.
@@ -163,10 +164,13 @@ func (s *Eraser) ClaimErasure(ctx context.Context, e *Erasure) (bool, error) {
 	return err == nil && len(taken) > 0, err
 }
 
-// RunErasure removes an erasure's events, in batches, and finishes that of a single event. It may be called again after any error.
+// RunErasure removes an erasure's events, in batches, and finishes that of an event or a tag. It may be called again after any error.
 func (s *Eraser) RunErasure(ctx context.Context, e *Erasure) error {
 	if e.Event != 0 {
 		return s.eraseEvent(ctx, e.ErasureKey)
+	}
+	if e.Tag != "" {
+		return s.eraseTag(ctx, e)
 	}
 	_, err := s.eraseEvents(ctx, e.Scope, selection{filter: schema.EntryFilter{Tenant: e.Tenant}, upTo: e.UpTo})
 	// These have no tenant, but hold one's payload, or its endpoint's name and metadata.
@@ -215,7 +219,7 @@ func (s *Eraser) ForgetErasure(ctx context.Context, key Key) error {
 	return s.writer.Exec(ctx, key.Scope, 1, s.db.SQL.DeleteFinishedErasure(key))
 }
 
-// Repeat does again the erasure that a ledger entry records, if it records one. It keeps what was published later.
+// Repeat does again the erasure that a ledger entry records, if it records an event's or a tenant's. It keeps what was published later.
 // It leaves an offboarded tenant's endpoints alone, since restoring the store does not bring them back to Kubernetes.
 func (s *Eraser) Repeat(ctx context.Context, namespace string, e webhook.LedgerEntry) error {
 	scope := webhook.Scope{Namespace: namespace}
@@ -230,19 +234,12 @@ func (s *Eraser) Repeat(ctx context.Context, namespace string, e webhook.LedgerE
 		// The erasure's row stays. Whoever resumes it scrubs the files, for many such rows at once.
 		return s.erase(ctx, eventErasureKey(namespace, event), []int64{event.Position})
 	case webhook.TenantErasure, webhook.Offboarding:
-		n, err := s.db.Log(ctx).Namespace(namespace)
+		upTo, err := s.lastBefore(ctx, namespace, e)
 		if err != nil {
 			return err
 		}
-		before, err := s.db.Search(ctx, scope).SpansIn(&n, n.Span(), reader.Period{Until: schema.FromMicros(e.At + 1)})
-		if err != nil {
-			return err
-		}
-		repeated := Erasure{Offboard: e.Kind == webhook.Offboarding}
+		repeated := Erasure{Offboard: e.Kind == webhook.Offboarding, UpTo: upTo}
 		repeated.Scope = webhook.Scope{Namespace: namespace, Tenant: e.Subject}
-		if len(before) > 0 {
-			repeated.UpTo = before[len(before)-1].Last
-		}
 		if err := s.RunErasure(ctx, &repeated); err != nil {
 			return err
 		}
@@ -250,4 +247,17 @@ func (s *Eraser) Repeat(ctx context.Context, namespace string, e webhook.LedgerE
 	default:
 		return nil
 	}
+}
+
+// lastBefore returns the last position that a namespace had when a ledger entry was made, or 0.
+func (s *Eraser) lastBefore(ctx context.Context, namespace string, e webhook.LedgerEntry) (int64, error) {
+	n, err := s.db.Log(ctx).Namespace(namespace)
+	if err != nil {
+		return 0, err
+	}
+	before, err := s.db.Search(ctx, webhook.Scope{Namespace: namespace}).SpansIn(&n, n.Span(), reader.Period{Until: schema.FromMicros(e.At + 1)})
+	if err != nil || len(before) == 0 {
+		return 0, err
+	}
+	return before[len(before)-1].Last, nil
 }

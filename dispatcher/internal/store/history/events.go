@@ -227,7 +227,7 @@ func (p *eventPage) feed() error {
 	if err := p.readItems(); err != nil {
 		return err
 	}
-	after, err := p.search.Namespace(before.Name)
+	after, err := p.trimmedNamespace(&before)
 	if err != nil {
 		return err
 	}
@@ -246,6 +246,19 @@ func (p *eventPage) feed() error {
 	}
 	p.page.NextCursor = p.search.DB.Codec.CursorText(next)
 	return nil
+}
+
+// trimmedNamespace reads a namespace again. In one tenant's feed, its marks include what the tenant's own period has removed.
+// They do not in the whole namespace's, which could otherwise never be read past a tenant with a short period.
+func (p *eventPage) trimmedNamespace(before *schema.Namespace) (n schema.Namespace, err error) {
+	var trimmed, trims int64
+	reads := []schema.Statement{p.search.SQL.Namespace(before.Name, &n)}
+	if tenant := cmp.Or(p.query.Scope.Tenant, p.query.Tenant); tenant != "" && reader.Storable(tenant) {
+		reads = append(reads, p.search.SQL.TenantTrim(before.Number, tenant, &trimmed, &trims))
+	}
+	err = p.search.Run(reads...)
+	n.Trimmed, n.LateTrims = max(n.Trimmed, trimmed), n.LateTrims+trims
+	return n, err
 }
 
 // checkNotAhead refuses a cursor from a history that a restore has undone. The store may have grown

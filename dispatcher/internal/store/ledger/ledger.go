@@ -53,7 +53,7 @@ func (s *Ledger) Offer(ctx context.Context, namespace string, page int64) ([]web
 	return schema.Map(rows, func(row *schema.LedgerRow) webhook.LedgerEntry { return row.LedgerEntry }), nil
 }
 
-// Prune forgets the erased events of a page that retention would have removed by now. Kubernetes must have lost them first.
+// Prune forgets the erased events and tags of a page that retention would have removed by now. Kubernetes must have lost them first.
 func (s *Ledger) Prune(ctx context.Context, namespace string, page int64) error {
 	return s.writer.Exec(ctx, webhook.Scope{Namespace: namespace}, 8, s.db.SQL.DeleteExpiredLedgerRows(namespace, page))
 }
@@ -71,10 +71,14 @@ func (s *Ledger) Repeat(ctx context.Context, namespace string, page int64, entri
 			return 0, database.Unavailable(err)
 		}
 	}
-	erasedTenant := func(f forgottenEntry) bool {
-		return f.entry.Kind == webhook.TenantErasure || f.entry.Kind == webhook.Offboarding
+	repeated := schema.Map(forgotten, func(f *forgottenEntry) webhook.LedgerEntry { return f.entry })
+	if err := s.eraser.RepeatTags(ctx, namespace, repeated); err != nil {
+		return 0, database.Unavailable(err)
 	}
-	if slices.ContainsFunc(forgotten, erasedTenant) {
+	needsScrub := func(e webhook.LedgerEntry) bool {
+		return e.Kind == webhook.TenantErasure || e.Kind == webhook.Offboarding || e.Kind == webhook.TagErasure
+	}
+	if slices.ContainsFunc(repeated, needsScrub) {
 		if err := s.eraser.Scrub(ctx); err != nil {
 			return 0, err
 		}
@@ -132,7 +136,7 @@ func (f *forgottenEntry) repeat(t *writer.Txn, n *writer.NamespaceRow, page int6
 	row.Offered, row.Page = f.entry.At, page
 	var effects []schema.Statement
 	switch {
-	case row.Kind == webhook.EventErasure:
+	case row.Kind == webhook.EventErasure || row.Kind == webhook.TagErasure:
 		row.Position = n.Head
 	case row.Kind == webhook.Revocation:
 		effects = append(effects, t.SQL.DeleteNamespaceTokens(n.Name))

@@ -48,7 +48,7 @@ type Retained struct {
 	ExpiredDeliveries, RemovedEvents int
 }
 
-// retaining is one call of Retain or Prune.
+// retaining is one call of Retain, RetainShorter or Prune.
 type retaining struct {
 	search   *reader.Search
 	writer   *writer.Writer
@@ -78,14 +78,14 @@ func (s *Retention) Retain(ctx context.Context, horizon time.Time, throttle func
 	return r.Retained, database.Unavailable(err)
 }
 
-// oldSpan returns the front of the log that is older than the horizon. Entries dated in the future count
+// oldSpan returns the front of the log that is older than a horizon. Entries dated in the future count
 // as old once a later one is, and those dated too early do not while an earlier one is young.
-func (r *retaining) oldSpan(n *schema.Namespace) (schema.Span, error) {
+func (r *retaining) oldSpan(n *schema.Namespace, horizon time.Time) (schema.Span, error) {
 	old := n.Span().UpTo(0)
 	for _, run := range n.Runs(n.Span()) {
 		var last int64
 		var next []schema.Entry
-		if err := r.search.Run(r.search.SQL.LastBefore(run, r.horizon, &last)); err != nil {
+		if err := r.search.Run(r.search.SQL.LastBefore(run, horizon, &last)); err != nil {
 			return old, err
 		}
 		if last > run.After {
@@ -100,7 +100,7 @@ func (r *retaining) oldSpan(n *schema.Namespace) (schema.Span, error) {
 }
 
 func (r *retaining) retain(n *schema.Namespace) error {
-	old, err := r.oldSpan(n)
+	old, err := r.oldSpan(n, r.horizon)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (r *retaining) retain(n *schema.Namespace) error {
 			r.throttle(time.Since(began))
 		}
 	}
-	return r.deleteOrphanedRows(scope)
+	return cmp.Or(r.passEarlyTrims(n, old), r.deleteOrphanedRows(scope))
 }
 
 // expire fails the first pending deliveries of a span, and returns what is left of that.
@@ -132,18 +132,21 @@ func (r *retaining) expire(scope webhook.Scope, sp schema.Span) (schema.Span, er
 		if err := t.Run(t.SQL.PendingIn(sp, writer.TaskRows, &waiting)); err != nil {
 			return err
 		}
-		endpoints := schema.Map(waiting, func(p *schema.Pending) int64 { return p.Endpoint })
-		if _, err := t.InvalidateLaneCaches(endpoints); err != nil {
-			return err
-		}
-		t.Fail(waiting, webhook.MessageExpired)
-		return nil
+		return failAsExpired(t, waiting)
 	})
 	if err != nil || len(waiting) == 0 {
 		return schema.Span{}, err
 	}
 	r.ExpiredDeliveries += len(waiting)
 	return sp.Above(waiting[len(waiting)-1].Position), nil
+}
+
+func failAsExpired(t *writer.Txn, waiting []schema.Pending) error {
+	if _, err := t.InvalidateLaneCaches(schema.Map(waiting, func(p *schema.Pending) int64 { return p.Endpoint })); err != nil {
+		return err
+	}
+	t.Fail(waiting, webhook.MessageExpired)
+	return nil
 }
 
 // OneBatch returns the first extents, as many as one transaction removes.
@@ -272,6 +275,15 @@ func (r *retaining) deleteAll(statement database.Statement) error {
 	}
 }
 
+// indexAll gives postings to all that a namespace has now.
+func (r *retaining) indexAll(scope webhook.Scope) error {
+	expanded, err := r.expander.Expand(r.search.Ctx, scope)
+	if err != nil {
+		return err
+	}
+	return r.expander.Index(r.search.Ctx, expanded, 1)
+}
+
 func (r *retaining) dropDeletedEndpoints(n *schema.Namespace) error {
 	var some []schema.Endpoint
 	if err := r.search.Run(r.search.SQL.RemovableEndpoints(n, 1, &some)); err != nil || len(some) == 0 {
@@ -279,11 +291,7 @@ func (r *retaining) dropDeletedEndpoints(n *schema.Namespace) error {
 	}
 	// Only postings show which endpoints the remaining entries name.
 	scope := webhook.Scope{Namespace: n.Name}
-	expanded, err := r.expander.Expand(r.search.Ctx, scope)
-	if err == nil {
-		err = r.expander.Index(r.search.Ctx, expanded, 1)
-	}
-	if err != nil {
+	if err := r.indexAll(scope); err != nil {
 		return err
 	}
 	return r.writer.Task(r.search.Ctx, scope, writer.TaskRows, func(t *writer.Txn, n *writer.NamespaceRow) error {
@@ -356,6 +364,7 @@ func (s *Retention) Prune(ctx context.Context, cutoff Cutoff, throttle func(work
 		r.deleteAll(sql.DeleteRevisions(cutoff(deletedRevisionLife), writer.TaskRows, &r.deleted)),
 		r.deleteAll(sql.DeleteExpiredTokens(cutoff(webhook.ExpiredTokenLife), writer.TaskRows, &r.deleted)),
 		r.deleteAll(sql.DeleteExpiredSignIns(cutoff(webhook.SignInLife), writer.TaskRows, &r.deleted)),
+		r.deleteAll(sql.DeleteOldActs(cutoff(audit.RecentActLife), writer.TaskRows, &r.deleted)),
 		r.deleteAll(sql.DeleteKeyUses(cutoff(keyUseLife), &r.deleted)),
 		r.deleteAll(sql.DeleteOldErasures(cutoff(erasureCountsLife), &r.deleted))))
 }

@@ -45,6 +45,8 @@ type TenantChange struct {
 	Suspended *bool
 	Contacts  *[]string
 	Language  *webhook.Language
+	Retention *time.Duration
+	Metadata  *map[string]string
 }
 
 // ChangeTenant returns Conflict for lifting the suspension of a tenant that is being offboarded.
@@ -81,6 +83,12 @@ func ChangeIn(t *writer.Txn, of webhook.Scope, change TenantChange) (before, aft
 	}
 	if change.Contacts != nil {
 		after.Contacts = *change.Contacts
+	}
+	if change.Retention != nil {
+		after.Retention = *change.Retention
+	}
+	if change.Metadata != nil {
+		after.Metadata = *change.Metadata
 	}
 	switch {
 	case reflect.DeepEqual(after, before):

@@ -14,12 +14,15 @@ import (
 // The audit trail is apart from the log. A line's time is unique in its namespace, and is its key. charged is
 // what a line has cost the tenant who caused it, or 0. Nothing reads has_urls. revisions has each endpoint as the trail last saw it.
 var (
-	auditTable     = newTable("audit", "namespace:t at tenant:t endpoint_id:t actor:t action:t charged has_urls changes:t")
+	auditTable     = newTable("audit", "namespace:t at tenant:t endpoint_id:t actor:t action:t charged has_urls changes:t actor_name:t")
 	revisionsTable = replacing(newTable("revisions", "uid:t namespace:t tenant:t name:t endpoint_id:t generation deleted_at rotations:t settings:t"))
 )
 
-// AuditList is the listing of the audit trail, whose positions are times.
-const AuditList Listing = 32
+// The listings of the audit trail, newest first and oldest first. Their positions are times.
+const (
+	AuditList Listing = 32
+	AuditFeed Listing = 33
+)
 
 // minAuditCharge is about a line without changes, with its indexes.
 const minAuditCharge = 512
@@ -34,18 +37,18 @@ func AuditRows(namespace string, lines []webhook.AuditLine) (*database.Table, []
 	rows := make([]database.Row, len(lines))
 	for i, l := range lines {
 		changes := jsonText(l.Changes)
-		charged := flag(l.ByTenant) * int64(minAuditCharge+len(changes))
-		rows[i] = row{namespace, Micros(l.At), l.Tenant, l.EndpointID, l.Actor, string(l.Action), charged, int64(0), changes}
+		charged := flag(l.ByTenant) * int64(minAuditCharge+len(changes)+len(l.ActorLabel))
+		rows[i] = row{namespace, Micros(l.At), l.Tenant, l.EndpointID, l.Actor, string(l.Action), charged, int64(0), changes, l.ActorLabel}
 	}
 	return auditTable, rows
 }
 
-const selectAudit = `SELECT at, tenant, endpoint_id, actor, action, charged, changes FROM audit `
+const selectAudit = `SELECT at, tenant, endpoint_id, actor, action, charged, changes, actor_name FROM audit `
 
 func scanAuditLine(s scanner, l *webhook.AuditLine) error {
 	var at, charged int64
 	var action, changes string
-	err := s.Scan(&at, &l.Tenant, &l.EndpointID, &l.Actor, &action, &charged, &changes)
+	err := s.Scan(&at, &l.Tenant, &l.EndpointID, &l.Actor, &action, &charged, &changes, &l.ActorLabel)
 	l.At, l.Action, l.ByTenant = FromMicros(at), webhook.Action(action), charged > 0
 	return errors.Join(err, json.Unmarshal([]byte(changes), &l.Changes))
 }
@@ -57,22 +60,52 @@ func (SQL) LatestAudit(namespace string, upTo int64, into *int64) Statement {
 	}
 }
 
-// AuditLines reads, newest first, the lines whose times are in a span. An empty tenant or endpoint does not filter.
-func (q SQL) AuditLines(namespace, tenant, endpointID string, times Span, limit int, into *[]webhook.AuditLine) Statement {
-	var where conditions
-	index := "audit_by_time"
-	where.add(`namespace = %s`, namespace)
-	if tenant != "" {
-		where.add(`tenant = %s`, tenant)
+// AuditFilter selects lines of a namespace. Empty fields do not filter.
+type AuditFilter struct {
+	Namespace, Tenant, EndpointID string
+	// The rest has no index.
+	Actor    string
+	Action   webhook.Action
+	ByTenant *bool
+}
+
+// indexed returns the best index for a filter, and the conditions that it serves.
+func (f *AuditFilter) indexed(times Span) (index string, where *conditions) {
+	index, where = "audit_by_time", &conditions{}
+	where.add(`namespace = %s`, f.Namespace)
+	if f.Tenant != "" {
+		where.add(`tenant = %s`, f.Tenant)
 		index = "audit_by_tenant"
 	}
-	if endpointID != "" {
-		where.add(`endpoint_id = %s`, endpointID)
+	if f.EndpointID != "" {
+		where.add(`endpoint_id = %s`, f.EndpointID)
 		index = "audit_by_endpoint"
 	}
 	where.within("at", times)
-	sql := selectAudit + q.Using(index) + where.String() + NewestFirst.by("at") + ` LIMIT ` + where.bind(int64(limit))
+	return index, where
+}
+
+// AuditLines reads the first of the lines whose times are in a span.
+func (q SQL) AuditLines(f *AuditFilter, times Span, order Order, limit int, into *[]webhook.AuditLine) Statement {
+	index, where := f.indexed(times)
+	if f.Actor != "" {
+		where.add(`actor = %s`, f.Actor)
+	}
+	if f.Action != "" {
+		where.add(`action = %s`, string(f.Action))
+	}
+	if f.ByTenant != nil {
+		where.add(`CASE WHEN charged > 0 THEN 1 ELSE 0 END = CAST(%s AS bigint)`, flag(*f.ByTenant))
+	}
+	sql := selectAudit + q.Using(index) + where.String() + order.by("at") + ` LIMIT ` + where.bind(int64(limit))
 	return Statement{SQL: sql, Args: where.args, Each: collect(into, scanAuditLine)}
+}
+
+// NthAuditLine reads the time of the nth line that AuditLines would go through, and leaves into as it is if there are fewer.
+func (q SQL) NthAuditLine(f *AuditFilter, times Span, order Order, n int, into *int64) Statement {
+	index, where := f.indexed(times)
+	sql := `SELECT at FROM audit ` + q.Using(index) + where.String() + order.by("at") + ` LIMIT 1 OFFSET ` + where.bind(int64(n-1))
+	return Statement{SQL: sql, Args: where.args, Each: single(into)}
 }
 
 // AuditCharges reads what a tenant's own lines between two times have cost, and the time of the first of them.
@@ -92,10 +125,10 @@ func (q SQL) TenantAuditLines(namespace, tenant string, after time.Time, limit i
 	}
 }
 
-// SaveErasedAuditLine writes a line whose changes have been erased.
+// SaveErasedAuditLine writes a line whose values have been erased.
 func (SQL) SaveErasedAuditLine(namespace string, l *webhook.AuditLine) Statement {
 	return Statement{
-		SQL: `UPDATE audit SET changes = $3 WHERE namespace = $1 AND at = $2`, Args: row{namespace, Micros(l.At), jsonText(l.Changes)},
+		SQL: `UPDATE audit SET changes = $3, actor_name = $4 WHERE namespace = $1 AND at = $2`, Args: row{namespace, Micros(l.At), jsonText(l.Changes), l.ActorLabel},
 	}
 }
 

@@ -158,6 +158,8 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 		{SQL: `DELETE FROM batches WHERE last_member > $1 AND last_member <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM recoveries WHERE first_copy > $1 AND first_copy <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM attempt_log WHERE position > $1 AND position <= $2` + empty, Args: args},
+		{SQL: `DELETE FROM early_trims WHERE position > $1 AND position <= $2` + empty, Args: args},
+		deleteTenantTrims(sp),
 	}
 }
 

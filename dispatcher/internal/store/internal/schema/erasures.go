@@ -8,12 +8,17 @@ import (
 
 var erasuresTable = newTable("erasures", "namespace:t tenant:t event up_to offboard round holder:t began_at finished_at endpoints tokens events actor:t")
 
-// ErasureKey names an erasure: that of a tenant's events or, with Event, of the one at that position.
+// ErasureKey names an erasure: that of a tenant's events, with Event that of the one at that position, or with Tag that of a tag's.
 type ErasureKey struct {
 	webhook.Scope
 
 	Event int64
+	// Tag is a digest. Such a key has no tenant.
+	Tag string
 }
+
+// tagErasure, in the column event, marks a row whose column tenant has a tag's digest.
+const tagErasure = int64(-1)
 
 // Erasure is an erasure that has begun. Its row is what lets any replica finish it.
 type Erasure struct {
@@ -36,7 +41,12 @@ type Erasure struct {
 
 const isErasure = ` WHERE namespace = $1 AND tenant = $2 AND event = $3`
 
-func (k ErasureKey) and(more ...any) row { return append(row{k.Namespace, k.Tenant, k.Event}, more...) }
+func (k ErasureKey) and(more ...any) row {
+	if k.Tag != "" {
+		return append(row{k.Namespace, k.Tag, tagErasure}, more...)
+	}
+	return append(row{k.Namespace, k.Tenant, k.Event}, more...)
+}
 
 var selectErasures = `SELECT ` + erasuresTable.ColumnList() + ` FROM erasures`
 
@@ -44,6 +54,9 @@ func scanErasure(s scanner, e *Erasure) error {
 	var offboard, began, finished int64
 	err := s.Scan(&e.Namespace, &e.Tenant, &e.Event, &e.UpTo, &offboard, &e.Round, &e.Holder, &began, &finished, &e.Endpoints, &e.Tokens, &e.Events, &e.Actor)
 	e.Offboard, e.BeganAt, e.FinishedAt = offboard != 0, FromMicros(began), FromMicros(finished)
+	if e.Event == tagErasure {
+		e.Tag, e.Tenant, e.Event = e.Tenant, "", 0
+	}
 	return err
 }
 

@@ -156,9 +156,16 @@ func (m *logMove) moveOtherRows(ctx context.Context) error {
 		{SQL: `UPDATE failed_attempts SET delivery = delivery + $3, ` + plus("url_number", "CAST($4 AS bigint)") + within("delivery"), Args: withURLs},
 		{SQL: `UPDATE urls SET endpoint = endpoint + $3, number = number + $4, ` + plus("replaced", "$3") + within("endpoint"), Args: withURLs},
 		{SQL: `UPDATE usage_log SET position = position + $3` + within("position"), Args: shifted},
-		{SQL: `UPDATE erasures SET up_to = up_to + $2, ` + plus("event", "$2") + ` WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
+		{SQL: `UPDATE erasures SET up_to = up_to + $2, event = CASE WHEN event > 0 THEN event + $2 ELSE event END WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
 		{SQL: `UPDATE ledger SET ` + plus("position", "$2") + ` WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
-		m.preferLater("contacts"), m.preferLater("language"),
+		{SQL: `UPDATE early_trims SET position = position + $3` + within("position"), Args: shifted},
+		deleteTenantTrims(sp),
+		m.preferLater("contacts"), m.preferLater("language"), m.preferLater("metadata"),
+		{
+			SQL: `UPDATE tenants SET retention = later.retention FROM tenants AS later
+				WHERE tenants.namespace = $2 AND later.namespace = $1 AND later.id = tenants.id AND later.retention <> 0`,
+			Args: row{m.from.Name, m.to.Name},
+		},
 		// A tenant that either history has suspended stays suspended, and one that both have keeps its earlier name.
 		{
 			SQL:  `DELETE FROM tenants WHERE namespace = $1 AND suspended = 0 AND id IN (SELECT id FROM tenants WHERE namespace = $2)`,

@@ -13,7 +13,7 @@ type LedgerRow struct {
 	// Offered is the latest At that this store has passed on to Kubernetes, or taken from it.
 	Offered int64
 	Page    int64
-	// Position is 0 but for an erased event, whose entry is needed until retention has passed that position.
+	// Position is 0 but for an erased event or tag, whose entry is needed until retention has passed that position.
 	Position int64
 }
 
@@ -62,7 +62,7 @@ func (SQL) AddToLedger(namespace string, e webhook.LedgerEntry, position int64) 
 	return Statement{
 		SQL: `INSERT INTO ledger (` + ledgerTable.ColumnList() + `) VALUES ($1, $2, $3, $4, 0, $5,
 			` + last + ` + (SELECT CASE WHEN count(*) < $7 THEN 0 ELSE 1 END FROM ledger WHERE namespace = $1 AND page = ` + last + `), $6)
-			ON CONFLICT (namespace, kind, subject) DO UPDATE SET lifted = excluded.lifted,
+			ON CONFLICT (namespace, kind, subject) DO UPDATE SET lifted = excluded.lifted, position = excluded.position,
 				at = CASE WHEN excluded.at > ledger.at THEN excluded.at ELSE ledger.at + 1 END`,
 		Args: row{namespace, string(e.Kind), e.Subject, e.At, flag(e.Lifted), position, int64(ledgerPageSize)},
 	}
@@ -72,7 +72,7 @@ func (SQL) AddToLedger(namespace string, e webhook.LedgerEntry, position int64) 
 func (SQL) SaveLedgerRow(namespace string, r *LedgerRow) Statement {
 	return Statement{
 		SQL: `INSERT INTO ledger (` + ledgerTable.ColumnList() + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-			ON CONFLICT (namespace, kind, subject) DO UPDATE SET at = excluded.at, offered = excluded.offered, lifted = excluded.lifted`,
+			ON CONFLICT (namespace, kind, subject) DO UPDATE SET at = excluded.at, offered = excluded.offered, lifted = excluded.lifted, position = excluded.position`,
 		Args: row{namespace, string(r.Kind), r.Subject, r.At, r.Offered, flag(r.Lifted), r.Page, r.Position},
 	}
 }

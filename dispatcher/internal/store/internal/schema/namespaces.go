@@ -168,7 +168,7 @@ var tablesByName = [...]struct {
 }{
 	{proofsTable, ""}, {revisionsTable, ""}, {tokensTable, ""}, {auditTable, "at"}, {tenantsTable, "id"},
 	{keyUsesTable, "name"}, {erasuresTable, "tenant, event"}, {ledgerTable, "kind, subject"}, {fieldsTable, "field"},
-	{mailboxesTable, "tenant"}, {mailNewsTable, "endpoint_id"},
+	{mailboxesTable, "tenant"}, {mailNewsTable, "endpoint_id"}, {recentActsTable, "action, subject, actor"},
 }
 
 // moveNamedRows gives one history's rows to another. Where both have a row, the one that moves wins.

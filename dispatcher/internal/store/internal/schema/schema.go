@@ -210,7 +210,7 @@ func Tables() []*database.Table {
 	return []*database.Table{
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable, usageLogTable, usageDaysTable,
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
-		auditTable, revisionsTable,
+		auditTable, revisionsTable, recentActsTable, tenantTrimsTable, earlyTrimsTable,
 		tenantsTable, tokensTable, signInsTable, keyUsesTable, erasuresTable, mailboxesTable, mailNewsTable,
 		proofsTable, ledgerTable, fieldsTable, recoveriesTable,
 	}

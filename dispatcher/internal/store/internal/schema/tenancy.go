@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -178,10 +179,10 @@ func (SQL) DeleteKeyUses(before time.Time, deleted *[]int64) Statement {
 	return Statement{SQL: `DELETE FROM key_uses WHERE last_used_at < $1 RETURNING last_used_at`, Args: row{Micros(before)}, Each: column(deleted)}
 }
 
-var tenantsTable = newTable("tenants", "namespace:t id:t name:t suspended contacts:t language:t")
+var tenantsTable = newTable("tenants", "namespace:t id:t name:t suspended contacts:t language:t retention metadata:t")
 
 // An offboarding suspends its tenant no later than it is recorded, so a later entry of a suspension is a lift or a new one.
-const selectTenants = `SELECT id, name, contacts, language, suspended, coalesce((SELECT offboard FROM erasures AS e
+const selectTenants = `SELECT id, name, contacts, language, retention, metadata, suspended, coalesce((SELECT offboard FROM erasures AS e
 	WHERE e.namespace = t.namespace AND e.tenant = t.id AND e.event = 0 AND e.finished_at = 0), 0),
 	(SELECT count(*) FROM ledger AS o JOIN ledger AS s ON s.namespace = o.namespace AND s.kind = '` + string(webhook.Suspension) + `' AND s.subject = o.subject
 		WHERE o.namespace = t.namespace AND o.kind = '` + string(webhook.Offboarding) + `' AND o.subject = t.id AND s.at <= o.at)
@@ -189,8 +190,11 @@ const selectTenants = `SELECT id, name, contacts, language, suspended, coalesce(
 
 func scanTenant(s scanner, t *webhook.Tenant) error {
 	var suspended, offboarding, offboarded int64
-	var contacts, language string
-	err := s.Scan(&t.ID, &t.Name, &contacts, &language, &suspended, &offboarding, &offboarded)
+	var contacts, language, metadata string
+	err := s.Scan(&t.ID, &t.Name, &contacts, &language, (*int64)(&t.Retention), &metadata, &suspended, &offboarding, &offboarded)
+	if err == nil && metadata != "" {
+		err = json.Unmarshal([]byte(metadata), &t.Metadata)
+	}
 	t.Contacts, t.Language = slices.Collect(strings.FieldsSeq(contacts)), webhook.Language(language)
 	t.Suspended, t.Offboarding = suspended != 0, offboarding != 0
 	t.Offboarded = t.Suspended && !t.Offboarding && offboarded != 0
@@ -213,18 +217,24 @@ func (SQL) Tenants(namespace, after string, limit int, into *[]webhook.Tenant) S
 	}
 }
 
-const insertTenant = `INSERT INTO tenants (namespace, id, name, suspended, contacts, language) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (namespace, id) `
+const insertTenant = `INSERT INTO tenants (namespace, id, name, suspended, contacts, language, retention, metadata) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+	ON CONFLICT (namespace, id) `
 
 // ListTenant gives a tenant a row, unless it has one.
 func (SQL) ListTenant(of webhook.Scope) Statement {
-	return Statement{SQL: insertTenant + `DO NOTHING`, Args: row{of.Namespace, of.Tenant, "", int64(0), "", ""}}
+	return Statement{SQL: insertTenant + `DO NOTHING`, Args: row{of.Namespace, of.Tenant, "", int64(0), "", "", int64(0), ""}}
 }
 
 // SaveTenant writes a tenant's row. A change of its suspension needs MarkSuspensions too.
 func (SQL) SaveTenant(namespace string, t *webhook.Tenant) Statement {
+	var metadata []byte
+	if len(t.Metadata) > 0 {
+		metadata, _ = json.Marshal(t.Metadata) // Texts always encode.
+	}
 	return Statement{
-		SQL:  insertTenant + `DO UPDATE SET name = excluded.name, suspended = excluded.suspended, contacts = excluded.contacts, language = excluded.language`,
-		Args: row{namespace, t.ID, t.Name, flag(t.Suspended), strings.Join(t.Contacts, " "), string(t.Language)},
+		SQL: insertTenant + `DO UPDATE SET name = excluded.name, suspended = excluded.suspended, contacts = excluded.contacts, language = excluded.language,
+			retention = excluded.retention, metadata = excluded.metadata`,
+		Args: row{namespace, t.ID, t.Name, flag(t.Suspended), strings.Join(t.Contacts, " "), string(t.Language), int64(t.Retention), string(metadata)},
 	}
 }
 
@@ -248,7 +258,7 @@ func (SQL) SuspendedTenants(into *[]webhook.Scope) Statement {
 // DeleteTenancy deletes a namespace's tenants, their mail, tokens, erasures, uses of keys and records of fields.
 func (q SQL) DeleteTenancy(namespace string) []Statement {
 	var statements []Statement
-	for _, table := range [...]string{tenantsTable.Name, mailboxesTable.Name, mailNewsTable.Name, tokensTable.Name, erasuresTable.Name, keyUsesTable.Name, fieldsTable.Name} {
+	for _, table := range [...]string{tenantsTable.Name, mailboxesTable.Name, mailNewsTable.Name, tokensTable.Name, erasuresTable.Name, keyUsesTable.Name, fieldsTable.Name, recentActsTable.Name} {
 		statements = append(statements, Statement{SQL: `DELETE FROM ` + table + ` WHERE namespace = $1`, Args: row{namespace}})
 	}
 	return append(statements, q.MarkSuspensions(), q.MarkFields())

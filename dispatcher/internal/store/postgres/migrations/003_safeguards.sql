@@ -9,7 +9,7 @@ BEGIN
     FOR round IN 1..10 LOOP
         BEGIN
             PERFORM set_config('lock_timeout', 2 * round || 's', true);
-            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls, tenants IN ACCESS EXCLUSIVE MODE;
+            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls, tenants, tokens, audit IN ACCESS EXCLUSIVE MODE;
             RETURN;
         EXCEPTION WHEN deadlock_detected OR lock_not_available THEN
             PERFORM pg_sleep(0.2);
@@ -134,3 +134,30 @@ CREATE TABLE sign_ins (
     expires_at     bigint NOT NULL
 );
 CREATE INDEX sign_ins_by_ticket ON sign_ins (ticket_hash);
+
+ALTER TABLE audit ADD COLUMN actor_name text NOT NULL DEFAULT '';
+
+CREATE TABLE recent_acts (
+    namespace text COLLATE "C" NOT NULL,
+    action    text COLLATE "C" NOT NULL,
+    subject   text COLLATE "C" NOT NULL,
+    actor     text COLLATE "C" NOT NULL,
+    at        bigint NOT NULL,
+    PRIMARY KEY (namespace, action, subject, actor)
+);
+
+ALTER TABLE tenants ADD COLUMN retention bigint NOT NULL DEFAULT 0, ADD COLUMN metadata text NOT NULL DEFAULT '';
+CREATE INDEX tenants_with_retention ON tenants (namespace, id, retention) WHERE retention <> 0;
+
+CREATE TABLE tenant_trims (
+    namespace bigint NOT NULL,
+    tenant    text COLLATE "C" NOT NULL,
+    trimmed   bigint NOT NULL,
+    trims     bigint NOT NULL,
+    PRIMARY KEY (namespace, tenant)
+);
+
+CREATE TABLE early_trims (
+    position   bigint PRIMARY KEY,
+    created_at bigint NOT NULL
+);

@@ -114,3 +114,31 @@ CREATE TABLE sign_ins (
     expires_at     INTEGER NOT NULL
 );
 CREATE INDEX sign_ins_by_ticket ON sign_ins (ticket_hash);
+
+ALTER TABLE audit ADD COLUMN actor_name TEXT NOT NULL DEFAULT '';
+
+CREATE TABLE recent_acts (
+    namespace TEXT NOT NULL,
+    action    TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    actor     TEXT NOT NULL,
+    at        INTEGER NOT NULL,
+    PRIMARY KEY (namespace, action, subject, actor)
+) WITHOUT ROWID;
+
+ALTER TABLE tenants ADD COLUMN retention INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tenants ADD COLUMN metadata TEXT NOT NULL DEFAULT '';
+CREATE INDEX tenants_with_retention ON tenants (namespace, id, retention) WHERE retention <> 0;
+
+CREATE TABLE tenant_trims (
+    namespace INTEGER NOT NULL,
+    tenant    TEXT NOT NULL,
+    trimmed   INTEGER NOT NULL,
+    trims     INTEGER NOT NULL,
+    PRIMARY KEY (namespace, tenant)
+) WITHOUT ROWID;
+
+CREATE TABLE early_trims (
+    position   INTEGER PRIMARY KEY,
+    created_at INTEGER NOT NULL
+);
