@@ -3,7 +3,7 @@ package egress
 import (
 	"errors"
 	"net"
-	"sync"
+	"net/http"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -17,29 +17,57 @@ import (
 type conn struct {
 	net.Conn
 
-	pool *idleConns
-	// batch is set, before the first request, if the connection speaks HTTP/2.
+	pool   *Pool
+	origin origin
+	// stream carries HTTP. It is the TLS connection over this one, or else this one.
+	stream net.Conn
+	// http2 and batch are set, before the first request, if the connection speaks HTTP/2.
+	http2 *http.ClientConn
 	batch *writeBatch
 	// anonymous is true if it has no client certificate to present.
 	anonymous bool
 	// challenged is set when the receiver asks for that certificate, and answered by its first response.
 	challenged, answered atomic.Bool
-	// outdated is set when its host has moved, and closeRequested when an attempt has been told to end it.
-	outdated, closeRequested atomic.Bool
+	// certificateBytes is the size of the server's certificates, and largestResponse that of its largest over HTTP/1.1.
+	certificateBytes, largestResponse int
 
-	// The pool's mutex guards the rest.
-	users                 int
-	idle, evicted, closed bool
-	idleSince             time.Time
-	owner                 fair.Owner
-	older, newer          *conn
+	// The mutex of the idle connections guards the rest. A connection that is withdrawn gets no further request.
+	users           int
+	idle, withdrawn bool
+	idleSince       time.Time
+	owner           fair.Owner
+	charged         int
+	older, newer    *conn
 	// recheck is nil unless the host is a name.
 	recheck clock.Timer
 }
 
+// These estimate what an idle connection holds, in the heap and in the kernel. A spec compares the sum with the heap.
+const (
+	socketMemory = 4 << 10
+	tlsMemory    = 8 << 10
+	http2Memory  = 48 << 10
+	// maxRecordMemory is how far TLS's buffer grows, since a record has at most 16 kB.
+	maxRecordMemory = 40 << 10
+	// certificateCopies counts TLS's two buffers, which keep the room that the handshake took, and the parsed form.
+	certificateCopies = 4
+	// What a chain has beyond usualChain is lists of names, which take far more room when parsed.
+	usualChain, listCopies = 8 << 10, 32
+)
+
+func (c *conn) memory() int {
+	if !c.origin.secure {
+		return socketMemory
+	}
+	sum := socketMemory + tlsMemory + certificateCopies*c.certificateBytes + listCopies*max(c.certificateBytes-usualChain, 0)
+	if c.http2 != nil {
+		return sum + http2Memory
+	}
+	return sum + min(3*c.largestResponse, maxRecordMemory)
+}
+
 // Write hides the failure of a write to a peer that has hung up. The reader is about to
-// fail too, and knows more: it may hold a response or a TLS alert, and net/http redials an idle
-// connection only after a failed read.
+// fail too, and knows more: it may hold a response or a TLS alert.
 func (c *conn) Write(p []byte) (int, error) {
 	if c.batch != nil {
 		c.batch.add(p)
@@ -57,71 +85,13 @@ func hungUp(err error) bool {
 }
 
 func (c *conn) Close() error {
-	c.pool.mu.Lock()
-	c.closed = true
-	c.pool.remove(c)
+	all := c.pool.idle
+	all.mu.Lock()
+	all.withdraw(c)
 	recheck := c.recheck
-	c.pool.mu.Unlock()
+	all.mu.Unlock()
 	if recheck != nil {
 		recheck.Stop()
 	}
 	return c.Conn.Close()
-}
-
-// maxBatch is how many bytes may wait for a write before their writers do.
-const maxBatch = 16 << 10
-
-var batchBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// writeBatch joins the writes that are made close together into one system call. HTTP/2 flushes every
-// request's headers and its body apart, and those calls are much of what a request costs.
-type writeBatch struct {
-	to net.Conn
-
-	mu      sync.Mutex
-	taken   sync.Cond
-	pending *[]byte
-	// writing is true while a goroutine is bound to write what is pending.
-	writing bool
-}
-
-func newWriteBatch(to net.Conn) *writeBatch {
-	b := &writeBatch{to: to}
-	b.taken.L = &b.mu
-	return b
-}
-
-func (b *writeBatch) add(p []byte) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for b.pending != nil && len(*b.pending) >= maxBatch {
-		b.taken.Wait()
-	}
-	if b.pending == nil {
-		b.pending = batchBuffers.Get().(*[]byte)
-	}
-	*b.pending = append(*b.pending, p...)
-	if !b.writing {
-		b.writing = true
-		go b.write()
-	}
-}
-
-func (b *writeBatch) write() {
-	for buffer := b.take(); buffer != nil; buffer = b.take() {
-		// Closing makes the reader fail, which ends the requests.
-		if _, err := b.to.Write(*buffer); err != nil && !hungUp(err) {
-			_ = b.to.Close()
-		}
-		*buffer = (*buffer)[:0]
-		batchBuffers.Put(buffer)
-	}
-}
-
-func (b *writeBatch) take() (buffer *[]byte) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	buffer, b.pending, b.writing = b.pending, nil, b.pending != nil
-	b.taken.Broadcast()
-	return buffer
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"syscall"
@@ -30,38 +29,40 @@ type Options struct {
 	Resolver *net.Resolver
 	// Roots is nil for the system's.
 	Roots *x509.CertPool
-	// MaxIdle caps the idle connections of all transports together. It is 1,024 if unset.
-	MaxIdle int
+	// IdleMemory caps the bytes that the idle connections of all pools hold together. It is 96 MiB if unset.
+	IdleMemory int
+	// IdleLife is how long a connection is kept without a request. It is 50 s if unset.
+	IdleLife time.Duration
 	// Clock ages the answers of DNS. It is nil for the real one.
 	Clock clock.WithDelayedExecution
 }
 
-// Dialer makes transports whose connections pass the guard. It is safe for concurrent use.
+// Dialer makes pools whose connections pass the guard. It is safe for concurrent use.
 type Dialer struct {
 	opts     Options
 	idle     idleConns
 	book     addressBook
 	rechecks rechecker
 	sessions *sessions
-	// pems has the certificates that some transport or socket uses.
+	// pems has the certificates that some pool or socket uses.
 	pems memo.Shared[endpoint.TLS, parsedPEM]
 }
 
 // NewDialer returns a dialer that has no connections.
 func NewDialer(opts Options) *Dialer {
-	opts.MaxIdle = cmp.Or(opts.MaxIdle, defaultMaxIdle)
 	if opts.Clock == nil {
 		opts.Clock = clock.RealClock{}
 	}
 	d := &Dialer{
-		opts: opts, idle: idleConns{shares: fair.NewShares(opts.MaxIdle)}, sessions: newSessions(sessionMemory),
+		opts: opts, sessions: newSessions(sessionMemory),
+		idle: idleConns{shares: fair.NewShares(cmp.Or(opts.IdleMemory, defaultIdleMemory)), life: cmp.Or(opts.IdleLife, defaultIdleLife)},
 		book: addressBook{resolver: opts.Resolver, clock: opts.Clock, answers: lru.New(maxAddresses)},
 	}
-	d.rechecks = rechecker{book: &d.book, pool: &d.idle, clock: opts.Clock}
+	d.rechecks = rechecker{book: &d.book, idle: &d.idle, clock: opts.Clock}
 	return d
 }
 
-// Profile is what the connections of one transport have in common.
+// Profile is what the connections of one pool have in common.
 type Profile struct {
 	// Tenant is true for endpoints that have one, to which the guard's exceptions may not apply.
 	Tenant bool
@@ -96,41 +97,13 @@ func (d *Dialer) profile(profile Profile) (*profileDialer, error) {
 		NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12, RootCAs: pem.Value.roots,
 		// Some servers ask for the client's certificate only when they have seen the path.
 		Renegotiation: tls.RenegotiateOnceAsClient,
+		// Small first records help a browser to begin drawing. Here each would only cost a system call.
+		DynamicRecordSizingDisabled: true,
 	}
 	if profile.HTTP1 {
 		own.tls.NextProtos = []string{"http/1.1"}
 	}
 	return own, nil
-}
-
-// Transport returns a pool of connections, for requests whose contexts come from Begin. The dialer's cap takes the place of
-// MaxIdleConns, under which net/http may close a connection whose response it has yet to hand over.
-func (d *Dialer) Transport(profile Profile) (*http.Transport, error) {
-	own, err := d.profile(profile)
-	if err != nil {
-		return nil, err
-	}
-	return &http.Transport{
-		DialContext:            bounded(own.dialPlain),
-		DialTLSContext:         bounded(own.dialTLS),
-		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second, MaxReceiveBufferPerStream: 64 << 10},
-		DisableCompression:     true,
-		MaxIdleConnsPerHost:    d.opts.MaxIdle,
-		IdleConnTimeout:        50 * time.Second,
-		MaxResponseHeaderBytes: 64 << 10,
-	}, nil
-}
-
-func bounded(dial func(context.Context, string) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
-	return func(ctx context.Context, _, address string) (net.Conn, error) {
-		// A little longer, so that it is the attempt's own deadline that ends the attempt.
-		ctx, cancel := context.WithTimeout(ctx, exchangeOf(ctx).timeout+time.Second)
-		defer cancel()
-		exchangeOf(ctx).phase.Store(resolving)
-		defer exchangeOf(ctx).phase.Store(exchanging)
-		return dial(ctx, address)
-	}
 }
 
 // dial connects to a host:port, and returns the address that the host had. The guard judges every address that is tried.
@@ -171,6 +144,7 @@ func (d *profileDialer) dialKnown(ctx context.Context, host hostKey, port string
 
 // open gives c its socket, by way of the address book if the host is a name.
 func (d *profileDialer) open(ctx context.Context, c *conn, address string) error {
+	exchangeOf(ctx).phase.Store(resolving)
 	name, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return err
@@ -192,54 +166,56 @@ func (d *profileDialer) open(ctx context.Context, c *conn, address string) error
 	return nil
 }
 
-func (d *profileDialer) dialPlain(ctx context.Context, address string) (net.Conn, error) {
-	c := &conn{pool: exchangeOf(ctx).pool}
-	if err := d.open(ctx, c, address); err != nil {
-		return nil, err
-	}
-	exchangeOf(ctx).add(c)
-	return c, nil
-}
-
-// dialTLS tries again without the stored session if the server has refused a handshake with it. Some servers issue
+// dialOrigin returns a connection of the pool's, with one user.
+//
+// It tries again without the stored session if the server has refused a handshake with it. Some servers issue
 // tickets that they cannot resume, as OpenSSL does when it asks for client certificates and has no session context.
-func (d *profileDialer) dialTLS(ctx context.Context, address string) (net.Conn, error) {
+func (d *profileDialer) dialOrigin(ctx context.Context, p *Pool, to origin) (*conn, error) {
+	c, address := &conn{pool: p, origin: to, users: 1}, to.address()
+	if !to.secure {
+		c.stream = c
+		return c, d.open(ctx, c, address)
+	}
 	key := sessionKey{address, d.tenant, d.credentials, d.pem.Value.digest}
 	first := &connSessions{of: d.sessions, key: key, stored: d.sessions.get(key)}
-	conn, err := d.handshake(ctx, address, first)
+	err := d.handshake(ctx, c, address, first)
 	if err == nil || !first.offered || ctx.Err() != nil {
-		return conn, err
+		return c, err
 	}
-	return d.handshake(ctx, address, &connSessions{of: d.sessions, key: key})
+	c = &conn{pool: p, origin: to, users: 1}
+	return c, d.handshake(ctx, c, address, &connSessions{of: d.sessions, key: key})
 }
 
-func (d *profileDialer) handshake(ctx context.Context, address string, resumption *connSessions) (net.Conn, error) {
-	identity := &d.pem.Value.identity
-	config, c := d.tls.Clone(), &conn{pool: exchangeOf(ctx).pool, anonymous: identity.Certificate == nil}
+func (d *profileDialer) handshake(ctx context.Context, c *conn, address string, resumption *connSessions) (err error) {
+	identity, config := &d.pem.Value.identity, d.tls.Clone()
+	c.anonymous = identity.Certificate == nil
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		c.challenged.Store(true)
 		return identity, nil
 	}
 	resumption.challenged = &c.challenged
 	config.ClientSessionCache, config.VerifyConnection = resumption, resumption.noteIssuers
-	var err error
 	if config.ServerName, _, err = net.SplitHostPort(address); err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.open(ctx, c, address); err != nil {
-		return nil, err
+		return err
 	}
 	exchangeOf(ctx).phase.Store(handshaking)
 	secure := tls.Client(c, config)
+	c.stream = secure
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = c.Close()
 		// The host may have left its address to another.
 		d.book.forget(hostKey{config.ServerName, d.tenant})
-		return nil, handshakeFailure(err)
+		return handshakeFailure(err)
 	}
-	if secure.ConnectionState().NegotiatedProtocol == "h2" {
-		c.batch = newWriteBatch(c.Conn)
+	state := secure.ConnectionState()
+	for _, certificate := range state.PeerCertificates {
+		c.certificateBytes += len(certificate.Raw)
 	}
-	exchangeOf(ctx).add(c)
-	return secure, nil
+	if state.NegotiatedProtocol == "h2" {
+		return c.startHTTP2(ctx, address)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -8,86 +9,175 @@ import (
 )
 
 const (
-	defaultMaxIdle = 1024
+	defaultIdleMemory = 96 << 20
+	// defaultIdleLife is shorter than the minute after which many load balancers drop a connection without a word.
+	defaultIdleLife = 50 * time.Second
 	// idleGrace is how long a share protects an idle connection.
 	idleGrace = 5 * time.Second
+	// maxPassedOver is how many protected connections a search for one to close may look at.
+	maxPassedOver = 16
 )
 
-// idleConns holds the idle connections of all transports under one cap, which net/http has only for each.
-// A connection is charged to whoever used it last.
+// idleConns holds the idle connections of all pools under one cap on their memory. A connection is charged to whoever
+// used it last. Its mutex also guards each pool's lists, and each connection's place in them.
 type idleConns struct {
+	life time.Duration
+
 	mu     sync.Mutex
 	shares *fair.Shares
 	// The list runs from the connection that has been idle longest.
 	oldest, newest *conn
+	// expiry is nil unless it is set to close the oldest.
+	expiry *time.Timer
 }
 
-// use counts one more user of a connection, and reports false if it has been evicted. The caller holds the mutex.
-func (p *idleConns) use(c *conn) bool {
-	c.users++
-	p.remove(c)
-	return !c.evicted
-}
-
-// release counts one user less, and appends to evicted the connections that must close to make room. The caller holds the mutex.
-func (p *idleConns) release(c *conn, owner fair.Owner, evicted []*conn) []*conn {
+// release ends one request's use of a connection. One that cannot be reused closes once no request uses it.
+func (all *idleConns) release(c *conn, owner fair.Owner, reusable bool) {
+	var evicted []*conn
+	all.mu.Lock()
 	c.users--
-	if c.users > 0 || c.closed || c.evicted {
-		return evicted
+	if !reusable || c.pool.closed {
+		all.withdraw(c)
 	}
-	if c.outdated.Load() {
-		c.evicted = true
-		return append(evicted, c)
+	unused, withdrawn := c.users == 0, c.withdrawn
+	if unused && !withdrawn {
+		all.add(c, owner)
+		evicted = all.makeRoom(c)
 	}
-	c.idle, c.idleSince, c.owner, c.older = true, time.Now(), owner, p.newest
-	if p.newest == nil {
-		p.oldest = c
+	all.mu.Unlock()
+	if unused && withdrawn {
+		_ = c.Close()
+	}
+	hangUp(evicted)
+}
+
+// retire keeps further requests off a connection, and closes it once no request uses it.
+func (all *idleConns) retire(c *conn) {
+	all.mu.Lock()
+	wasIdle := c.idle
+	all.withdraw(c)
+	all.mu.Unlock()
+	if wasIdle {
+		hangUp([]*conn{c})
+	}
+}
+
+// retireIfIdle closes a connection that has been idle for at least so long, and reports whether it is out of use.
+func (all *idleConns) retireIfIdle(c *conn, idleFor time.Duration) bool {
+	all.mu.Lock()
+	withdrawn, evict := c.withdrawn, c.idle && time.Since(c.idleSince) >= idleFor
+	if evict {
+		all.withdraw(c)
+	}
+	all.mu.Unlock()
+	if evict {
+		hangUp([]*conn{c})
+	}
+	return withdrawn || evict
+}
+
+// expire closes the connections that have been idle for too long.
+func (all *idleConns) expire() {
+	var evicted []*conn
+	all.mu.Lock()
+	for c := all.oldest; c != nil && time.Since(c.idleSince) >= all.life; c = all.oldest {
+		all.withdraw(c)
+		evicted = append(evicted, c)
+	}
+	all.expiry = nil
+	all.scheduleExpiry()
+	all.mu.Unlock()
+	hangUp(evicted)
+}
+
+// The methods below need the mutex.
+
+func (all *idleConns) scheduleExpiry() {
+	if all.expiry == nil && all.oldest != nil {
+		all.expiry = time.AfterFunc(all.life-time.Since(all.oldest.idleSince), all.expire)
+	}
+}
+
+func (all *idleConns) add(c *conn, owner fair.Owner) {
+	c.idle, c.idleSince, c.owner, c.charged, c.older = true, time.Now(), owner, c.memory(), all.newest
+	if all.newest == nil {
+		all.oldest = c
 	} else {
-		p.newest.newer = c
+		all.newest.newer = c
 	}
-	p.newest = c
-	p.shares.Take(owner, 1)
-	// The search ends with c at the latest, whose owner is past its share.
-	for victim := p.oldest; victim != nil && !p.shares.Admits(owner, 0); {
+	all.newest = c
+	all.shares.Take(owner, c.charged)
+	if c.http2 == nil {
+		c.pool.available[c.origin] = append(c.pool.available[c.origin], c)
+	}
+	all.scheduleExpiry()
+}
+
+// makeRoom withdraws connections until the owner of the newest is within its share, and returns them. They are the oldest
+// that no share protects, or else the newest itself.
+func (all *idleConns) makeRoom(newest *conn) (evicted []*conn) {
+	for victim, passedOver := all.oldest, 0; newest.idle && !all.shares.Admits(newest.owner, 0); {
+		if passedOver == maxPassedOver {
+			victim = newest
+		}
 		next := victim.newer
-		if c.idleSince.Sub(victim.idleSince) > idleGrace || !p.shares.Admits(victim.owner, 0) {
-			p.remove(victim)
-			victim.evicted, evicted = true, append(evicted, victim)
+		if newest.idleSince.Sub(victim.idleSince) > idleGrace || !all.shares.Admits(victim.owner, 0) {
+			all.withdraw(victim)
+			evicted = append(evicted, victim)
+		} else {
+			passedOver++
 		}
 		victim = next
 	}
 	return evicted
 }
 
-// evictIfIdle closes a connection that has been idle for at least so long, and reports whether it is closed.
-func (p *idleConns) evictIfIdle(c *conn, idleFor time.Duration) bool {
-	p.mu.Lock()
-	closed, evict := c.closed, c.idle && time.Since(c.idleSince) >= idleFor
-	if evict {
-		p.remove(c)
-		c.evicted = true
+// withdraw takes a connection out of its pool for good.
+func (all *idleConns) withdraw(c *conn) {
+	if !c.withdrawn {
+		c.withdrawn = true
+		all.remove(c)
+		unlist(c)
 	}
-	p.mu.Unlock()
-	if evict {
-		_ = c.Close()
-	}
-	return closed || evict
 }
 
-func (p *idleConns) remove(c *conn) {
+// unlist takes a connection off its pool's list, if it is there. The latest is the likeliest to be taken, so the search begins with it.
+func unlist(c *conn) {
+	list := c.pool.available[c.origin]
+	for i, listed := range slices.Backward(list) {
+		switch {
+		case listed != c:
+			continue
+		case len(list) == 1:
+			delete(c.pool.available, c.origin)
+		default:
+			c.pool.available[c.origin] = slices.Delete(list, i, i+1)
+		}
+		return
+	}
+}
+
+func (all *idleConns) remove(c *conn) {
 	if !c.idle {
 		return
 	}
-	p.shares.Give(c.owner, 1)
+	all.shares.Give(c.owner, c.charged)
 	if c.older == nil {
-		p.oldest = c.newer
+		all.oldest = c.newer
 	} else {
 		c.older.newer = c.newer
 	}
 	if c.newer == nil {
-		p.newest = c.older
+		all.newest = c.older
 	} else {
 		c.newer.older = c.older
 	}
 	c.idle, c.older, c.newer = false, nil, nil
+}
+
+// hangUp closes idle connections in an orderly way. It does not wait, since TLS's last message may not fit a socket that nobody reads.
+func hangUp(conns []*conn) {
+	for _, c := range conns {
+		go c.stream.Close()
+	}
 }

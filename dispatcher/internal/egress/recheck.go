@@ -20,7 +20,7 @@ const (
 // rechecker ends the connections to an address that their host has left. A busy one would otherwise be used for ever.
 type rechecker struct {
 	book  *addressBook
-	pool  *idleConns
+	idle  *idleConns
 	clock clock.WithDelayedExecution
 }
 
@@ -28,18 +28,18 @@ type rechecker struct {
 func (r *rechecker) watch(c *conn, host hostKey, address netip.Addr, after time.Duration) {
 	// A fake clock calls back under its own lock.
 	timer := r.clock.AfterFunc(after, func() { go r.check(c, host, address) })
-	r.pool.mu.Lock()
-	closed := c.closed
+	r.idle.mu.Lock()
+	withdrawn := c.withdrawn
 	c.recheck = timer
-	r.pool.mu.Unlock()
-	if closed {
+	r.idle.mu.Unlock()
+	if withdrawn {
 		timer.Stop()
 	}
 }
 
 func (r *rechecker) check(c *conn, host hostKey, address netip.Addr) {
 	// A connection that is seldom used is not worth a query.
-	if r.pool.evictIfIdle(c, connectionTrust/2) {
+	if r.idle.retireIfIdle(c, connectionTrust/2) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), recheckPatience)
@@ -48,17 +48,12 @@ func (r *rechecker) check(c *conn, host hostKey, address netip.Addr) {
 	switch {
 	case err != nil:
 		// Connections outlast an outage of DNS.
+		r.watch(c, host, address, recheckPatience)
 	case confirmedAt.IsZero():
-		c.outdated.Store(true)
-		c.closeRequested.Store(false)
-		if r.pool.evictIfIdle(c, 0) {
-			return
-		}
+		r.idle.retire(c)
 	default:
 		r.watch(c, host, address, connectionTrust-r.clock.Since(confirmedAt))
-		return
 	}
-	r.watch(c, host, address, recheckPatience)
 }
 
 func isNotFound(err error) bool {

@@ -51,13 +51,7 @@ var _ = Describe("A connection", func() {
 
 	It("is closed when its endpoint is forgotten, or the sender closed", func() {
 		var closed atomic.Int64
-		r := newReceiver(accept, func(s *httptest.Server) {
-			s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-				if state == http.StateClosed {
-					closed.Add(1)
-				}
-			}
-		})
+		r := newReceiver(accept, countingClosed(&closed))
 		own := endpointAt(r.URL)
 		own.Credentials.Headers = http.Header{"Authorization": {"a"}}
 		Expect(f.send(own)).To(beDelivered())

@@ -74,8 +74,6 @@ func (c *composer) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now
 	credentials := &ep.Credentials
 	h := make(http.Header, 14+len(credentials.Headers))
 	h["User-Agent"], h["Accept"] = c.userAgent, anyContent
-	// With no value this is not sent, but it tells net/http that the request may be sent again.
-	h["X-Idempotency-Key"] = nil
 	maps.Copy(h, job.Header)
 	maps.Copy(h, credentials.Headers)
 	if !credentials.PreviousUntil.IsZero() && !now.Before(credentials.PreviousUntil) {

@@ -2,19 +2,16 @@ package sender_test
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httptrace"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -102,6 +99,28 @@ var _ = Describe("A receiver", func() {
 			return f.WriteRSTStream(stream, http2.ErrCodeHTTP11Required)
 		}),
 		Entry("for the connection", func(f *http2.Framer, _ uint32) error { return f.WriteGoAway(0, http2.ErrCodeHTTP11Required, nil) }),
+	)
+
+	DescribeTable("may turn an HTTP/2 request away, which goes once more on a new connection", func(refuse func(*http2.Framer, uint32) error) {
+		var refused atomic.Int64
+		r := newReceiver(accept, serving(ca.issue("127.0.0.1")), refusingHTTP2(func(framer *http2.Framer, stream uint32) error {
+			if refused.Add(1) == 1 {
+				return refuse(framer, stream)
+			}
+			// The byte is HPACK's entry for the status 200.
+			return framer.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: []byte{0x88}, EndStream: true, EndHeaders: true})
+		}))
+		ep := ca.trustedAt(r.URL)
+		for range 2 {
+			Expect(f.send(ep)).To(beDelivered())
+		}
+		Expect(refused.Load()).To(BeEquivalentTo(3))
+	},
+		Entry("as refused", func(f *http2.Framer, stream uint32) error {
+			return f.WriteRSTStream(stream, http2.ErrCodeRefusedStream)
+		}),
+		Entry("as a fault of protocol", func(f *http2.Framer, stream uint32) error { return f.WriteRSTStream(stream, http2.ErrCodeProtocol) }),
+		Entry("by shutting down", func(f *http2.Framer, _ uint32) error { return f.WriteGoAway(0, http2.ErrCodeNo, nil) }),
 	)
 
 	DescribeTable("that asks for a client certificate and hangs up without an alert is a TLS failure", func(protocol string) {
@@ -211,109 +230,5 @@ var _ = Describe("A receiver", func() {
 			Expect(f.send(ep)).To(beDelivered())
 			Expect(url.ParseQuery(string(issuer.last().body))).To(HaveKeyWithValue("audience", []string{"https://crm.test/a b"}))
 		})
-	})
-})
-
-var _ = Describe("Idle connections", func() {
-	const limit = 40
-
-	It("of endpoints with headers have one cap, and leave a bystander its own", func() {
-		const burst = 8
-		f := newFixture(func(opts *sender.Options) { opts.Egress.MaxIdle = limit })
-		var open atomic.Int64
-		gate := make(chan struct{})
-		r := newReceiver(func(http.ResponseWriter, *http.Request) { <-gate }, func(s *httptest.Server) {
-			s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-				open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
-			}
-		})
-		quiet := newReceiver(accept)
-		bystander := changed(endpointAt(quiet.URL), func(ep *webhook.Endpoint) { ep.Namespace = "other" })
-		Expect(f.send(bystander)).To(beDelivered())
-		for i := range 30 {
-			ep := endpointAt(r.URL)
-			ep.Credentials.Headers = http.Header{"Authorization": {strconv.Itoa(i)}}
-			var attempts []<-chan webhook.Attempt
-			for range burst {
-				attempts = append(attempts, f.begin(ep))
-			}
-			Eventually(r.requests).Should(HaveLen((i + 1) * burst))
-			for range burst {
-				gate <- struct{}{}
-			}
-			for _, done := range attempts {
-				Expect(<-done).To(beDelivered())
-			}
-		}
-		Eventually(open.Load).Should(And(BeNumerically("<", limit), BeNumerically(">", limit/2)))
-		Expect(f.send(bystander)).To(beDelivered())
-		Expect(quiet.connections()).To(Equal(1))
-	})
-
-	It("fail no attempt by being closed just as they are chosen", func() {
-		f, ca := newFixture(func(opts *sender.Options) { opts.Egress.MaxIdle = 2 }), newAuthority()
-		var all sync.WaitGroup
-		receivers := []*receiver{newReceiver(accept), newReceiver(accept), newReceiver(accept), newReceiver(accept, serving(ca.issue("127.0.0.1")), overHTTP2)}
-		for _, r := range receivers {
-			ep := ca.trustedAt(r.URL)
-			for range 3 {
-				all.Go(func() {
-					defer GinkgoRecover()
-					for range 50 {
-						Expect(f.send(ep)).To(beDelivered())
-					}
-				})
-			}
-		}
-		all.Wait()
-		for _, r := range receivers {
-			Expect(r.requests()).To(HaveLen(150))
-		}
-	})
-
-	// net/http counts a connection as idle just before it hands over a response that has no body.
-	It("do not include one whose response has yet to be handed over", func() {
-		f := newFixture(func(opts *sender.Options) { opts.Egress.MaxIdle = 2 })
-		slow, others := newReceiver(accept), []*receiver{newReceiver(accept), newReceiver(accept), newReceiver(accept)}
-		overtaken := make(chan struct{})
-		ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{PutIdleConn: func(error) {
-			defer close(overtaken)
-			for _, r := range others {
-				f.send(endpointAt(r.URL))
-			}
-		}})
-		attempt := f.Send(ctx, endpointAt(slow.URL), job)
-		<-overtaken
-		Expect(attempt).To(beDelivered())
-	})
-
-	It("of a forgotten endpoint are closed only once its response has been handed over", func() {
-		var closed atomic.Int64
-		f, r := newFixture(), newReceiver(accept, func(s *httptest.Server) {
-			s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-				if state == http.StateClosed {
-					closed.Add(1)
-				}
-			}
-		})
-		ep := endpointAt(r.URL)
-		ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{PutIdleConn: func(error) { f.Forget(ep.ID) }})
-		for range 20 {
-			Expect(f.Send(ctx, ep, job)).To(beDelivered())
-		}
-		Expect(r.requests()).To(HaveLen(20))
-		Eventually(closed.Load).Should(BeEquivalentTo(20))
-	})
-
-	It("are shared by endpoints with the same credentials, until the last is forgotten", func() {
-		f, ca := newFixture(), newAuthority()
-		r := newReceiver(accept, serving(ca.issue("127.0.0.1")))
-		first, second := ca.trustedAt(r.URL), ca.trustedAt(r.URL)
-		first.Credentials.Headers, second.Credentials.Headers = http.Header{"X-Region": {"eu"}}, http.Header{"X-Region": {"eu"}}
-		Expect(f.send(first)).To(beDelivered())
-		Expect(f.send(second)).To(beDelivered())
-		f.Forget(first.ID)
-		Expect(f.send(second)).To(beDelivered())
-		Expect(r.connections()).To(Equal(1))
 	})
 })

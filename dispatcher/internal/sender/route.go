@@ -22,8 +22,6 @@ type route struct {
 	pool     atomic.Pointer[pool]
 	// previousAccepted is true if the latest success was signed with the previous secret.
 	previousAccepted atomic.Bool
-	// closeNext makes the next request the last on its connection.
-	closeNext atomic.Bool
 	// used is true if an attempt has taken the route since the last sweep.
 	used atomic.Bool
 	// attempts counts those in flight, which may yet learn something of the receiver.
@@ -32,6 +30,21 @@ type route struct {
 	tokens *tokenSource
 	// secrets are worked out for the first response that could hold one.
 	secrets func() redact.Secrets
+}
+
+// pool is the connections of the routes that may share them.
+type pool struct {
+	*egress.Pool
+
+	key poolKey
+	// routes is guarded by the sender's mutex.
+	routes int
+}
+
+type poolKey struct {
+	// tenant keeps a connection that an exception let through from serving a tenant.
+	tenant, http1 bool
+	credentials   [sha256.Size]byte
 }
 
 // credentialsDigest covers everything by which a receiver could identify a connection's user. Endpoints share
@@ -126,11 +139,11 @@ func (s *Sender) parse(rawURL string, ep *webhook.Endpoint) (*url.URL, error) {
 func (s *Sender) join(key poolKey, pem endpoint.TLS) (*pool, error) {
 	p := s.pools[key]
 	if p == nil {
-		transport, err := s.dialer.Transport(egress.Profile{Tenant: key.tenant, TLS: pem, HTTP1: key.http1, Credentials: key.credentials})
+		connections, err := s.dialer.Pool(egress.Profile{Tenant: key.tenant, TLS: pem, HTTP1: key.http1, Credentials: key.credentials})
 		if err != nil {
 			return nil, err
 		}
-		p = &pool{transport: transport, key: key}
+		p = &pool{Pool: connections, key: key}
 		s.pools[key] = p
 	}
 	p.routes++
@@ -141,36 +154,24 @@ func (s *Sender) leave(p *pool) {
 	p.routes--
 	if p.routes == 0 {
 		delete(s.pools, p.key)
-		p.close()
+		p.Close()
 	}
 }
 
-// move takes a route from one pool to another, unless it has been moved or forgotten meanwhile.
-func (s *Sender) move(r *route, from *pool, to poolKey) {
+// downgrade moves a route to a pool that does not offer HTTP/2, unless it has been moved or forgotten meanwhile.
+func (s *Sender) downgrade(r *route, from *pool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ep := r.endpoint.Load()
+	ep, to := r.endpoint.Load(), from.key
 	if s.routes[ep.ID] != r || r.pool.Load() != from {
 		return
 	}
+	to.http1 = true
 	// The same credentials have made a pool before, so this cannot fail.
 	if p, err := s.join(to, ep.Credentials.TLS); err == nil {
 		r.pool.Store(p)
 		s.leave(from)
 	}
-}
-
-// retire moves a route off a pool in which an attempt has timed out. HTTP/2 would put the next attempt
-// on the same connection, which may be dead, and closing that would fail the requests that share it.
-func (s *Sender) retire(r *route, from *pool) {
-	to := from.key
-	to.own, to.retired = r.endpoint.Load().ID, to.retired+1
-	s.move(r, from, to)
-}
-
-// downgrade moves a route to a pool that does not offer HTTP/2.
-func (s *Sender) downgrade(r *route, from *pool) {
-	s.move(r, from, poolKey{tenant: from.key.tenant, credentials: from.key.credentials, http1: true})
 }
 
 // Forget drops the connections and the token of an endpoint that is gone.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -105,8 +106,7 @@ func (s *Sender) Send(ctx context.Context, ep *webhook.Endpoint, job webhook.Job
 
 // call makes an attempt at an HTTP receiver.
 func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) {
-	ctx, exchange := s.dialer.Begin(ctx, ownerOf(ep), ep.Policy.Timeout)
-	defer exchange.End()
+	ctx, exchange := egress.Begin(ctx, ownerOf(ep))
 	r, err := s.route(ep)
 	if err == nil {
 		r.attempts.Add(1)
@@ -115,7 +115,7 @@ func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Jo
 	}
 	switch {
 	case a.TimedOut:
-		a.Error = describeTimeout(ep, exchange.Awaited(a.ResponseStatus != 0))
+		a.Error = describeTimeout(ep, exchange.Awaited())
 	case err != nil:
 		a.Error = exchange.Describe(err)
 	}
@@ -124,18 +124,15 @@ func (s *Sender) call(ctx context.Context, ep *webhook.Endpoint, job *webhook.Jo
 // requestOverEitherVersion falls back to HTTP/1.1 if the receiver asks for that.
 func (s *Sender) requestOverEitherVersion(ctx context.Context, exchange *egress.Exchange, r *route, job *webhook.Job, a *webhook.Attempt) error {
 	p := r.pool.Load()
-	err := s.request(ctx, exchange, r, p, job, a)
+	err := s.request(ctx, r, p, job, a)
 	if err != nil && a.ResponseStatus == 0 && exchange.HTTP2() && requiresHTTP1(err) {
 		s.downgrade(r, p)
-		p = r.pool.Load()
-		err = s.request(ctx, exchange, r, p, job, a)
+		err = s.request(ctx, r, r.pool.Load(), job, a)
 	}
 	a.TimedOut = timedOut(ctx, err)
 	if a.TimedOut && exchange.HTTP2() {
-		s.retire(r, p)
-	}
-	if exchange.MustEndConnection() {
-		r.closeNext.Store(true)
+		// The connection may be dead, and HTTP/2 would put the next attempt on it too.
+		exchange.RetireConnection()
 	}
 	return err
 }
@@ -145,7 +142,7 @@ func requiresHTTP1(err error) bool {
 	return strings.Contains(err.Error(), http2.ErrCodeHTTP11Required.String())
 }
 
-func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
+func (s *Sender) request(ctx context.Context, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
 	live := r.keys
 	live.preferPrevious = a.Sent.PreviousSecret
 	header := s.composer.header(live, r.endpoint.Load(), job, a.StartedAt, trace.SpanContextFromContext(ctx))
@@ -155,15 +152,13 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 		if token, err = r.tokens.token(ctx); err != nil {
 			return err
 		}
-		exchange.Answered()
 		header["Authorization"] = []string{"Bearer " + token.AccessToken}
 	}
-	resp, err := post(ctx, exchange, p, r, header, job.Payload)
+	resp, err := p.RoundTrip(newPost(ctx, r.url, header, job.Payload))
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	exchange.Answered()
 
 	a.ResponseStatus = resp.StatusCode
 	a.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), s.opts.Clock)
@@ -172,8 +167,7 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 	}
 	secrets := func() redact.Secrets { return r.secrets().WithRequest(header, a.Sent.Shape.TransformCredentials...) }
 	a.ResponseHeaders = keptHeaders(resp, secrets)
-	// After 101 the body is the bare connection, which no deadline would interrupt.
-	if resp.ContentLength == 0 || resp.StatusCode == http.StatusSwitchingProtocols {
+	if resp.ContentLength == 0 {
 		return nil
 	}
 	start, err := io.ReadAll(io.LimitReader(resp.Body, excerptBytes))
@@ -188,30 +182,19 @@ func (s *Sender) request(ctx context.Context, exchange *egress.Exchange, r *rout
 	return err
 }
 
-var errStale = errors.New("the idle connection had been closed")
-
-// post sends a request again, once and on a new connection, if it met one that had been
-// closed while idle. Left to itself, net/http would try every idle connection in turn.
-func post(ctx context.Context, exchange *egress.Exchange, p *pool, r *route, header http.Header, body []byte) (*http.Response, error) {
-	try := func(transport http.RoundTripper) (*http.Response, error) {
-		req := http.Request{
-			Method: http.MethodPost, URL: r.url, Header: header, Close: r.closeNext.Swap(false),
-			Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
-			GetBody: func() (io.ReadCloser, error) { return nil, errStale },
-		}
+func newPost(ctx context.Context, to *url.URL, header http.Header, body []byte) *http.Request {
+	open := func() io.ReadCloser {
 		// A transform may give an empty body, whose length net/http would take for unknown.
 		if len(body) == 0 {
-			req.Body = http.NoBody
+			return http.NoBody
 		}
-		return transport.RoundTrip(req.WithContext(ctx))
+		return io.NopCloser(bytes.NewReader(body))
 	}
-	resp, err := try(p)
-	if err == nil || !errors.Is(err, errStale) && !exchange.Evicted() {
-		return resp, err
+	req := http.Request{
+		Method: http.MethodPost, URL: to, Header: header, Body: open(), ContentLength: int64(len(body)),
+		GetBody: func() (io.ReadCloser, error) { return open(), nil },
 	}
-	single := p.transport.Clone()
-	single.DisableKeepAlives, single.TLSNextProto = true, nil
-	return try(single)
+	return req.WithContext(ctx)
 }
 
 var decimal = regexp.MustCompile(`^[0-9]+(\.[0-9]*)?$`)

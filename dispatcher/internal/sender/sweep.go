@@ -18,5 +18,5 @@ func (s *Sender) sweep() {
 // isPlain is true of a route that has learnt nothing and shares its connections, so that a new one would be the same.
 func (r *route) isPlain() bool {
 	key := r.pool.Load().key
-	return key == poolKey{tenant: key.tenant} && r.tokens == nil && !r.previousAccepted.Load() && !r.closeNext.Load()
+	return key == poolKey{tenant: key.tenant} && r.tokens == nil && !r.previousAccepted.Load()
 }

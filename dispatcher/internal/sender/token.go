@@ -62,12 +62,12 @@ func (t *tokenSource) token(ctx context.Context) (*oauth2.Token, error) {
 		return token, nil
 	}
 	// Tokens are fetched too seldom to keep a connection, or a copy of the system's roots, for them.
-	transport, err := t.dialer.Transport(t.profile)
+	connections, err := t.dialer.Pool(t.profile)
 	if err != nil {
 		return nil, err
 	}
-	transport.DisableKeepAlives = true
-	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	defer connections.Close()
+	client := &http.Client{Transport: connections, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	token, err := t.fetch(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err == nil && !httpguts.ValidHeaderFieldValue(token.AccessToken) {
 		err = errors.New("unusable token")
