@@ -127,6 +127,7 @@ func (l *lane) sent(r *request, conclusive bool) {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
 	l.s.pacer.end(r.tick)
+	l.connections.end(r.Attempt.Duration)
 	switch {
 	case !conclusive:
 	case r.Attempt.TimedOut:

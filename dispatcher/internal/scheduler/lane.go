@@ -67,6 +67,7 @@ type lane struct {
 	// provenConcurrency is how many requests the lane may have, besides its first, while slots are scarce.
 	// Each answer adds one, and a timeout resets it.
 	provenConcurrency int
+	connections       connections
 	// busySince is the uptime at which the lane last got work while it had none, and answeredAt that at which
 	// its latest attempt was recorded.
 	busySince, answeredAt time.Duration
@@ -237,7 +238,7 @@ func (l *lane) startable(now time.Time) *fifo[webhook.Job] {
 		return nil
 	}
 	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now), now)
-	if queue == nil || !l.lease.Session.Alive() {
+	if queue == nil || scarce && !l.connections.mayStart(l.window.queued(), now.Sub(l.lastUsed)) || !l.lease.Session.Alive() {
 		return nil
 	}
 	if l.limiter != nil {
@@ -274,6 +275,7 @@ func (l *lane) start(from *fifo[webhook.Job], slot charge, now time.Time) {
 		l.liveAt = now
 	}
 	l.inFlight++
+	l.connections.begin()
 	l.lastUsed = now
 	l.s.workers.start(r)
 }
