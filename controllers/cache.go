@@ -2,8 +2,10 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -32,11 +35,15 @@ type objectCache struct {
 	log logr.Logger
 	// watched has a key for each namespace, or NamespaceAll alone. It never changes.
 	watched map[string]stores
-	// queue is nil until the operator leads.
+	// queue is nil until the operator leads and everything has been listed.
 	queue atomic.Pointer[requestQueue]
 }
 
+var errNotListed = errors.New("the endpoints have not been listed yet")
+
 type stores struct{ endpoints, secrets *store }
+
+func (s stores) listed() bool { return s.endpoints.listed.Load() && s.secrets.listed.Load() }
 
 // newObjectCache takes the namespaces to watch, or none for all.
 func newObjectCache(namespaces []string, log logr.Logger) *objectCache {
@@ -57,7 +64,7 @@ func (c *objectCache) connect(config *rest.Config, options cache.Options) (_ cac
 	if c.Cache, err = cache.New(config, options); err != nil {
 		return nil, err
 	}
-	c.api, err = client.NewWithWatch(config, client.Options{HTTPClient: options.HTTPClient, Scheme: options.Scheme, Mapper: options.Mapper, Log: c.log})
+	c.api, err = kubecache.NewClient(config, client.Options{Scheme: options.Scheme, Mapper: options.Mapper, Log: c.log})
 	return c, err
 }
 
@@ -79,13 +86,21 @@ func (c *objectCache) Start(ctx context.Context) error {
 	return nil
 }
 
-// WaitForCacheSync returns false if ctx ends before everything has been listed.
-func (c *objectCache) WaitForCacheSync(ctx context.Context) bool {
-	var listed []toolscache.InformerSynced
+// WaitForCacheSync does not wait, or the manager would hold the history API's certificate and stand-in back for as long
+// as the lists take. Passes wait in feed.
+func (*objectCache) WaitForCacheSync(context.Context) bool { return true }
+
+// ready is nil once everything has been listed, so a rollout keeps the old leader until its successor can act. A leader
+// has nobody to wait for, and is ready while its lists go well, since only then does the history API's Service reach it.
+func (c *objectCache) ready(leads bool) error {
 	for _, of := range c.watched {
-		listed = append(listed, of.endpoints.listed.Load, of.secrets.listed.Load)
+		for _, s := range []*store{of.endpoints, of.secrets} {
+			if usable := s.listed.Load() || leads && s.listing.Load(); !usable {
+				return errNotListed
+			}
+		}
 	}
-	return toolscache.WaitForCacheSync(ctx.Done(), listed...)
+	return nil
 }
 
 // Get gives the caller a copy of its own.
@@ -95,6 +110,9 @@ func (c *objectCache) Get(ctx context.Context, key client.ObjectKey, obj client.
 		of, watched = c.watched[metav1.NamespaceAll]
 	}
 	if watched {
+		if !of.listed() {
+			return errNotListed
+		}
 		switch obj.(type) {
 		case *entregav1.WebhookEndpoint:
 			return unpackFound(of.endpoints.get(key), obj, endpointResource, key)
@@ -112,13 +130,20 @@ func unpackFound(p *packed, obj client.Object, resource schema.GroupResource, ke
 	return p.unpack(obj)
 }
 
-// feed is a source of the endpoints' controller, which the manager starts only once everything has been listed. Every
-// later reason for a pass arrives by a watch or is scheduled, so no other is made over all endpoints.
-func (c *objectCache) feed(_ context.Context, queue requestQueue) error {
-	c.queue.Store(&queue)
-	for _, of := range c.watched {
-		enqueueLast(queue, requestsFor(of.endpoints.keys()))
-	}
+// feed is a source of the endpoints' controller, which gets nothing until everything has been listed. Every later
+// reason for a pass arrives by a watch or is scheduled, so no other is made over all endpoints.
+func (c *objectCache) feed(ctx context.Context, queue requestQueue) error {
+	// The controller would give up on a source that blocks for two minutes.
+	go func() {
+		listed := func(context.Context) (bool, error) { return c.ready(false) == nil, nil }
+		if wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, listed) != nil {
+			return
+		}
+		c.queue.Store(&queue)
+		for _, of := range c.watched {
+			enqueueLast(queue, requestsFor(of.endpoints.keys()))
+		}
+	}()
 	return nil
 }
 
@@ -144,7 +169,7 @@ func requestsFor(keys []client.ObjectKey) []reconcile.Request {
 	return requests
 }
 
-// tolerateForbidden lets a store start empty if its first list is forbidden. The manager starts nothing
+// tolerateForbidden lets a store start empty if its first list is forbidden. No pass is made
 // until every store has a list, so one of --namespaces that is gone would stop the others. Its
 // watch then fails too, and it goes on trying.
 func tolerateForbidden(strict toolscache.ListerWatcherWithContext, hasListed func() bool, log logr.Logger) toolscache.ListerWatcherWithContext {

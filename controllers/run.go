@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/go-logr/logr"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -95,7 +94,7 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	} else if err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}
-	if err := addProbes(mgr); err != nil {
+	if err := addProbes(mgr, objects); err != nil {
 		return err
 	}
 	return mgr.Start(logr.NewContext(ctx, options.Logger))
@@ -160,15 +159,15 @@ func newManager(cfg *rest.Config, options Options, objects *objectCache) (manage
 	})
 }
 
-// addProbes makes readiness independent of leadership, or a rolling update could never finish.
-func addProbes(mgr manager.Manager) error {
-	synced := func(req *http.Request) error {
-		ctx, cancel := context.WithTimeout(req.Context(), 500*time.Millisecond)
-		defer cancel()
-		if !mgr.GetCache().WaitForCacheSync(ctx) {
-			return errors.New("the endpoints have not been listed yet")
+// addProbes lets an operator that does not lead be ready, or a rolling update could never finish.
+func addProbes(mgr manager.Manager, objects *objectCache) error {
+	synced := func(*http.Request) error {
+		select {
+		case <-mgr.Elected():
+			return objects.ready(true)
+		default:
+			return objects.ready(false)
 		}
-		return nil
 	}
 	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("informers", synced))
 }

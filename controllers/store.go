@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +22,8 @@ type store struct {
 	// changed is told of each object that has been added, replaced or removed, once get shows that.
 	changed func(client.ObjectKey)
 	listed  atomic.Bool
+	// listing is true if the latest request for a page has been answered.
+	listing atomic.Bool
 
 	mu      sync.RWMutex
 	objects kubecache.Map[*packed]
@@ -43,7 +46,15 @@ func (s *store) follow(ctx context.Context, source toolscache.ListerWatcherWithC
 		}
 		return p
 	}
-	toolscache.NewReflectorWithOptions(kubecache.Paged(source, keep), example, s, toolscache.ReflectorOptions{Name: fmt.Sprintf("%T", example)}).RunWithContext(ctx)
+	noted := &toolscache.ListWatch{
+		WatchFuncWithContext: source.WatchWithContext,
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			page, err := source.ListWithContext(ctx, options)
+			s.listing.Store(err == nil)
+			return page, err
+		},
+	}
+	toolscache.NewReflectorWithOptions(kubecache.Paged(noted, keep), example, s, toolscache.ReflectorOptions{Name: fmt.Sprintf("%T", example)}).RunWithContext(ctx)
 }
 
 // cachedOrPacked returns the store's own copy of an object if that is the same version, so that a relist holds no second one.
