@@ -61,6 +61,25 @@ portal:
   # name, color (such as "#4f46e5") and logo (a data:image/ URL).
   theme: {}
 
+# Lets the team sign in to the console. The provider must allow the redirect URI <portal.publicURL>/portal/.
+oidc:
+  # The provider's issuer URL, and the console's client there. Without them signing in is off.
+  issuer: ""
+  clientID: ""
+  # A Secret in the release's namespace, and its entry that holds the client's secret. A public client needs none.
+  secretName: ""
+  secretKey: clientSecret
+  # A ConfigMap in the release's namespace whose ca.crt signs the provider's certificate. By default public authorities do.
+  caConfigMapName: ""
+  # Asked for beside openid. Empty means email and profile.
+  scopes: []
+  # These mean what kube-apiserver's --oidc flags do. Give the same values, and the same RoleBindings apply.
+  usernameClaim: ""
+  usernamePrefix: ""
+  groupsClaim: ""
+  groupsPrefix: ""
+  requiredClaims: {}
+
 mail:
   # A Secret in the release's namespace, and its entry that holds the smtp:// or smtps:// URL. Without it mail is off.
   secretName: ""

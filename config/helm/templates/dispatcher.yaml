@@ -11,6 +11,10 @@
 {{- if and (or $mail.secretName $mail.from $mail.link) (not (and $mail.secretName $mail.from)) }}
 {{- fail "mail needs both mail.secretName, a Secret with the server's URL, and mail.from" }}
 {{- end }}
+{{- $oidc := .Values.oidc | default dict }}
+{{- if and (or $oidc.issuer $oidc.clientID) (not (and $oidc.issuer $oidc.clientID $publicURL)) }}
+{{- fail "signing in needs oidc.issuer, oidc.clientID, and portal.publicURL or an Ingress's host" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -64,6 +68,10 @@ spec:
         - name: portal-theme
           configMap: {name: {{ include "entrega.portalThemeName" . }} }
         {{- end }}
+        {{- with $oidc.caConfigMapName }}
+        - name: oidc-ca
+          configMap: {name: {{ quote . }} }
+        {{- end }}
         {{- if .Values.endpointDefaults }}
         - name: defaults
           configMap: {name: entrega-endpoint-defaults}
@@ -106,6 +114,17 @@ spec:
             {{- end }}
             {{- if $portal.theme }}
             - --portal-theme=/etc/entrega/portal/theme.yaml
+            {{- end }}
+            {{- range $flag, $value := dict "issuer" $oidc.issuer "client-id" $oidc.clientID "scopes" (join "," $oidc.scopes) "username-claim" $oidc.usernameClaim "username-prefix" $oidc.usernamePrefix "groups-claim" $oidc.groupsClaim "groups-prefix" $oidc.groupsPrefix }}
+            {{- with $value }}
+            - {{ printf "--oidc-%s=%s" $flag . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- range $name, $value := $oidc.requiredClaims }}
+            - {{ printf "--oidc-required-claim=%s=%s" $name $value | quote }}
+            {{- end }}
+            {{- if $oidc.caConfigMapName }}
+            - --oidc-ca-file=/etc/entrega/oidc/ca.crt
             {{- end }}
             {{- with $mail.from }}
             - {{ printf "--mail-from=%s" . | quote }}
@@ -156,6 +175,13 @@ spec:
                   name: {{ quote .Values.database.postgres.secretName }}
                   key: {{ quote .Values.database.postgres.secretKey }}
             {{- end }}
+            {{- with $oidc.secretName }}
+            - name: ENTREGA_OIDC_CLIENT_SECRET
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote . }}
+                  key: {{ $oidc.secretKey | default "clientSecret" | quote }}
+            {{- end }}
             {{- with $mail.secretName }}
             - name: ENTREGA_SMTP_URL
               valueFrom:
@@ -191,6 +217,9 @@ spec:
             {{- end }}
             {{- if $portal.theme }}
             - {name: portal-theme, mountPath: /etc/entrega/portal, readOnly: true}
+            {{- end }}
+            {{- if $oidc.caConfigMapName }}
+            - {name: oidc-ca, mountPath: /etc/entrega/oidc, readOnly: true}
             {{- end }}
             {{- if .Values.endpointDefaults }}
             - {name: defaults, mountPath: /etc/entrega/defaults, readOnly: true}

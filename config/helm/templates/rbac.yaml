@@ -20,7 +20,8 @@ subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }} }
 {{- end }}
 {{- end }}
-{{- if (.Values.api).tokenReviews }}
+{{- /* Signing in asks RBAC about each user, which neither a RoleBinding nor anything else here allows while the history is off. */}}
+{{- if or (.Values.api).tokenReviews (and (.Values.oidc).issuer .Values.namespaces (not .Values.history.enabled)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
