@@ -164,8 +164,7 @@ func (c *backlogCount) total() Backlog {
 // or namespace. It returns the statement that counts the pending rows, and leaves out any made for those meanwhile.
 func countBacklog(s *reader.Search, c *backlogCount, n *schema.Namespace, e *schema.Endpoint) (database.Statement, error) {
 	var counted []int64
-	waits := func(t schema.Target) bool { return t.Error == "" && (e.Number == 0 || t.Endpoint == e.Number) }
-	err := s.EachUnexpanded(n.Span().Above(n.Expanded), e.Tenant, waits, func(refs []reader.DeliveryRef) (bool, error) {
+	err := s.EachUnexpanded(n.Span().Above(n.Expanded), recipientOf(e), reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
 		if len(counted) == 0 {
 			c.unexpanded.Oldest = refs[0].Entry.CreatedAt
 		}

@@ -75,7 +75,7 @@ func (s *Expander) expandUpTo(ctx context.Context, scope webhook.Scope, upTo int
 	}
 	// The last few rows commit together with the final mark.
 	var held []reader.DeliveryRef
-	err = s.db.Log(ctx).EachUnexpanded(schema.Span{After: n.Expanded, Last: upTo}, "", func(schema.Target) bool { return true },
+	err = s.db.Log(ctx).EachUnexpanded(schema.Span{After: n.Expanded, Last: upTo}, reader.Recipient{}, func(schema.Target) bool { return true },
 		func(refs []reader.DeliveryRef) (bool, error) {
 			if len(held)+len(refs) <= writer.TaskRows {
 				held = append(held, refs...)

@@ -77,8 +77,9 @@ func (m missedSearch) count(n *schema.Namespace, tenant string, limit int) (Miss
 
 // unexpanded returns the missed events whose deliveries failed as they were made, and have no result yet.
 func (m missedSearch) unexpanded(n *schema.Namespace, tenant string) (events []int64, err error) {
-	refused := func(t schema.Target) bool { return t.Endpoint == m.endpoint && t.Error != "" }
-	err = m.search.EachUnexpanded(n.Span().Above(n.Expanded), tenant, refused, func(refs []reader.DeliveryRef) (bool, error) {
+	refused := func(t schema.Target) bool { return !reader.Waits(t) }
+	to := reader.Recipient{Tenant: tenant, Endpoint: m.endpoint}
+	err = m.search.EachUnexpanded(n.Span().Above(n.Expanded), to, refused, func(refs []reader.DeliveryRef) (bool, error) {
 		missed, err := m.verified(schema.Map(refs, func(r *reader.DeliveryRef) int64 { return r.Entry.Position }))
 		events = append(events, missed...)
 		return true, err

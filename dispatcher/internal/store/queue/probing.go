@@ -38,8 +38,7 @@ func (s *Queue) probes(ctx context.Context, q ProbeQuery) (tickets []Ticket, err
 	}
 	// The log is read first, so that a delivery that gets its pending row meanwhile is in at least one of the reads.
 	sp := n.Span().Above(q.After)
-	waits := func(t schema.Target) bool { return t.Endpoint == e.Number && t.Error == "" }
-	err = s.db.Log(ctx).EachUnexpanded(sp.Above(n.Expanded), e.Tenant, waits, func(refs []reader.DeliveryRef) (bool, error) {
+	err = s.db.Log(ctx).EachUnexpanded(sp.Above(n.Expanded), recipientOf(&e), reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
 		tickets = append(tickets, schema.Map(refs, untriedTicket)...)
 		if q.Newest {
 			tickets = tickets[max(len(tickets)-q.Limit, 0):]
@@ -53,13 +52,13 @@ func (s *Queue) probes(ctx context.Context, q ProbeQuery) (tickets []Ticket, err
 	if q.Newest {
 		order = schema.NewestFirst
 	}
-	var due, retry []schema.Pending
-	if err := s.db.Run(ctx, s.db.SQL.PendingDue(e.Number, sp, q.Now, order, q.Limit, &due)); err != nil {
+	var due, retry []Ticket
+	if err := s.db.Run(ctx, s.db.SQL.TicketsDue(e.Number, sp, q.Now, order, q.Limit, &due)); err != nil {
 		return nil, err
 	}
-	if tickets = append(tickets, schema.Map(due, pendingTicket)...); len(tickets) == 0 {
-		err := s.db.Run(ctx, s.db.SQL.PendingInLine(e.Number, Retries, sp, 1, &retry))
-		return schema.Map(retry, pendingTicket), err
+	if tickets = append(tickets, due...); len(tickets) == 0 {
+		err := s.db.Run(ctx, s.db.SQL.TicketsInLine(e.Number, Retries, sp, 1, &retry))
+		return retry, err
 	}
 	tickets = byPosition(tickets)
 	if q.Newest {
@@ -68,12 +67,12 @@ func (s *Queue) probes(ctx context.Context, q ProbeQuery) (tickets []Ticket, err
 	return tickets[:min(len(tickets), q.Limit)], nil
 }
 
-func untriedTicket(r *reader.DeliveryRef) Ticket {
-	return Ticket{Position: r.Position(), Size: r.Entry.Size}
+func recipientOf(e *schema.Endpoint) reader.Recipient {
+	return reader.Recipient{Tenant: e.Tenant, Endpoint: e.Number}
 }
 
-func pendingTicket(p *schema.Pending) Ticket {
-	return Ticket{Position: p.Position, DueAt: schema.FromMicros(p.DueAt), Size: p.Size}
+func untriedTicket(r *reader.DeliveryRef) Ticket {
+	return Ticket{Position: r.Position(), Size: r.Entry.Size}
 }
 
 // byPosition sorts tickets, and keeps the first of those for one delivery.

@@ -104,12 +104,7 @@ const (
 )
 
 // Ticket is a pending delivery's place in its line.
-type Ticket struct {
-	Position int64
-	// DueAt is zero for a first attempt.
-	DueAt time.Time
-	Size  int
-}
+type Ticket = schema.Ticket
 
 // Waiting returns the front of a line, from the positions above after.
 func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error) {
@@ -119,15 +114,14 @@ func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after
 	}
 	// Both reads end at one head, so neither shows a later commit than the other.
 	sp := n.Span().Above(after)
-	var rows []schema.Pending
-	read := s.db.SQL.PendingInLine(e.Number, line, sp, limit, &rows)
+	var rows []Ticket
+	read := s.db.SQL.TicketsInLine(e.Number, line, sp, limit, &rows)
 	if err := s.db.Run(ctx, read); err != nil {
 		return nil, database.Unavailable(err)
 	}
 	var tickets []Ticket
 	if tail := sp.Above(n.Expanded); (line == Live || line == InOrder) && !tail.Empty() && (len(rows) < limit || rows[limit-1].Position > n.Expanded) {
-		waits := func(t schema.Target) bool { return t.Endpoint == e.Number && t.Error == "" }
-		err := s.db.Log(ctx).EachUnexpanded(tail, e.Tenant, waits, func(refs []reader.DeliveryRef) (bool, error) {
+		err := s.db.Log(ctx).EachUnexpanded(tail, recipientOf(&e), reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
 			tickets = append(tickets, schema.Map(refs, untriedTicket)...)
 			return len(tickets) < limit, nil
 		})
@@ -140,7 +134,7 @@ func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after
 			return nil, database.Unavailable(err)
 		}
 	}
-	tickets = append(schema.Map(rows, pendingTicket), tickets...)
+	tickets = slices.Concat(rows, tickets)
 	if len(tickets) > len(rows) {
 		tickets = byPosition(tickets)
 	}

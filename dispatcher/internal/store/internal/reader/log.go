@@ -3,6 +3,7 @@ package reader
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
@@ -102,11 +103,8 @@ func SortEntries(entries []schema.Entry) {
 func DeliveryAt(entries []schema.Entry, position int64) (DeliveryRef, bool) {
 	i, _ := slices.BinarySearchFunc(entries, position+1, func(e schema.Entry, above int64) int { return cmp.Compare(e.Position, above) })
 	if i > 0 && entries[i-1].Last() >= position {
-		e := &entries[i-1]
-		for target := range e.Targets() {
-			if e.Position+target.Offset == position {
-				return DeliveryRef{Entry: e, Target: target}, true
-			}
+		if target, found := entries[i-1].TargetAt(position); found {
+			return DeliveryRef{Entry: &entries[i-1], Target: target}, true
 		}
 	}
 	return DeliveryRef{}, false
@@ -179,9 +177,34 @@ func (l Log) Events(positions []int64, keep func(event int64, target schema.Targ
 	return found, nil
 }
 
-// EachUnexpanded calls visit, oldest first and some at a time, for the deliveries in a span that keep
+// Recipient selects the deliveries of a tenant, or those to the endpoint with a number and that tenant. Zero fields do not filter.
+type Recipient struct {
+	Tenant   string
+	Endpoint int64
+}
+
+func (r Recipient) targetsIn(e *schema.Entry) iter.Seq[schema.Target] {
+	if r.Endpoint == 0 {
+		return e.Targets()
+	}
+	return func(yield func(schema.Target) bool) {
+		if target, found := e.TargetTo(r.Endpoint); found {
+			yield(target)
+		}
+	}
+}
+
+// Waits is true of a delivery that has not failed from the start.
+func Waits(t schema.Target) bool { return t.Error == "" }
+
+// EachUnexpanded calls visit, oldest first and some at a time, for a recipient's deliveries in a span that keep
 // accepts and that have neither a result nor a pending row. It stops when visit returns false.
-func (l Log) EachUnexpanded(sp schema.Span, tenant string, keep func(schema.Target) bool, visit func([]DeliveryRef) (bool, error)) error {
+func (l Log) EachUnexpanded(sp schema.Span, to Recipient, keep func(schema.Target) bool, visit func([]DeliveryRef) (bool, error)) error {
+	f := schema.EntryFilter{Tenant: to.Tenant, Unfinished: true}
+	if to.Tenant == "" {
+		// A tenant leaves out most entries, and at less cost.
+		f.MayGoTo = to.Endpoint
+	}
 	const entriesPerRead = 256
 	var refs []DeliveryRef
 	var yielder fair.Yielder
@@ -198,13 +221,13 @@ func (l Log) EachUnexpanded(sp schema.Span, tenant string, keep func(schema.Targ
 	}
 	for !sp.Empty() {
 		var entries []schema.Entry
-		err := l.Run(l.SQL.EntriesIn(sp, schema.EntryFilter{Tenant: tenant, Unfinished: true}, schema.OldestFirst, entriesPerRead, &entries))
+		err := l.Run(l.SQL.EntriesIn(sp, f, schema.OldestFirst, entriesPerRead, &entries))
 		if err != nil {
 			return err
 		}
 		for i := range entries {
 			yielder.Did(int(entries[i].Width) / 16)
-			for target := range entries[i].Targets() {
+			for target := range to.targetsIn(&entries[i]) {
 				if sp.Holds(entries[i].Position+target.Offset) && keep(target) {
 					refs = append(refs, DeliveryRef{Entry: &entries[i], Target: target})
 				}

@@ -24,6 +24,9 @@ type Changes struct {
 	URLs       []URL
 	UsageLog   []UsageLogRow
 	Batches    []Batch
+
+	// successes has the numbers of the endpoints that SaveEndpoint has left out of Endpoints.
+	successes map[successCount][]int64
 }
 
 // Write sends the changes to a transaction that has locked their namespaces.
@@ -32,10 +35,10 @@ func (q SQL) Write(ctx context.Context, tx database.Tx, c *Changes) error {
 }
 
 func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, attemptLog, usageLog *database.Table, place func(int64) int64) error {
-	err := tx.Send(ctx,
+	err := tx.Send(ctx, append(q.countSuccesses(c.successes),
 		q.forInts(c.DeletedPending, `DELETE FROM pending WHERE position `+q.In("$1"), nil),
 		q.forInts(c.DeletedResults, `DELETE FROM results WHERE position `+q.In("$1"), nil),
-		q.forInts(c.DeletedBatches, `DELETE FROM batches WHERE last_member `+q.In("$1"), nil))
+		q.forInts(c.DeletedBatches, `DELETE FROM batches WHERE last_member `+q.In("$1"), nil))...)
 	for _, bulk := range [...]struct {
 		table *database.Table
 		rows  []row

@@ -156,15 +156,26 @@ type State struct {
 
 // States reads the deliveries that have a result or a pending row.
 func (q SQL) States(positions []int64, into map[int64]State) Statement {
-	return q.forInts(positions, `SELECT position, status, attempts, 0, ended_at FROM results `+q.Using("")+` WHERE position `+q.In("$1")+`
-		UNION ALL SELECT position, 0, attempts, due_at, 0 FROM pending `+q.Using("")+` WHERE position `+q.In("$1"), func(s scanner) error {
-		var position int64
-		var state State
-		err := s.Scan(&position, (*int64)(&state.Status), &state.Attempts, &state.DueAt, &state.EndedAt)
-		state.HasPending = state.Status == 0
-		into[position] = state
-		return err
-	})
+	if len(positions) == 0 {
+		return Statement{}
+	}
+	var where conditions
+	listed := q.among(&where, "position", positions)
+	matching := q.Using("") + where.String()
+	var position, status, attempts, dueAt, endedAt int64
+	columns := []any{&position, &status, &attempts, &dueAt, &endedAt}
+	return Statement{
+		SQL: `SELECT position, status, attempts, 0, ended_at FROM results ` + matching + `
+			UNION ALL SELECT position, 0, attempts, due_at, 0 FROM pending ` + matching,
+		Args: where.args,
+		Each: func(s scanner) error {
+			err := s.Scan(columns...)
+			if err == nil && listed(position) {
+				into[position] = State{Status: Status(status), Attempts: int(attempts), HasPending: status == 0, DueAt: dueAt, EndedAt: endedAt}
+			}
+			return err
+		},
+	}
 }
 
 // Results reads whole results, but for what only indexes need.
@@ -197,9 +208,10 @@ func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64]
 }
 
 // notWaiting selects those of the listed deliveries that have ended, been erased, or had another number of attempts.
+// A pending row settles the question alone, since it goes when its delivery ends or is erased.
 func notWaiting(listed, attempts string) string {
-	return `SELECT listed.value FROM ` + listed + ` WHERE (SELECT status FROM results WHERE position = listed.value) IS NOT NULL
-		OR coalesce((SELECT attempts FROM pending WHERE position = listed.value), 0) <> ` + attempts + ` OR ` + uncovered("listed.value")
+	return `SELECT listed.value FROM ` + listed + ` WHERE coalesce((SELECT pending.attempts <> ` + attempts + ` FROM pending WHERE position = listed.value),
+		` + attempts + ` <> 0 OR (SELECT status FROM results WHERE position = listed.value) IS NOT NULL OR ` + uncovered("listed.value") + `)`
 }
 
 // NotUntried finds the deliveries that no longer wait for their first attempt. It is cheaper than States
@@ -249,8 +261,34 @@ const (
 
 var selectPending = `SELECT ` + pendingTable.ColumnList() + ` FROM pending `
 
+// Ticket is a pending delivery's place in its line.
+type Ticket struct {
+	Position int64
+	// DueAt is zero for a first attempt.
+	DueAt time.Time
+	Size  int
+}
+
+const selectTickets = `SELECT position, due_at, size FROM pending `
+
+func scanTicket(s scanner, t *Ticket) error {
+	var dueAt, size int64
+	err := s.Scan(&t.Position, &dueAt, &size)
+	t.DueAt, t.Size = FromMicros(dueAt), int(size)
+	return err
+}
+
 // PendingInLine reads the front of an endpoint's line, as far as it has rows in a span.
 func (q SQL) PendingInLine(endpoint int64, line Line, sp Span, limit int, into *[]Pending) Statement {
+	return Statement{SQL: selectPending + q.inLine(line), Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPending)}
+}
+
+// TicketsInLine is PendingInLine for a reader that needs only the tickets.
+func (q SQL) TicketsInLine(endpoint int64, line Line, sp Span, limit int, into *[]Ticket) Statement {
+	return Statement{SQL: selectTickets + q.inLine(line), Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: collect(into, scanTicket)}
+}
+
+func (q SQL) inLine(line Line) string {
 	index, due, order := "pending_by_due", "", "position"
 	switch line {
 	case RetryLine:
@@ -262,10 +300,7 @@ func (q SQL) PendingInLine(endpoint int64, line Line, sp Span, limit int, into *
 	case AllLines:
 		index = "pending_by_endpoint"
 	}
-	return Statement{
-		SQL:  selectPending + q.Using(index) + ` WHERE endpoint = $1` + due + ` AND position > $2 AND position <= $3 ORDER BY ` + order + ` LIMIT $4`,
-		Args: row{endpoint, sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPending),
-	}
+	return q.Using(index) + ` WHERE endpoint = $1` + due + ` AND position > $2 AND position <= $3 ORDER BY ` + order + ` LIMIT $4`
 }
 
 // PendingIn reads the first pending rows of a span.

@@ -77,13 +77,17 @@ func (q SQL) EntriesAt(positions []int64, f EntryFilter, order Order, into *[]En
 		return Statement{}
 	}
 	var where conditions
-	where.add(`position `+q.In("%s"), q.Ints(positions))
+	listed := q.among(&where, "position", positions)
 	q.apply(f, &where)
-	return Statement{SQL: selectEntries + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: collect(into, scanEntry)}
+	each := keepLast(into, collect(into, scanEntry), func(e *Entry) bool { return listed(e.Position) })
+	return Statement{SQL: selectEntries + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: each}
 }
 
 // EntriesNear reads, by position, entries among which are all that cover one of the positions.
 func (q SQL) EntriesNear(positions []int64, into *[]Entry) Statement {
+	if sp, dense := denseSpan(positions); dense {
+		return q.EntriesIn(sp, EntryFilter{}, OldestFirst, int(sp.Last-sp.After), into)
+	}
 	list := `SELECT ` + nearest("listed.value") + ` FROM ` + q.Listed("$1")
 	if q.Remote() {
 		// As an array, it cannot be planned as a join that reads the whole table.
@@ -146,8 +150,13 @@ func (SQL) CountEntries(sp Span, into *int) Statement {
 
 // CopiesOf reads the copies of events, by position.
 func (q SQL) CopiesOf(events []int64, into *[]Entry) Statement {
-	return q.forInts(events, selectEntries+q.Using("entries_by_event")+` WHERE event <> 0 AND event `+q.In("$1")+` ORDER BY position + 0`,
-		collect(into, scanEntry))
+	if len(events) == 0 {
+		return Statement{}
+	}
+	where := conditions{terms: []string{`event <> 0`}}
+	listed := q.among(&where, "event", events)
+	each := keepLast(into, collect(into, scanEntry), func(e *Entry) bool { return listed(e.Event) })
+	return Statement{SQL: selectEntries + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args, Each: each}
 }
 
 // Payloads reads and decompresses the payloads of events, by position.

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"slices"
 	"time"
@@ -95,24 +96,60 @@ func (e *Entry) AddTarget(t Target) {
 // Targets yields the entry's deliveries, by position.
 func (e *Entry) Targets() iter.Seq[Target] {
 	return func(yield func(Target) bool) {
-		var offset int64
+		var t Target
 		for u := (unpacker{rest: e.targets}); u.more(); {
-			head := u.number()
-			offset += head >> 3
-			t := Target{Offset: offset, Endpoint: baseOf(e.Position) + u.number(), FilterPending: head&4 != 0}
-			if head&2 != 0 {
-				if i := u.number(); i > 0 && i <= int64(len(e.errors)) {
-					t.Error = e.errors[i-1]
-				}
-			}
-			if head&1 != 0 {
-				t.OldID = u.text()
-			}
+			t = e.nextTarget(&u, t.Offset)
 			if u.err != nil || !yield(t) {
 				return
 			}
 		}
 	}
+}
+
+// nextTarget unpacks the target that follows the one at an offset.
+func (e *Entry) nextTarget(u *unpacker, after int64) Target {
+	head := u.number()
+	t := Target{Offset: after + head>>3, Endpoint: baseOf(e.Position) + u.number(), FilterPending: head&4 != 0}
+	if head&2 != 0 {
+		if i := u.number(); i > 0 && i <= int64(len(e.errors)) {
+			t.Error = e.errors[i-1]
+		}
+	}
+	if head&1 != 0 {
+		t.OldID = u.text()
+	}
+	return t
+}
+
+// TargetAt finds the delivery with a position.
+func (e *Entry) TargetAt(position int64) (Target, bool) { return e.findTarget(position-e.Position, -1) }
+
+// TargetTo finds the delivery to the endpoint with a number.
+func (e *Entry) TargetTo(endpoint int64) (Target, bool) {
+	return e.findTarget(-1, endpoint-baseOf(e.Position))
+}
+
+// findTarget finds the target that has an offset, or else an endpoint's number within the namespace. It passes over
+// the usual target without unpacking it, since every lane of a fan-out searches the same thousands.
+func (e *Entry) findTarget(offset, endpoint int64) (Target, bool) {
+	var passed int64
+	for rest := e.targets; len(rest) > 0; {
+		// The usual target is a head of one byte that announces no error and no old id, and then the endpoint.
+		if head := rest[0]; head&0x83 == 0 {
+			number, size := binary.Uvarint(rest[1:])
+			if next := passed + int64(head>>3); size > 0 && next != offset && int64(number) != endpoint {
+				passed, rest = next, rest[1+size:]
+				continue
+			}
+		}
+		u := unpacker{rest: rest}
+		t := e.nextTarget(&u, passed)
+		if u.err == nil && (t.Offset == offset || t.Endpoint-baseOf(e.Position) == endpoint) {
+			return t, true
+		}
+		passed, rest = t.Offset, u.rest
+	}
+	return Target{}, false
 }
 
 // internalBit marks an internal entry in the first byte of its details.
@@ -171,12 +208,12 @@ func (e *Entry) row(position int64) row {
 const entryColumns = `position, width, created_at, event, size, tenant, field, details`
 
 func scanEntryAnd(s scanner, e *Entry, more ...any) error {
-	var createdAt int64
+	var createdAt, size int64
 	var details []byte
-	if err := s.Scan(append([]any{&e.Position, &e.Width, &createdAt, &e.Event, &e.Size, &e.Tenant, &e.Field, &details}, more...)...); err != nil {
+	if err := s.Scan(append([]any{&e.Position, &e.Width, &createdAt, &e.Event, &size, &e.Tenant, &e.Field, &details}, more...)...); err != nil {
 		return err
 	}
-	e.CreatedAt = FromMicros(createdAt)
+	e.CreatedAt, e.Size = FromMicros(createdAt), int(size)
 	return e.unpackDetails(details)
 }
 

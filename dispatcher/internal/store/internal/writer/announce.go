@@ -81,7 +81,8 @@ func (a *announcer) announceEndpoint(row *EndpointRow) {
 		row.namespace.held[row.Number] = heldLease{row.EndpointLifecycle, row.Token}
 		a.hooks.Grant(Grant{
 			Lease: Lease{Session: a.txn.Holder.session, Token: row.Token}, State: row.EndpointState,
-			Epoch: row.Epoch, Backlog: state.backlog, Jobs: state.jobs, BatchCap: row.BatchCap,
+			Epoch: row.Epoch, Backlog: state.backlog || state.recovered, OnlyRecovered: state.recovered && !state.backlog,
+			Jobs: state.jobs, BatchCap: row.BatchCap,
 		})
 		return
 	}

@@ -137,6 +137,8 @@ type endpointTxnState struct {
 	// before is zero for a row that the transaction has made.
 	before                       schema.Endpoint
 	acquired, markedDue, backlog bool
+	// recovered is true if it has made a recovery's copies. Those are no part of backlog.
+	recovered bool
 	// forPeer is true if it has made deliveries that another dispatcher is to send.
 	forPeer bool
 	// retrying is true if it has scheduled a retry.

@@ -26,6 +26,8 @@ type Grant struct {
 	Epoch int64
 	// Backlog is true when the store has deliveries that the holder has not been told of.
 	Backlog bool
+	// OnlyRecovered means that all of that backlog is a recovery's copies, so the other lines need no reading.
+	OnlyRecovered bool
 	// Jobs are new deliveries, in order: those that the commit made, after those that peers had made before it.
 	Jobs []webhook.Job
 	// BatchCap is what SplitBatch has stored.
@@ -143,7 +145,7 @@ func (b *batch) release() error {
 		if !slices.ContainsFunc(numbers, func(number int64) bool { return schema.NamespaceOf(number) == n.Number }) {
 			continue
 		}
-		err := b.txn.Log().EachUnexpanded(n.found.Span().Above(n.Expanded), "",
+		err := b.txn.Log().EachUnexpanded(n.found.Span().Above(n.Expanded), reader.Recipient{},
 			func(target schema.Target) bool { return idle[target.Endpoint] != nil && target.Error == "" },
 			func(refs []reader.DeliveryRef) (bool, error) {
 				for _, ref := range refs {

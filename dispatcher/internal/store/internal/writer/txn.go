@@ -176,7 +176,12 @@ func (t *Txn) AddCopy(
 	target := schema.Target{Endpoint: row.Number, FilterPending: filterPending}
 	e.AddTarget(target)
 	t.Holder.findHolder(row)
-	e.Position, row.Tenant, row.inTxn.backlog = n.Take(1), source.Tenant, true
+	e.Position, row.Tenant = n.Take(1), source.Tenant
+	if origin == schema.Recovered {
+		row.inTxn.recovered = true
+	} else {
+		row.inTxn.backlog = true
+	}
 	t.Changes.Entries, t.Changes.Pending = append(t.Changes.Entries, e), append(t.Changes.Pending, schema.NewPending(e, target))
 	t.count(row, schema.CopyMade, whenCreated, 0)
 	return reader.DeliveryRef{Entry: e, Target: target}
@@ -222,7 +227,7 @@ func (t *Txn) stageEndpoints() {
 			revised[n], n.Revision = true, n.Take(1)
 		}
 		row.Revision = row.namespace.Revision
-		t.Changes.Endpoints = append(t.Changes.Endpoints, &row.Endpoint)
+		t.Changes.SaveEndpoint(&row.Endpoint, before)
 	}
 }
 
