@@ -115,7 +115,10 @@ func (l *lane) update(g queue.Grant) {
 	}
 	l.state, l.epoch = g.State, g.Epoch
 	l.followSlowdown()
-	if g.Backlog {
+	switch {
+	case g.OnlyRecovered:
+		l.window.unread |= recoveredQueue
+	case g.Backlog:
 		l.window.markUnread()
 	}
 	now := l.s.opts.Clock.Now()
