@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { checkScreen, download, field, open, shows } from './support/browser';
+import { checkScreen, download, field, link, open, shows } from './support/browser';
 import { startReceiver } from './support/receiver';
 import { consoleLink, Customer, eventually, rest } from './support/system';
 
@@ -55,7 +55,7 @@ void test("usage is shown for any month, with tenants' names", async (t) => {
   const before = new Date(Date.UTC(first.getUTCFullYear(), first.getUTCMonth() - 1));
   const label = (month: Date) => month.toLocaleDateString('en', { month: 'long', year: 'numeric', timeZone: 'UTC' });
 
-  // Months are UTC's, wherever the browser is.
+  // Months are UTC's unless another zone is chosen, wherever the browser is.
   const page = await open(t, `${await consoleLink()}&path=/usage`, { timezoneId: 'America/Sao_Paulo' });
   await Promise.all([
     page.waitForRequest((request) => {
@@ -69,8 +69,24 @@ void test("usage is shown for any month, with tenants' names", async (t) => {
   await field(page, 'Month').selectOption({ label: label(first) });
   await shows(page.getByRole('table', { name: 'By tenant' }).getByRole('row').filter({ hasText: customer.id }), '=Padaria São João');
   await checkScreen(page);
+  assert.match(await download(page, 'Download CSV'), new RegExp(`\r\n${first.toISOString()},"${customer.id}",1,`));
+
+  await field(page, 'Month').selectOption({ label: label(before) });
+  const inSaoPaulo = (month: Date) => new Date(month.getTime() + 3 * 3_600_000).toISOString();
+  const [asked] = await Promise.all([
+    page.waitForResponse((response) => response.url().includes('timeZone=America')),
+    field(page, 'Time zone of months').selectOption('America/Sao_Paulo'),
+  ]);
+  const { interval, since, until } = Object.fromEntries(new URL(asked.url()).searchParams);
+  assert.deepEqual([asked.status(), interval, since, until], [200, 'month', inSaoPaulo(before), inSaoPaulo(first)]);
+  await field(page, 'Time zone of months').selectOption('Australia/Darwin');
+  await shows(page, 'Choose a neighbouring time zone');
+  await field(page, 'Time zone of months').selectOption('');
+
   await field(page, 'Tenant').fill('padaria');
+  await link(page.getByRole('table', { name: 'By month' }), label(first)).click();
   await page.getByRole('table', { name: 'By day' }).waitFor();
+  await checkScreen(page);
   assert.match(await download(page, 'Download CSV'), new RegExp(`,bytes,tenantName\r\n[^,]+,"${customer.id}",1,0,0,0,0,2,"'=Padaria São João"\r\n$`));
   await page.getByRole('radio', { name: '7 days' }).check();
   await eventually(async () => assert.equal(await field(page, 'Month').inputValue(), ''));

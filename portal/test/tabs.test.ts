@@ -118,8 +118,14 @@ void test('from a frame a new tab signs in through the product, and without a si
 
 void test("an address that only the console has does not offer the customers' sign-in", async (t) => {
   const page = await open(t, `${portal}#/tenants/acme`);
-  await shows(page, 'kubectl entrega console');
+  await button(page, 'Sign in').waitFor();
   assert.equal(await link(page, 'Sign in').count(), 0);
+
+  // Without an OpenID provider, only kubectl opens the console.
+  await page.route('**/portal/config.json', async (route) => route.fulfill({ json: { ...((await (await route.fetch()).json()) as object), consoleSignIn: false } }));
+  await page.reload();
+  await shows(page, 'kubectl entrega console');
+  assert.equal(await link(page, 'Sign in').or(button(page, 'Sign in')).count(), 0);
 });
 
 void test('a browser that refuses channels between tabs still shows the portal, in a frame too', async (t) => {

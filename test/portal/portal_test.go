@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/entrega-dev/entrega/internal/testenv/oidctest"
 	"github.com/entrega-dev/entrega/internal/testenv/proc"
 	"github.com/entrega-dev/entrega/internal/testenv/programs"
 	"github.com/entrega-dev/entrega/internal/testenv/system"
@@ -44,12 +46,16 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	themeFile := filepath.Join(GinkgoT().TempDir(), "theme.yaml")
 	Expect(errors.Join(chromiumErr, kubectlErr, apiErr, parentErr, os.WriteFile(themeFile, []byte(theme), 0o600))).To(Succeed())
 
+	provider, err := oidctest.Start(httptest.NewServer)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(provider.Close)
+
 	// To a browser, localhost and 127.0.0.1 are different sites, so the frame is a third party.
 	parent := fmt.Sprint("http://localhost:", parentPort)
-	var err error
 	sys, err = system.StartPrograms(ctx, system.Options{APIAddress: api, DispatcherArgs: []string{
 		"--allow-scheme=sqs+http", "--allow-for-tenants", "--public-url=http://" + api, "--allow-origin=" + parent, "--portal-theme=" + themeFile,
 		"--portal-sign-in-url=" + parent + "/portal",
+		"--oidc-issuer=" + provider.URL, "--oidc-client-id=" + oidctest.ClientID, "--oidc-groups-claim=groups", "--oidc-groups-prefix=sso:", "--oidc-username-prefix=sso:",
 	}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sys.Stop)
@@ -57,7 +63,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	Expect(err).NotTo(HaveOccurred())
 	environment = append(os.Environ(), "OTHER_NAMESPACE="+other.Namespace, "OTHER_KEY="+other.Key,
 		"ENTREGA_URL="+sys.URL, "PARENT_ORIGIN="+parent, "CHROMIUM="+chromium, "KUBECTL="+kubectl,
-		"KUBECONFIG="+sys.Kubeconfig, "KUBECACHEDIR="+GinkgoT().TempDir(), "KUBERC=off")
+		"KUBECONFIG="+sys.Kubeconfig, "KUBECACHEDIR="+GinkgoT().TempDir(), "KUBERC=off", "OIDC_ISSUER="+provider.URL)
 })
 
 var _ = Describe("The browser tests", func() {

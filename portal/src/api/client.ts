@@ -18,12 +18,17 @@ const scheme = 'Bearer ';
 /** Returns the header for a request that names its own token, in place of the session's. */
 export const bearing = (token: string) => ({ Authorization: scheme + encodeURI(token) });
 
-/** Returns a successful response, and throws an ApiError for any other. */
+/** Sends a request with the session's token, unless it names its own. */
 async function send(request: Request): Promise<Response> {
   const named = request.headers.get('Authorization');
   const token = named ? decodeURI(named.slice(scheme.length)) : await checkedToken();
   if (!token) throw new ApiError(401, '');
   request.headers.set('Authorization', bearing(token).Authorization);
+  return exchange(request, token);
+}
+
+/** Returns a successful response, and throws an ApiError for any other. */
+async function exchange(request: Request, token?: string): Promise<Response> {
   for (let retries = 0; ; retries++) {
     await takeTurn();
     const response = await fetch(request.clone(), { cache: 'no-store' }).catch(() => {
@@ -39,15 +44,20 @@ async function send(request: Request): Promise<Response> {
       holdBack(waitSeconds * 1000);
       if (retries < maxRateLimitRetries) continue;
     }
-    if (response.status === 401) expireToken(token, error?.returnUrl);
+    if (response.status === 401 && token) expireToken(token, error?.returnUrl);
     // The page offered what the caller may not do, so what it knows of the caller is out of date, as after a suspension.
     if (response.status === 403 && request.method !== 'GET') refreshAll();
     throw new ApiError(response.status, error?.message ?? '', error);
   }
 }
 
+const baseUrl = new URL('..', location.href).href.replace(/\/$/, '');
+
 /** The REST API, which is served one level above the page. */
-export const api = createClient<paths>({ baseUrl: new URL('..', location.href).href.replace(/\/$/, ''), fetch: send });
+export const api = createClient<paths>({ baseUrl, fetch: send });
+
+/** The same for the steps of signing in, which take no token. */
+export const anonymousApi = createClient<paths>({ baseUrl, fetch: (request) => exchange(request) });
 
 /** Returns a reply's body. */
 export async function body<T>(call: Promise<{ data?: T }>): Promise<T> {

@@ -26,6 +26,8 @@ export type Routing = Got<'/events/{id}/routing'>[number];
 export type AuditEntry = Got<'/audit'>[number];
 export type Usage = Got<'/usage'>[number];
 export type Tenant = Got<'/tenants/{tenant}'>;
+export type ConsoleToken = Got<'/console-tokens'>[number];
+export type FinishedSignIn = Data<paths['/sign-in/finish']['post']>;
 export type Token = Got<'/tenants/{tenant}/tokens'>[number];
 
 /** An event whose payload is the text that was published. */

@@ -11,9 +11,11 @@ import type { Config } from './config';
 import { acceptToken, access, expireToken } from './credential';
 import { tellParent } from './embed';
 import { Alone, Ended, SigningOut } from './NoSession';
+import { progress } from './providerSignIn';
 import { bindAccount } from './router';
 import { SessionContext } from './session';
 import { Shell } from './Shell';
+import { SigningIn } from './SignIn';
 import { useStore } from './store';
 
 /** How long a new link is checked before the page says so, and how soon a failed check is repeated. */
@@ -62,6 +64,8 @@ export function App({ config }: { config: Config }) {
   useStore(language);
   const current = useStore(access);
   const [team, setTeam] = useState(false);
+  const signingIn = useStore(progress);
+  if (signingIn.step !== 'none' && !current.token) return <Alone config={config}><SigningIn progress={signingIn} /></Alone>;
   switch (current.state) {
     case 'unchecked':
     case 'open':

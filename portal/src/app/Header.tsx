@@ -20,6 +20,7 @@ const sections: { name: string; label: PlainKey; teamOnly?: true }[] = [
   { name: 'event-types', label: 'nav.catalogue' },
   { name: 'usage', label: 'nav.usage', teamOnly: true },
   { name: 'activity', label: 'nav.activity' },
+  { name: 'access', label: 'access.title', teamOnly: true },
   { name: 'search', label: 'nav.search', teamOnly: true },
 ];
 
@@ -38,6 +39,7 @@ function Masthead() {
       <span class="account truncate">{team ? me.namespace : me.tenant}</span>
       {team && <span class="wide-only"><Badge tone="info">{t('shell.console')}</Badge></span>}
       <div class="actions push">
+        {me.user && <span class="wide-only truncate muted signed-in-user" title={me.user}>{me.displayName ?? me.user}</span>}
         {returnUrl && <LinkButton kind="quiet" icon="back" href={returnUrl} label={back}><span class="wide-only truncate">{back}</span></LinkButton>}
         <Select
           hideLabel

@@ -9,6 +9,7 @@ import type { Config } from './config';
 import { embedded, tellParent } from './embed';
 import { returnPath, useRoute } from './router';
 import { isConsoleOnly } from './screens';
+import { SignInButton } from './SignIn';
 import { signOut } from './signOut';
 
 // The screens for when there is no session to show.
@@ -54,6 +55,16 @@ export function Ended({ config, how, returnUrl, team }: EndedProps) {
   useEffect(() => tellParent(config, { type: message }), [config, message]);
   const consoleOnly = isConsoleOnly(useRoute().segments);
   const signIn = !embedded && !team && !consoleOnly && config.signInUrl;
+  const consoleSignIn = !embedded && !returnUrl && config.consoleSignIn;
+  if (consoleSignIn && !signIn && (team || consoleOnly || how === 'missing')) {
+    return (
+      <Alone config={config}>
+        <div role="alert">
+          <Empty icon={icon} title={t(how === 'missing' ? 'signIn.title' : title)} text={t(team || consoleOnly ? 'signIn.text' : 'signIn.either')}><SignInButton /></Empty>
+        </div>
+      </Alone>
+    );
+  }
   const explanation = signIn ? 'signIn.text' : returnUrl ? 'session.ended.return' : consoleOnly && how === 'missing' ? 'signIn.console' : text;
   return (
     <Alone config={config}>
@@ -63,6 +74,7 @@ export function Ended({ config, how, returnUrl, team }: EndedProps) {
           {returnUrl && (
             <LinkButton kind={signIn ? 'quiet' : 'primary'} href={returnUrl} target="_top">{config.name ? t('shell.backTo', { name: config.name }) : t('shell.back')}</LinkButton>
           )}
+          {consoleSignIn && <SignInButton quiet />}
         </Empty>
       </div>
     </Alone>

@@ -5,7 +5,7 @@ import { Store } from './store';
 export type Theme = 'light' | 'dark';
 
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
-const chosen = new URLSearchParams(location.search);
+let chosen = new URLSearchParams();
 
 export const theme = new Store<Theme>('light');
 
@@ -32,6 +32,7 @@ export function chooseLanguage(value: Language): void {
 }
 
 export function startPreferences(): void {
+  chosen = new URLSearchParams(location.search);
   apply();
   systemIsDark.addEventListener('change', apply);
   route.subscribe(apply);

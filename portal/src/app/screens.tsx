@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { ActivityScreen } from '../activity/ActivityList';
 import { CatalogueScreen } from '../catalogue/CatalogueScreen';
+import { AccessScreen } from '../console/AccessScreen';
 import { OverviewScreen } from '../console/OverviewScreen';
 import { SearchScreen } from '../console/SearchScreen';
 import { TenantScreen } from '../console/TenantScreen';
@@ -23,6 +24,8 @@ function consoleScreen([section, id]: string[]): VNode | undefined {
       return id ? <TenantScreen key={id} id={id} /> : <TenantsScreen />;
     case 'usage':
       return <UsageScreen />;
+    case 'access':
+      return <AccessScreen />;
     case 'search':
       return <SearchScreen />;
     default:

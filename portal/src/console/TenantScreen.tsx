@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import { api, body, data } from '../api/client';
 import { getOverview } from '../api/overview';
+import { noteTenants } from '../api/tenantNames';
 import type { Tenant } from '../api/types';
 import { often, useQuery } from '../api/useQuery';
 import { href } from '../app/router';
@@ -67,6 +68,7 @@ interface Found {
 async function find(id: string, signal: AbortSignal): Promise<Found> {
   const path = { tenant: id };
   const tenant = await data(api.GET('/tenants/{tenant}', { params: { path }, signal }));
+  noteTenants([tenant]);
   if (tenant.name !== null || tenant.suspended || tenant.endpoints + tenant.contacts.length > 0) return { tenant, unused: false };
   const [tokens, events] = await Promise.all([
     data(api.GET('/tenants/{tenant}/tokens', { params: { path, query: { limit: 1 } }, signal })),

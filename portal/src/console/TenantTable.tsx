@@ -19,6 +19,11 @@ export function TenantBadge({ tenant, unused }: { tenant: Tenant; unused?: boole
   return <Badge dot tone={tones[state]}>{t(`tenants.state.${state}`)}</Badge>;
 }
 
+function contactsOf({ contacts: [first, ...others] }: Tenant) {
+  if (!first) return <span class="muted">{t('activity.none')}</span>;
+  return <span class="contacts-cell" title={[first, ...others].join(', ')}><span class="truncate">{first}</span>{others.length > 0 && <span class="muted">+{others.length}</span>}</span>;
+}
+
 export function TenantTable({ tenants }: { tenants: Tenant[] }) {
   const title = ({ id, name }: Tenant) => (
     <>
@@ -35,6 +40,7 @@ export function TenantTable({ tenants }: { tenants: Tenant[] }) {
       columns={[
         { name: t('column.tenant'), kind: 'main', cell: title },
         { name: t('history.status'), kind: 'status', cell: (tenant) => <TenantBadge tenant={tenant} /> },
+        { name: t('contacts.title'), cell: contactsOf },
         { name: t('nav.endpoints'), kind: 'number', cell: ({ endpoints }) => formatNumber(endpoints) },
         { name: t('tenants.failing'), kind: 'number', cell: ({ failingEndpoints: count }) => <span class={count ? 'toned bad' : 'muted'}>{formatNumber(count)}</span> },
       ]}

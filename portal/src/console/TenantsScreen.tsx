@@ -1,4 +1,5 @@
 import { api, body } from '../api/client';
+import { noteTenants } from '../api/tenantNames';
 import { usePage, type PageRequest } from '../api/usePage';
 import { seldom } from '../api/useQuery';
 import { t } from '../i18n';
@@ -13,9 +14,11 @@ const statuses = ['failing', 'suspended'] as const;
 
 export function TenantsScreen() {
   const filters = useFilters('q', 'status');
-  const load = (page: PageRequest, signal: AbortSignal) => {
+  const load = async (page: PageRequest, signal: AbortSignal) => {
     const query = { ...page, q: filters.q, status: statuses.find((status) => status === filters.status) };
-    return body(api.GET('/tenants', { params: { query }, signal }));
+    const found = await body(api.GET('/tenants', { params: { query }, signal }));
+    noteTenants(found.data);
+    return found;
   };
   const query = usePage(filters, load, { pollMs: seldom, limit: 50 });
   return (

@@ -1,9 +1,9 @@
 import { useState } from 'preact/hooks';
 import { api, body, data } from '../api/client';
-import type { Token } from '../api/types';
+import type { ConsoleToken, Token } from '../api/types';
 import { useAction } from '../api/useAction';
-import { usePage, type PageRequest } from '../api/usePage';
-import { refreshAll, seldom } from '../api/useQuery';
+import { usePage, type Page, type PageRequest } from '../api/usePage';
+import { refreshAll, seldom, type QueryResult } from '../api/useQuery';
 import { useSession } from '../app/session';
 import { t } from '../i18n';
 import { Button } from '../ui/Button';
@@ -14,7 +14,7 @@ import { Checkbox } from '../ui/fields';
 import { ErrorNotice } from '../ui/Notice';
 import { Paged } from '../ui/Paged';
 import { Empty } from '../ui/states';
-import { Table } from '../ui/Table';
+import { Table, type Column } from '../ui/Table';
 import { RelativeTime } from '../ui/Time';
 
 function LinkDialog({ tenant, onClose }: { tenant: string; onClose: () => void }) {
@@ -51,27 +51,31 @@ function LinkDialog({ tenant, onClose }: { tenant: string; onClose: () => void }
   );
 }
 
-export function Tokens({ tenant }: { tenant: string }) {
+interface TokenTableProps<T> {
+  label: string;
+  query: QueryResult<Page<T>>;
+  /** The first columns, which say whose each token is. */
+  columns: Column<T>[];
+  /** What the confirmation calls a token, and what it says will happen. */
+  nameOf: (token: T) => string;
+  warning: string;
+  revoke: (id: string) => Promise<unknown>;
+}
+
+export function TokenTable<T extends Token | ConsoleToken>({ label, query, columns, nameOf, warning, revoke }: TokenTableProps<T>) {
   const { canManage } = useSession();
-  const [creating, setCreating] = useState(false);
-  const [revoking, setRevoking] = useState<Token>();
-  const load = (page: PageRequest, signal: AbortSignal) => body(api.GET('/tenants/{tenant}/tokens', { params: { path: { tenant }, query: page }, signal }));
-  const query = usePage(tenant, load, { pollMs: seldom, limit: 10 });
-  const revoke = async (id: string) => {
-    await api.DELETE('/tenants/{tenant}/tokens/{id}', { params: { path: { tenant, id } } });
-    refreshAll();
-  };
-  const revokeButton = (token: Token) => <Button small label={`${t('tokens.revoke')} ${token.id}`} onClick={() => setRevoking(token)}>{t('tokens.revoke')}</Button>;
+  const [revoking, setRevoking] = useState<T>();
+  const revokeButton = (token: T) => <Button small label={`${t('tokens.revoke')} ${token.id}`} onClick={() => setRevoking(token)}>{t('tokens.revoke')}</Button>;
   return (
-    <Card flush title={t('tokens.title')} description={t('tokens.description')} actions={canManage && <Button small icon="plus" onClick={() => setCreating(true)}>{t('tokens.create')}</Button>}>
+    <>
       <Paged query={query} filtered={false} empty={<Empty icon="lock" title={t('tokens.empty')} />}>
         {(tokens) => (
-          <Table
-            label={t('tokens.title')}
+          <Table<T>
+            label={label}
             rows={tokens}
             rowKey={({ id }) => id}
             columns={[
-              { name: 'Token', kind: 'main', cell: ({ id, name }) => <>{name}<div class="muted small mono">{id}</div></> },
+              ...columns,
               { name: t('tokens.access'), cell: ({ scopes }) => t(scopes.includes('manage') ? 'tokens.manage' : 'tokens.readOnly') },
               { name: t('tokens.lastUsed'), cell: ({ lastUsedAt }) => (lastUsedAt ? <RelativeTime at={lastUsedAt} /> : <span class="muted">{t('tokens.never')}</span>) },
               { name: t('tokens.expires'), cell: ({ expiresAt }) => <RelativeTime at={expiresAt} /> },
@@ -80,12 +84,31 @@ export function Tokens({ tenant }: { tenant: string }) {
           />
         )}
       </Paged>
-      {creating && <LinkDialog tenant={tenant} onClose={() => setCreating(false)} />}
       {revoking && (
-        <Confirm danger title={t('tokens.revoke.title', { name: revoking.name ?? revoking.id })} confirm={t('tokens.revoke')} act={() => revoke(revoking.id)} onClose={() => setRevoking(undefined)}>
-          <p>{t('tokens.revoke.text')}</p>
+        <Confirm danger title={t('tokens.revoke.title', { name: nameOf(revoking) })} confirm={t('tokens.revoke')} act={() => revoke(revoking.id).then(refreshAll)} onClose={() => setRevoking(undefined)}>
+          <p>{warning}</p>
         </Confirm>
       )}
+    </>
+  );
+}
+
+export function Tokens({ tenant }: { tenant: string }) {
+  const { canManage } = useSession();
+  const [creating, setCreating] = useState(false);
+  const load = (page: PageRequest, signal: AbortSignal) => body(api.GET('/tenants/{tenant}/tokens', { params: { path: { tenant }, query: page }, signal }));
+  const query = usePage(tenant, load, { pollMs: seldom, limit: 10 });
+  return (
+    <Card flush title={t('tokens.title')} description={t('tokens.description')} actions={canManage && <Button small icon="plus" onClick={() => setCreating(true)}>{t('tokens.create')}</Button>}>
+      <TokenTable
+        label={t('tokens.title')}
+        query={query}
+        columns={[{ name: 'Token', kind: 'main', cell: ({ id, name }) => <>{name}<div class="muted small mono">{id}</div></> }]}
+        nameOf={({ id, name }) => name ?? id}
+        warning={t('tokens.revoke.text')}
+        revoke={(id) => api.DELETE('/tenants/{tenant}/tokens/{id}', { params: { path: { tenant, id } } })}
+      />
+      {creating && <LinkDialog tenant={tenant} onClose={() => setCreating(false)} />}
     </Card>
   );
 }

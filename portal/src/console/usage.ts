@@ -1,5 +1,5 @@
 import { api, body } from '../api/client';
-import type { Stats, Usage } from '../api/types';
+import type { Usage } from '../api/types';
 
 export const countNames = ['events', 'deliveries', 'succeeded', 'failed', 'attempts', 'bytes'] as const;
 
@@ -9,7 +9,8 @@ export interface UsageQuery {
   tenant?: string;
   since: string;
   until?: string;
-  interval: Stats['interval'];
+  interval: 'hour' | 'day' | 'month';
+  timeZone?: string;
 }
 
 export async function* usagePages(query: UsageQuery, signal: AbortSignal): AsyncGenerator<Usage[]> {

@@ -1,4 +1,5 @@
 import { useEndpointName } from '../api/endpointNames';
+import { useTenantName } from '../api/tenantNames';
 import { endpointHref, tenantHref } from '../app/links';
 import { t } from '../i18n';
 
@@ -8,6 +9,10 @@ export function EndpointLink({ id }: { id: string }) {
   return <a class="subtle" href={endpointHref(id)}>{name ?? `…${id.slice(-8)}`}</a>;
 }
 
+function NamedTenantLink({ id }: { id: string }) {
+  return <a class="subtle" href={tenantHref(id)} title={id}>{useTenantName(id)}</a>;
+}
+
 export function TenantLink({ id }: { id: string | null }) {
-  return id === null ? <span class="muted">{t('tenant.none')}</span> : <a class="subtle" href={tenantHref(id)}>{id}</a>;
+  return id === null ? <span class="muted">{t('tenant.none')}</span> : <NamedTenantLink id={id} />;
 }

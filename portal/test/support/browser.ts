@@ -39,7 +39,7 @@ export async function open(t: TestContext, url: string, options: BrowserContextO
   context.setDefaultTimeout(waitLimitMs);
   const page = await context.newPage();
   const faults: string[] = [];
-  const origins = [setting('ENTREGA_URL'), new URL(url).origin, 'null'];
+  const origins = [setting('ENTREGA_URL'), setting('OIDC_ISSUER'), new URL(url).origin, 'null'];
   page.on('pageerror', (error) => faults.push(String(error.stack)));
   page.on('dialog', (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
   page.on('console', (message) => /violates|Content Security Policy/.test(message.text()) && !message.text().includes('frame-ancestors') && faults.push(message.text()));

@@ -196,6 +196,7 @@ export const consoleMessages = {
   'usage.attempts': ['Attempts', 'Tentativas', 'Intentos'],
   'usage.by.day': ['By day', 'Por dia', 'Por día'],
   'usage.by.hour': ['By hour', 'Por hora', 'Por hora'],
+  'usage.by.month': ['By month', 'Por mês', 'Por mes'],
   'usage.byTenant': ['By tenant', 'Por cliente', 'Por cliente'],
   'usage.bytes': ['Payload size', 'Volume de payloads', 'Volumen de payloads'],
   'usage.day': ['Day (UTC)', 'Dia (UTC)', 'Día (UTC)'],
@@ -220,6 +221,12 @@ export const consoleMessages = {
   'usage.rows': ['{count} rows…', '{count} linhas…', '{count} filas…'],
   'usage.span': ['Part of the period', 'Parte do período', 'Parte del periodo'],
   'usage.succeeded': ['Succeeded', 'Entregues', 'Entregadas'],
+  'usage.timeZone': ['Time zone of months', 'Fuso horário dos meses', 'Zona horaria de los meses'],
+  'usage.timeZone.uneven': [
+    'Usage is counted by the hour in UTC, and midnight in {timeZone} falls within an hour. Choose a neighbouring time zone.',
+    'O uso é contado por hora em UTC, e a meia-noite em {timeZone} cai no meio de uma hora. Escolha um fuso horário vizinho.',
+    'El uso se cuenta por horas en UTC, y la medianoche en {timeZone} cae en mitad de una hora. Elige una zona horaria vecina.',
+  ],
   'usage.tooMany': ['Too much to add up here', 'Dados demais para somar aqui', 'Demasiados datos para sumarlos aquí'],
   'usage.tooMany.text': [
     'Choose one part of the period or one tenant, or download the CSV, which has every row.',
