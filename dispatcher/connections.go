@@ -2,9 +2,12 @@ package dispatcher
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	"golang.org/x/net/netutil"
 )
@@ -14,7 +17,22 @@ const (
 	maxConnections = 2048
 	// sendBufferBytes bounds what a slow reader holds in the kernel, which counts toward the pod's memory.
 	sendBufferBytes = 128 << 10
+	// firstByteWait is how long a connection on which nothing has arrived stays outside maxConnections.
+	firstByteWait = 3 * time.Second
 )
+
+// listenTCP accepts a connection only once its request has begun to arrive, or after wait. A busy client that dials
+// thousands of times before it writes would otherwise fill the limit, and keep everybody else's new connections waiting.
+func listenTCP(address string, wait time.Duration) (net.Listener, error) {
+	config := net.ListenConfig{Control: func(_, _ string, conn syscall.RawConn) error {
+		var optionErr error
+		err := conn.Control(func(socket uintptr) { optionErr = deferAccept(socket, wait) })
+		return errors.Join(err, optionErr)
+	}}
+	// Some kernels lack the option for multipath sockets, on which Go listens by default.
+	config.SetMultipathTCP(false)
+	return config.Listen(context.Background(), "tcp", address)
+}
 
 // limitConnections makes a server's further clients wait to be accepted. A connection that comes
 // while three quarters of the limit are open is closed after its reply, so idle ones never keep a new

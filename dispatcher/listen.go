@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/pprof"
 	"path/filepath"
@@ -129,7 +128,7 @@ func (s *servers) serve(flag, address string, server *http.Server) error {
 	if !isOn(address) {
 		return nil
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := listenTCP(address, firstByteWait)
 	if err != nil {
 		return fmt.Errorf("%s: %w", flag, err)
 	}
