@@ -10,6 +10,7 @@ import (
 
 	historyv1 "github.com/entrega-dev/entrega/api/history/v1"
 	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
+	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
@@ -202,19 +203,8 @@ func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoint
 			Count: int64(missed.Count), HasMore: missed.HasMore, Oldest: metav1.NewTime(missed.Oldest), Newest: metav1.NewTime(missed.Newest),
 		}
 	}
-	now := s.Clock.Now()
-	for ago := reportHours; ago > 0; ago-- {
-		period := store.Period{Since: now.Add(-time.Duration(ago) * time.Hour)}
-		if ago > 1 {
-			period.Until = period.Since.Add(time.Hour)
-		}
-		page, err := s.Records.Deliveries(ctx, historystore.DeliveryQuery{
-			Scope: webhook.Scope{Namespace: e.Namespace}, EndpointID: e.ID, Period: period, Limit: reportSample,
-		})
-		if err != nil {
-			return report, err
-		}
-		addHour(&report, period.Since, page)
+	if err := s.addHours(ctx, &report, e); err != nil {
+		return report, err
 	}
 	if err := s.countBusyMedians(ctx, r, e.ID, report.Hours); err != nil {
 		return report, err
@@ -224,6 +214,44 @@ func (s *Service) Report(ctx context.Context, r *admission.Request, ref endpoint
 	}
 	slices.SortStableFunc(report.Failures, func(a, b historyv1.FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
 	return report, nil
+}
+
+// addHours reads the last day in one query if a sample holds it all, as it does for most endpoints. Otherwise it samples each hour.
+func (s *Service) addHours(ctx context.Context, report *historyv1.EndpointReportStatus, e *directory.Entry) error {
+	now := s.Clock.Now()
+	query := historystore.DeliveryQuery{Scope: webhook.Scope{Namespace: e.Namespace}, EndpointID: e.ID, Limit: reportSample}
+	query.Since = now.Add(-reportHours * time.Hour)
+	day, err := s.Records.Deliveries(ctx, query)
+	if err != nil {
+		return err
+	}
+	if day.HasMore {
+		// The caller holds memory for one sample.
+		day.Items = nil
+	}
+	for ago := reportHours; ago > 0; ago-- {
+		query.Period = store.Period{Since: now.Add(-time.Duration(ago) * time.Hour)}
+		if ago > 1 {
+			query.Until = query.Since.Add(time.Hour)
+		}
+		page := store.Page[webhook.Delivery]{Items: createdIn(day.Items, query.Period)}
+		if day.HasMore {
+			if page, err = s.Records.Deliveries(ctx, query); err != nil {
+				return err
+			}
+		}
+		addHour(report, query.Since, page)
+	}
+	return nil
+}
+
+func createdIn(deliveries []webhook.Delivery, p store.Period) (within []webhook.Delivery) {
+	for i := range deliveries {
+		if at := deliveries[i].CreatedAt; !at.Before(p.Since) && (p.Until.IsZero() || at.Before(p.Until)) {
+			within = append(within, deliveries[i])
+		}
+	}
+	return within
 }
 
 func addHour(report *historyv1.EndpointReportStatus, start time.Time, page store.Page[webhook.Delivery]) {
