@@ -32,7 +32,8 @@ type packed struct {
 func (*packed) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 func (p *packed) DeepCopyObject() runtime.Object { return p }
 
-// pack takes obj over, and drops what no reconciler reads. It keeps an endpoint's managed fields only where they show a mistake.
+// pack takes obj over, and drops what no reconciler reads. It keeps an endpoint's managed fields only where they show
+// a mistake, or that the endpoint is new.
 func pack(obj client.Object) (p *packed, err error) {
 	p = &packed{version: obj.GetResourceVersion()}
 	switch known := obj.(type) {
@@ -42,7 +43,7 @@ func pack(obj client.Object) (p *packed, err error) {
 		p.data, err = known.Marshal()
 	case *entregav1.WebhookEndpoint:
 		kubecache.TrimEndpoint(known)
-		if !endpoint.HasEmptyFilter(known) {
+		if !endpoint.HasEmptyFilter(known) && !endpoint.AwaitsFirstSecret(known) {
 			known.ManagedFields = nil
 		}
 		p.secretNames = endpoint.SecretNames(known)
@@ -68,7 +69,7 @@ func (p *packed) unpack(obj client.Object) (err error) {
 // commonText is what most endpoints' JSON has, so the compressor need not store it for each. It affects only the size.
 var commonText = []byte(`{"metadata":{"name":"rest-","namespace":"","uid":"","resourceVersion":"","generation":1,"creationTimestamp":"",` +
 	`"labels":{"entrega.dev/created-by":"rest"},"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"",` +
-	`"entrega.dev/generated-secret":"rest--signing-","entrega.dev/set-by-rest":"displayName= events= url="}},` +
+	`"entrega.dev/expected-secret":"rest--signing-","entrega.dev/set-by-rest":"displayName= events= url="}},` +
 	`"spec":{"url":"https://","events":[""],"displayName":"","tenant":"","active":true},` +
 	`"status":{"id":"whe_","host":"","active":true,"failureCount":0,"activatedAt":"","signingSecretName":"","observedGeneration":1,` +
 	`"conditions":[{"type":"Ready","status":"True","observedGeneration":1,"lastTransitionTime":"","reason":"Ready","message":"Events are delivered."},` +

@@ -173,7 +173,9 @@ func (r *reconciler) noteGeneratedSecret(ctx context.Context, obj *entregav1.Web
 		return nil
 	}
 	return r.annotate(ctx, obj, func(noted *entregav1.WebhookEndpoint) {
-		metav1.SetMetaDataAnnotation(&noted.ObjectMeta, endpoint.GeneratedSecretAnnotation, generated.Name)
+		if !endpoint.ExpectsSecret(noted) {
+			metav1.SetMetaDataAnnotation(&noted.ObjectMeta, endpoint.GeneratedSecretAnnotation, generated.Name)
+		}
 		endpoint.NoteAnsweredBy(noted, generated)
 	})
 }

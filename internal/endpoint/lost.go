@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -18,10 +19,33 @@ const ReasonSecretLost = "SecretLost"
 // SecretLostCause begins the message of that Problem. It names no Secret, so a tenant may read it.
 const SecretLostCause = "The signing secret is lost."
 
+// ExpectedSecretAnnotation names the Secret that is to be generated for an endpoint that REST creates. From then on it
+// does the job of GeneratedSecretAnnotation, which would cost the operator one more write of the endpoint.
+const ExpectedSecretAnnotation = "entrega.dev/expected-secret"
+
+// ExpectsSecret reports whether obj's ExpectedSecretAnnotation is its own, and not that of an endpoint that it was copied from.
+func ExpectsSecret(obj *entregav1.WebhookEndpoint) bool {
+	expected := obj.Annotations[ExpectedSecretAnnotation]
+	return expected != "" && expected == GeneratedSecretName(obj)
+}
+
+// AwaitsFirstSecret tells an endpoint that REST has just created from one that a backup has brought back without its
+// status. It needs the managed fields. A restore either makes its own tool the manager of the annotation, or puts all
+// managers back, and with them the operator's record of having named the Secret.
+func AwaitsFirstSecret(obj *entregav1.WebhookEndpoint) bool {
+	manages := func(manager, field string) bool {
+		return slices.ContainsFunc(obj.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == manager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
+		})
+	}
+	return manages(DispatcherManager, ExpectedSecretAnnotation) && !manages(OperatorManager, "signingSecretName")
+}
+
 // HadGeneratedSecret reports whether the operator has ever generated or adopted obj's signing Secret.
 func HadGeneratedSecret(obj *entregav1.WebhookEndpoint) bool {
 	name := GeneratedSecretName(obj)
-	return obj.Status.SigningSecretName == name || obj.Annotations[GeneratedSecretAnnotation] == name
+	return obj.Status.SigningSecretName == name || obj.Annotations[GeneratedSecretAnnotation] == name ||
+		ExpectsSecret(obj) && !AwaitsFirstSecret(obj)
 }
 
 // IsSecretLost reports whether obj's generated signing secret is lost. secret is its Secret, or nil if that is missing.

@@ -26,9 +26,8 @@ func Endpoint(namespace string, i int) *entregav1.WebhookEndpoint {
 			UID: types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", sum[6:10], sum[10:12], sum[12:14], sum[14:16], sum[16:22])), CreationTimestamp: created,
 			Labels: map[string]string{endpoint.CreatedByLabel: endpoint.CreatedByREST},
 			ManagedFields: []metav1.ManagedFieldsEntry{
-				managed(endpoint.DispatcherManager, created, `{"f:metadata":{"f:annotations":{".":{},"f:entrega.dev/set-by-rest":{}},`+
+				managed(endpoint.DispatcherManager, created, `{"f:metadata":{"f:annotations":{".":{},"f:entrega.dev/expected-secret":{},"f:entrega.dev/set-by-rest":{}},`+
 					`"f:labels":{".":{},"f:entrega.dev/created-by":{}}},"f:spec":{".":{},"f:active":{},"f:displayName":{},"f:events":{},"f:tenant":{},"f:url":{}}}`),
-				managed(endpoint.OperatorManager, created, `{"f:metadata":{"f:annotations":{"f:entrega.dev/generated-secret":{}}}}`),
 				managed(endpoint.OperatorManager, created, `{"f:status":{"f:activatedAt":{},"f:conditions":{".":{},`+
 					`"k:{\"type\":\"Degraded\"}":`+conditionFields+`,"k:{\"type\":\"Ready\"}":`+conditionFields+`},`+
 					`"f:host":{},"f:id":{},"f:observedGeneration":{},"f:signingSecretName":{}}}`),
@@ -39,8 +38,8 @@ func Endpoint(namespace string, i int) *entregav1.WebhookEndpoint {
 		},
 	}
 	obj.Annotations = map[string]string{
-		endpoint.GeneratedSecretAnnotation: endpoint.GeneratedSecretName(obj),
-		"entrega.dev/set-by-rest":          fmt.Sprintf("displayName=%x events=%x url=%x", sum[20:24], sum[24:28], sum[28:]),
+		endpoint.ExpectedSecretAnnotation: endpoint.GeneratedSecretName(obj),
+		"entrega.dev/set-by-rest":         fmt.Sprintf("displayName=%x events=%x url=%x", sum[20:24], sum[24:28], sum[28:]),
 	}
 	obj.Status = entregav1.WebhookEndpointStatus{
 		ID: endpoint.IDOf(obj), Host: host, Active: true, ActivatedAt: new(metav1.NewMicroTime(created.Add(time.Duration(i) * time.Microsecond))),

@@ -94,6 +94,7 @@ func (r *Repository) newCreation(ctx context.Context, by endpoints.Author, n end
 		return nil, err
 	}
 	c.signing = newSecret(base.Namespace, endpoint.GeneratedSecretName(base), map[string]string{endpoint.SecretKey: secret})
+	metav1.SetMetaDataAnnotation(&d.obj.ObjectMeta, endpoint.ExpectedSecretAnnotation, c.signing.Name)
 	if n.Secret != "" {
 		c.imported, d.secretKeys = c.signing, append(d.secretKeys, "secret")
 	}
