@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the directory that holds a pinned tool, installing the tool first if need be.
 #
-#   hack/tool.sh controller-gen|openapi-gen|oapi-codegen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|shell|vm
+#   hack/tool.sh controller-gen|openapi-gen|oapi-codegen|golangci-lint|helm|promtool|kubernetes|etcd|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|shell|vm
 #
 # Tools are cached per user and by version, so every clone shares them. They are conda-forge's
 # builds when micromamba is on PATH. Otherwise they are apt's or their makers', or are compiled,
@@ -14,6 +14,9 @@ HELM=4.2.0
 PROMETHEUS=v0.305.0
 KUBERNETES=1.34.3
 ETCD=3.4.16
+# The benchmark's etcd is the one that this Kubernetes ships with. With conda-forge's, which is too old to report
+# a watch's progress, kube-apiserver reads every list from etcd and not from its cache.
+BENCH_ETCD=3.6.5
 SETUP_ENVTEST=v0.25.3
 POSTGRES=18.6
 NODE=26.10.0
@@ -74,6 +77,11 @@ from_source() {
 	go -C "$prefix/src" mod edit -fmt "$@"
 	go -C "$prefix/src" get "$package@$version"
 	go -C "$prefix/src" build -o "$prefix/bin/" "$package"
+}
+
+etcd_from_source() {
+	from_source "$1" go.etcd.io/etcd/server/v3 "v$BENCH_ETCD"
+	mv "$1/bin/server" "$1/bin/etcd"
 }
 
 # setup-envtest has no kube-controller-manager, so that one is compiled. Kubernetes requires its
@@ -200,6 +208,7 @@ promtool/apt) provide apt promtool_from_apt ;;
 promtool/*) provide "$PROMETHEUS" from_source github.com/prometheus/prometheus/cmd/promtool "$PROMETHEUS" ;;
 kubernetes/conda) provide "$KUBERNETES" from_conda "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
 kubernetes/*) provide "$KUBERNETES-envtest" from_envtest ;;
+etcd/*) provide "$BENCH_ETCD" etcd_from_source ;;
 postgres/*) find_postgres ;;
 pgbouncer/*) find_pgbouncer ;;
 node/*) find_node ;;
@@ -214,7 +223,7 @@ seaweedfs/*) provide "$SEAWEEDFS_SOURCE" from_source github.com/seaweedfs/seawee
 moto/apt) provide "$MOTO" moto_from_pip ;;
 rabbitmq/* | moto/*) missing "$tool" ;;
 *)
-	echo "usage: $0 controller-gen|openapi-gen|oapi-codegen|golangci-lint|helm|promtool|kubernetes|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|shell|vm" >&2
+	echo "usage: $0 controller-gen|openapi-gen|oapi-codegen|golangci-lint|helm|promtool|kubernetes|etcd|postgres|pgbouncer|node|chromium|rabbitmq|seaweedfs|moto|shell|vm" >&2
 	exit 2
 	;;
 esac

@@ -50,12 +50,14 @@ var stages = [][]part{
 	{{"endpoints", manyEndpoints}},
 	{{"routes", routes}},
 	{{"quiet-servers", quietServers}},
-	{{"customers", manyCustomers}},
+	{{"customers", enforced(manyCustomers)}},
+	{{"customers/most", enforced(mostCustomers)}},
 }
 
 type options struct {
 	databases, only, skip []string
 	runs, rate, endpoints int
+	mostEndpoints         int
 	scale                 float64
 	window, idle          time.Duration
 	programs, release     string
@@ -76,6 +78,7 @@ func main() {
 	flag.IntVar(&opts.runs, "runs", 3, "runs to take each median of")
 	flag.IntVar(&opts.rate, "rate", 1000, "events a second in the open-loop run")
 	flag.IntVar(&opts.endpoints, "endpoints", 50_000, "endpoints in the part customers")
+	flag.IntVar(&opts.mostEndpoints, "most-endpoints", 150_000, "endpoints in the part customers/most")
 	flag.Float64Var(&opts.scale, "scale", 1, "`factor` for the numbers of events, endpoints and clients")
 	flag.DurationVar(&opts.window, "window", 4*time.Second, "length of a neighbours run; the other timed runs follow it")
 	flag.DurationVar(&opts.idle, "idle", 0, "how long the bystanders idle beside hanging endpoints (default: they have never sent)")
@@ -127,8 +130,8 @@ func (o *options) selects(name string) bool {
 }
 
 func run(opts options) (err error) {
-	if opts.runs < 1 || opts.rate < 1 || opts.endpoints < everydayTenants || opts.scale <= 0 || opts.window <= 0 {
-		return errors.New("-runs, -rate, -scale and -window must be positive, and -endpoints at least 200")
+	if opts.runs < 1 || opts.rate < 1 || opts.endpoints < everydayTenants || opts.mostEndpoints < opts.endpoints || opts.scale <= 0 || opts.window <= 0 {
+		return errors.New("-runs, -rate, -scale and -window must be positive, -endpoints at least 200, and -most-endpoints no fewer")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

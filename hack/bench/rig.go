@@ -38,6 +38,10 @@ type rig struct {
 	typed caller
 	// customers is nil until the part of that name has made them.
 	customers *customers
+	// withoutCustomers is what the control plane took before that.
+	withoutCustomers controlPlaneBytes
+	// containers is nil unless a part that needs them is selected.
+	containers *containers
 	// internets has those that a part has made, by their number of hosts.
 	internets map[int]*internet
 }
@@ -48,6 +52,11 @@ func (r *rig) start(ctx context.Context) (err error) {
 		return err
 	}
 	r.work.add(func() error { return os.RemoveAll(r.work.dir) })
+	if r.opts.selects("customers") || r.opts.selects("customers/most") {
+		if r.containers, err = newContainers(&r.work.cleanups); err != nil {
+			return err
+		}
+	}
 	if err := r.receivers.start(ctx, &r.work); err != nil {
 		return err
 	}

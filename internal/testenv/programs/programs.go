@@ -10,7 +10,13 @@ import (
 )
 
 // Kubernetes returns the path of etcd, kube-apiserver, kube-controller-manager or kubectl.
-func Kubernetes(name string) (string, error) { return find("kubernetes", "KUBEBUILDER_ASSETS", name) }
+func Kubernetes(name string) (string, error) {
+	// The benchmark has a newer etcd than the tests need.
+	if variable := "ENTREGA_TEST_ETCD_DIR"; name == "etcd" && os.Getenv(variable) != "" {
+		return find("etcd", variable, name)
+	}
+	return find("kubernetes", "KUBEBUILDER_ASSETS", name)
+}
 
 // Postgres returns the path of one of PostgreSQL's programs, such as initdb.
 func Postgres(name string) (string, error) {
