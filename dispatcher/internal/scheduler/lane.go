@@ -18,6 +18,9 @@ import (
 // requests, so the next holder cannot break that limit by starting at once.
 const linger = 30 * time.Second
 
+// defaultLingering is how many lanes may be open before idle ones give their leases back early. With its row in the writer, each takes 2 kB.
+const defaultLingering = 15_000
+
 // phase is how far a lane is through its life. It only moves forward.
 type phase uint8
 
@@ -90,9 +93,7 @@ type lane struct {
 
 func (s *Scheduler) open(g queue.Grant) *lane {
 	l := &lane{s: s, lease: g.Lease, state: g.State, epoch: g.Epoch, batchCap: g.BatchCap, openedWithBacklog: g.Backlog, lastUsed: s.opts.Clock.Now()}
-	ctx, cancel := context.WithCancel(g.Lease.Session.Context())
-	detach := context.AfterFunc(s.ctx, cancel)
-	l.ctx, l.cancel = ctx, func() { detach(); cancel() }
+	l.ctx, l.cancel = context.WithCancel(g.Lease.Session.Context())
 	l.window.lane, l.slotClaim.lane, l.memoryClaim.lane = l, l, l
 	l.owner = &fair.Owner{Namespace: g.State.Namespace, Member: g.State.ID}
 	l.health, l.busySince = s.answered.health(&g.State), uptime()
@@ -323,15 +324,24 @@ func (l *lane) maintain() {
 	if c := &l.memoryClaim; c.amount > 0 && l.s.memory.admissionVerdict(l, c.amount) == admitted {
 		l.s.memory.hand(c, nil)
 	}
-	idle := l.inFlight == 0 && now.Sub(l.lastUsed) >= linger
-	if idle && l.phase == sending && (l.state.Refusal() != "" || l.window.quietUntil(now.Add(linger))) {
+	if l.phase == sending && l.hasLingered(now) && (l.state.Refusal() != "" || l.window.quietUntil(now.Add(linger))) {
 		l.drain("")
 	}
 	l.advance()
 }
 
+// hasLingered reports whether the lane has been idle for long enough to close. While too many are open, a second
+// is enough, which is the longest gap of a rate limit.
+func (l *lane) hasLingered(now time.Time) bool {
+	idle, crowded := now.Sub(l.lastUsed), len(l.s.lanes)-l.s.leaving > l.s.opts.Lingering
+	return l.inFlight == 0 && (idle >= linger || crowded && idle >= time.Second)
+}
+
 // drain stops the lane from starting requests, and has it release its lease when those in flight are done.
 func (l *lane) drain(successor string) {
+	if l.phase == sending {
+		l.s.leaving++
+	}
 	l.phase, l.successor = max(l.phase, draining), successor
 	l.window.reset()
 	l.advance()
@@ -366,6 +376,9 @@ func (l *lane) close() { l.end(leasing.Lost) }
 func (l *lane) end(how leasing.Change) {
 	if l.phase == closed {
 		return
+	}
+	if l.phase != sending {
+		l.s.leaving--
 	}
 	l.phase = closed
 	l.cancel()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -94,6 +95,29 @@ var _ = backends.Describe("The schedule", func(empty func() string) {
 		Eventually(func() int { _, lanes := r.Load(); return lanes }).Should(BeZero())
 		clk.Step(time.Hour)
 		Eventually(failures).Should(Equal(2))
+	})
+
+	It("lets idle leases go early while it has too many", func() {
+		r.mu.Lock()
+		r.opts.Lingering = 2
+		r.mu.Unlock()
+		for _, id := range strings.Fields("a b c d e f g h") {
+			w.add(id, always(200))
+			w.publish(r, id, 1)
+		}
+		r.drain()
+		Eventually(r.settle).Should(BeZero())
+		lanes := func() int {
+			r.eachLane((*lane).maintain)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return len(r.lanes) - r.leaving
+		}
+		Expect(lanes()).To(Equal(8))
+		clk.Step(time.Second)
+		Eventually(lanes).Should(Equal(2))
+		Eventually(func() int { _, open := r.Load(); return open }).Should(Equal(2))
+		Expect(lanes()).To(Equal(2))
 	})
 
 	It("stays active over 49 failures, a success and 49 more, and starts nothing after the 50th", func() {

@@ -61,6 +61,8 @@ type Options struct {
 	MaxRequests int
 	// MaxPayloadBytes caps what a transform gives.
 	MaxPayloadBytes int
+	// Lingering is how many lanes may be open before idle ones close early. It is 15,000 if unset.
+	Lingering int
 	// Grace is how long requests in flight may take to finish at shutdown.
 	Grace time.Duration
 	// Waited is called after each wait for a slot or for memory. It may be nil.
@@ -71,10 +73,7 @@ type Options struct {
 
 // Scheduler runs the lanes. Give its Grant method to the store as a hook.
 type Scheduler struct {
-	opts Options
-	// ctx ends when the grace at shutdown has run out.
-	ctx     context.Context
-	abort   context.CancelFunc
+	opts    Options
 	busy    sync.WaitGroup
 	leases  *leasing.Manager
 	journal leasing.Journal
@@ -91,10 +90,13 @@ type Scheduler struct {
 	answered answered
 	memory   memory
 	stopped  bool
+	// leaving counts the lanes that are draining or releasing.
+	leaving int
 }
 
 // New returns a scheduler that opens lanes as soon as the store grants them.
 func New(opts Options) *Scheduler {
+	opts.Lingering = cmp.Or(opts.Lingering, defaultLingering)
 	s := &Scheduler{
 		opts: opts, lanes: map[string]*lane{}, memory: newMemory(opts.Waited), bodies: newBodies(opts.Waited),
 		journal: leasing.Journal{Logger: opts.Logger}, logThrottle: rate.Sometimes{Interval: 10 * time.Second},
@@ -110,7 +112,6 @@ func New(opts Options) *Scheduler {
 		largest: 1, soleTenantLimit: slots * 9 / 10, reserves: newReserves(reserved),
 	}
 	s.leases = leasing.New(leasing.Options{Store: opts.Store, Lanes: s, Clock: opts.Clock, Logger: opts.Logger})
-	s.ctx, s.abort = context.WithCancel(context.Background())
 	return s
 }
 
@@ -218,7 +219,7 @@ func (s *Scheduler) eachLane(fn func(*lane)) {
 }
 
 func (s *Scheduler) shutDown() {
-	deadline := time.AfterFunc(s.opts.Grace, s.abort)
+	deadline := time.AfterFunc(s.opts.Grace, s.cancelRequests)
 	defer deadline.Stop()
 
 	s.mu.Lock()
@@ -228,9 +229,17 @@ func (s *Scheduler) shutDown() {
 	}
 	s.mu.Unlock()
 	s.busy.Wait()
-	s.abort()
 	s.workers.stop()
 	s.journal.Summarize(0)
+}
+
+// cancelRequests ends all that the lanes are waiting for.
+func (s *Scheduler) cancelRequests() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.lanes {
+		l.cancel()
+	}
 }
 
 func (s *Scheduler) logThrottled(err error, doing string) {
