@@ -45,14 +45,15 @@ func (r *reconciler) inspect(
 		readErr = errors.Join(readErr, client.IgnoreNotFound(err))
 		return secret, err == nil
 	}
+	defaults := r.settings.index.Of(obj.Namespace).Defaults
 	warnings = endpoint.Warnings(obj, lookup)
-	warnings = append(warnings, r.defaults.SigningWarnings(obj, lookup)...)
+	warnings = append(warnings, defaults.SigningWarnings(obj, lookup)...)
 	if generated != nil && endpoint.HoldsReplacement(generated) {
 		warnings = append(warnings, replacedWarning(generated.Name))
 	}
-	_, problem = endpoint.Resolve(obj, lookup, r.defaults)
+	_, problem = endpoint.Resolve(obj, lookup, defaults)
 	if problem == nil {
-		problem = checkExpressions(&obj.Spec)
+		problem = checkExpressions(&obj.Spec, defaults.TransformOf(&obj.Spec))
 	}
 	return problem, warnings, readErr
 }
@@ -60,7 +61,8 @@ func (r *reconciler) inspect(
 // compileVerdicts lets endpoints with the same expression, and the many passes over one endpoint, share one compilation.
 var compileVerdicts = memo.NewVerdicts(16384)
 
-func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpoint.Problem {
+// checkExpressions takes the transform that is in effect, which may be the namespace's.
+func checkExpressions(spec *entregav1.WebhookEndpointSpec, reshape *entregav1.Transform) *endpoint.Problem {
 	if spec.Filter != "" {
 		err := compileVerdicts.Check(func() error {
 			_, err := expr.Compile(spec.Filter)
@@ -70,13 +72,13 @@ func checkExpressions(spec *entregav1.WebhookEndpointSpec) *endpoint.Problem {
 			return &endpoint.Problem{Reason: endpoint.ReasonInvalidFilter, Message: fmt.Sprintf("Correct spec.filter: %v.", err)}
 		}
 	}
-	if batched := spec.Batch != nil; spec.Transform != nil {
+	if batched := spec.Batch != nil; reshape != nil {
 		err := compileVerdicts.Check(func() error {
-			_, err := transform.Compile(spec.Transform, batched)
+			_, err := transform.Compile(reshape, batched)
 			return err
-		}, []byte("transform"), fmt.Appendf(nil, "%t %q", batched, *spec.Transform))
+		}, []byte("transform"), fmt.Appendf(nil, "%t %q", batched, *reshape))
 		if err != nil {
-			return endpoint.TransformProblem(err)
+			return endpoint.TransformProblem(spec, err)
 		}
 	}
 	return nil
@@ -100,7 +102,7 @@ func (r *reconciler) completeStatus(
 	}
 	for _, condition := range []metav1.Condition{
 		readyCondition(status, obj, problem),
-		degradedCondition(status, r.defaults.Policy(&obj.Spec)),
+		degradedCondition(status, r.settings.index.Of(obj.Namespace).Defaults.Policy(&obj.Spec)),
 	} {
 		condition.ObservedGeneration = obj.Generation
 		condition.LastTransitionTime = metav1.NewTime(r.clock.Now())

@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,13 +38,7 @@ func (r *typeReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	// Patch decodes the reply into its object, so it gets a copy. obj shares its warnings with the cached report.
-	switch err := r.client.Status().Patch(ctx, obj.DeepCopy(), lockedMergeFrom(t.Object), client.FieldOwner(component)); {
-	case isStale(err):
-		return reconcile.Result{RequeueAfter: time.Second}, nil
-	case err != nil:
-		return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
-	}
-	return reconcile.Result{}, nil
+	return statusWritten(r.client.Status().Patch(ctx, obj.DeepCopy(), lockedMergeFrom(t.Object), client.FieldOwner(component)))
 }
 
 func (r *typeReconciler) readyCondition(t *eventtype.Type) metav1.Condition {

@@ -38,7 +38,7 @@ type reconciler struct {
 	live     client.Reader
 	clock    clock.PassiveClock
 	overlaps overlaps
-	defaults endpoint.Defaults
+	settings *settingsWatches
 	// subscriptions compares spec.events with the event types.
 	subscriptions *subscriptions
 	overwritten   overwrittenVersions
@@ -61,6 +61,7 @@ func (r *reconciler) register(mgr manager.Manager, objects *objectCache) error {
 		}).
 		WatchesRawSource(source.Func(objects.feed)).
 		WatchesRawSource(source.Func(r.subscriptions.start)).
+		WatchesRawSource(source.Func(r.settings.await)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, maxBackoff),

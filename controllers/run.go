@@ -1,5 +1,5 @@
 // Package controllers is Entrega's operator. It gives each WebhookEndpoint its identity, signing Secret
-// and conditions, and carries out disabling and reactivation. It gives each EventType its condition.
+// and conditions, and carries out disabling and reactivation. It gives each EventType and WebhookSettings its condition.
 // It never opens the database.
 package controllers
 
@@ -85,7 +85,10 @@ func run(ctx context.Context, cfg *rest.Config, options Options, clk clock.Clock
 	if err := addAdopter(mgr, options, clk); err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, overlaps: newOverlaps(clk), defaults: defaults}
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clk, overlaps: newOverlaps(clk)}
+	if r.settings, err = addSettings(mgr, objects, defaults, clk); err != nil {
+		return fmt.Errorf("starting the operator: %w", err)
+	}
 	if r.subscriptions, err = addEventTypes(mgr, options, clk); err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}

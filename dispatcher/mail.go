@@ -10,7 +10,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/kube"
 	"github.com/entrega-dev/entrega/dispatcher/internal/mailer"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/mailaddress"
 )
 
 // mailSettings is what the flags say of mail. Its server is nil while mail is off.
@@ -32,10 +32,10 @@ func (c *Config) mailSettings() (s mailSettings, err error) {
 	if s.server, err = mailer.ParseServer(c.SMTPURL); err != nil {
 		return s, fmt.Errorf("--smtp-url: %w", err)
 	}
-	if s.sender.From, err = webhook.ParseAddress(c.MailFrom); err != nil {
+	if s.sender.From, err = mailaddress.Parse(c.MailFrom); err != nil {
 		return s, fmt.Errorf("--mail-from: %q %w", c.MailFrom, err)
 	}
-	if s.sender.Link, err = mailer.ParseLink(c.MailLink); err != nil {
+	if s.sender.Link, err = mailaddress.ParseLink(c.MailLink); err != nil {
 		return s, fmt.Errorf("--mail-link: %w", err)
 	}
 	return s, nil
@@ -47,7 +47,11 @@ func (d *dispatcher) newMailer(st *store.Store, view *kube.View, clk clock.Clock
 		return nil
 	}
 	return &mailer.Mailer{
-		Queue: st.Mail, Server: d.mail.server, Directory: view.Directory, SenderOf: func(string) mailer.Sender { return d.mail.sender },
+		Queue: st.Mail, Server: d.mail.server, Directory: view.Directory,
+		SenderOf: func(namespace string) mailer.Sender {
+			settings := d.settings.Of(namespace)
+			return mailer.Sender{From: settings.MailFrom, Link: settings.MailLink}
+		},
 		ConfirmNamespace: view.Identities.Confirm, Metrics: d.telemetry.NewMail(clk), Clock: clk, Logger: d.Logger,
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
-	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 // grace is how long requests in flight, incoming and outgoing, get at shutdown. The Deployment's
@@ -37,7 +37,7 @@ type dispatcher struct {
 
 	cluster   *clientrest.Config
 	database  location
-	defaults  endpoint.Defaults
+	settings  *webhooksettings.Index
 	mail      mailSettings
 	signIn    signIn
 	sending   *sending
@@ -79,10 +79,10 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 	if d.database, err = locate(config.Database); err != nil {
 		return nil, fmt.Errorf("--database: %w", err)
 	}
-	if d.defaults, err = endpoint.LoadDefaults(config.EndpointDefaultsFile); err != nil {
+	if d.mail, err = config.mailSettings(); err != nil {
 		return nil, err
 	}
-	if d.mail, err = config.mailSettings(); err != nil {
+	if d.settings, err = config.newSettings(&d.mail.sender); err != nil {
 		return nil, err
 	}
 	if d.signIn, err = config.newSignIn(cluster); err != nil {
@@ -92,7 +92,7 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 		return nil, err
 	}
 	d.gauges = d.telemetry.NewGauges()
-	d.sending, err = newSending(&config, d.telemetry)
+	d.sending, err = newSending(&config, d.settings, d.telemetry)
 	return d, err
 }
 
@@ -122,7 +122,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 
 	var svc *service.Service
 	view, err := kube.New(kube.Options{
-		Config: d.cluster, Namespaces: d.Namespaces, Defaults: d.defaults, Store: st, Clock: clk, Logger: d.Logger,
+		Config: d.cluster, Namespaces: d.Namespaces, Settings: d.settings, Store: st, Clock: clk, Logger: d.Logger,
 		OnChange: d.sending.endpointChanged, ForgetTokens: func() { svc.Tenancy.ForgetTokens() }, Waited: d.telemetry.Waited,
 	})
 	if err != nil {
@@ -185,17 +185,17 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 
 func (d *dispatcher) newService(st *store.Store, view *kube.View) *service.Service {
 	return service.New(service.Options{
-		Store: st, Directory: view.Directory, Defaults: d.defaults, EventTypes: view.EventTypes, InternalFields: view.InternalFields,
+		Store: st, Directory: view.Directory, Settings: d.settings, EventTypes: view.EventTypes, InternalFields: view.InternalFields,
 		Sources: view.Sources, Keys: view.Keys, Suspensions: view.Suspensions, Serves: view.Namespaces.Serves,
 		Repository: endpointrepo.New(endpointrepo.Options{
-			Client: view.Client, Cache: view.Cache, Directory: view.Directory, Defaults: d.defaults,
+			Client: view.Client, Cache: view.Cache, Directory: view.Directory,
 			Fingerprint: st.Copier.Fingerprint, Clock: clock.RealClock{},
 		}),
 		OpenID: d.signIn.provider, Users: d.signIn.users,
 		// No lane holds a test request back, and no metric counts it.
 		Send: d.sending.sender.Send, CheckURL: d.sending.guard.CheckURL, RebuildRequest: sender.Rebuild,
 		Telemetry: d.telemetry, Clock: clock.RealClock{}, MaxPayloadBytes: d.MaxPayloadBytes, Namespaces: d.Namespaces,
-		PublicURL: d.PublicURL, HeaderPrefix: d.HeaderPrefix, ConfirmNamespace: view.Identities.Confirm,
+		PublicURL: d.PublicURL, ConfirmNamespace: view.Identities.Confirm,
 	})
 }
 

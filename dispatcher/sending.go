@@ -2,7 +2,7 @@ package dispatcher
 
 import (
 	"errors"
-	"fmt"
+	"net/http"
 	"net/url"
 
 	"k8s.io/utils/clock"
@@ -15,6 +15,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/internal/version"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 // sending wires the parts that make attempts.
@@ -28,17 +29,19 @@ type sending struct {
 	lanes     *scheduler.Scheduler
 }
 
-func newSending(config *Config, t *telemetry.Telemetry) (*sending, error) {
+func newSending(config *Config, settings *webhooksettings.Index, t *telemetry.Telemetry) (*sending, error) {
 	opts, err := config.senderOptions()
 	if err != nil {
 		return nil, err
 	}
 	opts.Clock = clock.RealClock{}
-	s := &sending{config: config, telemetry: t, guard: opts.Egress.Guard}
-	if s.sender, err = sender.New(opts); err != nil {
-		return nil, fmt.Errorf("--header-prefix: %w", err)
+	opts.OfNamespace = func(namespace string) (string, http.Header) {
+		own := settings.Of(namespace)
+		return own.HeaderPrefix, own.Headers
 	}
-	return s, nil
+	s := &sending{config: config, telemetry: t, guard: opts.Egress.Guard}
+	s.sender, err = sender.New(opts)
+	return s, err
 }
 
 // connect must precede the watch's and the store's start.

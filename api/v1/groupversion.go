@@ -1,4 +1,4 @@
-// Package v1 holds the entrega.dev/v1 API: the WebhookEndpoint, the EventType and the EventSource.
+// Package v1 holds the entrega.dev/v1 API: the WebhookEndpoint, the EventType, the EventSource and the WebhookSettings.
 //
 // +kubebuilder:object:generate=true
 // +groupName=entrega.dev
@@ -15,7 +15,9 @@ var GroupVersion = schema.GroupVersion{Group: "entrega.dev", Version: "v1"}
 
 // AddToScheme registers this package's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &WebhookEndpoint{}, &WebhookEndpointList{}, &EventType{}, &EventTypeList{}, &EventSource{}, &EventSourceList{})
+	scheme.AddKnownTypes(GroupVersion,
+		&WebhookEndpoint{}, &WebhookEndpointList{}, &EventType{}, &EventTypeList{}, &EventSource{}, &EventSourceList{},
+		&WebhookSettings{}, &WebhookSettingsList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -37,8 +37,12 @@ func problemf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// TransformProblem is the Problem of a transform that does not compile.
-func TransformProblem(err error) *Problem {
+// TransformProblem is the Problem of an endpoint whose transform does not compile. A namespace's default always does,
+// except for an endpoint with batches.
+func TransformProblem(spec *entregav1.WebhookEndpointSpec, err error) *Problem {
+	if spec.Transform == nil {
+		return problemf(ReasonInvalidTransform, "The namespace's default %v. Give the endpoint a transform of its own, or remove its batch.", err)
+	}
 	return problemf(ReasonInvalidTransform, "Correct spec.%v.", err)
 }
 

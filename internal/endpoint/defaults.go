@@ -19,8 +19,8 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 )
 
-// Defaults are an installation's values for the fields that a spec leaves out. Only those with a Default in
-// setting.Table are ever set. The zero value leaves the built-in defaults in force.
+// Defaults are an installation's or a namespace's values for the fields that a spec leaves out. Only those with a Default
+// in setting.Table are ever set, and a namespace's transform. The zero value leaves the built-in defaults in force.
 type Defaults entregav1.WebhookEndpointSpec
 
 // LoadDefaults reads the YAML or JSON file given to --endpoint-defaults. An empty path gives no defaults.

@@ -13,12 +13,19 @@ import (
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
-func (c *Credentials) resolveHeaders(obj *entregav1.WebhookEndpoint, lookup SecretLookup) *Problem {
-	plain := make(map[string]string, len(obj.Spec.Headers))
-	for name, value := range obj.Spec.Headers {
+// PlainHeaders checks the headers in a resource's field. It returns nil if there are none.
+func PlainHeaders(field string, headers map[string]entregav1.HeaderValue) (http.Header, *Problem) {
+	plain := make(map[string]string, len(headers))
+	for name, value := range headers {
 		plain[name] = string(value)
 	}
-	if problem := c.addHeaders("spec.headers", plain); problem != nil || obj.Spec.HeadersSecretName == "" {
+	var c Credentials
+	problem := c.addHeaders(field, plain)
+	return c.Headers, problem
+}
+
+func (c *Credentials) resolveHeaders(obj *entregav1.WebhookEndpoint, lookup SecretLookup) (problem *Problem) {
+	if c.Headers, problem = PlainHeaders("spec.headers", obj.Spec.Headers); problem != nil || obj.Spec.HeadersSecretName == "" {
 		return problem
 	}
 

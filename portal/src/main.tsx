@@ -1,6 +1,5 @@
 import { render } from 'preact';
 import { App } from './app/App';
-import { applyBrand } from './app/brand';
 import { loadConfig } from './app/config';
 import { onParentSignOut, reportHeight } from './app/embed';
 import { endSessionOnLeaving } from './app/leaving';
@@ -21,7 +20,6 @@ const root = document.getElementById('app');
 if (root) {
   const config = await loadConfig();
   connectTabs(config);
-  applyBrand(config);
   reportHeight(root, config);
   render(<App config={config} />, root);
 }

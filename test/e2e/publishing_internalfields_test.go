@@ -35,8 +35,8 @@ func (a *account) expectWithheld(field string) {
 	}
 }
 
-// forbidEventTypes restarts the dispatchers without the right to list types, and returns what gives it back.
-func forbidEventTypes() (allow func()) {
+// forbidDispatchers takes their rights to a resource from the dispatchers, and returns what gives it back.
+func forbidDispatchers(resource string) (allow func()) {
 	GinkgoHelper()
 	role := &rbacv1.ClusterRole{}
 	Expect(sys.Client.Get(ctx, client.ObjectKey{Name: "entrega-dispatcher"}, role)).To(Succeed())
@@ -45,8 +45,7 @@ func forbidEventTypes() (allow func()) {
 		Expect(sys.Client.Patch(ctx, role, client.RawPatch("application/merge-patch+json", []byte(`{"rules":`+rules+`}`)))).To(Succeed())
 	}
 	DeferCleanup(setRules, rules)
-	setRules(strings.ReplaceAll(rules, "eventtypes", "nothing"))
-	restartWith(nil)
+	setRules(strings.ReplaceAll(rules, resource, "nothing"))
 	return func() { setRules(rules) }
 }
 
@@ -87,7 +86,8 @@ var _ = Describe("An internal event type in an installation", Label("publishing"
 		shop.eventType("order.paid")
 		shop.post(forAcme("untyped"))
 
-		allow := forbidEventTypes()
+		allow := forbidDispatchers("eventtypes")
+		restartWith(nil)
 		Expect(scrape()).To(ContainSubstring("\nentrega_event_types_forbidden 1\n"))
 		shop.expectWithheld("risk.scored")
 		Expect(shop.post(forAcme("order.paid")).DeliveryIDs).To(HaveLen(1))

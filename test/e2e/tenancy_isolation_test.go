@@ -70,6 +70,7 @@ var trespasses = map[string]trespass{
 	"GET /event-types/openapi.json":                     {"read", "", 200, 200},
 	"POST /previews":                                    {"read", `{"field":"ledger","filter":"payload.note != ''"}`, 422, 422},
 	"GET /me":                                           {anyScope, "", 200, 200},
+	"GET /me/theme":                                     {anyScope, "", 200, 200},
 	"DELETE /me/token":                                  {ownCredential, "", 0, 0},
 	"POST /sign-in/start":                               {anonymous, "", 0, 0},
 	"POST /sign-in/finish":                              {anonymous, "", 0, 0},

@@ -95,3 +95,9 @@ var _ = DescribeTable("Argo CD's rule for an EventSource", func(status, want str
 	Entry("paused", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "True", reason: Paused}]}`, "Suspended"),
 	Entry("unreachable", `status: {observedGeneration: 2, conditions: [{type: Ready, status: "False"}]}`, "Degraded"),
 )
+
+var _ = DescribeTable("Argo CD's rule for WebhookSettings", func(ready, want string) {
+	var obj map[string]any
+	Expect(yaml.Unmarshal([]byte(`{metadata: {generation: 2}, status: {observedGeneration: 2, conditions: [{type: Ready, status: "`+ready+`"}]}}`), &obj)).To(Succeed())
+	Expect(argoHealth("WebhookSettings", obj)).To(Equal(want))
+}, Entry(nil, "True", "Healthy"), Entry(nil, "False", "Degraded"), Entry(nil, "Unknown", "Progressing"))

@@ -94,7 +94,7 @@ func restrictNamespace() {
 
 func removeEntrega() {
 	run(`helm uninstall entrega -n entrega-system --ignore-not-found --wait --timeout 5m
-		kubectl delete --ignore-not-found ns/entrega-system ns/shop crd/{webhookendpoints,eventtypes,eventsources}.entrega.dev`)
+		kubectl delete --ignore-not-found ns/entrega-system ns/shop crd/{webhookendpoints,eventtypes,eventsources,webhooksettings}.entrega.dev`)
 }
 
 // startProbe gives the probe a namespace with a key and an endpoint, which trusts only the probe's certificate.

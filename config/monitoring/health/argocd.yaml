@@ -28,6 +28,15 @@ data:
       end
     end
     return {status = "Progressing", message = "Waiting for the operator."}
+  resource.customizations.health.entrega.dev_WebhookSettings: |
+    local status = obj.status or {}
+    for _, condition in ipairs(status.conditions or {}) do
+      if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
+        local health = {True = "Healthy", False = "Degraded", Unknown = "Progressing"}
+        return {status = health[condition.status], message = condition.message}
+      end
+    end
+    return {status = "Progressing", message = "Waiting for the operator."}
   resource.customizations.health.entrega.dev_EventSource: |
     local status = obj.status or {}
     for _, condition in ipairs(status.conditions or {}) do

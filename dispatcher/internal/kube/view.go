@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -29,6 +30,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 // Options configure a View.
@@ -36,8 +38,9 @@ type Options struct {
 	Config *rest.Config
 	// Namespaces is empty for all.
 	Namespaces []string
-	Defaults   endpoint.Defaults
-	Store      *store.Store
+	// Settings is kept up to date. Nil stands for an installation with the built-in defaults.
+	Settings *webhooksettings.Index
+	Store    *store.Store
 	// OnChange is told of each endpoint for which Endpoint may have a new answer. Several goroutines call it at once.
 	OnChange func(endpointID string)
 	// ForgetTokens drops what has been read of tokens, after a ledger has changed the store.
@@ -63,9 +66,10 @@ type View struct {
 	Identities     *identity.Keeper
 	Reporter       *status.Reporter
 
-	syncer  *status.Syncer
-	auditor *audit.Auditor
-	logger  logr.Logger
+	syncer    *status.Syncer
+	auditor   *audit.Auditor
+	retention *status.RetentionReporter
+	logger    logr.Logger
 }
 
 // New does not contact the API server or use the store.
@@ -74,6 +78,7 @@ func New(opts Options) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	settings := cmp.Or(opts.Settings, &webhooksettings.Index{})
 	v := &View{
 		Client: api, Namespaces: watch.NewNamespaces(opts.Namespaces), Directory: directory.New(opts.Waited),
 		Keys: apikeys.NewKeyring(), Sources: &sources.Index{}, EventTypes: &eventtype.Catalogue{}, logger: opts.Logger,
@@ -98,8 +103,8 @@ func New(opts Options) (*View, error) {
 		},
 	})
 	v.Cache = watch.NewCache(watch.Options{
-		Client: api, Defaults: opts.Defaults, Directory: v.Directory, Keys: v.Keys, Sources: v.Sources, Identities: v.Identities,
-		Clock: opts.Clock, Logger: opts.Logger,
+		Client: api, Settings: settings, Directory: v.Directory, Keys: v.Keys, Sources: v.Sources, Identities: v.Identities,
+		LacksSettingsCRD: settingsCRD{opts.Config}.missing, Clock: opts.Clock, Logger: opts.Logger,
 		OnWatchUpdate: func(obj *entregav1.WebhookEndpoint) { v.auditor.OnWatchUpdate(obj) },
 		OnWatchDelete: func(e *watch.Endpoint, deleted bool) {
 			if deleted {
@@ -112,6 +117,7 @@ func New(opts Options) (*View, error) {
 			v.syncer.Enqueue(id)
 		},
 	})
+	v.retention = &status.RetentionReporter{Settings: settings, Client: api}
 	v.Reporter = status.NewReporter(v.Cache, opts.Store, api)
 	v.syncer = status.NewSyncer(status.SyncerOptions{
 		Store: opts.Store, Namespaces: v.Namespaces, Cache: v.Cache, Directory: v.Directory, Reporter: v.Reporter,
@@ -136,6 +142,7 @@ func newClient(opts *Options) (client.WithWatch, error) {
 	mapper.Add(entregav1.GroupVersion.WithKind("EventSource"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
+	webhooksettings.AddTo(mapper)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
 	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpoint.DispatcherManager})
@@ -154,7 +161,9 @@ func (v *View) Reconcile(ctx context.Context) {
 	case <-v.Namespaces.Synced():
 	}
 	var loops sync.WaitGroup
-	for _, run := range []func(context.Context){v.Identities.Run, v.syncer.Run, v.Reporter.Run, v.auditor.Run, v.InternalFields.Run, v.Suspensions.Follow} {
+	for _, run := range []func(context.Context){
+		v.Identities.Run, v.syncer.Run, v.Reporter.Run, v.retention.Run, v.auditor.Run, v.InternalFields.Run, v.Suspensions.Follow,
+	} {
 		loops.Go(func() { run(ctx) })
 	}
 	loops.Wait()

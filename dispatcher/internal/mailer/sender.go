@@ -2,15 +2,11 @@ package mailer
 
 import (
 	"crypto/rand"
-	"errors"
 	"net/mail"
-	"net/url"
 	"strings"
 	"time"
 
 	gomail "github.com/wneessen/go-mail"
-
-	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
 
 // Sender is whom a namespace's mail comes from.
@@ -18,21 +14,6 @@ type Sender struct {
 	From mail.Address
 	// Link is where a customer manages its endpoints. It may be empty.
 	Link string
-}
-
-// ParseLink returns a link as mail shows it.
-func ParseLink(text string) (string, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return "", nil
-	}
-	u, err := url.Parse(text)
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		return "", errors.New("must be a URL such as https://app.example.com/webhooks")
-	case u.User != nil || strings.Contains(text, webhook.TokenPrefix):
-		return "", errors.New("must hold no password or token, since every tenant gets it")
-	}
-	return strings.ReplaceAll(u.String(), " ", "%20"), nil
 }
 
 // message is plain text, in which nothing that a tenant wrote can be markup.

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/mailqueue"
+	"github.com/entrega-dev/entrega/internal/mailaddress"
 	"github.com/entrega-dev/entrega/internal/testenv/mailtest"
 )
 
@@ -78,5 +79,5 @@ var _ = DescribeTable("A server's URL is refused without being quoted", func(url
 	Entry(nil, "smtp://hunter2@mail.example.test", "both"), Entry(nil, "smtp://mail.example.test?password=hunter2", "only options"),
 	Entry(nil, "smtp://ana:hunter2@mail.example.test?starttls=off", "in clear"))
 
-var _ = DescribeTable("A link is refused", func(link string) { Expect(ParseLink(link)).Error().To(HaveOccurred()) },
+var _ = DescribeTable("A link is refused", func(link string) { Expect(mailaddress.ParseLink(link)).Error().To(HaveOccurred()) },
 	Entry(nil, "app.example/webhooks"), Entry(nil, "javascript:alert(1)"), Entry(nil, "https://ana:pw@app.example"), Entry(nil, "https://app.example/portal/#token=etk_1"))

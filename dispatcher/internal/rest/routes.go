@@ -16,6 +16,7 @@ var routes = slices.Concat(
 	auditRoutes,
 	tenantRoutes,
 	consoleRoutes,
+	themeRoutes,
 	usageRoutes,
 	eventTypeRoutes,
 	sourceRoutes,

@@ -68,7 +68,8 @@ func (p *producer) send(ctx context.Context, m *broker.Outgoing) (awaited string
 }
 
 func (s *Sender) message(ctx context.Context, p *producer, ep *webhook.Endpoint, job *webhook.Job, a *webhook.Attempt) *broker.Outgoing {
-	header := s.composer.header(p.keys, ep, job, a.StartedAt, trace.SpanContextFromContext(ctx))
+	composer := s.composerOf(a.Sent.Shape)
+	header := composer.header(p.keys, ep, job, a.StartedAt, trace.SpanContextFromContext(ctx))
 	return &broker.Outgoing{
 		ID: job.DeliveryID, CreatedAt: job.CreatedAt, Field: job.Field, Tenant: job.Tenant, Ordered: ep.Policy.Ordered,
 		Headers: messageHeaders(header), Body: job.Payload,

@@ -18,26 +18,31 @@ import (
 	"github.com/entrega-dev/entrega/internal/signature"
 )
 
-// headerNames are the canonical names of the headers that carry the configurable prefix.
+// headerNames are the canonical names of the headers that carry the configurable prefix. All are empty without one.
 type headerNames struct {
 	delivery, timestamp, signature, previous, event, attempt string
 }
 
 func newHeaderNames(prefix string) headerNames {
+	if prefix == endpoint.NoHeaderPrefix {
+		return headerNames{}
+	}
 	name := func(suffix string) string { return http.CanonicalHeaderKey(prefix + "-" + suffix) }
 	return headerNames{
 		name("Delivery"), name("Timestamp"), name("Signature-256"), name("Signature-256-Previous"), name("Event"), name("Attempt"),
 	}
 }
 
-// composer builds headers as one installation of one release does.
+// composer builds headers as one namespace of one release does.
 type composer struct {
 	names     headerNames
 	userAgent []string
+	// defaults are the namespace's headers, or nil.
+	defaults http.Header
 }
 
 func newComposer(prefix, userAgent string) composer {
-	return composer{newHeaderNames(prefix), []string{userAgent}}
+	return composer{names: newHeaderNames(prefix), userAgent: []string{userAgent}}
 }
 
 // keys are an endpoint's secrets, either HMAC or Ed25519. The previous one is nil if there is none.
@@ -68,12 +73,13 @@ func newKeys(c *endpoint.Credentials) (k keys, err error) {
 
 var jsonContent, anyContent = []string{"application/json"}, []string{"*/*"}
 
-// header builds a request's headers. Later ones replace earlier ones: first the transform's, then the
-// endpoint's extra ones, and last Entrega's own.
+// header builds a request's headers. Later ones replace earlier ones: first the namespace's, then the transform's, then
+// the endpoint's extra ones, and last Entrega's own.
 func (c *composer) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now time.Time, span trace.SpanContext) http.Header {
 	credentials := &ep.Credentials
 	h := make(http.Header, 14+len(credentials.Headers))
 	h["User-Agent"], h["Accept"] = c.userAgent, anyContent
+	maps.Copy(h, c.defaults)
 	maps.Copy(h, job.Header)
 	maps.Copy(h, credentials.Headers)
 	if !credentials.PreviousUntil.IsZero() && !now.Before(credentials.PreviousUntil) {
@@ -91,7 +97,7 @@ func (c *composer) header(live keys, ep *webhook.Endpoint, job *webhook.Job, now
 		c.names.delivery, c.names.timestamp, c.names.event, c.names.attempt, "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
 		c.names.signature, c.names.previous,
 	} {
-		if values[i] == "" && (name == c.names.signature || name == c.names.previous) {
+		if name == "" || values[i] == "" && (name == c.names.signature || name == c.names.previous) {
 			delete(h, name)
 		} else {
 			h[name] = values[i : i+1 : i+1]

@@ -31,6 +31,7 @@ func Rebuild(past *webhook.PastAttempt, job webhook.Job, secrets []string) (webh
 	}
 	live, anyKnown := pastKeys(past, secrets)
 	c := newComposer(shape.HeaderPrefix, shape.UserAgent)
+	c.defaults = shape.ShownDefaultHeaders
 	header := c.header(live, ep, &job, past.StartedAt, spanOf(&past.Sent, &job))
 	if !anyKnown {
 		c.hideSignatures(header, layouts)

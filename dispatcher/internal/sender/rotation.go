@@ -4,12 +4,15 @@ import (
 	"net/http"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 )
 
 // tryEachSecret calls request, which signs as a.Sent says and fills in a. Some headers hold only one signature, so during
 // a rotation a request that may have been refused for it goes once more with the other secret.
 func (r *route) tryEachSecret(a *webhook.Attempt, request func() error) error {
-	if c := &r.endpoint.Load().Credentials; !c.Overlaps(a.StartedAt) || c.Ed25519 || c.Previous == c.Secret {
+	c := &r.endpoint.Load().Credentials
+	onlyStandard := c.Ed25519 || c.Signatures == nil && a.Sent.Shape.HeaderPrefix == endpoint.NoHeaderPrefix
+	if !c.Overlaps(a.StartedAt) || onlyStandard || c.Previous == c.Secret {
 		return request()
 	}
 	a.Sent.PreviousSecret = r.previousAccepted.Load()

@@ -19,7 +19,6 @@ import (
 	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/trace"
-	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http2"
 	"golang.org/x/oauth2"
 	"k8s.io/utils/clock"
@@ -28,6 +27,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/redact"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/endpoint/brokerurl"
 )
 
@@ -41,17 +41,22 @@ type Options struct {
 	Egress egress.Options
 	// HeaderPrefix begins the names of the headers that are not Standard Webhooks'.
 	HeaderPrefix string
-	UserAgent    string
-	Clock        clock.WithDelayedExecution
+	// OfNamespace returns the prefix that a namespace has instead, and the headers that it adds. It is asked once for each
+	// snapshot of an endpoint, and may be nil.
+	OfNamespace func(namespace string) (prefix string, headers http.Header)
+	UserAgent   string
+	Clock       clock.WithDelayedExecution
 }
 
 // Sender is safe for concurrent use.
 type Sender struct {
-	opts      Options
-	composer  composer
-	shapes    shapes
-	dialer    *egress.Dialer
-	producers producers
+	opts     Options
+	composer composer
+	// otherNames has the headerNames of each prefix that a namespace has had.
+	otherNames sync.Map
+	shapes     shapes
+	dialer     *egress.Dialer
+	producers  producers
 
 	mu     sync.RWMutex
 	routes map[string]*route
@@ -62,14 +67,14 @@ type Sender struct {
 
 // New refuses a prefix that cannot begin a header's name, or that would collide with Standard Webhooks.
 func New(opts Options) (*Sender, error) {
-	prefix := strings.TrimSuffix(opts.HeaderPrefix, "-")
-	if !httpguts.ValidHeaderFieldName(prefix) || strings.EqualFold(prefix, "webhook") {
-		return nil, fmt.Errorf("%q cannot begin the headers' names; use something like X-Acme", opts.HeaderPrefix)
+	prefix, err := endpoint.ParseHeaderPrefix(opts.HeaderPrefix)
+	if err != nil {
+		return nil, err
 	}
 	dialer := egress.NewDialer(opts.Egress)
 	return &Sender{
 		opts: opts, composer: newComposer(prefix, opts.UserAgent), dialer: dialer,
-		shapes:    shapes{headerPrefix: prefix, userAgent: opts.UserAgent, known: map[string]knownShape{}},
+		shapes:    shapes{headerPrefix: prefix, userAgent: opts.UserAgent, ofNamespace: opts.OfNamespace, known: map[string]knownShape{}},
 		producers: producers{dialer: dialer, guard: opts.Egress.Guard, current: map[string]*producer{}, idle: fair.NewShares(maxIdleProducers)},
 		routes:    map[string]*route{}, pools: map[poolKey]*pool{},
 	}, nil
@@ -145,7 +150,8 @@ func requiresHTTP1(err error) bool {
 func (s *Sender) request(ctx context.Context, r *route, p *pool, job *webhook.Job, a *webhook.Attempt) error {
 	live := r.keys
 	live.preferPrevious = a.Sent.PreviousSecret
-	header := s.composer.header(live, r.endpoint.Load(), job, a.StartedAt, trace.SpanContextFromContext(ctx))
+	composer := s.composerOf(a.Sent.Shape)
+	header := composer.header(live, r.endpoint.Load(), job, a.StartedAt, trace.SpanContextFromContext(ctx))
 	var token *oauth2.Token
 	if r.tokens != nil {
 		var err error

@@ -21,6 +21,8 @@ import (
 // shapes remembers the shape of each endpoint's latest snapshot, so that an attempt need not work it out.
 type shapes struct {
 	headerPrefix, userAgent string
+	// ofNamespace is Options.OfNamespace.
+	ofNamespace func(namespace string) (string, http.Header)
 
 	mu    sync.RWMutex
 	known map[string]knownShape
@@ -56,6 +58,10 @@ func (s *shapes) newShape(ep *webhook.Endpoint) *webhook.Shape {
 	shape := &webhook.Shape{
 		HeaderPrefix: s.headerPrefix, UserAgent: s.userAgent, Credentials: slices.Sorted(maps.Keys(c.Headers)), Ed25519: c.Ed25519,
 		SecretMark: secretMark(ep.ID, c.Secret), PreviousMark: secretMark(ep.ID, c.Previous), PreviousUntil: c.PreviousUntil.UTC(),
+	}
+	if s.ofNamespace != nil {
+		prefix, headers := s.ofNamespace(ep.Namespace)
+		setNamespace(shape, prefix, headers)
 	}
 	if c.OAuth2 != nil {
 		shape.Credentials = append(shape.Credentials, "Authorization")

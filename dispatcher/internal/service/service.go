@@ -6,7 +6,6 @@ package service
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 
 	"k8s.io/utils/clock"
@@ -29,8 +28,8 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/suspension"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
-	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 // Options are all required, except Namespaces, PublicURL and OpenID.
@@ -38,7 +37,7 @@ type Options struct {
 	Store          *store.Store
 	Repository     endpoints.Repository
 	Directory      *directory.Directory
-	Defaults       endpoint.Defaults
+	Settings       *webhooksettings.Index
 	EventTypes     *eventtype.Catalogue
 	InternalFields *internalfields.Fields
 	Sources        *sources.Index
@@ -62,8 +61,6 @@ type Options struct {
 	// OpenID is the provider at which the team signs in to the console.
 	OpenID signin.Provider
 	Users  *auth.Users
-	// HeaderPrefix begins the names of Entrega's own headers.
-	HeaderPrefix string
 }
 
 // Service holds the use cases. It is safe for concurrent use.
@@ -75,8 +72,7 @@ type Service struct {
 	Requests   *history.Requests
 	Tenancy    *tenancy.Service
 	SignIn     *signin.Service
-	// HeaderPrefix has no dash at its end.
-	HeaderPrefix string
+	Settings   *webhooksettings.Index
 
 	keys *apikeys.Keyring
 }
@@ -87,9 +83,9 @@ func New(opts Options) *Service {
 	auditTrail := trail.Trail{Store: st.Trail}
 	newTenants := check.NewTenants{Events: st.History, Tenants: st.Tenancy, Directory: opts.Directory}
 	limiter := expressions.NewLimiter(opts.Directory, waited)
-	s := &Service{HeaderPrefix: strings.TrimSuffix(opts.HeaderPrefix, "-"), keys: opts.Keys}
+	s := &Service{Settings: opts.Settings, keys: opts.Keys}
 	s.Endpoints = endpoints.New(endpoints.Options{
-		Repository: opts.Repository, Directory: opts.Directory, Store: st.Endpoints, EventTypes: opts.EventTypes, Defaults: opts.Defaults,
+		Repository: opts.Repository, Directory: opts.Directory, Store: st.Endpoints, EventTypes: opts.EventTypes, Settings: opts.Settings,
 		NewTenants: newTenants, Trail: auditTrail, Expressions: limiter, Send: opts.Send, CheckURL: opts.CheckURL, Suspensions: opts.Suspensions.All,
 		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
 	})

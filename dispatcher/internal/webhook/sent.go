@@ -3,6 +3,7 @@ package webhook
 import (
 	"hash/crc32"
 	"iter"
+	"net/http"
 	"strings"
 	"time"
 
@@ -13,11 +14,14 @@ import (
 // Hidden stands in place of a credential, or of a signature that is not shown.
 const Hidden = "[hidden]"
 
-// Shape is the settings that turn a job into a request, without any credential. The store keeps its JSON, so the
+// Shape is the settings that turn a job into a request, whose JSON has no credential. The store keeps that, so the
 // keys are permanent. It is never modified.
 type Shape struct {
 	HeaderPrefix string `json:"headerPrefix"`
 	UserAgent    string `json:"userAgent"`
+	// DefaultHeaders are the namespace's. ShownDefaultHeaders are the same, with those hidden that are named like credentials.
+	DefaultHeaders      http.Header `json:"-"`
+	ShownDefaultHeaders http.Header `json:"defaultHeaders,omitempty"`
 	// Transform lacks the headers whose expressions may hold a credential. TransformCredentials names those.
 	Transform            *entregav1.Transform `json:"transform,omitzero"`
 	TransformCredentials []string             `json:"transformCredentials,omitempty"`

@@ -61,6 +61,7 @@ var listKinds = map[string]metav1.TypeMeta{
 	"secrets":          {APIVersion: corev1.SchemeGroupVersion.String(), Kind: "SecretList"},
 	"webhookendpoints": {APIVersion: entregav1.GroupVersion.String(), Kind: "WebhookEndpointList"},
 	"eventtypes":       {APIVersion: entregav1.GroupVersion.String(), Kind: "EventTypeList"},
+	"webhooksettings":  {APIVersion: entregav1.GroupVersion.String(), Kind: "WebhookSettingsList"},
 	"eventsources":     {APIVersion: entregav1.GroupVersion.String(), Kind: "EventSourceList"},
 }
 

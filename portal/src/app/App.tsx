@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { api, bearing, data } from '../api/client';
 import { now } from '../api/clock';
 import type { Me } from '../api/types';
@@ -7,6 +7,7 @@ import { language } from '../i18n';
 import { day } from '../i18n/format';
 import { Loaded } from '../ui/states';
 import { useDebounced } from '../ui/useDebounced';
+import { applyBrand, loadBrand, noBrand, type Brand } from './brand';
 import type { Config } from './config';
 import { acceptToken, access, expireToken } from './credential';
 import { tellParent } from './embed';
@@ -21,13 +22,14 @@ import { useStore } from './store';
 /** How long a new link is checked before the page says so, and how soon a failed check is repeated. */
 const checkMs = 1000;
 
-function SignedIn({ config, token, unchecked, onChecked }: { config: Config; token: string; unchecked: boolean; onChecked: (me: Me) => void }) {
+function SignedIn({ config, token, unchecked, onChecked }: { config: Config; token: string; unchecked: boolean; onChecked: (me: Me, brand: Brand | null) => void }) {
   const [me, setMe] = useState<Me>();
   const load = async (signal: AbortSignal) => {
     const caller = await data(api.GET('/me', { signal, headers: bearing(token) }));
+    const brand = await loadBrand(caller.account, token, signal);
     if (access.value.token !== token || !bindAccount(caller.account, token)) return undefined;
     setMe(caller);
-    onChecked(caller);
+    onChecked(caller, brand);
     acceptToken(token, caller.returnUrl);
     return caller;
   };
@@ -60,16 +62,25 @@ function SignedIn({ config, token, unchecked, onChecked }: { config: Config; tok
   );
 }
 
-export function App({ config }: { config: Config }) {
+export function App({ config: installed }: { config: Config }) {
   useStore(language);
   const current = useStore(access);
   const [team, setTeam] = useState(false);
+  // Until a link is checked, it may be that of another product than the installation's, so no brand is shown.
+  const [own, setOwn] = useState<Brand | null>();
+  const brand = own === undefined && (current.state === 'unchecked' || current.state === 'open') ? noBrand : own;
+  const config = useMemo(() => (brand ? { ...installed, ...brand } : installed), [installed, brand]);
+  useLayoutEffect(() => applyBrand(config), [config]);
+  const onChecked = (me: Me, checked: Brand | null) => {
+    setTeam(me.tenant === null);
+    setOwn(checked);
+  };
   const signingIn = useStore(progress);
   if (signingIn.step !== 'none' && !current.token) return <Alone config={config}><SigningIn progress={signingIn} /></Alone>;
   switch (current.state) {
     case 'unchecked':
     case 'open':
-      return <SignedIn config={config} token={current.token} unchecked={current.state === 'unchecked'} onChecked={(me) => setTeam(me.tenant === null)} />;
+      return <SignedIn config={config} token={current.token} unchecked={current.state === 'unchecked'} onChecked={onChecked} />;
     case 'signingOut':
       return <SigningOut config={config} error={current.error} />;
     case 'away':

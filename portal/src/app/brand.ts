@@ -1,3 +1,4 @@
+import { api, bearing, data } from '../api/client';
 import type { Config } from './config';
 
 type Rgb = readonly number[];
@@ -36,14 +37,31 @@ function toRgb(color: string): Rgb | null {
   return /^#(..)(..)(..)$/.exec(canvas.fillStyle)?.slice(1).map((hex) => parseInt(hex, 16)) ?? null;
 }
 
-/** Takes the installation's colour and logo. Text in that colour is darkened or lightened until it has enough contrast. */
-export function applyBrand({ color, logo }: Config): void {
-  if (logo) document.querySelector('link[rel=icon]')?.setAttribute('href', logo);
+export type Brand = Pick<Config, 'name' | 'logo' | 'color'>;
+
+export const noBrand: Brand = { name: '', logo: '', color: '' };
+
+let loaded: { account: string; brand: Brand | null } | undefined;
+
+/** Returns the brand of a token's namespace, or null if that has the installation's. It asks once for an account. */
+export async function loadBrand(account: string, token: string, signal: AbortSignal): Promise<Brand | null> {
+  if (loaded?.account === account) return loaded.brand;
+  const { own, ...brand } = await data(api.GET('/me/theme', { signal, headers: bearing(token) }));
+  loaded = { account, brand: own ? brand : null };
+  return loaded.brand;
+}
+
+const icon = document.querySelector('link[rel=icon]');
+const plainIcon = icon?.getAttribute('href') ?? '';
+
+/** Takes a brand's colour and logo. Text in that colour is darkened or lightened until it has enough contrast. */
+export function applyBrand({ color, logo }: Brand): void {
+  icon?.setAttribute('href', logo || plainIcon);
   const brand = toRgb(color);
-  if (!brand) return;
-  const set = (name: string, value: Rgb) => document.documentElement.style.setProperty(name, `rgb(${value.join(' ')})`);
+  // An empty value removes the property.
+  const set = (name: string, value: Rgb | null) => document.documentElement.style.setProperty(name, value ? `rgb(${value.join(' ')})` : '');
   set('--brand', brand);
-  set('--on-brand', contrast(brand, white) >= 4.5 ? white : black);
-  set('--brand-on-light', readable(brand, lightBackground, black));
-  set('--brand-on-dark', readable(brand, darkBackground, white));
+  set('--on-brand', brand && (contrast(brand, white) >= 4.5 ? white : black));
+  set('--brand-on-light', brand && readable(brand, lightBackground, black));
+  set('--brand-on-dark', brand && readable(brand, darkBackground, white));
 }

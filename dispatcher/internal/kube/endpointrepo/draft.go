@@ -172,7 +172,7 @@ func (r *Repository) resolves(ctx context.Context, by endpoints.Author, d *draft
 		}
 		return secret, secret != nil
 	}
-	_, problem := endpoint.Resolve(d.obj, credentials, r.Defaults)
+	_, problem := endpoint.Resolve(d.obj, credentials, by.Settings().Defaults)
 	switch {
 	case readErr != nil:
 		return false, readErr

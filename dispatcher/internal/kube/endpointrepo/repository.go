@@ -37,7 +37,6 @@ type Options struct {
 	Client    client.Client
 	Cache     *watch.Cache
 	Directory endpoints.Directory
-	Defaults  endpoint.Defaults
 	// Fingerprint is a keyed digest that is the same on every replica.
 	Fingerprint func(texts ...string) string
 	Clock       clock.PassiveClock

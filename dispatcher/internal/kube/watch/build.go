@@ -14,6 +14,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/transform"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 // Endpoint is a directory's entry with the resource that it was made from. Neither may be modified. One allocation
@@ -42,8 +43,10 @@ func (e *Endpoint) entry() *directory.Entry {
 	return &e.Entry
 }
 
-// programs are an endpoint's compiled expressions. Each is nil if the spec has none.
+// programs are an endpoint's compiled expressions. Each is nil if the endpoint has none.
 type programs struct {
+	// settings are the namespace's, as they were when it was compiled. The entry is built with the same.
+	settings  *webhooksettings.Settings
 	filter    *memo.Result[*expr.Filter]
 	transform *memo.Result[*transform.Transform]
 	digests   webhook.ExpressionDigests
@@ -51,23 +54,24 @@ type programs struct {
 
 // entryBuilder makes entries. It compiles and parses what tenants wrote, so nobody may call it under a lock.
 type entryBuilder struct {
-	defaults endpoint.Defaults
+	settings *webhooksettings.Index
 	clock    clock.PassiveClock
 	// Endpoints with the same expression share its program, which is many times larger than an Entry, or its error.
 	filters    memo.Shared[string, *expr.Filter]
 	transforms memo.Shared[string, *transform.Transform]
 }
 
-func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs) {
+func (b *entryBuilder) compile(obj *entregav1.WebhookEndpoint) programs {
+	spec, p := &obj.Spec, programs{settings: b.settings.Of(obj.Namespace)}
 	if spec.Filter != "" {
 		p.filter = b.filters.Get(spec.Filter, func() (*expr.Filter, error) { return expr.Compile(spec.Filter) })
 		p.digests.Filter = webhook.DigestOf(spec.Filter)
 	}
-	if batched := spec.Batch != nil; spec.Transform != nil {
-		source := fmt.Sprintf("%t %q", batched, *spec.Transform)
+	if batched, reshape := spec.Batch != nil, p.settings.Defaults.TransformOf(spec); reshape != nil {
+		source := fmt.Sprintf("%t %q", batched, *reshape)
 		p.digests.Transform = webhook.DigestOf(source)
 		p.transform = b.transforms.Get(source, func() (*transform.Transform, error) {
-			return transform.Compile(spec.Transform, batched)
+			return transform.Compile(reshape, batched)
 		})
 	}
 	return p
@@ -75,7 +79,7 @@ func (b *entryBuilder) compile(spec *entregav1.WebhookEndpointSpec) (p programs)
 
 // build takes obj over. previous may be nil, or the entry of an earlier object with the same name.
 func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets secretSet, previous *Endpoint) *Endpoint {
-	resolved, problem := endpoint.Resolve(obj, secrets.lookup, b.defaults)
+	resolved, problem := endpoint.Resolve(obj, secrets.lookup, p.settings.Defaults)
 	e := &Endpoint{Whole: obj, transform: p.transform, signing: secrets[endpoint.SigningSecretName(obj)], Entry: directory.Entry{
 		Endpoint: webhook.Endpoint{
 			EndpointLifecycle: b.lifecycleOf(obj, previous),
@@ -89,7 +93,7 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 	if problem == nil && p.transform != nil {
 		e.Transform = p.transform.Value
 		if err := p.transform.Err; err != nil {
-			e.Credentials, problem = endpoint.Credentials{}, endpoint.TransformProblem(err)
+			e.Credentials, problem = endpoint.Credentials{}, endpoint.TransformProblem(&obj.Spec, err)
 		}
 	}
 	switch {

@@ -21,6 +21,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/sources"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/kubecache"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 const (
@@ -40,9 +41,11 @@ type Identities interface {
 
 // Options are all required. Several goroutines call the functions at once.
 type Options struct {
-	Client   client.WithWatch
-	Defaults endpoint.Defaults
+	Client client.WithWatch
+	// LacksSettingsCRD is asked when the first list of WebhookSettings is forbidden. True means that there can be none.
+	LacksSettingsCRD func(context.Context) bool
 	// The cache keeps these up to date.
+	Settings   *webhooksettings.Index
 	Directory  *directory.Directory
 	Keys       *apikeys.Keyring
 	Sources    *sources.Index
@@ -75,7 +78,7 @@ type Cache struct {
 // NewCache does not contact the API server.
 func NewCache(opts Options) *Cache {
 	return &Cache{
-		opts: opts, builder: &entryBuilder{defaults: opts.Defaults, clock: opts.Clock},
+		opts: opts, builder: &entryBuilder{settings: opts.Settings, clock: opts.Clock},
 		byName: kubecache.Map[*Endpoint]{}, secrets: newSecretCache(),
 	}
 }
@@ -117,7 +120,7 @@ func (c *Cache) Read(ctx context.Context, namespace, name string) (*Endpoint, er
 	if err := c.opts.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	return c.builder.build(obj, c.builder.compile(&obj.Spec), c.secretsOf(namespace, endpoint.SecretNames(obj)), c.ByName(namespace, name)), nil
+	return c.builder.build(obj, c.builder.compile(obj), c.secretsOf(namespace, endpoint.SecretNames(obj)), c.ByName(namespace, name)), nil
 }
 
 // Unstored returns the endpoint as it would be if obj and the Secrets were stored. The caller must not change them afterwards.
@@ -126,7 +129,7 @@ func (c *Cache) Unstored(obj *entregav1.WebhookEndpoint, secrets []*corev1.Secre
 	for _, secret := range secrets {
 		set[secret.Name] = newCachedSecret(secret)
 	}
-	return c.builder.build(obj, c.builder.compile(&obj.Spec), set, nil)
+	return c.builder.build(obj, c.builder.compile(obj), set, nil)
 }
 
 // Rotated returns an endpoint's generated signing secret once that answers the request and signs, and "" until then.
@@ -147,27 +150,32 @@ func (c *Cache) PutEndpoint(obj *entregav1.WebhookEndpoint) {
 	c.opts.OnWatchUpdate(obj)
 	trimEndpoint(obj)
 	// Holding the programs keeps a second try from compiling them again.
-	programs := c.builder.compile(&obj.Spec)
-	for installed := false; !installed; {
-		installed = c.tryInstall(obj, programs, c.ByName(obj.Namespace, obj.Name))
+	programs := c.builder.compile(obj)
+	for !c.tryInstall(obj, programs, c.ByName(obj.Namespace, obj.Name)) {
+		if programs.settings != c.opts.Settings.Of(obj.Namespace) {
+			programs = c.builder.compile(obj)
+		}
 	}
 }
 
-// rebuild brings an endpoint's entry up to date with its Secrets. It compiles nothing, since the entry holds its programs.
+// rebuild brings an endpoint's entry up to date with its Secrets and its namespace's settings. The entry holds its
+// programs, so only a new default transform is compiled.
 func (c *Cache) rebuild(namespace, name string) {
-	e := c.ByName(namespace, name)
-	for e != nil && !c.tryInstall(e.Object(), c.builder.compile(e.Spec()), e) {
-		e = c.ByName(namespace, name)
+	for e := c.ByName(namespace, name); e != nil; e = c.ByName(namespace, name) {
+		if obj := e.Object(); c.tryInstall(obj, c.builder.compile(obj), e) {
+			return
+		}
 	}
 }
 
-// tryInstall builds an entry in the place of previous, which may be nil. It fails if that or a Secret is replaced meanwhile.
+// tryInstall builds an entry in the place of previous, which may be nil. It fails if that, a Secret or the
+// namespace's settings are replaced meanwhile.
 func (c *Cache) tryInstall(obj *entregav1.WebhookEndpoint, programs programs, previous *Endpoint) bool {
 	key, secrets := client.ObjectKeyFromObject(obj), c.secretsOf(obj.Namespace, endpoint.SecretNames(obj))
 	e := c.builder.build(obj, programs, secrets, previous)
 	e.compact()
 	c.mu.Lock()
-	current := c.byName.Get(key) == previous && c.secrets.stillHas(obj.Namespace, secrets)
+	current := c.byName.Get(key) == previous && c.secrets.stillHas(obj.Namespace, secrets) && c.opts.Settings.Of(obj.Namespace) == programs.settings
 	if current {
 		c.installLocked(e, previous)
 	}

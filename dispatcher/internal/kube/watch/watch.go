@@ -56,7 +56,8 @@ func (c *Cache) Watch(ctx context.Context, namespaces *Namespaces, catalogue *ev
 				namespaces.checkSynced()
 			},
 		}
-		loops.Go(func() { endpoints.run(ctx, namespace) })
+		settings := settingsFeed{cache: c, namespace: namespace, endpoints: &listings.endpoints, listingChanged: namespaces.checkSynced}
+		loops.Go(func() { settings.run(ctx, func() { endpoints.run(ctx, namespace) }) })
 		loops.Go(func() { secrets.run(ctx, namespace) })
 		loops.Go(func() { eventSources.Run(ctx) })
 		loops.Go(func() { eventTypes.Run(ctx) })

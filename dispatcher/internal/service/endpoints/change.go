@@ -20,6 +20,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/transform"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 const (
@@ -230,6 +231,11 @@ type Author struct {
 
 func (s *Service) author(r *admission.Request) Author { return Author{Request: r, opts: &s.Options} }
 
+// Settings returns those of the caller's namespace.
+func (a Author) Settings() *webhooksettings.Settings {
+	return a.opts.Settings.Of(a.Request.Caller.Scope.Namespace)
+}
+
 // CheckSettings checks the given keys of a spec, as far as the API server cannot.
 func (a Author) CheckSettings(ctx context.Context, spec *entregav1.WebhookEndpointSpec, keys []string) error {
 	given := func(key string) bool { return slices.Contains(keys, key) }
@@ -254,9 +260,9 @@ func (a Author) CheckSettings(ctx context.Context, spec *entregav1.WebhookEndpoi
 			return err
 		}
 	}
-	if spec.Transform != nil && (given("transform") || given("batch")) {
+	if reshape := a.Settings().Defaults.TransformOf(spec); reshape != nil && (given("transform") || given("batch")) {
 		err := a.inTurn(ctx, spec.Tenant, func() error {
-			_, err := compileTransform(ctx, spec.Transform, spec.Batch != nil)
+			_, err := compileTransform(ctx, reshape, spec.Batch != nil)
 			return err
 		})
 		if err != nil {
@@ -305,7 +311,7 @@ func (a Author) CheckTenantLimits(spec *entregav1.WebhookEndpointSpec, changed [
 			return webhook.CodeProviderOnly.Errorf(webhook.Forbidden, "%s: only the provider can set this", key)
 		}
 	}
-	most := a.opts.Defaults.RateLimit
+	most := a.Settings().Defaults.RateLimit
 	if slices.Contains(changed, "rateLimit") && most != nil && spec.RateLimit != nil && spec.RateLimit.PerSecond > most.PerSecond {
 		return webhook.CodeTooLarge.Limitf(webhook.Forbidden, "rateLimit", "only the provider can set more than %d a second", int(most.PerSecond))
 	}
@@ -333,7 +339,7 @@ func (a Author) CheckGivenSecret(spec *entregav1.WebhookEndpointSpec, secret str
 	if a.Request.IsTenant() && endpoint.IsShortSecret(secret) {
 		return webhook.CodeTooShort.Limitf(webhook.Invalid, "secret", "must have at least %d characters", endpoint.MinSafeSecretChars)
 	}
-	if err := a.opts.Defaults.CheckSecret(spec, secret); err != nil {
+	if err := a.Settings().Defaults.CheckSecret(spec, secret); err != nil {
 		return check.Invalid("secret: %s", err)
 	}
 	return nil

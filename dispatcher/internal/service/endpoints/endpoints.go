@@ -23,6 +23,7 @@ import (
 	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 	"github.com/entrega-dev/entrega/internal/endpoint/setting"
 	"github.com/entrega-dev/entrega/internal/eventtype"
+	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
 // OperatorTimeout is how long a caller waits for the operator to act.
@@ -73,7 +74,7 @@ type Options struct {
 	Directory   Directory
 	Store       Store
 	EventTypes  *eventtype.Catalogue
-	Defaults    endpoint.Defaults
+	Settings    *webhooksettings.Index
 	NewTenants  check.NewTenants
 	Trail       trail.Trail
 	Expressions *expressions.Limiter

@@ -179,7 +179,7 @@ type Preview struct {
 	// Events is nil to take it that the endpoint subscribes to the field.
 	Events []string
 	Filter string
-	// Transform may be nil.
+	// Transform is nil for the namespace's default.
 	Transform *entregav1.Transform
 	Batched   bool
 }
@@ -206,13 +206,15 @@ func (s *Service) Preview(ctx context.Context, r *admission.Request, p Preview) 
 	if err := s.completePreview(r, &p); err != nil {
 		return Previewed{}, err
 	}
+	defaults := s.Settings.Of(owner.Namespace).Defaults
+	p.Transform = cmp.Or(p.Transform, defaults.Transform)
 	unsent := s.whyNotRouted(r, &p)
 	job, err := s.evaluate(ctx, owner, &p, unsent == "")
 	if job == nil {
 		return Previewed{Unsent: cmp.Or(unsent, webhook.ReasonFiltered)}, err
 	}
 	if p.Batched {
-		*job = batchedAlone(&webhook.Endpoint{Policy: s.Defaults.Policy(&entregav1.WebhookEndpointSpec{Batch: &entregav1.Batch{}})}, *job)
+		*job = batchedAlone(&webhook.Endpoint{Policy: defaults.Policy(&entregav1.WebhookEndpointSpec{Batch: &entregav1.Batch{}})}, *job)
 		job.ContentType = transform.JSON
 	}
 	// The reply holds the body again, as a JSON string.

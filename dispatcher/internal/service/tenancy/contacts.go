@@ -6,13 +6,14 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
+	"github.com/entrega-dev/entrega/internal/mailaddress"
 )
 
 // cleanContacts returns bare addresses, each once.
 func cleanContacts(typed []string) ([]string, error) {
 	var contacts []string
 	for i, text := range typed {
-		parsed, err := webhook.ParseAddress(text)
+		parsed, err := mailaddress.Parse(text)
 		if err != nil {
 			return nil, check.Invalid("contacts[%d]: %.80q %v", i, text, err)
 		}
