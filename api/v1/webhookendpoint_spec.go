@@ -162,6 +162,13 @@ type WebhookEndpointSpec struct {
 	// Batch sends several events in one request.
 	// +optional
 	Batch *Batch `json:"batch,omitempty"`
+
+	// Locked names the settings that a tenant cannot set, change or clear: filter, transform or signatures.
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:Enum=filter;transform;signatures
+	// +listType=atomic
+	// +optional
+	Locked []string `json:"locked,omitempty"`
 }
 
 // HeaderValue is the value of an extra request header.

@@ -82,6 +82,7 @@ func Show(s *entregav1.WebhookEndpointSpec) (shown Shown) {
 		}
 	}
 	shown.SigningKeyType = cmp.Or(shown.SigningKeyType, entregav1.SigningKeyHMAC)
+	shown.Locked = append([]string{}, shown.Locked...)
 	return shown
 }
 

@@ -55,6 +55,7 @@ var Table = []Field{
 	{Spec: "signingKeyType", Key: "signingKeyType"},
 	{Spec: "transform", Key: "transform", AuditMembers: true, AuditMasks: "transform.headers"},
 	{Spec: "batch", Key: "batch"},
+	{Spec: "locked", Key: "locked", ProviderOnly: true, Column: "locked"},
 	{Spec: "headers", Key: "headers", Column: "headers", AuditMasks: "headers"},
 	{Spec: "headersSecretName", Key: "headers", Secret: true, Column: "headers"},
 	{Spec: "oauth2", Key: "oauth2", Secret: true, AuditMembers: true, AuditMasks: "oauth2.params"},
@@ -74,12 +75,12 @@ type Settings struct {
 	Paused         bool                     `json:"paused,omitempty" doc:"Deliveries wait, using no attempts."`
 	Ordered        bool                     `json:"ordered,omitempty" doc:"One delivery at a time, in commit order."`
 	Filter         string                   `json:"filter,omitempty" maxLength:"4096" doc:"CEL over payload, field and tenant."`
-	RateLimit      *entregav1.RateLimit     `json:"rateLimit,omitempty" doc:"A tenant cannot go above the installation's."`
+	RateLimit      *entregav1.RateLimit     `json:"rateLimit,omitempty" doc:"A tenant cannot go above the default."`
 	Timeout        *metav1.Duration         `json:"timeout,omitempty" doc:"From 10ms to 5m. Not for a tenant."`
 	Retry          *entregav1.Retry         `json:"retry,omitempty" doc:"Not for a tenant."`
 	AutoDisable    *entregav1.AutoDisable   `json:"autoDisable,omitempty" doc:"Not for a tenant."`
 	MaxConcurrency *int32                   `json:"maxConcurrency,omitempty" doc:"Not for a tenant."`
-	Signatures     []entregav1.Signature    `json:"signatures,omitzero" doc:"Up to four more signature headers. [] turns off the installation's."`
+	Signatures     []entregav1.Signature    `json:"signatures,omitzero" doc:"Up to four more signature headers. [] turns off the default ones."`
 	SigningKeyType entregav1.SigningKeyType `json:"signingKeyType,omitempty" enum:"HMAC,Ed25519" doc:"It cannot be changed."`
 	Transform      *entregav1.Transform     `json:"transform,omitempty" doc:"Reshapes each request: a preset, or CEL over payload, field, tenant, id and createdAt."`
 	Batch          *entregav1.Batch         `json:"batch,omitempty" doc:"Sends several events in one request. {} has the defaults."`
@@ -88,9 +89,11 @@ type Settings struct {
 	OAuth2      *OAuth2            `json:"oauth2,omitempty" doc:"A client-credentials grant, replaced whole."`
 	TLS         *TLS               `json:"tls,omitempty" doc:"A private authority, a client certificate or both, replaced whole."`
 	Credentials *BrokerCredentials `json:"credentials,omitempty" doc:"A broker's, replaced whole. No reply has them."`
+
+	Locked []string `json:"locked,omitempty" enum:"filter,transform,signatures" doc:"The settings that a tenant cannot set, change or clear. Not for a tenant."`
 }
 
-// Shown are the settings that REST's replies show as the spec has them. Null stands for the installation's default.
+// Shown are the settings that REST's replies show as the spec has them. Null stands for the default.
 type Shown struct {
 	Paused         bool                     `json:"paused"`
 	Ordered        bool                     `json:"ordered"`
@@ -104,6 +107,7 @@ type Shown struct {
 	SigningKeyType entregav1.SigningKeyType `json:"signingKeyType" enum:"HMAC,Ed25519"`
 	Transform      *entregav1.Transform     `json:"transform"`
 	Batch          *entregav1.Batch         `json:"batch"`
+	Locked         []string                 `json:"locked" nullable:"false" enum:"filter,transform,signatures" doc:"The settings that a tenant cannot set, change or clear."`
 }
 
 // OAuth2 is a client-credentials grant as REST takes it.

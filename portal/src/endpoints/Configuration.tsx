@@ -11,6 +11,8 @@ import { Time } from '../ui/Time';
 import { Subscriptions } from './EndpointTable';
 import { TenantLink } from './links';
 
+const lockLabels = { filter: 'form.filter', transform: 'transform.format', signatures: 'endpoint.signatures' } as const;
+
 export function describeTls({ hasCa, hasCertificate }: NonNullable<Endpoint['tls']>): string {
   return [hasCa && t('tls.ca'), hasCertificate && t('tls.certificate')].filter(Boolean).join(', ') || t('credential.set');
 }
@@ -29,6 +31,7 @@ export function Configuration({ endpoint }: { endpoint: Endpoint }) {
         <Fact name={t('nav.events')}><Subscriptions events={endpoint.events} /></Fact>
         <Fact name={t('form.filter')}>{filter && <code>{filter}</code>}</Fact>
         <Fact name={t('transform.format')}>{transform && (transform.body ? <code>{transform.body}</code> : t(`format.${formatOf(transform)}`))}</Fact>
+        <Fact name={t('locked.title')}>{endpoint.locked.map((name) => t(lockLabels[name])).join(', ')}</Fact>
         <Fact name={t('batch.title')}>{batch && t('batch.summary', { events: formatNumber(batch.maxEvents ?? 100), wait: shortInterval(batch.maxWait ?? '1s') })}</Fact>
         <Fact name={t('login.title')}>{endpoint.hasCredentials && t('credential.set')}</Fact>
         <Fact name={t('form.headers')}>{headerNames.length > 0 && <Chips values={headerNames} />}</Fact>

@@ -1,7 +1,7 @@
 import { useSession } from '../app/session';
 import { t } from '../i18n';
 import { Checkbox, Select, TextField } from '../ui/fields';
-import type { SectionProps } from './draft';
+import { locks, type Lock, type SectionProps } from './draft';
 
 type TextKey = 'rateLimit' | 'timeout' | 'retry' | 'autoDisable' | 'maxConcurrency' | 'externalId' | 'secret';
 
@@ -10,9 +10,11 @@ export function Advanced({ draft, set, endpoint, errorOf }: SectionProps) {
   const bind = (key: TextKey) => ({
     label: t(`form.${key}`), hint: t(`form.${key}.hint`), value: draft[key], error: errorOf(key), onInput: (value: string) => set({ [key]: value }),
   });
+  const setLock = (name: Lock, on: boolean) => set({ locked: locks.filter((lock) => (lock === name ? on : draft.locked.includes(lock))) });
   return (
     <>
       <Checkbox label={t('form.ordered')} hint={t('form.ordered.hint')} checked={draft.ordered} onChange={(ordered) => set({ ordered })} />
+      {team && locks.map((name) => <Checkbox key={name} label={t(`locked.${name}`)} checked={draft.locked.includes(name)} onChange={(on) => setLock(name, on)} />)}
       <div class="halves">
         <TextField inputMode="numeric" {...bind('rateLimit')} />
         <TextField {...bind('externalId')} />

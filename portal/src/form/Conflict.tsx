@@ -16,6 +16,7 @@ function labelOf(key: keyof Draft): string | undefined {
     case 'transform':
       return t('transform.format');
     case 'batch':
+    case 'locked':
     case 'login':
       return t(`${key}.title`);
     case 'name': case 'filter': case 'headers': case 'ordered': case 'rateLimit': case 'timeout': case 'retry': case 'autoDisable': case 'maxConcurrency': case 'externalId':

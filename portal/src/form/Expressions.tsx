@@ -1,17 +1,20 @@
+import { useSession } from '../app/session';
 import { t } from '../i18n';
 import { Select, TextArea, TextField } from '../ui/fields';
-import type { SectionProps } from './draft';
+import type { Lock, SectionProps } from './draft';
 import { Preview, usePreview } from './Preview';
 import { formats, type TransformDraft } from './shaping';
 
 /** The filter and the transform, with one preview of both. */
 export function Expressions({ draft, set, errorOf }: SectionProps) {
+  const { team } = useSession();
   const preview = usePreview(draft);
+  const lock = (name: Lock) => !team && draft.locked.includes(name) && { disabled: true, hint: t('locked.byProvider') };
   const errorAt = (key: string) => errorOf(key) ?? (preview.refusal?.field === key ? preview.refusal.cause : undefined);
   const change = (changes: Partial<TransformDraft>) => set({ transform: { ...draft.transform, ...changes } });
   const bind = (key: 'body' | 'contentType' | 'headers') => ({
     label: t(`transform.${key}`), hint: t(`transform.${key}.hint`), value: draft.transform[key], error: errorAt(`transform.${key}`),
-    onInput: (value: string) => change({ [key]: value }),
+    onInput: (value: string) => change({ [key]: value }), ...lock('transform'),
   });
   return (
     <>
@@ -23,6 +26,7 @@ export function Expressions({ draft, set, errorOf }: SectionProps) {
         value={draft.filter}
         error={errorAt('filter')}
         onInput={(filter) => set({ filter })}
+        {...lock('filter')}
       />
       <Select
         label={t('transform.format')}
@@ -30,6 +34,7 @@ export function Expressions({ draft, set, errorOf }: SectionProps) {
         options={formats.map((format) => [format, t(`format.${format}`)] as const)}
         error={errorOf('transform')}
         onChange={(format) => change({ format })}
+        {...lock('transform')}
       />
       {draft.transform.format === 'custom' && (
         <>

@@ -12,6 +12,9 @@ export interface Batch {
   maxWait: string;
 }
 
+export const locks = ['filter', 'transform', 'signatures'] as const;
+export type Lock = (typeof locks)[number];
+
 /** The endpoint form as it was typed. */
 export interface Draft extends CredentialDraft {
   url: string;
@@ -28,6 +31,7 @@ export interface Draft extends CredentialDraft {
   filter: string;
   transform: TransformDraft;
   batch: Batch;
+  locked: Lock[];
   ordered: boolean;
   rateLimit: string;
   timeout: string;
@@ -65,6 +69,7 @@ export function draftOf(endpoint: Endpoint | undefined, tenant = ''): Draft {
     ...credentialDraftOf(endpoint),
     transform: transformDraftOf(endpoint?.transform),
     batch: { enabled: !!batch, maxEvents: String(batch?.maxEvents ?? ''), maxBytes: String(batch?.maxBytes ?? ''), maxWait: batch?.maxWait ?? '' },
+    locked: locks.filter((name) => endpoint?.locked.includes(name)),
     ordered: endpoint?.ordered ?? false,
     rateLimit: String(endpoint?.rateLimit?.perSecond ?? ''),
     timeout: endpoint?.timeout ?? '',
@@ -106,6 +111,7 @@ function settingsOf(draft: Draft, endpoint: Endpoint | undefined) {
     ...credentialsOf(draft, draft.url, endpoint),
     transform: transformOf(draft.transform),
     batch: batchOf(draft.batch),
+    locked: draft.locked.length ? draft.locked : null,
     ordered: draft.ordered,
     rateLimit: perSecond === undefined ? null : { perSecond },
     timeout: text(draft.timeout),

@@ -96,11 +96,18 @@ export function TextArea({ value, onInput, placeholder, disabled, rows = 3, ...f
 
 export type Options<Value> = readonly (readonly [value: Value, label: string])[];
 
-export function Select<Value extends string>({ value, options, onChange, ...field }: FieldProps & { value: Value; options: Options<Value>; onChange: (value: Value) => void }) {
+interface SelectProps<Value> extends FieldProps {
+  value: Value;
+  options: Options<Value>;
+  onChange: (value: Value) => void;
+  disabled?: boolean;
+}
+
+export function Select<Value extends string>({ value, options, onChange, disabled, ...field }: SelectProps<Value>) {
   return (
     <Field {...field}>
       {(control) => (
-        <select {...control} value={value} onChange={(event) => onChange(event.currentTarget.value as Value)}>
+        <select {...control} value={value} disabled={disabled} onChange={(event) => onChange(event.currentTarget.value as Value)}>
           {options.map(([option, label]) => <option key={option} value={option}>{label}</option>)}
         </select>
       )}

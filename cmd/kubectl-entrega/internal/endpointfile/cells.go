@@ -134,6 +134,15 @@ func parseEvents(text string) ([]string, error) {
 	return events, nil
 }
 
+// parseLocked takes the same lists as parseEvents. An empty one locks nothing.
+func parseLocked(text string) ([]string, error) {
+	names, err := parseEvents(strings.ToLower(text))
+	if err != nil && !errors.Is(err, errNoEvents) {
+		return nil, errors.New("must be a list such as: filter, transform")
+	}
+	return names, nil
+}
+
 func parseJSONArray(text string) ([]string, error) {
 	var names []string
 	if json.Unmarshal([]byte(text), &names) != nil {

@@ -144,7 +144,7 @@ func (r *reader) readObject(members map[string]jsontext.Value, line int, reporte
 func (r *Row) setJSON(c column, value jsontext.Value) error {
 	var text scalar
 	switch {
-	case c == eventsColumn && value.Kind() == '[':
+	case c.isList() && value.Kind() == '[':
 		if json.Unmarshal(value, new([]string)) != nil {
 			return errors.New("must be a list of strings")
 		}
@@ -158,7 +158,7 @@ func (r *Row) setJSON(c column, value jsontext.Value) error {
 			return errors.New("is empty; for an endpoint without a tenant, leave it out or write null")
 		}
 		return r.set(c, string(text))
-	case c == eventsColumn:
+	case c.isList():
 		return errors.New("must be a list of strings")
 	case c == headersColumn:
 		return errors.New("must be an object of strings")

@@ -25,6 +25,7 @@ type Row struct {
 	ExternalID string            `json:"externalId,omitempty"`
 	Name       string            `json:"name,omitempty"`
 	Headers    map[string]string `json:"headers,omitempty"`
+	Locked     []string          `json:"locked,omitempty"`
 
 	// Line is where the row begins in its file.
 	Line int `json:"-"`
@@ -69,6 +70,7 @@ const (
 	secretColumn     column = "secret"
 	externalIDColumn column = "externalId"
 	nameColumn       column = "name"
+	lockedColumn     column = "locked"
 	headersColumn    column = "headers"
 )
 
@@ -76,6 +78,8 @@ const (
 func (c column) isExact() bool {
 	return c == tenantColumn || c == externalIDColumn || c == secretColumn
 }
+
+func (c column) isList() bool { return c == eventsColumn || c == lockedColumn }
 
 // columnsByTitle has the columns of the table of settings, and the titles that other systems give them.
 var columnsByTitle = func() map[string]column {
@@ -117,6 +121,8 @@ func (r *Row) set(c column, text string) (err error) {
 	case text == "":
 	case c == eventsColumn:
 		r.Events, err = parseEvents(text)
+	case c == lockedColumn:
+		r.Locked, err = parseLocked(text)
 	case c == headersColumn:
 		r.Headers, err = parseHeaders(text)
 	default:
@@ -208,7 +214,8 @@ func compactJSON[T *Row | []string | map[string]string](value T) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// CSV returns a table whose cells stay text in a spreadsheet. Without secrets it has no columns for them.
+// CSV returns a table whose cells stay text in a spreadsheet. It has columns for secrets only if asked, and for
+// locks only if a row has any.
 func CSV(rows []Row, secrets bool) string {
 	var private []string
 	for _, field := range setting.Table {
@@ -217,6 +224,9 @@ func CSV(rows []Row, secrets bool) string {
 		}
 	}
 	columns := slices.DeleteFunc(setting.Columns(), func(name string) bool { return slices.Contains(private, name) })
+	if !slices.ContainsFunc(rows, func(row Row) bool { return len(row.Locked) > 0 }) {
+		columns = slices.DeleteFunc(columns, func(name string) bool { return column(name) == lockedColumn })
+	}
 	if secrets {
 		columns = append(columns, private...)
 	}
@@ -241,6 +251,8 @@ func (r *Row) cell(c column) string {
 	switch {
 	case c == eventsColumn:
 		return formatEvents(r.Events)
+	case c == lockedColumn:
+		return strings.Join(r.Locked, " ")
 	case c == headersColumn && len(r.Headers) == 0:
 		return ""
 	case c == headersColumn:

@@ -310,6 +310,9 @@ func (a Author) CheckTenantLimits(spec *entregav1.WebhookEndpointSpec, changed [
 		if setting.Of(key).ProviderOnly {
 			return webhook.CodeProviderOnly.Errorf(webhook.Forbidden, "%s: only the provider can set this", key)
 		}
+		if slices.Contains(spec.Locked, key) {
+			return webhook.CodeProviderOnly.Errorf(webhook.Forbidden, "%s: is locked, so only the provider can change it", key)
+		}
 	}
 	most := a.Settings().Defaults.RateLimit
 	if slices.Contains(changed, "rateLimit") && most != nil && spec.RateLimit != nil && spec.RateLimit.PerSecond > most.PerSecond {

@@ -65,4 +65,9 @@ export const shapingMessages = {
   'sources.backlogUnknown': ['Unknown', 'Desconhecido', 'Desconocido'],
   'sources.rejected': ['Rejected', 'Rejeitadas', 'Rechazados'],
   'sources.lastEvent': ['Last event', 'Último evento', 'Último evento'],
+  'locked.title': ['Locked by the provider', 'Bloqueado pelo provedor', 'Bloqueado por el proveedor'],
+  'locked.byProvider': ['Locked: only the provider can change this.', 'Bloqueado: só o provedor pode alterar isto.', 'Bloqueado: solo el proveedor puede cambiar esto.'],
+  'locked.filter': ['The tenant cannot change the filter', 'O cliente não pode alterar o filtro', 'El cliente no puede cambiar el filtro'],
+  'locked.transform': ['The tenant cannot change the format', 'O cliente não pode alterar o formato', 'El cliente no puede cambiar el formato'],
+  'locked.signatures': ['The tenant cannot change the signatures', 'O cliente não pode alterar as assinaturas', 'El cliente no puede cambiar las firmas'],
 } as const satisfies Messages;

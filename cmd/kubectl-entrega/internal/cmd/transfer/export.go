@@ -35,9 +35,9 @@ func newExportCommand(conn *cli.Connection, streams *cli.Streams) *cobra.Command
 	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write endpoints as CSV or JSON Lines, which import reads",
-		Long: `Write each endpoint's tenant, url, events, externalId and name to FILE, which
-only you can read, or else to standard output. Signing secrets and headers are
-left out unless you ask for them.`,
+		Long: `Write each endpoint's tenant, url, events, externalId, name and locks to FILE,
+which only you can read, or else to standard output. Signing secrets and headers
+are left out unless you ask for them.`,
 		Example: `  kubectl entrega export --tenant acme
 
   # Copy every endpoint to another namespace
@@ -145,6 +145,7 @@ var anySecret = endpoint.Defaults{Signatures: []entregav1.Signature{{Preset: "gi
 func rowOf(obj *entregav1.WebhookEndpoint, lookup endpoint.SecretLookup) (endpointfile.Row, error) {
 	spec := &obj.Spec
 	row := endpointfile.Row{Tenant: spec.Tenant, URL: spec.URL, Events: spec.Events, ExternalID: spec.ExternalID, Name: strings.TrimSpace(spec.DisplayName)}
+	row.Locked = spec.Locked
 	if row.Name == "" && !endpoint.MadeByREST(obj) {
 		row.Name = obj.Name
 	}

@@ -59,7 +59,8 @@ func newImportCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Cloc
 		Use:   "import FILE",
 		Short: "Create endpoints from CSV or JSON Lines",
 		Long: `Create an endpoint for each row of a CSV or JSON Lines file. The columns are
-url and, as you need them, tenant, events, secret, externalId, name and headers.
+url and, as you need them, tenant, events, secret, externalId, name, headers and
+locked.
 Every row is checked before one is written. The endpoints are made as through
 REST, so customers can edit them in the portal.
 

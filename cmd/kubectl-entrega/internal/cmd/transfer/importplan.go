@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/endpointfile"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -97,6 +99,7 @@ func differences(row endpointfile.Row, e *storedEndpoint) (columns []string) {
 		"events":     len(row.Events) > 0 && !slices.Equal(row.Subscriptions(), e.Subscriptions()),
 		"externalId": row.ExternalID != "" && row.ExternalID != e.ExternalID,
 		"name":       row.Name != "" && row.Name != e.Name,
+		"locked":     len(row.Locked) > 0 && !sets.New(row.Locked...).Equal(sets.New(e.Locked...)),
 		"secret":     row.Secret != "" && e.Secret != "" && row.Secret != e.Secret,
 		"headers":    len(row.Headers) > 0 && e.Secret != "" && !maps.Equal(row.Headers, e.Headers),
 	} {
