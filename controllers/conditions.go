@@ -14,6 +14,7 @@ import (
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 	"github.com/entrega-dev/entrega/internal/endpoint"
+	"github.com/entrega-dev/entrega/internal/endpoint/diagnosis"
 	"github.com/entrega-dev/entrega/internal/expr"
 	"github.com/entrega-dev/entrega/internal/memo"
 	"github.com/entrega-dev/entrega/internal/transform"
@@ -45,7 +46,8 @@ func (r *reconciler) inspect(
 		readErr = errors.Join(readErr, client.IgnoreNotFound(err))
 		return secret, err == nil
 	}
-	defaults := r.settings.index.Of(obj.Namespace).Defaults
+	settings := r.settings.index.Of(obj.Namespace)
+	defaults := settings.Defaults
 	warnings = endpoint.Warnings(obj, lookup)
 	warnings = append(warnings, defaults.SigningWarnings(obj, lookup)...)
 	if generated != nil && endpoint.HoldsReplacement(generated) {
@@ -54,6 +56,9 @@ func (r *reconciler) inspect(
 	_, problem = endpoint.Resolve(obj, lookup, defaults)
 	if problem == nil {
 		problem = checkExpressions(&obj.Spec, defaults.TransformOf(&obj.Spec))
+	}
+	if problem == nil && settings.VerifyURLs && endpoint.IsUnverified(obj) {
+		problem = &endpoint.Problem{Reason: endpoint.ReasonUnverified, Message: endpoint.UnverifiedCause + " " + diagnosis.Verify + "."}
 	}
 	return problem, warnings, readErr
 }

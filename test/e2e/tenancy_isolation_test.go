@@ -49,6 +49,7 @@ var trespasses = map[string]trespass{
 	"PATCH /webhook-endpoints/{id}":                     {"manage", `{"active":false}`, 404, 404},
 	"DELETE /webhook-endpoints/{id}":                    {"manage", "", 404, 404},
 	"POST /webhook-endpoints/{id}/test":                 {"manage", "", 404, 404},
+	"POST /webhook-endpoints/{id}/verify":               {"manage", "", 404, 404},
 	"POST /webhook-endpoints/{id}/recover":              {"manage", `{"since":"2020-01-01","includeMissed":true}`, 404, 404},
 	"POST /webhook-endpoints/{id}/retry":                {"manage", "", 404, 404},
 	"GET /webhook-endpoints/{id}/missed":                {"read", "", 404, 404},

@@ -89,12 +89,16 @@ func (e *Entry) FilterError() error {
 // SecretLost reports whether deliveries wait because the generated signing Secret is gone or empty.
 func (e *Entry) SecretLost() bool { return e.Blocked == endpoint.SecretLostCause }
 
-// Health is the state that the metrics report. An endpoint that was disabled by hand counts as paused, since it needs no alert.
+// Unverified reports whether deliveries wait because the URL has yet to answer a challenge.
+func (e *Entry) Unverified() bool { return e.Blocked == endpoint.UnverifiedCause }
+
+// Health is the state that the metrics report. An endpoint that was disabled by hand, or whose URL its tenant has yet
+// to verify, counts as paused, since it needs no alert.
 func (e *Entry) Health() endpoint.Health {
 	switch disabled := !e.DisabledAt.IsZero(); {
 	case disabled && e.DisabledReason != webhook.Manual:
 		return endpoint.HealthDisabled
-	case disabled || e.Spec().Paused:
+	case disabled || e.Unverified() || e.Spec().Paused:
 		return endpoint.HealthPaused
 	case e.Blocked != "":
 		return endpoint.HealthNotReady

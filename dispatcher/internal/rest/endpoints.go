@@ -76,8 +76,14 @@ type writeQuery struct {
 	DryRun bool `query:"dryRun" doc:"Makes every check and writes nothing. The reply has the settings as they would be, and no secret."`
 }
 
-func createEndpoint(c *call, q *writeQuery, body *newEndpoint) (out one[endpointWithSecret], err error) {
-	n := endpoints.NewEndpoint{Settings: body.Settings, Tenant: body.Tenant, DryRun: q.DryRun}
+// settingsQuery is the writeQuery of a request that may set a URL.
+type settingsQuery struct {
+	DryRun   bool `query:"dryRun" doc:"Makes every check and writes nothing. The reply has the settings as they would be, and no secret."`
+	Verified bool `query:"verified" doc:"A new URL counts as verified, as for an import. Not for a tenant."`
+}
+
+func createEndpoint(c *call, q *settingsQuery, body *newEndpoint) (out one[endpointWithSecret], err error) {
+	n := endpoints.NewEndpoint{Settings: body.Settings, Tenant: body.Tenant, DryRun: q.DryRun, Verified: q.Verified}
 	if n.IdempotencyKey, err = c.idempotencyKey(); err != nil {
 		return out, err
 	}
@@ -139,8 +145,8 @@ func (*endpointChange) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Sc
 	return allowClearing(s)
 }
 
-func changeEndpoint(c *call, q *writeQuery, body *endpointChange) (out one[Endpoint], err error) {
-	change := endpoints.Change{Settings: body.Settings, Keys: body.keys, Keep: body.Keep, Active: body.Active, DryRun: q.DryRun}
+func changeEndpoint(c *call, q *settingsQuery, body *endpointChange) (out one[Endpoint], err error) {
+	change := endpoints.Change{Settings: body.Settings, Keys: body.keys, Keep: body.Keep, Active: body.Active, DryRun: q.DryRun, Verified: q.Verified}
 	only, err := c.precondition()
 	if err != nil {
 		return out, err
@@ -171,14 +177,18 @@ type testOutcome struct {
 
 func testEndpoint(c *call, _ *none, body *testRequest) (one[testOutcome], error) {
 	made, err := c.Endpoints.Test(c.ctx, c.request, endpoints.ByID(c.id), body.Field)
-	a := attemptOf(&made)
+	return one[testOutcome]{testOutcomeOf(&made, made.Succeeded())}, err
+}
+
+func testOutcomeOf(made *webhook.Attempt, succeeded bool) testOutcome {
+	a := attemptOf(made)
 	outcome := testOutcome{
 		Status: "failed", ResponseStatus: a.ResponseStatus, ResponseBody: a.ResponseBody, ResponseHeaders: a.ResponseHeaders, Error: a.Error, DurationMs: a.DurationMs,
 	}
-	if made.Succeeded() {
+	if succeeded {
 		outcome.Status = "succeeded"
 	}
-	return one[testOutcome]{outcome}, err
+	return outcome
 }
 
 type secret struct {

@@ -10,6 +10,7 @@ import (
 var routes = slices.Concat(
 	eventRoutes,
 	endpointRoutes,
+	verificationRoutes,
 	deliveryRoutes,
 	requestRoutes,
 	recoveryRoutes,

@@ -14,6 +14,7 @@ const (
 	Disabled   Code = "disabled"
 	NotReady   Code = "not_ready"
 	SecretLost Code = "secret_lost"
+	Unverified Code = "unverified"
 	Paused     Code = "paused"
 	Suspended  Code = "suspended"
 	Slowed     Code = "slowed"
@@ -48,6 +49,9 @@ const (
 
 // Reactivate is the next step for an endpoint that was disabled by hand.
 const Reactivate = "Test it, turn it back on, and send what it missed"
+
+// Verify is the next step for an endpoint whose URL is not verified.
+const Verify = "Have the receiver answer entrega.endpoint.verification with 2xx and the request's challenge. Then verify it again"
 
 // RepairLostSecret is the next step for an endpoint whose signing secret is lost.
 func RepairLostSecret(reader Reader) string {
@@ -91,7 +95,7 @@ var failures = []struct {
 
 // Codes lists every code.
 func Codes() []Code {
-	codes := []Code{Disabled, NotReady, SecretLost, Paused, Suspended, Slowed}
+	codes := []Code{Disabled, NotReady, SecretLost, Unverified, Paused, Suspended, Slowed}
 	for _, f := range failures {
 		codes = append(codes, f.code)
 	}

@@ -26,8 +26,9 @@ import { Diagnosis } from './Diagnosis';
 import { EndpointOverview } from './EndpointOverview';
 import { HealthBadge, isEditable } from './health';
 import { TestDialog } from './TestDialog';
+import { isUnverified, VerifyDialog } from './VerifyDialog';
 
-type DialogName = 'test' | 'reactivate' | 'recover' | 'missed' | 'disable' | 'delete';
+type DialogName = 'test' | 'verify' | 'reactivate' | 'recover' | 'missed' | 'disable' | 'delete';
 
 const tabs = ['overview', 'deliveries', 'signing', 'activity'] as const;
 
@@ -41,7 +42,7 @@ function Actions({ endpoint, open }: { endpoint: Endpoint; open: (dialog: Dialog
   }, toastError);
   return (
     <>
-      <Button icon="send" onClick={() => open('test')}>{t('test.open')}</Button>
+      {!isUnverified(endpoint) && <Button icon="send" onClick={() => open('test')}>{t('test.open')}</Button>}
       {isEditable(endpoint) ? (
         <>
           {active && <Button icon={paused ? 'play' : 'pause'} busy={pause.busy} onClick={pause.run}>{t(paused ? 'action.resume' : 'action.pause')}</Button>}
@@ -65,6 +66,8 @@ function Dialogs({ name, endpoint, onClose }: { name: DialogName; endpoint: Endp
   switch (name) {
     case 'test':
       return <TestDialog endpoint={endpoint} onClose={onClose} />;
+    case 'verify':
+      return <VerifyDialog endpoint={endpoint} onClose={onClose} />;
     case 'reactivate':
       return <ReactivateDialog endpoint={endpoint} onClose={onClose} />;
     case 'recover':
@@ -101,6 +104,9 @@ function Details({ endpoint, tab }: { endpoint: Endpoint; tab: (typeof tabs)[num
     if (dialog === 'reactivate' || dialog === 'recover' || dialog === 'missed') refreshAll();
   };
   const recover = canManage && active && <Button icon="resend" onClick={() => setDialog('recover')}>{t('recover.open')}</Button>;
+  const remedy = active
+    ? isUnverified(endpoint) && <Button kind="primary" onClick={() => setDialog('verify')}>{t('challenge.open')}</Button>
+    : <Button kind="primary" onClick={() => setDialog('reactivate')}>{t('reactivate.open')}</Button>;
   return (
     <Screen
       parent={parent()}
@@ -109,7 +115,7 @@ function Details({ endpoint, tab }: { endpoint: Endpoint; tab: (typeof tabs)[num
       description={<code>{endpoint.url}</code>}
       actions={canManage && <Actions endpoint={endpoint} open={setDialog} />}
     >
-      <Diagnosis endpoint={endpoint} actions={canManage && !active && <Button kind="primary" onClick={() => setDialog('reactivate')}>{t('reactivate.open')}</Button>} />
+      <Diagnosis endpoint={endpoint} actions={canManage && remedy} />
       <MissedNotice endpoint={endpoint} onResend={() => setDialog('missed')} />
       {endpoint.warnings.map((warning) => <Notice key={warning} tone="warning">{warning}</Notice>)}
       {!isEditable(endpoint) && <ManagedNotice />}

@@ -156,28 +156,48 @@ func (c REST) writeREST(ctx context.Context, call restCall, settings any, dryRun
 		return "", err
 	}
 	if dryRun {
-		call.query = url.Values{"dryRun": {"true"}}
+		call.query.Set("dryRun", "true")
 	}
 	r, err := callREST[struct{ ID string }](ctx, c, call)
 	return r.Data.ID, err
 }
 
+// imported is the query with which a URL counts as verified.
+func imported() url.Values { return url.Values{"verified": {"true"}} }
+
 // CreateEndpoint makes an endpoint that REST manages, and returns its id. The settings are sent as JSON.
 func (c REST) CreateEndpoint(ctx context.Context, settings any, idempotencyKey string, dryRun bool) (string, error) {
-	return c.writeREST(ctx, restCall{method: http.MethodPost, path: "/webhook-endpoints", idempotencyKey: idempotencyKey}, settings, dryRun)
+	return c.writeREST(ctx, restCall{method: http.MethodPost, path: "/webhook-endpoints", query: imported(), idempotencyKey: idempotencyKey}, settings, dryRun)
 }
 
 // ChangeEndpoint patches an endpoint that REST manages.
 func (c REST) ChangeEndpoint(ctx context.Context, id string, settings any, dryRun bool) error {
-	_, err := c.writeREST(ctx, restCall{method: http.MethodPatch, path: endpointPath(id)}, settings, dryRun)
+	_, err := c.writeREST(ctx, restCall{method: http.MethodPatch, path: endpointPath(id), query: imported()}, settings, dryRun)
 	return err
 }
 
 // SetSecret rotates an endpoint's signing secret to the one given.
 func (c REST) SetSecret(ctx context.Context, id, secret, idempotencyKey string, dryRun bool) error {
-	call := restCall{method: http.MethodPost, path: endpointPath(id) + "/rotate-secret", idempotencyKey: idempotencyKey}
+	call := restCall{method: http.MethodPost, path: endpointPath(id) + "/rotate-secret", query: url.Values{}, idempotencyKey: idempotencyKey}
 	_, err := c.writeREST(ctx, call, map[string]string{"secret": secret}, dryRun)
 	return err
+}
+
+// Verification is the result of a challenge.
+type Verification struct {
+	Verified bool `json:"verified"`
+	// Attempt is nil if the URL needed no challenge.
+	Attempt *struct {
+		ResponseStatus int    `json:"responseStatus,omitempty"`
+		ResponseBody   string `json:"responseBody,omitempty"`
+		Error          string `json:"error,omitempty"`
+	} `json:"attempt,omitempty"`
+}
+
+// Verify sends an endpoint a new challenge, unless its URL is verified.
+func (c REST) Verify(ctx context.Context, id string) (Verification, error) {
+	r, err := callREST[Verification](ctx, c, restCall{method: http.MethodPost, path: endpointPath(id) + "/verify"})
+	return r.Data, err
 }
 
 // DismissMissed dismisses the events that an endpoint has missed so far.

@@ -17,7 +17,7 @@ var _ = Describe("The command line", Label("cli"), func() {
 
 	It("has help with examples for every command, and a version, without a cluster", func() {
 		for _, command := range []string{
-			"", "status", "publish", "tail", "test", "redeliver", "reactivate", "rotate-secret", "recover", "retry", "cancel", "dismiss",
+			"", "status", "publish", "tail", "test", "verify", "redeliver", "reactivate", "rotate-secret", "recover", "retry", "cancel", "dismiss",
 			"key", "key create", "key list", "key revoke", "version",
 			"import", "export", "event-types", "event-types import", "search", "request", "usage", "audit", "console",
 		} {

@@ -198,6 +198,7 @@ func (r *Repository) keepExternalID(ctx context.Context, by endpoints.Author, p 
 	}
 	undone := obj.DeepCopy()
 	undone.Spec = *p.before.Spec().DeepCopy()
+	endpoint.SetUnverified(undone, endpoint.IsUnverified(p.before.Object()))
 	markSetByREST(undone, changedFields(&obj.Spec, &undone.Spec))
 	if err := r.patch(ctx, undone, client.MergeFrom(obj)); err != nil {
 		return err

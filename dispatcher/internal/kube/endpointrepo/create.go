@@ -146,7 +146,7 @@ func (c *creation) run(ctx context.Context) (endpoints.Created, error) {
 		return endpoints.Created{}, err
 	}
 	auditChange(ctx, c.by, nil, obj, c.secretKeys...)
-	return endpoints.Created{Endpoint: e, Secret: sharedSecret(&obj.Spec, e.Credentials.Secret)}, nil
+	return endpoints.Created{Endpoint: e, First: true, Secret: sharedSecret(&obj.Spec, e.Credentials.Secret)}, nil
 }
 
 // write creates the endpoint. An imported secret comes first, or the operator would generate another.

@@ -96,6 +96,9 @@ func (r *Repository) newDraft(ctx context.Context, by endpoints.Author, base *en
 			return nil, misfitRefusal(spec, err)
 		}
 	}
+	if spec.URL != base.Spec.URL {
+		endpoint.SetUnverified(d.obj, by.MustVerify(spec.Tenant, spec.URL))
+	}
 	markSetByREST(d.obj, changed)
 	return d, nil
 }

@@ -103,6 +103,8 @@ func (b *entryBuilder) build(obj *entregav1.WebhookEndpoint, p programs, secrets
 		e.Blocked = problem.Message
 	case e.FilterError() != nil:
 		e.Blocked = "The filter does not compile."
+	case p.settings.VerifyURLs && endpoint.IsUnverified(obj):
+		e.Blocked = endpoint.UnverifiedCause
 	case e.Activation.IsZero() || e.Held:
 		e.Blocked = "The operator has yet to act on the endpoint."
 	case obj.Spec.Paused:

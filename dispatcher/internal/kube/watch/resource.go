@@ -21,7 +21,7 @@ func trimEndpoint(obj *entregav1.WebhookEndpoint) {
 	obj.ManagedFields, obj.Status.Conditions, obj.Status.ID, obj.Status.Host = nil, nil, "", ""
 	kubecache.TrimEndpoint(obj)
 	maps.DeleteFunc(obj.Annotations, func(name, _ string) bool {
-		return name != endpoint.RotateAnnotation && name != endpoint.DisabledActivationAnnotation
+		return name != endpoint.RotateAnnotation && name != endpoint.DisabledActivationAnnotation && name != endpoint.UnverifiedAnnotation
 	})
 	if len(obj.Annotations) == 0 {
 		obj.Annotations = nil

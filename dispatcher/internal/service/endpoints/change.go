@@ -77,6 +77,8 @@ type NewEndpoint struct {
 	IdempotencyKey string `json:"-"`
 	// DryRun makes every check and writes nothing. Its result has no secret.
 	DryRun bool `json:"-"`
+	// Verified spares the URL its challenge.
+	Verified bool `json:"-"`
 }
 
 // Created is the result of a create.
@@ -85,6 +87,8 @@ type Created struct {
 
 	// Secret is empty if it is a private key, or if this is a repeat and the secret has since been set in Kubernetes.
 	Secret string
+	// First is true if this request has made the endpoint, and false for a repeat or a dry run.
+	First bool
 }
 
 // Create returns once the endpoint gets deliveries. If it fails, it leaves nothing behind, except
@@ -112,7 +116,20 @@ func (s *Service) Create(ctx context.Context, r *admission.Request, n NewEndpoin
 		return Created{}, err
 	}
 	defer release()
-	return s.Repository.Create(ctx, s.author(r), n)
+	by, err := s.author(r).trusting(n.Verified)
+	if err != nil {
+		return Created{}, err
+	}
+	challenge, err := s.Verifier.reserve(by, n.Tenant, n.URL)
+	if err != nil {
+		return Created{}, err
+	}
+	defer challenge.release()
+	created, err := s.Repository.Create(ctx, by, n)
+	if err == nil && created.First {
+		created.Entry = challenge.send(ctx, created.Entry)
+	}
+	return created, err
 }
 
 // Change is a patch of an endpoint.
@@ -127,6 +144,8 @@ type Change struct {
 	Active *bool
 	// DryRun makes every check and writes nothing.
 	DryRun bool
+	// Verified spares a new URL its challenge.
+	Verified bool
 }
 
 // Change returns once the change is in effect.
@@ -136,15 +155,26 @@ func (s *Service) Change(ctx context.Context, r *admission.Request, ref Ref, cha
 		return Endpoint{}, err
 	}
 	defer release()
+	by, err := s.author(r).If(ref.only).trusting(change.Verified)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	var challenge *firstChallenge
+	if slices.Contains(change.Keys, "url") && change.URL != e.URL {
+		if challenge, err = s.Verifier.reserve(by, e.Tenant, change.URL); err != nil {
+			return Endpoint{}, err
+		}
+	}
+	defer challenge.release()
 	// What is written must be checked and tidied up, whether or not the caller waits.
-	by, ctx := s.author(r).If(ref.only), context.WithoutCancel(ctx)
+	ctx = context.WithoutCancel(ctx)
 	if e, err = s.Repository.Change(ctx, by, e, change); err != nil {
 		return Endpoint{}, err
 	}
 	if change.DryRun {
 		return by.WithStoredState(ctx, e)
 	}
-	return by.SyncAndDescribe(ctx, e)
+	return by.SyncAndDescribe(ctx, challenge.send(ctx, e))
 }
 
 // Delete returns once no new attempt starts.
@@ -227,6 +257,8 @@ type Author struct {
 
 	opts *Options
 	only Precondition
+	// trustsURL is true if the URL that it sets counts as verified.
+	trustsURL bool
 }
 
 func (s *Service) author(r *admission.Request) Author { return Author{Request: r, opts: &s.Options} }

@@ -42,6 +42,8 @@ type Repository interface {
 	Create(ctx context.Context, by Author, n NewEndpoint) (Created, error)
 	// Change returns, for a dry run, the entry that the endpoint would have.
 	Change(ctx context.Context, by Author, e *directory.Entry, change Change) (*directory.Entry, error)
+	// MarkVerified records that the URL of e has answered a challenge. It is a Conflict if the endpoint has another by now.
+	MarkVerified(ctx context.Context, e *directory.Entry) (*directory.Entry, error)
 	// Delete reports false for gone while a finalizer keeps the endpoint.
 	Delete(ctx context.Context, by Author, e *directory.Entry) (gone bool, err error)
 	// DeleteAll passes over the endpoints that are gone already.
@@ -93,6 +95,8 @@ type Options struct {
 type Service struct {
 	Options
 
+	Verifier *Verifier
+
 	// A change of an endpoint holds a place in changeQueue while it waits for, and has, one of changeSlots.
 	changeQueue, changeSlots *fair.Pool
 	tests                    testSlots
@@ -101,11 +105,13 @@ type Service struct {
 
 // New returns a service.
 func New(opts Options) *Service {
-	return &Service{
+	s := &Service{
 		Options: opts, tests: testSlots{shares: fair.NewShares(maxTests)}, previewRates: auth.NewLimiter(opts.Clock),
 		changeQueue: fair.NewPool("endpoint_changes", maxQueuedChanges, opts.Waited),
 		changeSlots: fair.NewPool("endpoint_changes", maxChanges, opts.Waited),
 	}
+	s.Verifier = &Verifier{opts: &s.Options, find: s.Find, slots: testSlots{shares: fair.NewShares(maxTests)}, rates: auth.NewLimiter(opts.Clock)}
+	return s
 }
 
 // Endpoint is an endpoint with its exact state, which its status may trail.
@@ -174,13 +180,21 @@ func NotFound(id string) error {
 // Fault says what must be repaired before an endpoint gets deliveries. It is empty if nothing must.
 func Fault(e *directory.Entry) string {
 	switch err := e.FilterError(); {
-	case e.Credentials.Secret == "":
+	case e.Credentials.Secret == "" || e.Unverified():
 		return e.Blocked
 	case err != nil:
 		return webhook.Excerpt("its filter does not compile: " + err.Error())
 	default:
 		return ""
 	}
+}
+
+// checkReady refuses a request that bypasses the lanes, if the endpoint could not get a real delivery.
+func checkReady(r *admission.Request, e *directory.Entry) error {
+	if cause := Fault(e); cause != "" {
+		return webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, r.RedactForCaller(cause))
+	}
+	return nil
 }
 
 // WithState joins an entry with its stored state, worded for the caller.

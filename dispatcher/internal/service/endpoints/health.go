@@ -17,7 +17,7 @@ func (e *Endpoint) Health() endpoint.Health {
 	switch {
 	case !e.InactiveSince.IsZero():
 		return endpoint.HealthDisabled
-	case e.Credentials.Secret == "" || e.FilterError() != nil || e.Activation.IsZero():
+	case e.Credentials.Secret == "" || e.FilterError() != nil || e.Unverified() || e.Activation.IsZero():
 		return endpoint.HealthNotReady
 	case e.FailureCount > 0 || !e.ExpressionFailure.Since.IsZero():
 		return endpoint.HealthFailing
@@ -72,6 +72,8 @@ func (e *Endpoint) Diagnosis() *diagnosis.Diagnosis {
 		return &diagnosis.Diagnosis{Code: diagnosis.Disabled, Cause: e.Problem(), NextStep: diagnosis.Reactivate + "."}
 	case health == endpoint.HealthDisabled:
 		return e.diagnoseAttempt(diagnosis.ThenReactivate)
+	case health == endpoint.HealthNotReady && e.Unverified():
+		return &diagnosis.Diagnosis{Code: diagnosis.Unverified, Cause: e.Problem(), NextStep: diagnosis.Verify + ". Deliveries wait until then."}
 	case health == endpoint.HealthNotReady && e.SecretLost():
 		return &diagnosis.Diagnosis{Code: diagnosis.SecretLost, Cause: e.Problem(), NextStep: diagnosis.RepairLostSecret(e.reader)}
 	case health == endpoint.HealthNotReady && e.reader == diagnosis.Tenant:

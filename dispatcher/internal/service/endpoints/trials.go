@@ -65,8 +65,8 @@ func (s *Service) Test(ctx context.Context, r *admission.Request, ref Ref, field
 			return webhook.Attempt{}, err
 		}
 	}
-	if cause := Fault(e); cause != "" {
-		return webhook.Attempt{}, webhook.Errorf(webhook.Conflict, "endpoint %s is not ready: %s", e.ID, r.RedactForCaller(cause))
+	if err := checkReady(r, e); err != nil {
+		return webhook.Attempt{}, err
 	}
 	owner := fair.Owner{Namespace: e.Namespace, Tenant: e.Tenant, Member: e.ID}
 	if !s.tests.take(owner) {

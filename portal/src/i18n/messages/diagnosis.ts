@@ -9,6 +9,21 @@ export const diagnosisMessages = {
   ],
   'cause.not_ready': ['The endpoint is not ready', 'O endpoint não está pronto', 'El endpoint no está listo'],
   'remedy.not_ready': ['Deliveries wait until it is ready.', 'As entregas aguardam até que ele esteja pronto.', 'Las entregas esperan hasta que esté listo.'],
+  'cause.unverified': ['The URL is not verified', 'A URL não foi verificada', 'La URL no está verificada'],
+  'remedy.unverified': [
+    'Deliveries wait until your receiver has answered a verification request with its challenge.',
+    'As entregas aguardam até que seu receptor responda a uma requisição de verificação com o desafio dela.',
+    'Las entregas esperan hasta que tu receptor responda a una solicitud de verificación con su desafío.',
+  ],
+  'challenge.open': ['Verify the URL', 'Verificar a URL', 'Verificar la URL'],
+  'challenge.text': [
+    'Your receiver gets a signed request whose JSON body has the key “challenge”. It must answer 2xx, with that value in its own body.',
+    'Seu receptor recebe uma requisição assinada cujo corpo JSON tem a chave “challenge”. Ele deve responder 2xx, com esse valor no próprio corpo.',
+    'Tu receptor recibe una solicitud firmada cuyo cuerpo JSON tiene la clave “challenge”. Debe responder 2xx, con ese valor en su propio cuerpo.',
+  ],
+  'challenge.send': ['Send a challenge', 'Enviar um desafio', 'Enviar un desafío'],
+  'challenge.missing': ['The receiver answered, but without the challenge.', 'O receptor respondeu, mas sem o desafio.', 'El receptor respondió, pero sin el desafío.'],
+  'challenge.passed': ['URL verified', 'URL verificada', 'URL verificada'],
   'cause.secret_lost': ['The signing secret is lost', 'O segredo de assinatura foi perdido', 'El secreto de firma se ha perdido'],
   'remedy.secret_lost': [
     'Deliveries wait until it is restored from a backup, or until you rotate it. After a rotation your receiver needs the new one.',

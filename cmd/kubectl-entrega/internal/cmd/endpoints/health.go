@@ -137,7 +137,11 @@ func (c *statusCommand) nextStep(h health) display.Advice {
 		}
 		return display.Advise(text, test, c.conn.Entrega("reactivate", h.Name), c.recoverMissed(h))
 	case stateNotReady:
-		return display.Advise(meta.FindStatusCondition(h.Status.Conditions, entregav1.ConditionReady).Message)
+		ready := meta.FindStatusCondition(h.Status.Conditions, entregav1.ConditionReady)
+		if ready.Reason == endpoint.ReasonUnverified {
+			return display.Advise(endpoint.UnverifiedCause+" "+diagnosis.Verify+":", c.conn.Entrega("verify", h.Name))
+		}
+		return display.Advise(ready.Message)
 	case stateDegraded, stateSlowed, stateFailing:
 		return c.adviseFailing(h)
 	case stateSuspended:

@@ -22,7 +22,9 @@ import (
 // Commands returns the package's commands.
 func Commands(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) []*cobra.Command {
 	operator := &operatorRequest{conn: conn, streams: streams, clock: clk}
-	return []*cobra.Command{newStatusCommand(conn, streams, clk), newTestCommand(conn, streams), operator.reactivateCommand(), operator.rotateCommand()}
+	return []*cobra.Command{
+		newStatusCommand(conn, streams, clk), newTestCommand(conn, streams), newVerifyCommand(conn, streams), operator.reactivateCommand(), operator.rotateCommand(),
+	}
 }
 
 type statusCommand struct {
