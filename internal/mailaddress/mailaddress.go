@@ -26,7 +26,7 @@ func Parse(text string) (mail.Address, error) {
 	if scheme, rest, _ := strings.Cut(text, ":"); strings.EqualFold(scheme, "mailto") {
 		text = rest
 	}
-	parsed, err := mail.Parse(text)
+	parsed, err := mail.ParseAddress(text)
 	switch {
 	case err != nil && strings.Count(text, "@") > 1 && strings.ContainsAny(text, ",; "):
 		return mail.Address{}, errors.New("holds more than one address")
