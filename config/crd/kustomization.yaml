@@ -5,3 +5,4 @@ resources:
   - bases/entrega.dev_eventsources.yaml
   - bases/entrega.dev_eventtypes.yaml
   - bases/entrega.dev_webhookendpoints.yaml
+  - bases/entrega.dev_webhooksettings.yaml

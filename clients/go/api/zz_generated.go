@@ -209,6 +209,27 @@ func (e EndpointHealth) Valid() bool {
 	}
 }
 
+// Defines values for EndpointLocked.
+const (
+	EndpointLockedFilter     EndpointLocked = "filter"
+	EndpointLockedSignatures EndpointLocked = "signatures"
+	EndpointLockedTransform  EndpointLocked = "transform"
+)
+
+// Valid indicates whether the value is a known member of the EndpointLocked enum.
+func (e EndpointLocked) Valid() bool {
+	switch e {
+	case EndpointLockedFilter:
+		return true
+	case EndpointLockedSignatures:
+		return true
+	case EndpointLockedTransform:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for EndpointManagedBy.
 const (
 	EndpointManagedByKubernetes EndpointManagedBy = "kubernetes"
@@ -273,6 +294,7 @@ const (
 	EndpointDiagnosisCodeTransformError EndpointDiagnosisCode = "transform_error"
 	EndpointDiagnosisCodeUnauthorized   EndpointDiagnosisCode = "unauthorized"
 	EndpointDiagnosisCodeUnknown        EndpointDiagnosisCode = "unknown"
+	EndpointDiagnosisCodeUnverified     EndpointDiagnosisCode = "unverified"
 )
 
 // Valid indicates whether the value is a known member of the EndpointDiagnosisCode enum.
@@ -330,6 +352,8 @@ func (e EndpointDiagnosisCode) Valid() bool {
 		return true
 	case EndpointDiagnosisCodeUnknown:
 		return true
+	case EndpointDiagnosisCodeUnverified:
+		return true
 	default:
 		return false
 	}
@@ -377,6 +401,27 @@ func (e EndpointWithSecretHealth) Valid() bool {
 	case EndpointWithSecretHealthNotReady:
 		return true
 	case EndpointWithSecretHealthPaused:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for EndpointWithSecretLocked.
+const (
+	EndpointWithSecretLockedFilter     EndpointWithSecretLocked = "filter"
+	EndpointWithSecretLockedSignatures EndpointWithSecretLocked = "signatures"
+	EndpointWithSecretLockedTransform  EndpointWithSecretLocked = "transform"
+)
+
+// Valid indicates whether the value is a known member of the EndpointWithSecretLocked enum.
+func (e EndpointWithSecretLocked) Valid() bool {
+	switch e {
+	case EndpointWithSecretLockedFilter:
+		return true
+	case EndpointWithSecretLockedSignatures:
+		return true
+	case EndpointWithSecretLockedTransform:
 		return true
 	default:
 		return false
@@ -812,6 +857,27 @@ func (e ListEndpointsParamsHealth) Valid() bool {
 	}
 }
 
+// Defines values for CreateEndpointJSONBodyLocked.
+const (
+	CreateEndpointJSONBodyLockedFilter     CreateEndpointJSONBodyLocked = "filter"
+	CreateEndpointJSONBodyLockedSignatures CreateEndpointJSONBodyLocked = "signatures"
+	CreateEndpointJSONBodyLockedTransform  CreateEndpointJSONBodyLocked = "transform"
+)
+
+// Valid indicates whether the value is a known member of the CreateEndpointJSONBodyLocked enum.
+func (e CreateEndpointJSONBodyLocked) Valid() bool {
+	switch e {
+	case CreateEndpointJSONBodyLockedFilter:
+		return true
+	case CreateEndpointJSONBodyLockedSignatures:
+		return true
+	case CreateEndpointJSONBodyLockedTransform:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for CreateEndpointJSONBodySigningKeyType.
 const (
 	CreateEndpointJSONBodySigningKeyTypeEd25519 CreateEndpointJSONBodySigningKeyType = "Ed25519"
@@ -845,6 +911,27 @@ func (e ListDeliveriesParamsStatus) Valid() bool {
 	case ListDeliveriesParamsStatusPending:
 		return true
 	case ListDeliveriesParamsStatusSucceeded:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for ChangeEndpointJSONBodyLocked.
+const (
+	ChangeEndpointJSONBodyLockedFilter     ChangeEndpointJSONBodyLocked = "filter"
+	ChangeEndpointJSONBodyLockedSignatures ChangeEndpointJSONBodyLocked = "signatures"
+	ChangeEndpointJSONBodyLockedTransform  ChangeEndpointJSONBodyLocked = "transform"
+)
+
+// Valid indicates whether the value is a known member of the ChangeEndpointJSONBodyLocked enum.
+func (e ChangeEndpointJSONBodyLocked) Valid() bool {
+	switch e {
+	case ChangeEndpointJSONBodyLockedFilter:
+		return true
+	case ChangeEndpointJSONBodyLockedSignatures:
+		return true
+	case ChangeEndpointJSONBodyLockedTransform:
 		return true
 	default:
 		return false
@@ -1147,6 +1234,9 @@ type Endpoint struct {
 	// LastFailure It is kept after a success.
 	LastFailure nullable.Nullable[EndpointFailure] `json:"lastFailure"`
 
+	// Locked The settings that a tenant cannot set, change or clear.
+	Locked []EndpointLocked `json:"locked"`
+
 	// ManagedBy On one that is managed in Kubernetes, REST changes only active.
 	ManagedBy      EndpointManagedBy        `json:"managedBy"`
 	MaxConcurrency nullable.Nullable[int32] `json:"maxConcurrency"`
@@ -1200,6 +1290,9 @@ type EndpointDisabledReason string
 
 // EndpointHealth The first of these that applies.
 type EndpointHealth string
+
+// EndpointLocked defines model for Endpoint.Locked.
+type EndpointLocked string
 
 // EndpointManagedBy On one that is managed in Kubernetes, REST changes only active.
 type EndpointManagedBy string
@@ -1303,6 +1396,9 @@ type EndpointWithSecret struct {
 	// LastFailure It is kept after a success.
 	LastFailure nullable.Nullable[EndpointFailure] `json:"lastFailure"`
 
+	// Locked The settings that a tenant cannot set, change or clear.
+	Locked []EndpointWithSecretLocked `json:"locked"`
+
 	// ManagedBy On one that is managed in Kubernetes, REST changes only active.
 	ManagedBy      EndpointWithSecretManagedBy `json:"managedBy"`
 	MaxConcurrency nullable.Nullable[int32]    `json:"maxConcurrency"`
@@ -1359,6 +1455,9 @@ type EndpointWithSecretDisabledReason string
 
 // EndpointWithSecretHealth The first of these that applies.
 type EndpointWithSecretHealth string
+
+// EndpointWithSecretLocked defines model for EndpointWithSecret.Locked.
+type EndpointWithSecretLocked string
 
 // EndpointWithSecretManagedBy On one that is managed in Kubernetes, REST changes only active.
 type EndpointWithSecretManagedBy string
@@ -1711,12 +1810,12 @@ type SentRequest struct {
 
 // SentSignatures defines model for SentSignatures.
 type SentSignatures struct {
-	// HeaderPrefix What begins the names of Entrega's own headers, such as PREFIX-Delivery.
+	// HeaderPrefix What begins the names of Entrega's own headers, such as PREFIX-Delivery. If it is none, they are not sent.
 	//
 	// Examples: X-Joinotify
 	HeaderPrefix string `json:"headerPrefix"`
 
-	// Layouts Those that are sent beside Entrega's own, with presets and the installation's defaults filled in.
+	// Layouts Those that are sent beside Entrega's own, with presets and defaults filled in.
 	Layouts []SignatureLayout `json:"layouts"`
 }
 
@@ -1860,6 +1959,19 @@ type TestOutcome struct {
 // TestOutcomeStatus defines model for TestOutcome.Status.
 type TestOutcomeStatus string
 
+// Theme defines model for Theme.
+type Theme struct {
+	// Color Examples: #0f766e
+	Color string `json:"color"`
+
+	// Logo A data:image/ URL.
+	Logo string `json:"logo"`
+	Name string `json:"name"`
+
+	// Own False if the namespace has the installation's theme, and the rest is then empty.
+	Own bool `json:"own"`
+}
+
 // Traffic defines model for Traffic.
 type Traffic struct {
 	Backlog Backlog `json:"backlog"`
@@ -1905,6 +2017,13 @@ type Usage struct {
 	// Succeeded Deliveries that succeeded in the interval, whenever they were made.
 	Succeeded int64                     `json:"succeeded"`
 	Tenant    nullable.Nullable[string] `json:"tenant"`
+}
+
+// Verification defines model for Verification.
+type Verification struct {
+	// Attempt The challenge's request. It is absent if the URL needed none.
+	Attempt  *TestOutcome `json:"attempt,omitempty"`
+	Verified bool         `json:"verified"`
 }
 
 // ListAuditParams defines parameters for ListAudit.
@@ -2164,6 +2283,9 @@ type CreateEndpointJSONBody struct {
 	// Headers Extra request headers, replaced whole. No reply has their values.
 	Headers nullable.Nullable[map[string]string] `json:"headers,omitempty"`
 
+	// Locked The settings that a tenant cannot set, change or clear. Not for a tenant.
+	Locked nullable.Nullable[[]CreateEndpointJSONBodyLocked] `json:"locked,omitempty"`
+
 	// MaxConcurrency Not for a tenant.
 	MaxConcurrency nullable.Nullable[int32] `json:"maxConcurrency,omitempty"`
 
@@ -2180,7 +2302,7 @@ type CreateEndpointJSONBody struct {
 	// Paused Deliveries wait, using no attempts.
 	Paused nullable.Nullable[bool] `json:"paused,omitempty"`
 
-	// RateLimit A tenant cannot go above the installation's.
+	// RateLimit A tenant cannot go above the default.
 	RateLimit nullable.Nullable[RateLimit] `json:"rateLimit,omitempty"`
 
 	// Retry Not for a tenant.
@@ -2189,7 +2311,7 @@ type CreateEndpointJSONBody struct {
 	// Secret The signing secret that the receiver already holds. By default one is generated.
 	Secret *string `json:"secret,omitempty"`
 
-	// Signatures Up to four more signature headers. [] turns off the installation's.
+	// Signatures Up to four more signature headers. [] turns off the default ones.
 	Signatures nullable.Nullable[[]Signature] `json:"signatures,omitempty"`
 
 	// SigningKeyType It cannot be changed.
@@ -2213,11 +2335,15 @@ type CreateEndpointJSONBody struct {
 
 // CreateEndpointParams defines parameters for CreateEndpoint.
 type CreateEndpointParams struct {
-	DryRun *bool `form:"dryRun,omitempty" json:"dryRun,omitempty"`
+	DryRun   *bool `form:"dryRun,omitempty" json:"dryRun,omitempty"`
+	Verified *bool `form:"verified,omitempty" json:"verified,omitempty"`
 
 	// IdempotencyKey A repeat returns the first result; other content under the same key is 409.
 	IdempotencyKey *string `json:"Idempotency-Key,omitempty"`
 }
+
+// CreateEndpointJSONBodyLocked defines model for CreateEndpointJSONBody.Locked.
+type CreateEndpointJSONBodyLocked string
 
 // CreateEndpointJSONBodySigningKeyType defines model for CreateEndpointJSONBody.SigningKeyType.
 type CreateEndpointJSONBodySigningKeyType string
@@ -2278,6 +2404,9 @@ type ChangeEndpointJSONBody struct {
 	// Keep The stored secret values that the credentials in this patch take over: headers.NAME, oauth2.clientSecret, tls.ca, tls.certificate, tls.key, or a key of credentials. None goes to another origin.
 	Keep nullable.Nullable[[]string] `json:"keep,omitempty"`
 
+	// Locked The settings that a tenant cannot set, change or clear. Not for a tenant.
+	Locked nullable.Nullable[[]ChangeEndpointJSONBodyLocked] `json:"locked,omitempty"`
+
 	// MaxConcurrency Not for a tenant.
 	MaxConcurrency nullable.Nullable[int32] `json:"maxConcurrency,omitempty"`
 
@@ -2294,13 +2423,13 @@ type ChangeEndpointJSONBody struct {
 	// Paused Deliveries wait, using no attempts.
 	Paused nullable.Nullable[bool] `json:"paused,omitempty"`
 
-	// RateLimit A tenant cannot go above the installation's.
+	// RateLimit A tenant cannot go above the default.
 	RateLimit nullable.Nullable[RateLimit] `json:"rateLimit,omitempty"`
 
 	// Retry Not for a tenant.
 	Retry nullable.Nullable[Retry] `json:"retry,omitempty"`
 
-	// Signatures Up to four more signature headers. [] turns off the installation's.
+	// Signatures Up to four more signature headers. [] turns off the default ones.
 	Signatures nullable.Nullable[[]Signature] `json:"signatures,omitempty"`
 
 	// SigningKeyType It cannot be changed.
@@ -2321,11 +2450,15 @@ type ChangeEndpointJSONBody struct {
 
 // ChangeEndpointParams defines parameters for ChangeEndpoint.
 type ChangeEndpointParams struct {
-	DryRun *bool `form:"dryRun,omitempty" json:"dryRun,omitempty"`
+	DryRun   *bool `form:"dryRun,omitempty" json:"dryRun,omitempty"`
+	Verified *bool `form:"verified,omitempty" json:"verified,omitempty"`
 
 	// IfMatch The endpoint's ETag as it was read. The answer is 412 if it has changed since.
 	IfMatch *string `json:"If-Match,omitempty"`
 }
+
+// ChangeEndpointJSONBodyLocked defines model for ChangeEndpointJSONBody.Locked.
+type ChangeEndpointJSONBodyLocked string
 
 // ChangeEndpointJSONBodySigningKeyType defines model for ChangeEndpointJSONBody.SigningKeyType.
 type ChangeEndpointJSONBodySigningKeyType string
@@ -2619,6 +2752,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /me (the `GetCaller` operationId).
 	GetCaller(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetTheme Get the portal's name, colour and logo in the caller's namespace
+	//
+	// Needs no scope.
+	//
+	// Corresponds with GET /me/theme (the `GetTheme` operationId).
+	GetTheme(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// SignOut Revoke the token that makes this call
 	//
@@ -2988,6 +3128,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /webhook-endpoints/{id}/test (the `TestEndpoint` operationId).
 	TestEndpoint(ctx context.Context, id string, body TestEndpointJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// VerifyEndpoint Send a new challenge to a URL that is not verified
+	//
+	// Needs the scope manage.
+	//
+	// Corresponds with POST /webhook-endpoints/{id}/verify (the `VerifyEndpoint` operationId).
+	VerifyEndpoint(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // ListAudit List who changed what, newest first
@@ -3262,6 +3409,23 @@ func (c *Client) ListKeyUses(ctx context.Context, params *ListKeyUsesParams, req
 // Corresponds with GET /me (the `GetCaller` operationId).
 func (c *Client) GetCaller(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetCallerRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetTheme Get the portal's name, colour and logo in the caller's namespace
+//
+// Needs no scope.
+//
+// Corresponds with GET /me/theme (the `GetTheme` operationId).
+func (c *Client) GetTheme(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetThemeRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -4101,6 +4265,23 @@ func (c *Client) TestEndpointWithBody(ctx context.Context, id string, contentTyp
 // Corresponds with POST /webhook-endpoints/{id}/test (the `TestEndpoint` operationId).
 func (c *Client) TestEndpoint(ctx context.Context, id string, body TestEndpointJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewTestEndpointRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// VerifyEndpoint Send a new challenge to a URL that is not verified
+//
+// Needs the scope manage.
+//
+// Corresponds with POST /webhook-endpoints/{id}/verify (the `VerifyEndpoint` operationId).
+func (c *Client) VerifyEndpoint(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewVerifyEndpointRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
@@ -5017,6 +5198,33 @@ func NewGetCallerRequest(server string) (*http.Request, error) {
 	}
 
 	operationPath := "/me"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetThemeRequest constructs an http.Request for the GetTheme method
+func NewGetThemeRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/me/theme"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -6067,6 +6275,18 @@ func NewCreateEndpointRequestWithBody(server string, params *CreateEndpointParam
 
 		}
 
+		if params.Verified != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "verified", *params.Verified, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if encoded := queryValues.Encode(); encoded != "" {
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
@@ -6598,6 +6818,18 @@ func NewChangeEndpointRequestWithBody(server string, id string, params *ChangeEn
 
 		}
 
+		if params.Verified != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "verified", *params.Verified, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if encoded := queryValues.Encode(); encoded != "" {
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
@@ -7108,6 +7340,40 @@ func NewTestEndpointRequestWithBody(server string, id string, contentType string
 	return req, nil
 }
 
+// NewVerifyEndpointRequest constructs an http.Request for the VerifyEndpoint method
+func NewVerifyEndpointRequest(server string, id string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/webhook-endpoints/" + pathParam0 + "/verify"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -7295,6 +7561,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /me (the `GetCaller` operationId).
 	GetCallerWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetCallerResponse, error)
+
+	// GetThemeWithResponse Get the portal's name, colour and logo in the caller's namespace
+	//
+	// Needs no scope.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /me/theme (the `GetTheme` operationId).
+	GetThemeWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetThemeResponse, error)
 
 	// SignOutWithResponse Revoke the token that makes this call
 	//
@@ -7718,6 +7993,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /webhook-endpoints/{id}/test (the `TestEndpoint` operationId).
 	TestEndpointWithResponse(ctx context.Context, id string, body TestEndpointJSONRequestBody, reqEditors ...RequestEditorFn) (*TestEndpointResponse, error)
+
+	// VerifyEndpointWithResponse Send a new challenge to a URL that is not verified
+	//
+	// Needs the scope manage.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /webhook-endpoints/{id}/verify (the `VerifyEndpoint` operationId).
+	VerifyEndpointWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*VerifyEndpointResponse, error)
 }
 
 // ListAuditResponse429Headers the declared response headers of an HTTP 429 response for ListAudit
@@ -9254,6 +9538,114 @@ func (r GetCallerResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetCallerResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// GetThemeResponse429Headers the declared response headers of an HTTP 429 response for GetTheme
+type GetThemeResponse429Headers struct {
+	RetryAfter *int
+}
+
+// GetThemeResponse503Headers the declared response headers of an HTTP 503 response for GetTheme
+type GetThemeResponse503Headers struct {
+	RetryAfter *int
+}
+
+type GetThemeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data Theme `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *GetThemeResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *GetThemeResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetThemeResponse) GetJSON200() *struct {
+	Data Theme `json:"data"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r GetThemeResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r GetThemeResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r GetThemeResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r GetThemeResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r GetThemeResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r GetThemeResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r GetThemeResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetThemeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetThemeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetThemeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetThemeResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -13694,6 +14086,128 @@ func (r TestEndpointResponse) ContentType() string {
 	return ""
 }
 
+// VerifyEndpointResponse429Headers the declared response headers of an HTTP 429 response for VerifyEndpoint
+type VerifyEndpointResponse429Headers struct {
+	RetryAfter *int
+}
+
+// VerifyEndpointResponse503Headers the declared response headers of an HTTP 503 response for VerifyEndpoint
+type VerifyEndpointResponse503Headers struct {
+	RetryAfter *int
+}
+
+type VerifyEndpointResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *struct {
+		Data Verification `json:"data"`
+	}
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON404 the response for an HTTP 404 `application/json` response
+	JSON404 *ErrorReply
+	// JSON409 the response for an HTTP 409 `application/json` response
+	JSON409 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *VerifyEndpointResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *VerifyEndpointResponse503Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r VerifyEndpointResponse) GetJSON200() *struct {
+	Data Verification `json:"data"`
+} {
+	return r.JSON200
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r VerifyEndpointResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r VerifyEndpointResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r VerifyEndpointResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON404 returns the response for an HTTP 404 `application/json` response
+func (r VerifyEndpointResponse) GetJSON404() *ErrorReply {
+	return r.JSON404
+}
+
+// GetJSON409 returns the response for an HTTP 409 `application/json` response
+func (r VerifyEndpointResponse) GetJSON409() *ErrorReply {
+	return r.JSON409
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r VerifyEndpointResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r VerifyEndpointResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r VerifyEndpointResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r VerifyEndpointResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r VerifyEndpointResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r VerifyEndpointResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r VerifyEndpointResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r VerifyEndpointResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ListAuditWithResponse List who changed what, newest first
 //
 // Needs the scope read.
@@ -13932,6 +14446,21 @@ func (c *ClientWithResponses) GetCallerWithResponse(ctx context.Context, reqEdit
 		return nil, err
 	}
 	return ParseGetCallerResponse(rsp)
+}
+
+// GetThemeWithResponse Get the portal's name, colour and logo in the caller's namespace
+//
+// Needs no scope.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /me/theme (the `GetTheme` operationId).
+func (c *ClientWithResponses) GetThemeWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetThemeResponse, error) {
+	rsp, err := c.GetTheme(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetThemeResponse(rsp)
 }
 
 // SignOutWithResponse Revoke the token that makes this call
@@ -14637,6 +15166,21 @@ func (c *ClientWithResponses) TestEndpointWithResponse(ctx context.Context, id s
 		return nil, err
 	}
 	return ParseTestEndpointResponse(rsp)
+}
+
+// VerifyEndpointWithResponse Send a new challenge to a URL that is not verified
+//
+// Needs the scope manage.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /webhook-endpoints/{id}/verify (the `VerifyEndpoint` operationId).
+func (c *ClientWithResponses) VerifyEndpointWithResponse(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*VerifyEndpointResponse, error) {
+	rsp, err := c.VerifyEndpoint(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseVerifyEndpointResponse(rsp)
 }
 
 // ParseListAuditResponse parses an HTTP response from a ListAuditWithResponse call
@@ -16042,6 +16586,106 @@ func ParseGetCallerResponse(rsp *http.Response) (*GetCallerResponse, error) {
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers GetCallerResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseGetThemeResponse parses an HTTP response from a GetThemeWithResponse call
+func ParseGetThemeResponse(rsp *http.Response) (*GetThemeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetThemeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data Theme `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers GetThemeResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers GetThemeResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
@@ -20188,6 +20832,120 @@ func ParseTestEndpointResponse(rsp *http.Response) (*TestEndpointResponse, error
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers TestEndpointResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseVerifyEndpointResponse parses an HTTP response from a VerifyEndpointWithResponse call
+func ParseVerifyEndpointResponse(rsp *http.Response) (*VerifyEndpointResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &VerifyEndpointResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest struct {
+			Data Verification `json:"data"`
+		}
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 404:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON404 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 409:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON409 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers VerifyEndpointResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers VerifyEndpointResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {

@@ -19,10 +19,10 @@ rules:
     resources: [webhookendpoints]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [entrega.dev]
-    resources: [webhookendpoints/status, eventsources/status]
+    resources: [webhookendpoints/status, eventsources/status, webhooksettings/status]
     verbs: [patch]
   - apiGroups: [entrega.dev]
-    resources: [eventtypes, eventsources]
+    resources: [eventtypes, eventsources, webhooksettings]
     verbs: [get, list, watch]
   # Signing secrets and API keys. The dispatcher lists only Secrets labelled entrega.dev/use.
   - apiGroups: [""]

@@ -18,10 +18,10 @@ rules:
     resources: [webhookendpoints]
     verbs: [get, list, watch, patch]
   - apiGroups: [entrega.dev]
-    resources: [eventtypes]
+    resources: [eventtypes, webhooksettings]
     verbs: [get, list, watch]
   - apiGroups: [entrega.dev]
-    resources: [webhookendpoints/status, eventtypes/status]
+    resources: [webhookendpoints/status, eventtypes/status, webhooksettings/status]
     verbs: [patch]
   # RBAC cannot select by label. The operator lists only Secrets labelled entrega.dev/use: endpoint.
   # It never deletes one, but some clusters demand that verb of whoever changes an owner reference.

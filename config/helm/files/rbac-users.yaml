@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [entrega.dev]
-    resources: [webhookendpoints, webhookendpoints/status, eventtypes, eventtypes/status, eventsources, eventsources/status]
+    resources: [webhookendpoints, webhookendpoints/status, eventtypes, eventtypes/status, eventsources, eventsources/status, webhooksettings, webhooksettings/status]
     verbs: [get, list, watch]
   - apiGroups: [history.entrega.dev]
     resources: [deliveries]
@@ -31,7 +31,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [entrega.dev]
-    resources: [webhookendpoints, eventtypes, eventsources]
+    resources: [webhookendpoints, eventtypes, eventsources, webhooksettings]
     verbs: [create, update, patch, delete, deletecollection]
   # Patching status.active reactivates an endpoint.
   - apiGroups: [entrega.dev]

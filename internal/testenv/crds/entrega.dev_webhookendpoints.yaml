@@ -227,6 +227,18 @@ spec:
                 - message: 'must be the name of a Secret in the same namespace: lower-case
                     letters, digits, ''-'' and ''.'''
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+              locked:
+                description: 'Locked names the settings that a tenant cannot set,
+                  change or clear: filter, transform or signatures.'
+                items:
+                  enum:
+                  - filter
+                  - transform
+                  - signatures
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               maxConcurrency:
                 description: MaxConcurrency is the most requests in flight, across
                   all replicas. The default is 32.

@@ -232,6 +232,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/me/theme": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get the portal's name, colour and logo in the caller's namespace
+         * @description Needs no scope.
+         */
+        get: operations["getTheme"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/me/token": {
         parameters: {
             query?: never;
@@ -860,6 +880,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/webhook-endpoints/{id}/verify": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Send a new challenge to a URL that is not verified
+         * @description Needs the scope manage.
+         */
+        post: operations["verifyEndpoint"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export interface webhooks {
     "entrega.delivery.exhausted": {
@@ -1227,6 +1267,8 @@ export interface components {
             id: string;
             /** @description It is kept after a success. */
             lastFailure: components["schemas"]["EndpointFailure"] | null;
+            /** @description The settings that a tenant cannot set, change or clear. */
+            locked: ("filter" | "transform" | "signatures")[];
             /**
              * @description On one that is managed in Kubernetes, REST changes only active.
              * @enum {string}
@@ -1303,7 +1345,7 @@ export interface components {
              * @description Stable, for translating. A later release may add codes.
              * @enum {string}
              */
-            code: "disabled" | "not_ready" | "secret_lost" | "paused" | "suspended" | "slowed" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter_error" | "transform_error" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
+            code: "disabled" | "not_ready" | "secret_lost" | "unverified" | "paused" | "suspended" | "slowed" | "dns" | "tls" | "timeout" | "connection" | "egress_refused" | "oauth2" | "filter_error" | "transform_error" | "broker_login" | "broker_not_found" | "broker_refused" | "redirect" | "unauthorized" | "forbidden" | "not_found" | "gone" | "rate_limited" | "rejected" | "receiver_error" | "unknown";
             /** @description With the code slowed, the code of the failure behind it. */
             failureCode?: string;
             nextStep: string;
@@ -1374,6 +1416,8 @@ export interface components {
             id: string;
             /** @description It is kept after a success. */
             lastFailure: components["schemas"]["EndpointFailure"] | null;
+            /** @description The settings that a tenant cannot set, change or clear. */
+            locked: ("filter" | "transform" | "signatures")[];
             /**
              * @description On one that is managed in Kubernetes, REST changes only active.
              * @enum {string}
@@ -1778,11 +1822,11 @@ export interface components {
         };
         SentSignatures: {
             /**
-             * @description What begins the names of Entrega's own headers, such as PREFIX-Delivery.
+             * @description What begins the names of Entrega's own headers, such as PREFIX-Delivery. If it is none, they are not sent.
              * @example X-Joinotify
              */
             headerPrefix: string;
-            /** @description Those that are sent beside Entrega's own, with presets and the installation's defaults filled in. */
+            /** @description Those that are sent beside Entrega's own, with presets and defaults filled in. */
             layouts: components["schemas"]["SignatureLayout"][];
         };
         Signature: {
@@ -1905,6 +1949,15 @@ export interface components {
             /** @enum {string} */
             status: "succeeded" | "failed";
         };
+        Theme: {
+            /** @example #0f766e */
+            color: string;
+            /** @description A data:image/ URL. */
+            logo: string;
+            name: string;
+            /** @description False if the namespace has the installation's theme, and the rest is then empty. */
+            own: boolean;
+        };
         Traffic: {
             backlog: components["schemas"]["Backlog"];
             /** @description One for every interval, oldest first. */
@@ -1956,6 +2009,11 @@ export interface components {
              */
             succeeded: number;
             tenant: string | null;
+        };
+        Verification: {
+            /** @description The challenge's request. It is absent if the URL needed none. */
+            attempt?: components["schemas"]["TestOutcome"];
+            verified: boolean;
         };
     };
     responses: never;
@@ -3249,6 +3307,93 @@ export interface operations {
                 content: {
                     "application/json": {
                         data: components["schemas"]["Me"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    getTheme: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Theme"];
                     };
                 };
             };
@@ -5123,6 +5268,7 @@ export interface operations {
         parameters: {
             query?: {
                 dryRun?: boolean;
+                verified?: boolean;
             };
             header?: {
                 /** @description A repeat returns the first result; other content under the same key is 409. */
@@ -5150,6 +5296,8 @@ export interface operations {
                     headers?: {
                         [key: string]: string;
                     } | null;
+                    /** @description The settings that a tenant cannot set, change or clear. Not for a tenant. */
+                    locked?: ("filter" | "transform" | "signatures")[] | null;
                     /**
                      * Format: int32
                      * @description Not for a tenant.
@@ -5166,13 +5314,13 @@ export interface operations {
                     ordered?: boolean | null;
                     /** @description Deliveries wait, using no attempts. */
                     paused?: boolean | null;
-                    /** @description A tenant cannot go above the installation's. */
+                    /** @description A tenant cannot go above the default. */
                     rateLimit?: components["schemas"]["RateLimit"] | null;
                     /** @description Not for a tenant. */
                     retry?: components["schemas"]["Retry"] | null;
                     /** @description The signing secret that the receiver already holds. By default one is generated. */
                     secret?: string;
-                    /** @description Up to four more signature headers. [] turns off the installation's. */
+                    /** @description Up to four more signature headers. [] turns off the default ones. */
                     signatures?: components["schemas"]["Signature"][] | null;
                     /**
                      * @description It cannot be changed.
@@ -6139,6 +6287,7 @@ export interface operations {
         parameters: {
             query?: {
                 dryRun?: boolean;
+                verified?: boolean;
             };
             header?: {
                 /** @description The endpoint's ETag as it was read. The answer is 412 if it has changed since. */
@@ -6171,6 +6320,8 @@ export interface operations {
                     } | null;
                     /** @description The stored secret values that the credentials in this patch take over: headers.NAME, oauth2.clientSecret, tls.ca, tls.certificate, tls.key, or a key of credentials. None goes to another origin. */
                     keep?: string[] | null;
+                    /** @description The settings that a tenant cannot set, change or clear. Not for a tenant. */
+                    locked?: ("filter" | "transform" | "signatures")[] | null;
                     /**
                      * Format: int32
                      * @description Not for a tenant.
@@ -6187,11 +6338,11 @@ export interface operations {
                     ordered?: boolean | null;
                     /** @description Deliveries wait, using no attempts. */
                     paused?: boolean | null;
-                    /** @description A tenant cannot go above the installation's. */
+                    /** @description A tenant cannot go above the default. */
                     rateLimit?: components["schemas"]["RateLimit"] | null;
                     /** @description Not for a tenant. */
                     retry?: components["schemas"]["Retry"] | null;
-                    /** @description Up to four more signature headers. [] turns off the installation's. */
+                    /** @description Up to four more signature headers. [] turns off the default ones. */
                     signatures?: components["schemas"]["Signature"][] | null;
                     /**
                      * @description It cannot be changed.
@@ -7376,6 +7527,113 @@ export interface operations {
             };
             /** @description `too_large`: The body or a payload is over its limit, which the message names. */
             413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    verifyEndpoint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: components["schemas"]["Verification"];
+                    };
+                };
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `not_found`: The path names nothing that the caller may see. */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `conflict`: The endpoint is not ready for another reason, or its URL has changed meanwhile. */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };
