@@ -123,7 +123,7 @@ var _ = Describe("Verifying URLs", Label("endpoints"), func() {
 		crm.handle(echo)
 		sys.Dispatchers[0].Args = usual
 		restartWith(nil)
-		Expect(shop.call("POST", path+"/verify", "").Body).To(And(ContainSubstring(`"verified":false`), ContainSubstring("egress guard")))
+		Expect(shop.call("POST", path+"/verify", "").Body).To(And(ContainSubstring(`"verified":false`), ContainSubstring("egress refused")))
 		Expect(read(path)).To(ContainSubstring(unverified))
 		Expect(crm.got()).To(HaveLen(1))
 	})
