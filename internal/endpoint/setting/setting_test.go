@@ -50,14 +50,14 @@ var _ = Describe("The table", func() {
 		got := spec{Ordered: true, ExternalID: "kept"}
 		s.CopyTo(&got, append(s.GivenKeys(), "ordered"))
 		Expect(got).To(Equal(spec{DisplayName: "CRM", Filter: "true", Paused: true, ExternalID: "kept"}))
-		Expect(Show(&got)).To(Equal(Shown{Paused: true, Filter: new("true"), SigningKeyType: "HMAC"}))
+		Expect(Show(&got)).To(Equal(Shown{Locked: []string{}, Paused: true, Filter: new("true"), SigningKeyType: "HMAC"}))
 		Expect(Show(&spec{}).Filter).To(BeNil())
 		s.CopyTo(&got, jsonNames[Settings]())
 		Expect(got.ExternalID).To(BeEmpty())
 	})
 
 	It("knows what a file carries", func() {
-		Expect(Columns()).To(Equal([]string{"tenant", "url", "events", "secret", "externalId", "name", "headers"}))
+		Expect(Columns()).To(Equal([]string{"tenant", "url", "events", "secret", "externalId", "name", "locked", "headers"}))
 		Expect(HasUnexported(&spec{URL: "https://acme.example", HeadersSecretName: "headers", Active: new(true)})).To(BeFalse())
 		Expect(HasUnexported(&spec{Ordered: true})).To(BeTrue())
 	})
