@@ -24,8 +24,8 @@ type Row struct {
 	Secret     string            `json:"secret,omitempty"`
 	ExternalID string            `json:"externalId,omitempty"`
 	Name       string            `json:"name,omitempty"`
-	Headers    map[string]string `json:"headers,omitempty"`
 	Locked     []string          `json:"locked,omitempty"`
+	Headers    map[string]string `json:"headers,omitempty"`
 
 	// Line is where the row begins in its file.
 	Line int `json:"-"`
