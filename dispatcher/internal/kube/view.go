@@ -30,6 +30,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 	"github.com/entrega-dev/entrega/internal/eventtype"
+	"github.com/entrega-dev/entrega/internal/kubecache"
 	"github.com/entrega-dev/entrega/internal/webhooksettings"
 )
 
@@ -145,7 +146,7 @@ func newClient(opts *Options) (client.WithWatch, error) {
 	webhooksettings.AddTo(mapper)
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.RateLimiter = -1, nil
-	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpoint.DispatcherManager})
+	return kubecache.NewClient(config, client.Options{Scheme: scheme, Mapper: mapper, Log: opts.Logger, FieldOwner: endpoint.DispatcherManager})
 }
 
 // Watch fills the cache until ctx ends. It does not use the store.
