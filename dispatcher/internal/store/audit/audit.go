@@ -28,10 +28,11 @@ const (
 type Trail struct {
 	db     *reader.DB
 	writer *writer.Writer
+	groups changeGroups
 }
 
 // New returns a store's trail.
-func New(db *reader.DB, w *writer.Writer) *Trail { return &Trail{db, w} }
+func New(db *reader.DB, w *writer.Writer) *Trail { return &Trail{db: db, writer: w} }
 
 // trailUpdate is a transaction on one namespace's audit trail.
 type trailUpdate struct {
@@ -90,27 +91,6 @@ func updateIn(t *writer.Txn, namespace string, uids []string, fn func(*trailUpda
 // Audit adds a line, and gives it its time.
 func (s *Trail) Audit(ctx context.Context, namespace string, line webhook.AuditLine) error {
 	return s.update(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, nil, func(a *trailUpdate) { a.lines = append(a.lines, line) })
-}
-
-// AuditChange adds the line of a change that REST has made to an endpoint, and keeps the watch from adding
-// another. before, which is nil for a new endpoint, may hold changes that the watch has yet to record.
-func (s *Trail) AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error {
-	return s.update(ctx, webhook.Scope{Namespace: namespace, Tenant: line.Tenant}, []string{after.UID}, func(a *trailUpdate) {
-		if before != nil {
-			lines, revision := before.Follow(a.known[after.UID], a.began)
-			a.lines = slices.DeleteFunc(lines, before.Awaits)
-			a.keep(revision)
-		}
-		a.lines = append(a.lines, line)
-		next := after
-		if known := a.known[after.UID]; known != nil {
-			if known.Deleted || known.Generation > after.Generation && !after.Deleted {
-				return
-			}
-			next.Rotations = known.Rotations
-		}
-		a.keep(&next)
-	})
 }
 
 // AuditObservations records what is new in up to MaxObservations of one namespace, in their order. It returns the indexes
