@@ -131,21 +131,22 @@ func (d *draft) timeline(n *mailqueue.News) {
 
 // explain words the latest failure from its kind alone, since its error may quote the URL or the receiver.
 func explain(n *mailqueue.News, language webhook.Language) (cause, step string) {
-	words, known := failures[diagnosis.OfFailure(n.Cause, diagnosis.Tenant).Code]
-	if !known {
-		words = failures[diagnosis.Unknown]
+	code := string(diagnosis.OfFailure(n.Cause, diagnosis.Tenant).Code)
+	if _, known := failures["cause."+code]; !known {
+		code = string(diagnosis.Unknown)
 	}
+	failure, remedy := failures["cause."+code].in(language), failures["remedy."+code].in(language)
 	switch {
 	case strings.HasPrefix(n.Cause, "HTTP "):
-		cause = words.cause.in(language) + " (" + n.Cause + ")."
+		cause = failure + " (" + n.Cause + ")."
 	case n.Cause != "":
-		cause = words.cause.in(language) + "."
+		cause = failure + "."
 	}
 	switch n.Field {
 	case webhook.FieldDegraded:
-		return cause, words.step.in(language) + " " + thenTest.in(language)
+		return cause, remedy + " " + thenTest.in(language)
 	case webhook.FieldDisabled:
-		return cause, words.step.in(language) + " " + thenReactivate.in(language)
+		return cause, remedy + " " + thenReactivate.in(language)
 	default:
 		return cause, resendMissed.in(language)
 	}

@@ -55,9 +55,11 @@ var _ = It("has words for each way in which an attempt fails", func() {
 		"DNS", "TLS", "slow handler", "connection", "egress guard", "OAuth2", "broker login", "not found", "broker",
 		"HTTP 302", "HTTP 400", "HTTP 401", "HTTP 403", "HTTP 404", "HTTP 410", "HTTP 429", "HTTP 500", "",
 	}
-	var codes []diagnosis.Code
+	var keys []string
 	for _, cause := range causes {
-		codes = append(codes, diagnosis.OfFailure(cause, diagnosis.Tenant).Code)
+		code := string(diagnosis.OfFailure(cause, diagnosis.Tenant).Code)
+		keys = append(keys, "cause."+code, "remedy."+code)
 	}
-	Expect(slices.Collect(maps.Keys(failures))).To(ConsistOf(codes))
+	Expect(slices.Collect(maps.Keys(failures))).To(ConsistOf(keys))
+	Expect(failures).To(HaveEach(HaveEach(Not(BeEmpty()))))
 })

@@ -1,5 +1,6 @@
+import failureMessages from '../../../dispatcher/internal/mailer/failures.json';
 import { Store } from '../app/store';
-import type { Messages } from './message';
+import type { Message, Messages } from './message';
 import { activityMessages } from './messages/activity';
 import { catalogueMessages } from './messages/catalogue';
 import { commonMessages } from './messages/common';
@@ -21,6 +22,8 @@ const messages = {
   ...consoleMessages,
   ...diagnosisMessages,
   ...endpointMessages,
+  // Mail has the same words. The mailer's tests check that each has all three languages.
+  ...(failureMessages as unknown as Record<keyof typeof failureMessages, Message>),
   ...formMessages,
   ...historyMessages,
   ...recoveryMessages,
