@@ -63,6 +63,23 @@ var _ = backends.Describe("Searching payloads", func(empty func() string) {
 		}
 	})
 
+	It("finds a rare text in a long history", func() {
+		var want []string
+		for _, between := range []int{0, 1300, 2700, 1} {
+			if between > 0 {
+				r.publishMany(between, event("a"))
+			}
+			rare := event("a")
+			rare.Payload = []byte(`["rare"]`)
+			want = append(want, r.publish(rare).EventID)
+			if between == 1300 {
+				Expect(r.IndexAll(ctx, "shop")).To(Succeed())
+			}
+		}
+		r.finds(history.EventQuery{Text: "rare"}, want...)
+		r.finds(history.EventQuery{Text: "rare", Field: "a", Limit: 1}, want...)
+	})
+
 	It("fails at a damaged payload, but does not open an internal one for a tenant", func() {
 		p := event("a", acme)
 		p.Internal = true

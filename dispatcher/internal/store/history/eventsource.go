@@ -14,8 +14,10 @@ import (
 const (
 	// maxTextSearches is how many may run at once. One namespace's take turns at one of the places.
 	maxTextSearches = 2
-	// textSearchBytes is how much of the payloads a search reads in one turn.
+	// textSearchBytes is how much of the large payloads a search reads in one turn.
 	textSearchBytes = 1 << 20
+	// sievedReadsPerTurn bounds a turn over small payloads, which then takes some tens of milliseconds at most.
+	sievedReadsPerTurn = 8
 )
 
 // eventSource finds the events of one namespace that match a query, through the indexes of all of its filters.
@@ -113,18 +115,31 @@ func (s *eventSource) nextCandidates(sp schema.Span, rows int) (events []schema.
 func (s *eventSource) nextSieved(sp schema.Span, rows int) (events []schema.Entry, rest schema.Span, err error) {
 	var kept []int64
 	err = s.inTurn(func() (err error) {
-		sifter := newSifter(s.text, rows)
-		sieve := &schema.Sieve{Small: sifter.add, SkipsInternal: reader.Hidden(s.query.Scope, &schema.Entry{Internal: true})}
-		rest, err = s.entries.NextSieved(sp, rows, sieve)
-		found, decodeErr := sifter.finish()
-		kept = slices.Concat(found, sieve.Large)
-		return cmp.Or(err, decodeErr)
+		kept, rest, err = s.sift(sp, rows)
+		return err
 	})
 	if err != nil {
 		return nil, sp, err
 	}
 	err = s.entriesAt(kept, &events)
 	return events, rest, err
+}
+
+// sift returns the positions of some events that may hold the text, and what is left of the span. A long search
+// makes several reads, so that the payloads of one are searched while the database works on the next.
+func (s *eventSource) sift(sp schema.Span, rows int) (kept []int64, rest schema.Span, err error) {
+	reads := 1
+	if rows == reader.MaxStep {
+		reads = sievedReadsPerTurn
+	}
+	sifter := newSifter(s.text, rows)
+	for rest = sp; reads > 0 && err == nil && !rest.Empty() && len(kept) == 0 && !sifter.hasFound.Load(); reads-- {
+		sieve := &schema.Sieve{Small: sifter.add, SkipsInternal: reader.Hidden(s.query.Scope, &schema.Entry{Internal: true})}
+		rest, err = s.entries.NextSieved(rest, rows, sieve)
+		kept = sieve.Large
+	}
+	found, decodeErr := sifter.finish()
+	return append(kept, found...), rest, cmp.Or(err, decodeErr)
 }
 
 // entriesAt reads events that may have reached the query's endpoint only through a copy.

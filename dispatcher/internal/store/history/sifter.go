@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/rawjson"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/schema"
@@ -12,24 +13,26 @@ import (
 // payloadsPerChunk take a small fraction of a millisecond to search.
 const payloadsPerChunk = 32
 
-// sifter searches the payloads of one read. Decompressing them takes four times as long as reading them, so
+// sifter searches the payloads of one turn. Decompressing them takes four times as long as reading them, so
 // an assistant goroutine begins while the rows arrive. It gives way to all other work before each chunk.
 type sifter struct {
 	own, assistant chunkSearcher
 	filling        []schema.StoredPayload
 	chunks         chan []schema.StoredPayload
 	assisting      sync.WaitGroup
+	// hasFound is set soon after a payload has been found to hold the text.
+	hasFound atomic.Bool
 }
 
-// newSifter takes up to limit payloads. The caller must call finish.
-func newSifter(text *rawjson.Finder, limit int) *sifter {
+// newSifter lets up to backlog payloads wait for the assistant. The caller must call finish.
+func newSifter(text *rawjson.Finder, backlog int) *sifter {
 	s := &sifter{
 		own: chunkSearcher{text: text}, assistant: chunkSearcher{text: text.Clone()},
-		chunks: make(chan []schema.StoredPayload, limit/payloadsPerChunk),
+		chunks: make(chan []schema.StoredPayload, backlog/payloadsPerChunk),
 	}
 	s.assisting.Go(func() {
 		for chunk := range s.chunks {
-			s.assistant.search(chunk)
+			s.search(&s.assistant, chunk)
 			runtime.Gosched()
 		}
 	})
@@ -41,18 +44,23 @@ func (s *sifter) add(p schema.StoredPayload) {
 		s.filling = make([]schema.StoredPayload, 0, payloadsPerChunk)
 	}
 	s.filling = append(s.filling, p)
-	if len(s.filling) == payloadsPerChunk {
-		s.chunks <- s.filling
-		s.filling = nil
+	if len(s.filling) < payloadsPerChunk {
+		return
 	}
+	select {
+	case s.chunks <- s.filling:
+	default:
+		s.search(&s.own, s.filling)
+	}
+	s.filling = nil
 }
 
 // finish returns, in no particular order, the positions of the payloads that hold the text.
 func (s *sifter) finish() ([]int64, error) {
 	close(s.chunks)
-	s.own.search(s.filling)
+	s.search(&s.own, s.filling)
 	for chunk := range s.chunks {
-		s.own.search(chunk)
+		s.search(&s.own, chunk)
 	}
 	s.assisting.Wait()
 	return append(s.own.found, s.assistant.found...), cmp.Or(s.own.err, s.assistant.err)
@@ -66,11 +74,12 @@ type chunkSearcher struct {
 	err    error
 }
 
-func (c *chunkSearcher) search(chunk []schema.StoredPayload) {
+func (s *sifter) search(c *chunkSearcher, chunk []schema.StoredPayload) {
 	for i := 0; i < len(chunk) && c.err == nil; i++ {
 		c.buffer, c.err = chunk[i].Decode(c.buffer)
 		if c.err == nil && c.text.In(c.buffer) {
 			c.found = append(c.found, chunk[i].Position)
+			s.hasFound.Store(true)
 		}
 	}
 }
