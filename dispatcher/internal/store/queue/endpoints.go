@@ -164,7 +164,8 @@ func (c *backlogCount) total() Backlog {
 // or namespace. It returns the statement that counts the pending rows, and leaves out any made for those meanwhile.
 func countBacklog(s *reader.Search, c *backlogCount, n *schema.Namespace, e *schema.Endpoint) (database.Statement, error) {
 	var counted []int64
-	err := s.EachUnexpanded(n.Span().Above(n.Expanded), recipientOf(e), reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
+	to := reader.Recipient{Tenant: e.Tenant, Endpoint: e.Number}
+	err := s.EachUnexpanded(n.Span().Above(n.Expanded), to, reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
 		if len(counted) == 0 {
 			c.unexpanded.Oldest = refs[0].Entry.CreatedAt
 		}

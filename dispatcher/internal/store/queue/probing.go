@@ -32,13 +32,13 @@ func (s *Queue) Probes(ctx context.Context, q ProbeQuery) ([]Ticket, error) {
 }
 
 func (s *Queue) probes(ctx context.Context, q ProbeQuery) (tickets []Ticket, err error) {
-	e, n, err := s.db.Log(ctx).Endpoint(q.EndpointID)
-	if err != nil || e.Number == 0 {
+	var e schema.EndpointLog
+	if err := s.db.Run(ctx, s.db.SQL.EndpointLog(q.EndpointID, &e)); err != nil || e.Number == 0 {
 		return nil, err
 	}
 	// The log is read first, so that a delivery that gets its pending row meanwhile is in at least one of the reads.
-	sp := n.Span().Above(q.After)
-	err = s.db.Log(ctx).EachUnexpanded(sp.Above(n.Expanded), recipientOf(&e), reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
+	sp, to := e.Span.Above(q.After), reader.Recipient{Tenant: e.Tenant, Endpoint: e.Number}
+	err = s.db.Log(ctx).EachUnexpanded(sp.Above(e.Expanded), to, reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
 		tickets = append(tickets, schema.Map(refs, untriedTicket)...)
 		if q.Newest {
 			tickets = tickets[max(len(tickets)-q.Limit, 0):]
@@ -65,10 +65,6 @@ func (s *Queue) probes(ctx context.Context, q ProbeQuery) (tickets []Ticket, err
 		slices.Reverse(tickets)
 	}
 	return tickets[:min(len(tickets), q.Limit)], nil
-}
-
-func recipientOf(e *schema.Endpoint) reader.Recipient {
-	return reader.Recipient{Tenant: e.Tenant, Endpoint: e.Number}
 }
 
 func untriedTicket(r *reader.DeliveryRef) Ticket {

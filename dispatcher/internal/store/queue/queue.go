@@ -108,20 +108,21 @@ type Ticket = schema.Ticket
 
 // Waiting returns the front of a line, from the positions above after.
 func (s *Queue) Waiting(ctx context.Context, endpointID string, line Line, after int64, limit int) ([]Ticket, error) {
-	e, n, err := s.db.Log(ctx).Endpoint(endpointID)
-	if err != nil || e.Number == 0 {
+	var e schema.EndpointLog
+	if err := s.db.Run(ctx, s.db.SQL.EndpointLog(endpointID, &e)); err != nil || e.Number == 0 {
 		return nil, database.Unavailable(err)
 	}
 	// Both reads end at one head, so neither shows a later commit than the other.
-	sp := n.Span().Above(after)
+	sp := e.Span.Above(after)
 	var rows []Ticket
 	read := s.db.SQL.TicketsInLine(e.Number, line, sp, limit, &rows)
 	if err := s.db.Run(ctx, read); err != nil {
 		return nil, database.Unavailable(err)
 	}
 	var tickets []Ticket
-	if tail := sp.Above(n.Expanded); (line == Live || line == InOrder) && !tail.Empty() && (len(rows) < limit || rows[limit-1].Position > n.Expanded) {
-		err := s.db.Log(ctx).EachUnexpanded(tail, recipientOf(&e), reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
+	if tail := sp.Above(e.Expanded); (line == Live || line == InOrder) && !tail.Empty() && (len(rows) < limit || rows[limit-1].Position > e.Expanded) {
+		to := reader.Recipient{Tenant: e.Tenant, Endpoint: e.Number}
+		err := s.db.Log(ctx).EachUnexpanded(tail, to, reader.Waits, func(refs []reader.DeliveryRef) (bool, error) {
 			tickets = append(tickets, schema.Map(refs, untriedTicket)...)
 			return len(tickets) < limit, nil
 		})
@@ -149,15 +150,15 @@ func (s *Queue) Jobs(ctx context.Context, positions []int64) ([]webhook.Job, err
 	}
 	refs = slices.DeleteFunc(refs, func(r reader.DeliveryRef) bool { return r.Status() != webhook.Pending })
 	events := schema.Map(refs, func(r *reader.DeliveryRef) int64 { return r.Entry.EventPosition() })
-	payloads := make(map[int64][]byte, len(refs))
-	endpoints, err := s.db.Log(ctx).EndpointsOf(refs, s.db.SQL.Payloads(events, payloads))
-	if err != nil {
+	endpoints := slices.Compact(schema.Map(refs, func(r *reader.DeliveryRef) int64 { return r.Target.Endpoint }))
+	payloads, cutoffs := make(map[int64][]byte, len(refs)), map[int64]int64{}
+	if err := s.db.Run(ctx, s.db.SQL.Payloads(events, payloads), s.db.SQL.Cutoffs(endpoints, cutoffs)); err != nil {
 		return nil, database.Unavailable(err)
 	}
 	jobs := make([]webhook.Job, 0, len(refs))
 	for i, ref := range refs {
 		payload, exists := payloads[events[i]]
-		if e := endpoints[ref.Target.Endpoint]; !exists || e == nil || ref.Position() <= e.Cutoff {
+		if cutoff, known := cutoffs[ref.Target.Endpoint]; !exists || !known || ref.Position() <= cutoff {
 			continue
 		}
 		job := reader.JobOf(s.db.Codec, ref.Entry, payload)

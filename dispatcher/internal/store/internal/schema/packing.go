@@ -84,11 +84,11 @@ func appendRising(positions []int64, after int64, packed []byte) ([]int64, error
 // Each payload is one zstd frame with no dictionary, so erasing an event leaves nothing of its bytes in
 // another's row. Constant options cannot fail.
 var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
-			zstd.WithEncoderConcurrency(encoders), zstd.WithWindowSize(1<<17), zstd.WithLowerEncoderMem(true))
-		return e
-	})
+	firstEncoder  = sync.OnceValue(func() *zstd.Encoder { return newEncoder(1) })
+	otherEncoders = sync.OnceValue(func() *zstd.Encoder { return newEncoder(encoders - 1) })
+	// firstEncoderInUse is held while firstEncoder works.
+	firstEncoderInUse sync.Mutex
+
 	decoder = sync.OnceValue(func() *zstd.Decoder {
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(encoders), zstd.WithDecoderLowmem(true))
 		return d
@@ -97,8 +97,20 @@ var (
 
 const encoders = 4
 
-// Compress returns a payload's stored form.
+func newEncoder(concurrency int) *zstd.Encoder {
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
+		zstd.WithEncoderConcurrency(concurrency), zstd.WithWindowSize(1<<17), zstd.WithLowerEncoderMem(true))
+	return e
+}
+
+// Compress returns a payload's stored form. It prefers one encoder, because each has a table of 256 KiB, and
+// the tables of encoders that take turns push each other out of the processor's cache.
 func Compress(payload []byte) []byte {
+	encoder := otherEncoders
+	if firstEncoderInUse.TryLock() {
+		defer firstEncoderInUse.Unlock()
+		encoder = firstEncoder
+	}
 	return encoder().EncodeAll(payload, make([]byte, 0, len(payload)/2+64))
 }
 
