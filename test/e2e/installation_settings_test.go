@@ -20,7 +20,7 @@ func (a *account) settings(spec string) {
 	GinkgoHelper()
 	mark := fmt.Sprint("product-", turn.Add(1), ".")
 	must(a.applySettings("default", "portal: {name: "+mark+"}, "+spec))
-	Eventually(a.settingsStatus).Should(And(haveCondition("Ready", "True", ""), HaveField("Applied.Portal.Name", mark)))
+	Eventually(a.settingsStatus).Should(And(haveCondition("Ready", "True", ""), HaveField("Applied", HaveValue(HaveField("Portal.Name", mark)))))
 	for _, url := range urls {
 		Eventually(request).WithArguments("GET", url+"/me/theme", "", "Authorization", "Bearer "+a.Key).Should(HaveField("Body", ContainSubstring(mark)))
 	}

@@ -104,7 +104,7 @@ var _ = Describe("An internal event type in an installation", Label("publishing"
 		shop.expectWithheld("risk.new")
 	})
 
-	It("gets types, sources and Secrets back from the documented backup", func() {
+	It("gets settings, types, sources and Secrets back from the documented backup", func() {
 		g := &guide{dir: GinkgoT().TempDir()}
 		g.write(".shell", "")
 		block := regexp.MustCompile("(?s)## Restoring from a backup.*?```sh\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/webhookendpoint.md")))
@@ -121,15 +121,17 @@ var _ = Describe("An internal event type in an installation", Label("publishing"
 		_, err = shop.tryKubectl(`{"apiVersion":"entrega.dev/v1","kind":"EventType","metadata":{"name":"risk.scored"},
 			"spec":{"internal":true,"example":{"coupon":null}}}`, "apply", "-f", "-")
 		Expect(err).NotTo(HaveOccurred())
+		shop.settings("headerPrefix: X-Acme")
 		g.shell(backUp)
 
 		secret := shop.signingSecret("acme")
-		shop.kubectl("delete", "eventsources,whe", "--all")
+		shop.kubectl("delete", "eventsources,whe,whs", "--all")
 		shop.kubectl("delete", "secret", "broker")
 		shop.deleteTypes()
 		g.shell("kubectl apply" + restore)
 		Expect(strings.Fields(shop.kubectl("get", "eventtypes,whe,eventsources,secrets", "-o", "name"))).
 			To(ContainElements(HaveSuffix("/risk.scored"), HaveSuffix("/acme"), HaveSuffix("/orders"), "secret/broker"))
+		Eventually(shop.settingsStatus).Should(HaveField("Applied", HaveValue(HaveField("HeaderPrefix", "X-Acme"))))
 		shop.settle("acme")
 		Expect(shop.signingSecret("acme")).To(Equal(secret))
 		shop.awaitTypes(`"example":{"coupon":null}`)
