@@ -31,7 +31,10 @@ export function VerifyDialog({ endpoint, onClose }: { endpoint: Endpoint; onClos
   const verify = useAction(async () => {
     setRefused(undefined);
     const { verified, attempt } = await data(api.POST('/webhook-endpoints/{id}/verify', { params: byId(endpoint.id) }));
-    if (!verified) return setRefused(attempt);
+    if (!verified) {
+      setRefused(attempt);
+      return;
+    }
     refreshAll();
     toast(t('challenge.passed'));
     onClose();
