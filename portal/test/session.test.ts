@@ -60,6 +60,10 @@ void test('without a token the page says what it needs', async (t) => {
   await withoutSignInUrl(page);
   await page.goto(`${setting('ENTREGA_URL')}/portal/`);
   await shows(page, 'This page needs a link');
+
+  await withoutSignInUrl(page, { consoleSignIn: true });
+  await page.reload();
+  await shows(page, 'The team signs in here');
 });
 
 void test('a screen that fails to load can be tried again', async (t) => {

@@ -122,7 +122,7 @@ void test("an address that only the console has does not offer the customers' si
   assert.equal(await link(page, 'Sign in').count(), 0);
 
   // Without an OpenID provider, only kubectl opens the console.
-  await page.route('**/portal/config.json', async (route) => route.fulfill({ json: { ...((await (await route.fetch()).json()) as object), consoleSignIn: false } }));
+  await withoutSignInUrl(page);
   await page.reload();
   await shows(page, 'kubectl entrega console');
   assert.equal(await link(page, 'Sign in').or(button(page, 'Sign in')).count(), 0);

@@ -72,8 +72,8 @@ export async function startProduct(t: TestContext, customer: Customer, embedding
   return product;
 }
 
-/** Makes a profile's pages see an installation that has no --portal-sign-in-url. */
-export async function withoutSignInUrl(page: Page): Promise<void> {
+/** Makes a profile's pages see an installation that has no --portal-sign-in-url and, unless asked for, no --oidc-issuer. */
+export async function withoutSignInUrl(page: Page, { consoleSignIn = false } = {}): Promise<void> {
   const config = (await (await fetch(`${setting('ENTREGA_URL')}/portal/config.json`)).json()) as object;
-  await page.context().route('**/portal/config.json', (route) => route.fulfill({ json: { ...config, signInUrl: '' } }));
+  await page.context().route('**/portal/config.json', (route) => route.fulfill({ json: { ...config, signInUrl: '', consoleSignIn } }));
 }
