@@ -59,7 +59,7 @@ linters:
             - github.com/entrega-dev/entrega/dispatcher/internal/fair
             - github.com/entrega-dev/entrega/dispatcher/internal/webhook
         store-parts:
-          files: ["!$test", "**/dispatcher/internal/store/audit/**", "**/dispatcher/internal/store/erasure/**", "**/dispatcher/internal/store/history/**", "**/dispatcher/internal/store/ledger/**", "**/dispatcher/internal/store/mailqueue/**", "**/dispatcher/internal/store/queue/**", "**/dispatcher/internal/store/retention/**", "**/dispatcher/internal/store/tenancy/**", "**/dispatcher/internal/store/usage/**"]
+          files: ["!$test", "**/dispatcher/internal/store/audit/**", "**/dispatcher/internal/store/encryption/**", "**/dispatcher/internal/store/erasure/**", "**/dispatcher/internal/store/history/**", "**/dispatcher/internal/store/ledger/**", "**/dispatcher/internal/store/mailqueue/**", "**/dispatcher/internal/store/queue/**", "**/dispatcher/internal/store/retention/**", "**/dispatcher/internal/store/tenancy/**", "**/dispatcher/internal/store/usage/**"]
           list-mode: lax
           deny: *the-others
           allow:

@@ -30,6 +30,8 @@ const payloadCeiling = 16 << 20
 type Config struct {
 	// Database is a SQLite path or a postgres:// URL.
 	Database string
+	// EncryptionKeys is a directory of key files, which are read again when they change. Without it the store is plain.
+	EncryptionKeys string
 	// Namespaces limits the dispatcher to these. Replicas that share a database need the same list.
 	Namespaces []string
 	// A listener is off when its address is empty or "0".

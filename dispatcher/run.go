@@ -18,6 +18,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/sender"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/encryption"
 	"github.com/entrega-dev/entrega/dispatcher/internal/telemetry"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/clockjump"
@@ -62,11 +63,14 @@ func Run(ctx context.Context, cluster *clientrest.Config, config Config) (err er
 	if err != nil {
 		return err
 	}
-	if err = d.run(ctx, servers.drain); ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if err = d.run(ctx, servers.drain, stop); ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil
 	}
 	if failure, ok := errors.AsType[listenerError](context.Cause(ctx)); ok {
 		return errors.Join(failure, err)
+	}
+	if lacking, ok := errors.AsType[*encryption.KeyError](context.Cause(ctx)); ok {
+		return errors.Join(lacking, err)
 	}
 	return err
 }
@@ -78,6 +82,9 @@ func newDispatcher(ctx context.Context, cluster *clientrest.Config, config Confi
 	d = &dispatcher{Config: config, cluster: cluster}
 	if d.database, err = locate(config.Database); err != nil {
 		return nil, fmt.Errorf("--database: %w", err)
+	}
+	if err := checkKeyFiles(config.EncryptionKeys); err != nil {
+		return nil, err
 	}
 	if d.mail, err = config.mailSettings(); err != nil {
 		return nil, err
@@ -106,7 +113,7 @@ func (d *dispatcher) close(ctx context.Context) {
 }
 
 // run connects the parts that need the store. At the end it calls drain while the store still commits.
-func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
+func (d *dispatcher) run(ctx context.Context, drain func(), fail context.CancelCauseFunc) (err error) {
 	db, err := d.open(ctx)
 	if err != nil {
 		return err
@@ -116,6 +123,9 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	st := store.New(db, watch)
 	st.ConvertOnDemand(db)
 	defer func() { err = errors.Join(err, st.Close()) }()
+	if err := st.Keys.Begin(ctx, d.EncryptionKeys); err != nil {
+		return err
+	}
 	if err := maintenance.ResumeWatch(ctx, st, watch); err != nil {
 		return err
 	}
@@ -157,6 +167,7 @@ func (d *dispatcher) run(ctx context.Context, drain func()) (err error) {
 	if err := st.Start(ctx, hooks); err != nil {
 		return err
 	}
+	watchers.Go(func() { d.keepKeys(watching, st.Keys, fail) })
 	watchers.Go(func() { view.Reconcile(watching) })
 	watchers.Go(func() { svc.Tenancy.Run(watching) })
 	d.gauges.Watch(telemetry.Sources{

@@ -159,7 +159,7 @@ func CopyStore(ctx context.Context, from, to string, progress func(table string,
 // EraseNamespace removes a namespace's history from a store, which may be in use, and returns the number of events
 // removed. The histories of earlier namespaces with that name go too.
 func EraseNamespace(ctx context.Context, database, namespace string) (events int, err error) {
-	err = withStore(ctx, database, func(s *store.Store) error {
+	err = withStore(ctx, database, "", func(s *store.Store) error {
 		earlier, err := s.Namespaces.SetAside(ctx, namespace)
 		for _, name := range append(earlier, namespace) {
 			if err == nil {
@@ -175,13 +175,13 @@ func EraseNamespace(ctx context.Context, database, namespace string) (events int
 
 // AdoptNamespace joins a namespace that has been made again to the history that it had before, in a store that may be in use.
 func AdoptNamespace(ctx context.Context, database, namespace string) error {
-	return withStore(ctx, database, func(s *store.Store) error {
+	return withStore(ctx, database, "", func(s *store.Store) error {
 		return s.Namespaces.Adopt(ctx, namespace)
 	})
 }
 
-// withStore runs fn on a store that takes no leases.
-func withStore(ctx context.Context, database string, fn func(*store.Store) error) (err error) {
+// withStore runs fn on a store that takes no leases. Without a directory of keys, fn can move and delete encrypted rows but not read them.
+func withStore(ctx context.Context, database, keys string, fn func(*store.Store) error) (err error) {
 	at, err := locate(database)
 	if err != nil {
 		return err
@@ -192,6 +192,11 @@ func withStore(ctx context.Context, database string, fn func(*store.Store) error
 	}
 	s := store.New(db, clock.RealClock{})
 	defer func() { err = errors.Join(err, s.Close()) }()
+	if keys == "" {
+		s.Keys.LeaveSealed()
+	} else if err := s.Keys.Unlock(ctx, keys); err != nil {
+		return err
+	}
 	if err := s.Start(ctx, store.Hooks{}); err != nil {
 		return err
 	}

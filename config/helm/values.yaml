@@ -80,6 +80,11 @@ oidc:
   groupsPrefix: ""
   requiredClaims: {}
 
+encryption:
+  # A Secret in the release's namespace whose entries are keys, each 32 bytes in base64. The name that sorts last encrypts.
+  # Without it payloads are stored unencrypted. Once set, it cannot be taken away.
+  secretName: ""
+
 mail:
   # A Secret in the release's namespace, and its entry that holds the smtp:// or smtps:// URL. Without it mail is off.
   secretName: ""

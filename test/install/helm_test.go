@@ -94,6 +94,14 @@ var _ = Describe("The chart", func() {
 			HaveField("Name", "ENTREGA_SMTP_URL"), HaveField("ValueFrom.SecretKeyRef", And(HaveField("Name", "smtp"), HaveField("Key", "url"))))))
 	})
 
+	It("mounts the whole Secret of encryption keys, so that a new entry reaches running pods", func() {
+		pod := deployment(objects(offline.helm("template", "entrega", chart, "--set=encryption.secretName=keys"))[dispatcher]).Spec.Template.Spec
+		Expect(pod.Volumes).To(ContainElement(And(HaveField("Name", "encryption-keys"), HaveField("Secret.SecretName", "keys"), HaveField("Secret.Items", BeEmpty()))))
+		Expect(pod.Containers[0].VolumeMounts).To(ContainElement(And(
+			HaveField("Name", "encryption-keys"), HaveField("MountPath", "/etc/entrega/encryption"), HaveField("SubPath", ""))))
+		Expect(pod.Containers[0].Args).To(ContainElement("--encryption-keys=/etc/entrega/encryption"))
+	})
+
 	It("mounts REST's certificate, and grants token reviews when asked", func() {
 		got := objects(offline.helm("template", "entrega", chart, everyOption, "--set=api.tlsSecretName=rest-tls,api.tokenReviews=true"))
 		pod := deployment(got[dispatcher]).Spec.Template.Spec

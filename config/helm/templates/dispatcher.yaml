@@ -60,6 +60,10 @@ spec:
         - name: history-cert
           secret: {secretName: entrega-history-cert}
         {{- end }}
+        {{- with (.Values.encryption).secretName }}
+        - name: encryption-keys
+          secret: {secretName: {{ quote . }} }
+        {{- end }}
         {{- with (.Values.api).tlsSecretName }}
         - name: api-cert
           secret: {secretName: {{ quote . }} }
@@ -102,6 +106,9 @@ spec:
             {{- end }}
             {{- if (.Values.api).tlsSecretName }}
             - --api-cert-dir=/etc/entrega/api
+            {{- end }}
+            {{- if (.Values.encryption).secretName }}
+            - --encryption-keys=/etc/entrega/encryption
             {{- end }}
             {{- with $publicURL }}
             - {{ printf "--public-url=%s" . | quote }}
@@ -214,6 +221,9 @@ spec:
             {{- end }}
             {{- if (.Values.api).tlsSecretName }}
             - {name: api-cert, mountPath: /etc/entrega/api, readOnly: true}
+            {{- end }}
+            {{- if (.Values.encryption).secretName }}
+            - {name: encryption-keys, mountPath: /etc/entrega/encryption, readOnly: true}
             {{- end }}
             {{- if $portal.theme }}
             - {name: portal-theme, mountPath: /etc/entrega/portal, readOnly: true}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/audit"
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/encryption"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/erasure"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/commit"
@@ -64,6 +65,8 @@ type Store struct {
 	Eraser       *erasure.Eraser
 	Ledgers      *ledger.Ledger
 	Namespaces   *ledger.Identities
+	Keys         *encryption.Keeper
+	Encrypter    *encryption.Converter
 
 	db     *reader.DB
 	writer *writer.Writer
@@ -95,6 +98,8 @@ func New(migrated Database, clk clock.PassiveClock) *Store {
 	s.Eraser = erasure.New(db, s.writer, s.Trail, s.Tenancy, s.Retention)
 	s.Ledgers = ledger.New(db, s.writer, s.Eraser)
 	s.Namespaces = ledger.NewIdentities(db)
+	s.Keys = encryption.NewKeeper(db, s.writer)
+	s.Encrypter = encryption.NewConverter(db, s.writer)
 	return s
 }
 

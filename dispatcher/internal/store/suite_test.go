@@ -61,11 +61,15 @@ type replica struct {
 
 func open(address string) *replica { return over(storetest.Open(address)) }
 
-func over(db store.Database) *replica {
+// over runs prepare before it starts the store.
+func over(db store.Database, prepare ...func(*store.Store)) *replica {
 	r := &replica{db: db, clock: clocktesting.NewFakeClock(start), grants: map[string]queue.Grant{}, jobs: map[string]webhook.Job{}}
 	r.Store = store.New(db, r.clock)
 	r.close = sync.OnceValue(r.Close)
 	DeferCleanup(r.close)
+	for _, step := range prepare {
+		step(r.Store)
+	}
 	ExpectWithOffset(1, r.Start(ctx, store.Hooks{
 		Grant: func(g queue.Grant) {
 			r.mu.Lock()

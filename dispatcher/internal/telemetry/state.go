@@ -81,7 +81,7 @@ func (g *Gauges) Watch(from Sources) {
 func (*Gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		endpointsDesc, unhealthyDesc, backlogDesc, backlogAgeDesc, usageLagDesc, storeUpDesc, storeSizeDesc, storeRoomDesc, inFlightDesc, lanesDesc,
-		eventTypesDesc, eventTypesRefusedDesc, sourceUpDesc, sourceBacklogDesc, sourceStalledDesc,
+		encryptionDesc, eventTypesDesc, eventTypesRefusedDesc, sourceUpDesc, sourceBacklogDesc, sourceStalledDesc,
 	} {
 		out <- desc
 	}
@@ -104,6 +104,7 @@ func (g *Gauges) Collect(out chan<- prometheus.Metric) {
 	emit(inFlightDesc, float64(requests))
 	emit(lanesDesc, float64(lanes))
 	emitEndpoints(emit, g.sources.Directory, g.sources.Suspensions())
+	emitEncryption(emit, g.sources.Store.Keys.Status())
 	emitEventTypes(emit, g.sources.EventTypes)
 	emitSources(emit, g.sources.EventSources.List(""))
 	if err := g.readStore(); err != nil {

@@ -69,6 +69,8 @@ func newDispatcherCommand() *cobra.Command {
 	common.register(cmd, dispatcherMetricsAddress, dispatcherProbeAddress)
 	flags := cmd.Flags()
 	flags.StringVar(&config.Database, "database", "", strings.TrimSuffix(databaseUsage, ")")+", then entrega.db)")
+	flags.StringVar(&config.EncryptionKeys, "encryption-keys", "",
+		"encrypt the store with the keys in this `directory`, each a file of 32 bytes in base64; the name that sorts last encrypts")
 	flags.StringVar(&config.APIBindAddress, "api-bind-address", ":8080", "`address` of the REST API; 0 turns it off")
 	flags.StringVar(&config.APICertDir, "api-cert-dir", "", "`directory` of the REST API's tls.crt and tls.key, which are reloaded; without it REST is plain HTTP")
 	flags.StringVar(&config.PublicURL, "public-url", "", "`URL` at which customers reach the REST API; portal links begin with it")

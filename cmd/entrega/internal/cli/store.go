@@ -18,10 +18,10 @@ import (
 
 func newStoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "store", Short: "Back up, restore, copy or erase stored history", Args: cobra.NoArgs,
+		Use: "store", Short: "Back up, restore, copy, encrypt or erase stored history", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newBackupCommand(), newRestoreCommand(), newCopyCommand(), newAdoptCommand(), newEraseCommand())
+	cmd.AddCommand(newBackupCommand(), newRestoreCommand(), newCopyCommand(), newEncryptCommand(), newAdoptCommand(), newEraseCommand())
 	return cmd
 }
 

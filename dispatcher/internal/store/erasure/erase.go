@@ -240,10 +240,26 @@ func (s *Eraser) eraseTenantRecords(ctx context.Context, e *Erasure) error {
 	if err := s.trail.EraseValues(ctx, e.Scope); err != nil || !e.Offboard {
 		return err
 	}
+	if err := s.destroyDataKeys(ctx, e); err != nil {
+		return err
+	}
 	_, _, err := s.tenants.ChangeTenant(ctx, e.Scope, tenancy.TenantChange{
 		Name: new(""), Contacts: new([]string), Language: new(webhook.Language), Retention: new(time.Duration), Metadata: new(map[string]string),
 	})
 	return err
+}
+
+// destroyDataKeys keeps only a key that the tenant has been given for events which came after its offboarding had begun.
+func (s *Eraser) destroyDataKeys(ctx context.Context, e *Erasure) error {
+	if s.db.SQL.Keys == nil {
+		return nil
+	}
+	return s.writer.Task(ctx, e.Scope, 4, func(t *writer.Txn, n *writer.NamespaceRow) error {
+		if err := t.RetireDataKeys(n, e.Tenant); err != nil {
+			return err
+		}
+		return t.Send(t.SQL.DestroyDataKeys(&n.Namespace, e.Tenant, e.UpTo))
+	})
 }
 
 // scrubTenants is Scrub after the erasure of tenants.

@@ -87,6 +87,9 @@ func (s *Eraser) BeginOffboarding(ctx context.Context, of webhook.Scope, actor s
 		if o.Erasure, err = s.nextRound(t, Key{Scope: of}, n, true); err != nil {
 			return err
 		}
+		if err := t.RetireDataKeys(n, of.Tenant); err != nil {
+			return err
+		}
 		var live int64
 		if err := t.Run(t.SQL.CountTokens(of, t.Now, &live), t.SQL.DeleteTokens(of, &o.Revoked)); err != nil {
 			return err

@@ -149,5 +149,5 @@ func (m *Migration) convertSpan(ctx context.Context, namespace string, sp schema
 	}
 	var entries []schema.Entry
 	err := m.current.Run(ctx, m.sql.EntriesIn(sp, schema.EntryFilter{}, schema.OldestFirst, int(sp.Last-sp.After), &entries))
-	return schema.Changes{Postings: schema.PostingsOf(entries), AttemptLog: slices.Collect(slices.Chunk(attempts, attemptsPerRow))}, err
+	return schema.Changes{Postings: m.sql.PostingsOf(entries), AttemptLog: slices.Collect(slices.Chunk(attempts, attemptsPerRow))}, err
 }

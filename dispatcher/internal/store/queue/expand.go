@@ -178,7 +178,7 @@ func (s *Expander) Index(ctx context.Context, n schema.Namespace, atLeast int64)
 
 // indexBatch writes the postings of a span's entries, unless those are out of date, and returns where the mark is.
 func (s *Expander) indexBatch(ctx context.Context, session database.Session, namespace string, sp schema.Span, entries []schema.Entry) (reached int64, err error) {
-	postings := schema.PostingsOf(entries)
+	postings := s.db.SQL.PostingsOf(entries)
 	tagged := slices.ContainsFunc(entries, func(e schema.Entry) bool { return len(e.Tags) > 0 })
 	err = s.writer.Task(ctx, webhook.Scope{Namespace: namespace}, len(postings), func(t *writer.Txn, locked *writer.NamespaceRow) error {
 		if err := t.CheckSession(session); err != nil {

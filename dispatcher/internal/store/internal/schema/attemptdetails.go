@@ -146,23 +146,23 @@ const madeAttempts = `(SELECT number AS attempt, started_at, url_number, details
 
 // AttemptDetails reads, by number, the start, the URL, the response's headers and Sent of a delivery's attempts.
 // Only the attempt numbered shaped has its shape read.
-func (SQL) AttemptDetails(delivery, endpoint int64, shaped int, into map[int]webhook.Attempt) Statement {
+func (q SQL) AttemptDetails(delivery, endpoint int64, shaped int, into map[int]webhook.Attempt) Statement {
 	return Statement{
-		SQL:  `SELECT attempt, started_at, coalesce(url, ''), details, coalesce(CASE WHEN attempt = $4 THEN shape END, '') FROM ` + madeAttempts,
+		SQL: `SELECT attempt, started_at, coalesce(url, ''), details, coalesce(CASE WHEN attempt = $4 THEN shape END, '')` +
+			q.ifEncrypted(attemptSealColumns) + ` FROM ` + madeAttempts,
 		Args: row{delivery, endpoint, int64(Succeeded), int64(shaped)},
 		Each: func(s scanner) error {
 			var a webhook.Attempt
-			var startedAt int64
-			var details []byte
+			var t attemptTexts
 			var shape string
-			err := s.Scan(&a.Number, &startedAt, &a.URL, &details, &shape)
+			err := q.scanAttempt(s, &t, &t.number, &t.startedAt, &a.URL, &t.details, &shape)
 			if err == nil {
-				err = unpackAttemptDetails(details, &a)
+				err = unpackAttemptDetails(t.details, &a)
 			}
 			if err == nil && shape != "" {
 				err = json.Unmarshal([]byte(shape), &a.Sent.Shape)
 			}
-			a.StartedAt = FromMicros(startedAt)
+			a.Number, a.StartedAt = int(t.number), FromMicros(t.startedAt)
 			into[a.Number] = a
 			return err
 		},

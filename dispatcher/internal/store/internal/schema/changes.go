@@ -44,7 +44,7 @@ func (q SQL) write(ctx context.Context, tx database.Tx, c *Changes, entries, att
 		rows  []row
 	}{
 		{namespacesTable, Map(c.Namespaces, (*Namespace).row)},
-		{endpointsTable, Map(c.Endpoints, func(e **Endpoint) row { return (*e).row() })},
+		{endpointsTable, Map(c.Endpoints, func(e **Endpoint) row { return q.endpointRow(*e) })},
 		{entries, Map(c.Entries, func(e **Entry) row { return (*e).row(place((*e).Position)) })},
 		{oldIDsTable, oldIDRows(c.Entries)},
 		{pendingTable, Map(c.Pending, (*Pending).row)},
@@ -128,7 +128,7 @@ func (q SQL) WriteOptimistic(ctx context.Context, tx database.Tx, c *Changes, a 
 			JOIN namespaces AS n USING (number, revision) WHERE n.head >= seen.head AND n.latest_at <= seen.latest_at + $5)
 		OR (SELECT count(*) FROM entries WHERE key_hash <> 0 AND key_hash = ANY($6)) > 0
 		OR EXISTS (` + notWaiting(`unnest($7::bigint[], $8::bigint[]) AS listed (value, attempts)`, "listed.attempts") + `)`,
-		Args: row{numbers, seen, revisions, latest, ClockTolerance.Microseconds(), a.UnusedKeys, a.Waiting, a.Attempts}})
+		Args: row{numbers, seen, revisions, latest, ClockTolerance.Microseconds(), q.keyHashForms(a.UnusedKeys), a.Waiting, a.Attempts}})
 	if err != nil {
 		return err
 	}

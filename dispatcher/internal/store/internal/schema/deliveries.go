@@ -16,13 +16,15 @@ var (
 // attemptColumns are those that an attempt has in both formats.
 const attemptColumns = `delivery, number, started_at, duration_ms, response_status, response_body, error`
 
-// eachAttempt scans rows of attemptColumns.
-func eachAttempt(each func(delivery int64, a webhook.Attempt)) func(scanner) error {
+// eachAttempt scans rows of attemptColumns and, in an encrypted store, of attemptSealColumns.
+func (q SQL) eachAttempt(each func(delivery int64, a webhook.Attempt)) func(scanner) error {
 	return func(s scanner) error {
 		var a webhook.Attempt
-		var delivery, startedAt, millis int64
-		err := s.Scan(&delivery, &a.Number, &startedAt, &millis, &a.ResponseStatus, &a.ResponseBody, &a.Error)
-		a.StartedAt, a.Duration = FromMicros(startedAt), time.Duration(millis)*time.Millisecond
+		var t attemptTexts
+		var delivery, millis int64
+		err := q.scanAttempt(s, &t, &delivery, &t.number, &t.startedAt, &millis, &a.ResponseStatus, &t.text, &t.failure)
+		a.Number, a.ResponseBody, a.Error = int(t.number), t.text, t.failure
+		a.StartedAt, a.Duration = FromMicros(t.startedAt), time.Duration(millis)*time.Millisecond
 		each(delivery, a)
 		return err
 	}
@@ -104,6 +106,9 @@ type Result struct {
 	// Endpoint, Tenant and Event are as in Pending, and set only for a failure, which alone is indexed.
 	// Event is cleared once the failure is settled: recovered, dismissed or cancelled.
 	Endpoint, Tenant, Event int64
+	// Owner is the tenant of a success, whose data key encrypts the response. sealed is nil unless that has been done.
+	Owner  string
+	sealed []byte
 }
 
 // Fail returns the result of a delivery that fails for good.
@@ -122,10 +127,10 @@ func (p *Pending) Cancel(at time.Time) Result {
 }
 
 func (r *Result) row() row {
+	t := r.texts()
 	return row{
 		r.Position, r.Endpoint, r.Tenant, r.Event, Micros(r.EndedAt), Micros(r.Success.StartedAt), int64(r.Status), int64(r.Attempts),
-		r.Success.Duration.Milliseconds(), int64(r.Success.ResponseStatus), r.URLNumber, r.Success.ResponseBody + r.Reason,
-		packAttemptDetails(&r.Success),
+		r.Success.Duration.Milliseconds(), int64(r.Success.ResponseStatus), r.URLNumber, t.text, t.details,
 	}
 }
 
@@ -134,12 +139,15 @@ type FailedAttempt struct {
 	webhook.Attempt
 
 	Delivery, URLNumber int64
+	// Owner and sealed are as in Result.
+	Owner  string
+	sealed []byte
 }
 
 func (a *FailedAttempt) row() row {
+	t := a.texts()
 	return row{
-		a.Delivery, int64(a.Number), Micros(a.StartedAt), a.Duration.Milliseconds(), int64(a.ResponseStatus), a.URLNumber, a.ResponseBody, a.Error,
-		packAttemptDetails(&a.Attempt),
+		a.Delivery, int64(a.Number), Micros(a.StartedAt), a.Duration.Milliseconds(), int64(a.ResponseStatus), a.URLNumber, t.text, t.failure, t.details,
 	}
 }
 
@@ -180,13 +188,15 @@ func (q SQL) States(positions []int64, into map[int64]State) Statement {
 
 // Results reads whole results, but for what only indexes need.
 func (q SQL) Results(positions []int64, into map[int64]Result) Statement {
-	return q.forInts(positions, `SELECT position, status, attempts, started_at, duration_ms, response_status, text FROM results `+q.Using("")+`
-		WHERE position `+q.In("$1"), func(s scanner) error {
+	return q.forInts(positions, `SELECT position, status, attempts, started_at, duration_ms, response_status, text`+q.ifEncrypted(attemptSealColumns)+`
+		FROM results `+q.Using("")+` WHERE position `+q.In("$1"), func(s scanner) error {
 		var r Result
-		var startedAt, millis int64
-		err := s.Scan(&r.Position, (*int64)(&r.Status), &r.Attempts, &startedAt, &millis, &r.Success.ResponseStatus, &r.Reason)
+		var t attemptTexts
+		var millis int64
+		err := q.scanAttempt(s, &t, &r.Position, (*int64)(&r.Status), &t.number, &t.startedAt, &millis, &r.Success.ResponseStatus, &t.text)
+		r.Attempts, r.Reason = int(t.number), t.text
 		if r.Status == Succeeded {
-			r.Success.Number, r.Success.StartedAt, r.Success.Duration = r.Attempts, FromMicros(startedAt), time.Duration(millis)*time.Millisecond
+			r.Success.Number, r.Success.StartedAt, r.Success.Duration = r.Attempts, FromMicros(t.startedAt), time.Duration(millis)*time.Millisecond
 			r.Success.ResponseBody, r.Reason, r.Success.Acknowledged = r.Reason, "", r.Success.ResponseStatus == 0
 		}
 		into[r.Position] = r
@@ -200,10 +210,10 @@ func (q SQL) FailedAttempts(deliveries []int64, first, last int, into map[int64]
 		return Statement{}
 	}
 	return Statement{
-		SQL: `SELECT ` + attemptColumns + ` FROM failed_attempts
+		SQL: `SELECT ` + attemptColumns + q.ifEncrypted(attemptSealColumns) + ` FROM failed_attempts
 			WHERE delivery ` + q.In("$1") + ` AND number BETWEEN $2 AND $3 ORDER BY delivery, number`,
 		Args: row{q.Ints(deliveries), int64(first), int64(last)},
-		Each: eachAttempt(func(delivery int64, a webhook.Attempt) { into[delivery] = append(into[delivery], a) }),
+		Each: q.eachAttempt(func(delivery int64, a webhook.Attempt) { into[delivery] = append(into[delivery], a) }),
 	}
 }
 

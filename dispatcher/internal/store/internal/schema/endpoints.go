@@ -71,8 +71,8 @@ func scanEndpoint(s scanner, e *Endpoint) error {
 
 var selectEndpoints = `SELECT ` + endpointsTable.ColumnList() + ` FROM endpoints WHERE `
 
-func endpointsWhere(into *[]Endpoint, where string, args ...any) Statement {
-	return Statement{SQL: selectEndpoints + where, Args: args, Each: collect(into, scanEndpoint)}
+func (q SQL) endpointsWhere(into *[]Endpoint, where string, args ...any) Statement {
+	return Statement{SQL: selectEndpoints + where, Args: args, Each: collect(into, q.scanEndpoint)}
 }
 
 // EndpointsByID reads those that exist.
@@ -80,28 +80,28 @@ func (q SQL) EndpointsByID(ids []string, into *[]Endpoint) Statement {
 	if len(ids) == 0 {
 		return Statement{}
 	}
-	return endpointsWhere(into, `id `+q.In("$1"), q.Texts(ids))
+	return q.endpointsWhere(into, `id `+q.In("$1"), q.Texts(ids))
 }
 
 // EndpointsByNumber reads those that exist.
 func (q SQL) EndpointsByNumber(numbers []int64, into *[]Endpoint) Statement {
-	return q.forInts(numbers, selectEndpoints+`number `+q.In("$1"), collect(into, scanEndpoint))
+	return q.forInts(numbers, selectEndpoints+`number `+q.In("$1"), collect(into, q.scanEndpoint))
 }
 
 // EndpointsByName reads a name's rows in every namespace. It has one for each tenant that it has had.
-func (SQL) EndpointsByName(name string, into *[]Endpoint) Statement {
-	return endpointsWhere(into, `name = $1`, name)
+func (q SQL) EndpointsByName(name string, into *[]Endpoint) Statement {
+	return q.endpointsWhere(into, `name = $1`, name)
 }
 
 // EndpointsRevised reads up to limit of the rows that have changed since the namespace was as n shows it.
 func (q SQL) EndpointsRevised(n *Namespace, limit int, into *[]Endpoint) Statement {
-	return endpointsWhere(into, `revision > $1 AND revision < $2 LIMIT $3`, n.Revision, (n.Number+1)<<positionBits, int64(limit))
+	return q.endpointsWhere(into, `revision > $1 AND revision < $2 LIMIT $3`, n.Revision, (n.Number+1)<<positionBits, int64(limit))
 }
 
-func eachEndpoint(each func(*Endpoint), where string, args ...any) Statement {
+func (q SQL) eachEndpoint(each func(*Endpoint), where string, args ...any) Statement {
 	return Statement{SQL: selectEndpoints + where, Args: args, Each: func(s scanner) error {
 		var e Endpoint
-		if err := scanEndpoint(s, &e); err != nil {
+		if err := q.scanEndpoint(s, &e); err != nil {
 			return err
 		}
 		each(&e)
@@ -110,26 +110,28 @@ func eachEndpoint(each func(*Endpoint), where string, args ...any) Statement {
 }
 
 // LiveEndpoints reads all that are not known to be deleted, one at a time.
-func (SQL) LiveEndpoints(each func(*Endpoint)) Statement { return eachEndpoint(each, `deleted = 0`) }
+func (q SQL) LiveEndpoints(each func(*Endpoint)) Statement {
+	return q.eachEndpoint(each, `deleted = 0`)
+}
 
 // EachEndpointRevised reads those that last changed within a span, one at a time.
-func (SQL) EachEndpointRevised(sp Span, each func(*Endpoint)) Statement {
-	return eachEndpoint(each, `revision > $1 AND revision <= $2`, sp.After, sp.Last)
+func (q SQL) EachEndpointRevised(sp Span, each func(*Endpoint)) Statement {
+	return q.eachEndpoint(each, `revision > $1 AND revision <= $2`, sp.After, sp.Last)
 }
 
 // EndpointsDue reads those with work by a time that nobody, or the given session, holds.
-func (SQL) EndpointsDue(by time.Time, session string, into *[]Endpoint) Statement {
-	return endpointsWhere(into, `due_at > 0 AND due_at <= $1 AND holder IN ('', $2)`, Micros(by), session)
+func (q SQL) EndpointsDue(by time.Time, session string, into *[]Endpoint) Statement {
+	return q.endpointsWhere(into, `due_at > 0 AND due_at <= $1 AND holder IN ('', $2)`, Micros(by), session)
 }
 
 // EndpointsHeldByOthers reads those whose holder is none of the sessions.
 func (q SQL) EndpointsHeldByOthers(sessions []string, into *[]Endpoint) Statement {
-	return endpointsWhere(into, `holder <> '' AND NOT (holder `+q.In("$1")+`)`, q.Texts(sessions))
+	return q.endpointsWhere(into, `holder <> '' AND NOT (holder `+q.In("$1")+`)`, q.Texts(sessions))
 }
 
 // EndpointsUnswept reads those that may have deliveries waiting below their cut-off.
-func (SQL) EndpointsUnswept(into *[]Endpoint) Statement {
-	return endpointsWhere(into, `swept < cutoff`)
+func (q SQL) EndpointsUnswept(into *[]Endpoint) Statement {
+	return q.endpointsWhere(into, `swept < cutoff`)
 }
 
 // unused is true of an endpoint that no remaining entry names. A posting goes with the last entry in its range.
@@ -137,8 +139,8 @@ const unused = `NOT EXISTS (SELECT 1 FROM postings WHERE term = endpoints.number
 
 // RemovableEndpoints reads deleted endpoints whose deletion and deliveries retention has passed. Until
 // then such a row overrules a stale cache.
-func (SQL) RemovableEndpoints(n *Namespace, limit int, into *[]Endpoint) Statement {
-	return endpointsWhere(into, `number > $1 AND number <= $2 AND deleted = 1 AND holder = '' AND cutoff <= $3 AND `+unused+` LIMIT $4`,
+func (q SQL) RemovableEndpoints(n *Namespace, limit int, into *[]Endpoint) Statement {
+	return q.endpointsWhere(into, `number > $1 AND number <= $2 AND deleted = 1 AND holder = '' AND cutoff <= $3 AND `+unused+` LIMIT $4`,
 		n.Span().After, n.Head, n.Trimmed, int64(limit))
 }
 
@@ -152,6 +154,7 @@ func (SQL) DeleteEmptyNamespace(sp Span) []Statement {
 	const empty = ` AND NOT EXISTS (SELECT 1 FROM entries WHERE position > $1 AND position <= $2)`
 	args := row{sp.After, sp.Last}
 	return []Statement{
+		deleteUnusedDataKeys(sp),
 		{SQL: `DELETE FROM endpoints WHERE number > $1 AND number <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM urls WHERE endpoint > $1 AND endpoint <= $2` + empty, Args: args},
 		{SQL: `DELETE FROM postings WHERE first_entry > $1 AND first_entry <= $2` + empty, Args: args},
@@ -180,6 +183,9 @@ func (q SQL) FailingEndpoints(scope webhook.Scope, each func(*webhook.EndpointSt
 			var activation, disabledAt, expressionSince, slowedSince, nextAttemptAt int64
 			err := s.Scan(&e.ID, &e.UID, &activation, &disabledAt, &e.DisabledReason, &e.FailureCount,
 				&expressionSince, &e.ExpressionFailure.Error, &e.ExpressionFailure.Digest, &slowedSince, &nextAttemptAt)
+			if err == nil {
+				err = q.openText(&e.ExpressionFailure.Error, e.UID)
+			}
 			if err != nil {
 				return err
 			}

@@ -1,8 +1,11 @@
 package schema
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
-const selectEntries = `SELECT ` + entryColumns + ` FROM entries AS e `
+func (q SQL) selectEntries() string { return `SELECT ` + q.entryColumns() + ` FROM entries AS e ` }
 
 // EntryFilter selects entries. Empty fields do not filter.
 type EntryFilter struct {
@@ -35,7 +38,7 @@ func (q SQL) apply(f EntryFilter, where *conditions) {
 	if f.EventsOnly {
 		where.terms = append(where.terms, `event = 0`)
 	}
-	if f.MayHaveTag != "" {
+	if f.MayHaveTag != "" && q.Keys == nil {
 		var p packer
 		p.text(f.MayHaveTag)
 		q.detailsHold(where, p)
@@ -67,8 +70,8 @@ func (q SQL) EntriesIn(sp Span, f EntryFilter, order Order, limit int, into *[]E
 	where.terms = append(where.terms, `position >= coalesce(`+nearest(after)+`, 0) AND position + width > `+after)
 	where.add(`position <= %s`, sp.Last)
 	q.apply(f, &where)
-	sql := selectEntries + q.Using("") + where.String() + order.by("position") + ` LIMIT ` + where.bind(int64(limit))
-	return Statement{SQL: sql, Args: where.args, Each: collect(into, scanEntry)}
+	sql := q.selectEntries() + q.Using("") + where.String() + order.by("position") + ` LIMIT ` + where.bind(int64(limit))
+	return Statement{SQL: sql, Args: where.args, Each: collect(into, q.scanEntry)}
 }
 
 // EntriesAt reads entries by position.
@@ -79,8 +82,8 @@ func (q SQL) EntriesAt(positions []int64, f EntryFilter, order Order, into *[]En
 	var where conditions
 	listed := q.among(&where, "position", positions)
 	q.apply(f, &where)
-	each := keepLast(into, collect(into, scanEntry), func(e *Entry) bool { return listed(e.Position) })
-	return Statement{SQL: selectEntries + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: each}
+	each := keepLast(into, collect(into, q.scanEntry), func(e *Entry) bool { return listed(e.Position) })
+	return Statement{SQL: q.selectEntries() + q.Using("") + where.String() + order.by("position"), Args: where.args, Each: each}
 }
 
 // EntriesNear reads, by position, entries among which are all that cover one of the positions.
@@ -95,37 +98,47 @@ func (q SQL) EntriesNear(positions []int64, into *[]Entry) Statement {
 	} else {
 		list = `IN (` + list + `)`
 	}
-	return q.forInts(positions, selectEntries+`WHERE position `+list+` ORDER BY position`, collect(into, scanEntry))
+	return q.forInts(positions, q.selectEntries()+`WHERE position `+list+` ORDER BY position`, collect(into, q.scanEntry))
 }
 
 // EntriesSince reads up to limit of what the namespace has gained since it was as n shows it, with
 // those payloads that are no larger than maxSize.
-func (SQL) EntriesSince(n *Namespace, maxSize, limit int, into *[]Entry) Statement {
+func (q SQL) EntriesSince(n *Namespace, maxSize, limit int, into *[]Entry) Statement {
 	return Statement{
-		SQL: `SELECT ` + entryColumns + `, CASE WHEN size <= $3 THEN payload ELSE $5 END FROM entries
+		SQL: `SELECT ` + q.entryColumns() + `, CASE WHEN size <= $3 THEN payload ELSE $5 END FROM entries
 			WHERE position > $1 AND position < $2 ORDER BY position LIMIT $4`,
 		Args: row{n.Head, (n.Number + 1) << positionBits, int64(maxSize), int64(limit), []byte{}},
-		Each: collect(into, func(s scanner, e *Entry) error { return scanEntryAnd(s, e, &e.Payload) }),
+		Each: collect(into, func(s scanner, e *Entry) error {
+			if err := q.scanEntryAnd(s, e, &e.Payload); err != nil {
+				return err
+			}
+			return e.openPayload()
+		}),
 	}
 }
 
 // EntriesByKey reads the events that have one of the key hashes.
 func (q SQL) EntriesByKey(hashes []int64, into *[]Entry) Statement {
-	return q.forInts(hashes, selectEntries+q.Using("entries_by_key")+` WHERE key_hash <> 0 AND key_hash `+q.In("$1"), collect(into, scanEntry))
+	return q.forInts(q.keyHashForms(hashes), q.selectEntries()+q.Using("entries_by_key")+` WHERE key_hash <> 0 AND key_hash `+q.In("$1"), collect(into, q.scanEntry))
 }
 
 // KeyedEvents reads the positions in a span of up to limit of the events that may have an idempotency
 // key, for one tenant or with "" for any.
 func (q SQL) KeyedEvents(namespace, tenant, key string, sp Span, order Order, limit int, into *[]int64) Statement {
-	low := KeyHash(namespace, tenant, key)
-	high := low
+	var anyTenant int64
 	if tenant == "" {
-		low, high = low&^keyTenantMask, low|keyTenantMask
+		anyTenant = keyTenantMask
 	}
+	var where conditions
 	// Adding 0 keeps the planner from walking the log in order.
-	return Statement{SQL: `SELECT position FROM entries ` + q.Using("entries_by_key") + `
-		WHERE key_hash <> 0 AND key_hash BETWEEN $1 AND $2 AND position + 0 > $3 AND position + 0 <= $4` + order.by("position + 0") + ` LIMIT $5`,
-		Args: row{low, high, sp.After, sp.Last, int64(limit)}, Each: column(into)}
+	where.within("position + 0", sp)
+	var selects []string
+	for _, hash := range q.keyHashForms([]int64{KeyHash(namespace, tenant, key)}) {
+		selects = append(selects, `SELECT position + 0 AS found FROM entries `+q.Using("entries_by_key")+where.String()+
+			` AND key_hash <> 0 AND key_hash BETWEEN `+where.bind(hash&^anyTenant)+` AND `+where.bind(hash|anyTenant))
+	}
+	sql := strings.Join(selects, ` UNION ALL `) + order.by("found") + ` LIMIT ` + where.bind(int64(limit))
+	return Statement{SQL: sql, Args: where.args, Each: column(into)}
 }
 
 // MissedEvents reads up to limit of the events in a span whose first delivery to an endpoint was a copy.
@@ -155,19 +168,14 @@ func (q SQL) CopiesOf(events []int64, into *[]Entry) Statement {
 	}
 	where := conditions{terms: []string{`event <> 0`}}
 	listed := q.among(&where, "event", events)
-	each := keepLast(into, collect(into, scanEntry), func(e *Entry) bool { return listed(e.Event) })
-	return Statement{SQL: selectEntries + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args, Each: each}
+	each := keepLast(into, collect(into, q.scanEntry), func(e *Entry) bool { return listed(e.Event) })
+	return Statement{SQL: q.selectEntries() + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args, Each: each}
 }
 
 // Payloads reads and decompresses the payloads of events, by position.
 func (q SQL) Payloads(events []int64, into map[int64][]byte) Statement {
-	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) error {
-		var position int64
-		var stored []byte
-		err := s.Scan(&position, &stored)
-		if err == nil {
-			into[position], err = Decompress(stored)
-		}
+	return q.eachStoredPayload(events, func(p *StoredPayload) (err error) {
+		into[p.Position], err = p.Decode(nil)
 		return err
 	})
 }
@@ -217,8 +225,8 @@ func (q SQL) CopyExtents(events Span, limit int, into *[]Extent) Statement {
 // SomeCopiesOf reads up to limit of the copies of events.
 func (q SQL) SomeCopiesOf(events []int64, limit int, into *[]Entry) Statement {
 	return Statement{
-		SQL:  selectEntries + q.Using("entries_by_event") + ` WHERE event <> 0 AND event ` + q.In("$1") + ` LIMIT $2`,
-		Args: row{q.Ints(events), int64(limit)}, Each: collect(into, scanEntry),
+		SQL:  q.selectEntries() + q.Using("entries_by_event") + ` WHERE event <> 0 AND event ` + q.In("$1") + ` LIMIT $2`,
+		Args: row{q.Ints(events), int64(limit)}, Each: collect(into, q.scanEntry),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -44,6 +45,8 @@ type Entry struct {
 	RedeliveryOf string
 	errors       []string
 	targets      []byte
+	// seal is nil unless the row is encrypted.
+	seal *entrySeal
 
 	// Payload is compressed. Few statements read it.
 	Payload []byte
@@ -113,6 +116,9 @@ func (e *Entry) nextTarget(u *unpacker, after int64) Target {
 	if head&2 != 0 {
 		if i := u.number(); i > 0 && i <= int64(len(e.errors)) {
 			t.Error = e.errors[i-1]
+		} else if e.seal != nil {
+			// The errors are left sealed. This stands in for one, so that it keeps its number when the entry moves.
+			t.Error = "sealed error " + strconv.FormatInt(i, 10)
 		}
 	}
 	if head&1 != 0 {
@@ -156,6 +162,9 @@ func (e *Entry) findTarget(offset, endpoint int64) (Target, bool) {
 const internalBit = 4
 
 func (e *Entry) packDetails() []byte {
+	if e.seal != nil {
+		return e.packSealedDetails()
+	}
 	p := make(packer, 0, 64+len(e.Key)+len(e.Trace)+len(e.targets))
 	p.number(int64(len(e.Tags))<<3 | flag(e.Internal)*internalBit | int64(e.Origin))
 	for _, tag := range e.Tags {
@@ -164,10 +173,7 @@ func (e *Entry) packDetails() []byte {
 	for _, text := range [...]string{e.Key, e.Digest, e.Trace, e.EventID, e.RedeliveryOf} {
 		p.text(text)
 	}
-	p.number(int64(len(e.errors)))
-	for _, text := range e.errors {
-		p.text(text)
-	}
+	p.texts(e.errors)
 	return append(p, e.targets...)
 }
 
@@ -179,9 +185,7 @@ func (e *Entry) unpackDetails(packed []byte) error {
 		e.Tags = append(e.Tags, u.text())
 	}
 	e.Key, e.Digest, e.Trace, e.EventID, e.RedeliveryOf = u.text(), u.text(), u.text(), u.text(), u.text()
-	for n := u.number(); n > 0 && u.err == nil; n-- {
-		e.errors = append(e.errors, u.text())
-	}
+	e.errors = u.texts()
 	e.targets = u.rest
 	return u.err
 }
@@ -205,16 +209,31 @@ func (e *Entry) row(position int64) row {
 	return row{position, e.Width, Micros(e.CreatedAt), e.Event, e.indexKey(), int64(e.Size), e.Tenant, e.Field, e.packDetails(), payload}
 }
 
-const entryColumns = `position, width, created_at, event, size, tenant, field, details`
-
-func scanEntryAnd(s scanner, e *Entry, more ...any) error {
-	var createdAt, size int64
-	var details []byte
-	if err := s.Scan(append([]any{&e.Position, &e.Width, &createdAt, &e.Event, &size, &e.Tenant, &e.Field, &details}, more...)...); err != nil {
-		return err
+func (q SQL) entryColumns() string {
+	const columns = `position, width, created_at, event, size, tenant, field, details`
+	if q.Keys == nil {
+		return columns
 	}
-	e.CreatedAt, e.Size = FromMicros(createdAt), int(size)
-	return e.unpackDetails(details)
+	return columns + `, ` + wrappedKey
 }
 
-func scanEntry(s scanner, e *Entry) error { return scanEntryAnd(s, e) }
+func (q SQL) scanEntryAnd(s scanner, e *Entry, more ...any) error {
+	var stored struct {
+		createdAt, size  int64
+		details, wrapped []byte
+	}
+	targets := []any{&e.Position, &e.Width, &stored.createdAt, &e.Event, &stored.size, &e.Tenant, &e.Field, &stored.details, &stored.wrapped}
+	if q.Keys == nil {
+		targets = targets[:len(targets)-1]
+	}
+	if err := s.Scan(append(targets, more...)...); err != nil {
+		return err
+	}
+	e.CreatedAt, e.Size = FromMicros(stored.createdAt), int(stored.size)
+	if isSealed(stored.details) {
+		return q.openDetails(e, stored.details, stored.wrapped)
+	}
+	return e.unpackDetails(stored.details)
+}
+
+func (q SQL) scanEntry(s scanner, e *Entry) error { return q.scanEntryAnd(s, e) }

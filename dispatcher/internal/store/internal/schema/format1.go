@@ -166,7 +166,7 @@ func (q Format1) Deliveries(events []int64, into map[int64][]Format1Delivery) St
 }
 
 func (q Format1) attempts(list []int64, where string, each func(delivery int64, a webhook.Attempt)) Statement {
-	return q.forInts(list, `SELECT `+attemptColumns+` FROM `+q.table("attempts")+` `+where, eachAttempt(each))
+	return q.forInts(list, `SELECT `+attemptColumns+` FROM `+q.table("attempts")+` `+where, q.eachAttempt(each))
 }
 
 // AttemptsAt reads attempts by their own positions, each under its delivery's.

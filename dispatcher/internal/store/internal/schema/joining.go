@@ -66,7 +66,7 @@ func (m *logMove) moveEndpoints(ctx context.Context) error {
 	var earlier, later []Endpoint
 	const inSpan = `number > $1 AND number <= $2`
 	err := m.tx.Run(ctx,
-		endpointsWhere(&earlier, inSpan, m.to.Span().After, m.to.Head), endpointsWhere(&later, inSpan, m.from.Span().After, m.from.Head),
+		m.endpointsWhere(&earlier, inSpan, m.to.Span().After, m.to.Head), m.endpointsWhere(&later, inSpan, m.from.Span().After, m.from.Head),
 		Statement{SQL: `DELETE FROM endpoints WHERE ` + inSpan, Args: row{m.from.Span().After, m.from.Head}})
 	if err != nil {
 		return err
@@ -105,9 +105,9 @@ func (m *logMove) moveEntries(ctx context.Context) error {
 	for first := true; ; first = false {
 		var entries []Entry
 		err := m.tx.Run(ctx, Statement{
-			SQL:  `SELECT ` + entryColumns + `, key_hash, payload FROM entries WHERE position > $1 AND position <= $2 ORDER BY position LIMIT $3`,
+			SQL:  `SELECT ` + m.entryColumns() + `, key_hash, payload FROM entries WHERE position > $1 AND position <= $2 ORDER BY position LIMIT $3`,
 			Args: row{sp.After, sp.Last, int64(movedEntriesPerRead)},
-			Each: collect(&entries, func(s scanner, e *Entry) error { return scanEntryAnd(s, e, &e.KeyHash, &e.Payload) }),
+			Each: collect(&entries, func(s scanner, e *Entry) error { return m.scanEntryAnd(s, e, &e.KeyHash, &e.Payload) }),
 		})
 		if err != nil || len(entries) == 0 {
 			return err
@@ -160,6 +160,7 @@ func (m *logMove) moveOtherRows(ctx context.Context) error {
 		{SQL: `UPDATE ledger SET ` + plus("position", "$2") + ` WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
 		{SQL: `UPDATE early_trims SET position = position + $3` + within("position"), Args: shifted},
 		deleteTenantTrims(sp),
+		m.moveDataKeys(),
 		m.preferLater("contacts"), m.preferLater("language"), m.preferLater("metadata"),
 		{
 			SQL: `UPDATE tenants SET retention = later.retention FROM tenants AS later

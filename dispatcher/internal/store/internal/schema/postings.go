@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 )
 
 var postingsTable = newTable("postings", "term first_entry last_entry entries:b")
@@ -20,7 +21,8 @@ func (p *Posting) row() row {
 }
 
 // PostingsOf returns the postings for entries, which must come by position.
-func PostingsOf(entries []Entry) []Posting {
+func (q SQL) PostingsOf(entries []Entry) []Posting {
+	storedForm := q.tagBlinder(entries)
 	byTerm, tenants, fields := map[int64][]int64{}, map[string]int64{}, map[string]int64{}
 	add := func(term, position int64) {
 		if list := byTerm[term]; term != 0 && (len(list) == 0 || list[len(list)-1] != position) {
@@ -40,7 +42,7 @@ func PostingsOf(entries []Entry) []Posting {
 		for t := range e.Targets() {
 			add(t.Endpoint, e.Position)
 		}
-		e.tagNumbers(func(number int64) { add(number, e.Position) })
+		e.tagNumbers(func(number int64) { add(storedForm(number), e.Position) })
 	}
 	postings := make([]Posting, 0, len(byTerm))
 	for _, term := range slices.Sorted(maps.Keys(byTerm)) {
@@ -60,6 +62,10 @@ type StoredPosting struct {
 // AppendEntries appends the positions, which rise.
 func (p *StoredPosting) AppendEntries(positions []int64) ([]int64, error) {
 	return appendRising(positions, p.Span.After+1, p.packed)
+}
+
+func (p *StoredPosting) deletion() Statement {
+	return Statement{SQL: `DELETE FROM postings WHERE term = $1 AND first_entry = $2`, Args: row{p.term, p.Span.After + 1}}
 }
 
 const selectPostings = `SELECT term, first_entry - 1, last_entry, entries FROM postings `
@@ -88,15 +94,22 @@ func (q SQL) Postings(term Term, sp Span, order Order, limit int, into *[]Stored
 	} else {
 		sp = sp.UpTo(sp.After + segmentsPerRead<<segmentBits)
 	}
-	var numbers []int64
-	for segment := (sp.After + 1) >> segmentBits; segment <= sp.Last>>segmentBits; segment++ {
-		numbers = append(numbers, term.at(segment<<segmentBits))
+	args := row{sp.After, sp.Last, int64(limit)}
+	listed := func(form Term) string {
+		var numbers []int64
+		for segment := (sp.After + 1) >> segmentBits; segment <= sp.Last>>segmentBits; segment++ {
+			numbers = append(numbers, form.at(segment<<segmentBits))
+		}
+		args = append(args, q.Ints(numbers))
+		// Adding 0 keeps the planner from going through all terms by age.
+		return selectPostings + `WHERE term ` + q.In("$"+strconv.Itoa(len(args))) + ` AND last_entry > $1 AND first_entry + 0 <= $2` + orderBy + ` LIMIT $3`
 	}
-	// Adding 0 keeps the planner from going through all terms by age.
-	return Statement{
-		SQL:  selectPostings + `WHERE term ` + q.In("$1") + ` AND last_entry > $2 AND first_entry + 0 <= $3` + orderBy + ` LIMIT $4`,
-		Args: row{q.Ints(numbers), sp.After, sp.Last, int64(limit)}, Each: collect(into, scanPosting),
-	}, sp
+	sql := listed(term)
+	if q.Keys != nil {
+		sql = `SELECT * FROM (` + sql + `) AS plain UNION SELECT * FROM (` + listed(Term{blindTagNumber(q.Keys, term.number), true}) + `) AS blinded` +
+			order.by("last_entry") + ` LIMIT $3`
+	}
+	return Statement{SQL: sql, Args: args, Each: collect(into, scanPosting)}, sp
 }
 
 // TagPostings reads postings among which are all that list one of a namespace's entries by a tag.
@@ -107,6 +120,9 @@ func (q SQL) TagPostings(entries []Entry, into *[]StoredPosting) Statement {
 		e := &entries[i]
 		e.tagNumbers(func(number int64) {
 			numbers, first, last = append(numbers, number), min(first, e.Position), max(last, e.Position)
+			if q.Keys != nil {
+				numbers = append(numbers, blindTagNumber(q.Keys, number))
+			}
 		})
 	}
 	if len(numbers) == 0 {
@@ -135,7 +151,7 @@ func (SQL) Unlist(entries []Entry, postings []StoredPosting) (deletions []Statem
 		if len(kept) == len(listed) {
 			continue
 		}
-		deletions = append(deletions, Statement{SQL: `DELETE FROM postings WHERE term = $1 AND first_entry = $2`, Args: row{p.term, p.Span.After + 1}})
+		deletions = append(deletions, p.deletion())
 		if len(kept) > 0 {
 			remaining = append(remaining, Posting{p.term, kept})
 		}

@@ -133,10 +133,10 @@ func (q SQL) SucceededCopiesOf(events []int64, endpoint int64, each func(*Entry)
 	q.apply(EntryFilter{MayGoTo: endpoint}, &where)
 	where.add(`(SELECT status FROM results WHERE position = e.position) = %s`, int64(Succeeded))
 	return Statement{
-		SQL: selectEntries + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args,
+		SQL: q.selectEntries() + q.Using("entries_by_event") + where.String() + ` ORDER BY position + 0`, Args: where.args,
 		Each: func(s scanner) error {
 			var e Entry
-			if err := scanEntry(s, &e); err != nil {
+			if err := q.scanEntry(s, &e); err != nil {
 				return err
 			}
 			each(&e)

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/crypt"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/internal/database"
 )
 
@@ -53,7 +54,14 @@ func (s Span) Within(other Span) Span { return s.Above(other.After).UpTo(other.L
 func At(position int64) Span { return Span{position - 1, position} }
 
 // SQL makes the statements for one database.
-type SQL struct{ database.Dialect }
+type SQL struct {
+	database.Dialect
+
+	// Keys is nil unless the store is encrypted.
+	Keys *crypt.Keys
+	// LeavesSealed lets a process without keys move and delete encrypted entries, whose tags, keys and errors it cannot read.
+	LeavesSealed bool
+}
 
 type (
 	// Statement is what the methods of SQL return.
@@ -210,7 +218,7 @@ func Tables() []*database.Table {
 	return []*database.Table{
 		settingsTable, namespacesTable, endpointsTable, entriesTable, pendingTable, resultsTable, usageLogTable, usageDaysTable,
 		failedAttemptsTable, attemptLogTable, postingsTable, urlsTable, oldIDsTable, batchesTable,
-		auditTable, revisionsTable, recentActsTable, tenantTrimsTable, earlyTrimsTable,
+		auditTable, revisionsTable, storeKeysTable, dataKeysTable, recentActsTable, tenantTrimsTable, earlyTrimsTable,
 		tenantsTable, tokensTable, signInsTable, keyUsesTable, erasuresTable, mailboxesTable, mailNewsTable,
 		proofsTable, ledgerTable, fieldsTable, recoveriesTable,
 	}

@@ -10,7 +10,7 @@ type Sieve struct {
 	// SkipsInternal passes over internal events unread, so that not even the search's duration tells of their payloads.
 	SkipsInternal bool
 
-	// Large has the positions of the events whose payloads are too large to be read so.
+	// Large has the positions of the events whose payloads are too large to be read so, or whose data keys are not in memory.
 	Large []int64
 	// Rows counts the events that were read, and Last is the position of the latest.
 	Rows int
@@ -39,17 +39,21 @@ func (q SQL) SieveAt(positions []int64, f EntryFilter, order Order, into *Sieve)
 
 func (q SQL) sieve(where *conditions, f EntryFilter, order Order, into *Sieve) Statement {
 	q.apply(f, where)
-	var stored, head []byte
+	var stored []byte
+	var seal payloadSeal
 	columns := `position, CASE WHEN size <= ` + where.bind(int64(maxSievedSize)) + ` THEN payload ELSE ` + where.bind([]byte{}) + ` END`
 	targets := []any{&into.Last, &stored}
-	if into.SkipsInternal {
-		columns, targets = columns+`, substr(details, 1, 1)`, append(targets, &head)
+	if q.Keys != nil {
+		columns, targets = columns+`, `+payloadSealColumns, append(targets, seal.targets()...)
+	} else if into.SkipsInternal {
+		columns, targets = columns+`, substr(details, 1, 1)`, append(targets, &seal.head)
 	}
 	each := func(s scanner) error {
 		into.Rows++
-		if err := s.Scan(targets...); err != nil || len(head) > 0 && head[0]&internalBit != 0 {
+		if err := s.Scan(targets...); err != nil || into.SkipsInternal && len(seal.head) > 0 && seal.head[0]&internalBit != 0 {
 			return err
 		}
+		stored = seal.openCached(q.Keys, stored)
 		if len(stored) == 0 {
 			into.Large = append(into.Large, into.Last)
 		} else {
@@ -62,12 +66,8 @@ func (q SQL) sieve(where *conditions, f EntryFilter, order Order, into *Sieve) S
 
 // EachPayload is Payloads for one at a time, which is valid only until each returns.
 func (q SQL) EachPayload(events []int64, each func(position int64, payload []byte)) Statement {
-	var p StoredPayload
 	var payload []byte
-	return q.forInts(events, `SELECT position, payload FROM entries WHERE position `+q.In("$1"), func(s scanner) (err error) {
-		if err = s.Scan(&p.Position, &p.stored); err != nil {
-			return err
-		}
+	return q.eachStoredPayload(events, func(p *StoredPayload) (err error) {
 		if payload, err = p.Decode(payload); err == nil {
 			each(p.Position, payload)
 		}
@@ -75,7 +75,7 @@ func (q SQL) EachPayload(events []int64, each func(position int64, payload []byt
 	})
 }
 
-// StoredPayload is an event's payload as its row has it.
+// StoredPayload is an event's payload while it is still compressed.
 type StoredPayload struct {
 	Position int64
 	stored   []byte

@@ -75,6 +75,9 @@ func (b *batch) applyLocked() error {
 			return err
 		}
 	}
+	if err := b.txn.sealChanges(); err != nil {
+		return err
+	}
 	return b.txn.SQL.Write(b.txn.Ctx, b.txn.Tx, &b.txn.Changes)
 }
 
@@ -147,7 +150,7 @@ func (b *batch) readUnderLock(q database.Querier, lock bool) error {
 	for _, n := range b.txn.spaces {
 		n.Namespace = n.found
 		if len(n.revised) == maxRevised || n.Purged > n.seen.Revision || n.Head < n.seen.Head {
-			clear(n.endpoints)
+			n.dropCachedRows()
 			dropped = true
 		}
 		b.txn.cache.add(n.revised)
@@ -171,7 +174,7 @@ func (b *batch) rollBackCache(cause error) {
 			n.predictable = 0
 		}
 		if !undone {
-			clear(n.endpoints)
+			n.dropCachedRows()
 		}
 	}
 	for _, row := range b.txn.touched {
@@ -260,6 +263,9 @@ func (b *batch) applyOptimistically() error {
 			return errNeedsLock
 		}
 		assumed.Before, assumed.After = append(assumed.Before, n.seen), append(assumed.After, n.Namespace)
+	}
+	if err := b.txn.sealChanges(); err != nil {
+		return err
 	}
 	if err := b.txn.Send(b.lockStatements(true)...); err != nil {
 		return err

@@ -66,6 +66,8 @@ type NamespaceRow struct {
 
 	// endpoints has them by id.
 	endpoints map[string]*EndpointRow
+	// dataKeys has, by their terms, the keys of tenants whose rows have been encrypted.
+	dataKeys map[int64]schema.DataKey
 	// held has, by number, the leases that lanes have been granted. It is kept when endpoints is cleared.
 	held map[int64]heldLease
 	// predictable counts the latest transactions in a row that could have been optimistic.
@@ -100,9 +102,14 @@ func (n *NamespaceRow) dropIdleEndpoints() {
 	})
 }
 
-// PurgeEndpoints makes every writer, this one included, drop its cached endpoints, because some rows have been deleted.
-func (n *NamespaceRow) PurgeEndpoints() {
+func (n *NamespaceRow) dropCachedRows() {
 	clear(n.endpoints)
+	clear(n.dataKeys)
+}
+
+// PurgeEndpoints makes every writer, this one included, drop its cached endpoints and data keys, because some rows have been deleted.
+func (n *NamespaceRow) PurgeEndpoints() {
+	n.dropCachedRows()
 	n.Revision = n.Take(1)
 	n.Purged = n.Revision
 }

@@ -240,12 +240,12 @@ func (d *recorder) recordAttempt(row *EndpointRow, o *Outcome, pending schema.Pe
 	if a.Succeeded() {
 		d.txn.count(row, schema.AttemptSucceeded, d.txn.Now, a.Duration.Milliseconds())
 		c.Results = append(c.Results, schema.Result{
-			Position: pending.Position, Status: schema.Succeeded, EndedAt: d.txn.Now, Attempts: a.Number, Success: a, URLNumber: url,
+			Position: pending.Position, Status: schema.Succeeded, EndedAt: d.txn.Now, Attempts: a.Number, Success: a, URLNumber: url, Owner: o.Job.Tenant,
 		})
 		return
 	}
 	d.txn.count(row, schema.AttemptFailed, d.txn.Now, a.Duration.Milliseconds())
-	c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position, URLNumber: url})
+	c.FailedAttempts = append(c.FailedAttempts, schema.FailedAttempt{Attempt: a, Delivery: pending.Position, URLNumber: url, Owner: o.Job.Tenant})
 	switch {
 	case d.isCancelled(pending.Position):
 		c.Results = append(c.Results, pending.Cancel(d.txn.Now))

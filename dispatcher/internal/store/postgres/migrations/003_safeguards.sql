@@ -9,7 +9,7 @@ BEGIN
     FOR round IN 1..10 LOOP
         BEGIN
             PERFORM set_config('lock_timeout', 2 * round || 's', true);
-            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls, tenants, tokens, audit IN ACCESS EXCLUSIVE MODE;
+            LOCK TABLE namespaces, endpoints, pending, results, failed_attempts, urls, tenants, tokens, audit, replicas IN ACCESS EXCLUSIVE MODE;
             RETURN;
         EXCEPTION WHEN deadlock_detected OR lock_not_available THEN
             PERFORM pg_sleep(0.2);
@@ -161,3 +161,25 @@ CREATE TABLE early_trims (
     position   bigint PRIMARY KEY,
     created_at bigint NOT NULL
 );
+
+CREATE TABLE store_keys (
+    number  bigint PRIMARY KEY,
+    id      bytea NOT NULL,
+    file    text COLLATE "C" NOT NULL,
+    active  bigint NOT NULL,
+    wrapped bytea NOT NULL
+);
+
+CREATE TABLE data_keys (
+    id        bytea PRIMARY KEY,
+    namespace bigint NOT NULL,
+    tenant    bigint NOT NULL,
+    epoch     bigint NOT NULL,
+    retired   bigint NOT NULL,
+    store_key bytea NOT NULL,
+    wrapped   bytea NOT NULL
+);
+CREATE INDEX data_keys_by_tenant ON data_keys (namespace, tenant);
+
+-- The number of the latest store key that the replica has said it holds.
+ALTER TABLE replicas ADD COLUMN store_key bigint NOT NULL DEFAULT 0;

@@ -142,3 +142,22 @@ CREATE TABLE early_trims (
     position   INTEGER PRIMARY KEY,
     created_at INTEGER NOT NULL
 );
+
+CREATE TABLE store_keys (
+    number  INTEGER PRIMARY KEY,
+    id      BLOB NOT NULL,
+    file    TEXT NOT NULL,
+    active  INTEGER NOT NULL,
+    wrapped BLOB NOT NULL
+);
+
+CREATE TABLE data_keys (
+    id        BLOB PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    tenant    INTEGER NOT NULL,
+    store_key BLOB NOT NULL,
+    epoch     INTEGER NOT NULL,
+    retired   INTEGER NOT NULL,
+    wrapped   BLOB NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX data_keys_by_tenant ON data_keys (namespace, tenant);
