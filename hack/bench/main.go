@@ -42,6 +42,7 @@ var stages = [][]part{
 	// These share one store, which the last of them empties.
 	{{"migration", migration}, {"lists", lists}, {"neighbours/lists", listFailures}, {"stored", stored}, {"retention", retention}},
 	{{"lookups", lookups}, {"search", searchPayloads}, {"typed", typedEvents}, {"sources", sources}, {"kafka-backlog", kafkaBacklog}, {"shaping", shaping}},
+	{{"encryption", encryption}},
 	{{"neighbours/sockets", sockets}, {"creates", createRate}, {"neighbours/creates", creates}, {"neighbours/expressions", costlyExpressions}},
 	{{"neighbours/shared-secret", renewSharedSecret}},
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},

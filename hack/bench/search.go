@@ -17,13 +17,22 @@ const searchedEvents = 200_000
 
 // searchPayloads times a search of all the orders in a store, for a text that one of them holds.
 func searchPayloads(ctx context.Context, r *rig) error {
-	if err := r.install.useEmpty(ctx); err != nil {
-		return err
+	speed, err := r.searchSpeed(ctx)
+	if err == nil {
+		r.report.note("Searching payloads with q", "%.0f MB/s", speed)
+	}
+	return err
+}
+
+// searchSpeed fills a new store, and returns the median of the runs in MB/s.
+func (r *rig) searchSpeed(ctx context.Context, flags ...string) (float64, error) {
+	if err := r.install.useEmpty(ctx, flags...); err != nil {
+		return 0, err
 	}
 	l := load{events: r.scaled(searchedEvents), route: to(unwantedField, largeTenant), orders: true, key: randomKey, batch: 500, clients: 4}
 	t, err := r.publisher.fill(ctx, l)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var bytes int
 	countBytes := func() error {
@@ -39,23 +48,22 @@ func searchPayloads(ctx context.Context, r *rig) error {
 		return err
 	}
 	if err := errors.Join(poll(ctx, 200*time.Millisecond, time.Minute, countBytes), awaitRest(ctx, r.install.first().PID())); err != nil {
-		return err
+		return 0, err
 	}
 	var rates []float64
 	for range r.opts.runs {
 		began := time.Now()
 		found, err := countFound(ctx, r.api, fmt.Sprintf(`"SEQ": "%s%07d"`, t.mark, 0))
 		if err != nil {
-			return err
+			return 0, err
 		}
 		if found != 1 {
-			return fmt.Errorf("the search finds %d events, not 1", found)
+			return 0, fmt.Errorf("the search finds %d events, not 1", found)
 		}
 		rates = append(rates, float64(bytes)/1e6/time.Since(began).Seconds())
 	}
 	log.Printf("    %.0f MB of payloads, at %.0f MB/s", float64(bytes)/1e6, rates)
-	r.report.note("Searching payloads with q", "%.0f MB/s", median(rates))
-	return r.install.discardStore(ctx)
+	return median(rates), r.install.discardStore(ctx)
 }
 
 // countFound follows a search's cursors to the end of the history.
