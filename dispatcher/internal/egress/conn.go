@@ -24,12 +24,17 @@ type conn struct {
 	// http2 and batch are set, before the first request, if the connection speaks HTTP/2.
 	http2 *http.ClientConn
 	batch *writeBatch
+	// batching is true while writes go through batch. The first and the last go straight out, so that no close overtakes them.
+	batching atomic.Bool
 	// anonymous is true if it has no client certificate to present.
 	anonymous bool
 	// challenged is set when the receiver asks for that certificate, and answered by its first response.
 	challenged, answered atomic.Bool
-	// certificateBytes is the size of the server's certificates, and largestResponse that of its largest over HTTP/1.1.
-	certificateBytes, largestResponse int
+	received             atomic.Int64
+	// handshakeBytes is the size of the server's certificates and whatever else it added to the handshake.
+	handshakeBytes int
+	// largestResponse counts only HTTP/1.1, and largestRequest, which the mutex guards, only HTTP/2.
+	largestResponse, largestRequest int
 
 	// The mutex of the idle connections guards the rest. A connection that is withdrawn gets no further request.
 	users           int
@@ -49,6 +54,10 @@ const (
 	http2Memory  = 48 << 10
 	// maxRecordMemory is how far TLS's buffer grows, since a record has at most 16 kB.
 	maxRecordMemory = 40 << 10
+	// maxFrameMemory is how far the buffer for writing HTTP/2's frames grows.
+	maxFrameMemory = 512 << 10
+	// keyExchangeBytes is the part of a handshake that every server sends, and that tlsMemory covers.
+	keyExchangeBytes = 2 << 10
 	// certificateCopies counts TLS's two buffers, which keep the room that the handshake took, and the parsed form.
 	certificateCopies = 4
 	// What a chain has beyond usualChain is lists of names, which take far more room when parsed.
@@ -59,17 +68,23 @@ func (c *conn) memory() int {
 	if !c.origin.secure {
 		return socketMemory
 	}
-	sum := socketMemory + tlsMemory + certificateCopies*c.certificateBytes + listCopies*max(c.certificateBytes-usualChain, 0)
+	sum := socketMemory + tlsMemory + certificateCopies*c.handshakeBytes + listCopies*max(c.handshakeBytes-usualChain, 0)
 	if c.http2 != nil {
-		return sum + http2Memory
+		return sum + http2Memory + min(c.largestRequest, maxFrameMemory)*5/4
 	}
 	return sum + min(3*c.largestResponse, maxRecordMemory)
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.received.Add(int64(n))
+	return n, err
 }
 
 // Write hides the failure of a write to a peer that has hung up. The reader is about to
 // fail too, and knows more: it may hold a response or a TLS alert.
 func (c *conn) Write(p []byte) (int, error) {
-	if c.batch != nil {
+	if c.batching.Load() {
 		c.batch.add(p)
 		return len(p), nil
 	}

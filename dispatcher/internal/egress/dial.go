@@ -212,8 +212,9 @@ func (d *profileDialer) handshake(ctx context.Context, c *conn, address string, 
 	}
 	state := secure.ConnectionState()
 	for _, certificate := range state.PeerCertificates {
-		c.certificateBytes += len(certificate.Raw)
+		c.handshakeBytes += len(certificate.Raw)
 	}
+	c.handshakeBytes = max(c.handshakeBytes, int(c.received.Load())-keyExchangeBytes)
 	if state.NegotiatedProtocol == "h2" {
 		return c.startHTTP2(ctx, address)
 	}

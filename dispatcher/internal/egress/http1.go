@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 )
 
@@ -33,7 +31,6 @@ var (
 	readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 
 	errLongHeaders = errors.New("the response's headers are too long")
-	errBadHeader   = errors.New("a header cannot be sent")
 )
 
 // http1Call is one request on an HTTP/1.1 connection, and then the body of its response.
@@ -88,9 +85,6 @@ func (c *conn) sendHTTP1(req *http.Request, owner fair.Owner) (*http.Response, e
 }
 
 func (call *http1Call) exchange(req *http.Request) (*http.Response, error) {
-	if !validHeader(req.Header) {
-		return nil, errBadHeader
-	}
 	if c := call.conn; req.ContentLength > smallBody {
 		written := make(chan error, 1)
 		call.written = written
@@ -104,18 +98,6 @@ func (call *http1Call) exchange(req *http.Request) (*http.Response, error) {
 			return resp, err
 		}
 	}
-}
-
-// validHeader refuses what Request.Write would drop or alter without a word.
-func validHeader(header http.Header) bool {
-	for name, values := range header {
-		for _, value := range values {
-			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // writeRequest closes the connection if it fails, which ends the wait for a response.

@@ -35,8 +35,20 @@ func (c *conn) startHTTP2(ctx context.Context, address string) (err error) {
 	return err
 }
 
-// sendHTTP2 uses up the caller's reservation. Its failure, or closing the response's body, releases the connection.
+// hasFreeStream needs the mutex. It counts the users in place of reserving a stream, since reservations that were made before
+// a server announced a lower limit would wait for each other.
+func (c *conn) hasFreeStream() bool {
+	free := c.http2.Available()
+	return free > 0 && (c.users < free || c.users < free+c.http2.InFlight())
+}
+
+// sendHTTP2 makes a request. Its failure, or closing the response's body, releases the connection.
 func (c *conn) sendHTTP2(req *http.Request, owner fair.Owner) (*http.Response, error) {
+	if req.ContentLength > smallBody {
+		c.pool.idle.mu.Lock()
+		c.largestRequest = max(c.largestRequest, int(req.ContentLength))
+		c.pool.idle.mu.Unlock()
+	}
 	resp, err := c.http2.RoundTrip(req)
 	if err != nil {
 		turnedAway := wasTurnedAway(err)

@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +37,9 @@ func (all *idleConns) release(c *conn, owner fair.Owner, reusable bool) {
 	c.users--
 	if !reusable || c.pool.closed {
 		all.withdraw(c)
+	}
+	if c.http2 != nil {
+		c.pool.awaited[c.origin].notify()
 	}
 	unused, withdrawn := c.users == 0, c.withdrawn
 	if unused && !withdrawn {
@@ -108,7 +110,7 @@ func (all *idleConns) add(c *conn, owner fair.Owner) {
 	all.newest = c
 	all.shares.Take(owner, c.charged)
 	if c.http2 == nil {
-		c.pool.available[c.origin] = append(c.pool.available[c.origin], c)
+		c.pool.list(c)
 	}
 	all.scheduleExpiry()
 }
@@ -137,23 +139,7 @@ func (all *idleConns) withdraw(c *conn) {
 	if !c.withdrawn {
 		c.withdrawn = true
 		all.remove(c)
-		unlist(c)
-	}
-}
-
-// unlist takes a connection off its pool's list, if it is there. The latest is the likeliest to be taken, so the search begins with it.
-func unlist(c *conn) {
-	list := c.pool.available[c.origin]
-	for i, listed := range slices.Backward(list) {
-		switch {
-		case listed != c:
-			continue
-		case len(list) == 1:
-			delete(c.pool.available, c.origin)
-		default:
-			c.pool.available[c.origin] = slices.Delete(list, i, i+1)
-		}
-		return
+		c.pool.unlist(c)
 	}
 }
 
@@ -178,6 +164,7 @@ func (all *idleConns) remove(c *conn) {
 // hangUp closes idle connections in an orderly way. It does not wait, since TLS's last message may not fit a socket that nobody reads.
 func hangUp(conns []*conn) {
 	for _, c := range conns {
+		c.batching.Store(false)
 		go c.stream.Close()
 	}
 }

@@ -35,29 +35,42 @@ func liveMemory() int {
 	return int(stats.HeapAlloc + stats.StackInuse)
 }
 
-// answerOnce answers one request over either protocol.
-func answerOnce(conn *tls.Conn, responseBytes int) {
+// answerTwice answers two requests over either protocol. The second is sent with the server's settings known.
+func answerTwice(conn *tls.Conn, responseBytes int) {
 	Expect(conn.Handshake()).To(Succeed())
 	if conn.ConnectionState().NegotiatedProtocol != "h2" {
-		Expect(http.ReadRequest(bufio.NewReader(conn))).Error().NotTo(HaveOccurred())
-		Expect(fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", responseBytes, strings.Repeat("x", responseBytes))).Error().NotTo(HaveOccurred())
+		for range 2 {
+			Expect(http.ReadRequest(bufio.NewReader(conn))).Error().NotTo(HaveOccurred())
+			Expect(fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", responseBytes, strings.Repeat("x", responseBytes))).Error().NotTo(HaveOccurred())
+		}
 		return
 	}
 	Expect(io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))).Error().NotTo(HaveOccurred())
 	framer := http2.NewFramer(conn, conn)
-	Expect(framer.WriteSettings()).To(Succeed())
-	for asked := false; !asked; {
+	const large = 1 << 20
+	Expect(framer.WriteSettings(http2.Setting{ID: http2.SettingMaxFrameSize, Val: large}, http2.Setting{ID: http2.SettingInitialWindowSize, Val: large})).To(Succeed())
+	Expect(framer.WriteWindowUpdate(0, large)).To(Succeed())
+	for answered := 0; answered < 2; {
 		frame, err := framer.ReadFrame()
 		Expect(err).NotTo(HaveOccurred())
-		asked = frame.Header().Type == http2.FrameHeaders
+		if ender, ends := frame.(interface{ StreamEnded() bool }); ends && ender.StreamEnded() {
+			// The byte is HPACK's entry for the status 200.
+			stream := frame.Header().StreamID
+			Expect(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: []byte{0x88}, EndHeaders: true})).To(Succeed())
+			Expect(framer.WriteData(stream, true, make([]byte, responseBytes))).To(Succeed())
+			answered++
+		}
 	}
-	// The byte is HPACK's entry for the status 200.
-	Expect(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte{0x88}, EndHeaders: true})).To(Succeed())
-	Expect(framer.WriteData(1, true, make([]byte, responseBytes))).To(Succeed())
 }
 
-var _ = ginkgo.DescribeTable("An idle connection is charged at least the memory that it holds", func(protocol string, names, responseBytes int) {
-	const count = 100
+// use is what a connection has been through.
+type use struct {
+	protocol                                        string
+	names, stapleBytes, requestBytes, responseBytes int
+}
+
+var _ = ginkgo.DescribeTable("An idle connection is charged at least the memory that it holds", func(u use) {
+	const count = 60
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Expect(err).NotTo(HaveOccurred())
 	authority := &x509.Certificate{SerialNumber: big.NewInt(1), IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour)}
@@ -71,12 +84,12 @@ var _ = ginkgo.DescribeTable("An idle connection is charged at least the memory 
 
 	// Each connection gets a certificate of its own, since crypto/tls shares equal ones.
 	leaf := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: authority.NotAfter}
-	for i := range names {
+	for i := range u.names {
 		leaf.DNSNames = append(leaf.DNSNames, fmt.Sprintf("shop-%d.example.test", i))
 	}
-	config := &tls.Config{NextProtos: []string{protocol}, SessionTicketsDisabled: true, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	config := &tls.Config{NextProtos: []string{u.protocol}, SessionTicketsDisabled: true, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		der, err := x509.CreateCertificate(rand.Reader, leaf, authority, &key.PublicKey, key)
-		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, OCSPStaple: make([]byte, u.stapleBytes)}, err
 	}}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
@@ -87,7 +100,7 @@ var _ = ginkgo.DescribeTable("An idle connection is charged at least the memory 
 		defer close(served)
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
 			defer socket.Close()
-			answerOnce(tls.Server(socket, config), responseBytes)
+			answerTwice(tls.Server(socket, config), u.responseBytes)
 		}
 	}()
 	ginkgo.DeferCleanup(func() {
@@ -99,19 +112,21 @@ var _ = ginkgo.DescribeTable("An idle connection is charged at least the memory 
 	pool, err := dialer.Pool(Profile{})
 	Expect(err).NotTo(HaveOccurred())
 	ginkgo.DeferCleanup(pool.Close)
-	connect := func() {
+	post := func(reuse bool) {
 		ctx, _ := Begin(context.Background(), fair.Owner{})
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+listener.Addr().String(), http.NoBody)
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+listener.Addr().String(), strings.NewReader(strings.Repeat("x", u.requestBytes)))
 		Expect(err).NotTo(HaveOccurred())
-		resp, err := pool.send(req, false)
+		resp, err := pool.send(req, reuse)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(io.Copy(io.Discard, resp.Body)).To(BeEquivalentTo(responseBytes))
+		Expect(io.Copy(io.Discard, resp.Body)).To(BeEquivalentTo(u.responseBytes))
 		Expect(resp.Body.Close()).To(Succeed())
 	}
-	connect()
+	post(false)
+	post(true)
 	before := liveMemory()
 	for range count {
-		connect()
+		post(false)
+		post(true)
 	}
 	held := (liveMemory() - before) / count
 	dialer.idle.mu.Lock()
@@ -120,9 +135,11 @@ var _ = ginkgo.DescribeTable("An idle connection is charged at least the memory 
 	ginkgo.AddReportEntry("bytes", fmt.Sprintf("%d held, %d charged", held, charged), ginkgo.ReportEntryVisibilityFailureOrVerbose)
 	Expect(held).To(BeNumerically("<=", charged))
 },
-	ginkgo.Entry("over HTTP/1.1", "http/1.1", 1, 2),
-	ginkgo.Entry("with a large certificate", "http/1.1", 1000, 2),
-	ginkgo.Entry("after a large response", "http/1.1", 1, 200_000),
-	ginkgo.Entry("over HTTP/2", "h2", 1, 2),
-	ginkgo.Entry("over HTTP/2, after a large response", "h2", 1, 16_000),
+	ginkgo.Entry("over HTTP/1.1", use{protocol: "http/1.1"}),
+	ginkgo.Entry("with a large certificate", use{protocol: "http/1.1", names: 1000}),
+	ginkgo.Entry("with a large staple", use{protocol: "http/1.1", stapleBytes: 60_000}),
+	ginkgo.Entry("after a large response", use{protocol: "http/1.1", responseBytes: 200_000}),
+	ginkgo.Entry("over HTTP/2", use{protocol: "h2"}),
+	ginkgo.Entry("over HTTP/2, after a large response", use{protocol: "h2", responseBytes: 16_000}),
+	ginkgo.Entry("over HTTP/2, after a large request", use{protocol: "h2", requestBytes: 500_000}),
 )

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
 )
 
@@ -50,7 +51,9 @@ type Pool struct {
 
 	// The mutex of idle guards the rest. available has each server's idle HTTP/1.1 connections and all of its HTTP/2 ones, the latest last.
 	available map[origin][]*conn
-	closed    bool
+	// awaited has the servers for which a request that is slow to connect would take any connection.
+	awaited map[origin]*awaiters
+	closed  bool
 }
 
 // Pool returns a pool that has no connections.
@@ -59,7 +62,7 @@ func (d *Dialer) Pool(profile Profile) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pool{dialer: own, idle: &d.idle, available: map[origin][]*conn{}}, nil
+	return &Pool{dialer: own, idle: &d.idle, available: map[origin][]*conn{}, awaited: map[origin]*awaiters{}}, nil
 }
 
 // errStale marks the failure of a request on a connection that the server had already given up.
@@ -68,6 +71,9 @@ var errStale = errors.New("the server had left the connection")
 // RoundTrip needs a request whose context comes from Begin, and whose body GetBody can give again. If the request meets a
 // connection that the server has just left, it goes once more on a new one. The caller must close the response's body.
 func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !validHeader(req.Header) {
+		return nil, Error("connection failed: a header has a name or a value that HTTP does not allow")
+	}
 	resp, err := p.send(req, true)
 	if !errors.Is(err, errStale) || req.Context().Err() != nil {
 		return resp, err
@@ -77,6 +83,18 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("reading the body again: %w", err)
 	}
 	return p.send(&again, false)
+}
+
+// validHeader refuses what Request.Write would drop or alter without a word.
+func validHeader(header http.Header) bool {
+	for name, values := range header {
+		for _, value := range values {
+			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (p *Pool) send(req *http.Request, reuse bool) (*http.Response, error) {
@@ -119,8 +137,8 @@ func (p *Pool) reserve(to origin, onlyHTTP2 bool) *conn {
 	for _, c := range slices.Backward(p.available[to]) {
 		switch {
 		case c.http2 == nil && !onlyHTTP2:
-			unlist(c)
-		case c.http2 == nil || c.http2.Reserve() != nil:
+			p.unlist(c)
+		case c.http2 == nil || !c.hasFreeStream():
 			continue
 		}
 		c.users++
@@ -133,8 +151,11 @@ func (p *Pool) reserve(to origin, onlyHTTP2 bool) *conn {
 // open dials a connection for a request. Requests that set out together each dial, so if the server turns out
 // to speak HTTP/2, all that may share take the first connection.
 func (p *Pool) open(ctx context.Context, to origin, share bool) (*conn, error) {
-	c, err := p.dialer.dialOrigin(ctx, p, to)
-	if err != nil {
+	c, freed, err := p.dialOrAwait(ctx, to, share)
+	switch {
+	case freed != nil:
+		return freed, nil
+	case err != nil:
 		return nil, err
 	}
 	if c.http2 == nil {
@@ -146,8 +167,8 @@ func (p *Pool) open(ctx context.Context, to origin, share bool) (*conn, error) {
 		first = p.reserve(to, true)
 	}
 	if first == nil && !c.withdrawn {
-		_ = c.http2.Reserve() // If the connection has ended already, the request finds out why.
-		p.available[to] = append(p.available[to], c)
+		c.batching.Store(true)
+		p.list(c)
 	}
 	p.idle.mu.Unlock()
 	if first == nil {
@@ -155,6 +176,29 @@ func (p *Pool) open(ctx context.Context, to origin, share bool) (*conn, error) {
 	}
 	_ = c.http2.Close()
 	return first, nil
+}
+
+// list makes a connection available. It needs the mutex.
+func (p *Pool) list(c *conn) {
+	p.available[c.origin] = append(p.available[c.origin], c)
+	p.awaited[c.origin].notify()
+}
+
+// unlist takes a connection off the list, if it is there. It needs the mutex.
+// The latest is the likeliest to be taken, so the search begins with it.
+func (p *Pool) unlist(c *conn) {
+	list := p.available[c.origin]
+	for i, listed := range slices.Backward(list) {
+		switch {
+		case listed != c:
+			continue
+		case len(list) == 1:
+			delete(p.available, c.origin)
+		default:
+			p.available[c.origin] = slices.Delete(list, i, i+1)
+		}
+		return
+	}
 }
 
 // Close closes the idle connections now, and every other one when its requests end. The pool still serves requests.

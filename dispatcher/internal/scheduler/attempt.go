@@ -136,6 +136,9 @@ func (l *lane) sent(r *request, conclusive bool) {
 		l.health, l.provenConcurrency = answering, min(l.provenConcurrency+1, r.Endpoint.Policy.MaxConcurrency)
 	}
 	l.s.slots.serve(nil)
+	if l.connections.awaited {
+		l.advance()
+	}
 }
 
 // filter runs a filter that publishing has postponed. It returns an error if the lane closes first.

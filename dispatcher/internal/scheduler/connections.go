@@ -11,6 +11,8 @@ type connections struct {
 	open, inUse int
 	// answerTime is how long the latest request took.
 	answerTime time.Duration
+	// awaited is true if a delivery was last seen waiting for a connection.
+	awaited bool
 }
 
 func (c *connections) begin() {
@@ -23,9 +25,14 @@ func (c *connections) end(took time.Duration) {
 	c.answerTime = took
 }
 
-// mayStart reports whether a connection is free, or a new one would pay. It does if each open one has five deliveries
-// waiting, or fewer that would take half a second. stalled is how long the lane has neither started nor ended a request.
-func (c *connections) mayStart(queued int, stalled time.Duration) bool {
-	each := max(c.answerTime, stalled, worthAConnection/5)
-	return c.inUse < c.open || time.Duration(queued)*each >= time.Duration(c.open)*worthAConnection
+// delay is 0 if a connection is free, or a new one would pay. It does if each open one has five deliveries waiting, or fewer
+// that would take half a second. stalled is how long the lane has neither started nor ended a request, and the result how much
+// longer it may stall before a new connection pays.
+func (c *connections) delay(queued int, stalled time.Duration) time.Duration {
+	enough := time.Duration(c.open) * worthAConnection / time.Duration(queued)
+	c.awaited = c.inUse >= c.open && max(c.answerTime, stalled, worthAConnection/5) < enough
+	if !c.awaited {
+		return 0
+	}
+	return enough - stalled
 }

@@ -242,8 +242,14 @@ func (l *lane) startable(now time.Time) *fifo[webhook.Job] {
 		return nil
 	}
 	queue := l.window.next(l.recovering < l.recoveryLimit(concurrency, now), now)
-	if queue == nil || scarce && !l.connections.mayStart(l.window.queued(), now.Sub(l.lastUsed)) || !l.lease.Session.Alive() {
+	if queue == nil || !l.lease.Session.Alive() {
 		return nil
+	}
+	if scarce {
+		if delay := l.connections.delay(l.window.queued(), now.Sub(l.lastUsed)); delay > 0 {
+			l.wakeAt(now.Add(min(delay, worthAConnection)), now)
+			return nil
+		}
 	}
 	if l.limiter != nil {
 		if short := 1 - l.limiter.TokensAt(now); short > 0 {

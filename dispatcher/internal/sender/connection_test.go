@@ -118,6 +118,37 @@ var _ = Describe("A connection", func() {
 		Expect(r.requests()).To(HaveLen(idle + 2))
 	})
 
+	DescribeTable("that a receiver with a cap on them leaves waiting gives way to one that is free", func(http2 bool) {
+		ca, release := newAuthority(), make(chan struct{})
+		r := newReceiver(func(http.ResponseWriter, *http.Request) { <-release }, serving(ca.issue("127.0.0.1")), func(s *httptest.Server) { s.EnableHTTP2 = http2 })
+		var dialled atomic.Int64
+		ep := ca.trustedAt("https://" + listen(func(conn *net.TCPConn) {
+			if dialled.Add(1) == 1 {
+				splice(conn, r.address(), func() bool { return false })
+			}
+			_, _ = io.Copy(io.Discard, conn)
+		}))
+		var attempts []<-chan webhook.Attempt
+		for range 5 {
+			attempts = append(attempts, f.begin(ep))
+		}
+		Eventually(r.requests).ShouldNot(BeEmpty())
+		close(release)
+		for _, done := range attempts {
+			Eventually(done).Should(Receive(beDelivered()))
+		}
+	}, Entry("over HTTP/1.1", false), Entry("over HTTP/2", true))
+
+	It("is not given up for a header that cannot be sent", func() {
+		r := newReceiver(accept)
+		ep, bad := endpointAt(r.URL), job
+		bad.Header = http.Header{"X-Note": {"a\x00b"}}
+		Expect(f.send(ep)).To(beDelivered())
+		Expect(f.sendJob(ep, bad)).To(failWith("connection failed: a header has a name or a value"))
+		Expect(f.send(ep)).To(beDelivered())
+		Expect(r.connections()).To(Equal(1))
+	})
+
 	It("over HTTP/2 that goes silent is not used again", func() {
 		ca := newAuthority()
 		r := newReceiver(accept, serving(ca.issue("127.0.0.1")), overHTTP2)

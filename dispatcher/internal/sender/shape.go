@@ -24,8 +24,9 @@ type shapes struct {
 	// ofNamespace is Options.OfNamespace.
 	ofNamespace func(namespace string) (string, http.Header)
 
-	mu    sync.RWMutex
-	known map[string]knownShape
+	mu sync.RWMutex
+	// known becomes older when it is full, so the shapes of endpoints that have gone quiet are dropped.
+	known, older map[string]knownShape
 }
 
 type knownShape struct {
@@ -35,22 +36,31 @@ type knownShape struct {
 
 func (s *shapes) of(ep *webhook.Endpoint) *webhook.Shape {
 	s.mu.RLock()
-	known := s.known[ep.ID]
+	known, recent := s.known[ep.ID]
+	if !recent {
+		known = s.older[ep.ID]
+	}
 	s.mu.RUnlock()
-	if known.endpoint == ep {
+	switch {
+	case known.endpoint != ep:
+		known = knownShape{ep, s.newShape(ep)}
+	case recent:
 		return known.shape
 	}
-	shape := s.newShape(ep)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.known[ep.ID] = knownShape{ep, shape}
-	return shape
+	if !recent && len(s.known) >= sweepEvery {
+		s.known, s.older = map[string]knownShape{}, s.known
+	}
+	s.known[ep.ID] = known
+	return known.shape
 }
 
 func (s *shapes) forget(endpointID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.known, endpointID)
+	delete(s.older, endpointID)
 }
 
 func (s *shapes) newShape(ep *webhook.Endpoint) *webhook.Shape {

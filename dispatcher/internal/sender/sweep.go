@@ -3,13 +3,12 @@ package sender
 // sweepEvery is how many routes are added between two sweeps.
 const sweepEvery = 10_000
 
-// sweep drops the routes and shapes of endpoints that have had no attempt since the last sweep, or the sender would
+// sweep drops the routes of endpoints that have had no attempt since the last sweep, or the sender would
 // come to hold those of every endpoint. It needs the mutex.
 func (s *Sender) sweep() {
 	for id, r := range s.routes {
 		if !r.used.Swap(false) && r.attempts.Load() == 0 && r.isPlain() {
 			s.forget(id)
-			s.shapes.forget(id)
 		}
 	}
 	s.swept = len(s.routes)
