@@ -64,7 +64,7 @@ run: build ## Run everything on this machine until Ctrl-C (ARGS=--once stops aft
 	@$(WITH_KUBERNETES) exec bin/local $(ARGS)
 
 bench: build ## Measure throughput and latency (ARGS)
-	hack/test-env.sh go run ./hack/bench -baseline "$$(hack/previous-release.sh)" $(ARGS)
+	ENTREGA_TEST_ETCD_DIR=$$(hack/tool.sh etcd) hack/test-env.sh go run ./hack/bench -baseline "$$(hack/previous-release.sh)" $(ARGS)
 
 soak: build ## Run the fault suite for longer (SOAK=10m)
 	ENTREGA_SOAK=$(SOAK) hack/test-env.sh go test -count=1 -timeout 0 -v ./test/faults -ginkgo.timeout=168h $(ARGS)
