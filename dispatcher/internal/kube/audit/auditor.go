@@ -58,6 +58,8 @@ type Auditor struct {
 	added, missed chan struct{}
 	logThrottle   rate.Sometimes
 
+	// recording keeps the observations in order, by letting one pass at a time take them.
+	recording sync.Mutex
 	waitingMu sync.Mutex
 	// waiting has each namespace's observations in order. bytes also counts those that are being recorded.
 	waiting map[string][]waitingObservation
@@ -153,6 +155,8 @@ func (a *Auditor) onSignal(ctx context.Context, signal chan struct{}, before, af
 
 // record offers every observation to the store, and keeps those that it leaves.
 func (a *Auditor) record(ctx context.Context) (errs error) {
+	a.recording.Lock()
+	defer a.recording.Unlock()
 	a.waitingMu.Lock()
 	all := a.waiting
 	a.waiting = map[string][]waitingObservation{}

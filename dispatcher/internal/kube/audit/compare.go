@@ -55,7 +55,7 @@ func (a *Auditor) compare(ctx context.Context) error {
 		case known:
 		case e.CreatedAt().Before(began.Truncate(time.Second)):
 			// It predates the audit trail, so record a baseline and no line.
-			a.addInTurn(ctx, e.Namespace, ObservedRevisionOf(e.Object()))
+			a.addBaseline(ctx, e.Namespace, ObservedRevisionOf(e.Object()))
 		default:
 			differing[e.UID] = unrecorded{key: client.ObjectKeyFromObject(e.Object())}
 		}
@@ -76,6 +76,15 @@ func (a *Auditor) compare(ctx context.Context) error {
 func isRecorded(obj *entregav1.WebhookEndpoint, known *webhook.Revision) bool {
 	request := rotationDigest(obj)
 	return !known.Deleted && known.Generation == obj.Generation && (request == "" || slices.Contains(known.Rotations, request))
+}
+
+// addBaseline makes room by recording at once. A new store needs a baseline of every endpoint, and a pause after each
+// thousand would stretch that over minutes.
+func (a *Auditor) addBaseline(ctx context.Context, namespace string, seen webhook.ObservedRevision) {
+	if !a.add(namespace, seen, maxObservationBytes/2) {
+		_ = a.record(ctx) // What fails goes on waiting, and Run's next pass reports the error.
+		a.addInTurn(ctx, namespace, seen)
+	}
 }
 
 // addInTurn waits for room, and leaves half of it for the watch.

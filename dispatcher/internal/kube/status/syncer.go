@@ -79,7 +79,7 @@ func (s *Syncer) Run(ctx context.Context) {
 	defer workers.Wait()
 	// There are many workers so that their writes share commits.
 	workers.Go(func() {
-		s.queue.work(ctx, 16, "Cannot bring the store up to date with an endpoint; trying again", s.Sync)
+		s.queue.work(ctx, 64, "Cannot bring the store up to date with an endpoint; trying again", s.Sync)
 	})
 	for ctx.Err() == nil {
 		wait := compareEvery
