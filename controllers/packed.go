@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -100,5 +101,5 @@ func inflate(data []byte, obj *entregav1.WebhookEndpoint) error {
 	if err := r.(flate.Resetter).Reset(bytes.NewReader(data), commonText); err != nil {
 		return err
 	}
-	return json.NewDecoder(r.(io.Reader)).Decode(obj)
+	return jsonv2.UnmarshalRead(r.(io.Reader), obj)
 }
