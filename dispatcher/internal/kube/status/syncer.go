@@ -19,6 +19,9 @@ import (
 
 const (
 	compareEvery = 30 * time.Second
+	// maxQueuedByCompare keeps a disable or a deletion from waiting behind every endpoint that a new store lacks. The
+	// queue would also keep the memory that they took.
+	maxQueuedByCompare = 1000
 	// absenceGrace keeps the deliveries of an endpoint whose deletion nobody saw, since a cluster
 	// that is being restored may be about to bring it back.
 	absenceGrace = time.Hour
@@ -114,6 +117,9 @@ func (s *Syncer) Compare(ctx context.Context) error {
 	s.compared = mark
 	if all {
 		for _, e := range s.opts.Directory.Select(func(e *directory.Entry) bool { return !agreed[e] }) {
+			for s.queue.Len() >= maxQueuedByCompare && sleep.For(ctx, 10*time.Millisecond) {
+				continue
+			}
 			s.queue.Add(e.ID)
 		}
 	}
