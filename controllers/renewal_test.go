@@ -79,6 +79,9 @@ var _ = Describe("The operator's cache", func() {
 		Expect(c.watched["shop"].endpoints.Add(obj.DeepCopy())).To(Succeed())
 
 		got := userOf("left over", "", "")
+		Expect(c.Get(context.Background(), inShop("other"), got)).To(MatchError(errNotListed))
+		c.watched["shop"].endpoints.listed.Store(true)
+		c.watched["shop"].secrets.listed.Store(true)
 		Expect(c.Get(context.Background(), inShop(obj.Name), got)).To(Succeed())
 		obj.TypeMeta, obj.ManagedFields = metav1.TypeMeta{}, nil
 		Expect(got).To(BeComparableTo(obj))

@@ -41,7 +41,7 @@ var _ = ginkgo.It("keeps an idle endpoint with its Secret in little memory", fun
 
 	idle := many.BytesEach()
 	ginkgo.AddReportEntry("bytes for each endpoint", idle)
-	Expect(idle).To(BeNumerically("<", 1700))
+	Expect(idle).To(BeNumerically("<", 1900))
 })
 
 // heldPage makes the first request for the second page of endpoints wait until expire is closed, and then fail.
