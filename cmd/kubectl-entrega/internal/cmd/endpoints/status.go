@@ -32,12 +32,18 @@ type statusCommand struct {
 	streams *cli.Streams
 	clock   clock.Clock
 	finder  cli.Finder
+	// limit is 0 to list every endpoint.
+	limit int
 }
+
+// defaultRows bounds the table, since each of its rows takes a request.
+const defaultRows = 200
 
 func newStatusCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
 	c := &statusCommand{conn: conn, streams: streams, clock: clk, finder: cli.Finder{Conn: conn}}
 	var selector string
-	cmd := &cobra.Command{
+	var cmd *cobra.Command
+	cmd = &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show endpoints' health, and what to do about it",
 		Long: `Show the health of every endpoint, those in trouble first. With a name, show
@@ -50,7 +56,12 @@ the last day, its failures by cause, and the next step to take.`,
   kubectl entrega status crm`,
 		Args: cli.Takes(0, 1),
 		RunE: c.finder.OnEndpoint(func(ctx context.Context, name string) error {
+			if !cmd.Flags().Changed("limit") && c.streams.Format == "" {
+				c.limit = defaultRows
+			}
 			switch {
+			case c.limit < 0:
+				return errors.New("--limit must be 0, for no limit, or more")
 			case name == "":
 				return c.statusOfAll(ctx, selector)
 			case selector != "":
@@ -63,6 +74,7 @@ the last day, its failures by cause, and the next step to take.`,
 	c.conn.AddAllNamespacesFlag(cmd)
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "Show only endpoints with these labels")
 	c.finder.AddTenantFlag(cmd, "Show only this tenant's endpoints")
+	cmd.Flags().IntVar(&c.limit, "limit", 0, fmt.Sprintf("The most endpoints to list; 0 is no limit (default %d, or all with -o)", defaultRows))
 	return c.finder.TakesEndpoint(cmd)
 }
 
@@ -83,6 +95,12 @@ func (c *statusCommand) statusOfAll(ctx context.Context, selector string) error 
 	if err != nil {
 		return err
 	}
+	if c.limit > 0 && len(endpoints) > c.limit {
+		// The resources alone say which are in trouble.
+		slices.SortStableFunc(endpoints, func(a, b entregav1.WebhookEndpoint) int { return compareStates(stateOf(&a, false), stateOf(&b, false)) })
+		defer c.printLeftOut(endpoints[c.limit:])
+		endpoints = endpoints[:c.limit]
+	}
 	all := make([]health, len(endpoints))
 	err = cli.InParallel(ctx, len(endpoints), func(ctx context.Context, i int) error {
 		obj := &endpoints[i]
@@ -94,10 +112,24 @@ func (c *statusCommand) statusOfAll(ctx context.Context, selector string) error 
 		}
 		return err
 	})
-	slices.SortStableFunc(all, func(a, b health) int {
-		return cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State))
-	})
+	slices.SortStableFunc(all, func(a, b health) int { return compareStates(a.State, b.State) })
 	return cmp.Or(c.streams.Show(cli.ListOf(all), func() { c.printOverview(all) }), err)
+}
+
+func compareStates(a, b state) int {
+	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
+}
+
+// printLeftOut counts the endpoints past the limit, and those of them that need attention.
+func (c *statusCommand) printLeftOut(rest []entregav1.WebhookEndpoint) {
+	troubled := 0
+	for i := range rest {
+		if compareStates(stateOf(&rest[i], false), stateUnknown) <= 0 || len(rest[i].Status.Warnings) > 0 {
+			troubled++
+		}
+	}
+	c.streams.Log.Textf("Left out %s, %s in trouble or with warnings; --limit 0 lists all.",
+		display.Count(len(rest), "endpoint", "endpoints"), display.Number(troubled))
 }
 
 // shownCauses keeps one endpoint's status on one screen. -o has them all.
