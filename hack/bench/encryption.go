@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // encryption compares an encrypted store with a plain one. Each run has a new store, and the two take turns to go first.
@@ -60,10 +62,17 @@ func (r *rig) everydayOnNewStore(ctx context.Context, flags []string) (res resul
 		return res, 0, err
 	}
 	l := r.everydayLoad(longRun)
+	ticksBefore, beforeErr := r.install.cpuTicks()
 	res, err = r.publisher.measure(ctx, l, r.api)
-	if err := errors.Join(err, r.install.stopDispatchers()); err != nil {
+	ticks, ticksErr := r.install.cpuTicks()
+	if err := errors.Join(beforeErr, err, ticksErr, r.install.stopDispatchers()); err != nil {
 		return res, 0, err
 	}
+	encrypted := strings.Contains(r.install.first().Logs(), "New rows are encrypted")
+	if encrypted != (flags != nil) {
+		return res, 0, fmt.Errorf("with the flags %q, that the store is encrypted is %t", flags, encrypted)
+	}
+	log.Printf("    encrypted %t: %d µs of the dispatcher's CPU for an event", encrypted, (ticks-ticksBefore)*10_000/int64(l.events))
 	size, err := r.install.storeSize(ctx)
 	return res, float64(size) / float64(l.events), err
 }
