@@ -63,17 +63,20 @@ void test('activity says who changed what, also of an endpoint that is gone', as
   await rest('PATCH', `/webhook-endpoints/${id}`, { name: markup });
   await rest('DELETE', `/webhook-endpoints/${gone.id}`);
 
-  const page = await open(t, await customer.link(`/endpoints/${id}`));
+  const page = await open(t, await customer.link(`/endpoints/${id}`, { name: 'Inês' }));
   await button(page, 'Pause').click();
   await button(page, 'Resume').waitFor();
   await link(page, 'Activity').click();
   const entry = (text: string) => page.getByRole('list', { name: 'Activity' }).getByRole('listitem').filter({ hasText: text });
-  await shows(entry('Endpoint paused'), 'By the token tok_');
+  await shows(entry('Endpoint paused'), 'By the token Inês');
   for (const text of ['By your provider', 'Warehouse', markup]) await shows(entry('Endpoint changed'), text);
   await shows(entry('Endpoint deleted'), 'Old CRM');
   assert.equal(await page.locator('main img').count(), 0);
   await checkScreen(page);
 
+  await field(page, 'Action').selectOption('Endpoint deleted');
+  await eventually(async () => assert.deepEqual(await entry('').locator('strong').allInnerTexts(), ['Endpoint deleted']));
+  await field(page, 'Action').selectOption('Any action');
   await field(page, 'Endpoint').selectOption('Billing');
   await eventually(async () => assert.deepEqual(await entry('').locator('strong').allInnerTexts(), ['Endpoint created']));
 });

@@ -33,7 +33,9 @@ void test('a tenant is found, named, suspended and offboarded', async (t) => {
   await page.getByRole('searchbox').fill(customer.id.slice(-8));
   await listsRows(page, 'Tenants', [customer.id]);
   await checkScreen(page);
+  await rest('PATCH', `/tenants/${encodeURIComponent(customer.id)}`, { retention: '168h', metadata: { plan: '<b>gold</b>' } });
   await link(page, customer.id).click();
+  for (const text of ['History is kept for', '168h', '<b>gold</b>']) await shows(page, text);
 
   await button(page, 'Rename').click();
   await field(dialog(page), 'Name').fill('x'.repeat(201));

@@ -15,8 +15,8 @@ import (
 )
 
 type auditLine struct {
-	At, Actor, Action, Tenant, EndpointID string
-	Changes                               json.RawMessage
+	At, Actor, ActorName, Action, Tenant, EndpointID string
+	Changes                                          json.RawMessage
 }
 
 // trail is the audit trail, oldest first.
@@ -91,7 +91,7 @@ var _ = Describe("The audit trail", Label("history"), onBothDatabases, func() {
 		disable()
 		disabled := beLine("kubernetes:entrega-operator", "endpoint.disabled",
 			`{"active": {"from": true, "to": false}, "disabledReason": {"from": null, "to": "TooManyFailures"}}`)
-		Eventually(shop.trail).WithArguments("").Should(HaveExactElements(HaveField("Action", "endpoint.created"), HaveField("Action", "endpoint.updated"),
+		Eventually(shop.trail).WithArguments("endpointId=" + id).Should(HaveExactElements(HaveField("Action", "endpoint.created"), HaveField("Action", "endpoint.updated"),
 			disabled, beLine("kubernetes:support", "endpoint.updated", `{"active": {"from": false, "to": true}}`), disabled))
 	})
 })

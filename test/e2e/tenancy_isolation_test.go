@@ -42,6 +42,7 @@ var trespasses = map[string]trespass{
 	"GET /events/{id}":                                  {"read", "", 404, 404},
 	"GET /events/{id}/routing":                          {"read", "", 404, 404},
 	"DELETE /events/{id}":                               {"manage", "", 404, 403},
+	"DELETE /events":                                    {"manage", "", 204, 403},
 	"DELETE /tenants/{tenant}/data":                     {"manage", "", 204, 403},
 	"POST /webhook-endpoints":                           {"manage", `{"url":"` + unusedURL + `","events":["never"],"tenant":"acme"}`, 201, 403},
 	"GET /webhook-endpoints":                            {"read", "", 200, 200},
@@ -67,6 +68,7 @@ var trespasses = map[string]trespass{
 	"POST /webhook-endpoints/deliveries/{id}/redeliver": {"manage", "", 404, 404},
 	"GET /webhook-endpoints/{id}/secret":                {"manage", "", 404, 404},
 	"GET /audit":                                        {"read", "", 200, 200},
+	"POST /audit":                                       {"manage", `{"action":"secret.exported","tenant":"acme"}`, 403, 403},
 	"GET /event-types":                                  {"read", "", 200, 200},
 	"GET /event-types/openapi.json":                     {"read", "", 200, 200},
 	"POST /previews":                                    {"read", `{"field":"ledger","filter":"payload.note != ''"}`, 422, 422},
@@ -264,6 +266,9 @@ func (a *account) administrators(user string) []*account {
 
 // aimedPaths fills in a route's variables, and also names the victim in the query where the route takes that.
 func aimedPaths(route string, ids []string) (paths []string) {
+	if route == "DELETE /events" {
+		return []string{"/events?tag=private", "/events?tag=private&tenant=acme"}
+	}
 	_, path, _ := strings.Cut(route, " ")
 	for _, id := range ids {
 		paths = append(paths, strings.NewReplacer("{id}", id, "{tenant}", "acme", "{recoveryId}", "whr_01J8ZM4T5R7N8M1ABV0W9X2Y3Q").Replace(path))

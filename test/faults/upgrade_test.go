@@ -115,7 +115,9 @@ func (t *trial) writeTenancy() []restRequest {
 		{method: http.MethodPatch, path: "/tenants/t2", body: `{"suspended":true}`},
 		{method: http.MethodPost, path: "/tenants/t1/tokens", body: `{"name":"unused"}`},
 	})
-	return []restRequest{create, get("/tenants"), get("/tenants/t1/tokens"), get("/audit?tenant=t1"), get("/audit?tenant=t2")}
+	// Reading the events again adds lines to the audit trail.
+	audit := "/audit?until=" + time.Now().UTC().Format(time.RFC3339Nano)
+	return []restRequest{create, get("/tenants"), get("/tenants/t1/tokens"), get(audit + "&tenant=t1"), get(audit + "&tenant=t2")}
 }
 
 func (t *trial) expectAnswers(requests []restRequest, before []any) {

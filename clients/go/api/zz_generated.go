@@ -19,29 +19,36 @@ import (
 
 // Defines values for AuditLineAction.
 const (
-	AuditLineActionDeliveryCancelled AuditLineAction = "delivery.cancelled"
-	AuditLineActionDeliveryRetried   AuditLineAction = "delivery.retried"
-	AuditLineActionEndpointCreated   AuditLineAction = "endpoint.created"
-	AuditLineActionEndpointDeleted   AuditLineAction = "endpoint.deleted"
-	AuditLineActionEndpointDisabled  AuditLineAction = "endpoint.disabled"
-	AuditLineActionEndpointDismissed AuditLineAction = "endpoint.dismissed"
-	AuditLineActionEndpointRecovered AuditLineAction = "endpoint.recovered"
-	AuditLineActionEndpointRetried   AuditLineAction = "endpoint.retried"
-	AuditLineActionEndpointUpdated   AuditLineAction = "endpoint.updated"
-	AuditLineActionEventErased       AuditLineAction = "event.erased"
-	AuditLineActionSecretRead        AuditLineAction = "secret.read"
-	AuditLineActionSecretRotated     AuditLineAction = "secret.rotated"
-	AuditLineActionTenantErased      AuditLineAction = "tenant.erased"
-	AuditLineActionTenantOffboarded  AuditLineAction = "tenant.offboarded"
-	AuditLineActionTenantUpdated     AuditLineAction = "tenant.updated"
-	AuditLineActionTokenCreated      AuditLineAction = "token.created"
-	AuditLineActionTokenRevoked      AuditLineAction = "token.revoked"
+	AuditLineActionDeliveryCancelled   AuditLineAction = "delivery.cancelled"
+	AuditLineActionDeliveryRedelivered AuditLineAction = "delivery.redelivered"
+	AuditLineActionDeliveryRetried     AuditLineAction = "delivery.retried"
+	AuditLineActionEndpointCreated     AuditLineAction = "endpoint.created"
+	AuditLineActionEndpointDeleted     AuditLineAction = "endpoint.deleted"
+	AuditLineActionEndpointDisabled    AuditLineAction = "endpoint.disabled"
+	AuditLineActionEndpointDismissed   AuditLineAction = "endpoint.dismissed"
+	AuditLineActionEndpointRecovered   AuditLineAction = "endpoint.recovered"
+	AuditLineActionEndpointRetried     AuditLineAction = "endpoint.retried"
+	AuditLineActionEndpointUpdated     AuditLineAction = "endpoint.updated"
+	AuditLineActionEventErased         AuditLineAction = "event.erased"
+	AuditLineActionKeyCreated          AuditLineAction = "key.created"
+	AuditLineActionKeyRevoked          AuditLineAction = "key.revoked"
+	AuditLineActionPayloadsRead        AuditLineAction = "payloads.read"
+	AuditLineActionSecretExported      AuditLineAction = "secret.exported"
+	AuditLineActionSecretRead          AuditLineAction = "secret.read"
+	AuditLineActionSecretRotated       AuditLineAction = "secret.rotated"
+	AuditLineActionTenantErased        AuditLineAction = "tenant.erased"
+	AuditLineActionTenantOffboarded    AuditLineAction = "tenant.offboarded"
+	AuditLineActionTenantUpdated       AuditLineAction = "tenant.updated"
+	AuditLineActionTokenCreated        AuditLineAction = "token.created"
+	AuditLineActionTokenRevoked        AuditLineAction = "token.revoked"
 )
 
 // Valid indicates whether the value is a known member of the AuditLineAction enum.
 func (e AuditLineAction) Valid() bool {
 	switch e {
 	case AuditLineActionDeliveryCancelled:
+		return true
+	case AuditLineActionDeliveryRedelivered:
 		return true
 	case AuditLineActionDeliveryRetried:
 		return true
@@ -60,6 +67,14 @@ func (e AuditLineAction) Valid() bool {
 	case AuditLineActionEndpointUpdated:
 		return true
 	case AuditLineActionEventErased:
+		return true
+	case AuditLineActionKeyCreated:
+		return true
+	case AuditLineActionKeyRevoked:
+		return true
+	case AuditLineActionPayloadsRead:
+		return true
+	case AuditLineActionSecretExported:
 		return true
 	case AuditLineActionSecretRead:
 		return true
@@ -719,6 +734,102 @@ func (e TransformPreset) Valid() bool {
 	}
 }
 
+// Defines values for ListAuditParamsAction.
+const (
+	ListAuditParamsActionDeliveryCancelled   ListAuditParamsAction = "delivery.cancelled"
+	ListAuditParamsActionDeliveryRedelivered ListAuditParamsAction = "delivery.redelivered"
+	ListAuditParamsActionDeliveryRetried     ListAuditParamsAction = "delivery.retried"
+	ListAuditParamsActionEndpointCreated     ListAuditParamsAction = "endpoint.created"
+	ListAuditParamsActionEndpointDeleted     ListAuditParamsAction = "endpoint.deleted"
+	ListAuditParamsActionEndpointDisabled    ListAuditParamsAction = "endpoint.disabled"
+	ListAuditParamsActionEndpointDismissed   ListAuditParamsAction = "endpoint.dismissed"
+	ListAuditParamsActionEndpointRecovered   ListAuditParamsAction = "endpoint.recovered"
+	ListAuditParamsActionEndpointRetried     ListAuditParamsAction = "endpoint.retried"
+	ListAuditParamsActionEndpointUpdated     ListAuditParamsAction = "endpoint.updated"
+	ListAuditParamsActionEventErased         ListAuditParamsAction = "event.erased"
+	ListAuditParamsActionKeyCreated          ListAuditParamsAction = "key.created"
+	ListAuditParamsActionKeyRevoked          ListAuditParamsAction = "key.revoked"
+	ListAuditParamsActionPayloadsRead        ListAuditParamsAction = "payloads.read"
+	ListAuditParamsActionSecretExported      ListAuditParamsAction = "secret.exported"
+	ListAuditParamsActionSecretRead          ListAuditParamsAction = "secret.read"
+	ListAuditParamsActionSecretRotated       ListAuditParamsAction = "secret.rotated"
+	ListAuditParamsActionTenantErased        ListAuditParamsAction = "tenant.erased"
+	ListAuditParamsActionTenantOffboarded    ListAuditParamsAction = "tenant.offboarded"
+	ListAuditParamsActionTenantUpdated       ListAuditParamsAction = "tenant.updated"
+	ListAuditParamsActionTokenCreated        ListAuditParamsAction = "token.created"
+	ListAuditParamsActionTokenRevoked        ListAuditParamsAction = "token.revoked"
+)
+
+// Valid indicates whether the value is a known member of the ListAuditParamsAction enum.
+func (e ListAuditParamsAction) Valid() bool {
+	switch e {
+	case ListAuditParamsActionDeliveryCancelled:
+		return true
+	case ListAuditParamsActionDeliveryRedelivered:
+		return true
+	case ListAuditParamsActionDeliveryRetried:
+		return true
+	case ListAuditParamsActionEndpointCreated:
+		return true
+	case ListAuditParamsActionEndpointDeleted:
+		return true
+	case ListAuditParamsActionEndpointDisabled:
+		return true
+	case ListAuditParamsActionEndpointDismissed:
+		return true
+	case ListAuditParamsActionEndpointRecovered:
+		return true
+	case ListAuditParamsActionEndpointRetried:
+		return true
+	case ListAuditParamsActionEndpointUpdated:
+		return true
+	case ListAuditParamsActionEventErased:
+		return true
+	case ListAuditParamsActionKeyCreated:
+		return true
+	case ListAuditParamsActionKeyRevoked:
+		return true
+	case ListAuditParamsActionPayloadsRead:
+		return true
+	case ListAuditParamsActionSecretExported:
+		return true
+	case ListAuditParamsActionSecretRead:
+		return true
+	case ListAuditParamsActionSecretRotated:
+		return true
+	case ListAuditParamsActionTenantErased:
+		return true
+	case ListAuditParamsActionTenantOffboarded:
+		return true
+	case ListAuditParamsActionTenantUpdated:
+		return true
+	case ListAuditParamsActionTokenCreated:
+		return true
+	case ListAuditParamsActionTokenRevoked:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for ListAuditParamsOrder.
+const (
+	ListAuditParamsOrderAsc  ListAuditParamsOrder = "asc"
+	ListAuditParamsOrderDesc ListAuditParamsOrder = "desc"
+)
+
+// Valid indicates whether the value is a known member of the ListAuditParamsOrder enum.
+func (e ListAuditParamsOrder) Valid() bool {
+	switch e {
+	case ListAuditParamsOrderAsc:
+		return true
+	case ListAuditParamsOrderDesc:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for DescribeEventTypes200JSONResponseBodyOpenapi.
 const (
 	DescribeEventTypes200JSONResponseBodyOpenapiN310 DescribeEventTypes200JSONResponseBodyOpenapi = "3.1.0"
@@ -1003,8 +1114,11 @@ type AuditLine struct {
 	Action AuditLineAction `json:"action"`
 
 	// Actor key:NAME, token:ID, serviceaccount:NAME, user:NAME or kubernetes:FIELD-MANAGER. A tenant sees all but its own as provider.
-	Actor string    `json:"actor"`
-	At    time.Time `json:"at"`
+	Actor string `json:"actor"`
+
+	// ActorName What people call the actor. A token's name stays after the token has gone. Null for the provider, and for a token without a name.
+	ActorName nullable.Nullable[string] `json:"actorName"`
+	At        time.Time                 `json:"at"`
 
 	// Changes By the name of what changed. It holds no secret values.
 	Changes    map[string]AuditChange    `json:"changes"`
@@ -1918,6 +2032,9 @@ type Tenant struct {
 
 	// Language That of its mail: en, pt-BR or es. Null means English.
 	Language nullable.Nullable[string] `json:"language"`
+
+	// Metadata Your own pairs. The tenant sees them too.
+	Metadata map[string]string         `json:"metadata"`
 	Name     nullable.Nullable[string] `json:"name"`
 
 	// Offboarded True from the end of its removal until its suspension is lifted.
@@ -1925,7 +2042,10 @@ type Tenant struct {
 
 	// Offboarding True while its removal is going on.
 	Offboarding bool `json:"offboarding"`
-	Suspended   bool `json:"suspended"`
+
+	// Retention How long its history is kept, unless the namespace's period is shorter. Null means the namespace's.
+	Retention nullable.Nullable[string] `json:"retention"`
+	Suspended bool                      `json:"suspended"`
 }
 
 // TenantToken defines model for TenantToken.
@@ -2028,12 +2148,40 @@ type Verification struct {
 
 // ListAuditParams defines parameters for ListAudit.
 type ListAuditParams struct {
-	Tenant     *string `form:"tenant,omitempty" json:"tenant,omitempty"`
-	EndpointID *string `form:"endpointId,omitempty" json:"endpointId,omitempty"`
-	Since      *string `form:"since,omitempty" json:"since,omitempty"`
-	Until      *string `form:"until,omitempty" json:"until,omitempty"`
-	Limit      *int    `form:"limit,omitempty" json:"limit,omitempty"`
-	Cursor     *string `form:"cursor,omitempty" json:"cursor,omitempty"`
+	Tenant     *string                `form:"tenant,omitempty" json:"tenant,omitempty"`
+	EndpointID *string                `form:"endpointId,omitempty" json:"endpointId,omitempty"`
+	Actor      *string                `form:"actor,omitempty" json:"actor,omitempty"`
+	Action     *ListAuditParamsAction `form:"action,omitempty" json:"action,omitempty"`
+	Order      *ListAuditParamsOrder  `form:"order,omitempty" json:"order,omitempty"`
+	Since      *string                `form:"since,omitempty" json:"since,omitempty"`
+	Until      *string                `form:"until,omitempty" json:"until,omitempty"`
+	Limit      *int                   `form:"limit,omitempty" json:"limit,omitempty"`
+	Cursor     *string                `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListAuditParamsAction defines parameters for ListAudit.
+type ListAuditParamsAction string
+
+// ListAuditParamsOrder defines parameters for ListAudit.
+type ListAuditParamsOrder string
+
+// RecordPluginActJSONBody defines body for RecordPluginAct for application/json ContentType.
+type RecordPluginActJSONBody struct {
+	// Action secret.exported, key.created or key.revoked adds a line. secret.rotated or endpoint.updated names the user on the line of the change that follows.
+	Action string `json:"action"`
+
+	// EndpointID The endpoint that is about to change.
+	EndpointID *string `json:"endpointId,omitempty"`
+
+	// Endpoints How many an export has.
+	Endpoints *int32 `json:"endpoints,omitempty"`
+
+	// Name The key's.
+	Name *string `json:"name,omitempty"`
+
+	// Scopes The key's.
+	Scopes nullable.Nullable[[]string] `json:"scopes,omitempty"`
+	Tenant *string                     `json:"tenant,omitempty"`
 }
 
 // ListConsoleTokensParams defines parameters for ListConsoleTokens.
@@ -2050,6 +2198,12 @@ type ListEventTypesParams struct {
 
 // DescribeEventTypes200JSONResponseBodyOpenapi defines model for DescribeEventTypes200JSONResponseBody.Openapi.
 type DescribeEventTypes200JSONResponseBodyOpenapi string
+
+// EraseTagParams defines parameters for EraseTag.
+type EraseTagParams struct {
+	Tag    *string `form:"tag,omitempty" json:"tag,omitempty"`
+	Tenant *string `form:"tenant,omitempty" json:"tenant,omitempty"`
+}
 
 // ListEventsParams defines parameters for ListEvents.
 type ListEventsParams struct {
@@ -2199,8 +2353,14 @@ type ChangeTenantJSONBody struct {
 	// Language That of its mail: en, pt-BR or es, in any case and with any region. Null clears it.
 	Language nullable.Nullable[string] `json:"language,omitempty"`
 
+	// Metadata Your own pairs, which replace the earlier ones. Null clears them.
+	Metadata nullable.Nullable[map[string]string] `json:"metadata,omitempty"`
+
 	// Name Null clears it.
 	Name nullable.Nullable[string] `json:"name,omitempty"`
+
+	// Retention How long its history is kept, such as 168h, and no longer than the namespace's. Older history is removed for good. Null clears it.
+	Retention nullable.Nullable[string] `json:"retention,omitempty"`
 
 	// Suspended While true, its endpoints act as paused, and its keys and tokens can only read.
 	Suspended *bool `json:"suspended,omitempty"`
@@ -2518,6 +2678,9 @@ type TestEndpointJSONBody struct {
 	Field *string `json:"field,omitempty"`
 }
 
+// RecordPluginActJSONRequestBody defines body for RecordPluginAct for application/json ContentType.
+type RecordPluginActJSONRequestBody RecordPluginActJSONBody
+
 // PublishEventApplicationCloudeventsPlusJSONRequestBody defines body for PublishEvent for application/cloudevents+json ContentType.
 type PublishEventApplicationCloudeventsPlusJSONRequestBody = CloudEvent
 
@@ -2631,12 +2794,30 @@ func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
 // The interface specification for the client above.
 type ClientInterface interface {
 
-	// ListAudit List who changed what, newest first
+	// ListAudit List who changed what, or follow that with order=asc
 	//
 	// Needs the scope read.
 	//
 	// Corresponds with GET /audit (the `ListAudit` operationId).
 	ListAudit(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RecordPluginActWithBody Record what kubectl entrega does in Kubernetes; no key or token may
+	//
+	// Needs the scope manage.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+	RecordPluginActWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RecordPluginAct Record what kubectl entrega does in Kubernetes; no key or token may
+	//
+	// Needs the scope manage.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+	RecordPluginAct(ctx context.Context, body RecordPluginActJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListConsoleTokens List the namespace's live console tokens, newest first
 	//
@@ -2665,6 +2846,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /event-types/openapi.json (the `DescribeEventTypes` operationId).
 	DescribeEventTypes(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EraseTag Erase the events that have a tag, with their deliveries
+	//
+	// Needs the scope manage.
+	//
+	// Corresponds with DELETE /events (the `EraseTag` operationId).
+	EraseTag(ctx context.Context, params *EraseTagParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListEvents Find events, or follow them with order=asc
 	//
@@ -2863,7 +3051,7 @@ type ClientInterface interface {
 	// Corresponds with GET /tenants/{tenant} (the `GetTenant` operationId).
 	GetTenant(ctx context.Context, tenant string, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ChangeTenantWithBody Name, suspend or resume a tenant, or set its contacts
+	// ChangeTenantWithBody Name, suspend or resume a tenant, or set its contacts, metadata or retention
 	//
 	// Needs the scope manage.
 	//
@@ -2872,7 +3060,7 @@ type ClientInterface interface {
 	// Corresponds with PATCH /tenants/{tenant} (the `ChangeTenant` operationId).
 	ChangeTenantWithBody(ctx context.Context, tenant string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ChangeTenant Name, suspend or resume a tenant, or set its contacts
+	// ChangeTenant Name, suspend or resume a tenant, or set its contacts, metadata or retention
 	//
 	// Needs the scope manage.
 	//
@@ -3137,13 +3325,51 @@ type ClientInterface interface {
 	VerifyEndpoint(ctx context.Context, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
-// ListAudit List who changed what, newest first
+// ListAudit List who changed what, or follow that with order=asc
 //
 // Needs the scope read.
 //
 // Corresponds with GET /audit (the `ListAudit` operationId).
 func (c *Client) ListAudit(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListAuditRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RecordPluginActWithBody Record what kubectl entrega does in Kubernetes; no key or token may
+//
+// Needs the scope manage.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+func (c *Client) RecordPluginActWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRecordPluginActRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RecordPluginAct Record what kubectl entrega does in Kubernetes; no key or token may
+//
+// Needs the scope manage.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+func (c *Client) RecordPluginAct(ctx context.Context, body RecordPluginActJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRecordPluginActRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3212,6 +3438,23 @@ func (c *Client) ListEventTypes(ctx context.Context, params *ListEventTypesParam
 // Corresponds with GET /event-types/openapi.json (the `DescribeEventTypes` operationId).
 func (c *Client) DescribeEventTypes(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDescribeEventTypesRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EraseTag Erase the events that have a tag, with their deliveries
+//
+// Needs the scope manage.
+//
+// Corresponds with DELETE /events (the `EraseTag` operationId).
+func (c *Client) EraseTag(ctx context.Context, params *EraseTagParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEraseTagRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -3669,7 +3912,7 @@ func (c *Client) GetTenant(ctx context.Context, tenant string, reqEditors ...Req
 	return c.Client.Do(req)
 }
 
-// ChangeTenantWithBody Name, suspend or resume a tenant, or set its contacts
+// ChangeTenantWithBody Name, suspend or resume a tenant, or set its contacts, metadata or retention
 //
 // Needs the scope manage.
 //
@@ -3688,7 +3931,7 @@ func (c *Client) ChangeTenantWithBody(ctx context.Context, tenant string, conten
 	return c.Client.Do(req)
 }
 
-// ChangeTenant Name, suspend or resume a tenant, or set its contacts
+// ChangeTenant Name, suspend or resume a tenant, or set its contacts, metadata or retention
 //
 // Needs the scope manage.
 //
@@ -4344,6 +4587,42 @@ func NewListAuditRequest(server string, params *ListAuditParams) (*http.Request,
 
 		}
 
+		if params.Actor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "actor", *params.Actor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Action != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "action", *params.Action, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Order != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "order", *params.Order, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Since != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
@@ -4402,6 +4681,46 @@ func NewListAuditRequest(server string, params *ListAuditParams) (*http.Request,
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewRecordPluginActRequest calls the generic RecordPluginAct builder with application/json body
+func NewRecordPluginActRequest(server string, body RecordPluginActJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRecordPluginActRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewRecordPluginActRequestWithBody constructs an http.Request for the RecordPluginAct method, with any body, and a specified content type
+func NewRecordPluginActRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/audit"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -4592,6 +4911,72 @@ func NewDescribeEventTypesRequest(server string) (*http.Request, error) {
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewEraseTagRequest constructs an http.Request for the EraseTag method
+func NewEraseTagRequest(server string, params *EraseTagParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/events"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := resolve(serverURL, operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Tag != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "tag", *params.Tag, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Tenant != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "tenant", *params.Tenant, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -7418,7 +7803,7 @@ func WithBaseURL(baseURL string) ClientOption {
 // ClientWithResponsesInterface is the interface specification for the client with responses above.
 type ClientWithResponsesInterface interface {
 
-	// ListAuditWithResponse List who changed what, newest first
+	// ListAuditWithResponse List who changed what, or follow that with order=asc
 	//
 	// Needs the scope read.
 	//
@@ -7426,6 +7811,24 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /audit (the `ListAudit` operationId).
 	ListAuditWithResponse(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*ListAuditResponse, error)
+
+	// RecordPluginActWithBodyWithResponse Record what kubectl entrega does in Kubernetes; no key or token may
+	//
+	// Needs the scope manage.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+	RecordPluginActWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RecordPluginActResponse, error)
+
+	// RecordPluginActWithResponse Record what kubectl entrega does in Kubernetes; no key or token may
+	//
+	// Needs the scope manage.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+	RecordPluginActWithResponse(ctx context.Context, body RecordPluginActJSONRequestBody, reqEditors ...RequestEditorFn) (*RecordPluginActResponse, error)
 
 	// ListConsoleTokensWithResponse List the namespace's live console tokens, newest first
 	//
@@ -7462,6 +7865,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /event-types/openapi.json (the `DescribeEventTypes` operationId).
 	DescribeEventTypesWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*DescribeEventTypesResponse, error)
+
+	// EraseTagWithResponse Erase the events that have a tag, with their deliveries
+	//
+	// Needs the scope manage.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /events (the `EraseTag` operationId).
+	EraseTagWithResponse(ctx context.Context, params *EraseTagParams, reqEditors ...RequestEditorFn) (*EraseTagResponse, error)
 
 	// ListEventsWithResponse Find events, or follow them with order=asc
 	//
@@ -7688,7 +8100,7 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /tenants/{tenant} (the `GetTenant` operationId).
 	GetTenantWithResponse(ctx context.Context, tenant string, reqEditors ...RequestEditorFn) (*GetTenantResponse, error)
 
-	// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant, or set its contacts
+	// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant, or set its contacts, metadata or retention
 	//
 	// Needs the scope manage.
 	//
@@ -7697,7 +8109,7 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with PATCH /tenants/{tenant} (the `ChangeTenant` operationId).
 	ChangeTenantWithBodyWithResponse(ctx context.Context, tenant string, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ChangeTenantResponse, error)
 
-	// ChangeTenantWithResponse Name, suspend or resume a tenant, or set its contacts
+	// ChangeTenantWithResponse Name, suspend or resume a tenant, or set its contacts, metadata or retention
 	//
 	// Needs the scope manage.
 	//
@@ -8121,6 +8533,110 @@ func (r ListAuditResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListAuditResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RecordPluginActResponse429Headers the declared response headers of an HTTP 429 response for RecordPluginAct
+type RecordPluginActResponse429Headers struct {
+	RetryAfter *int
+}
+
+// RecordPluginActResponse503Headers the declared response headers of an HTTP 503 response for RecordPluginAct
+type RecordPluginActResponse503Headers struct {
+	RetryAfter *int
+}
+
+type RecordPluginActResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON413 the response for an HTTP 413 `application/json` response
+	JSON413 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *RecordPluginActResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *RecordPluginActResponse503Headers
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r RecordPluginActResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r RecordPluginActResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r RecordPluginActResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON413 returns the response for an HTTP 413 `application/json` response
+func (r RecordPluginActResponse) GetJSON413() *ErrorReply {
+	return r.JSON413
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r RecordPluginActResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r RecordPluginActResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r RecordPluginActResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r RecordPluginActResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RecordPluginActResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RecordPluginActResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RecordPluginActResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RecordPluginActResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8591,6 +9107,103 @@ func (r DescribeEventTypesResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r DescribeEventTypesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// EraseTagResponse429Headers the declared response headers of an HTTP 429 response for EraseTag
+type EraseTagResponse429Headers struct {
+	RetryAfter *int
+}
+
+// EraseTagResponse503Headers the declared response headers of an HTTP 503 response for EraseTag
+type EraseTagResponse503Headers struct {
+	RetryAfter *int
+}
+
+type EraseTagResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON400 the response for an HTTP 400 `application/json` response
+	JSON400 *ErrorReply
+	// JSON401 the response for an HTTP 401 `application/json` response
+	JSON401 *ErrorReply
+	// JSON403 the response for an HTTP 403 `application/json` response
+	JSON403 *ErrorReply
+	// JSON422 the response for an HTTP 422 `application/json` response
+	JSON422 *ErrorReply
+	// JSON429 the response for an HTTP 429 `application/json` response
+	JSON429 *ErrorReply
+	// JSON503 the response for an HTTP 503 `application/json` response
+	JSON503 *ErrorReply
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorReply
+	// Headers429 the parsed response headers for an HTTP 429 response
+	Headers429 *EraseTagResponse429Headers
+	// Headers503 the parsed response headers for an HTTP 503 response
+	Headers503 *EraseTagResponse503Headers
+}
+
+// GetJSON400 returns the response for an HTTP 400 `application/json` response
+func (r EraseTagResponse) GetJSON400() *ErrorReply {
+	return r.JSON400
+}
+
+// GetJSON401 returns the response for an HTTP 401 `application/json` response
+func (r EraseTagResponse) GetJSON401() *ErrorReply {
+	return r.JSON401
+}
+
+// GetJSON403 returns the response for an HTTP 403 `application/json` response
+func (r EraseTagResponse) GetJSON403() *ErrorReply {
+	return r.JSON403
+}
+
+// GetJSON422 returns the response for an HTTP 422 `application/json` response
+func (r EraseTagResponse) GetJSON422() *ErrorReply {
+	return r.JSON422
+}
+
+// GetJSON429 returns the response for an HTTP 429 `application/json` response
+func (r EraseTagResponse) GetJSON429() *ErrorReply {
+	return r.JSON429
+}
+
+// GetJSON503 returns the response for an HTTP 503 `application/json` response
+func (r EraseTagResponse) GetJSON503() *ErrorReply {
+	return r.JSON503
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r EraseTagResponse) GetJSONDefault() *ErrorReply {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EraseTagResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EraseTagResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EraseTagResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EraseTagResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -14208,7 +14821,7 @@ func (r VerifyEndpointResponse) ContentType() string {
 	return ""
 }
 
-// ListAuditWithResponse List who changed what, newest first
+// ListAuditWithResponse List who changed what, or follow that with order=asc
 //
 // Needs the scope read.
 //
@@ -14221,6 +14834,36 @@ func (c *ClientWithResponses) ListAuditWithResponse(ctx context.Context, params 
 		return nil, err
 	}
 	return ParseListAuditResponse(rsp)
+}
+
+// RecordPluginActWithBodyWithResponse Record what kubectl entrega does in Kubernetes; no key or token may
+//
+// Needs the scope manage.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+func (c *ClientWithResponses) RecordPluginActWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RecordPluginActResponse, error) {
+	rsp, err := c.RecordPluginActWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRecordPluginActResponse(rsp)
+}
+
+// RecordPluginActWithResponse Record what kubectl entrega does in Kubernetes; no key or token may
+//
+// Needs the scope manage.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /audit (the `RecordPluginAct` operationId).
+func (c *ClientWithResponses) RecordPluginActWithResponse(ctx context.Context, body RecordPluginActJSONRequestBody, reqEditors ...RequestEditorFn) (*RecordPluginActResponse, error) {
+	rsp, err := c.RecordPluginAct(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRecordPluginActResponse(rsp)
 }
 
 // ListConsoleTokensWithResponse List the namespace's live console tokens, newest first
@@ -14281,6 +14924,21 @@ func (c *ClientWithResponses) DescribeEventTypesWithResponse(ctx context.Context
 		return nil, err
 	}
 	return ParseDescribeEventTypesResponse(rsp)
+}
+
+// EraseTagWithResponse Erase the events that have a tag, with their deliveries
+//
+// Needs the scope manage.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /events (the `EraseTag` operationId).
+func (c *ClientWithResponses) EraseTagWithResponse(ctx context.Context, params *EraseTagParams, reqEditors ...RequestEditorFn) (*EraseTagResponse, error) {
+	rsp, err := c.EraseTag(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEraseTagResponse(rsp)
 }
 
 // ListEventsWithResponse Find events, or follow them with order=asc
@@ -14658,7 +15316,7 @@ func (c *ClientWithResponses) GetTenantWithResponse(ctx context.Context, tenant 
 	return ParseGetTenantResponse(rsp)
 }
 
-// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant, or set its contacts
+// ChangeTenantWithBodyWithResponse Name, suspend or resume a tenant, or set its contacts, metadata or retention
 //
 // Needs the scope manage.
 //
@@ -14673,7 +15331,7 @@ func (c *ClientWithResponses) ChangeTenantWithBodyWithResponse(ctx context.Conte
 	return ParseChangeTenantResponse(rsp)
 }
 
-// ChangeTenantWithResponse Name, suspend or resume a tenant, or set its contacts
+// ChangeTenantWithResponse Name, suspend or resume a tenant, or set its contacts, metadata or retention
 //
 // Needs the scope manage.
 //
@@ -15294,6 +15952,107 @@ func ParseListAuditResponse(rsp *http.Response) (*ListAuditResponse, error) {
 	return response, nil
 }
 
+// ParseRecordPluginActResponse parses an HTTP response from a RecordPluginActWithResponse call
+func ParseRecordPluginActResponse(rsp *http.Response) (*RecordPluginActResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RecordPluginActResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 413:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON413 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers RecordPluginActResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers RecordPluginActResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
 // ParseListConsoleTokensResponse parses an HTTP response from a ListConsoleTokensWithResponse call
 func ParseListConsoleTokensResponse(rsp *http.Response) (*ListConsoleTokensResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -15710,6 +16469,100 @@ func ParseDescribeEventTypesResponse(rsp *http.Response) (*DescribeEventTypesRes
 		response.Headers429 = &headers
 	case rsp.StatusCode == 503:
 		var headers DescribeEventTypesResponse503Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers503 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseEraseTagResponse parses an HTTP response from a EraseTagWithResponse call
+func ParseEraseTagResponse(rsp *http.Response) (*EraseTagResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EraseTagResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 400:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON400 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 401:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON401 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 403:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON403 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 422:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON422 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 429:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON429 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 503:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON503 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorReply
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 429:
+		var headers EraseTagResponse429Headers
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.Headers429 = &headers
+	case rsp.StatusCode == 503:
+		var headers EraseTagResponse503Headers
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {

@@ -157,6 +157,7 @@ var (
 		reflect.TypeFor[instant]():         instantForms,
 		reflect.TypeFor[clearableText]():   "a string or null",
 		reflect.TypeFor[contactList]():     `an array of email addresses, such as ["ops@example.com"], or null`,
+		reflect.TypeFor[metadataPairs]():   "an object whose values are strings, or null",
 		reflect.TypeFor[scopeList]():       "an array of strings",
 	}
 	formsByKind = map[reflect.Kind]string{

@@ -188,6 +188,15 @@ func eraseEvent(c *call, _, _ *none) (none, error) {
 	return none{}, c.Tenancy.EraseEvent(c.ctx, c.request, c.id)
 }
 
+type tagQuery struct {
+	Tag    string `query:"tag" doc:"Required. The events that have it now are erased."`
+	Tenant string `query:"tenant" doc:"Only this tenant's. The default is all."`
+}
+
+func eraseTag(c *call, q *tagQuery, _ *none) (none, error) {
+	return none{}, c.Tenancy.EraseTag(c.ctx, c.request, q.Tag, q.Tenant)
+}
+
 func eraseTenant(c *call, _, _ *none) (none, error) {
 	return none{}, c.Tenancy.EraseTenant(c.ctx, c.request, c.tenant)
 }

@@ -51,6 +51,10 @@ var eventRoutes = []route{
 		needs: auth.Manage, status: http.StatusNoContent,
 	}, eraseEvent),
 	newRoute(operation{
+		pattern: "DELETE /events", id: "eraseTag", summary: "Erase the events that have a tag, with their deliveries",
+		needs: auth.Manage, status: http.StatusNoContent,
+	}, eraseTag),
+	newRoute(operation{
 		pattern: "DELETE /tenants/{tenant}/data", id: "eraseTenant", summary: "Erase a tenant's events with their deliveries",
 		needs: auth.Manage, status: http.StatusNoContent,
 	}, eraseTenant),
@@ -133,7 +137,7 @@ var tenantRoutes = []route{
 		needs: auth.Read, status: http.StatusOK,
 	}, getTenant),
 	newRoute(operation{
-		pattern: "PATCH /tenants/{tenant}", id: "changeTenant", summary: "Name, suspend or resume a tenant, or set its contacts",
+		pattern: "PATCH /tenants/{tenant}", id: "changeTenant", summary: "Name, suspend or resume a tenant, or set its contacts, metadata or retention",
 		needs: auth.Manage, status: http.StatusOK,
 		conflict: "The tenant is still being offboarded.",
 	}, changeTenant),

@@ -13,21 +13,24 @@ import (
 )
 
 type tenant struct {
-	ID               string   `json:"id"`
-	Name             *string  `json:"name"`
-	Contacts         []string `json:"contacts" nullable:"false" doc:"They get mail when one of its endpoints is degraded, disabled or healthy again, if the dispatcher has --smtp-url."`
-	Language         *string  `json:"language" doc:"That of its mail: en, pt-BR or es. Null means English."`
-	Suspended        bool     `json:"suspended"`
-	Offboarding      bool     `json:"offboarding" doc:"True while its removal is going on."`
-	Offboarded       bool     `json:"offboarded" doc:"True from the end of its removal until its suspension is lifted."`
-	Endpoints        int      `json:"endpoints"`
-	FailingEndpoints int      `json:"failingEndpoints" doc:"Those that are failing, and those that Entrega has disabled."`
+	ID               string            `json:"id"`
+	Name             *string           `json:"name"`
+	Metadata         map[string]string `json:"metadata" doc:"Your own pairs. The tenant sees them too."`
+	Retention        *string           `json:"retention" doc:"How long its history is kept, unless the namespace's period is shorter. Null means the namespace's."`
+	Contacts         []string          `json:"contacts" nullable:"false" doc:"They get mail when one of its endpoints is degraded, disabled or healthy again, if the dispatcher has --smtp-url."`
+	Language         *string           `json:"language" doc:"That of its mail: en, pt-BR or es. Null means English."`
+	Suspended        bool              `json:"suspended"`
+	Offboarding      bool              `json:"offboarding" doc:"True while its removal is going on."`
+	Offboarded       bool              `json:"offboarded" doc:"True from the end of its removal until its suspension is lifted."`
+	Endpoints        int               `json:"endpoints"`
+	FailingEndpoints int               `json:"failingEndpoints" doc:"Those that are failing, and those that Entrega has disabled."`
 }
 
 func tenantOf(t *tenancy.Tenant) tenant {
 	return tenant{
 		ID: t.ID, Name: orNull(t.Name), Suspended: t.Suspended, Offboarding: t.Offboarding, Offboarded: t.Offboarded,
 		Contacts: append([]string{}, t.Contacts...), Language: orNull(string(t.Language)),
+		Metadata: orEmptyMap(t.Metadata), Retention: orNull(tenancy.RetentionText(t.Retention)),
 		Endpoints: t.Endpoints, FailingEndpoints: t.FailingEndpoints,
 	}
 }
@@ -78,17 +81,42 @@ func (contactList) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeArray, Nullable: true, MaxItems: new(webhook.MaxContacts), Items: &huma.Schema{Type: huma.TypeString}}
 }
 
+// metadataPairs tells null, which clears the pairs, from pairs that are left out.
+type metadataPairs struct{ pairs *map[string]string }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *metadataPairs) UnmarshalJSON(text []byte) error {
+	m.pairs = new(map[string]string)
+	return json.Unmarshal(text, m.pairs)
+}
+
+// Schema implements huma.SchemaProvider.
+func (metadataPairs) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeObject, Nullable: true, MaxProperties: new(tenancy.MaxMetadataPairs), AdditionalProperties: &huma.Schema{Type: huma.TypeString}}
+}
+
 type tenantChange struct {
 	Name      clearableText `json:"name,omitempty" doc:"Null clears it."`
+	Metadata  metadataPairs `json:"metadata,omitempty" doc:"Your own pairs, which replace the earlier ones. Null clears them."`
+	Retention clearableText `json:"retention,omitempty" doc:"How long its history is kept, such as 168h, and no longer than the namespace's. Older history is removed for good. Null clears it."`
 	Contacts  contactList   `json:"contacts,omitempty" doc:"Email addresses, which replace the earlier ones. Null or an empty list clears them."`
 	Language  clearableText `json:"language,omitempty" doc:"That of its mail: en, pt-BR or es, in any case and with any region. Null clears it."`
 	Suspended *bool         `json:"suspended,omitempty" doc:"While true, its endpoints act as paused, and its keys and tokens can only read."`
 }
 
 func changeTenant(c *call, _ *none, body *tenantChange) (one[tenant], error) {
-	t, err := c.Tenancy.ChangeTenant(c.ctx, c.request, c.tenant, tenancy.TenantChange{
+	change := tenancy.TenantChange{
 		Name: body.Name.text, Suspended: body.Suspended, Contacts: body.Contacts.addresses, Language: (*webhook.Language)(body.Language.text),
-	})
+		Metadata: body.Metadata.pairs,
+	}
+	if text := body.Retention.text; text != nil {
+		period, err := tenancy.ParseRetention(*text)
+		if err != nil {
+			return one[tenant]{}, err
+		}
+		change.Retention = &period
+	}
+	t, err := c.Tenancy.ChangeTenant(c.ctx, c.request, c.tenant, change)
 	return one[tenant]{tenantOf(&t)}, err
 }
 

@@ -7,6 +7,7 @@ package service
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -70,6 +71,7 @@ type Service struct {
 	Endpoints  *endpoints.Service
 	History    *history.Service
 	Requests   *history.Requests
+	PluginActs history.PluginActs
 	Tenancy    *tenancy.Service
 	SignIn     *signin.Service
 	Settings   *webhooksettings.Index
@@ -94,7 +96,8 @@ func New(opts Options) *Service {
 		Store: st.Tenancy, Erasures: st.Eraser, Events: st.History, Fingerprint: st.Copier.Fingerprint,
 		Directory: opts.Directory, Suspensions: opts.Suspensions, Serves: opts.Serves, ConfirmNamespace: opts.ConfirmNamespace,
 		NewTenants: newTenants, Trail: auditTrail, DeleteEndpoints: s.Endpoints.DeleteAll,
-		Metrics: tenantMetrics, Users: opts.Users, Clock: opts.Clock, PublicURL: opts.PublicURL,
+		Retention: func(namespace string) time.Duration { return opts.Settings.Of(namespace).Retention },
+		Metrics:   tenantMetrics, Users: opts.Users, Clock: opts.Clock, PublicURL: opts.PublicURL,
 	})
 	s.Admission = admission.New(admission.Options{
 		Serves: opts.Serves, Suspended: opts.Suspensions.Suspended, ConfirmNamespace: opts.ConfirmNamespace, NoteUse: s.Tenancy.NoteUse,
@@ -116,8 +119,9 @@ func New(opts Options) *Service {
 		Waited: waited, Clock: opts.Clock, MaxPayloadBytes: opts.MaxPayloadBytes,
 	}
 	s.Requests = &history.Requests{
-		Store: st.History, Directory: opts.Directory, Expressions: limiter, Rebuild: opts.RebuildRequest, MaxPayloadBytes: opts.MaxPayloadBytes,
+		Store: st.History, Directory: opts.Directory, Expressions: limiter, Rebuild: opts.RebuildRequest, Trail: auditTrail, MaxPayloadBytes: opts.MaxPayloadBytes,
 	}
+	s.PluginActs = history.PluginActs{Trail: auditTrail}
 	return s
 }
 

@@ -30,7 +30,7 @@ var _ = It("checks the caller's scope in every use case", func(ctx context.Conte
 		last(h.Delivery(ctx, r, webhook.Scope{}, "")), last(h.Deliveries(ctx, r, history.DeliveryQuery{}, nil)), last(h.Attempts(ctx, r, history.AttemptQuery{}, nil)),
 		last(h.Redeliver(ctx, r, "", "")), last(h.Recover(ctx, r, ref, history.Recovery{})), last(e.Test(ctx, r, ref, "")), last(h.Report(ctx, r, ref)),
 		last(h.RetryEndpoint(ctx, r, ref)), last(h.RecoveryProgress(ctx, r, ref, "")), last(h.Missed(ctx, r, ref)), h.DismissMissed(ctx, r, ref),
-		last(h.RetryDelivery(ctx, r, "")), last(h.CancelDelivery(ctx, r, "")),
+		t.EraseTag(ctx, r, "", ""), history.PluginActs{}.Record(ctx, r, history.PluginAct{}), last(h.RetryDelivery(ctx, r, "")), last(h.CancelDelivery(ctx, r, "")),
 		last(e.Get(ctx, r, ref)), last(e.List(ctx, r, endpoints.Query{}, nil)), last(e.Create(ctx, r, endpoints.NewEndpoint{})),
 		last(e.Change(ctx, r, ref, endpoints.Change{})), last(e.RotateSecret(ctx, r, ref, endpoints.Rotation{})), last(e.Secret(ctx, r, ref)), e.Delete(ctx, r, ref),
 	}).To(HaveEach(MatchError(ContainSubstring("lacks the scope"))))

@@ -17,6 +17,7 @@ const looks: Partial<Record<string, Look>> = {
   'endpoint.recovered': ['resend', 'info'],
   'endpoint.retried': ['resend', 'info'],
   'endpoint.dismissed': ['close', 'neutral'],
+  'delivery.redelivered': ['resend', 'info'],
   'delivery.retried': ['resend', 'info'],
   'delivery.cancelled': ['close', 'warning'],
   'endpoint.replayed': ['resend', 'info'],
@@ -26,6 +27,10 @@ const looks: Partial<Record<string, Look>> = {
   'endpoint.turnedOn': ['play', 'good'],
   'secret.read': ['eye', 'neutral'],
   'secret.rotated': ['lock', 'info'],
+  'secret.exported': ['eye', 'warning'],
+  'payloads.read': ['eye', 'neutral'],
+  'key.created': ['lock', 'neutral'],
+  'key.revoked': ['lock', 'warning'],
   'token.created': ['lock', 'neutral'],
   'token.revoked': ['lock', 'warning'],
   'tenant.suspended': ['pause', 'warning'],
@@ -33,6 +38,7 @@ const looks: Partial<Record<string, Look>> = {
   'tenant.erased': ['trash', 'bad'],
   'tenant.offboarded': ['trash', 'bad'],
   'event.erased': ['trash', 'bad'],
+  'tag.erased': ['trash', 'bad'],
 };
 
 /** Names an update that only moves one switch. */
@@ -44,9 +50,15 @@ function switchOf({ action, changes }: AuditEntry): string | undefined {
   return suspended && (suspended.to ? 'tenant.suspended' : 'tenant.resumed');
 }
 
-function describeActor(actor: string): string {
+/** Names an action that one of its details makes into another. */
+function variantOf({ action, changes }: AuditEntry): string | undefined {
+  if (changes.includeSucceeded?.to === true) return 'endpoint.replayed';
+  return action === 'event.erased' && changes.tag ? 'tag.erased' : undefined;
+}
+
+function describeActor({ actor, actorName }: AuditEntry): string {
   const [kind = '', ...name] = actor.split(':');
-  return [translateCode(`actor.${kind}`) ?? kind, name.join(':')].join(' ').trim();
+  return [translateCode(`actor.${kind}`) ?? kind, actorName ?? name.join(':')].join(' ').trim();
 }
 
 function textOf(value: unknown): string {
@@ -78,9 +90,9 @@ function Subject({ id, name }: { id: string; name: unknown }) {
 
 export function ActivityEntry({ entry, showSubject }: { entry: AuditEntry; showSubject: boolean }) {
   const { team } = useSession();
-  const { at, actor, action, tenant, endpointId } = entry;
+  const { at, action, tenant, endpointId } = entry;
   const switched = switchOf(entry);
-  const kind = switched ?? (entry.changes.includeSucceeded?.to === true ? 'endpoint.replayed' : action);
+  const kind = switched ?? variantOf(entry) ?? action;
   const [icon, tone] = looks[kind] ?? ['edit', 'neutral'];
   const changes = switched ? [] : Object.entries(entry.changes);
   const compared = action.endsWith('.updated');
@@ -94,7 +106,7 @@ export function ActivityEntry({ entry, showSubject }: { entry: AuditEntry; showS
           <span class="muted small push"><Time at={at} /></span>
         </div>
         <div class="muted small">
-          {action === 'endpoint.disabled' ? t('activity.automatic') : describeActor(actor)}
+          {action === 'endpoint.disabled' ? t('activity.automatic') : describeActor(entry)}
           {showSubject && team && tenant && <> · <TenantLink id={tenant} /></>}
         </div>
         {changes.length > 0 &&

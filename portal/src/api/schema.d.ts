@@ -12,12 +12,16 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * List who changed what, newest first
+         * List who changed what, or follow that with order=asc
          * @description Needs the scope read.
          */
         get: operations["listAudit"];
         put?: never;
-        post?: never;
+        /**
+         * Record what kubectl entrega does in Kubernetes; no key or token may
+         * @description Needs the scope manage.
+         */
+        post: operations["recordPluginAct"];
         delete?: never;
         options?: never;
         head?: never;
@@ -122,7 +126,11 @@ export interface paths {
          * @description Needs the scope publish.
          */
         post: operations["publishEvent"];
-        delete?: never;
+        /**
+         * Erase the events that have a tag, with their deliveries
+         * @description Needs the scope manage.
+         */
+        delete: operations["eraseTag"];
         options?: never;
         head?: never;
         patch?: never;
@@ -434,7 +442,7 @@ export interface paths {
         options?: never;
         head?: never;
         /**
-         * Name, suspend or resume a tenant, or set its contacts
+         * Name, suspend or resume a tenant, or set its contacts, metadata or retention
          * @description Needs the scope manage.
          */
         patch: operations["changeTenant"];
@@ -1035,9 +1043,11 @@ export interface components {
         };
         AuditLine: {
             /** @enum {string} */
-            action: "endpoint.created" | "endpoint.updated" | "endpoint.deleted" | "endpoint.disabled" | "endpoint.recovered" | "endpoint.retried" | "endpoint.dismissed" | "delivery.retried" | "delivery.cancelled" | "secret.read" | "secret.rotated" | "token.created" | "token.revoked" | "tenant.updated" | "tenant.erased" | "tenant.offboarded" | "event.erased";
+            action: "endpoint.created" | "endpoint.updated" | "endpoint.deleted" | "endpoint.disabled" | "endpoint.recovered" | "endpoint.retried" | "endpoint.dismissed" | "delivery.redelivered" | "delivery.retried" | "delivery.cancelled" | "secret.read" | "secret.rotated" | "secret.exported" | "key.created" | "key.revoked" | "token.created" | "token.revoked" | "tenant.updated" | "tenant.erased" | "tenant.offboarded" | "event.erased" | "payloads.read";
             /** @description key:NAME, token:ID, serviceaccount:NAME, user:NAME or kubernetes:FIELD-MANAGER. A tenant sees all but its own as provider. */
             actor: string;
+            /** @description What people call the actor. A token's name stays after the token has gone. Null for the provider, and for a token without a name. */
+            actorName: string | null;
             /** Format: date-time */
             at: string;
             /** @description By the name of what changed. It holds no secret values. */
@@ -1913,11 +1923,17 @@ export interface components {
             id: string;
             /** @description That of its mail: en, pt-BR or es. Null means English. */
             language: string | null;
+            /** @description Your own pairs. The tenant sees them too. */
+            metadata: {
+                [key: string]: string;
+            };
             name: string | null;
             /** @description True from the end of its removal until its suspension is lifted. */
             offboarded: boolean;
             /** @description True while its removal is going on. */
             offboarding: boolean;
+            /** @description How long its history is kept, unless the namespace's period is shorter. Null means the namespace's. */
+            retention: string | null;
             suspended: boolean;
         };
         TenantToken: {
@@ -2029,6 +2045,9 @@ export interface operations {
             query?: {
                 tenant?: string;
                 endpointId?: string;
+                actor?: string;
+                action?: "endpoint.created" | "endpoint.updated" | "endpoint.deleted" | "endpoint.disabled" | "endpoint.recovered" | "endpoint.retried" | "endpoint.dismissed" | "delivery.redelivered" | "delivery.retried" | "delivery.cancelled" | "secret.read" | "secret.rotated" | "secret.exported" | "key.created" | "key.revoked" | "token.created" | "token.revoked" | "tenant.updated" | "tenant.erased" | "tenant.offboarded" | "event.erased" | "payloads.read";
+                order?: "asc" | "desc";
                 since?: string;
                 until?: string;
                 limit?: number;
@@ -2083,6 +2102,117 @@ export interface operations {
             };
             /** @description `gone`: The cursor can no longer be followed. Start again without one. */
             410: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    recordPluginAct: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description secret.exported, key.created or key.revoked adds a line. secret.rotated or endpoint.updated names the user on the line of the change that follows. */
+                    action: string;
+                    /** @description The endpoint that is about to change. */
+                    endpointId?: string;
+                    /**
+                     * Format: int32
+                     * @description How many an export has.
+                     */
+                    endpoints?: number;
+                    /** @description The key's. */
+                    name?: string;
+                    /** @description The key's. */
+                    scopes?: string[] | null;
+                    tenant?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `too_large`: The body or a payload is over its limit, which the message names. */
+            413: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -2724,6 +2854,92 @@ export interface operations {
             };
             /** @description `too_large`: The body or a payload is over its limit, which the message names. */
             413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `invalid`: A parameter or a field breaks a rule. The message names it, and nothing has changed. */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `rate_limited`: The caller is over a limit. Wait for Retry-After seconds. */
+            429: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unavailable`: The dispatcher is starting or busy, or cannot reach what it needs. Wait for Retry-After seconds. */
+            503: {
+                headers: {
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `internal`: the dispatcher's log has the cause. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    eraseTag: {
+        parameters: {
+            query?: {
+                tag?: string;
+                tenant?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description `bad_request`: The query or the body cannot be read. */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `unauthorized`: The key or token is missing, unknown, revoked or expired. */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+            /** @description `forbidden`: The caller lacks the scope, is suspended, or may not do this as a tenant or from a browser. */
+            403: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -4512,8 +4728,14 @@ export interface operations {
                     contacts?: string[] | null;
                     /** @description That of its mail: en, pt-BR or es, in any case and with any region. Null clears it. */
                     language?: string | null;
+                    /** @description Your own pairs, which replace the earlier ones. Null clears them. */
+                    metadata?: {
+                        [key: string]: string;
+                    } | null;
                     /** @description Null clears it. */
                     name?: string | null;
+                    /** @description How long its history is kept, such as 168h, and no longer than the namespace's. Older history is removed for good. Null clears it. */
+                    retention?: string | null;
                     /** @description While true, its endpoints act as paused, and its keys and tokens can only read. */
                     suspended?: boolean;
                 };

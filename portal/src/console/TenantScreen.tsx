@@ -18,6 +18,7 @@ import { Screen } from '../ui/Screen';
 import { Empty, Loaded, LoadedScreen } from '../ui/states';
 import { Contacts } from './Contacts';
 import { OffboardDialog, RenameDialog, SuspensionDialog } from './tenantDialogs';
+import { TenantDetails } from './TenantDetails';
 import { TenantBadge } from './TenantTable';
 import { Tokens } from './Tokens';
 
@@ -69,7 +70,7 @@ async function find(id: string, signal: AbortSignal): Promise<Found> {
   const path = { tenant: id };
   const tenant = await data(api.GET('/tenants/{tenant}', { params: { path }, signal }));
   noteTenants([tenant]);
-  if (tenant.name !== null || tenant.suspended || tenant.endpoints + tenant.contacts.length > 0) return { tenant, unused: false };
+  if (tenant.name !== null || tenant.retention !== null || tenant.suspended || tenant.endpoints + tenant.contacts.length + Object.keys(tenant.metadata).length > 0) return { tenant, unused: false };
   const [tokens, events] = await Promise.all([
     data(api.GET('/tenants/{tenant}/tokens', { params: { path, query: { limit: 1 } }, signal })),
     data(api.GET('/events', { params: { query: { tenant: id, limit: 1 } }, signal })),
@@ -101,6 +102,7 @@ function Details({ tenant, unused }: Found) {
       <Standing tenant={tenant} unused={unused} />
       <TenantTraffic tenant={id} />
       <TenantEndpoints tenant={id} />
+      <TenantDetails tenant={tenant} />
       <Contacts tenant={tenant} />
       <Tokens tenant={id} />
       {OpenDialog && <OpenDialog tenant={tenant} onClose={() => setDialog(undefined)} />}

@@ -90,7 +90,8 @@ func (c Client) patchEndpoint(ctx context.Context, name string, patch mergePatch
 	if err != nil {
 		return err
 	}
-	_, err = send[entregav1.WebhookEndpoint](ctx, c.Namespace, writeEndpoints, c.entrega.Patch(types.MergePatchType).Name(name).Body(body))
+	request := c.entrega.Patch(types.MergePatchType).Name(name).Param("fieldManager", endpoint.PluginManager).Body(body)
+	_, err = send[entregav1.WebhookEndpoint](ctx, c.Namespace, writeEndpoints, request)
 	return err
 }
 

@@ -120,6 +120,7 @@ func (c REST) Usage(ctx context.Context, f Filter, interval string, zone *time.L
 type AuditEntry struct {
 	At         time.Time         `json:"at"`
 	Actor      string            `json:"actor"`
+	ActorName  string            `json:"actorName,omitempty"`
 	Action     string            `json:"action"`
 	Tenant     string            `json:"tenant,omitempty"`
 	EndpointID string            `json:"endpointId,omitempty"`
@@ -132,9 +133,15 @@ type Change struct {
 	To   json.RawMessage `json:"to"`
 }
 
-// Audit lists the audit trail, newest first, and reports whether there is more than limit.
-func (c REST) Audit(ctx context.Context, f Filter, limit int) ([]AuditEntry, bool, error) {
-	return listREST[AuditEntry](ctx, c, "/audit", f.query(nil), limit)
+// AuditQuery selects lines of the audit trail. Order is asc, or empty for the newest first.
+type AuditQuery struct {
+	Filter
+	Actor, Action, Order string
+}
+
+// Audit lists the audit trail, and reports whether there may be more than limit.
+func (c REST) Audit(ctx context.Context, q AuditQuery, limit int) ([]AuditEntry, bool, error) {
+	return listREST[AuditEntry](ctx, c, "/audit", q.query(map[string]string{"actor": q.Actor, "action": q.Action, "order": q.Order}), limit)
 }
 
 // KeyUse is when a key was last used.

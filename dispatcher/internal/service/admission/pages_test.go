@@ -12,6 +12,7 @@ import (
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/history"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -32,7 +33,7 @@ var _ = Describe("A page of events", func() {
 		st = store.New(storetest.Open((&storetest.Backends{}).SQLite()), admission.Clock())
 		DeferCleanup(st.Close)
 		Expect(st.Start(ctx, store.Hooks{})).To(Succeed())
-		reader = &history.Service{Records: st.History, Clock: admission.Clock(), MaxPayloadBytes: 1 << 20}
+		reader = &history.Service{Records: st.History, Trail: trail.Trail{Store: st.Trail}, Clock: admission.Clock(), MaxPayloadBytes: 1 << 20}
 		batch := make([]webhook.Publication, events)
 		for i := range batch {
 			batch[i] = webhook.Publication{Field: strconv.Itoa(i), Payload: []byte(`"` + strings.Repeat("x", 10_000) + `"`)}

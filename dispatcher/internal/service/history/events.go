@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/entrega-dev/entrega/dispatcher/internal/auth"
 	"github.com/entrega-dev/entrega/dispatcher/internal/fair"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
@@ -30,6 +31,7 @@ func (s *Service) Event(ctx context.Context, r *admission.Request, in webhook.Sc
 		return e, err
 	}
 	hideKey(r, &e)
+	s.Trail.RecordPayloadsRead(ctx, &r.Caller, e.Namespace, e.Tenant)
 	return e, r.Memory.HoldForReply(ctx, 2*EventBytes(&e))
 }
 
@@ -99,9 +101,29 @@ func (s *Service) Events(ctx context.Context, r *admission.Request, q EventQuery
 			for i := range part.Items {
 				hideKey(r, &part.Items[i])
 			}
+			for namespace, tenants := range tenantsRead(&r.Caller, &q, part.Items) {
+				s.Trail.RecordPayloadsRead(ctx, &r.Caller, namespace, tenants...)
+			}
 			return part, err
 		},
 	}.Stream(ctx, r, emit)
+}
+
+// tenantsRead returns, by namespace, the tenants of whose payloads some events tell. A search tells of those that it finds.
+func tenantsRead(by *auth.Principal, q *EventQuery, events []webhook.Event) map[string][]string {
+	if len(events) == 0 || q.WithoutPayloads && q.Text == "" {
+		return nil
+	}
+	// A program that follows the whole feed would otherwise add a line for every tenant, every hour.
+	isProgram := by.Kind == auth.APIKey || by.Kind == auth.ServiceAccount
+	if isProgram && q.Ascending && q.Tenant+q.Tag+q.Text+q.IdempotencyKey+q.EndpointID == "" {
+		return map[string][]string{q.Scope.Namespace: {""}}
+	}
+	tenants := map[string][]string{}
+	for i := range events {
+		tenants[events[i].Namespace] = append(tenants[events[i].Namespace], events[i].Tenant)
+	}
+	return tenants
 }
 
 const (

@@ -259,14 +259,14 @@ const auditLineReserve = 8 * admission.RowBytes
 
 // auditLineBytes is about the memory that a line takes.
 func auditLineBytes(l *webhook.AuditLine) int {
-	bytes := admission.RowBytes
+	bytes := admission.RowBytes + len(l.ActorLabel)
 	for key, change := range l.Changes {
 		bytes += 64 + len(key) + len(change.From) + len(change.To)
 	}
 	return bytes
 }
 
-// AuditLines emits a page of the audit trail, newest first.
+// AuditLines emits a page of the audit trail.
 func (s *Service) AuditLines(ctx context.Context, r *admission.Request, q AuditQuery, emit admission.Emit[webhook.AuditLine]) (admission.PageEnd, error) {
 	if err := checkList(r, q.Period); err != nil {
 		return admission.PageEnd{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/directory"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/storetest"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -50,7 +51,7 @@ var _ = BeforeEach(func() {
 	svc = &Service{
 		Records: st.History, Audit: st.Trail, Meter: st.Meter, States: st.Endpoints, Copier: st.Copier, Directory: dir,
 		Endpoints: endpoints.New(endpoints.Options{Directory: dir, Store: st.Endpoints, Clock: clk, Suspensions: func() map[webhook.Scope]bool { return nil }}),
-		Clock:     clk, MaxPayloadBytes: 100,
+		Trail:     trail.Trail{Store: st.Trail}, Clock: clk, MaxPayloadBytes: 100,
 	}
 })
 

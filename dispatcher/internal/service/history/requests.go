@@ -10,6 +10,7 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/expressions"
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/internal/trail"
 	historystore "github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 	"github.com/entrega-dev/entrega/internal/transform"
@@ -38,6 +39,7 @@ type Requests struct {
 	Directory       endpoints.Directory
 	Expressions     *expressions.Limiter
 	Rebuild         RebuildRequest
+	Trail           trail.Trail
 	MaxPayloadBytes int
 }
 
@@ -71,6 +73,7 @@ func (s *Requests) Get(ctx context.Context, r *admission.Request, deliveryID str
 	if err != nil {
 		return webhook.Request{}, notRepeatable()
 	}
+	s.Trail.RecordPayloadsRead(ctx, &r.Caller, r.Caller.Scope.Namespace, past.Jobs[0].Tenant)
 	return request, nil
 }
 

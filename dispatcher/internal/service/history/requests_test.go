@@ -25,6 +25,7 @@ var _ = It("signs a past request only if its transform gives the body that was s
 	var signed []string
 	get := func(body string) error {
 		requests := &Requests{
+			Trail: svc.Trail,
 			Store: transformedAttempt(body), Directory: dir, Expressions: expressions.NewLimiter(dir, nil), MaxPayloadBytes: 100,
 			Rebuild: func(_ *webhook.PastAttempt, job webhook.Job, _ []string) (webhook.Request, error) {
 				signed = append(signed, string(job.Payload))

@@ -33,12 +33,27 @@ func (s *Service) Redeliver(ctx context.Context, r *admission.Request, id, key s
 	}
 	d, found, err := s.Copier.Redelivered(ctx, scope, &original, key)
 	if err == nil && !found {
-		var e *directory.Entry
-		if e, err = s.Endpoints.Active(ctx, original.Namespace, original.EndpointName, original.EndpointID); err == nil {
-			d, err = s.Copier.RedeliverOnce(ctx, scope, id, key, e.EndpointLifecycle)
-		}
+		d, err = s.copyDelivery(ctx, r, &original, key)
 	}
 	s.prepareDelivery(r, &d)
+	return d, err
+}
+
+func (s *Service) copyDelivery(ctx context.Context, r *admission.Request, original *webhook.Delivery, key string) (webhook.Delivery, error) {
+	if err := s.Trail.CheckRoom(ctx, &r.Caller); err != nil {
+		return webhook.Delivery{}, err
+	}
+	e, err := s.Endpoints.Active(ctx, original.Namespace, original.EndpointName, original.EndpointID)
+	if err != nil {
+		return webhook.Delivery{}, err
+	}
+	d, err := s.Copier.RedeliverOnce(ctx, r.Caller.Scope, original.ID, key, e.EndpointLifecycle)
+	if err == nil {
+		s.Trail.RecordOrLog(ctx, &r.Caller, webhook.AuditLine{
+			Action: webhook.DeliveryRedelivered, Tenant: d.Tenant, EndpointID: d.EndpointID,
+			Changes: webhook.Changes{}.With("deliveryId", nil, d.ID).With("redeliveryOf", nil, original.ID),
+		})
+	}
 	return d, err
 }
 

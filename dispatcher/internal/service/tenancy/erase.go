@@ -2,6 +2,7 @@ package tenancy
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -59,6 +60,30 @@ func (s *Service) EraseTenant(ctx context.Context, r *admission.Request, tenant 
 	var e erasure.Erasure
 	e.Scope = of
 	return s.eraser.await(ctx, &e)
+}
+
+// EraseTag is EraseTenant for the events that have a tag. With a tenant, it takes only that one's.
+func (s *Service) EraseTag(ctx context.Context, r *admission.Request, tag, tenant string) error {
+	if err := r.RequireWholeNamespace(auth.Manage, "erase events"); err != nil {
+		return err
+	}
+	// A tag is often pasted, and no stored one has white space around it.
+	if tag = strings.TrimSpace(tag); tag == "" {
+		return check.Invalid("tag: is required, and names the events to erase")
+	}
+	for _, text := range [...]struct{ name, value string }{{"tag", tag}, {"tenant", tenant}} {
+		if fault := check.TextFault(text.value, check.MaxNameChars); fault != "" {
+			return check.Invalid("%s: %s", text.name, fault)
+		}
+	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	key, err := s.Erasures.BeginTagErasure(ctx, webhook.Scope{Namespace: r.Caller.Scope.Namespace, Tenant: tenant}, tag)
+	if err != nil {
+		return err
+	}
+	s.Trail.RecordOrLog(ctx, &r.Caller, webhook.AuditLine{Action: webhook.EventErased, Tenant: tenant, Changes: webhook.Changes{}.With("tag", "[hidden]", nil)})
+	return s.eraser.await(ctx, &erasure.Erasure{ErasureKey: key})
 }
 
 // OffboardTenant suspends a tenant, and removes its REST-made endpoints, its tokens and every event about it.
@@ -134,6 +159,7 @@ const (
 type Erasures interface {
 	BeginErasure(ctx context.Context, of webhook.Scope) error
 	BeginEventErasure(ctx context.Context, namespace, id string) (*erasure.Erasure, error)
+	BeginTagErasure(ctx context.Context, of webhook.Scope, tag string) (erasure.Key, error)
 	BeginOffboarding(ctx context.Context, of webhook.Scope, actor string, endpoints int) (erasure.Offboarding, error)
 	Erasure(ctx context.Context, key erasure.Key) (erasure.Erasure, error)
 	UnfinishedErasures(ctx context.Context) ([]erasure.Erasure, error)
@@ -255,7 +281,7 @@ func (s *eraser) run(ctx context.Context, key erasure.Key) error {
 	}
 	// The events go even while the API server is down. The second pass finds an endpoint that was being made.
 	_ = s.offboardEndpoints(ctx, &e)
-	if err := s.store.RunErasure(ctx, &e); err != nil || e.Event != 0 {
+	if err := s.store.RunErasure(ctx, &e); err != nil || e.Event != 0 || e.Tag != "" {
 		return err
 	}
 	if err := s.offboardEndpoints(ctx, &e); err != nil {

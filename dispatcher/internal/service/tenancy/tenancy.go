@@ -49,7 +49,9 @@ type Options struct {
 	Suspensions *suspension.Tenants
 	Serves      func(namespace string) bool
 	NewTenants  check.NewTenants
-	Trail       trail.Trail
+	// Retention returns a namespace's period.
+	Retention func(namespace string) time.Duration
+	Trail     trail.Trail
 	// DeleteEndpoints removes endpoints in a caller's name, and returns once the directory has lost them.
 	DeleteEndpoints  func(ctx context.Context, by auth.Principal, entries []*directory.Entry) error
 	ConfirmNamespace func(namespace string) error

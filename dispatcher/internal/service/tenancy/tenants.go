@@ -78,6 +78,9 @@ func (s *Service) ChangeTenant(ctx context.Context, r *admission.Request, id str
 	if change, err = cleanChange(change); err != nil {
 		return Tenant{}, err
 	}
+	if err := s.checkDetails(of.Namespace, change); err != nil {
+		return Tenant{}, err
+	}
 	before, after, err := s.Store.ChangeTenant(context.WithoutCancel(ctx), of, change)
 	if err != nil {
 		return Tenant{}, err
@@ -92,6 +95,7 @@ func (s *Service) ChangeTenant(ctx context.Context, r *admission.Request, id str
 	if before.Language != after.Language {
 		changes.With("language", nonEmpty(string(before.Language)), nonEmpty(string(after.Language)))
 	}
+	addDetails(changes, &before, &after)
 	if before.Suspended != after.Suspended {
 		changes.With("suspended", before.Suspended, after.Suspended)
 		s.Suspensions.Spread(ctx)
@@ -143,9 +147,12 @@ func (s *Service) Tenants(ctx context.Context, r *admission.Request, q TenantQue
 	if err != nil {
 		return admission.PageEnd{}, err
 	}
-	page := make([]Tenant, len(found))
+	page, bytes := make([]Tenant, len(found)), admission.ListBytes
 	for i, t := range found {
-		page[i] = s.withCounts(namespace, t)
+		page[i], bytes = s.withCounts(namespace, t), bytes+admission.RowBytes+metadataBytes(t.Metadata)
+	}
+	if err := r.Memory.HoldForReply(ctx, bytes); err != nil {
+		return admission.PageEnd{}, err
 	}
 	if last == "" {
 		return admission.PageEnd{}, emit(page)

@@ -1,6 +1,8 @@
 import type { Messages } from '../message';
 
 export const activityMessages = {
+  'activity.action': ['Action', 'Ação', 'Acción'],
+  'activity.action.any': ['Any action', 'Qualquer ação', 'Cualquier acción'],
   'activity.automatic': ['Automatically', 'Automaticamente', 'Automáticamente'],
   'activity.becomes': ['changed to', 'mudou para', 'cambió a'],
   'activity.description': ['Who changed what, and when.', 'Quem mudou o quê, e quando.', 'Quién cambió qué, y cuándo.'],
@@ -12,6 +14,7 @@ export const activityMessages = {
   ],
   'activity.none': ['not set', 'sem valor', 'sin valor'],
 
+  'activity.delivery.redelivered': ['Delivery resent', 'Entrega reenviada', 'Entrega reenviada'],
   'activity.endpoint.created': ['Endpoint created', 'Endpoint criado', 'Endpoint creado'],
   'activity.endpoint.deleted': ['Endpoint deleted', 'Endpoint excluído', 'Endpoint eliminado'],
   'activity.endpoint.disabled': ['Endpoint disabled', 'Endpoint desativado', 'Endpoint desactivado'],
@@ -22,8 +25,13 @@ export const activityMessages = {
   'activity.endpoint.turnedOn': ['Endpoint turned back on', 'Endpoint reativado', 'Endpoint reactivado'],
   'activity.endpoint.updated': ['Endpoint changed', 'Endpoint alterado', 'Endpoint modificado'],
   'activity.event.erased': ['Event erased', 'Evento apagado', 'Evento borrado'],
+  'activity.key.created': ['API key created', 'Chave de API criada', 'Clave de API creada'],
+  'activity.key.revoked': ['API key revoked', 'Chave de API revogada', 'Clave de API revocada'],
+  'activity.payloads.read': ['Event contents viewed', 'Conteúdo de eventos consultado', 'Contenido de eventos consultado'],
+  'activity.secret.exported': ['Signing secrets exported', 'Segredos de assinatura exportados', 'Secretos de firma exportados'],
   'activity.secret.read': ['Signing secret viewed', 'Segredo de assinatura consultado', 'Secreto de firma consultado'],
   'activity.secret.rotated': ['Signing secret rotated', 'Segredo de assinatura trocado', 'Secreto de firma rotado'],
+  'activity.tag.erased': ['Events with a tag erased', 'Eventos com uma tag apagados', 'Eventos con una etiqueta borrados'],
   'activity.tenant.erased': ['All events erased', 'Todos os eventos apagados', 'Todos los eventos borrados'],
   'activity.tenant.offboarded': ['Account offboarded', 'Conta encerrada', 'Cuenta dada de baja'],
   'activity.tenant.resumed': ['Suspension lifted', 'Suspensão encerrada', 'Suspensión levantada'],
@@ -38,4 +46,6 @@ export const activityMessages = {
   'actor.serviceaccount': ['By the service account', 'Pela conta de serviço', 'Con la cuenta de servicio'],
   'actor.token': ['By the token', 'Pelo token', 'Con el token'],
   'actor.user': ['By', 'Por', 'Por'],
+
+  'tenant.retention': ['History is kept for', 'O histórico é mantido por', 'El historial se conserva'],
 } as const satisfies Messages;

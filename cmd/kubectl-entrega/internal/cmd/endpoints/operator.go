@@ -37,6 +37,14 @@ func (c *operatorRequest) awaitOperator(
 	return obj, err
 }
 
+// announce has the audit trail name the user on the line of the change that follows.
+func (c *operatorRequest) announce(ctx context.Context, action string, obj *entregav1.WebhookEndpoint) {
+	ctx, cancel := context.WithTimeout(ctx, min(c.timeout/2, 3*time.Second))
+	defer cancel()
+	// These commands work without the dispatcher. The change still gets its line then, in the plugin's name.
+	_ = c.conn.Client.REST().Record(ctx, cluster.Act{Action: action, EndpointID: endpoint.IDOf(obj)})
+}
+
 func operatorAdvice(text string) display.Advice {
 	return display.Advise(text, []string{"kubectl", "get", "pods", "-n", "entrega-system"})
 }
@@ -70,6 +78,7 @@ func (c *operatorRequest) reactivate(ctx context.Context, name string) error {
 	if !cluster.Inactive(before) {
 		return c.streams.Show(before, func() { c.streams.Out.Textf("%s is already active.", name) })
 	}
+	c.announce(ctx, "endpoint.updated", before)
 	if err := c.conn.Client.Activate(ctx, name); err != nil {
 		return err
 	}
@@ -123,6 +132,7 @@ func (c *operatorRequest) rotate(ctx context.Context, name string) error {
 			For(fmt.Errorf("%s signs with your own Secret %q, which Entrega never changes", name, own))
 	}
 	wasLost := endpoint.ShowsSecretLost(&obj.Status)
+	c.announce(ctx, "secret.rotated", obj)
 	if err := c.conn.Client.RequestRotation(ctx, name, c.clock.Now().UTC().Format(time.RFC3339Nano)); err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ type auditCommand struct {
 	streams *cli.Streams
 	finder  cli.Finder
 	period
-	limit int
+	limit                int
+	actor, action, order cli.Word
 }
 
 func newAuditCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock) *cobra.Command {
@@ -32,17 +33,22 @@ func newAuditCommand(conn *cli.Connection, streams *cli.Streams, clk clock.Clock
 		Use:   "audit [NAME]",
 		Short: "Show who changed what, and when",
 		Long: `Show the audit trail of one endpoint or of the namespace, newest first: changes
-through REST or Kubernetes, secret reads, rotations, tokens, recoveries and
-erasures. A deleted endpoint is found by its id.
+through REST or Kubernetes, reads of secrets and payloads, rotations, keys,
+tokens, resends and erasures. A deleted endpoint is found by its id.
 
 ` + timeHelp,
 		Example: `  # Who changed this URL?
   kubectl entrega audit crm
-  kubectl entrega audit --tenant acme --since 7d`,
+  kubectl entrega audit --tenant acme --since 7d
+  kubectl entrega audit --actor user:ana --action payloads.read`,
 		Args: cli.Takes(0, 1),
 		RunE: c.conn.Online(func(ctx context.Context, args []string) error { return c.audit(ctx, strings.Join(args, "")) }),
 	}
 	cmd.Flags().IntVar(&c.limit, "limit", 50, "The most entries to show; 0 is no limit")
+	cmd.Flags().Var(&c.actor, "actor", "Only this actor's entries, such as user:ana or key:backend")
+	cmd.Flags().Var(&c.action, "action", "Only this action, such as secret.exported")
+	cmd.Flags().Var(&c.order, "order", "asc for the oldest first (default desc)")
+	cli.CompleteWith(cmd, "order", "asc", "desc")
 	c.finder.AddTenantFlag(cmd, "Only entries about this tenant")
 	c.addFlags(cmd)
 	return c.finder.TakesEndpoint(cmd)
@@ -56,7 +62,8 @@ func (c *auditCommand) audit(ctx context.Context, endpoint string) error {
 	if err != nil {
 		return err
 	}
-	entries, more, err := c.conn.Client.REST().Audit(ctx, filter, c.limit)
+	query := cluster.AuditQuery{Filter: filter, Actor: string(c.actor), Action: string(c.action), Order: strings.ToLower(string(c.order))}
+	entries, more, err := c.conn.Client.REST().Audit(ctx, query, c.limit)
 	switch {
 	case err != nil:
 		return err
@@ -77,7 +84,11 @@ func (c *auditCommand) audit(ctx context.Context, endpoint string) error {
 	for _, e := range entries {
 		c.printAuditEntry(e, labels[e.EndpointID])
 	}
-	noteLimit(c.streams.Log, more)
+	if more && query.Order == "asc" {
+		c.streams.Log.Textf("There may be newer ones. Raise --limit, or narrow the period.")
+	} else {
+		noteLimit(c.streams.Log, more)
+	}
 	return nil
 }
 
@@ -90,7 +101,11 @@ func (c *auditCommand) printAuditEntry(e cluster.AuditEntry, endpoint string) {
 	if e.Tenant != "" {
 		text += " (tenant " + e.Tenant + ")"
 	}
-	c.streams.Out.Hanging(e.At.Local().Format(time.DateTime)+"  ", text+" by "+e.Actor)
+	text += " by " + e.Actor
+	if _, name, _ := strings.Cut(e.Actor, ":"); e.ActorName != "" && e.ActorName != name {
+		text += " (" + e.ActorName + ")"
+	}
+	c.streams.Out.Hanging(e.At.Local().Format(time.DateTime)+"  ", text)
 	for _, key := range slices.Sorted(maps.Keys(e.Changes)) {
 		change := describeValue(e.Changes[key].To)
 		if from := describeValue(e.Changes[key].From); from != noValue {

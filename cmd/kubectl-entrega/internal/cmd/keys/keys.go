@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cli"
+	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/cluster"
 	"github.com/entrega-dev/entrega/cmd/kubectl-entrega/internal/display"
 	"github.com/entrega-dev/entrega/internal/endpoint"
 )
@@ -125,11 +126,19 @@ func (c *keyCommands) createKey(ctx context.Context, name, scopes, tenant, rateL
 		return err
 	}
 	key := describeKey(secret)
+	c.record(ctx, "key.created", &key)
 	key.Key = entries[keyEntry]
 	return c.streams.Show(key, func() {
 		c.streams.Log.Textf("Created the key %s. It is shown only this once.", key.Name)
 		c.streams.Out.Line(key.Key)
 	})
+}
+
+// record only warns of a failure, so that keys can be made and revoked while the dispatcher is down.
+func (c *keyCommands) record(ctx context.Context, action string, key *apiKey) {
+	if err := c.conn.Client.REST().Record(ctx, cluster.Act{Action: action, Tenant: key.Tenant, Name: key.Name, Scopes: key.Scopes}); err != nil {
+		c.streams.Warnf("the audit trail has no line for the key %s: %s", key.Name, err)
+	}
 }
 
 func (c *keyCommands) listCommand() *cobra.Command {
@@ -240,6 +249,9 @@ func (c *keyCommands) revokeKeys(ctx context.Context, names []string) error {
 		} else {
 			revoked = append(revoked, describeKey(secret))
 		}
+	}
+	for i := range revoked {
+		c.record(ctx, "key.revoked", &revoked[i])
 	}
 	return errors.Join(append(errs, c.streams.Show(cli.ListOf(revoked), func() {
 		for _, key := range revoked {

@@ -37,7 +37,7 @@ func newExportCommand(conn *cli.Connection, streams *cli.Streams) *cobra.Command
 		Short: "Write endpoints as CSV or JSON Lines, which import reads",
 		Long: `Write each endpoint's tenant, url, events, externalId, name and locks to FILE,
 which only you can read, or else to standard output. Signing secrets and headers
-are left out unless you ask for them.`,
+are left out unless you ask for them, which the audit trail records.`,
 		Example: `  kubectl entrega export --tenant acme
 
   # Copy every endpoint to another namespace
@@ -93,6 +93,12 @@ func (c *exporter) export(ctx context.Context, path string) error {
 	}
 	if len(errs) > 0 {
 		return errors.Join(errs...)
+	}
+	if c.secrets {
+		act := cluster.Act{Action: "secret.exported", Tenant: string(c.tenant), Endpoints: len(rows)}
+		if err := c.conn.Client.REST().Record(ctx, act); err != nil {
+			return fmt.Errorf("nothing was exported, since the audit trail must record an export of secrets: %w", err)
+		}
 	}
 	slices.SortStableFunc(rows, func(a, b endpointfile.Row) int {
 		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.ExternalID, b.ExternalID), cmp.Compare(a.URL, b.URL))

@@ -14,6 +14,8 @@ import (
 type Store interface {
 	Audit(ctx context.Context, namespace string, line webhook.AuditLine) error
 	AuditChange(ctx context.Context, namespace string, line webhook.AuditLine, before *webhook.ObservedRevision, after webhook.Revision) error
+	AuditHourly(ctx context.Context, namespace string, line webhook.AuditLine, tenants []string) error
+	Announce(ctx context.Context, namespace string, line webhook.AuditLine) error
 	CheckAuditRoom(ctx context.Context, scope webhook.Scope) error
 }
 
@@ -43,8 +45,28 @@ func (t Trail) RecordChange(ctx context.Context, by *auth.Principal, line webhoo
 	logFailure(ctx, by, line, t.Store.AuditChange(context.WithoutCancel(ctx), by.Scope.Namespace, withActor(line, by), before, after))
 }
 
+// Announce says that the caller is about to make a line's change in Kubernetes, with the plugin.
+func (t Trail) Announce(ctx context.Context, by *auth.Principal, line webhook.AuditLine) error {
+	return t.Store.Announce(ctx, by.Scope.Namespace, withActor(line, by))
+}
+
+// RecordPayloadsRead records that the team has read payloads of some tenants. A tenant who reads its own leaves no line.
+// A failure is only logged, so that the history can still be read while the store takes no writes.
+func (t Trail) RecordPayloadsRead(ctx context.Context, by *auth.Principal, namespace string, tenants ...string) {
+	if by.Scope.Tenant == "" {
+		line := withActor(webhook.AuditLine{Action: webhook.PayloadsRead}, by)
+		logFailure(ctx, by, line, t.Store.AuditHourly(context.WithoutCancel(ctx), namespace, line, tenants))
+	}
+}
+
 func withActor(line webhook.AuditLine, by *auth.Principal) webhook.AuditLine {
 	line.Actor, line.ByTenant = by.Actor(), by.Scope.Tenant != ""
+	switch {
+	case by.Kind == auth.TenantToken:
+		line.ActorLabel = by.TokenName
+	case by.User != nil:
+		line.ActorLabel = by.User.DisplayName
+	}
 	return line
 }
 
