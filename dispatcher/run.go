@@ -180,7 +180,9 @@ func (d *dispatcher) run(ctx context.Context, drain func(), fail context.CancelC
 
 	workers.Go(func() { d.sending.lanes.Run(ctx) })
 	workers.Go(func() {
-		maintenance.Run(ctx, maintenance.Options{Store: st, Retention: d.Retention, Clock: clk, Watch: watch, Logger: d.Logger})
+		maintenance.Run(ctx, maintenance.Options{
+			Store: st, Retention: d.Retention, NamespaceRetention: d.namespaceRetention(view), Clock: clk, Watch: watch, Logger: d.Logger,
+		})
 	})
 	workers.Go(func() { d.readSources(ctx, st, view, svc) })
 	if mail != nil {

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	entregav1 "github.com/entrega-dev/entrega/api/v1"
 )
@@ -46,17 +45,6 @@ func (i *Index) Verdicts() []*Verdict {
 	i.mu.RLock()
 	defer i.mu.RUnlock()
 	return slices.Collect(maps.Values(i.verdicts))
-}
-
-// Retentions returns the periods of the namespaces that keep their history for less time than the installation does.
-func (i *Index) Retentions() map[string]time.Duration {
-	periods := map[string]time.Duration{}
-	for _, v := range i.Verdicts() {
-		if v.InEffect.Retention < i.Installation.Retention {
-			periods[v.Object.Namespace] = v.InEffect.Retention
-		}
-	}
-	return periods
 }
 
 // Put takes obj over, and reports whether the settings in effect have changed.

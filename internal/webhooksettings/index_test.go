@@ -47,7 +47,7 @@ var _ = Describe("The index", func() {
 			HaveField("HeaderPrefix", "X-Acme"), HaveField("MailFrom", mail.Address{Name: "Acme", Address: "hooks@acme.example"}), HaveField("MailLink", "https://first.example"),
 			HaveField("Defaults", *parse[endpoint.Defaults](`{timeout: 9s, maxConcurrency: 3, retry: {intervals: [], jitterPercent: 10},
   autoDisable: {afterFailures: 7, onGone: false}, signatures: []}`))))
-		Expect(index.Retentions()).To(Equal(map[string]time.Duration{"shop": 168 * time.Hour}))
+		Expect(index.Of("shop").Retention).To(Equal(168 * time.Hour))
 		Expect(index.Of("other").Defaults.Retry.Intervals).To(HaveLen(1))
 
 		Expect(index.Remove("shop")).To(BeTrue())
