@@ -48,6 +48,7 @@ var stages = [][]part{
 	{{"neighbours/fan-out", fanOut}, {"neighbours/hanging", hanging}},
 	{{"neighbours/failures", failures}, {"neighbours/outage", massOutage}},
 	{{"internet", internetLoad("Internet", answers)}, {"internet/failures", internetLoad("Internet with 5% refused", failsATwentieth)}},
+	{{"tenant-retention", tenantRetention}},
 	{{"endpoints", manyEndpoints}},
 	{{"routes", routes}},
 	{{"quiet-servers", quietServers}},
