@@ -278,7 +278,7 @@ var _ = backends.Describe("An encrypted store", func(empty func() string) {
 		r.finishErasure(acmeOfShop)
 		kept := selectTexts(address, `SELECT wrapped FROM data_keys`)
 		destroyed := slices.DeleteFunc(before, func(key string) bool { return slices.Contains(kept, key) })
-		Expect(len(destroyed)).To(Equal(1))
+		Expect(destroyed).To(HaveLen(1))
 		if !isURL(address) {
 			Expect(traces(address, destroyed[0])).To(BeEmpty())
 		}
