@@ -20,6 +20,9 @@ replicas: 1
 
 # Serve only these namespaces, and get permissions only in them. Empty means all.
 namespaces: []
+# Adds an installation beside another, which keeps the CRDs, the ClusterRoles, the admission policy and the history API.
+# It needs namespaces, and history.enabled=false.
+additional: false
 
 retention: 720h
 

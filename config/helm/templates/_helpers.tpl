@@ -1,6 +1,7 @@
 {{/* Values that the previous release lacked are absent after "helm upgrade --reuse-values", so each has its default here too. */}}
 
-{{/* entrega.file renders manifests that are generated from the kustomization, in the release's namespace and with its labels and annotations. */}}
+{{/* entrega.file renders manifests that are generated from the kustomization, in the release's namespace and with its labels and annotations.
+An additional installation gets only those that have a namespace. */}}
 {{- define "entrega.file" -}}
 {{- $values := .root.Values }}
 {{- $extras := dict
@@ -17,8 +18,10 @@
 {{- $_ := set $object.metadata $key (merge (dict) (get $object.metadata $key | default dict) $pairs) }}
 {{- end }}
 {{- end }}
+{{- if or $object.metadata.namespace (not $values.additional) }}
 ---
 {{ toYaml $object }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -1,3 +1,6 @@
+{{- if and .Values.additional (or (not .Values.namespaces) .Values.history.enabled) }}
+{{- fail "an additional installation needs namespaces of its own, and history.enabled=false, since a cluster has one history API" }}
+{{- end }}
 {{ include "entrega.file" (dict "root" $ "name" "rbac-operator.yaml") }}
 {{ include "entrega.file" (dict "root" $ "name" "rbac-dispatcher.yaml") }}
 {{ include "entrega.file" (dict "root" $ "name" "rbac-users.yaml") }}
@@ -26,7 +29,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: entrega-token-reviews
+  name: entrega-token-reviews{{ if .Values.additional }}-{{ .Release.Namespace }}{{ end }}
   labels:
     app.kubernetes.io/name: entrega
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
