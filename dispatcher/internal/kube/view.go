@@ -115,7 +115,10 @@ func New(opts Options) (*View, error) {
 		},
 		OnChange: func(id string) {
 			opts.OnChange(id)
-			v.syncer.Enqueue(id)
+			// A create through REST is answered only once it is activated, so until then the store need not hear of it.
+			if e := v.Directory.ByID(id); e == nil || !e.MadeByREST || !e.Activation.IsZero() {
+				v.syncer.Enqueue(id)
+			}
 		},
 	})
 	v.retention = &status.RetentionReporter{Settings: settings, Client: api}
