@@ -104,6 +104,9 @@ type tenantSweep struct {
 	scope    webhook.Scope
 	// limits has the tenants by their terms.
 	limits map[int64]tenantLimit
+	// unmarked has, for each tenant that has lost no event of the present stretch yet, its last old position there. The
+	// tenant's first removal raises its mark that far, which saves a write for nearly every event of a backlog.
+	unmarked map[string]int64
 	// inBacklog is true if the latest batch could remove all of its events.
 	inBacklog bool
 }
@@ -142,6 +145,7 @@ func (s *tenantSweep) sweepStretch(terms []int64, stretch schema.Span) error {
 	}
 	var old []int64
 	limits, kept := map[int64]tenantLimit{}, map[int64]bool{}
+	s.unmarked = map[string]int64{}
 	listed := make([][]int64, len(postings))
 	for i := range postings {
 		var err error
@@ -152,6 +156,7 @@ func (s *tenantSweep) sweepStretch(terms []int64, stretch schema.Span) error {
 		for _, position := range listed[i] {
 			if position <= limit.last {
 				old, limits[position] = append(old, position), limit
+				s.unmarked[limit.tenant] = max(s.unmarked[limit.tenant], position)
 			} else {
 				kept[position] = true
 			}
@@ -245,13 +250,22 @@ func (s *tenantSweep) trim(positions []int64, limits map[int64]tenantLimit) (ver
 			v = verdicts{}
 			return t.Send(t.SQL.DeleteSpans(spans)...)
 		}
-		if err := t.SQL.NoteEarlyTrim(t.Ctx, t.Tx, v.removable); err != nil {
+		marks := map[string]int64{}
+		for i := range v.removable {
+			if tenant := v.removable[i].Tenant; s.unmarked[tenant] != 0 {
+				marks[tenant] = s.unmarked[tenant]
+			}
+		}
+		if err := t.SQL.NoteEarlyTrim(t.Ctx, t.Tx, &v.removable[len(v.removable)-1], marks); err != nil {
 			return err
 		}
 		return t.Send(t.SQL.DeleteSpans(append(spans, joinedSpans(v.removable)...))...)
 	})
 	if err != nil {
 		return verdicts{}, err
+	}
+	for i := range v.removable {
+		delete(s.unmarked, v.removable[i].Tenant)
 	}
 	s.done.RemovedEvents += len(v.removable)
 	s.inBacklog = len(v.removable) > 0 && len(v.kept) == 0

@@ -101,23 +101,19 @@ func (q SQL) PendingAt(positions []int64, into *[]Pending) Statement {
 	return q.forInts(positions, selectPending+`WHERE position `+q.In("$1"), collect(into, scanPending))
 }
 
-// NoteEarlyTrim records that their tenants' periods have removed some events, which must come by position.
-func (SQL) NoteEarlyTrim(ctx context.Context, tx database.Tx, events []Lifetime) error {
-	last := &events[len(events)-1]
-	var marks []row
-	marked := map[string]bool{}
-	for i := len(events) - 1; i >= 0; i-- {
-		if e := &events[i]; !marked[e.Tenant] {
-			marked[e.Tenant], marks = true, append(marks, row{NamespaceOf(e.Position), e.Tenant, e.Position, int64(1)})
-		}
+// NoteEarlyTrim records a removal by tenants' periods that ends with an event, and raises some tenants' marks to a position.
+func (SQL) NoteEarlyTrim(ctx context.Context, tx database.Tx, last *Lifetime, marks map[string]int64) error {
+	rows := make([]row, 0, len(marks))
+	for tenant, position := range marks {
+		rows = append(rows, row{NamespaceOf(position), tenant, position, int64(1)})
 	}
-	if err := tx.Insert(ctx, tenantTrimsTable, marks); err != nil {
+	if err := tx.Insert(ctx, tenantTrimsTable, rows); err != nil {
 		return err
 	}
 	return tx.Insert(ctx, earlyTrimsTable, []row{{last.Position, last.CreatedAt}})
 }
 
-// TenantTrim reads the highest position that a tenant's own period has removed, and how often that has removed any.
+// TenantTrim reads the position up to which a tenant's own period has removed events, and how often that mark was set.
 func (SQL) TenantTrim(namespace int64, tenant string, trimmed, trims *int64) Statement {
 	return Statement{SQL: `SELECT trimmed, trims FROM tenant_trims WHERE namespace = $1 AND tenant = $2`, Args: row{namespace, tenant}, Each: single(trimmed, trims)}
 }
