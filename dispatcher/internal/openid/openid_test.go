@@ -196,6 +196,11 @@ var _ = Describe("The provider", func() {
 		Expect(server.Requests()).To(Equal(2))
 	})
 
+	It("is unavailable while its keys cannot be read, which is no fault of the ID token", func() {
+		server.Behave(oidctest.Behaviour{KeysDown: true})
+		Expect(signIn()).Error().To(beError(webhook.Unavailable, "cannot read the OpenID provider's keys"))
+	})
+
 	It("must have a certificate that is trusted", func() {
 		useServer(httptest.NewTLSServer)
 		Expect(start(must(openid.New(config, clk)))).To(beError(webhook.Unavailable, "certificate"))

@@ -24,6 +24,9 @@ const (
 	failureLife   = 5 * time.Second
 )
 
+// unreadKeys begins the library's error for a key set that it cannot fetch. That error has no type of its own.
+const unreadKeys = "failed to verify signature: fetching keys"
+
 // Provider is an OpenID provider. It is contacted only when someone signs in. It is safe for concurrent use.
 type Provider struct {
 	config Config
@@ -133,6 +136,8 @@ func (p *Provider) Redeem(ctx context.Context, code, nonce, verifier string) (*w
 		return nil, refuse("the provider's ID token has expired; check the clocks, and sign in again")
 	}
 	switch {
+	case err != nil && strings.HasPrefix(err.Error(), unreadKeys):
+		return nil, withCause(webhook.Unavailable, "cannot read the OpenID provider's keys", err)
 	case err != nil:
 		return nil, withCause(webhook.Unauthorized, "the provider's ID token cannot be verified", err)
 	case token.Nonce != nonce:

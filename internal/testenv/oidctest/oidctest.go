@@ -31,6 +31,8 @@ type Behaviour struct {
 	ClientSecret string
 	// Down answers every request with 503.
 	Down bool
+	// KeysDown answers only the request for its keys with 503.
+	KeysDown bool
 	// ReuseCodes redeems a code any number of times.
 	ReuseCodes bool
 	// Forge signs with a key that is not published.
@@ -100,7 +102,7 @@ func (p *Provider) serve(w http.ResponseWriter, req *http.Request) {
 	defer p.mu.Unlock()
 	p.requests++
 	switch {
-	case p.behaviour.Down || req.ParseForm() != nil:
+	case p.behaviour.Down || p.behaviour.KeysDown && req.URL.Path == "/keys" || req.ParseForm() != nil:
 		http.Error(w, "down for maintenance", http.StatusServiceUnavailable)
 	case req.URL.Path == "/.well-known/openid-configuration":
 		reply(w, http.StatusOK, map[string]any{
