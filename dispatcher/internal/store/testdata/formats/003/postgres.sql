@@ -25,7 +25,8 @@ CREATE TABLE public.audit (
     action text NOT NULL COLLATE pg_catalog."C",
     charged bigint NOT NULL,
     has_urls bigint NOT NULL,
-    changes text NOT NULL COLLATE pg_catalog."C"
+    changes text NOT NULL COLLATE pg_catalog."C",
+    actor_name text DEFAULT ''::text NOT NULL
 );
 CREATE TABLE public.batches (
     last_member bigint NOT NULL,
@@ -36,6 +37,19 @@ CREATE TABLE public.batches (
     members bytea NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.02');
+CREATE TABLE public.data_keys (
+    id bytea NOT NULL,
+    namespace bigint NOT NULL,
+    tenant bigint NOT NULL,
+    epoch bigint NOT NULL,
+    retired bigint NOT NULL,
+    store_key bytea NOT NULL,
+    wrapped bytea NOT NULL
+);
+CREATE TABLE public.early_trims (
+    "position" bigint NOT NULL,
+    created_at bigint NOT NULL
+);
 CREATE TABLE public.endpoints (
     number bigint NOT NULL,
     id text NOT NULL COLLATE pg_catalog."C",
@@ -216,6 +230,13 @@ CREATE TABLE public.postings (
     last_entry bigint NOT NULL,
     entries bytea NOT NULL
 );
+CREATE TABLE public.recent_acts (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    action text NOT NULL COLLATE pg_catalog."C",
+    subject text NOT NULL COLLATE pg_catalog."C",
+    actor text NOT NULL COLLATE pg_catalog."C",
+    at bigint NOT NULL
+);
 CREATE TABLE public.recoveries (
     first_copy bigint NOT NULL,
     last_copy bigint NOT NULL,
@@ -228,7 +249,8 @@ CREATE TABLE public.recoveries (
 CREATE TABLE public.replicas (
     id text NOT NULL COLLATE pg_catalog."C",
     busy bigint NOT NULL,
-    expires_at timestamp with time zone NOT NULL
+    expires_at timestamp with time zone NOT NULL,
+    store_key bigint DEFAULT 0 NOT NULL
 );
 CREATE TABLE public.results (
     "position" bigint NOT NULL,
@@ -261,13 +283,34 @@ CREATE TABLE public.settings (
     name text NOT NULL COLLATE pg_catalog."C",
     value bytea NOT NULL
 );
+CREATE TABLE public.sign_ins (
+    id text NOT NULL COLLATE pg_catalog."C",
+    ticket_hash bytea NOT NULL,
+    signed_in_user text NOT NULL,
+    expires_at bigint NOT NULL
+);
+CREATE TABLE public.store_keys (
+    number bigint NOT NULL,
+    id bytea NOT NULL,
+    file text NOT NULL COLLATE pg_catalog."C",
+    active bigint NOT NULL,
+    wrapped bytea NOT NULL
+);
+CREATE TABLE public.tenant_trims (
+    namespace bigint NOT NULL,
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    trimmed bigint NOT NULL,
+    trims bigint NOT NULL
+);
 CREATE TABLE public.tenants (
     namespace text NOT NULL COLLATE pg_catalog."C",
     id text NOT NULL COLLATE pg_catalog."C",
     name text NOT NULL COLLATE pg_catalog."C",
     suspended bigint NOT NULL,
     contacts text DEFAULT ''::text NOT NULL,
-    language text DEFAULT ''::text NOT NULL
+    language text DEFAULT ''::text NOT NULL,
+    retention bigint DEFAULT 0 NOT NULL,
+    metadata text DEFAULT ''::text NOT NULL
 );
 CREATE TABLE public.tokens (
     id text NOT NULL COLLATE pg_catalog."C",
@@ -279,7 +322,8 @@ CREATE TABLE public.tokens (
     return_url text NOT NULL COLLATE pg_catalog."C",
     created_at bigint NOT NULL,
     expires_at bigint NOT NULL,
-    last_used_at bigint NOT NULL
+    last_used_at bigint NOT NULL,
+    signed_in_user text DEFAULT ''::text NOT NULL
 );
 CREATE TABLE public.urls (
     endpoint bigint NOT NULL,
@@ -346,10 +390,10 @@ INSERT INTO public.recoveries VALUES (17592186044445, 17592186044445, 1759218604
 INSERT INTO public.results VALUES (17592186044420, 0, 0, 0, 1785160800000000, 1785160800000000, 12, 2, 1, 1, 200, 'body', '\x');
 INSERT INTO public.results VALUES (17592186044427, 17592186044417, 0, 17592186044426, 1785160800000000, 0, 0, 2, 0, 2, 0, '', '\x');
 INSERT INTO public.results VALUES (17592186044440, 17592186044437, 2263973046809916733, 0, 1785160860000000, 0, 0, 0, 0, 2, 0, 'Endpoint is inactive.', '\x');
-INSERT INTO public.settings VALUES ('fields', '\x4b54414736365a4351495a4e49534b464a4b4c4550444e344649');
+INSERT INTO public.settings VALUES ('fields', '\x4134334a49324a43514934374458484a364c35424b4a51493544');
 INSERT INTO public.settings VALUES ('secret', '\x74686520736563726574206f662074686520666f726d61742066697874757265');
-INSERT INTO public.settings VALUES ('suspensions', '\x4a52564835414f5556324c4c4a54464452595332563552514241');
-INSERT INTO public.tenants VALUES ('shop', 'globex', '', 1, '', '');
+INSERT INTO public.settings VALUES ('suspensions', '\x36475148435144414c5258434d4655355250355a4e534b50504b');
+INSERT INTO public.tenants VALUES ('shop', 'globex', '', 1, '', '', 0, '');
 INSERT INTO public.urls VALUES (17592186044417, 1, 17592186044428, 'https://crm.example.com/old', '');
 INSERT INTO public.urls VALUES (17592186044417, 2, 0, 'https://crm.example.com/new', '');
 INSERT INTO public.usage_days VALUES (1, 0, 495864, 0, 17592186044436, 16384, '', '\xf307031e040101053c0c8b04');
@@ -366,6 +410,10 @@ ALTER TABLE ONLY public.audit
     ADD CONSTRAINT audit_pkey PRIMARY KEY (namespace, at);
 ALTER TABLE ONLY public.batches
     ADD CONSTRAINT batches_pkey PRIMARY KEY (last_member);
+ALTER TABLE ONLY public.data_keys
+    ADD CONSTRAINT data_keys_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.early_trims
+    ADD CONSTRAINT early_trims_pkey PRIMARY KEY ("position");
 ALTER TABLE ONLY public.endpoints
     ADD CONSTRAINT endpoints_id_key UNIQUE (id);
 ALTER TABLE ONLY public.endpoints
@@ -400,6 +448,8 @@ ALTER TABLE ONLY public.pending
     ADD CONSTRAINT pending_pkey PRIMARY KEY ("position");
 ALTER TABLE ONLY public.postings
     ADD CONSTRAINT postings_pkey PRIMARY KEY (term, first_entry);
+ALTER TABLE ONLY public.recent_acts
+    ADD CONSTRAINT recent_acts_pkey PRIMARY KEY (namespace, action, subject, actor);
 ALTER TABLE ONLY public.recoveries
     ADD CONSTRAINT recoveries_pkey PRIMARY KEY (first_copy);
 ALTER TABLE ONLY public.replicas
@@ -410,6 +460,12 @@ ALTER TABLE ONLY public.revisions
     ADD CONSTRAINT revisions_pkey PRIMARY KEY (uid);
 ALTER TABLE ONLY public.settings
     ADD CONSTRAINT settings_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.sign_ins
+    ADD CONSTRAINT sign_ins_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.store_keys
+    ADD CONSTRAINT store_keys_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY public.tenant_trims
+    ADD CONSTRAINT tenant_trims_pkey PRIMARY KEY (namespace, tenant);
 ALTER TABLE ONLY public.tenants
     ADD CONSTRAINT tenants_pkey PRIMARY KEY (namespace, id);
 ALTER TABLE ONLY public.tokens
@@ -423,6 +479,7 @@ ALTER TABLE ONLY public.usage_log
 CREATE INDEX audit_by_endpoint ON public.audit USING btree (namespace, endpoint_id, at);
 CREATE INDEX audit_by_tenant ON public.audit USING btree (namespace, tenant, at);
 CREATE INDEX batches_by_endpoint ON public.batches USING btree (endpoint, last_member, first_member);
+CREATE INDEX data_keys_by_tenant ON public.data_keys USING btree (namespace, tenant);
 CREATE INDEX endpoints_by_name ON public.endpoints USING btree (name);
 CREATE INDEX endpoints_by_revision ON public.endpoints USING btree (revision);
 CREATE INDEX endpoints_due ON public.endpoints USING btree (due_at) WHERE (due_at > 0);
@@ -448,7 +505,9 @@ CREATE INDEX postings_by_age ON public.postings USING btree (first_entry);
 CREATE INDEX recoveries_by_endpoint ON public.recoveries USING btree (endpoint, recovery);
 CREATE INDEX revisions_by_tenant ON public.revisions USING btree (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON public.revisions USING btree (deleted_at) WHERE (deleted_at <> 0);
+CREATE INDEX sign_ins_by_ticket ON public.sign_ins USING btree (ticket_hash);
 CREATE INDEX tenants_suspended ON public.tenants USING btree (namespace, id) WHERE (suspended <> 0);
+CREATE INDEX tenants_with_retention ON public.tenants USING btree (namespace, id, retention) WHERE (retention <> 0);
 CREATE INDEX tokens_by_expiry ON public.tokens USING btree (expires_at);
 CREATE UNIQUE INDEX tokens_by_hash ON public.tokens USING btree (hash);
 CREATE INDEX tokens_by_tenant ON public.tokens USING btree (namespace, tenant, id);

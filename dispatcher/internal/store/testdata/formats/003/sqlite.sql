@@ -13,7 +13,7 @@ CREATE TABLE audit (
     charged     INTEGER NOT NULL,
     has_urls    INTEGER NOT NULL,
     changes     TEXT NOT NULL
-);
+, actor_name TEXT NOT NULL DEFAULT '');
 CREATE TABLE batches (
     last_member  INTEGER PRIMARY KEY,
     first_member INTEGER NOT NULL,
@@ -21,6 +21,19 @@ CREATE TABLE batches (
     size         INTEGER NOT NULL,
     id           TEXT NOT NULL,
     members      BLOB NOT NULL
+);
+CREATE TABLE data_keys (
+    id        BLOB PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    tenant    INTEGER NOT NULL,
+    store_key BLOB NOT NULL,
+    epoch     INTEGER NOT NULL,
+    retired   INTEGER NOT NULL,
+    wrapped   BLOB NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE early_trims (
+    position   INTEGER PRIMARY KEY,
+    created_at INTEGER NOT NULL
 );
 CREATE TABLE endpoints (
     number              INTEGER PRIMARY KEY,
@@ -178,6 +191,14 @@ CREATE TABLE postings (
     entries     BLOB NOT NULL,
     PRIMARY KEY (term, first_entry)
 ) WITHOUT ROWID;
+CREATE TABLE recent_acts (
+    namespace TEXT NOT NULL,
+    action    TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    actor     TEXT NOT NULL,
+    at        INTEGER NOT NULL,
+    PRIMARY KEY (namespace, action, subject, actor)
+) WITHOUT ROWID;
 CREATE TABLE recoveries (
     first_copy INTEGER PRIMARY KEY,
     last_copy  INTEGER NOT NULL,
@@ -216,11 +237,31 @@ CREATE TABLE settings (
     name  TEXT PRIMARY KEY,
     value BLOB NOT NULL
 ) WITHOUT ROWID;
+CREATE TABLE sign_ins (
+    id             TEXT PRIMARY KEY,
+    ticket_hash    BLOB NOT NULL,
+    signed_in_user TEXT NOT NULL,
+    expires_at     INTEGER NOT NULL
+);
+CREATE TABLE store_keys (
+    number  INTEGER PRIMARY KEY,
+    id      BLOB NOT NULL,
+    file    TEXT NOT NULL,
+    active  INTEGER NOT NULL,
+    wrapped BLOB NOT NULL
+);
+CREATE TABLE tenant_trims (
+    namespace INTEGER NOT NULL,
+    tenant    TEXT NOT NULL,
+    trimmed   INTEGER NOT NULL,
+    trims     INTEGER NOT NULL,
+    PRIMARY KEY (namespace, tenant)
+) WITHOUT ROWID;
 CREATE TABLE tenants (
     namespace TEXT NOT NULL,
     id        TEXT NOT NULL,
     name      TEXT NOT NULL,
-    suspended INTEGER NOT NULL, contacts TEXT NOT NULL DEFAULT '', language TEXT NOT NULL DEFAULT '',
+    suspended INTEGER NOT NULL, contacts TEXT NOT NULL DEFAULT '', language TEXT NOT NULL DEFAULT '', retention INTEGER NOT NULL DEFAULT 0, metadata TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (namespace, id)
 ) WITHOUT ROWID;
 CREATE TABLE tokens (
@@ -234,7 +275,7 @@ CREATE TABLE tokens (
     created_at   INTEGER NOT NULL,
     expires_at   INTEGER NOT NULL,
     last_used_at INTEGER NOT NULL
-);
+, signed_in_user TEXT NOT NULL DEFAULT '');
 CREATE TABLE urls (
     endpoint INTEGER NOT NULL,
     number   INTEGER NOT NULL,
@@ -262,6 +303,7 @@ CREATE INDEX audit_by_endpoint ON audit (namespace, endpoint_id, at);
 CREATE INDEX audit_by_tenant ON audit (namespace, tenant, at);
 CREATE UNIQUE INDEX audit_by_time ON audit (namespace, at);
 CREATE INDEX batches_by_endpoint ON batches (endpoint, last_member, first_member);
+CREATE INDEX data_keys_by_tenant ON data_keys (namespace, tenant);
 CREATE INDEX endpoints_by_name ON endpoints (name);
 CREATE INDEX endpoints_by_revision ON endpoints (revision);
 CREATE INDEX endpoints_due ON endpoints (due_at) WHERE due_at > 0;
@@ -287,7 +329,9 @@ CREATE INDEX postings_by_age ON postings (first_entry);
 CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, recovery);
 CREATE INDEX revisions_by_tenant ON revisions (namespace, tenant, uid);
 CREATE INDEX revisions_deleted ON revisions (deleted_at) WHERE deleted_at <> 0;
+CREATE INDEX sign_ins_by_ticket ON sign_ins (ticket_hash);
 CREATE INDEX tenants_suspended ON tenants (namespace, id) WHERE suspended <> 0;
+CREATE INDEX tenants_with_retention ON tenants (namespace, id, retention) WHERE retention <> 0;
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 CREATE UNIQUE INDEX tokens_by_hash ON tokens (hash);
 CREATE INDEX tokens_by_tenant ON tokens (namespace, tenant, id);
@@ -333,10 +377,10 @@ INSERT INTO recoveries VALUES(17592186044445,17592186044445,17592186044445,17592
 INSERT INTO results VALUES(17592186044420,0,0,0,1785160800000000,1785160800000000,1,2,12,200,1,'body',X'');
 INSERT INTO results VALUES(17592186044427,17592186044417,0,17592186044426,1785160800000000,0,2,2,0,0,0,'',X'');
 INSERT INTO results VALUES(17592186044440,17592186044437,2263973046809916733,0,1785160860000000,0,2,0,0,0,0,'Endpoint is inactive.',X'');
-INSERT INTO settings VALUES('fields',X'4B54414736365A4351495A4E49534B464A4B4C4550444E344649');
+INSERT INTO settings VALUES('fields',X'4134334A49324A43514934374458484A364C35424B4A51493544');
 INSERT INTO settings VALUES('secret',X'74686520736563726574206F662074686520666F726D61742066697874757265');
-INSERT INTO settings VALUES('suspensions',X'4A52564835414F5556324C4C4A54464452595332563552514241');
-INSERT INTO tenants VALUES('shop','globex','',1,'','');
+INSERT INTO settings VALUES('suspensions',X'36475148435144414C5258434D4655355250355A4E534B50504B');
+INSERT INTO tenants VALUES('shop','globex','',1,'','',0,'');
 INSERT INTO urls VALUES(17592186044417,1,17592186044428,'https://crm.example.com/old','');
 INSERT INTO urls VALUES(17592186044417,2,0,'https://crm.example.com/new','');
 INSERT INTO usage_days VALUES(1,0,495864,0,'',17592186044436,16384,X'F307031E040101053C0C8B04');
