@@ -69,7 +69,7 @@ type EndpointRecoverySpec struct {
 type EndpointRecoveryStatus struct {
 	// ID stands for the deliveries made, in a RecoveryReport. It is absent if none was.
 	ID string `json:"id,omitempty"`
-	// Since is the spec's, or else when the latest outage began. It is absent if there has been none.
+	// Since is the spec's, or else when the latest outage began. It is absent if there has been none, or none is found yet.
 	// +optional
 	Since metav1.Time `json:"since,omitzero"`
 	// Created is the number of deliveries made, or that a dry run would make.

@@ -1854,7 +1854,7 @@ type Recovered struct {
 	// ID Stands for the deliveries that this call has made. Null if it has made none.
 	ID nullable.Nullable[string] `json:"id"`
 
-	// Since As it was given, or else when the latest outage began. Null if there has been none.
+	// Since As it was given, or else when the latest outage began. Null if there has been none, or with hasMore if the search for it goes on.
 	Since nullable.Nullable[time.Time] `json:"since"`
 
 	// Waiting The pending deliveries that it has left alone. Retrying the endpoint sends them now.

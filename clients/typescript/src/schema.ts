@@ -1742,7 +1742,7 @@ export interface components {
             id: string | null;
             /**
              * Format: date-time
-             * @description As it was given, or else when the latest outage began. Null if there has been none.
+             * @description As it was given, or else when the latest outage began. Null if there has been none, or with hasMore if the search for it goes on.
              */
             since: string | null;
             /**

@@ -70,7 +70,7 @@ func (*recovery) optional() {}
 
 type recovered struct {
 	ID      *string `json:"id" doc:"Stands for the deliveries that this call has made. Null if it has made none."`
-	Since   *string `json:"since" format:"date-time" doc:"As it was given, or else when the latest outage began. Null if there has been none."`
+	Since   *string `json:"since" format:"date-time" doc:"As it was given, or else when the latest outage began. Null if there has been none, or with hasMore if the search for it goes on."`
 	Created int     `json:"created" doc:"At most 10,000."`
 	Waiting int     `json:"waiting" doc:"The pending deliveries that it has left alone. Retrying the endpoint sends them now."`
 	HasMore bool    `json:"hasMore" doc:"True if the same call must be made again for the rest."`

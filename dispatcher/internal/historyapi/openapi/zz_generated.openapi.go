@@ -768,7 +768,7 @@ func schema_entrega_api_history_v1_EndpointRecoveryStatus(ref common.ReferenceCa
 					},
 					"since": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Since is the spec's, or else when the latest outage began. It is absent if there has been none.",
+							Description: "Since is the spec's, or else when the latest outage began. It is absent if there has been none, or none is found yet.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},

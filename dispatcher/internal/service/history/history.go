@@ -83,7 +83,8 @@ type Service struct {
 	Clock           clock.Clock
 	MaxPayloadBytes int
 
-	waits waits
+	waits        waits
+	successMarks successMarks
 }
 
 type (

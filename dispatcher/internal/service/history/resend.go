@@ -10,7 +10,6 @@ import (
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/admission"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/check"
 	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
-	historystore "github.com/entrega-dev/entrega/dispatcher/internal/store/history"
 	"github.com/entrega-dev/entrega/dispatcher/internal/store/queue"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
 )
@@ -68,7 +67,8 @@ type Recovery struct {
 type Recovered struct {
 	queue.RecoveryResult
 
-	// Since is the recovery's, or else the start of the latest outage. It is zero if there has been none.
+	// Since is the recovery's, or else the start of the latest outage. It is zero if there has been none, or with
+	// HasMore if the search for it has to go on.
 	Since time.Time
 }
 
@@ -79,15 +79,15 @@ func (s *Service) Recover(ctx context.Context, r *admission.Request, ref endpoin
 	if err != nil {
 		return Recovered{}, err
 	}
-	byEnd := what.Since.IsZero()
+	byEnd, unfinished := what.Since.IsZero(), false
 	if byEnd {
-		if what.Since, err = s.outageStart(ctx, r, e); err != nil {
+		if what.Since, unfinished, err = s.outageStart(ctx, r, e); err != nil {
 			return Recovered{}, err
 		}
 	}
 	if what.Since.IsZero() {
 		backlog, err := s.States.EndpointBacklog(ctx, e.ID)
-		return Recovered{RecoveryResult: queue.RecoveryResult{Waiting: int(backlog.Count)}}, err
+		return Recovered{RecoveryResult: queue.RecoveryResult{Waiting: int(backlog.Count), HasMore: unfinished}}, err
 	}
 	// A filter has to read the payloads of missed events.
 	if what.IncludeMissed && e.Filter != nil {
@@ -168,59 +168,4 @@ func (s *Service) DismissMissed(ctx context.Context, r *admission.Request, ref e
 		s.Trail.RecordOrLog(ctx, &r.Caller, webhook.AuditLine{Action: webhook.EndpointDismissed, Tenant: e.Tenant, EndpointID: e.ID, Changes: webhook.Changes{}})
 	}
 	return err
-}
-
-const (
-	// outageStep is how many deliveries one query of the search for an outage reads.
-	outageStep    = 100
-	outageTimeout = 10 * time.Second
-)
-
-// outageStart returns when the first failed delivery of an endpoint's latest outage was made, or zero if none has failed.
-// An outage ends at the newest failed delivery, and goes back to the last one that succeeded at once. It is read
-// from the history because the counter forgets it at a reactivation, and copies do not count, so recovering does not move it.
-// Nor does a cancelled delivery count.
-func (s *Service) outageStart(ctx context.Context, r *admission.Request, e *directory.Entry) (time.Time, error) {
-	if err := r.Memory.HoldForReply(ctx, outageStep*maxAttemptBytes); err != nil {
-		return time.Time{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, outageTimeout)
-	defer cancel()
-	q := historystore.DeliveryQuery{Scope: r.Caller.Scope, EndpointID: e.ID, Status: webhook.Failed, Limit: outageStep}
-	original := func(d *webhook.Delivery) bool { return d.RedeliveryOf == "" && d.Error != webhook.MessageCancelled }
-	first, err := s.newestDelivery(ctx, q, original)
-	if err != nil || first.IsZero() {
-		return time.Time{}, err
-	}
-	successes := q
-	successes.Status, successes.Until = webhook.Succeeded, first
-	q.Since, err = s.newestDelivery(ctx, successes, func(d *webhook.Delivery) bool { return original(d) && d.Last.Number == 1 })
-	// Lists go newest first, so the oldest failure since then is found by bisection. None is older than lower.
-	lower := time.UnixMicro(max(q.Since.UnixMicro(), 0))
-	for q.Limit = 1; err == nil && lower.Before(first); {
-		q.Until = lower.Add((first.Sub(lower) / 2).Truncate(time.Microsecond) + time.Microsecond)
-		var found time.Time
-		if found, err = s.newestDelivery(ctx, q, original); found.IsZero() || !found.Before(first) {
-			lower = q.Until
-		} else {
-			first = found
-		}
-	}
-	return first, err
-}
-
-// newestDelivery returns when the newest delivery that counts was made, or zero.
-func (s *Service) newestDelivery(ctx context.Context, q historystore.DeliveryQuery, counts func(*webhook.Delivery) bool) (time.Time, error) {
-	for {
-		page, err := s.Records.Deliveries(ctx, q)
-		for i := range page.Items {
-			if counts(&page.Items[i]) {
-				return page.Items[i].CreatedAt, nil
-			}
-		}
-		if err != nil || !page.HasMore {
-			return time.Time{}, err
-		}
-		q.Cursor, q.Limit = page.NextCursor, outageStep
-	}
 }
