@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -101,4 +102,17 @@ var _ = Describe("Data keys", func() {
 		Expect(keys.DataKey(id, nil)).Error().To(MatchError(errNoDataKey))
 		Expect(keys.DataKey(NewStoreKey().NewDataKey())).Error().To(MatchError(errUnknownStoreKey))
 	})
+})
+
+var _ = It("Each sealed text has a key of its own, and opens only whole and in its row", func() {
+	keys, storeKey, row := &Keys{}, NewStoreKey(), []byte("row")
+	keys.Set([]*StoreKey{storeKey}, storeKey)
+	first, second := storeKey.SealText([]byte("value"), row), storeKey.SealText([]byte("value"), row)
+	Expect(keys.OpenText(first, row)).To(BeEquivalentTo("value"))
+	Expect(keys.OpenText(first, []byte("another"))).Error().To(MatchError(ErrDamaged))
+	end := len(first) - saltSize
+	Expect(keys.OpenText(slices.Concat(first[:end], second[end:]), row)).Error().To(MatchError(ErrDamaged))
+	for size := range first {
+		Expect(keys.OpenText(first[:size], row)).Error().To(MatchError(ErrDamaged))
+	}
 })

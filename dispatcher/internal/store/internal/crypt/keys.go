@@ -44,7 +44,7 @@ type StoreKey struct {
 	ID StoreKeyID
 
 	secret, blinding []byte
-	dataKeys, texts  cipher.AEAD
+	dataKeys         cipher.AEAD
 }
 
 // NewStoreKey returns a random key.
@@ -53,13 +53,12 @@ func NewStoreKey() *StoreKey {
 }
 
 func storeKeyOf(id StoreKeyID, secret []byte) *StoreKey {
-	derive := func(use string) []byte {
-		key, _ := hkdf.Expand(sha256.New, secret, use, keySize) // It refuses only other sizes.
-		return key
-	}
-	return &StoreKey{
-		ID: id, secret: secret, blinding: derive("blinding"), dataKeys: withRandomNonces(derive("data keys")), texts: withRandomNonces(derive("texts")),
-	}
+	return &StoreKey{ID: id, secret: secret, blinding: derive(secret, "blinding"), dataKeys: withRandomNonces(derive(secret, "data keys"))}
+}
+
+func derive(secret []byte, use string) []byte {
+	key, _ := hkdf.Expand(sha256.New, secret, use, keySize) // It refuses only other sizes.
+	return key
 }
 
 // seal returns the key's id and then the encrypted value.
@@ -68,8 +67,20 @@ func (k *StoreKey) seal(aead cipher.AEAD, value, identity []byte) []byte {
 	return aead.Seal(sealed, nil, value, identity)
 }
 
+// saltSize is the length of the random bytes that end a sealed text, and from which its key is derived.
+const saltSize = 12
+
+// textCipher spreads texts over many keys. An endpoint's errors are sealed again at each write of its row, so a busy
+// store would pass GCM's limit of 2^32 random nonces for one key within weeks.
+func (k *StoreKey) textCipher(salt []byte) cipher.AEAD {
+	return withRandomNonces(derive(k.secret, "texts "+string(salt)))
+}
+
 // SealText encrypts a value that belongs to no data key.
-func (k *StoreKey) SealText(text, identity []byte) []byte { return k.seal(k.texts, text, identity) }
+func (k *StoreKey) SealText(text, identity []byte) []byte {
+	salt := random(saltSize)
+	return append(k.seal(k.textCipher(salt), text, identity), salt...)
+}
 
 // Keys is what a process holds of a store's keys. It is safe for concurrent use, once Set has been called.
 type Keys struct {
@@ -127,7 +138,11 @@ func opened(value []byte, err error) ([]byte, error) {
 
 // OpenText is the inverse of SealText.
 func (k *Keys) OpenText(sealed, identity []byte) ([]byte, error) {
-	return k.open(sealed, identity, func(key *StoreKey) cipher.AEAD { return key.texts })
+	end := len(sealed) - saltSize
+	if end < 0 {
+		return nil, ErrDamaged
+	}
+	return k.open(sealed[:end], identity, func(key *StoreKey) cipher.AEAD { return key.textCipher(sealed[end:]) })
 }
 
 // Blind maps a hash of some kind to one that nobody can work out without the keys. A rotation does not change the result.
