@@ -290,7 +290,32 @@ var _ = backends.Describe("An encrypted store", func(empty func() string) {
 		Expect(r.count("data_keys")).To(Equal(1))
 	})
 
-	It("destroys that key again in a restored store", func() {
+	It("keeps the key of a history that is joined while its tenant is being offboarded", func() {
+		r := keys.open(address)
+		r.bind("uid-1")
+		r.publish(tenantEvent("acme", `"earlier"`))
+		r.bind("uid-2")
+		r.publish(tenantEvent("acme", `"gone"`))
+		Expect(r.Eraser.BeginOffboarding(ctx, acmeOfShop, "key:app", 0)).Error().NotTo(HaveOccurred())
+		e := r.erasure(acmeOfShop)
+		Expect(r.Eraser.RunErasure(ctx, &e)).To(Succeed())
+		Expect(r.Namespaces.Adopt(ctx, "shop")).To(Succeed())
+		Expect(r.Eraser.FinishErasure(ctx, &e)).To(Succeed())
+		Expect(r.payloadsIn("shop")).To(ConsistOf(`"earlier"`))
+	})
+
+	It("keeps no bits of the plain hash of a redelivery's key", func() {
+		r, crm := keys.open(address), newEndpoint("crm")
+		id := r.publish(keyed("", `1`, crm)).DeliveryIDs[0]
+		var plainBits []string
+		for _, key := range []string{"a", "b", "c", "d"} {
+			Expect(r.Copier.RedeliverOnce(ctx, shop, id, key, crm.EndpointLifecycle)).Error().NotTo(HaveOccurred())
+			plainBits = append(plainBits, fmt.Sprint(schema.RedeliveryKeyHash("shop", "", key)%65536))
+		}
+		Expect(selectTexts(address, `SELECT key_hash % 65536 FROM entries WHERE event <> 0 ORDER BY position`)).To(And(HaveLen(4), Not(Equal(plainBits))))
+	})
+
+	It("destroys an offboarded tenant's key again in a restored store", func() {
 		r := keys.open(address)
 		r.plant("acme", "GONE")
 		Expect(r.Eraser.Repeat(ctx, "shop", webhook.LedgerEntry{Kind: webhook.Offboarding, Subject: "acme", At: start.UnixMicro()})).To(Succeed())

@@ -112,7 +112,7 @@ func (s *Copier) copyUnderKey(t *writer.Txn, namespace, tenant, originalID, key 
 }
 
 func (s *Copier) copiesByKey(namespace, tenant, key string, into *[]schema.Entry) schema.Statement {
-	return s.db.SQL.EntriesByKey([]int64{schema.RedeliveryKeyHash(namespace, tenant, key)}, into)
+	return s.db.SQL.CopiesByKey(schema.RedeliveryKeyHash(namespace, tenant, key), into)
 }
 
 // keyedCopy returns the id of the copy that has a key's digest, or "". The key lasts as long as the copy.

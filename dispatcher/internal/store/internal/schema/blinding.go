@@ -15,6 +15,9 @@ func blindKeyHash(keys *crypt.Keys, hash int64) int64 {
 	return keys.Blind('k', hash&^keyTenantMask)&^keyTenantMask | hash&keyTenantMask
 }
 
+// blindCopyHash keeps nothing of a RedeliveryKeyHash, all of whose bits come from the key. The result is not 0.
+func blindCopyHash(keys *crypt.Keys, hash int64) int64 { return keys.Blind('r', hash) | 1 }
+
 // keyHashForms returns all that the store may hold in place of some key hashes.
 func (q SQL) keyHashForms(hashes []int64) []int64 {
 	if q.Keys == nil {

@@ -119,7 +119,20 @@ func (q SQL) EntriesSince(n *Namespace, maxSize, limit int, into *[]Entry) State
 
 // EntriesByKey reads the events that have one of the key hashes.
 func (q SQL) EntriesByKey(hashes []int64, into *[]Entry) Statement {
-	return q.forInts(q.keyHashForms(hashes), q.selectEntries()+q.Using("entries_by_key")+` WHERE key_hash <> 0 AND key_hash `+q.In("$1"), collect(into, q.scanEntry))
+	return q.entriesByStoredHash(q.keyHashForms(hashes), into)
+}
+
+// CopiesByKey reads the copies that have a RedeliveryKeyHash.
+func (q SQL) CopiesByKey(hash int64, into *[]Entry) Statement {
+	forms := []int64{hash}
+	if q.Keys != nil {
+		forms = append(forms, blindCopyHash(q.Keys, hash))
+	}
+	return q.entriesByStoredHash(forms, into)
+}
+
+func (q SQL) entriesByStoredHash(hashes []int64, into *[]Entry) Statement {
+	return q.forInts(hashes, q.selectEntries()+q.Using("entries_by_key")+` WHERE key_hash <> 0 AND key_hash `+q.In("$1"), collect(into, q.scanEntry))
 }
 
 // KeyedEvents reads the positions in a span of up to limit of the events that may have an idempotency

@@ -124,10 +124,14 @@ func (SQL) RetireDataKeys(n *Namespace, tenant string) Statement {
 
 // DestroyDataKeys follows the erasure of a tenant's events up to a position. It deletes the retired keys that no later event can have used.
 func (q SQL) DestroyDataKeys(n *Namespace, tenant string, erasedUpTo int64) Statement {
+	if !n.Span().Holds(erasedUpTo) {
+		// The position is of another history, as after a join, and so says nothing of what this one still holds.
+		erasedUpTo = n.Span().After
+	}
 	return Statement{
 		SQL: `DELETE FROM data_keys WHERE namespace = $1 AND tenant = $2 AND retired <> 0 AND NOT EXISTS (
 			SELECT 1 FROM entries AS e ` + q.Using("") + ` WHERE e.position > $3 AND e.position <= data_keys.retired AND e.tenant = $4)`,
-		Args: row{n.Number, TenantTerm(tenant), max(erasedUpTo, n.Span().After), tenant},
+		Args: row{n.Number, TenantTerm(tenant), erasedUpTo, tenant},
 	}
 }
 

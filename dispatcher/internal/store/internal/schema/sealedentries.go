@@ -48,7 +48,11 @@ func (e *Entry) Seal(keys *crypt.Keys, key *crypt.DataKey) {
 		e.Payload = key.Seal(nil, crypt.Payload, header, bytes.TrimPrefix(e.Payload, zstdMagic), identity)
 	}
 	if e.KeyHash > 0 {
-		e.KeyHash = blindKeyHash(keys, e.KeyHash)
+		blind := blindKeyHash
+		if e.Event != 0 {
+			blind = blindCopyHash
+		}
+		e.KeyHash = blind(keys, e.KeyHash)
 	}
 }
 
