@@ -2,6 +2,7 @@ package sender
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/entrega-dev/entrega/dispatcher/internal/redact"
 	"github.com/entrega-dev/entrega/dispatcher/internal/webhook"
@@ -15,6 +16,17 @@ func setNamespace(shape *webhook.Shape, prefix string, headers http.Header) {
 			shape.ShownDefaultHeaders[name] = []string{webhook.Hidden}
 		}
 	}
+}
+
+// credentialNames lists the headers of a shape's transform and namespace that are named like credentials.
+func credentialNames(shape *webhook.Shape) []string {
+	names := slices.Clip(shape.TransformCredentials)
+	for name, shown := range shape.ShownDefaultHeaders {
+		if slices.Contains(shown, webhook.Hidden) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // composerOf returns the composer for a shape's prefix and default headers.

@@ -171,7 +171,7 @@ func (s *Sender) request(ctx context.Context, r *route, p *pool, job *webhook.Jo
 	if token != nil && resp.StatusCode == http.StatusUnauthorized {
 		r.tokens.reject(token)
 	}
-	secrets := func() redact.Secrets { return r.secrets().WithRequest(header, a.Sent.Shape.TransformCredentials...) }
+	secrets := func() redact.Secrets { return r.secrets().WithRequest(header, credentialNames(a.Sent.Shape)...) }
 	a.ResponseHeaders = keptHeaders(resp, secrets)
 	if resp.ContentLength == 0 {
 		return nil
