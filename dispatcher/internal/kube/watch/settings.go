@@ -52,7 +52,8 @@ func (f settingsFeed) run(ctx context.Context, then func()) {
 	watch.Run(ctx)
 }
 
-// rebuild brings a namespace's entries up to date, one at a time. Each works with the old settings until its turn.
+// rebuild brings a namespace's entries up to date, one at a time. Each works with the old defaults until its turn,
+// but the sender may give it the new prefix and headers sooner.
 func (f settingsFeed) rebuild(namespace string) {
 	var names []string
 	// An entry that is installed after this lock has been built with the new settings.
