@@ -167,6 +167,6 @@ void test('the preview follows the subscriptions and batches, and Slack takes no
   await shows(page.getByRole('status'), 'Slack takes one message at a time');
   await button(page, 'Save changes').click();
   await shows(page.getByRole('alert'), 'Slack takes one message at a time');
-  await field(page, 'Format').selectOption('original');
+  await field(page, 'Format').selectOption('unset');
   await page.getByText('Slack takes').first().waitFor({ state: 'detached' });
 });

@@ -1713,6 +1713,9 @@ type Me struct {
 	// Account Opaque. It is the same for all credentials of one tenant, or of one whole namespace.
 	Account string `json:"account"`
 
+	// DefaultTransform True if the namespace has a transform for the endpoints that have none.
+	DefaultTransform *bool `json:"defaultTransform,omitempty"`
+
 	// DisplayName What the OpenID provider calls that user, if they have signed in there.
 	DisplayName *string                      `json:"displayName,omitempty"`
 	ExpiresAt   nullable.Nullable[time.Time] `json:"expiresAt"`
@@ -1924,6 +1927,12 @@ type SentRequest struct {
 
 // SentSignatures defines model for SentSignatures.
 type SentSignatures struct {
+	// DeliveryIDHeader A layout's further header whose whole value is {deliveryId}, if there is one.
+	DeliveryIDHeader *string `json:"deliveryIdHeader,omitempty"`
+
+	// FieldHeader A layout's further header whose whole value is {field}, if there is one.
+	FieldHeader *string `json:"fieldHeader,omitempty"`
+
 	// HeaderPrefix What begins the names of Entrega's own headers, such as PREFIX-Delivery. If it is none, they are not sent.
 	//
 	// Examples: X-Joinotify

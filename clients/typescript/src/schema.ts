@@ -1581,6 +1581,8 @@ export interface components {
         Me: {
             /** @description Opaque. It is the same for all credentials of one tenant, or of one whole namespace. */
             account: string;
+            /** @description True if the namespace has a transform for the endpoints that have none. */
+            defaultTransform?: boolean;
             /** @description What the OpenID provider calls that user, if they have signed in there. */
             displayName?: string;
             /** Format: date-time */
@@ -1831,6 +1833,10 @@ export interface components {
             url: string;
         };
         SentSignatures: {
+            /** @description A layout's further header whose whole value is {deliveryId}, if there is one. */
+            deliveryIdHeader?: string;
+            /** @description A layout's further header whose whole value is {field}, if there is one. */
+            fieldHeader?: string;
             /**
              * @description What begins the names of Entrega's own headers, such as PREFIX-Delivery. If it is none, they are not sent.
              * @example X-Joinotify

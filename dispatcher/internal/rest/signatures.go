@@ -1,10 +1,19 @@
 package rest
 
-import "github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+import (
+	"maps"
+	"slices"
+
+	"github.com/entrega-dev/entrega/dispatcher/internal/service/endpoints"
+	"github.com/entrega-dev/entrega/internal/signature"
+)
 
 type sentSignatures struct {
 	HeaderPrefix string            `json:"headerPrefix" example:"X-Joinotify" doc:"What begins the names of Entrega's own headers, such as PREFIX-Delivery. If it is none, they are not sent."`
 	Layouts      []signatureLayout `json:"layouts" nullable:"false" doc:"Those that are sent beside Entrega's own, with presets and defaults filled in."`
+
+	DeliveryIDHeader string `json:"deliveryIdHeader,omitempty" doc:"A layout's further header whose whole value is {deliveryId}, if there is one."`
+	FieldHeader      string `json:"fieldHeader,omitempty" doc:"A layout's further header whose whole value is {field}, if there is one."`
 }
 
 // signatureLayout lacks the further headers, since one of the installation's may hold a credential.
@@ -26,5 +35,19 @@ func getSignatures(c *call, _, _ *none) (one[sentSignatures], error) {
 		l := &layouts[i]
 		out.Layouts[i] = signatureLayout{l.Header, l.Algorithm, l.Key, l.Content, l.Encoding, l.Item, *l.Separator, l.Value}
 	}
+	out.DeliveryIDHeader, out.FieldHeader = headerWithValue(layouts, signature.DeliveryID.String()), headerWithValue(layouts, signature.Field.String())
 	return one[sentSignatures]{out}, err
+}
+
+// headerWithValue names the first of the layouts' further headers that has just this template. It is empty if none has.
+func headerWithValue(layouts []endpoints.Layout, template string) string {
+	for i := range layouts {
+		headers := layouts[i].Headers
+		for _, name := range slices.Sorted(maps.Keys(headers)) {
+			if headers[name] == template {
+				return name
+			}
+		}
+	}
+	return ""
 }

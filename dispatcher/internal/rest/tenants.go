@@ -155,6 +155,8 @@ type me struct {
 	Suspended   bool     `json:"suspended"`
 	ExpiresAt   *string  `json:"expiresAt" format:"date-time"`
 	ReturnURL   *string  `json:"returnUrl"`
+
+	DefaultTransform bool `json:"defaultTransform,omitempty" doc:"True if the namespace has a transform for the endpoints that have none."`
 }
 
 func getCaller(c *call, _, _ *none) (one[me], error) {
@@ -162,6 +164,7 @@ func getCaller(c *call, _, _ *none) (one[me], error) {
 	described := me{
 		Account: c.Tenancy.Account(c.request), Tenant: orNull(caller.Scope.Tenant), Scopes: caller.Scopes(), Suspended: caller.Suspended(),
 		ExpiresAt: orNull(stamp(caller.ExpiresAt)), ReturnURL: orNull(caller.ReturnURL),
+		DefaultTransform: c.Settings.Of(caller.Scope.Namespace).Defaults.Transform != nil,
 	}
 	if caller.Scope.Tenant == "" {
 		described.Namespace = &caller.Scope.Namespace

@@ -18,7 +18,7 @@ export function describeTls({ hasCa, hasCertificate }: NonNullable<Endpoint['tls
 }
 
 export function Configuration({ endpoint }: { endpoint: Endpoint }) {
-  const { team } = useSession();
+  const { team, me } = useSession();
   const { filter, transform, batch, headerNames, oauth2, tls, rateLimit, retry, autoDisable, maxConcurrency } = endpoint;
   const metadata = Object.entries(endpoint.metadata).map(([key, value]) => `${key}=${value}`);
   const signatures = endpoint.signatures?.map(({ header, preset }) => header ?? preset ?? '') ?? [];
@@ -30,7 +30,7 @@ export function Configuration({ endpoint }: { endpoint: Endpoint }) {
         <Fact name={t('column.tenant')}>{team && <TenantLink id={endpoint.tenant} />}</Fact>
         <Fact name={t('nav.events')}><Subscriptions events={endpoint.events} /></Fact>
         <Fact name={t('form.filter')}>{filter && <code>{filter}</code>}</Fact>
-        <Fact name={t('transform.format')}>{transform && (transform.body ? <code>{transform.body}</code> : t(`format.${formatOf(transform)}`))}</Fact>
+        <Fact name={t('transform.format')}>{(transform ?? me.defaultTransform) && (transform?.body ? <code>{transform.body}</code> : t(`format.${formatOf(transform)}`))}</Fact>
         <Fact name={t('locked.title')}>{endpoint.locked.map((name) => t(lockLabels[name])).join(', ')}</Fact>
         <Fact name={t('batch.title')}>{batch && t('batch.summary', { events: formatNumber(batch.maxEvents ?? 100), wait: shortInterval(batch.maxWait ?? '1s') })}</Fact>
         <Fact name={t('login.title')}>{endpoint.hasCredentials && t('credential.set')}</Fact>

@@ -95,7 +95,7 @@ export function EndpointForm({ initial, draft, setDraft, endpoint, cancelHref, s
         />
         {!draft.allEvents && <EventPicker {...section} />}
       </Card>
-      <Section title={t('form.expressions')} description={t('form.expressions.text')} startOpen={initial.filter !== '' || initial.transform.format !== 'original'}>
+      <Section title={t('form.expressions')} description={t('form.expressions.text')} startOpen={initial.filter !== '' || initial.transform.format !== 'unset'}>
         <Expressions {...section} />
       </Section>
       <Section title={t('batch.title')} description={t('batch.text')} startOpen={initial.batch.enabled}><Batching {...section} /></Section>

@@ -3,11 +3,11 @@ import { t } from '../i18n';
 import { Select, TextArea, TextField } from '../ui/fields';
 import type { Lock, SectionProps } from './draft';
 import { Preview, usePreview } from './Preview';
-import { formats, type TransformDraft } from './shaping';
+import { formatChoices, type TransformDraft } from './shaping';
 
 /** The filter and the transform, with one preview of both. */
 export function Expressions({ draft, set, errorOf }: SectionProps) {
-  const { team } = useSession();
+  const { team, me } = useSession();
   const preview = usePreview(draft);
   const lock = (name: Lock) => !team && draft.locked.includes(name) && { disabled: true, hint: t('locked.byProvider') };
   const errorAt = (key: string) => errorOf(key) ?? (preview.refusal?.field === key ? preview.refusal.cause : undefined);
@@ -31,7 +31,7 @@ export function Expressions({ draft, set, errorOf }: SectionProps) {
       <Select
         label={t('transform.format')}
         value={draft.transform.format}
-        options={formats.map((format) => [format, t(`format.${format}`)] as const)}
+        options={formatChoices(draft.transform.format, me.defaultTransform === true).map(([format, named]) => [format, t(`format.${named}`)] as const)}
         error={errorOf('transform')}
         onChange={(format) => change({ format })}
         {...lock('transform')}
@@ -42,7 +42,7 @@ export function Expressions({ draft, set, errorOf }: SectionProps) {
           <TextField mono placeholder="application/json" suggestions={['application/x-www-form-urlencoded', 'text/plain', 'application/xml']} {...bind('contentType')} />
         </>
       )}
-      {draft.transform.format !== 'original' && <TextArea rows={2} placeholder="X-Order: payload.id" {...bind('headers')} />}
+      {draft.transform.format !== 'unset' && draft.transform.format !== 'original' && <TextArea rows={2} placeholder="X-Order: payload.id" {...bind('headers')} />}
       <Preview {...preview} />
     </>
   );

@@ -55,7 +55,7 @@ function preview(trial: Trial, { field, payload }: Sample, signal: AbortSignal):
 
 /** Tries the draft's subscriptions, filter, transform and batches on a sample event, whenever one of them has settled. */
 export function usePreview(draft: Draft) {
-  const { team } = useSession();
+  const { team, me } = useSession();
   const types = useEventTypes().data ?? [];
   const [chosen, setSample] = useState<Sample>();
   const events = eventsOf(draft);
@@ -68,13 +68,14 @@ export function usePreview(draft: Draft) {
   const trial = JSON.parse(useDebounced(JSON.stringify(typed))) as Trial;
   const settled = { field: useDebounced(sample.field), payload: useDebounced(sample.payload) };
   const valid = isJson(settled.payload);
-  const idle = !trial.filter && !trial.transform && !trial.batch;
+  const reshaped = Boolean(trial.transform ?? trial.batch ?? me.defaultTransform);
+  const idle = !trial.filter && !reshaped;
   const result = useQuery([trial, settled], async (signal) => (!idle && valid ? preview(trial, settled, signal) : null));
   const refusal = hasStatus(result.error, 422) ? fieldErrorOf(result.error, team) : undefined;
-  return { types, sample, setSample, trial, valid, idle, result, refusal };
+  return { types, sample, setSample, trial, valid, idle, reshaped, result, refusal };
 }
 
-export function Preview({ types, sample, setSample, trial, valid, idle, result, refusal }: ReturnType<typeof usePreview>) {
+export function Preview({ types, sample, setSample, trial, valid, idle, reshaped, result, refusal }: ReturnType<typeof usePreview>) {
   const chooseField = (field: string) => {
     const example = types.find((type) => type.field === field)?.example;
     setSample({ field, payload: example ? editable(example) : sample.payload });
@@ -107,7 +108,7 @@ export function Preview({ types, sample, setSample, trial, valid, idle, result, 
         {result.error && !shownAtField && <Notice tone="bad">{refusal?.field === 'batch' || refusal?.field === 'events' ? refusal.cause : describe(result.error)}</Notice>}
         {idle && <p class="hint">{t('preview.noFilter')}</p>}
       </div>
-      {(trial.transform ?? trial.batch) && sent?.matches && <Code label={t('preview.request')}>{`${headers?.join('\n') ?? ''}\n\n${sent.body ?? ''}`}</Code>}
+      {reshaped && sent?.matches && <Code label={t('preview.request')}>{`${headers?.join('\n') ?? ''}\n\n${sent.body ?? ''}`}</Code>}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import type { Endpoint, Transform } from '../api/types';
 
-export const formats = ['original', 'slack', 'standard', 'cloudevents', 'joinotify', 'custom'] as const;
+/** `unset` is no transform, and so the namespace's default if it has one. `original` is the empty transform. */
+const formats = ['unset', 'original', 'slack', 'standard', 'cloudevents', 'joinotify', 'custom'] as const;
 
 /** A transform as it was typed. Each line of `headers` is a name, a colon and an expression. */
 export interface TransformDraft {
@@ -10,7 +11,19 @@ export interface TransformDraft {
   headers: string;
 }
 
-export const formatOf = (transform: Endpoint['transform'] | undefined): TransformDraft['format'] => (transform ? (transform.preset ?? 'custom') : 'original');
+type Format = TransformDraft['format'];
+
+export function formatOf(transform: Endpoint['transform'] | undefined): Format {
+  if (!transform) return 'unset';
+  return transform.preset ?? (Object.keys(transform).length > 0 ? 'custom' : 'original');
+}
+
+/** The formats to choose from, each with the one whose name it has. Without a default, `unset` and `original` send the same, so only one is offered. */
+export function formatChoices(chosen: Format, hasDefault: boolean): [value: Format, named: Format][] {
+  if (hasDefault) return formats.map((format) => [format, format]);
+  const needless = chosen === 'original' ? 'unset' : 'original';
+  return formats.filter((format) => format !== needless).map((format) => [format, format === 'unset' ? 'original' : format]);
+}
 
 export function transformDraftOf(transform: Endpoint['transform'] | undefined): TransformDraft {
   // An expression may have several lines, and those after its first are indented.
@@ -25,7 +38,8 @@ function headersOf(typed: string): Record<string, string> | undefined {
 }
 
 export function transformOf({ format, body, contentType, headers }: TransformDraft): Transform | null {
-  if (format === 'original') return null;
+  if (format === 'unset') return null;
+  if (format === 'original') return {};
   const shape = format === 'custom' ? { body: body.trim() || undefined, contentType: contentType.trim() || undefined } : { preset: format };
   return { ...shape, headers: headersOf(headers) };
 }

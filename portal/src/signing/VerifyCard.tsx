@@ -11,7 +11,7 @@ import { Select } from '../ui/fields';
 import { Notice } from '../ui/Notice';
 import { Segmented } from '../ui/Segmented';
 import { Loaded } from '../ui/states';
-import { ed25519Code, hmacCode, signsTime, standard, type Signatures } from './code';
+import { ed25519Code, hmacCode, signsTime, standard, unsentParts, type Signatures } from './code';
 
 const tokens = /("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`)|((?:\/\/|#) .*)|\b(import|from|export|function|func|def|return|const|if|for|foreach|in|package|require|class|static|final|new|try|except|end|unless|throws|range)\b/g;
 
@@ -32,10 +32,11 @@ function Snippet({ snippets }: { snippets: [language: string, code: string][] })
   return <Code keepLines label={t('verify.code')} toolbar={toolbar}>{colour(code.trimEnd())}</Code>;
 }
 
-/** Starts with the endpoint's own signature, unless that would let a request be replayed. */
-function LayoutChoice({ layouts, headerPrefix }: Signatures) {
-  const [all, wanted] = [[...layouts, standard], useRoute().query.get('header')];
-  const layout = all.find(({ header }) => header === wanted) ?? all.find(signsTime) ?? standard;
+/** Starts with the endpoint's own signature, unless that would let a request be replayed, or cannot be checked. */
+function LayoutChoice(sent: Signatures) {
+  const [all, wanted] = [[...sent.layouts, standard], useRoute().query.get('header')];
+  const layout = all.find(({ header }) => header === wanted) ?? all.find((one) => signsTime(one) && unsentParts(one, sent).length === 0) ?? standard;
+  const unsent = unsentParts(layout, sent);
   const headers = all.map(({ header }) => header);
   const choice = <Select label={t('verify.header')} value={layout.header} options={headers.map((header) => [header, header] as const)} onChange={(header) => setFilters({ header }, { replace: true })} />;
   return (
@@ -43,7 +44,7 @@ function LayoutChoice({ layouts, headerPrefix }: Signatures) {
       {choice}
       {!signsTime(layout) && <Notice tone="warning">{t('verify.untimed')}</Notice>}
       {!layout.separator && <Notice tone="info">{t('verify.unrotated')}</Notice>}
-      <Snippet snippets={hmacCode(layout, headerPrefix)} />
+      {unsent.length > 0 ? <Notice tone="warning">{t('verify.unsent', { parts: unsent.join(', ') })}</Notice> : <Snippet snippets={hmacCode(layout, sent)} />}
     </Card>
   );
 }
@@ -57,7 +58,7 @@ export function VerifyCard({ endpoint: { id, signingKeyType, signatures } }: { e
           <LayoutChoice {...sent} />
         ) : (
           <Card title={t('verify.title')} description={t('verify.text')}>
-            <Snippet snippets={signingKeyType === 'Ed25519' ? ed25519Code : hmacCode(standard, sent.headerPrefix)} />
+            <Snippet snippets={signingKeyType === 'Ed25519' ? ed25519Code : hmacCode(standard, sent)} />
           </Card>
         )
       }

@@ -23,6 +23,16 @@ export const standard: Layout = { header: 'webhook-signature', algorithm: 'hmac-
 
 export const signsTime = ({ content }: Layout): boolean => content.includes('{timestamp');
 
+/** The headers in which a receiver finds the values that not every request has. Each is undefined if it is not sent. */
+function carriersOf({ headerPrefix, deliveryIdHeader, fieldHeader }: Signatures) {
+  const prefixed = headerPrefix !== 'none';
+  return Object.entries({ '{deliveryId}': prefixed ? `${headerPrefix}-Delivery` : deliveryIdHeader, '{field}': prefixed ? `${headerPrefix}-Event` : fieldHeader });
+}
+
+/** The placeholders that a layout signs and that no header holds, so that a receiver cannot check it. */
+export const unsentParts = ({ content }: Layout, sent: Signatures): string[] =>
+  carriersOf(sent).filter(([placeholder, name]) => !name && content.includes(placeholder)).map(([placeholder]) => placeholder);
+
 /** How a language writes the parts of what is signed. */
 interface Language {
   template: string;
@@ -63,12 +73,11 @@ function literal(text: string, { escape, interpolates }: Language): string {
 }
 
 /** Returns the expression for a part of a layout's content that does not hold the body. */
-function expression(content: string, headerPrefix: string, language: Language): string {
+function expression(content: string, sent: Signatures, language: Language): string {
   const header = (name: string) => language.header(literal(name.toLowerCase(), language));
-  const placeholders = new Map([
+  const placeholders = new Map<string, string>([
     ['{id}', header('webhook-id')],
-    ['{deliveryId}', header(`${headerPrefix}-Delivery`)],
-    ['{field}', header(`${headerPrefix}-Event`)],
+    ...carriersOf(sent).map(([placeholder, name]): [string, string] => [placeholder, header(name ?? '')]),
     ['{timestamp}', language.timestamp ?? 'timestamp'],
     ['{timestampRFC3339}', language.time],
   ]);
@@ -76,8 +85,8 @@ function expression(content: string, headerPrefix: string, language: Language): 
   return parts.map((part) => placeholders.get(part) ?? literal(part, language)).join(` ${language.plus ?? '+'} `);
 }
 
-function fill(language: Language, layout: Layout, headerPrefix: string): string {
-  const [before = '', after = ''] = layout.content.split('{body}').map((part) => expression(part, headerPrefix, language));
+function fill(language: Language, layout: Layout, sent: Signatures): string {
+  const [before = '', after = ''] = layout.content.split('{body}').map((part) => expression(part, sent, language));
   const [custom, decodes, base64] = [layout !== standard, layout.key === 'base64', layout.encoding === 'base64'];
   const conditions: Partial<Record<string, boolean>> = {
     standard: !custom,
@@ -101,8 +110,8 @@ function fill(language: Language, layout: Layout, headerPrefix: string): string 
     .replace(/@\{(\w+)\}/g, (_, name: string) => values[name] ?? '');
 }
 
-/** The code, by language, that checks an HMAC. */
-export const hmacCode = (layout: Layout, headerPrefix: string): [language: string, code: string][] =>
-  Object.entries(languages).map(([name, language]) => [name, fill(language, layout, headerPrefix)]);
+/** The code, by language, that checks an HMAC whose layout has no unsent parts. */
+export const hmacCode = (layout: Layout, sent: Signatures): [language: string, code: string][] =>
+  Object.entries(languages).map(([name, language]) => [name, fill(language, layout, sent)]);
 
 export const ed25519Code = Object.entries({ 'Node.js': ed25519Node, Python: ed25519Python, Go: ed25519Go, PHP: ed25519Php });

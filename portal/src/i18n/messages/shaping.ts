@@ -1,6 +1,7 @@
 import type { Messages } from '../message';
 
 export const shapingMessages = {
+  'format.unset': ["The provider's format", 'O formato do provedor', 'El formato del proveedor'],
   'format.original': ['The payload as it is', 'O payload como está', 'El payload tal cual'],
   'format.slack': ['Slack message', 'Mensagem do Slack', 'Mensaje de Slack'],
   'format.standard': ['Standard Webhooks envelope', 'Envelope Standard Webhooks', 'Sobre de Standard Webhooks'],

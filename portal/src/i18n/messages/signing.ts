@@ -75,6 +75,11 @@ export const signingMessages = {
     'Só o segredo mais novo gera esta assinatura, então seu receptor precisa dele assim que você rotacionar.',
     'Solo el secreto más reciente genera esta firma, así que tu receptor lo necesita en cuanto rotes.',
   ],
+  'verify.unsent': [
+    'This signature covers {parts}, which no header holds. Check webhook-signature instead.',
+    'Esta assinatura cobre {parts}, que nenhum cabeçalho traz. Verifique a webhook-signature.',
+    'Esta firma cubre {parts}, que ninguna cabecera incluye. Verifica webhook-signature en su lugar.',
+  ],
   'verify.untimed': [
     'This signature does not cover the time, so a recorded request could be replayed to you. webhook-signature does.',
     'Esta assinatura não cobre o horário, então uma requisição gravada poderia ser repetida para você. A webhook-signature cobre.',
