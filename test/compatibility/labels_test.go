@@ -40,8 +40,8 @@ func metricLabels(root string) (names []string) {
 }
 
 func labelsOf(definition *ast.CallExpr) (labels []string) {
-	// This helper takes the values of the label outcome after the metric's name and help.
-	if types.ExprString(definition.Fun) == "byOutcome" {
+	// These helpers take the values of the label outcome, if any, after the metric's name and help.
+	if helper := types.ExprString(definition.Fun); helper == "byOutcome" || helper == "newVerdicts" {
 		for _, value := range literals(definition.Args[2:]...) {
 			labels = append(labels, "outcome="+value)
 		}

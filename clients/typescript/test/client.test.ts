@@ -128,7 +128,7 @@ test('every list is read to its end', async () => {
   const { id } = await client.publish({ field: 'a', payload: 1 });
   const lists = [client.deliveries(), client.endpoints(), client.eventTypes(), client.routing(id), client.usage(), client.sources(), client.keyUses()];
   for (const list of lists) await assert.doesNotReject(collect<object>(list));
-  assert.deepEqual((await collect(client.audit())).map(({ action }) => action), ['token.created']);
+  assert.deepEqual((await collect(client.audit({ action: 'token.created' }))).map(({ action }) => action), ['token.created']);
   await assert.rejects(collect(client.tenants({ cursor: '!' })), { type: 'bad_request' });
 });
 

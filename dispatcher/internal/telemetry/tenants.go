@@ -18,7 +18,7 @@ type Tenants struct {
 // verdicts counts how the checks of one kind of credential have ended.
 type verdicts struct{ accepted, refused, unavailable prometheus.Counter }
 
-func newVerdicts(metrics promauto.Factory, name, help string) verdicts {
+func newVerdicts(name, help string, metrics promauto.Factory) verdicts {
 	checks := metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"outcome"})
 	return verdicts{checks.WithLabelValues("accepted"), checks.WithLabelValues("refused"), checks.WithLabelValues("unavailable")}
 }
@@ -40,8 +40,8 @@ func (t *Telemetry) NewTenants(suspended func() int) *Tenants {
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "entrega_tenants_suspended", Help: "Tenants that are suspended, offboarded ones included."},
 		func() float64 { return float64(suspended()) })
 	return &Tenants{
-		tokens:  newVerdicts(metrics, "entrega_token_requests_total", "Requests that came with a tenant's or a console token."),
-		signIns: newVerdicts(metrics, "entrega_sign_ins_total", "Sign-ins that came back from the OpenID provider."),
+		tokens:  newVerdicts("entrega_token_requests_total", "Requests that came with a tenant's or a console token.", metrics),
+		signIns: newVerdicts("entrega_sign_ins_total", "Sign-ins that came back from the OpenID provider.", metrics),
 		oldestErasure: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "entrega_erasure_oldest_seconds", Help: "Age of the oldest erasure or offboarding that has not finished, or 0.",
 		}),
