@@ -1,6 +1,7 @@
 package erasure
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -81,13 +82,33 @@ type selection struct {
 	tagged taggedUpTo
 }
 
+// errMoved stops an erasure whose positions have gone stale. Its row has moved with the history, and is run again from there.
+var errMoved = webhook.Errorf(webhook.Unavailable, "the namespace's history was set aside or joined to another during the erasure; try again")
+
+// checkHistory refuses a position of another history than n. A bound of none or of all fits any history.
+func checkHistory(n *schema.Namespace, position int64) error {
+	if position == 0 || position == schema.Everything.Last || schema.NamespaceOf(position) == n.Number {
+		return nil
+	}
+	return errMoved
+}
+
+// checkUnmoved follows a read through a history, which finds nothing once a join has taken its events elsewhere.
+func checkUnmoved(search *reader.Search, n *schema.Namespace) error {
+	now, err := search.Namespace(n.Name)
+	if err != nil {
+		return err
+	}
+	return checkHistory(&now, n.Head)
+}
+
 // eraseEvents works in batches, which it counts in the scope's Erasure if there is one.
 func (s *Eraser) eraseEvents(ctx context.Context, scope webhook.Scope, which selection) (erased int, err error) {
 	search, f := s.db.Search(ctx, scope), which.filter
 	f.EventsOnly = true
 	n, err := search.Namespace(scope.Namespace)
 	if err == nil {
-		err = reader.CheckConverted(&n, n.Span())
+		err = cmp.Or(checkHistory(&n, which.upTo), reader.CheckConverted(&n, n.Span()))
 	}
 	term := schema.Numbered(reader.TermOf(f))
 	if f.MayHaveTag != "" {
@@ -120,6 +141,9 @@ func (s *Eraser) eraseEvents(ctx context.Context, scope webhook.Scope, which sel
 			}
 		}
 	}
+	if err == nil {
+		err = checkUnmoved(search, &n)
+	}
 	if err == nil && scope.Tenant != "" {
 		err = s.eraseURLs(ctx, scope)
 	}
@@ -142,6 +166,9 @@ func checkErasable(s *reader.Search, events ...schema.Entry) error {
 func (s *Eraser) erase(ctx context.Context, key Key, events []int64) error {
 	for done := false; !done; {
 		err := s.writer.Task(ctx, key.Scope, 2*len(events), func(t *writer.Txn, n *writer.NamespaceRow) error {
+			if err := checkHistory(&n.Namespace, events[0]); err != nil {
+				return err
+			}
 			var entries []schema.Entry
 			err := t.Run(t.SQL.SomeCopiesOf(events, retention.MaxRemovedCopies, &entries))
 			if done = len(entries) < retention.MaxRemovedCopies; done && err == nil {

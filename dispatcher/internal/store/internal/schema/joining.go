@@ -157,6 +157,12 @@ func (m *logMove) moveOtherRows(ctx context.Context) error {
 		{SQL: `UPDATE urls SET endpoint = endpoint + $3, number = number + $4, ` + plus("replaced", "$3") + within("endpoint"), Args: withURLs},
 		{SQL: `UPDATE usage_log SET position = position + $3` + within("position"), Args: shifted},
 		{SQL: `UPDATE erasures SET up_to = up_to + $2, event = CASE WHEN event > 0 THEN event + $2 ELSE event END WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
+		// The later history's row replaces the earlier one's, so a finished erasure must give way to one that is not.
+		{
+			SQL: `DELETE FROM erasures WHERE namespace = $1 AND finished_at <> 0
+				AND (tenant, event) IN (SELECT tenant, event FROM erasures WHERE namespace = $2 AND finished_at = 0)`,
+			Args: row{m.from.Name, m.to.Name},
+		},
 		{SQL: `UPDATE ledger SET ` + plus("position", "$2") + ` WHERE namespace = $1`, Args: row{m.from.Name, m.shift}},
 		{SQL: `UPDATE early_trims SET position = position + $3` + within("position"), Args: shifted},
 		deleteTenantTrims(sp),
