@@ -106,7 +106,7 @@ var _ = Describe("Lists", Label("history"), onBothDatabases, func() {
 
 	It("answers an unknown route or method in the same envelope", func() {
 		Expect(shop.call("GET", "/event", "")).To(beRefusal(http.StatusNotFound, "openapi.json"))
-		Expect(shop.call("PUT", "/events", "")).To(And(beRefusal(405), HaveField("Header", HaveKeyWithValue("Allow", []string{"GET, POST"}))))
+		Expect(shop.call("PUT", "/events", "")).To(And(beRefusal(405), HaveField("Header", HaveKeyWithValue("Allow", []string{"GET, POST, DELETE"}))))
 	})
 
 	It("reads since as a database or a shell prints it", func() {
