@@ -10,9 +10,10 @@ const (
 	// UnverifiedAnnotation on an endpoint holds a digest of a URL that REST has set, until that has answered a challenge.
 	// It is written together with the URL, and survives a restore.
 	UnverifiedAnnotation = "entrega.dev/unverified-url"
-	// ReasonUnverified is that of such an endpoint while its namespace verifies URLs, and UnverifiedCause says so.
+	// ReasonUnverified is that of such an endpoint while its namespace verifies URLs.
 	ReasonUnverified = "Unverified"
-	UnverifiedCause  = "The URL is not verified."
+	// UnverifiedCause is the message that goes with that reason.
+	UnverifiedCause = "The URL is not verified."
 )
 
 // IsUnverified reports whether obj's present URL has yet to answer a challenge. One that was set in Kubernetes need not.

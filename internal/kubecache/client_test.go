@@ -72,7 +72,8 @@ var _ = Describe("The client's list of endpoints", Ordered, ContinueOnFailure, f
 			got, err := list(plane.Config, opts...)
 			Expect(err).NotTo(HaveOccurred())
 			Expect(got.Items).To(And(Not(BeEmpty()), Equal(want.Items)))
-			Expect(got.Continue == "").To(Equal(want.Continue == ""))
+			gotMore, wantMore := got.Continue != "", want.Continue != ""
+			Expect(gotMore).To(Equal(wantMore))
 		}
 		Expect(list(plane.Config, client.InNamespace("default"))).To(HaveField("Items", BeEmpty()))
 	})

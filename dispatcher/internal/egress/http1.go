@@ -157,9 +157,9 @@ func (call *http1Call) wroteAll() bool {
 func (c *conn) isSilent() bool {
 	var one [1]byte
 	// A read that is past its deadline gets only what TLS holds already.
-	_ = c.Conn.SetReadDeadline(time.Unix(1, 0)) // This fails only on a closed socket, as the read then does.
+	_ = c.SetReadDeadline(time.Unix(1, 0)) // This fails only on a closed socket, as the read then does.
 	_, err := c.stream.Read(one[:])
-	if !errors.Is(err, os.ErrDeadlineExceeded) || c.Conn.SetReadDeadline(time.Time{}) != nil {
+	if !errors.Is(err, os.ErrDeadlineExceeded) || c.SetReadDeadline(time.Time{}) != nil {
 		return false
 	}
 	socket := c.Conn

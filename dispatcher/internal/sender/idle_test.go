@@ -152,8 +152,8 @@ var _ = Describe("Idle connections", func() {
 			g.Expect(r.connections()).To(Equal(before))
 		}).Should(Succeed())
 	},
-		Entry("an empty request", 0, http.HandlerFunc(accept)),
-		Entry("a large request", 1<<20, http.HandlerFunc(accept)),
+		Entry("an empty request", 0, accept),
+		Entry("a large request", 1<<20, accept),
 		Entry("a response in chunks", 10, reply(http.StatusOK, strings.Repeat("x", 100_000))),
 	)
 
