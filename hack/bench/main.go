@@ -1,5 +1,5 @@
 // Command bench measures bin/entrega on a real API server and real databases, beside a relay that
-// stores nothing. It dials loopback only. docs/performance.md explains each row.
+// stores nothing. It dials loopback only. README.md explains each part.
 package main
 
 import (
