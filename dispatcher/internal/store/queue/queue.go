@@ -335,7 +335,8 @@ func (s *Queue) RedateRetries(ctx context.Context, wall clock.PassiveClock, unhe
 		}
 		for namespace, retries := range byNamespace {
 			err := s.writer.Task(ctx, webhook.Scope{Namespace: namespace}, 2*len(retries), func(t *writer.Txn, _ *writer.NamespaceRow) error {
-				return restartRetries(t, retries, after, began)
+				// The clock is read again, since a retry may have been scheduled while the search waited.
+				return restartRetries(t, retries, wall.Now().Add(RetryTolerance), began)
 			})
 			if err != nil {
 				return moved, err
